@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+FOLDERS := actors broker emulators learners shared
+
+.PHONY: run test lint format bench clean
+
+run: $(VENV)/.core  ## Train SAC on Pendulum
+	$(BIN)/rollcast train pendulum
+
+test: $(VENV)/.dev
+	$(BIN)/pytest --numprocesses 2
+
+# mypy and import-linter do not follow pyproject's mapping of folders, so they get links instead.
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/view && mkdir -p build/view/rollcast
+	ln -s $(addprefix ../../../,$(FOLDERS) $(filter-out %/__pycache__,$(wildcard rollcast/*))) build/view/rollcast/
+	cd build/view && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p rollcast
+	cd build/view && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format .
+
+bench: $(VENV)/.bench  ## The timed benchmarks; keep the machine quiet
+	$(BIN)/python -m benchmarks.update_rate
+	$(BIN)/python -m benchmarks.actor_scaling
+
+clean:
+	rm -rf $(VENV) build *.egg-info
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rollcast needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.core: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing rollcast into $(VENV). The first time, this takes a few minutes."
+	$(INSTALL) .
+	@touch $@
+
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: $(VENV)/.core
+	$(INSTALL) '.[$*]'
+	@touch $@

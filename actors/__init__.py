@@ -1,0 +1,1 @@
+"""Collecting: the episode loop, the policies that drive it, and where its steps go."""

@@ -1,0 +1,46 @@
+"""The evaluator role: an actor that acts deterministically and pushes only scores."""
+
+import asyncio
+
+from rollcast.actors.scoring import play
+from rollcast.actors.startup import declared_pool, network_policy_type
+from rollcast.emulators.pool import Pool
+from rollcast.shared import seeds, wire
+from rollcast.shared.transport.connection import Address
+from rollcast.shared.transport.link import Link
+
+
+class Evaluator:
+    def __init__(self, address: Address, name: str | None) -> None:
+        self._link = Link(address, "evaluator", name)
+
+    async def run(self, stop: asyncio.Event) -> None:
+        await self._link.serve(self._work, stop)
+
+    async def _work(self) -> None:
+        """Start afresh whenever the broker comes back with another config."""
+        while True:
+            config = self._link.config
+            # Every evaluation starts from the same states, so that their scores compare.
+            seed = seeds.derive(config.seed, "evaluation")
+            count = min(config.actors.envs, config.eval.episodes)
+            async with declared_pool(self._link, count, seed) as pool:
+                while self._link.config == config:
+                    await self._evaluate(pool, seed)
+
+    async def _evaluate(self, pool: Pool, seed: int) -> None:
+        link, config = self._link, self._link.config
+        network_policy = await network_policy_type()
+        due = await link.ask(wire.AskEvaluation(), wire.Policies)
+        if link.config != config:
+            return
+        link.weights_version = max(artefact.version for artefact in due.artefacts.values())
+        episodes = await play(
+            pool,
+            {name: network_policy(artefact) for name, artefact in due.artefacts.items()},
+            episodes=config.eval.episodes,
+            seed=seed,
+            max_steps=config.eval.max_episode_steps,
+        )
+        link.work += sum(episode.length for episode in episodes)
+        await link.ask(wire.Scores(episodes=episodes), wire.Done)

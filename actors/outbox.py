@@ -1,0 +1,55 @@
+"""Chunks that the broker has not yet acknowledged, numbered and bounded in bytes."""
+
+from collections import deque
+
+from rollcast.actors.recorder import Harvest
+from rollcast.shared.rows import Chunk
+
+MAX_BYTES = 64 << 20
+_OVERHEAD_BYTES = 1024  # what a chunk or an episode costs, roughly, as Python objects
+
+
+class Outbox:
+    """When it is full the oldest chunks go, but never the first, which may have arrived."""
+
+    def __init__(self, max_bytes: int = MAX_BYTES) -> None:
+        self._max_bytes = max_bytes
+        self._chunks: deque[Chunk] = deque()
+        self._sequence = 0
+        self.bytes = 0
+        self.dropped = 0
+
+    def __len__(self) -> int:
+        return len(self._chunks)
+
+    def put(self, harvest: Harvest) -> None:
+        self._sequence += 1
+        self.dropped += harvest.dropped
+        chunk = Chunk(
+            sequence=self._sequence,
+            steps=harvest.steps,
+            rows=harvest.rows,
+            episodes=harvest.episodes,
+        )
+        self._chunks.append(chunk)
+        self.bytes += _size(chunk)
+        while self.bytes > self._max_bytes and len(self._chunks) > 2:
+            self.dropped += self._remove(1).steps
+
+    def first(self) -> Chunk:
+        """The chunk to send, and to send again, until it is acknowledged."""
+        return self._chunks[0].model_copy(update={"dropped": self.dropped})
+
+    def acknowledge(self) -> None:
+        self._remove(0)
+
+    def _remove(self, index: int) -> Chunk:
+        chunk = self._chunks[index]
+        del self._chunks[index]
+        self.bytes -= _size(chunk)
+        return chunk
+
+
+def _size(chunk: Chunk) -> int:
+    overhead = _OVERHEAD_BYTES * (1 + len(chunk.episodes))
+    return overhead + sum(rows.nbytes for rows in chunk.rows.values())

@@ -1,0 +1,41 @@
+"""What actors and evaluators both do first: open a pool, and get torch ready."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
+
+from rollcast.emulators.pool import Pool
+from rollcast.emulators.simulator_pool import SimulatorPool
+from rollcast.shared.transport.link import Link
+
+if TYPE_CHECKING:
+    from rollcast.actors.network_policy import NetworkPolicy
+
+
+@contextlib.asynccontextmanager
+async def declared_pool(link: Link, count: int, seed: int) -> AsyncIterator[Pool]:
+    """The run's environments, once the broker has accepted their spec."""
+    pool = SimulatorPool(link.config.env, count, seed, link.meter)
+    try:
+        await pool.open()
+        await link.declare(pool.spec)
+        yield pool
+    finally:
+        await pool.close()
+
+
+async def network_policy_type() -> "type[NetworkPolicy]":
+    """Importing torch takes seconds, so it happens after joining, and beside the heartbeats."""
+    return await asyncio.to_thread(_import_network_policy)
+
+
+@functools.cache
+def _import_network_policy() -> "type[NetworkPolicy]":
+    import torch
+
+    from rollcast.actors.network_policy import NetworkPolicy
+
+    torch.set_num_threads(1)
+    return NetworkPolicy

@@ -1,0 +1,1 @@
+"""The broker: membership, replay, the rate limiter, weights and the run directory."""

@@ -1,0 +1,161 @@
+"""The broker role: the clock, the socket and the disk around a run."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Iterator, Sequence
+
+from rollcast.broker.exporter import Exporter
+from rollcast.broker.reports import readings_of
+from rollcast.broker.router import Peer, Router
+from rollcast.broker.run import Run
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.switchboard import Switchboard
+from rollcast.shared import codec, logs, wire
+from rollcast.shared.config.layers import Layer
+from rollcast.shared.errors import RunFailed
+from rollcast.shared.lifecycle import first_of
+from rollcast.shared.status import State
+from rollcast.shared.transport import endpoints
+from rollcast.shared.transport.keys import BrokerKeys
+
+log = logging.getLogger(__name__)
+
+SYNC_SECONDS = 1.0  # what a power cut can take from the log
+_METRICS_SECONDS = 10.0
+# Once the run is over it says so for a while, to latecomers and until its members have left.
+_LINGER_SECONDS = (1.0, 10.0)
+
+
+async def serve(
+    directory: RunDirectory,
+    changes: Layer,
+    stop: asyncio.Event,
+    *,
+    bind: str | None,
+    http: tuple[str, int] | None,
+    keys: BrokerKeys | None,
+) -> State | None:
+    """Be the run's broker until it is over, and say how it ended."""
+    with directory.locked():
+        config = directory.config_under(changes)
+        exporter = Exporter(*http) if http else None
+        with contextlib.closing(
+            Router(bind or endpoints.private_to(directory.path), keys)
+        ) as router:
+            try:
+                run = Run(directory, config, time.monotonic())
+                directory.announce(endpoints.connectable(router.endpoint), keys and keys.folder)
+            except OSError as error:
+                raise RunFailed(_disk_trouble(directory, error)) from None
+            logs.attach(logs.LogFile(directory.logs, "broker"))
+            log.info(
+                "Listening on %s for the run in %s, at %d of %d steps.",
+                *(router.endpoint, directory.path, run.ledger.env_steps, config.steps),
+            )
+            if exporter:
+                log.info("Metrics are at http://%s/metrics.", exporter.address)
+            await Broker(run, router, exporter).serve(stop)
+            return run.outcome
+
+
+class Broker:
+    def __init__(self, run: Run, router: Router, exporter: Exporter | None) -> None:
+        self._run = run
+        self._router = router
+        self._exporter = exporter
+        self._switchboard = Switchboard(run, router.send)
+        self._metrics_due = 0.0
+        self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def serve(self, stop: asyncio.Event) -> None:
+        run = self._run
+        self._router.listen(
+            self._receive, lambda: self._switchboard.reject("an unknown key.", time.monotonic())
+        )
+        await first_of(self._beat_until_over(), self._sync(), self._obey(stop), self._crash)
+        with self._guarded():
+            self._close_books()
+        await first_of(self._linger(), stop.wait())
+        if run.outcome == "failed":
+            raise RunFailed(f"The run has failed: {run.reason}")
+        log.info("The run has %s at %d steps.", run.outcome, run.ledger.env_steps)
+
+    def _receive(self, peer: Peer, frames: Sequence[codec.Frame]) -> None:
+        try:
+            with self._guarded():
+                self._switchboard.receive(peer, frames, time.monotonic())
+        except Exception as error:
+            # Memory may no longer match the log. A restart rebuilds it.
+            if not self._crash.done():
+                self._crash.set_exception(error)
+
+    async def _beat_until_over(self) -> None:
+        while True:
+            now = time.monotonic()
+            with self._guarded():
+                self._switchboard.beat(now)
+                if not self._run.outcome:
+                    self._report(now)
+            if self._run.outcome:
+                return
+            await asyncio.sleep(wire.BEAT_SECONDS)
+
+    async def _sync(self) -> None:
+        while True:
+            await asyncio.sleep(SYNC_SECONDS)
+            with self._guarded():
+                await asyncio.to_thread(self._run.journal.sync)
+
+    async def _obey(self, stop: asyncio.Event) -> None:
+        """After a signal, members stay and wait: a service manager may be restarting the broker."""
+        await stop.wait()
+        log.info("Stopping.")
+        self._switchboard.is_handing_over = True
+        self._run.stop(time.monotonic())
+        await asyncio.Event().wait()
+
+    async def _linger(self) -> None:
+        least, most = _LINGER_SECONDS
+        started = time.monotonic()
+        while (waited := time.monotonic() - started) < least or (
+            self._run.members and waited < most
+        ):
+            self._switchboard.beat(time.monotonic())
+            await asyncio.sleep(0.1)
+
+    def _report(self, now: float) -> None:
+        run = self._run
+        status = self._switchboard.status()
+        is_due = now >= self._metrics_due
+        if is_due or self._exporter:
+            readings = readings_of(run, status)
+            if self._exporter:
+                self._exporter.readings = readings
+            if is_due:
+                self._metrics_due = now + _METRICS_SECONDS
+                run.directory.write_status(status)
+                if status.state == "running" or run.outcome:
+                    run.history.metrics(run.seconds(now), status.env_steps, readings)
+
+    def _close_books(self) -> None:
+        self._metrics_due = 0.0
+        self._report(time.monotonic())
+        self._run.save_checkpoint(time.monotonic())
+        self._run.journal.sync()
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Once the disk has failed, nothing more is acknowledged."""
+        try:
+            yield
+        except OSError as error:
+            self._run.fail(_disk_trouble(self._run.directory, error))
+
+
+def _disk_trouble(directory: RunDirectory, error: OSError) -> str:
+    return (
+        f"cannot write in {directory.path}: {error.strerror}. Nothing acknowledged is lost. "
+        "If the disk is full, make room; then run the same command to go on."
+    )

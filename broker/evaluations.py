@@ -1,0 +1,60 @@
+"""Decides when the policy is evaluated, and remembers what each evaluator was given."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rollcast.shared.artefact import Artefact
+from rollcast.shared.rows import Episode
+from rollcast.shared.status import Evaluation
+
+
+@dataclass(frozen=True)
+class Assignment:
+    env_steps: int
+    artefacts: dict[str, Artefact]
+
+    def score(self, episodes: list[Episode]) -> dict[str, Evaluation]:
+        scores = {}
+        for policy, artefact in self.artefacts.items():
+            if returns := [episode.score for episode in episodes if episode.policy == policy]:
+                scores[policy] = Evaluation(
+                    env_steps=self.env_steps,
+                    weights_version=artefact.version,
+                    episodes=len(returns),
+                    mean_return=float(np.mean(returns)),
+                    std_return=float(np.std(returns)),
+                )
+        return scores
+
+
+class EvaluationSchedule:
+    """Once in each `interval` steps, and once more for the final policy."""
+
+    def __init__(self, interval: int, latest: dict[str, Evaluation]) -> None:
+        self._interval = interval
+        self._latest = latest  # the ledger's
+        self._last_started = max((each.env_steps for each in latest.values()), default=0)
+        self._assigned: dict[Hashable, Assignment] = {}
+
+    def lacks_score(self, artefacts: dict[str, Artefact]) -> bool:
+        return self._interval > 0 and any(
+            policy not in self._latest or self._latest[policy].weights_version != artefact.version
+            for policy, artefact in artefacts.items()
+        )
+
+    def assign(self, evaluator: Hashable, work: Assignment, *, is_final: bool) -> bool:
+        """Give the work to this evaluator, if it is due."""
+        self._assigned.pop(evaluator, None)
+        if not self.lacks_score(work.artefacts):
+            return False
+        is_time = work.env_steps // self._interval > self._last_started // self._interval
+        if not (is_time or is_final):
+            return False
+        self._last_started = work.env_steps
+        self._assigned[evaluator] = work
+        return True
+
+    def take_back(self, evaluator: Hashable) -> Assignment | None:
+        return self._assigned.pop(evaluator, None)

@@ -1,0 +1,153 @@
+"""One policy's traffic with its two halves: numbered bundles out, weights and snapshots back."""
+
+from enum import Enum, auto
+
+from rollcast.broker.replay.plan import ReplayPlan
+from rollcast.broker.storage.checkpoints import PolicyCheckpoint
+from rollcast.broker.storage.ledger import Progress
+from rollcast.shared.artefact import Artefact
+from rollcast.shared.bundle import Bundle, Outcome, Snapshot
+from rollcast.shared.errors import Malformed
+from rollcast.shared.records import HALVES, HalfName, Tensors
+from rollcast.shared.spec import PolicySpec
+
+MAX_AHEAD = 2  # bundles beyond what the slower half has finished
+SNAPSHOT_SECONDS = 2.0  # the most work that a killed learner loses
+
+PLANS = {"replay": ReplayPlan}
+
+
+class Mode(Enum):
+    RUN = auto()  # whole bundles, as they are earned
+    DRAIN = auto()  # all that is owed, and then a snapshot
+    HALT = auto()  # only a snapshot
+
+
+class Feed:
+    def __init__(
+        self, spec: PolicySpec, plan: ReplayPlan, progress: dict[HalfName, Progress]
+    ) -> None:
+        self._spec = spec
+        self.plan = plan
+        self._progress = progress  # the ledger's, which changes only through the log
+        self._issued = self._slowest
+        self._snapshot_due = -float("inf")
+        self._is_requested = False
+        self._newest_flagged = -1
+        self._layouts: dict[tuple[HalfName, str], object] = {}
+        self._gathering: dict[int, dict[HalfName, Outcome]] = {}
+        self._artefact: Artefact | None = None
+        self.bundles: dict[int, Bundle] = {}
+        self.weights: dict[HalfName, tuple[int, Tensors]] = {}
+        self.snapshots: dict[HalfName, Snapshot] = {}
+        self.matched: PolicyCheckpoint | None = None  # both halves, at the same bundle
+
+    def restore(self, checkpoint: PolicyCheckpoint) -> None:
+        self.matched = checkpoint
+        self._artefact = checkpoint.artefact
+        self._newest_flagged = checkpoint.bundle
+        for half, tensors in checkpoint.snapshots.items():
+            self.snapshots[half] = Snapshot(bundle=checkpoint.bundle, tensors=tensors)
+        self.plan.restore(checkpoint.priorities)
+
+    @property
+    def published(self) -> Artefact | None:
+        """The policy for actors. There is none until learning has begun: that is the warm-up."""
+        return self._artefact if self._progress["policy"].batches else None
+
+    @property
+    def is_starved(self) -> bool:
+        return self.plan.owed < self.plan.limiter.bundle
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the matched snapshots hold all the work that has been handed out."""
+        return self.matched is not None and self.matched.bundle >= max(self._issued, self._fastest)
+
+    def next_bundle(self, half: HalfName) -> int:
+        return self._progress[half].bundle + 1
+
+    def request_snapshot(self) -> int:
+        """Have the next bundle carry a snapshot. Returns its number."""
+        self._snapshot_due = -float("inf")
+        self._is_requested = True
+        return max(self._issued, self._fastest) + 1
+
+    def refill(self, mode: Mode, now: float) -> None:
+        while self._issued < self._slowest + MAX_AHEAD:
+            batches = self._batches_due(mode)
+            # After a restart of the broker, one half may be due bundles that the other has done.
+            is_shared = self._issued >= self._fastest
+            is_closing = mode != Mode.RUN and self._newest_flagged < self._issued
+            if not batches and is_shared and not (is_closing or self._is_requested):
+                return
+            self._issued += 1
+            bundle = self.bundles[self._issued] = self.plan.draw(self._issued, batches)
+            if is_shared and (not batches or now >= self._snapshot_due):
+                bundle.wants_snapshot = True
+                self._gathering[bundle.number] = {}
+                self._newest_flagged = bundle.number
+                self._snapshot_due, self._is_requested = now + SNAPSHOT_SECONDS, False
+
+    def vet(self, half: HalfName, number: int, outcome: Outcome) -> Progress:
+        """The progress that a report stands for. Raises Malformed if it is not the one due."""
+        bundle = self.bundles.get(number)
+        if bundle is None or number != self.next_bundle(half):
+            raise Malformed(f"bundle {number} is not the one that the {half} is due to report")
+        if bundle.wants_snapshot and outcome.snapshot is None:
+            raise Malformed(f"bundle {number} asked for a snapshot")
+        artefact = outcome.artefact
+        if (artefact is not None) != (half == "policy"):
+            raise Malformed("an artefact comes with each report of the policy half, and no other")
+        if artefact and (artefact.version, artefact.blueprint.spec) != (number, self._spec):
+            raise Malformed("the artefact has the wrong version or spec")
+        self._require_layout(half, "weights", outcome.weights)
+        self._require_layout(half, "snapshot", outcome.snapshot)
+        self._require_layout(half, "artefact", artefact.tensors if artefact else None)
+        if outcome.errors is not None:
+            self.plan.feed_back(number, outcome.errors)
+        return Progress(
+            bundle=number,
+            batches=bundle.first_batch + bundle.batches,
+            updates=self._progress[half].updates + outcome.updates,
+        )
+
+    def accept(self, half: HalfName, number: int, outcome: Outcome) -> None:
+        """Take in a vetted report, once its progress is in the ledger."""
+        self.weights[half] = (number, outcome.weights)
+        self._artefact = outcome.artefact or self._artefact
+        if outcome.snapshot is not None:
+            self.snapshots[half] = Snapshot(bundle=number, tensors=outcome.snapshot)
+        if number in self._gathering:
+            self._gathering[number][half] = outcome
+        if number <= self._slowest:
+            del self.bundles[number]
+            self.plan.retire(number)
+            if outcomes := self._gathering.pop(number, None):
+                assert outcomes["policy"].artefact
+                self.matched = PolicyCheckpoint(
+                    bundle=number,
+                    progress={each: self._progress[each] for each in HALVES},
+                    artefact=outcomes["policy"].artefact,
+                    snapshots={each: outcomes[each].snapshot or {} for each in HALVES},
+                )
+
+    def _batches_due(self, mode: Mode) -> int:
+        if mode == Mode.HALT or (mode == Mode.RUN and self.is_starved):
+            return 0
+        return min(self.plan.owed, self.plan.limiter.bundle)
+
+    def _require_layout(self, half: HalfName, what: str, tensors: Tensors | None) -> None:
+        """Tensors that differ from the earlier ones would crash whoever loaded them."""
+        if tensors is not None:
+            layout = {name: (array.shape, array.dtype) for name, array in tensors.items()}
+            if self._layouts.setdefault((half, what), layout) != layout:
+                raise Malformed(f"the {half}'s {what} changed in names, shapes or dtypes")
+
+    @property
+    def _slowest(self) -> int:
+        return min(progress.bundle for progress in self._progress.values())
+
+    @property
+    def _fastest(self) -> int:
+        return max(progress.bundle for progress in self._progress.values())

@@ -1,0 +1,81 @@
+"""What the run directory records for people: episodes, evaluations, metrics and logs."""
+
+from collections import deque
+from datetime import UTC, datetime
+from pathlib import Path
+
+from rollcast.broker.readings import Reading
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.tables import Cell, Table
+from rollcast.shared.logs import LogFile
+from rollcast.shared.rows import Episode
+from rollcast.shared.status import Evaluation
+
+_RECENT_EPISODES = 10
+_MAX_LOG_FILES = 512
+_WHEN = ("time", "seconds", "env_steps")
+
+
+class History:
+    def __init__(self, directory: RunDirectory) -> None:
+        self._logs = directory.logs
+        self._episodes = Table(
+            directory.episodes, (*_WHEN, "actor", "policy", "return", "length", "ending")
+        )
+        self._evaluations = Table(directory.evaluations, (*_WHEN, "policy", "weights_version"))
+        self._metrics = Table(directory.metrics, (*_WHEN, "member", "policy", "metric", "value"))
+        self.recent: dict[str, deque[Episode]] = {}
+
+    def episodes(self, seconds: float, env_steps: int, actor: str, episodes: list[Episode]) -> None:
+        rows = []
+        for episode in episodes:
+            row = _when(seconds, env_steps) | {
+                "actor": actor,
+                "policy": episode.policy,
+                "return": episode.score,
+                "length": episode.length,
+                "ending": episode.ending,
+            }
+            rows.append(row | {f"info.{name}": value for name, value in episode.figures.items()})
+            if episode.ending != "interrupted":
+                recent = self.recent.setdefault(episode.policy, deque(maxlen=_RECENT_EPISODES))
+                recent.append(episode)
+        self._episodes.append(rows)
+
+    def evaluation(self, seconds: float, policy: str, evaluation: Evaluation) -> None:
+        row = _when(seconds, evaluation.env_steps) | {"policy": policy}
+        self._evaluations.append([row | evaluation.model_dump()])
+
+    def metrics(self, seconds: float, env_steps: int, readings: list[Reading]) -> None:
+        when = _when(seconds, env_steps)
+        self._metrics.append(
+            [
+                when
+                | {
+                    "member": reading.labels.get("member"),
+                    "policy": reading.labels.get("policy"),
+                    "metric": reading.name,
+                    "value": reading.value,
+                }
+                for reading in readings
+            ]
+        )
+
+    def log(self, member: str, lines: list[str]) -> None:
+        file = LogFile(self._logs, member)
+        if not Path(file.baseFilename).exists():
+            self._forget_oldest_logs()
+        for line in lines:
+            file.write(line)
+        file.close()
+
+    def _forget_oldest_logs(self) -> None:
+        """Members may bring any number of names, such as containers' host names."""
+        paths = sorted(self._logs.glob("*.log*"), key=lambda path: path.stat().st_mtime)
+        for path in paths[: max(0, len(paths) + 1 - _MAX_LOG_FILES)]:
+            path.unlink(missing_ok=True)
+
+
+def _when(seconds: float, env_steps: int) -> dict[str, Cell]:
+    time = datetime.now(UTC).isoformat(timespec="seconds")
+    return {"time": time, "seconds": round(seconds, 2), "env_steps": env_steps}

@@ -1,0 +1,1 @@
+"""Replay: the buffer, ways of sampling it, and the plan that feeds learners from it."""

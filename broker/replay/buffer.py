@@ -1,0 +1,128 @@
+"""A ring of rows, linked within their streams, from which transitions are built."""
+
+from collections import OrderedDict
+
+import numpy as np
+
+from rollcast.shared.bundle import Transitions
+from rollcast.shared.records import Array
+from rollcast.shared.rows import End, row_dtype
+from rollcast.shared.spaces import ObservationCodec
+from rollcast.shared.spec import PolicySpec
+
+
+class ReplayBuffer:
+    """Rows have absolute numbers, and those from `oldest` up to `end` are held.
+
+    A row stands for a transition as long as the row before it in its stream is held too.
+    """
+
+    def __init__(self, spec: PolicySpec, capacity: int, first_row: int = 0) -> None:
+        self.capacity = capacity
+        self.end = self._first_row = first_row
+        self.size = 0  # transitions
+        self._dtype = row_dtype(spec)
+        leaves = ObservationCodec(spec.observation).leaves
+        self._observation = {name: np.zeros(capacity, leaf.field) for name, leaf in leaves.items()}
+        self._action = np.zeros(capacity, spec.action.field)
+        self._reward = np.zeros(capacity, np.float32)
+        self._terminated = np.zeros(capacity, bool)
+        # How far away the stream's previous and next rows are; 0 where there is none.
+        self._back = np.zeros(capacity, np.min_scalar_type(capacity))
+        self._ahead = np.zeros_like(self._back)
+        # The number and step of each open stream's newest row, oldest first.
+        self._tails: OrderedDict[int, tuple[int, int]] = OrderedDict()
+
+    @property
+    def oldest(self) -> int:
+        return max(self._first_row, self.end - self.capacity)
+
+    def append(self, rows: Array) -> int:
+        """Returns how many rows came after a gap, and so lack the observation before them."""
+        pieces = range(0, len(rows), self.capacity)
+        return sum(self._append(rows[start : start + self.capacity]) for start in pieces)
+
+    def skip_to(self, end: int) -> None:
+        """Leave blank the rows that a damaged log has lost."""
+        gap = end - self.end
+        blank = np.zeros(1, self._dtype)
+        blank["end"] = End.TRUNCATED
+        self.append(np.broadcast_to(blank, min(gap, self.capacity)))
+        self.end = end
+
+    def is_transition(self, rows: Array) -> Array:
+        linked: Array = self._back[rows % self.capacity] > 0
+        return linked
+
+    def all_transitions(self) -> Array:
+        """The numbers of the rows that stand for one, oldest first."""
+        rows = np.arange(self.oldest, self.end)
+        return rows[self.is_transition(rows)]
+
+    def transitions(self, rows: Array, *, gamma: float, n_step: int) -> Transitions:
+        """(s, a, r, s′, discount) for row numbers of any shape, over up to `n_step` rewards.
+
+        The window stops at a stream's last row. The discount is 0 if that row terminated, and
+        γ to the number of rewards otherwise: after a truncation, a gap, or the newest row.
+        """
+        first = last = rows % self.capacity
+        before = (first - self._back[first]) % self.capacity
+        reward = self._reward[first].astype(np.float64)
+        discount = np.full(rows.shape, gamma)
+        for _ in range(n_step - 1):
+            ahead = self._ahead[last]
+            last = (last + ahead) % self.capacity
+            reward += np.where(ahead > 0, discount * self._reward[last], 0)
+            discount = np.where(ahead > 0, discount * gamma, discount)
+        discount[self._terminated[last]] = 0
+        return Transitions(
+            observation=self._observations_at(before),
+            action=self._action.take(first, axis=0),
+            reward=reward.astype(np.float32),
+            next_observation=self._observations_at(last),
+            discount=discount.astype(np.float32),
+        )
+
+    def _observations_at(self, places: Array) -> dict[str, Array]:
+        return {name: column.take(places, axis=0) for name, column in self._observation.items()}
+
+    def _append(self, rows: Array) -> int:
+        places = np.arange(self.end, self.end + len(rows)) % self.capacity
+        self._evict(places)
+        self.end += len(rows)
+        back = self._link(rows)
+        linked = back > 0
+
+        for name, column in self._observation.items():
+            column[places] = rows["observation"][name]
+        self._action[places] = rows["action"]
+        self._reward[places] = rows["reward"]
+        self._terminated[places] = rows["end"] == End.TERMINATED.value
+        self._back[places] = back
+        self._ahead[places] = 0
+        self._ahead[(places - back)[linked] % self.capacity] = back[linked]
+        self.size += int(np.count_nonzero(linked))
+        return int(np.count_nonzero(rows["step"][~linked]))
+
+    def _evict(self, places: Array) -> None:
+        ahead = self._ahead[places]
+        successors = (places + ahead)[ahead > 0] % self.capacity
+        self._back[successors] = 0
+        self.size -= len(successors)
+
+    def _link(self, rows: Array) -> Array:
+        """For each of the newest rows, how far back the previous step of its stream is."""
+        tails, oldest = self._tails, self.oldest
+        back = []
+        fields = (rows[name].tolist() for name in ("stream", "step", "end"))
+        numbers = range(self.end - len(rows), self.end)
+        for number, stream, step, end in zip(numbers, *fields, strict=True):
+            previous, previous_step = tails.pop(stream, (-1, -1))
+            back.append(
+                number - previous if previous >= oldest and previous_step == step - 1 else 0
+            )
+            if not end:
+                tails[stream] = (number, step)
+        while tails and next(iter(tails.values()))[0] < oldest:
+            tails.popitem(last=False)  # its actor died in mid-episode
+        return np.array(back, np.int64)

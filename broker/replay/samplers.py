@@ -1,0 +1,84 @@
+"""Choosing rows from replay: uniformly, or by priority (Schaul and others, arXiv 1511.05952)."""
+
+import numpy as np
+
+from rollcast.broker.replay.buffer import ReplayBuffer
+from rollcast.broker.replay.sum_tree import SumTree
+from rollcast.shared.records import Array, Count, FiniteArray, Record
+
+_FLOOR = 1e-6  # added to each error, so that every transition can be drawn again
+
+
+def uniform_rows(
+    buffer: ReplayBuffer, shape: tuple[int, int], random: np.random.Generator
+) -> Array:
+    if buffer.size * 4 < buffer.end - buffer.oldest:  # too sparse to find them by chance
+        return random.choice(buffer.all_transitions(), shape)
+    rows = random.integers(buffer.oldest, buffer.end, shape)
+    while (missed := ~buffer.is_transition(rows)).any():
+        rows[missed] = random.integers(buffer.oldest, buffer.end, np.count_nonzero(missed))
+    return rows
+
+
+class StoredPriorities(Record):
+    first_row: Count
+    values: FiniteArray
+    highest: float
+
+
+class Priorities:
+    """Each row's (|error| + floor)^α. A new row gets the highest so far."""
+
+    def __init__(self, buffer: ReplayBuffer, alpha: float) -> None:
+        self._buffer = buffer
+        self._alpha = alpha
+        self._tree = SumTree(buffer.capacity)
+        self._highest = 1.0
+        self._known = 0  # the rows before this one have a priority
+
+    def sample(
+        self, shape: tuple[int, int], beta: float, random: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Rows, and importance weights whose largest in each batch is 1."""
+        buffer = self._buffer
+        self._catch_up()
+        places = np.zeros(shape, np.int64)
+        missed = np.ones(shape, bool)
+        while missed.any():
+            masses = self._tree.total * random.random(np.count_nonzero(missed))
+            places[missed] = self._tree.find(masses)
+            # A row stops being a transition when the one before it is evicted.
+            missed = ~buffer.is_transition(places)
+            self._tree.set(places[missed], 0)
+        priorities = self._tree.get(places)
+        importance = (priorities.min(axis=1, keepdims=True) / priorities) ** beta
+        rows = buffer.oldest + (places - buffer.oldest) % buffer.capacity
+        return rows, importance.astype(np.float32)
+
+    def update(self, rows: Array, errors: Array) -> None:
+        """News of a row that has since been overwritten is ignored."""
+        held = rows >= self._buffer.oldest
+        priorities = (np.abs(errors[held], dtype=np.float64) + _FLOOR) ** self._alpha
+        self._tree.set(rows[held] % self._buffer.capacity, priorities)
+        self._highest = float(priorities.max(initial=self._highest))
+
+    def stored(self) -> StoredPriorities:
+        self._catch_up()
+        buffer = self._buffer
+        values = self._tree.get(np.arange(buffer.oldest, buffer.end) % buffer.capacity)
+        return StoredPriorities(
+            first_row=buffer.oldest, values=values.astype(np.float32), highest=self._highest
+        )
+
+    def restore(self, stored: StoredPriorities) -> None:
+        self._highest = stored.highest
+        self._catch_up()
+        rows = stored.first_row + np.arange(len(stored.values))
+        held = (rows >= self._buffer.oldest) & (rows < self._buffer.end) & (stored.values > 0)
+        self._tree.set(rows[held] % self._buffer.capacity, stored.values[held])
+
+    def _catch_up(self) -> None:
+        buffer = self._buffer
+        rows = np.arange(max(self._known, buffer.oldest), buffer.end)
+        self._tree.set(rows % buffer.capacity, self._highest * buffer.is_transition(rows))
+        self._known = buffer.end

@@ -1,0 +1,64 @@
+"""Refuses, at the start, a replay that could never fit in memory or on disk."""
+
+import contextlib
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from rollcast.shared import codec
+from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import UserError
+from rollcast.shared.rows import row_dtype
+from rollcast.shared.spec import PolicySpec, Spec
+
+_PRIORITY_BYTES = 9  # a leaf of the sum tree, and its share of the nodes above
+_LOG_OVERHEAD = 1.25  # the log is trimmed a segment at a time
+
+
+def batch_bytes(config: Config, spec: PolicySpec) -> int:
+    return 2 * config.algo.batch_size * row_dtype(spec).itemsize
+
+
+def require_room(config: Config, spec: Spec, log_folder: Path) -> None:
+    capacity = config.replay.capacity
+    row = sum(row_dtype(policy).itemsize for policy in spec.policies.values())
+    priority = _PRIORITY_BYTES * len(spec.policies) if config.replay.prioritized else 0
+    needs = [
+        ("memory", row + priority, min(memory_limits())),
+        ("disk", row * _LOG_OVERHEAD, _disk_for(log_folder)),
+    ]
+    for resource, row_bytes, available in needs:
+        if (needed := int(capacity * row_bytes)) > available:
+            raise UserError(
+                f"replay.capacity: {capacity:,} rows need {needed:,} bytes of {resource} "
+                f"({needed / 1e9:.3g} GB), and there are {available:,}. "
+                f"Lower replay.capacity to well under {int(available / row_bytes):,}."
+            )
+    largest = max(batch_bytes(config, policy) for policy in spec.policies.values())
+    if largest > codec.MAX_FRAME_BYTES:
+        raise UserError(
+            f"algo.batch_size: a batch would take {largest:,} bytes, and a message holds "
+            f"{codec.MAX_FRAME_BYTES:,}. Lower algo.batch_size."
+        )
+
+
+def memory_limits(
+    membership: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")
+) -> Iterator[int]:
+    """The machine's memory, and the limit of each cgroup around this process."""
+    yield psutil.virtual_memory().total
+    for line in membership.read_text().splitlines() if membership.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        for folder in (Path(group), *Path(group).parents):
+            inside = root / controllers / folder.relative_to("/")
+            for name in ("memory.max", "memory.limit_in_bytes"):  # versions 2 and 1
+                with contextlib.suppress(OSError, ValueError):
+                    yield int((inside / name).read_text())
+
+
+def _disk_for(folder: Path) -> int:
+    """Free space, and what the log already takes."""
+    existing = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    return shutil.disk_usage(existing).free + sum(each.stat().st_size for each in folder.glob("*"))

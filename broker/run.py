@@ -1,0 +1,241 @@
+"""The run itself: what it has stored and learnt, and when it pauses, checkpoints and ends.
+
+It meets no socket, and is told the time.
+"""
+
+import logging
+from collections.abc import Iterator
+
+from rollcast.broker.credit import CreditQueue
+from rollcast.broker.evaluations import Assignment, EvaluationSchedule
+from rollcast.broker.feed import PLANS, Feed, Mode
+from rollcast.broker.history import History
+from rollcast.broker.membership import Member, Membership
+from rollcast.broker.replay.sizing import require_room
+from rollcast.broker.storage.checkpoints import BestPolicy, Checkpoint
+from rollcast.broker.storage.journal import Journal
+from rollcast.broker.storage.ledger import Appended, Learned
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.store import Store
+from rollcast.shared.artefact import Artefact
+from rollcast.shared.bundle import Outcome
+from rollcast.shared.config.algorithms import ALGORITHMS, require_fit
+from rollcast.shared.config.schema import Config
+from rollcast.shared.records import HALVES, HalfName
+from rollcast.shared.rows import Chunk, Episode
+from rollcast.shared.spec import Spec
+from rollcast.shared.status import State
+
+log = logging.getLogger(__name__)
+
+STOP_SECONDS = (0.5, 3.0)  # the least and the most that a stop waits for unsaved work
+FINAL_EVALUATION_SECONDS = 15.0
+
+
+class Run:
+    def __init__(self, directory: RunDirectory, config: Config, now: float) -> None:
+        self.directory = directory
+        self.config = config
+        self.identity = directory.commit(config, spec=None)
+        if self.identity.spec:
+            require_room(config, self.identity.spec, directory.replay)
+        checkpoint = directory.checkpoints.latest()
+        self.best = directory.checkpoints.best()
+        self.store = Store.load(directory.replay, config, self.identity.spec)
+        self.ledger = self.store.ledger
+        if checkpoint:
+            self._catch_up_with(checkpoint)
+        self.journal = Journal(directory.replay, self.store)
+        self.history = History(directory)
+        self.members = Membership()
+        self.credit: CreditQueue[Member] = CreditQueue()
+        self.evaluations = EvaluationSchedule(config.eval.interval, self.ledger.tally.evaluations)
+        self.feeds: dict[str, Feed] = {}
+        if self.identity.spec:
+            self._build_feeds(self.identity.spec, checkpoint)
+
+        self.outcome: State | None = None
+        self.reason: str | None = None
+        self._epoch = now - self.ledger.seconds
+        self._saved = checkpoint.number if checkpoint else -1
+        self._checkpoint_due = now
+        self._stopping_since: float | None = None
+        self._trained_since: float | None = None
+
+    # What arrives
+
+    def declare(self, spec: Spec) -> None:
+        """Take the first actor's spec for good. Raises UserError if one cannot be used."""
+        if self.store.spec:
+            self.store.spec.require_same(spec)
+            return
+        require_fit(self.config.algo, spec)
+        require_room(self.config, spec, self.directory.replay)
+        self.identity = self.directory.commit(self.config, spec)
+        self.store.adopt(spec)
+        self._build_feeds(spec, None)
+
+    def append(self, actor: Member, chunk: Chunk, now: float) -> None:
+        """Once this returns, the chunk is in the log exactly once."""
+        self.credit.release(actor)
+        session = actor.hello.session
+        if self.ledger.has(session, chunk.sequence):
+            self.ledger.tally.duplicates += 1
+            return
+        self.store.vet(chunk)
+        self.journal.record(Appended.of(session, chunk, self.seconds(now)))
+        for feed in self.feeds.values():
+            feed.plan.take_stock()
+        if chunk.episodes:
+            steps = self.ledger.env_steps
+            self.history.episodes(self.seconds(now), steps, actor.name, chunk.episodes)
+
+    def learn(self, policy: str, half: HalfName, bundle: int, outcome: Outcome) -> None:
+        feed = self.feeds[policy]
+        progress = feed.vet(half, bundle, outcome)
+        self.journal.record(Learned(policy=policy, half=half, progress=progress))
+        feed.accept(half, bundle, outcome)
+
+    def score(self, evaluator: Member, episodes: list[Episode], now: float) -> None:
+        work = self.evaluations.take_back(evaluator)
+        for policy, evaluation in work.score(episodes).items() if work else ():
+            assert work
+            log.info("Evaluation at %d steps: %.4g.", evaluation.env_steps, evaluation.mean_return)
+            self.history.evaluation(self.seconds(now), policy, evaluation)
+            latest = self.ledger.tally.evaluations.get(policy)
+            if latest is None or evaluation.weights_version >= latest.weights_version:
+                self.ledger.tally.evaluations[policy] = evaluation
+            best = self.best.policies.get(policy)
+            if best is None or evaluation.mean_return >= best.evaluation.mean_return:
+                self.best.policies[policy] = BestPolicy(
+                    evaluation=evaluation, artefact=work.artefacts[policy]
+                )
+                self.directory.checkpoints.save_best(self.best)
+
+    def stop(self, now: float) -> None:
+        if self._stopping_since is None:
+            self._stopping_since = now
+
+    def fail(self, reason: str) -> None:
+        if self.outcome is None:
+            self.outcome, self.reason = "failed", reason
+
+    # What goes out
+
+    def published(self) -> dict[str, Artefact]:
+        return {name: feed.published for name, feed in self.feeds.items() if feed.published}
+
+    def grants(self) -> Iterator[tuple[Member, int]]:
+        if self.feeds and self.is_collecting:
+            limiters = [feed.plan.limiter for feed in self.feeds.values()]
+            yield from self.credit.grant(
+                chunk=min(limiter.chunk for limiter in limiters),
+                room=min(limiter.room for limiter in limiters),
+                remaining=self.config.steps - self.ledger.env_steps,
+                starved=any(feed.is_starved for feed in self.feeds.values()),
+            )
+
+    def evaluation_for(self, evaluator: Member) -> dict[str, Artefact] | None:
+        work = Assignment(self.ledger.env_steps, self.published())
+        is_final = self._trained_since is not None
+        is_ready = len(work.artefacts) == len(self.feeds) and (is_final or self.is_collecting)
+        if is_ready and self.evaluations.assign(evaluator, work, is_final=is_final):
+            return work.artefacts
+        return None
+
+    # How it stands
+
+    def seconds(self, now: float) -> float:
+        """For how long the run has had a broker."""
+        return now - self._epoch
+
+    @property
+    def is_collecting(self) -> bool:
+        return self.outcome is None and self._mode == Mode.RUN
+
+    @property
+    def missing(self) -> list[str]:
+        """The roles without which the run cannot advance."""
+        roles = [f"a {half} learner" for half in HALVES if not self.members.holder(half)]
+        needs_actor = self._mode == Mode.RUN and not self.members.has("actor")
+        return [*roles, "an actor"] if needs_actor else roles
+
+    @property
+    def state(self) -> State:
+        if self.outcome:
+            return self.outcome
+        if self.ledger.tally.paused:
+            return "paused"
+        return "waiting" if self.missing else "running"
+
+    def advance(self, now: float) -> None:
+        """Do whatever has become due."""
+        if self.outcome:
+            return
+        mode = self._mode
+        for feed in self.feeds.values():
+            feed.refill(mode, now)
+        is_settled = mode != Mode.RUN and all(feed.is_settled for feed in self.feeds.values())
+        if is_settled or now >= self._checkpoint_due:
+            self.save_checkpoint(now)
+
+        if self._stopping_since is not None:
+            self._stop_when_ready(now - self._stopping_since, is_settled, now)
+        elif mode == Mode.DRAIN and is_settled:
+            self._finish_when_evaluated(now)
+        else:
+            self._trained_since = None
+
+    def save_checkpoint(self, now: float) -> None:
+        """Write the newest matched snapshots, unless they are on disk already."""
+        matched = {name: feed.matched for name, feed in self.feeds.items() if feed.matched}
+        number = sum(each.bundle for each in matched.values())
+        if not matched or len(matched) < len(self.feeds) or number <= self._saved:
+            return
+        self.journal.sync()  # so that no checkpoint is ahead of the log
+        policies = {
+            name: each.model_copy(update={"priorities": self.feeds[name].plan.stored()})
+            for name, each in matched.items()
+        }
+        checkpoint = Checkpoint(env_steps=self.ledger.env_steps, policies=policies)
+        self.directory.checkpoints.save(checkpoint, self.config.checkpoint.keep)
+        self._saved, self._checkpoint_due = number, now + self.config.checkpoint.interval
+
+    @property
+    def _mode(self) -> Mode:
+        if self._stopping_since is not None or self.ledger.tally.paused:
+            return Mode.HALT
+        return Mode.DRAIN if self.ledger.env_steps >= self.config.steps else Mode.RUN
+
+    def _stop_when_ready(self, waited: float, is_settled: bool, now: float) -> None:
+        least, most = STOP_SECONDS
+        can_settle = all(self.members.holder(half) for half in HALVES)
+        is_saved = (is_settled or not can_settle) and not self.credit.outstanding
+        if waited >= most or (waited >= least and is_saved):
+            self.save_checkpoint(now)
+            self.ledger.tally.paused = False
+            self.outcome = "stopped"
+
+    def _finish_when_evaluated(self, now: float) -> None:
+        if self._trained_since is None:
+            self._trained_since = now
+        is_awaited = self.members.has("evaluator") and self.evaluations.lacks_score(
+            self.published()
+        )
+        if not is_awaited or now - self._trained_since > FINAL_EVALUATION_SECONDS:
+            self.outcome = "finished"
+
+    def _catch_up_with(self, checkpoint: Checkpoint) -> None:
+        """If the log has lost its tail, the checkpoint may know of later bundles."""
+        for policy, saved in checkpoint.policies.items():
+            progress = self.ledger.counts(policy).progress
+            for half in HALVES:
+                progress[half] = max(progress[half], saved.progress[half], key=lambda p: p.bundle)
+
+    def _build_feeds(self, spec: Spec, checkpoint: Checkpoint | None) -> None:
+        plan = PLANS[ALGORITHMS[self.config.algo.name].plan]
+        for name, policy in spec.policies.items():
+            progress = self.ledger.counts(name).progress
+            self.feeds[name] = Feed(policy, plan(self.config, name, policy, self.store), progress)
+            if checkpoint:
+                self.feeds[name].restore(checkpoint.policies[name])

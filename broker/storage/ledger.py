@@ -1,0 +1,118 @@
+"""The run's counts, and the entries of the log from which they are rebuilt."""
+
+from pydantic import Field
+
+from rollcast.shared.bundle import Moments
+from rollcast.shared.records import HALVES, Array, Count, HalfName, Record
+from rollcast.shared.rows import Chunk
+from rollcast.shared.status import Evaluation
+
+MAX_SESSIONS = 16_384  # actor processes whose last chunk is remembered
+
+
+class Progress(Record):
+    """How far one half has got."""
+
+    bundle: Count = 0
+    batches: Count = 0
+    updates: Count = 0
+
+
+class PolicyCounts(Record):
+    rows: Count = 0
+    transitions: Count = 0
+    progress: dict[HalfName, Progress] = Field(
+        default_factory=lambda: {half: Progress() for half in HALVES}
+    )
+    moments: dict[str, Moments] = {}
+
+
+class Pace(Record):
+    """What a rate limiter needs, besides the counts, to go on where it was."""
+
+    ratio: float
+    warmup: int
+    forgiven: float
+
+
+class Tally(Record):
+    """An entry: the small counts that follow from no other entry, written whole on a change."""
+
+    duplicates: Count = 0
+    orphans: Count = 0  # steps that arrived without the observation before them
+    rejected: Count = 0
+    starts: dict[str, Count] = {}  # by role
+    paused: bool = False
+    paces: dict[str, Pace] = {}
+    evaluations: dict[str, Evaluation] = {}
+
+
+class Appended(Record):
+    """An entry: one acknowledged chunk."""
+
+    session: str
+    sequence: Count
+    seconds: float
+    steps: Count
+    episodes: Count
+    dropped: Count
+    rows: dict[str, Array]
+
+    @classmethod
+    def of(cls, session: str, chunk: Chunk, seconds: float) -> "Appended":
+        return cls(
+            session=session,
+            sequence=chunk.sequence,
+            seconds=seconds,
+            steps=chunk.steps,
+            episodes=len(chunk.episodes),
+            dropped=chunk.dropped,
+            rows=chunk.rows,
+        )
+
+
+class Learned(Record):
+    """An entry: one half has finished a bundle."""
+
+    policy: str
+    half: HalfName
+    progress: Progress
+
+
+class Ledger(Record):
+    """The entry that opens each segment, so that trimming the earlier ones loses no count."""
+
+    env_steps: Count = 0
+    episodes: Count = 0
+    dropped: int = 0
+    seconds: float = 0.0  # for which a broker had been up when the last chunk came
+    sessions: dict[str, tuple[Count, Count]] = {}  # last sequence and drops; least recent first
+    policies: dict[str, PolicyCounts] = {}
+    tally: Tally = Field(default_factory=Tally)
+
+    def has(self, session: str, sequence: int) -> bool:
+        return sequence <= self.sessions.get(session, (0, 0))[0]
+
+    def counts(self, policy: str) -> PolicyCounts:
+        if policy not in self.policies:
+            self.policies[policy] = PolicyCounts()
+        return self.policies[policy]
+
+    def apply(self, entry: "Appended | Learned | Tally") -> None:
+        """Everything but an Appended entry's rows, which need the spec."""
+        if isinstance(entry, Tally):
+            self.tally = entry
+        elif isinstance(entry, Learned):
+            self.counts(entry.policy).progress[entry.half] = entry.progress
+        else:
+            _, dropped_before = self.sessions.pop(entry.session, (0, 0))
+            self.sessions[entry.session] = (entry.sequence, max(dropped_before, entry.dropped))
+            if len(self.sessions) > MAX_SESSIONS:
+                del self.sessions[next(iter(self.sessions))]
+            self.dropped += max(0, entry.dropped - dropped_before)
+            self.env_steps += entry.steps
+            self.episodes += entry.episodes
+            self.seconds = entry.seconds
+
+
+Entry = Ledger | Appended | Learned | Tally

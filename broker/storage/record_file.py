@@ -1,0 +1,62 @@
+"""A record as one safetensors file: its arrays as tensors, and the rest as JSON in the metadata."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from rollcast.broker.storage.files import write_atomically
+from rollcast.shared.errors import Malformed, require_known_format
+from rollcast.shared.records import Array, Record
+
+Stored = TypeVar("Stored", bound=Record)
+
+FORMAT = 1
+_REFERENCE = "$tensor"
+
+
+def save(path: Path, record: Record) -> None:
+    tensors: dict[str, Array] = {}
+
+    def set_aside(value: Any, name: str) -> Any:
+        if isinstance(value, np.ndarray):
+            tensors[name] = np.array(value, order="C")
+            return {_REFERENCE: name}
+        if isinstance(value, dict):
+            return {key: set_aside(inner, f"{name}/{key}") for key, inner in value.items()}
+        return value
+
+    text = json.dumps(set_aside(record.model_dump(), ""))
+    metadata = {"rollcast_format": str(FORMAT), "record": text, "sha256": _digest(text, tensors)}
+    write_atomically(path, safetensors.numpy.save(tensors, metadata))
+
+
+def load(path: Path, kind: type[Stored]) -> Stored:
+    """Raises Malformed if the file is damaged, and UserError if it is from a later release."""
+    try:
+        with safe_open(path, "np") as file:
+            metadata = file.metadata() or {}
+            require_known_format(str(path), int(metadata["rollcast_format"]), FORMAT)
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if _digest(metadata["record"], tensors) != metadata["sha256"]:
+            raise ValueError("its checksum is wrong")
+        return kind.model_validate(
+            json.loads(
+                metadata["record"],
+                object_hook=lambda node: tensors[node[_REFERENCE]] if _REFERENCE in node else node,
+            )
+        )
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise Malformed(f"{path} is damaged ({error!s:.200})") from None
+
+
+def _digest(text: str, tensors: dict[str, Array]) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name, array in sorted(tensors.items()):
+        digest.update(json.dumps([name, array.dtype.name, array.shape]).encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()

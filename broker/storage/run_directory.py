@@ -1,0 +1,185 @@
+"""What is where in a run directory, and the lock that gives it one broker at a time."""
+
+import contextlib
+import fcntl
+import json
+import secrets
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+from pydantic import ValidationError
+
+from rollcast.broker.storage.checkpoints import Checkpoints
+from rollcast.broker.storage.files import write_atomically
+from rollcast.broker.storage.store import read_ledger
+from rollcast.shared.config import layers
+from rollcast.shared.config.files import read_table
+from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import Malformed, UserError, require_known_format
+from rollcast.shared.records import Record
+from rollcast.shared.spec import Spec
+from rollcast.shared.status import Status
+
+FORMAT = 1
+_LOCK_SECONDS = 0.5  # `status` takes the lock for an instant, to see whether it is free
+
+
+class Identity(Record):
+    format: int = FORMAT
+    run_id: str
+    spec: Spec | None = None
+
+
+class LiveBroker(Record):
+    """What the lock's holder writes in it."""
+
+    endpoint: str | None = None  # until it has loaded the run
+    keys: Path | None = None
+
+
+class RunDirectory:
+    """Nothing in it refers to its own path, so it can be moved or copied."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path).expanduser()
+        self.replay = self.path / "replay"
+        self.logs = self.path / "logs"
+        self.episodes = self.path / "episodes.csv"
+        self.evaluations = self.path / "evaluations.csv"
+        self.metrics = self.path / "metrics.csv"
+        self.curve = self.path / "learning_curve.png"
+        self.checkpoints = Checkpoints(self.path / "checkpoints")
+        self._identity = self.path / "run.json"
+        self._config = self.path / "config.json"
+        self._status = self.path / "status.json"
+        self._lock = self.path / "broker.lock"
+        self._held: TextIO | None = None
+
+    @classmethod
+    def existing(cls, path: Path | str) -> "RunDirectory":
+        directory = cls(path)
+        if not directory.holds_run:
+            raise UserError(f"{path} is not a run directory. Give the --run-dir of a run.")
+        directory.identity()  # refuses a format that is too new
+        return directory
+
+    @property
+    def holds_run(self) -> bool:
+        try:
+            return self._identity.is_file() and self._config.is_file()
+        except OSError as error:
+            raise UserError(f"Cannot look into {self.path}: {error.strerror}.") from None
+
+    def identity(self) -> Identity:
+        try:
+            table: dict[str, Any] = json.loads(self._identity.read_bytes())
+            require_known_format(str(self._identity), table["format"], FORMAT)
+            return Identity.model_validate(table)
+        except (OSError, KeyError, TypeError, ValueError, Malformed) as error:
+            raise UserError(f"Cannot read {self._identity}: {error!s:.200}") from None
+
+    def config(self) -> Config:
+        return layers.resolve(layers.flatten(read_table(self._config)))
+
+    def config_under(self, changes: layers.Layer) -> Config:
+        """The stored config, if there is one, with `changes` on top."""
+        if not self.holds_run:
+            return layers.resolve(changes)
+        self.identity()
+        stored = self.config()
+        config = layers.resolve(layers.flatten(stored.model_dump()), changes)
+        if self._has_begun():
+            layers.require_resumable(stored, config)
+        return config
+
+    def commit(self, config: Config, spec: Spec | None) -> Identity:
+        """Store what the run now is. The caller holds the lock."""
+        identity = self.identity() if self.holds_run else Identity(run_id=secrets.token_hex(8))
+        if identity.spec and spec and self._has_begun():
+            identity.spec.require_same(spec)
+        elif spec or (identity.spec and not self._has_begun() and self.config().env != config.env):
+            identity.spec = spec
+        for folder in (self.replay, self.logs, self.checkpoints.best_path.parent):
+            folder.mkdir(exist_ok=True)
+        write_atomically(self._identity, _json(identity.model_dump_json(indent=2)))
+        write_atomically(self._config, _json(config.model_dump_json(indent=2)))
+        return identity
+
+    def last_status(self) -> Status | None:
+        """As the broker last wrote it, which may be a little before it ended."""
+        try:
+            return Status.model_validate_json(self._status.read_bytes())
+        except (OSError, ValidationError):
+            return None
+
+    def write_status(self, status: Status) -> None:
+        write_atomically(self._status, _json(status.model_dump_json(indent=2)), durable=False)
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """The kernel lets go of the lock when its holder dies, so it is never stale."""
+        with self._open_lock() as file:
+            give_up = time.monotonic() + _LOCK_SECONDS
+            while not _try_lock(file, fcntl.LOCK_EX):
+                if time.monotonic() > give_up:
+                    raise UserError(
+                        f"Another broker is already running in {self.path}. "
+                        "End it with `rollcast stop`, or choose another --run-dir."
+                    )
+                time.sleep(0.02)
+            file.truncate(0)
+            self._held = file
+            yield
+
+    def announce(self, endpoint: str, keys: Path | None) -> None:
+        assert self._held, "only the lock's holder has an endpoint"
+        self._held.write(LiveBroker(endpoint=endpoint, keys=keys).model_dump_json())
+        self._held.flush()
+
+    def live_broker(self) -> LiveBroker | None:
+        try:
+            with self._lock.open() as file:
+                return (
+                    None
+                    if _try_lock(file, fcntl.LOCK_SH)
+                    else LiveBroker.model_validate_json(file.read() or "{}")
+                )
+        except FileNotFoundError:
+            return None
+
+    def _open_lock(self) -> TextIO:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            ours = (self._config, self._status, self.episodes, self.evaluations, self.metrics)
+            for path in () if self._lock.exists() or self.holds_run else (self._identity, *ours):
+                if path.exists():
+                    raise UserError(
+                        f"{self.path} is not a run directory, and a run would overwrite {path}. "
+                        "Choose another --run-dir."
+                    )
+            return self._lock.open("a+")
+        except OSError as error:
+            raise UserError(
+                f"Cannot use {self.path} as a run directory: {error.strerror}. "
+                "Choose another --run-dir."
+            ) from None
+
+    def _has_begun(self) -> bool:
+        if self.checkpoints.paths():
+            return True
+        ledger = read_ledger(self.replay)
+        return bool(ledger.sessions) or any(counts.rows for counts in ledger.policies.values())
+
+
+def _try_lock(file: TextIO, kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _json(text: str) -> bytes:
+    return f"{text}\n".encode()

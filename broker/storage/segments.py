@@ -1,0 +1,89 @@
+"""The log's files: a header, then checksummed entries, each whole or not there at all."""
+
+import logging
+import os
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, get_args
+
+from rollcast.broker.storage.files import write_atomically
+from rollcast.broker.storage.ledger import Entry, Ledger
+from rollcast.shared import codec
+from rollcast.shared.errors import Malformed, require_known_format
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+_MAGIC = b"rollcast"
+_HEADER = struct.Struct("<8sI")
+_PREFIX = struct.Struct("<QI")  # an entry's length and CRC-32
+_TYPES: dict[str, type[Entry]] = {kind.__name__: kind for kind in get_args(Entry)}
+
+
+def paths_in(folder: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted(folder.glob("[0-9]" * 12 + ".log"))
+
+
+class SegmentWriter:
+    """Starts a new segment. No segment is ever reopened, so a torn tail is never written over."""
+
+    def __init__(self, folder: Path, ledger: Ledger) -> None:
+        number = max((int(path.stem) for path in paths_in(folder)), default=0) + 1
+        self.path = folder / f"{number:012}.log"
+        write_atomically(self.path, _HEADER.pack(_MAGIC, FORMAT) + _pack(ledger))
+        self._file = self.path.open("ab", buffering=0)
+        self.bytes = 0
+
+    def append(self, entry: Entry) -> None:
+        """On return the kernel has the entry, and it outlives this process."""
+        data = memoryview(_pack(entry))
+        self.bytes += len(data)
+        while data:
+            data = data[self._file.write(data) :]
+
+    def close(self) -> None:
+        with self._file:
+            os.fsync(self._file.fileno())
+
+
+def read(path: Path, file: BinaryIO) -> Iterator[Entry]:
+    """The entries up to the first that is damaged, which gets a warning."""
+    size = os.fstat(file.fileno()).st_size
+    offset = 0
+    try:
+        magic, version = _HEADER.unpack(file.read(_HEADER.size))
+        if magic != _MAGIC:
+            raise Malformed("this is not a log")
+        require_known_format(str(path), version, FORMAT)
+        while (offset := file.tell()) < size:
+            length, checksum = _PREFIX.unpack(file.read(_PREFIX.size))
+            if length > size - file.tell():
+                raise Malformed("an entry is cut short")
+            entry = _unpack(file.read(length), checksum)
+            if isinstance(entry, Ledger) != (offset == _HEADER.size):
+                raise Malformed("a ledger opens a segment, and stands nowhere else")
+            yield entry
+    except (Malformed, struct.error) as error:
+        problem = "it is cut short" if isinstance(error, struct.error) else error
+        log.warning(
+            "%s is damaged at byte %d of %d (%s). Keeping what comes before.",
+            *(path, offset, size, problem),
+        )
+
+
+def _pack(entry: Entry) -> bytes:
+    data = codec.join(codec.encode([type(entry).__name__, entry.model_dump()]))
+    return _PREFIX.pack(len(data), zlib.crc32(data)) + data
+
+
+def _unpack(data: bytes, checksum: int) -> Entry:
+    if zlib.crc32(data) != checksum:
+        raise Malformed("a checksum is wrong")
+    try:
+        kind, body = codec.decode(codec.split(data), max_header_bytes=len(data))
+        return _TYPES[kind].model_validate(body)
+    except (KeyError, TypeError, ValueError):
+        raise Malformed("an entry makes no sense") from None

@@ -1,0 +1,126 @@
+"""The ledger and the replay buffers, as the log in a folder describes them."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from rollcast.broker.replay import moments
+from rollcast.broker.replay.buffer import ReplayBuffer
+from rollcast.broker.storage import segments
+from rollcast.broker.storage.ledger import Appended, Entry, Learned, Ledger, Tally
+from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import Malformed
+from rollcast.shared.records import Array
+from rollcast.shared.rows import Chunk, End, non_finite, row_dtype
+from rollcast.shared.spaces import ObservationCodec
+from rollcast.shared.spec import Spec
+
+
+def read_ledger(folder: Path) -> Ledger:
+    """The run's counts from the newest whole segment, without loading replay."""
+    for path in reversed(segments.paths_in(folder)):
+        with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+            entries = segments.read(path, file)
+            if isinstance(ledger := next(entries, None), Ledger):
+                for entry in entries:
+                    assert not isinstance(entry, Ledger)
+                    ledger.apply(entry)
+                return ledger
+    return Ledger()
+
+
+class Store:
+    """What is in memory. Reading it changes nothing on disk; `Journal` does the writing."""
+
+    def __init__(self, config: Config, spec: Spec | None) -> None:
+        self._config = config
+        self.ledger = Ledger()
+        self.buffers: dict[str, ReplayBuffer] = {}
+        self.segments: dict[Path, dict[str, int]] = {}  # the rows that came before each
+        self._dtypes: dict[str, np.dtype] = {}
+        self._normalised: dict[str, list[str]] = {}
+        self.spec: Spec | None = None
+        if spec:
+            self.adopt(spec)
+
+    @classmethod
+    def load(cls, folder: Path, config: Config, spec: Spec | None) -> "Store":
+        store = cls(config, spec)
+        for path, entry in _entries(folder):
+            if isinstance(entry, Ledger):
+                store._open_segment(path, entry)
+            else:
+                store.apply(entry)
+        return store
+
+    def adopt(self, spec: Spec) -> None:
+        self.spec = spec
+        for name, policy in spec.policies.items():
+            self._dtypes[name] = row_dtype(policy)
+            self.buffers[name] = ReplayBuffer(policy, self._config.replay.capacity)
+            self.ledger.counts(name)
+            leaves = ObservationCodec(policy.observation).leaves
+            boxes = [field for field, leaf in leaves.items() if leaf.kind == "Box" and leaf.size]
+            self._normalised[name] = boxes if self._config.algo.normalize_observations else []
+
+    def vet(self, chunk: Chunk) -> None:
+        """Raises Malformed unless the chunk may go into the log."""
+        transitions = 0
+        for name, data in chunk.rows.items():
+            rows = self._rows(name, data)
+            if faults := non_finite(rows):
+                raise Malformed(f"{' and '.join(faults)} must be finite")
+            if rows["end"].max(initial=0) > End.TRUNCATED:
+                raise Malformed("end must be 0, 1 or 2")
+            transitions += int(np.count_nonzero(rows["step"]))
+        if not min(1, transitions) <= chunk.steps <= transitions:
+            raise Malformed(f"{chunk.steps} steps cannot have made {transitions} transitions")
+        if any(episode.policy not in self.buffers for episode in chunk.episodes):
+            raise Malformed("an episode names a policy that the run does not have")
+
+    def apply(self, entry: Appended | Learned | Tally) -> int:
+        """Returns how many of the entry's steps lacked the observation before them."""
+        self.ledger.apply(entry)
+        if not isinstance(entry, Appended):
+            return 0
+        return sum(self._insert(name, self._rows(name, data)) for name, data in entry.rows.items())
+
+    def _insert(self, policy: str, rows: Array) -> int:
+        counts = self.ledger.counts(policy)
+        counts.rows += len(rows)
+        counts.transitions += int(np.count_nonzero(rows["step"]))
+        for field in self._normalised[policy] if len(rows) else ():
+            values = rows["observation"][field]
+            counts.moments[field] = moments.including(counts.moments.get(field), values)
+        return self.buffers[policy].append(rows)
+
+    def _rows(self, policy: str, data: Array) -> Array:
+        dtype = self._dtypes.get(policy)
+        if dtype is None:
+            raise Malformed(f"the run has no policy called {policy!r}")
+        if data.dtype != np.uint8 or data.ndim != 1 or data.size % dtype.itemsize:
+            raise Malformed(f"rows must be a flat uint8 array, of {dtype.itemsize} bytes a row")
+        return data.view(dtype)
+
+    def _open_segment(self, path: Path, ledger: Ledger) -> None:
+        self.ledger = ledger
+        for name, policy in self.spec.policies.items() if self.spec else ():
+            buffer, rows = self.buffers[name], ledger.counts(name).rows
+            if buffer.oldest < buffer.end <= rows:
+                buffer.skip_to(rows)
+            else:
+                self.buffers[name] = ReplayBuffer(policy, buffer.capacity, first_row=rows)
+        self.segments[path] = self.rows()
+
+    def rows(self) -> dict[str, int]:
+        return {name: buffer.end for name, buffer in self.buffers.items()}
+
+
+def _entries(folder: Path) -> Iterator[tuple[Path, Entry]]:
+    for path in segments.paths_in(folder):
+        # A live broker may trim a segment between the listing and the reading.
+        with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+            for entry in segments.read(path, file):
+                yield path, entry

@@ -1,0 +1,191 @@
+"""Between the socket and the run: admits members, routes requests, and sends what is due."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+from rollcast.broker import permissions, requests
+from rollcast.broker.membership import MAX_MEMBERS, Member
+from rollcast.broker.reports import Rates, status_of
+from rollcast.broker.router import Peer
+from rollcast.broker.run import Run
+from rollcast.shared import codec, wire
+from rollcast.shared.errors import Malformed, UserError
+from rollcast.shared.logs import Throttle
+from rollcast.shared.records import halves_of, printable
+from rollcast.shared.status import Status
+
+log = logging.getLogger(__name__)
+
+Send = Callable[[bytes, wire.Message, int], bool]
+
+
+class Switchboard:
+    def __init__(self, run: Run, send: Send) -> None:
+        self._run = run
+        self._send = send
+        # A member has at most one waiting request of each type for each policy.
+        self._waiting: dict[tuple[Member, type, str], tuple[int, requests.Later]] = {}
+        self._credit_ids: dict[Member, int] = {}
+        self._rates = Rates()
+        self._complaints = Throttle(log)
+        self._announced = (run.outcome, run.is_collecting)
+        self.is_handing_over = False  # to a broker that will be started in this one's place
+
+    def receive(self, peer: Peer, frames: Sequence[codec.Frame], now: float) -> None:
+        member = self._run.members.at(peer.route)
+        if member:
+            member.last_heard = now
+        request_id = wire.UNASKED
+        try:
+            request_id, request = wire.decode(frames)
+            refused = permissions.refusal(request, peer.key, member.role if member else None)
+            reply = refused or self._answer(peer, member, request_id, request, now)
+        except Malformed as error:
+            request_id = getattr(error, "request_id", request_id)
+            reply = wire.Refused(why="malformed", detail=printable(str(error), 500))
+        except UserError as error:
+            reply = wire.Refused(why="mismatch", detail=printable(str(error), 2000))
+
+        if isinstance(reply, wire.Refused) and reply.why not in ("stranger", "taken"):
+            self.reject(
+                f"a message from {member.name if member else 'outside'}: {reply.detail}", now
+            )
+        if reply:
+            self._reply(peer.route, reply, request_id)
+        self.advance(now)
+
+    def reject(self, what: str, now: float) -> None:
+        self._run.ledger.tally.rejected += 1
+        self._complaints.warn(f"Rejected {what}", now)
+
+    def advance(self, now: float) -> None:
+        run = self._run
+        run.advance(now)
+        for key, (request_id, later) in list(self._waiting.items()):
+            if key in self._waiting and (reply := later()):
+                del self._waiting[key]
+                self._reply(key[0].route, reply, request_id)
+        for actor, steps in run.grants():
+            self._reply(actor.route, wire.Credit(steps=steps), self._credit_ids.pop(actor))
+        if self._announced != (run.outcome, run.is_collecting):
+            self._announced = (run.outcome, run.is_collecting)
+            self.pulse(list(run.members))
+
+    def beat(self, now: float) -> None:
+        for member in self._run.members.silent(now):
+            self._remove(member, "has gone silent")
+        self.pulse(list(self._run.members))
+        self._rates.mark(self._run.ledger, now)
+        self.advance(now)
+
+    def pulse(self, members: list[Member]) -> None:
+        """This also finds the members whose process has died."""
+        run = self._run
+        state = "waiting" if self.is_handing_over and run.outcome == "stopped" else run.state
+        pulse = wire.Pulse(state=state, reason=run.reason, collecting=run.is_collecting)
+        for member in members:
+            self._reply(member.route, pulse, wire.UNASKED)
+
+    def status(self) -> Status:
+        if self._run.outcome != "failed":  # it may be the disk that has failed
+            self._run.journal.record_tally()
+        return status_of(self._run, self._rates)
+
+    def _answer(
+        self, peer: Peer, member: Member | None, request_id: int, request: wire.Message, now: float
+    ) -> wire.Message | None:
+        match request:
+            case wire.Hello():
+                return self._greet(peer, member, request, now)
+            case wire.AskStatus():
+                return wire.StatusReport(status=self.status())
+            case wire.Control():
+                self._obey(request, now)
+                return wire.StatusReport(status=self.status())
+            case wire.Fail():
+                self._run.fail(printable(request.reason, wire.MAX_TEXT))
+                return wire.Done()
+
+        assert member, "permissions let only members get this far"
+        if isinstance(request, wire.Goodbye):
+            self._remove(member, "has left")
+            return wire.Done()
+        if isinstance(request, wire.AskCredit):
+            self._run.credit.enqueue(member)
+            self._credit_ids[member] = request_id
+            return None
+        reply = requests.answer(self._run, member, request, now)
+        if callable(reply):
+            self._waiting[member, type(request), getattr(request, "policy", "")] = request_id, reply
+            return None
+        return reply
+
+    def _obey(self, control: wire.Control, now: float) -> None:
+        log.info("Told to %s.", control.command)
+        if control.command == "stop":
+            self._run.stop(now)
+        else:
+            self._run.ledger.tally.paused = control.command == "pause"
+
+    def _greet(
+        self, peer: Peer, member: Member | None, hello: wire.Hello, now: float
+    ) -> wire.Message:
+        run = self._run
+        if hello.run_id not in (None, run.identity.run_id):
+            raise UserError(
+                "This process belongs to a different run. Start a new one to join this."
+            )
+        if member and (member.role, member.hello.session) != (hello.role, hello.session):
+            raise Malformed("one connection cannot join twice")
+        if hello.spec:
+            run.declare(hello.spec)
+        if member is None:
+            if obstacle := self._make_way(hello):
+                return wire.Refused(why="taken", detail=obstacle)
+            member = self._admit(peer, hello, now)
+        member.hello = hello
+        return wire.Welcome(
+            run_id=run.identity.run_id,
+            name=member.name,
+            ordinal=member.ordinal,
+            config=run.config.model_dump(),
+        )
+
+    def _make_way(self, hello: wire.Hello) -> str | None:
+        """Clear away the newcomer's dead predecessors, and name what still stands in its way."""
+        members = self._run.members
+        for other in members.in_the_way_of(hello):
+            if other.hello.session == hello.session:
+                self._remove(other, "is reconnecting")
+            else:
+                self.pulse([other])
+        for half in halves_of(hello.role):
+            if holder := members.holder(half):
+                return (
+                    f"the {half} already has a learner (pid {holder.hello.pid} on "
+                    f"{holder.hello.host}). Stop that one first."
+                )
+        return f"the run has {MAX_MEMBERS} members" if len(members) >= MAX_MEMBERS else None
+
+    def _admit(self, peer: Peer, hello: wire.Hello, now: float) -> Member:
+        run = self._run
+        starts = run.ledger.tally.starts
+        ordinal = starts.get(hello.role, 0)
+        if hello.run_id is None and not run.outcome:
+            starts[hello.role] = ordinal + 1
+            run.journal.record_tally()  # so that no later process is given the same random stream
+        member = run.members.admit(peer.route, hello, ordinal, now)
+        log.info("%s has joined from %s, pid %d.", member.name, hello.host, hello.pid)
+        return member
+
+    def _reply(self, route: bytes, message: wire.Message, request_id: int) -> None:
+        if not self._send(route, message, request_id) and (member := self._run.members.at(route)):
+            self._remove(member, "is gone")
+
+    def _remove(self, member: Member, why: str) -> None:
+        log.info("%s %s.", member.name, why)
+        self._run.members.remove(member)
+        self._run.credit.remove(member)
+        self._run.evaluations.take_back(member)
+        self._credit_ids.pop(member, None)
+        self._waiting = {key: wait for key, wait in self._waiting.items() if key[0] is not member}

@@ -1,0 +1,50 @@
+"""Picks the numbers out of an `info`, whatever else it holds."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from rollcast.emulators.pool import Figures
+from rollcast.shared.records import MAX_NAME_LENGTH, printable
+from rollcast.shared.rows import MAX_FIGURES
+
+_MAX_DEPTH = 3
+
+
+def figures_of(info: object) -> Figures:
+    """Finite scalars, under dotted names where they are nested."""
+    return dict(islice(_numbers(info, ()), MAX_FIGURES))
+
+
+def _numbers(value: object, path: tuple[str, ...]) -> Iterator[tuple[str, float]]:
+    if isinstance(value, Mapping) and len(path) < _MAX_DEPTH:
+        for key, inner in value.items():
+            if isinstance(key, str | int):
+                yield from _numbers(inner, (*path, str(key)))
+    elif isinstance(value, int | float | np.generic | np.ndarray):
+        array = np.asarray(value)
+        name = printable(".".join(path), MAX_NAME_LENGTH)
+        if name and array.size == 1 and array.dtype.kind in "biuf" and math.isfinite(array.item()):
+            yield name, float(array.item())
+
+
+def info_at(infos: object, slot: int) -> object:
+    """One environment's share of a vector's `info`, where `_key` says which of them have `key`."""
+    if isinstance(infos, list | tuple):
+        return infos[slot]
+    if not isinstance(infos, Mapping):
+        return {}
+    info: dict[Any, object] = {}
+    for key, values in infos.items():
+        is_mask = isinstance(key, str) and key.startswith("_") and key[1:] in infos
+        mask = infos.get(f"_{key}")
+        if is_mask or (isinstance(mask, np.ndarray) and not mask[slot]):
+            continue
+        if isinstance(values, Mapping):
+            info[key] = info_at(values, slot)
+        elif isinstance(values, np.ndarray) and values.ndim and slot < len(values):
+            info[key] = values[slot]
+    return info

@@ -1,0 +1,169 @@
+"""Steps Gymnasium environments as a batch, always keeping an episode's true last observation."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from rollcast.emulators import factories, gym_spaces
+from rollcast.emulators.figures import figures_of, info_at
+from rollcast.emulators.pool import Figures, Kind, Timesteps
+from rollcast.shared.config.schema import EnvSettings
+from rollcast.shared.errors import UserError
+from rollcast.shared.records import Array
+from rollcast.shared.spaces import ObservationCodec
+from rollcast.shared.spec import DEFAULT_POLICY
+
+
+def open_batch(settings: EnvSettings, count: int) -> "EnvList | NativeVector":
+    make = factories.find(settings.id)
+    first = make(settings.kwargs, count)
+    if isinstance(first, VectorEnv):
+        return NativeVector(first)
+    if not (hasattr(first, "reset") and hasattr(first, "step")):
+        raise UserError(f"env.id: {settings.id} returned {first!r:.80}, not an environment.")
+    return EnvList([first, *(make(settings.kwargs, 1) for _ in range(count - 1))])
+
+
+class EnvList:
+    """Separate environments, stepped in turn.
+
+    Gymnasium's SyncVectorEnv would do, except that it merges every `info` and fails on odd ones.
+    """
+
+    def __init__(self, envs: list[Any]) -> None:
+        env = envs[0]
+        parameters = inspect.signature(getattr(env, "unwrapped", env).reset).parameters.values()
+        if not any(each.name == "seed" or each.kind == each.VAR_KEYWORD for each in parameters):
+            raise _old_api("reset() takes no seed")
+        self.spec = gym_spaces.describe(
+            getattr(env, "observation_space", None), getattr(env, "action_space", None)
+        )
+        self.size = len(envs)
+        self._envs = envs
+        self._codec = ObservationCodec(self.spec.observation)
+
+    def reset(self, seed: int | None) -> list[Timesteps]:
+        return [self._begin(np.arange(self.size), seed)]
+
+    def step(self, actions: Array) -> list[Timesteps]:
+        observations = np.empty(self.size, self._codec.dtype)
+        rewards, kinds = np.empty(self.size), np.empty(self.size, np.uint8)
+        figures: dict[int, Figures] = {}
+        for slot, env in enumerate(self._envs):
+            observation, reward, terminated, truncated, info = _step(env, np.array(actions[slot]))
+            observations[slot : slot + 1] = self._codec.flatten(observation)
+            rewards[slot] = np.asarray(reward).item()
+            kinds[slot] = _kinds(terminated, truncated).item()
+            if terminated or truncated:
+                figures[slot] = figures_of(info)
+        slots = np.arange(self.size)
+        stepped = Timesteps(DEFAULT_POLICY, slots, kinds, rewards, observations, figures)
+        return [stepped, self._begin(np.array(list(figures)))] if figures else [stepped]
+
+    def close(self) -> None:
+        for env in self._envs:
+            if hasattr(env, "close"):
+                env.close()
+
+    def _begin(self, slots: Array, seed: int | None = None) -> Timesteps:
+        observations = [
+            self._codec.flatten(_reset(self._envs[slot], None if seed is None else seed + slot))
+            for slot in slots.tolist()
+        ]
+        return _firsts(slots, np.concatenate(observations))
+
+
+class NativeVector:
+    """A vector environment, in any of Gymnasium's three autoreset modes."""
+
+    def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
+        self.spec = gym_spaces.describe(env.single_observation_space, env.single_action_space)
+        self.size = env.num_envs
+        self._env = env
+        self._codec = ObservationCodec(self.spec.observation)
+        # Gymnasium's own vector classes write the mode into metadata that their instances share.
+        declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+        self._mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
+        self._resetting = np.zeros(self.size, bool)
+
+    def reset(self, seed: int | None) -> list[Timesteps]:
+        self._resetting[:] = False
+        observations = self._codec.flatten(_reset(self._env, seed), self.size)
+        return [_firsts(np.arange(self.size), observations)]
+
+    def step(self, actions: Array) -> list[Timesteps]:
+        batch, rewards, terminated, truncated, infos = _step(self._env, actions.copy())
+        observations = self._codec.flatten(batch, self.size)
+        rewards = np.array(rewards, np.float64).reshape(self.size)
+        kinds = _kinds(terminated, truncated).reshape(self.size)
+        # In next-step mode, the step after an episode's last is really a reset.
+        kinds[self._resetting], rewards[self._resetting] = Kind.FIRST, 0
+        ended = kinds >= Kind.TERMINATED
+        slots = np.flatnonzero(ended)
+
+        beginnings = []
+        if self._mode == AutoresetMode.NEXT_STEP:
+            self._resetting = ended
+        elif slots.size and self._mode == AutoresetMode.SAME_STEP:
+            beginnings = [_firsts(slots, observations[slots])]
+            observations[slots] = self._final_observations(infos, slots)
+            infos = infos.get("final_info", {})
+        elif slots.size:
+            batch, _ = self._env.reset(options={"reset_mask": ended})
+            beginnings = [_firsts(slots, self._codec.flatten(batch, self.size)[slots])]
+
+        figures = {slot: figures_of(info_at(infos, slot)) for slot in slots.tolist()}
+        everyone = np.arange(self.size)
+        stepped = Timesteps(DEFAULT_POLICY, everyone, kinds, rewards, observations, figures)
+        return [stepped, *beginnings]
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _final_observations(self, infos: Any, slots: Array) -> Array:
+        if "final_obs" not in infos:
+            raise UserError(
+                "env.id: a vector environment that resets in the same step must put each "
+                "episode's last observation in info['final_obs']."
+            )
+        return np.concatenate([self._codec.flatten(infos["final_obs"][slot]) for slot in slots])
+
+
+def _firsts(slots: Array, observations: Array) -> Timesteps:
+    kinds = np.full(len(slots), Kind.FIRST, np.uint8)
+    return Timesteps(DEFAULT_POLICY, slots, kinds, np.zeros(len(slots)), observations)
+
+
+def _kinds(terminated: Any, truncated: Any) -> Array:
+    """Termination wins when an episode ends at its time limit."""
+    otherwise = np.where(truncated, Kind.TRUNCATED.value, Kind.MIDDLE.value)
+    return np.where(terminated, Kind.TERMINATED.value, otherwise).astype(np.uint8)
+
+
+def _reset(env: Any, seed: int | None) -> Any:
+    result = env.reset(seed=seed)
+    is_pair = isinstance(result, tuple | list) and len(result) == 2
+    if not (is_pair and isinstance(result[1], Mapping | None)):
+        raise _old_api("reset() returns only the observation")
+    return result[0]
+
+
+def _step(env: Any, action: Array) -> Any:
+    try:
+        observation, reward, terminated, truncated, info = env.step(action)
+    except ValueError as error:
+        if "(expected 5, got 4)" in str(error):  # here, or inside a wrapper such as TimeLimit
+            raise _old_api("step() returns four values") from None
+        raise
+    return observation, reward, terminated, truncated, info
+
+
+def _old_api(symptom: str) -> UserError:
+    return UserError(
+        f"env.id: this environment uses the old Gym API: {symptom}. In Gymnasium, reset(seed=...) "
+        "returns (observation, info), and step() returns "
+        "(observation, reward, terminated, truncated, info). Port it, or wrap it with shimmy."
+    )

@@ -1,0 +1,154 @@
+"""The child process that holds an actor's environments, and what it says to its parent.
+
+Users' code runs only here, so that it can be killed when it hangs and outlived when it crashes.
+"""
+
+import faulthandler
+import signal
+import socket
+import struct
+import sys
+import traceback
+from typing import Any
+
+import numpy as np
+
+from rollcast.emulators.pool import Figures, Timesteps
+from rollcast.shared import codec
+from rollcast.shared.config.schema import EnvSettings
+from rollcast.shared.errors import UserError
+from rollcast.shared.lifecycle import die_with_parent
+from rollcast.shared.records import Array, Record
+from rollcast.shared.spaces import Misfit
+from rollcast.shared.spec import DEFAULT_POLICY, Spec
+
+LENGTH = struct.Struct("<Q")
+
+
+class Open(Record):
+    settings: EnvSettings
+    count: int
+
+
+class Opened(Record):
+    spec: Spec
+    size: int
+
+
+class Reset(Record):
+    seed: int | None
+
+
+class Step(Record):
+    actions: Array
+
+
+class Packed(Record):
+    """Timesteps whose structured observations have become bytes."""
+
+    policy: str
+    slots: Array
+    kinds: Array
+    rewards: Array
+    observations: Array
+    figures: list[tuple[int, Figures]]
+
+    @classmethod
+    def of(cls, steps: Timesteps) -> "Packed":
+        flat = {
+            "observations": steps.observations.view(np.uint8),
+            "figures": list(steps.figures.items()),
+        }
+        return cls.model_validate(vars(steps) | flat)
+
+    def unpack(self, dtype: np.dtype) -> Timesteps:
+        observations = self.observations.view(dtype)
+        return Timesteps(
+            self.policy, self.slots, self.kinds, self.rewards, observations, dict(self.figures)
+        )
+
+
+class Stepped(Record):
+    batches: list[Packed]
+
+
+class Raised(Record):
+    summary: str
+    trace: str = ""
+    is_mistake: bool = False  # trying again would not help
+
+
+_TYPES: dict[str, type[Record]] = {
+    kind.__name__: kind for kind in (Open, Opened, Reset, Step, Stepped, Raised)
+}
+
+
+def pack(message: Record) -> bytes:
+    data = codec.join(codec.encode([type(message).__name__, message.model_dump()]))
+    return LENGTH.pack(len(data)) + data
+
+
+def unpack(data: bytes) -> Record:
+    kind, body = codec.decode(codec.split(data))
+    return _TYPES[kind].model_validate(body)
+
+
+class Simulator:
+    def __init__(self) -> None:
+        self._batch: Any = None
+
+    def answer(self, request: Record) -> Record:
+        try:
+            return self._carry_out(request)
+        except UserError as error:
+            return Raised(summary=_text(str(error)), is_mistake=True)
+        except Misfit as error:
+            return Raised(summary=_text(f"env.id: {error}"), is_mistake=True)
+        except Exception as error:
+            summary = f"raised {type(error).__name__}: {error}"
+            return Raised(summary=_text(summary), trace=_text(traceback.format_exc()[-4000:]))
+
+    def close(self) -> None:
+        if self._batch:
+            self._batch.close()
+
+    def _carry_out(self, request: Record) -> Record:
+        if isinstance(request, Open):
+            # Imported here, so that the parent need not load Gymnasium to read these messages.
+            from rollcast.emulators.gym_batches import open_batch
+
+            self._batch = open_batch(request.settings, request.count)
+            return Opened(
+                spec=Spec(policies={DEFAULT_POLICY: self._batch.spec}), size=self._batch.size
+            )
+        if isinstance(request, Reset):
+            batches = self._batch.reset(request.seed)
+        else:
+            assert isinstance(request, Step)
+            batches = self._batch.step(request.actions)
+        return Stepped(batches=[Packed.of(batch) for batch in batches])
+
+
+def _text(text: str) -> str:
+    return text[:4000].encode(errors="replace").decode()
+
+
+def main(descriptor: int) -> None:
+    die_with_parent(signal.SIGKILL)
+    # systemd signals a whole unit. The parent decides when this process is done.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    faulthandler.enable()
+    simulator = Simulator()
+    with socket.socket(fileno=descriptor) as parent, parent.makefile("rb") as requests:
+        parent.set_inheritable(False)
+        try:
+            while header := requests.read(LENGTH.size):
+                request = unpack(requests.read(*LENGTH.unpack(header)))
+                parent.sendall(pack(simulator.answer(request)))
+        except ConnectionError:
+            pass  # the parent left in the middle of a step
+    simulator.close()
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

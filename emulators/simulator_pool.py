@@ -1,0 +1,186 @@
+"""A pool of Gymnasium environments in a child process, which is replaced when it fails."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+from typing import TypeVar
+
+import numpy as np
+
+from rollcast.emulators import simulator
+from rollcast.emulators.pool import Timesteps
+from rollcast.shared import seeds
+from rollcast.shared.config.schema import EnvSettings
+from rollcast.shared.errors import RunFailed, UserError
+from rollcast.shared.lifecycle import describe_exit
+from rollcast.shared.metrics import Meter
+from rollcast.shared.records import Array, Record
+from rollcast.shared.spaces import ActionCodec, ObservationCodec
+from rollcast.shared.spec import DEFAULT_POLICY, Spec
+
+log = logging.getLogger(__name__)
+
+Reply = TypeVar("Reply", bound=Record)
+
+MAX_FAILURES = 5  # in a row, with no step in between
+_OPENING_SECONDS = 120.0  # at least, since imports can take far longer than a step
+_CLOSING_SECONDS = 1.0
+
+
+class EnvFailure(Exception):
+    def __init__(self, raised: simulator.Raised) -> None:
+        super().__init__(raised.summary)
+        self.raised = raised
+
+
+class Child:
+    """One simulator process, in a process group of its own."""
+
+    def __init__(self) -> None:
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", simulator.__name__, str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # an environment's prints must not get into --json output
+                start_new_session=True,
+            )
+        self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
+
+    async def ask(self, request: Record, reply: type[Reply], seconds: float) -> Reply:
+        self._streams = self._streams or await asyncio.open_unix_connection(sock=self._socket)
+        reader, writer = self._streams
+        try:
+            async with asyncio.timeout(seconds):
+                if writer.is_closing():
+                    raise ConnectionResetError
+                writer.write(simulator.pack(request))
+                (length,) = simulator.LENGTH.unpack(await reader.readexactly(simulator.LENGTH.size))
+                answer = simulator.unpack(await reader.readexactly(length))
+        except TimeoutError:
+            answer = simulator.Raised(summary=f"hung for {seconds:g} s (env.step_timeout)")
+        except (asyncio.IncompleteReadError, ConnectionError):
+            await self.close()
+            answer = simulator.Raised(summary=describe_exit(self._process.returncode))
+        if isinstance(answer, simulator.Raised):
+            raise EnvFailure(answer)
+        assert isinstance(answer, reply)
+        return answer
+
+    async def close(self) -> None:
+        """Let it close its environments, and then kill whatever is left of its group."""
+        if self._process.returncode is not None:
+            return
+        (self._streams[1] if self._streams else self._socket).close()
+        try:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_CLOSING_SECONDS):
+                    while self._process.poll() is None:
+                        await asyncio.sleep(0.01)
+        finally:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+
+    async def open(self, settings: EnvSettings, count: int) -> simulator.Opened:
+        seconds = max(settings.step_timeout, _OPENING_SECONDS)
+        return await self.ask(
+            simulator.Open(settings=settings, count=count), simulator.Opened, seconds
+        )
+
+
+async def describe(settings: EnvSettings) -> Spec:
+    """The spec of an environment, which is made but never stepped."""
+    child = Child()
+    try:
+        return (await child.open(settings, 1)).spec
+    except EnvFailure as failure:
+        if failure.raised.is_mistake:
+            raise UserError(str(failure)) from None
+        raise UserError(
+            f"env.id: while it was being made, {settings.id} {failure}\n"
+            "Check env.kwargs, and that what the environment needs is installed."
+        ) from None
+    finally:
+        await child.close()
+
+
+class SimulatorPool:
+    spec: Spec
+    size: int
+
+    def __init__(self, settings: EnvSettings, count: int, seed: int, meter: Meter) -> None:
+        self._settings = settings
+        self._count = count
+        self._seed = seed
+        self._meter = meter
+        self._child: Child | None = None
+        self._reset: simulator.Reset | None = simulator.Reset(seed=seed)
+        self._replacements = 0
+        self._failures = 0
+        self._has_stepped = False
+
+    async def open(self) -> None:
+        opened = await self._start()
+        self.spec, self.size = opened.spec, opened.size
+        spaces = self.spec.policies[DEFAULT_POLICY]
+        self._dtype = ObservationCodec(spaces.observation).dtype
+        # A slot that is being reset still needs some valid action, which is ignored.
+        centre = np.zeros((self.size, spaces.action.size))
+        self._actions = ActionCodec(spaces.action).from_unit(centre)
+
+    def send(self, slots: Array, actions: Array) -> None:
+        self._actions[slots] = actions
+
+    def reset(self, seed: int | None = None) -> None:
+        self._reset = simulator.Reset(seed=seed)
+
+    async def poll(self) -> list[Timesteps]:
+        while True:
+            assert self._child, "the pool is not open"
+            request = self._reset or simulator.Step(actions=self._actions)
+            self._reset = None
+            try:
+                reply = await self._child.ask(
+                    request, simulator.Stepped, self._settings.step_timeout
+                )
+            except EnvFailure as failure:
+                await self._give_up_on_child(failure)
+                self.spec.require_same((await self._start()).spec)
+                continue
+            if isinstance(request, simulator.Step):
+                self._failures, self._has_stepped = 0, True
+            return [batch.unpack(self._dtype) for batch in reply.batches]
+
+    async def close(self) -> None:
+        if self._child:
+            await self._child.close()
+
+    async def _start(self) -> simulator.Opened:
+        while True:
+            self._child = Child()
+            try:
+                return await self._child.open(self._settings, self._count)
+            except EnvFailure as failure:
+                await self._give_up_on_child(failure)
+
+    async def _give_up_on_child(self, failure: EnvFailure) -> None:
+        if failure.raised.is_mistake and not self._has_stepped:
+            raise UserError(str(failure)) from None
+        self._failures += 1
+        if self._failures >= MAX_FAILURES:
+            raise RunFailed(
+                f"The environment failed {MAX_FAILURES} times in a row. The last time, it {failure}"
+            ) from None
+        log.warning("%s", f"Replacing the environment: {failure}\n{failure.raised.trace}".strip())
+        await self.close()
+        self._meter.add("env_restarts")
+        self._replacements += 1
+        self.reset(seeds.derive(self._seed, self._replacements))
+        await asyncio.sleep(0.1 * (self._failures - 1) ** 2)

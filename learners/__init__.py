@@ -1,0 +1,1 @@
+"""Learning: the learner loop, and one folder per algorithm."""

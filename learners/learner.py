@@ -1,0 +1,106 @@
+"""The learner role: holds one half of the algorithm, or both, and the thread that trains them."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal, TypeVar
+
+import torch
+
+from rollcast.learners import hardware
+from rollcast.learners.half import batches_of
+from rollcast.learners.pipeline import Pipeline
+from rollcast.learners.trainer import Diverged, Trainer
+from rollcast.shared import seeds, wire
+from rollcast.shared.bundle import Bundle, Outcome
+from rollcast.shared.errors import RunFailed
+from rollcast.shared.lifecycle import first_of
+from rollcast.shared.records import HalfName, Tensors
+from rollcast.shared.spaces import ActionCodec
+from rollcast.shared.transport.connection import Address, Connection, Disconnected
+from rollcast.shared.transport.link import Link
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+STUCK_SECONDS = 600.0  # on one bundle
+
+
+class Learner:
+    def __init__(
+        self, address: Address, role: Literal["critic", "policy", "both"], device: str
+    ) -> None:
+        self._device = hardware.choose_device(device)
+        self._link = Link(address, role, device=str(self._device))
+        # All that touches a trainer runs on this one thread, in order.
+        self._worker = ThreadPoolExecutor(1, initializer=hardware.tune_training_thread)
+        self._trainers: dict[tuple[str, HalfName], Trainer] = {}
+
+    async def run(self, stop: asyncio.Event) -> None:
+        await self._link.serve(self._work, stop, self._hand_over)
+
+    async def _work(self) -> None:
+        """Bundles in flight end with a connection, so each one starts from the broker's count."""
+        while True:
+            connection = await self._link.connection()
+            try:
+                with contextlib.suppress(Disconnected):
+                    start = await connection.ask(wire.AskStart(), wire.Start)
+                    await self._compute(self._prepare, start)
+                    pipelines = [
+                        self._pipeline(connection, start, each) for each in start.positions
+                    ]
+                    await first_of(*(pipeline.run() for pipeline in pipelines))
+            except Diverged as error:
+                await self._link.ask(wire.Fail(reason=str(error)), wire.Done)
+                raise
+
+    def _prepare(self, start: wire.Start) -> None:
+        """Build for the current config, from the newer of the broker's state and this process's."""
+        config = self._link.config
+        for policy, positions in start.positions.items():
+            for half, position in positions.items():
+                spec = start.spec.policies[policy]
+                trainer = Trainer(policy, half, config, spec, self._device, self._link.meter)
+                earlier = self._trainers.get((policy, half))
+                known = filter(None, [earlier and earlier.snapshot(), position.snapshot])
+                if snapshot := max(known, key=lambda each: each.bundle, default=None):
+                    trainer.restore(snapshot)
+                self._trainers[policy, half] = trainer
+                origin = f"its state after bundle {snapshot.bundle}" if snapshot else "scratch"
+                log.info("Training the %s on %s, from %s.", half, self._device, origin)
+                torch.manual_seed(seeds.derive(config.seed, half, position.next_bundle))
+
+    def _pipeline(self, connection: Connection, start: wire.Start, policy: str) -> Pipeline:
+        actions = ActionCodec(start.spec.policies[policy].action)
+
+        def train(half: HalfName, bundle: Bundle, peer: Tensors | None) -> Outcome:
+            batches = list(batches_of(bundle, actions, self._device))
+            return self._trainers[policy, half].train(bundle, batches, peer)
+
+        async def learn(half: HalfName, bundle: Bundle, peer: Tensors | None) -> Outcome:
+            outcome = await self._compute(train, half, bundle, peer)
+            self._link.work += 1
+            self._link.weights_version = bundle.number
+            return outcome
+
+        due = {half: position.next_bundle for half, position in start.positions[policy].items()}
+        return Pipeline(connection, policy, due, learn)
+
+    async def _compute(self, function: Callable[..., T], *arguments: object) -> T:
+        """Run on the training thread, so that heartbeats and signals are not held up."""
+        result = asyncio.wrap_future(self._worker.submit(function, *arguments))
+        try:
+            # Counted in beats, so that time spent frozen or suspended does not count.
+            for _ in range(int(STUCK_SECONDS / wire.BEAT_SECONDS)):
+                if (await asyncio.wait([result], timeout=wire.BEAT_SECONDS))[0]:
+                    return result.result()
+        finally:
+            result.cancel()
+        raise RunFailed(f"The learner has been stuck on one bundle for {STUCK_SECONDS:g} s.")
+
+    async def _hand_over(self) -> None:
+        await self._link.ask(wire.AskSnapshot(), wire.Done)

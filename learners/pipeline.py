@@ -1,0 +1,61 @@
+"""The learner loop: while a bundle is learnt, the last is reported and the next is on its way."""
+
+import asyncio
+import itertools
+from collections.abc import Awaitable, Callable
+
+from rollcast.shared import wire
+from rollcast.shared.bundle import Bundle, Outcome
+from rollcast.shared.lifecycle import first_of
+from rollcast.shared.records import PEER, HalfName, Tensors
+from rollcast.shared.transport.connection import Connection
+
+Learn = Callable[[HalfName, Bundle, Tensors | None], Awaitable[Outcome]]
+
+
+class Pipeline:
+    """One policy over one connection. `due` has the next bundle of each half that is held here."""
+
+    def __init__(
+        self, connection: Connection, policy: str, due: dict[HalfName, int], learn: Learn
+    ) -> None:
+        self._connection = connection
+        self._policy = policy
+        self._due = due
+        self._learn = learn
+        # The broker lets only two bundles be unreported, which bounds both queues.
+        self._bundles: asyncio.Queue[Bundle] = asyncio.Queue()
+        self._reports: asyncio.Queue[wire.Report] = asyncio.Queue()
+        self._shared: dict[HalfName, Tensors] = {}  # weights that their peer has yet to take
+
+    async def run(self) -> None:
+        elsewhere = [PEER[half] for half in self._due if PEER[half] not in self._due]
+        await first_of(self._fetch(), self._train(), self._report(), *map(self._follow, elsewhere))
+
+    async def _fetch(self) -> None:
+        for number in itertools.count(min(self._due.values())):
+            request = wire.FetchBundle(policy=self._policy, number=number)
+            self._bundles.put_nowait((await self._connection.ask(request, wire.Delivery)).bundle)
+
+    async def _train(self) -> None:
+        while True:
+            bundle = await self._bundles.get()
+            for half in [half for half, due in self._due.items() if due <= bundle.number]:
+                outcome = await self._learn(half, bundle, self._shared.pop(PEER[half], None))
+                self._shared[half] = outcome.weights
+                self._reports.put_nowait(
+                    wire.Report(
+                        policy=self._policy, half=half, bundle=bundle.number, outcome=outcome
+                    )
+                )
+
+    async def _report(self) -> None:
+        while True:
+            await self._connection.ask(await self._reports.get(), wire.Done)
+
+    async def _follow(self, half: HalfName) -> None:
+        version = 0
+        while True:
+            request = wire.FetchWeights(policy=self._policy, half=half, newer_than=version)
+            weights = await self._connection.ask(request, wire.Weights)
+            version, self._shared[half] = weights.version, weights.tensors

@@ -1,0 +1,33 @@
+"""SAC's losses as pure functions. Equation numbers are those of arXiv 1812.05905.
+
+`q_*` has the shape [twin, batch], and everything else [batch]. `tp1` is time t + 1.
+"""
+
+import torch
+from torch import Tensor
+
+
+def soft_target(
+    *, r_t: Tensor, discount_t: Tensor, q_tp1: Tensor, log_pi_tp1: Tensor, temperature: Tensor
+) -> Tensor:
+    """r + discount·(min Q̄(s′, a′) − α·log π(a′|s′)), from equations 3 and 5."""
+    return r_t + discount_t * (q_tp1.amin(dim=0) - temperature * log_pi_tp1)
+
+
+def critic_loss(*, q_t: Tensor, target_t: Tensor, importance: Tensor | None = None) -> Tensor:
+    """Half the squared TD error, averaged over the batch and summed over the twins (equation 5)."""
+    squared = (q_t - target_t.detach()).square()
+    if importance is not None:
+        squared = importance * squared
+    return 0.5 * squared.mean(dim=1).sum()
+
+
+def policy_loss(*, q_t: Tensor, log_pi_t: Tensor, temperature: Tensor) -> Tensor:
+    """α·log π(a|s) − min Q(s, a), for reparameterised actions (equation 9)."""
+    return (temperature.detach() * log_pi_t - torch.minimum(*q_t)).mean()
+
+
+def temperature_loss(*, log_temperature: Tensor, log_pi_t: Tensor, target_entropy: float) -> Tensor:
+    """Lowers α while entropy is above its target (equation 18, in log α to keep α positive)."""
+    entropy = -log_pi_t.detach().mean()
+    return log_temperature * (entropy - target_entropy)

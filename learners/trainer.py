@@ -1,0 +1,126 @@
+"""Takes one half through bundles, and keeps a good snapshot to fall back on."""
+
+import importlib
+import logging
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+
+from rollcast.learners import guard
+from rollcast.learners.guard import Guard, Verdict
+from rollcast.learners.half import Batch, Half, Lesson
+from rollcast.shared import seeds
+from rollcast.shared.artefact import Artefact, Blueprint
+from rollcast.shared.bundle import Bundle, Outcome, Snapshot
+from rollcast.shared.config.algorithms import ALGORITHMS
+from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import RunFailed
+from rollcast.shared.logs import Throttle
+from rollcast.shared.metrics import Meter
+from rollcast.shared.networks.layers import load_weights, weights_of
+from rollcast.shared.records import Array, HalfName, Tensors
+from rollcast.shared.spec import PolicySpec
+
+log = logging.getLogger(__name__)
+
+
+class Diverged(RunFailed):
+    pass
+
+
+class Trainer:
+    def __init__(
+        self,
+        policy: str,
+        name: HalfName,
+        config: Config,
+        spec: PolicySpec,
+        device: torch.device,
+        meter: Meter,
+    ) -> None:
+        self._policy, self._name = policy, name
+        self._loss_limit = config.algo.loss_limit
+        self._meter = meter
+        self._blueprint = Blueprint(
+            spec=spec,
+            hidden=config.algo.hidden,
+            log_std_bounds=config.algo.log_std_bounds,
+            normalize_observations=config.algo.normalize_observations,
+        )
+        # Both halves build the same networks from the same seed, so neither waits for the other.
+        torch.manual_seed(seeds.derive(config.seed, "networks", policy))
+        algorithm = importlib.import_module(ALGORITHMS[config.algo.name].module)
+        self.half: Half = algorithm.build_half(name, config.algo, self._blueprint).to(device)
+        self._guard = Guard()
+        self._warnings = Throttle(log)
+        self._bundle = 0
+        self._good = weights_of(self.half)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(bundle=self._bundle, tensors=self._last_good())
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self._bundle, self._good = snapshot.bundle, snapshot.tensors
+        load_weights(self.half, self._good)
+
+    def train(self, bundle: Bundle, batches: Sequence[Batch], peer: Tensors | None) -> Outcome:
+        if peer is not None:
+            self.half.receive(peer)
+        lesson = self.half.learn(batches, bundle.moments)
+        self._bundle = bundle.number
+        self._note(lesson)
+
+        weights = self.half.share()
+        verdict = self._guard.judge(lesson.applied, weights_are_finite=_is_finite(weights))
+        if verdict != Verdict.CARRY_ON:
+            self._fall_back(verdict)
+            weights = self.half.share()
+        artefact = None
+        if (tensors := self.half.publish()) is not None:
+            artefact = Artefact(version=bundle.number, blueprint=self._blueprint, tensors=tensors)
+        return Outcome(
+            updates=sum(lesson.applied),
+            weights=weights,
+            artefact=artefact,
+            errors=self._safe_errors(lesson),
+            snapshot=self._last_good() if bundle.wants_snapshot else None,
+        )
+
+    def _last_good(self) -> Tensors:
+        """The present state, unless its updates are being skipped."""
+        if self._guard.is_calm and _is_finite(state := weights_of(self.half)):
+            self._good = state
+        return self._good
+
+    def _note(self, lesson: Lesson) -> None:
+        for name, value in lesson.metrics.items():
+            self._meter.set(name, value.mean().item(), self._policy)
+        skipped = lesson.applied.count(False)
+        self._meter.add("skipped_updates", skipped, self._policy)
+        if skipped:
+            self._warnings.warn(f"Skipped {skipped} {self._name} updates with a dangerous loss.")
+
+    def _fall_back(self, verdict: Verdict) -> None:
+        if verdict == Verdict.GIVE_UP:
+            raise Diverged(
+                f"Training has diverged: the {self._name} loss stayed non-finite or above "
+                f"algo.loss_limit ({self._loss_limit:g}) after {guard.MAX_RESTORES} returns to the "
+                "last good snapshot. Lower the learning rates or algo.reward_scale, or set "
+                "algo.normalize_observations."
+            )
+        log.warning("Restoring the last good snapshot of the %s.", self._name)
+        self._meter.add("snapshot_restores", 1, self._policy)
+        load_weights(self.half, self._good)
+
+    def _safe_errors(self, lesson: Lesson) -> Array | None:
+        """A transition that makes updates dangerous gets the lowest priority, not the highest."""
+        if lesson.errors is None:
+            return None
+        errors = lesson.errors.cpu().numpy()
+        return np.where(errors <= np.float64(math.sqrt(self._loss_limit)), errors, np.float32(0))
+
+
+def _is_finite(tensors: Mapping[str, Array]) -> bool:
+    return all(np.isfinite(array).all() for array in tensors.values())

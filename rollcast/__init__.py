@@ -1,0 +1,29 @@
+"""Distributed reinforcement learning for slow, remote and flaky environments.
+
+The names in `__all__` are the public API. Every submodule is internal.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rollcast.launch.api import train
+    from rollcast.results import load_policy, read_replay
+    from rollcast.shared.errors import RunFailed, UserError
+
+__all__ = ["RunFailed", "UserError", "load_policy", "read_replay", "train"]
+
+# Imported on first use, so that `rollcast --help` and the broker never wait for torch.
+_MODULES = {
+    "RunFailed": "shared.errors",
+    "UserError": "shared.errors",
+    "load_policy": "results",
+    "read_replay": "results",
+    "train": "launch.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'rollcast' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"rollcast.{_MODULES[name]}"), name)

@@ -1,0 +1,36 @@
+"""The `rollcast` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from rollcast.cli import inspecting, roles, training
+from rollcast.shared.errors import RollcastError
+
+app = typer.Typer(
+    help="Train reinforcement-learning agents with actors and learners in separate processes.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(training.train)
+app.command()(inspecting.status)
+app.command("eval")(inspecting.evaluate)
+app.command()(training.config)
+app.command()(inspecting.pause)
+app.command()(inspecting.resume)
+app.command()(inspecting.stop)
+app.command()(roles.broker)
+app.command()(roles.learner)
+app.command()(roles.actor)
+app.command()(roles.keygen)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="rollcast")
+    except RollcastError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

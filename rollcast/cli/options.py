@@ -1,0 +1,48 @@
+"""The arguments that several subcommands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Device(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
+Source = Annotated[
+    str | None,
+    Argument(metavar="[CONFIG|RECIPE]", help="A TOML, YAML or JSON file, or a recipe's name."),
+]
+Env = Annotated[
+    str | None,
+    Option(
+        "--env", metavar="ENV", help="A Gymnasium id, package.module:factory or file.py:factory."
+    ),
+]
+Algo = Annotated[str | None, Option(metavar="NAME", help="The algorithm: sac.")]
+# Numbers arrive as text, so that the config's own rules read them: 1e6 is a number of steps.
+Actors = Annotated[str | None, Option(metavar="N", help="How many actors to start.")]
+Steps = Annotated[str | None, Option(metavar="N", help="Training steps in the whole run.")]
+Seed = Annotated[str | None, Option(metavar="N", help="The seed of every random stream.")]
+RunDir = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Where the run is kept; one that is there is continued."),
+]
+Bind = Annotated[
+    str | None,
+    Option(
+        metavar="ENDPOINT", help="Listen on tcp://HOST:PORT or ipc://PATH, not a private socket."
+    ),
+]
+Http = Annotated[str | None, Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")]
+OnDevice = Annotated[Device, Option(case_sensitive=False, help="Where learners train.")]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Set a config key, such as algo.gamma=0.98."),
+]
+Keys = Annotated[Path | None, Option(metavar="DIR", help="A folder from `rollcast keygen`.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]

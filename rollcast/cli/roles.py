@@ -1,0 +1,144 @@
+"""The commands that each start one role, and the one that makes their keys."""
+
+import os
+import signal
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from rollcast.cli.options import (
+    Algo,
+    Assignments,
+    Bind,
+    Device,
+    Env,
+    Http,
+    Keys,
+    OnDevice,
+    RunDir,
+    Seed,
+    Source,
+    Steps,
+)
+
+if TYPE_CHECKING:
+    import asyncio
+
+BrokerAt = Annotated[
+    str, Option(metavar="ENDPOINT", help="The broker's address, or its run directory.")
+]
+
+
+class Part(StrEnum):
+    CRITIC = "critic"
+    POLICY = "policy"
+    BOTH = "both"
+    ACTOR = "actor"  # SAC's own word for the policy
+
+
+_ROLE_OF: dict[Part, Literal["critic", "policy", "both"]] = {
+    Part.CRITIC: "critic",
+    Part.POLICY: "policy",
+    Part.BOTH: "both",
+    Part.ACTOR: "policy",
+}
+
+
+def broker(
+    source: Source = None,
+    env: Env = None,
+    algo: Algo = None,
+    steps: Steps = None,
+    seed: Seed = None,
+    run_dir: RunDir = None,
+    bind: Bind = None,
+    http: Http = None,
+    keys: Keys = None,
+    assignments: Assignments = None,
+) -> None:
+    """Start the broker, which holds the run and its replay."""
+    _exit_quietly_on_signals()
+    from rollcast import settings
+    from rollcast.broker.broker import serve
+    from rollcast.shared.lifecycle import run_role
+    from rollcast.shared.transport import endpoints
+    from rollcast.shared.transport.keys import for_broker
+
+    flags = settings.Flags(env, algo, None, steps, seed, run_dir)
+    request = settings.request(source, flags, assignments or ())
+    request.config()  # a mistake must not leave a new folder behind
+    endpoint = endpoints.parse(bind) if bind else None
+    address, secrets = settings.http_address(http), for_broker(keys)
+
+    async def role(stop: "asyncio.Event") -> None:
+        directory = request.directory
+        state = await serve(
+            directory, request.changes, stop, bind=endpoint, http=address, keys=secrets
+        )
+        if state == "finished":
+            from rollcast import curve
+
+            curve.draw(directory)
+
+    run_role(role)
+
+
+def learner(
+    part: Annotated[Part, Argument(case_sensitive=False, help="Which half to train, or both.")],
+    broker: BrokerAt,
+    device: OnDevice = Device.AUTO,
+    keys: Keys = None,
+) -> None:
+    """Start a learner for the critics, the policy or both."""
+    _exit_quietly_on_signals()
+    from rollcast.control import address_of
+
+    address = address_of(broker, keys, "learner")
+    from rollcast.learners.learner import Learner
+    from rollcast.shared.lifecycle import run_role
+
+    run_role(lambda stop: Learner(address, _ROLE_OF[part], device.value).run(stop))
+
+
+def actor(
+    broker: BrokerAt,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="Its name in logs and metrics.")
+    ] = None,
+    evaluate: Annotated[
+        bool, Option("--evaluate", help="Score the policy instead of collecting steps.")
+    ] = False,
+    keys: Keys = None,
+) -> None:
+    """Start an actor, which steps environments for the run."""
+    _exit_quietly_on_signals()
+    from rollcast.actors.actor import Actor
+    from rollcast.actors.evaluator import Evaluator
+    from rollcast.control import address_of
+    from rollcast.shared.lifecycle import run_role
+
+    address = address_of(broker, keys, "actor")
+    role = Evaluator if evaluate else Actor
+    run_role(lambda stop: role(address, name).run(stop))
+
+
+def keygen(
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put them.")] = Path("keys"),
+) -> None:
+    """Make the keys that let roles connect from other hosts."""
+    from rollcast.shared.transport.keys import generate
+
+    generate(folder)
+    print(
+        f"Made keys in {folder}. Start the broker with --keys {folder}.\n"
+        "An actor's host needs copies of broker.key and actor.key_secret.\n"
+        "A learner's host needs copies of broker.key and learner.key_secret."
+    )
+
+
+def _exit_quietly_on_signals() -> None:
+    """For the seconds of importing, before the role has anything to save."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(0))

@@ -1,0 +1,75 @@
+"""`rollcast train` and `rollcast config`."""
+
+import contextlib
+import signal
+import sys
+
+from rollcast.cli.options import (
+    Actors,
+    Algo,
+    Assignments,
+    Bind,
+    Device,
+    Env,
+    Http,
+    Keys,
+    OnDevice,
+    RunDir,
+    Seed,
+    Source,
+    Steps,
+)
+
+
+def train(
+    source: Source = None,
+    env: Env = None,
+    algo: Algo = None,
+    actors: Actors = None,
+    steps: Steps = None,
+    seed: Seed = None,
+    run_dir: RunDir = None,
+    bind: Bind = None,
+    http: Http = None,
+    device: OnDevice = Device.AUTO,
+    keys: Keys = None,
+    assignments: Assignments = None,
+) -> None:
+    """Start every role on this machine, and train."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
+            signal.signal(number, lambda *_: sys.exit(0))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    from rollcast import settings
+    from rollcast.launch.api import run_blocking
+    from rollcast.launch.display import Display
+    from rollcast.launch.launcher import Placement
+
+    flags = settings.Flags(env, algo, actors, steps, seed, run_dir)
+    request = settings.request(source, flags, assignments or ())
+    run_blocking(request, Placement(bind, http, device.value, keys), Display())
+
+
+def config(
+    source: Source = None,
+    env: Env = None,
+    algo: Algo = None,
+    actors: Actors = None,
+    steps: Steps = None,
+    seed: Seed = None,
+    run_dir: RunDir = None,
+    bind: Bind = None,
+    http: Http = None,
+    device: OnDevice = Device.AUTO,
+    keys: Keys = None,
+    assignments: Assignments = None,
+) -> None:
+    """Print the config that `train` would use, as JSON."""
+    from rollcast import settings
+    from rollcast.emulators import factories
+
+    flags = settings.Flags(env, algo, actors, steps, seed, run_dir)
+    resolved = settings.request(source, flags, assignments or ()).config()
+    with contextlib.redirect_stdout(sys.stderr):  # a user's module may print as it is imported
+        factories.find(resolved.env.id)
+    print(resolved.model_dump_json(indent=2))

@@ -1,0 +1,1 @@
+"""The launcher: starts the role commands on one machine, and supervises them."""

@@ -1,0 +1,66 @@
+"""Runs the launcher from ordinary code, which may be a notebook with its own event loop."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from rollcast import settings
+from rollcast.launch.display import Display
+from rollcast.launch.launcher import Placement, launch
+from rollcast.shared.config import layers
+
+
+def train(
+    config: str | Path | Mapping[str, Any] | None = None,
+    *,
+    env: str | None = None,
+    algo: str | None = None,
+    actors: int | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    run_dir: str | Path | None = None,
+    bind: str | None = None,
+    http: str | None = None,
+    device: Literal["auto", "cpu", "cuda"] = "auto",
+    keys: str | Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    quiet: bool = False,
+) -> Path:
+    """Do what `rollcast train` does, and return the run directory.
+
+    `config` is a file, a recipe's name or a mapping. `overrides` is `--set`, as in
+    `{"algo.gamma": 0.98}`. Raises UserError for a mistake, and RunFailed if the run fails.
+    """
+    flags = settings.Flags(env, algo, actors, steps, seed, run_dir)
+    request = settings.request(config, flags, [layers.flatten(overrides or {})])
+    placement = Placement(bind, http, device, Path(keys) if keys else None)
+    run_blocking(request, placement, Display(quiet=quiet))
+    return request.directory.path
+
+
+def run_blocking(request: settings.Request, placement: Placement, display: Display) -> None:
+    """An interruption stops the run in good order, and is raised again afterwards."""
+    interrupted = threading.Event()
+
+    async def main() -> None:
+        stop = asyncio.Event()
+        launcher = asyncio.create_task(launch(request, placement, display, stop))
+        while not (await asyncio.wait([launcher], timeout=0.1))[0]:
+            if interrupted.is_set():
+                stop.set()
+        launcher.result()
+
+    with concurrent.futures.ThreadPoolExecutor(1) as thread:
+        result = thread.submit(asyncio.run, main())
+        try:
+            concurrent.futures.wait([result])
+        finally:
+            interrupted.set()
+            while not result.done():
+                with contextlib.suppress(KeyboardInterrupt):  # stopping takes seconds at most
+                    concurrent.futures.wait([result])
+        result.result()

@@ -1,0 +1,82 @@
+"""Shows a run's progress: live on a terminal, and as plain lines anywhere else."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from rollcast.shared.records import printable
+from rollcast.shared.status import Status
+
+_LINE_SECONDS = 5.0
+
+
+class Display:
+    def __init__(self, *, quiet: bool = False) -> None:
+        self._console = Console(quiet=quiet, markup=False, highlight=False, emoji=False)
+        self._live: Live | None = None
+        self._next_line = 0.0
+        self._state = ""
+
+    @contextlib.contextmanager
+    def showing(self) -> Iterator[None]:
+        if not self._console.is_interactive:
+            yield
+            return
+        starting = Text("Starting…", style="dim")
+        with Live(starting, console=self._console, auto_refresh=False, transient=True) as live:
+            self._live = live
+            live.refresh()
+            yield
+
+    def show(self, status: Status) -> None:
+        if self._live:
+            with contextlib.suppress(OSError):
+                self._live.update(_panel(status), refresh=True)
+        elif time.monotonic() >= self._next_line or status.state != self._state:
+            self._next_line, self._state = time.monotonic() + _LINE_SECONDS, status.state
+            self.say("  ".join([time.strftime("%F %T"), _steps(status), *_figures(status)]))
+
+    def note(self, message: str) -> None:
+        self.say(printable(message, 1000), style="yellow")
+
+    def say(self, text: str, style: str | None = None) -> None:
+        """A terminal that has gone away is no reason to end the run."""
+        with contextlib.suppress(OSError, SystemExit):  # rich exits on a broken pipe
+            self._console.print(text, style=style, soft_wrap=True)
+
+
+def _panel(status: Status) -> Group:
+    bar = Table.grid(padding=(0, 1))
+    bar.add_row(ProgressBar(status.steps, status.env_steps, width=40), _steps(status))
+    return Group(bar, Text(" · ".join(_figures(status)), style="cyan"))
+
+
+def _steps(status: Status) -> str:
+    steps = f"{status.env_steps:,}/{status.steps:,} steps"
+    if status.state != "running":
+        return (
+            f"{steps}, {status.state} {status.reason if status.state == 'waiting' else ''}".strip()
+        )
+    if not (status.steps_per_second and status.updates_per_second):
+        return steps
+    seconds = max(0, status.steps - status.env_steps) / status.steps_per_second
+    return f"{steps}, {timedelta(seconds=round(min(seconds, 1e10)))} left"
+
+
+def _figures(status: Status) -> list[str]:
+    figures = [
+        f"{status.steps_per_second:,.0f} steps/s",
+        f"{status.updates_per_second:,.0f} updates/s",
+    ]
+    if status.recent_return is not None:
+        figures.append(f"return {status.recent_return:.5g}")
+    if status.evaluation:
+        figures.append(f"evaluation {status.evaluation.mean_return:.5g}")
+    return figures

@@ -1,0 +1,94 @@
+"""What a run leaves behind for other programs: its policy and its replay."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.store import Store
+from rollcast.shared.artefact import Artefact
+from rollcast.shared.errors import UserError
+from rollcast.shared.records import Array
+from rollcast.shared.spaces import ObservationCodec
+from rollcast.shared.spec import DEFAULT_POLICY
+
+T = TypeVar("T")
+
+Which = Literal["latest", "best"]
+
+_THE_SLOT = np.zeros(1, np.int64)
+
+
+class TrainedPolicy:
+    """Acts in one environment, taking and giving that environment's own values."""
+
+    def __init__(self, artefact: Artefact) -> None:
+        from rollcast.actors.network_policy import NetworkPolicy  # brings in torch
+
+        self._policy = NetworkPolicy(artefact)
+        self._codec = ObservationCodec(artefact.blueprint.spec.observation)
+        self._random = np.random.default_rng()
+
+    def act(self, observation: Any, *, deterministic: bool = True) -> Array:
+        """The most likely action, or a sampled one."""
+        self._policy.random = None if deterministic else self._random
+        decision = self._policy.act(_THE_SLOT, self._codec.flatten(observation))
+        return np.asarray(decision.actions[0])
+
+    def reset(self) -> None:
+        """Call this at the start of each episode."""
+        self._policy.reset(_THE_SLOT)
+
+
+def load_policy(
+    run_dir: str | Path, policy: str = DEFAULT_POLICY, *, checkpoint: Which = "latest"
+) -> TrainedPolicy:
+    """A run's policy: from its latest checkpoint, or the one that evaluated best."""
+    return TrainedPolicy(_named(artefacts_of(RunDirectory.existing(run_dir), checkpoint), policy))
+
+
+def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, Any]:
+    """The transitions in a run's replay, oldest first, in the environment's own units.
+
+    The keys are `observation`, `action`, `reward`, `next_observation` and `discount`. Rewards and
+    discounts span the run's `algo.n_step`. A Dict or Tuple space gives dicts or tuples of arrays.
+    """
+    directory = RunDirectory.existing(run_dir)
+    config, spec = directory.config(), directory.identity().spec
+    if spec is None:
+        raise UserError(f"{run_dir} has no replay yet: no actor has joined it.")
+    codec = ObservationCodec(_named(spec.policies, policy).observation)
+    buffer = Store.load(directory.replay, config, spec).buffers[policy]
+    transitions = buffer.transitions(
+        buffer.all_transitions(), gamma=config.algo.gamma, n_step=config.algo.n_step
+    )
+    return {
+        "observation": codec.nest(transitions.observation),
+        "action": transitions.action,
+        "reward": transitions.reward,
+        "next_observation": codec.nest(transitions.next_observation),
+        "discount": transitions.discount,
+    }
+
+
+def artefacts_of(directory: RunDirectory, which: Which) -> dict[str, Artefact]:
+    if which == "best":
+        if best := directory.checkpoints.best().policies:
+            return {name: each.artefact for name, each in best.items()}
+        raise UserError(
+            f"{directory.path} has no best policy, since none has been evaluated. "
+            "Use the latest checkpoint."
+        )
+    if which != "latest":
+        raise UserError(f"The checkpoint is 'latest' or 'best', not {which!r}.")
+    if latest := directory.checkpoints.latest():
+        return {name: each.artefact for name, each in latest.policies.items()}
+    raise UserError(f"{directory.path} has no checkpoint yet. Let it train past the warm-up.")
+
+
+def _named(policies: Mapping[str, T], name: str) -> T:
+    if name not in policies:
+        raise UserError(f"The run has no policy called {name!r}. It has {', '.join(policies)}.")
+    return policies[name]

@@ -1,0 +1,116 @@
+"""Turns what a user asks for (a file or recipe, flags, overrides) into a config and a folder."""
+
+import difflib
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rollcast import recipes
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.shared.config import layers
+from rollcast.shared.config.files import PARSERS, read_table
+from rollcast.shared.config.layers import Layer
+from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import UserError
+from rollcast.shared.transport import endpoints
+
+Source = str | Path | Mapping[str, Any]
+
+# A run may be continued with these changed, so they have no part in its folder's name.
+_NOT_IN_NAME = ("steps", "seed", "actors.count", "algo.name")
+
+
+@dataclass(frozen=True)
+class Flags:
+    env: str | None
+    algo: str | None
+    actors: int | str | None
+    steps: int | str | None
+    seed: int | str | None
+    run_dir: str | Path | None
+
+    def layer(self) -> Layer:
+        given = {
+            "env.id": self.env,
+            "algo.name": self.algo,
+            "actors.count": self.actors,
+            "steps": self.steps,
+            "seed": self.seed,
+        }
+        return {key: value for key, value in given.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Request:
+    directory: RunDirectory
+    changes: Layer  # to the defaults, or to the stored config of a run that exists
+
+    def config(self) -> Config:
+        return self.directory.config_under(self.changes)
+
+
+def request(source: Source | None, flags: Flags, overrides: Iterable[str | Layer]) -> Request:
+    """Overrides, which are layers or `KEY=VALUE`, beat flags, and flags beat the file."""
+    changes = _read(source)
+    parsed = (
+        layers.parse_assignment(each) if isinstance(each, str) else each for each in overrides
+    )
+    for layer in (flags.layer(), *parsed):
+        for key, value in _anchored(layer, Path.cwd()).items():
+            changes.pop(key, None)  # so that it also comes after any env.kwargs table
+            changes[key] = value
+    return Request(RunDirectory(flags.run_dir or _default_directory(changes)), changes)
+
+
+def http_address(text: str | None) -> tuple[str, int] | None:
+    if text is None:
+        return None
+    if address := endpoints.host_and_port(text):
+        return address
+    raise UserError(f"--http takes HOST:PORT, such as 127.0.0.1:9100, not {text!r}.")
+
+
+def _read(source: Source | None) -> Layer:
+    if source is None or isinstance(source, Mapping):
+        return _anchored(layers.flatten(source or {}), Path.cwd())
+    path, known = Path(source).expanduser(), recipes.available()
+    if path.suffix.lower() not in PARSERS and not path.is_file():
+        if (name := str(source).lower()) not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            raise UserError(
+                f"{source} is neither a config file nor a recipe. "
+                + (f"Did you mean {close[0]}? " if close else "")
+                + f"The recipes are {', '.join(known)}; an environment goes after --env."
+            )
+        path = known[name]
+    return _anchored(layers.flatten(read_table(path)), path.parent, Path.cwd())
+
+
+def _anchored(layer: Layer, *folders: Path) -> Layer:
+    """Make an environment file's path absolute, so that it is found from any folder."""
+    env_id = layer.get("env.id")
+    if isinstance(env_id, str):
+        file, _, factory = env_id.rpartition(":")
+        for path in (folder / Path(file).expanduser() for folder in folders):
+            if file.endswith(".py") and path.is_file():
+                return layer | {"env.id": f"{path.absolute()}:{factory}"}
+    return layer
+
+
+def _default_directory(changes: Layer) -> Path:
+    """The same settings name the same folder, so running a command again continues its run."""
+    config = layers.resolve(changes)
+    table = layers.flatten(config.model_dump(mode="json"))
+    keys = {".".join(key.split(".")[:2]) for key in changes} - {*_NOT_IN_NAME, "env.id"}
+    distinct = {key: table[key] for key in keys}
+    if ":" in config.env.id or "/" in config.env.id:
+        distinct["env.id"] = config.env.id
+    env = re.sub(r"[^\w.-]+", "-", Path(config.env.id).name.replace(".py:", ":"))[:80]
+    name = f"{env}-{config.algo.name}-seed{config.seed}"
+    if distinct:
+        name += "-" + hashlib.sha256(json.dumps(distinct, sort_keys=True).encode()).hexdigest()[:6]
+    return Path("runs", name)

@@ -1,0 +1,1 @@
+"""What the roles must agree on: wire, stored formats, config, spaces, networks, metrics."""

@@ -1,0 +1,53 @@
+"""What a learner is given, and what it gives back."""
+
+from pydantic import Field
+
+from rollcast.shared.artefact import Artefact
+from rollcast.shared.records import Array, Count, FiniteArray, Record, Tensors
+
+
+class Transitions(Record):
+    """(s, a, r, s′, discount). In a bundle, every array starts with the axes [batch, sample]."""
+
+    observation: dict[str, Array]
+    action: Array
+    reward: Array
+    next_observation: dict[str, Array]
+    discount: Array
+
+
+class Moments(Record):
+    """The mean and variance of each number in an array, over `count` observations."""
+
+    count: Count
+    mean: FiniteArray
+    variance: FiniteArray
+
+
+class Bundle(Record):
+    """A few batches, sampled once for both halves. An empty one only asks for a snapshot."""
+
+    number: Count
+    first_batch: Count  # how many batches came before it in the run
+    batches: Count
+    transitions: Transitions | None = None
+    importance: Array | None = None  # weights that undo prioritised sampling
+    moments: dict[str, Moments] = {}
+    wants_snapshot: bool = False
+
+
+class Outcome(Record):
+    """What one half made of one bundle."""
+
+    updates: Count = Field(le=1 << 20)
+    weights: Tensors  # for the other half
+    artefact: Artefact | None = None  # for actors, from the policy half
+    errors: FiniteArray | None = None  # for prioritised replay, from the critic half
+    snapshot: Tensors | None = None  # all that a successor needs, optimiser included
+
+
+class Snapshot(Record):
+    """A half's whole state after a bundle."""
+
+    bundle: Count
+    tensors: Tensors

@@ -1,0 +1,143 @@
+"""Combines layers of settings into a config, and says which key is wrong and how to mend it.
+
+A layer is a flat mapping such as {"algo.gamma": 0.9}. Later layers win.
+"""
+
+import difflib
+import tomllib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from rollcast.shared.config.algorithms import ALGORITHMS
+from rollcast.shared.config.schema import Config
+from rollcast.shared.config.section import Section
+from rollcast.shared.errors import UserError
+
+Layer = dict[str, Any]
+
+_KWARGS = "env.kwargs"
+_MAX_VALUES = 200_000
+_MAX_DEPTH = 32
+
+
+def _fields(section: type[Section], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    for name, field in section.model_fields.items():
+        if isinstance(field.default, Section):
+            yield from _fields(type(field.default), f"{prefix}{name}.")
+        else:
+            yield prefix + name, field
+
+
+KEYS = dict(_fields(Config))
+_SECTIONS = {key.partition(".")[0] for key in KEYS if "." in key}
+
+
+def flatten(table: Mapping[Any, Any]) -> Layer:
+    """A layer from nested tables, dotted keys, or both."""
+    _require_bounded(table)
+    layer: Layer = {}
+    for key, value in _entries(table, ""):
+        if key in layer:
+            raise UserError(f"Duplicate key; keep only one: {key}")
+        layer[key] = value
+    return layer
+
+
+def _entries(table: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        key = f"{prefix}{name}"
+        if key == _KWARGS or key.startswith(f"{_KWARGS}.") or key in KEYS:
+            if not (key == _KWARGS and value is None):
+                yield key, value
+        elif key not in _SECTIONS:
+            raise UserError(_unknown(key))
+        elif isinstance(value, Mapping):
+            yield from _entries(value, f"{key}.")
+        elif value is not None:  # YAML's empty section
+            example = next(known for known in KEYS if known.startswith(f"{key}."))
+            raise UserError(f"{key} is a section, not a value. Set its keys, such as {example}.")
+
+
+def _require_bounded(table: object) -> None:
+    """YAML's aliases let a small file stand for a huge or endless value."""
+    pending = [(table, 0)]
+    for _ in range(_MAX_VALUES):
+        if not pending:
+            return
+        value, depth = pending.pop()
+        if depth > _MAX_DEPTH:
+            break
+        if isinstance(value, Mapping | list | tuple):
+            inside = value.values() if isinstance(value, Mapping) else value
+            pending += [(item, depth + 1) for item in inside]
+    raise UserError(f"A config may hold {_MAX_VALUES} values, nested {_MAX_DEPTH} deep.")
+
+
+def _unknown(key: str) -> str:
+    name = key.rpartition(".")[2].lower()
+    elsewhere = [known for known in KEYS if known.rpartition(".")[2] == name]
+    close = difflib.get_close_matches(key.lower(), elsewhere, n=1, cutoff=0) or (
+        difflib.get_close_matches(key.lower(), [*KEYS, *_SECTIONS], n=1)
+    )
+    advice = f"Did you mean {close[0]}?" if close else "`rollcast config` lists the keys."
+    return f"Unknown key {key}. {advice}"
+
+
+def parse_assignment(assignment: str) -> Layer:
+    """`KEY=VALUE`, where the value is read as TOML, or else as a string."""
+    key, equals, text = (part.strip() for part in assignment.partition("="))
+    if not (key and equals):
+        raise UserError(f"--set takes KEY=VALUE, such as algo.gamma=0.98, not {assignment!r}.")
+    try:
+        (value,) = tomllib.loads(f"value = {text}").values()
+    except (ValueError, RecursionError):
+        value = text
+    return flatten({key: value})
+
+
+def resolve(*layers: Layer) -> Config:
+    """The defaults under all the layers. `env.kwargs` is replaced whole, or one key at a time."""
+    table: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            *sections, name = key.split(".")
+            node = table
+            for section in sections:
+                inner = node.get(section)
+                node[section] = dict(inner) if isinstance(inner, Mapping) else {}
+                node = node[section]
+            node[name] = value
+    try:
+        return Config.model_validate(table)
+    except ValidationError as error:
+        raise UserError(_explain(error)) from None
+
+
+def _explain(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    message = problem["msg"].removeprefix("Value error, ")
+    path = ".".join(map(str, problem["loc"]))
+    key = next((known for known in KEYS if f"{path}.".startswith(f"{known}.")), None)
+    if key is None:
+        return message
+    message = message.replace("valid tuple", "list, such as [1, 2]").replace("Tuple", "The list")
+    if problem["type"] == "missing":
+        message = "The list is too short"
+    return (
+        f"{key} cannot be {problem['input']!r:.80}. {message.replace('Input', 'It')}.\n"
+        f"{key}: {KEYS[key].description}"
+    )
+
+
+def require_resumable(stored: Config, wanted: Config) -> None:
+    """Refuse, by name, a change that the run's weights would not survive."""
+    for name in ALGORITHMS[stored.algo.name].structure:
+        old, new = stored.algo.model_dump(mode="json")[name], getattr(wanted.algo, name)
+        if getattr(stored.algo, name) != new:
+            raise UserError(
+                f"algo.{name} cannot change in a run that has begun: it is {old}. "
+                "Keep that value, or start a new run with another --run-dir."
+            )

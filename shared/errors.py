@@ -1,0 +1,32 @@
+"""The failures that rollcast reports as a message rather than a traceback."""
+
+
+class RollcastError(Exception):
+    """A failure whose message says all that a user needs."""
+
+    exit_code = 1
+
+
+class UserError(RollcastError):
+    """A mistake in a command, a config or an environment. The message names the fix."""
+
+    exit_code = 2
+
+
+class RunFailed(RollcastError):
+    """The run cannot go on."""
+
+
+class Malformed(RollcastError):
+    """Bytes from the wire or the disk that are not what they claim to be."""
+
+
+def require_known_format(what: str, found: object, newest: int) -> None:
+    """Refuse, by name, data that a later release wrote."""
+    if type(found) is not int or found < 1:
+        raise Malformed(f"{what} carries no format version")
+    if found > newest:
+        raise UserError(
+            f"{what} has format version {found}, and this rollcast reads up to {newest}. "
+            "Upgrade rollcast."
+        )

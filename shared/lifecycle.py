@@ -1,0 +1,85 @@
+"""How a role's process starts, stops, and keeps slow work away from its heartbeats."""
+
+import asyncio
+import contextlib
+import ctypes
+import logging
+import os
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, NoReturn, TypeVar
+
+from rollcast.shared.errors import RollcastError
+from rollcast.shared.logs import log_to_stderr
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_PR_SET_PDEATHSIG = 1
+
+
+def run_loop(program: Coroutine[Any, Any, T]) -> T:
+    try:
+        import uvloop
+    except ImportError:
+        return asyncio.run(program)
+    return uvloop.run(program)
+
+
+def run_role(role: Callable[[asyncio.Event], Awaitable[None]]) -> NoReturn:
+    """Run `role`, whose argument is set by SIGINT or SIGTERM, and end the process after it."""
+
+    async def main() -> NoReturn:
+        stop = asyncio.Event()
+        for number in STOP_SIGNALS:
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        try:
+            await role(stop)
+        except RollcastError as error:
+            log.error("%s", error)
+            exit_now(error.exit_code)
+        except Exception:
+            log.exception("This role has crashed.")
+            exit_now(1)
+        exit_now(0)
+
+    log_to_stderr()
+    run_loop(main())
+
+
+def exit_now(code: int) -> NoReturn:
+    """Exit without waiting for threads, one of which may be stuck in a gradient step."""
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(code)
+
+
+def describe_exit(code: int) -> str:
+    """How a process ended, from a return code that is negative for a signal."""
+    if code >= 0:
+        return f"exited with code {code}"
+    name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
+    return f"was killed by {name} ({signal.strsignal(-code)})"
+
+
+def die_with_parent(number: signal.Signals) -> None:
+    """Have Linux send this process a signal when its parent is gone, however that happens."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(number))
+
+
+async def first_of(*work: Awaitable[object]) -> None:
+    """Wait until one is done, cancel the rest, and raise what that one raised."""
+    tasks = [asyncio.ensure_future(each) for each in work]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in done:
+        task.result()

@@ -1,0 +1,1 @@
+"""The torch modules that learners train and actors run."""

@@ -1,0 +1,43 @@
+"""Building blocks, and moving their weights to and from plain arrays."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from rollcast.shared.records import Array, Tensors
+
+
+def mlp(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for before, after in itertools.pairwise((inputs, *hidden)):
+        layers += [nn.Linear(before, after), nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers, nn.Linear(hidden[-1], outputs))
+
+
+@torch.no_grad()
+def soft_update(average: nn.Module, online: nn.Module, tau: float) -> None:
+    """average ← (1 − τ)·average + τ·online. Buffers, such as a normaliser's, are not averaged."""
+    torch._foreach_lerp_(list(average.parameters()), list(online.parameters()), tau)
+
+
+def weights_of(module: nn.Module) -> Tensors:
+    """A copy of a module's state, which training will not touch."""
+    return {name: value.to("cpu", copy=True).numpy() for name, value in module.state_dict().items()}
+
+
+def load_weights(module: nn.Module, weights: Tensors) -> None:
+    module.load_state_dict(as_tensors(weights))
+
+
+def as_tensor(array: Array, device: torch.device | None = None) -> Tensor:
+    # An array that views a frame is read-only, and may be misaligned.
+    usable = array.flags.writeable and array.flags.aligned
+    return torch.as_tensor(array if usable else array.copy(), device=device)
+
+
+def as_tensors(
+    arrays: Mapping[str, Array], device: torch.device | None = None
+) -> dict[str, Tensor]:
+    return {name: as_tensor(array, device) for name, array in arrays.items()}

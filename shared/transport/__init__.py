@@ -1,0 +1,1 @@
+"""How messages travel: ZeroMQ sockets, addresses, keys and reconnection."""

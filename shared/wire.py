@@ -1,0 +1,244 @@
+"""Every message that travels between the broker and its peers.
+
+Peers ask and the broker answers under the same `id`, at once or when the answer exists. A
+connection is a membership: within it nothing is lost, and after it a peer says Hello again.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from rollcast.shared import codec
+from rollcast.shared.artefact import Artefact
+from rollcast.shared.bundle import Bundle, Outcome, Snapshot
+from rollcast.shared.codec import Frame
+from rollcast.shared.errors import Malformed, require_known_format
+from rollcast.shared.metrics import Sample
+from rollcast.shared.records import Count, HalfName, Name, Record, Tensors, first_problem
+from rollcast.shared.rows import Chunk, Episode
+from rollcast.shared.spec import Spec
+from rollcast.shared.status import State, Status
+
+VERSION = 1
+UNASKED = 0  # the id of a message that asks for no answer, or answers no question
+
+BEAT_SECONDS = 0.5
+SILENCE_SECONDS = 6.0  # after which either side takes the other for gone
+
+MAX_LOG_LINES = 100
+MAX_TEXT = 8192
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+
+
+class Message(Record):
+    """Its class name is its `type` on the wire."""
+
+
+# Any member
+
+
+class Hello(Message):
+    """Join the run. Answered by Welcome. An actor says it again once it knows its spec."""
+
+    role: Literal["actor", "evaluator", "critic", "policy", "both"]
+    session: Name  # random, and new each time the process starts
+    host: Name
+    pid: Count
+    name: Name | None = None
+    device: Name | None = None
+    run_id: Name | None = None  # of the run that this process has been part of
+    spec: Spec | None = None
+
+
+class Welcome(Message):
+    run_id: Name
+    name: Name
+    ordinal: Count  # how many of this role have started before, which sets its random stream
+    config: dict[str, Any]
+
+
+class Heartbeat(Message):
+    """Sent every beat, unanswered."""
+
+    work: Count = 0
+    weights_version: Count = 0
+    metrics: list[Sample] = Field(default=[], max_length=1024)
+    log: list[Text] = Field(default=[], max_length=MAX_LOG_LINES)
+
+
+class Pulse(Message):
+    """The broker's heartbeat."""
+
+    state: State
+    reason: Text | None = None
+    collecting: bool = True  # tells real-time actors, which ask for no credit, to hold still
+
+
+class Goodbye(Message):
+    """Leave the run. Answered by Done."""
+
+
+class Done(Message):
+    """The answer to a request that has nothing else to say."""
+
+
+class Refused(Message):
+    """The answer to any request that the broker will not carry out."""
+
+    why: Literal[
+        "stranger",  # say Hello first
+        "taken",  # another learner holds that half
+        "mismatch",  # another run, spec or wire version
+        "forbidden",  # not with this key or role
+        "malformed",
+    ]
+    detail: Text
+
+
+# Actors and evaluators
+
+
+class AskCredit(Message):
+    """Give up unused credit, and wait in turn for more. Answered by Credit."""
+
+
+class Credit(Message):
+    steps: Count
+
+
+class Push(Message):
+    """Answered by Done once the chunk is in the log, however often it is sent."""
+
+    chunk: Chunk
+
+
+class FetchPolicies(Message):
+    """Answered at once, by those Policies that are newer than the versions given."""
+
+    have: dict[Name, Count] = {}
+
+
+class Policies(Message):
+    artefacts: dict[Name, Artefact]
+
+
+class AskEvaluation(Message):
+    """Answered by Policies when an evaluation is due."""
+
+
+class Scores(Message):
+    """The episodes of the evaluation last handed out. Answered by Done."""
+
+    episodes: list[Episode] = Field(min_length=1)
+
+
+# Learners
+
+
+class AskStart(Message):
+    """Answered by Start once the broker knows the spec."""
+
+
+class Position(Record):
+    """Where a half goes on from."""
+
+    next_bundle: Count
+    snapshot: Snapshot | None
+
+
+class Start(Message):
+    spec: Spec
+    positions: dict[Name, dict[HalfName, Position]]
+
+
+class FetchBundle(Message):
+    """Answered by Delivery once that bundle has been sampled."""
+
+    policy: Name
+    number: Count
+
+
+class Delivery(Message):
+    bundle: Bundle
+
+
+class Report(Message):
+    """Answered by Done."""
+
+    policy: Name
+    half: HalfName
+    bundle: Count
+    outcome: Outcome
+
+
+class FetchWeights(Message):
+    """Answered by Weights once that half has some that are newer."""
+
+    policy: Name
+    half: HalfName
+    newer_than: Count
+
+
+class Weights(Message):
+    version: Count
+    tensors: Tensors
+
+
+class AskSnapshot(Message):
+    """From a learner about to leave. Answered by Done once its latest work is safe."""
+
+
+class Fail(Message):
+    """End the run as failed. Answered by Done. Operators may send it too."""
+
+    reason: Text
+
+
+# Operators, who need not join
+
+
+class AskStatus(Message):
+    """Answered by StatusReport."""
+
+
+class Control(Message):
+    """Answered by StatusReport."""
+
+    command: Literal["pause", "resume", "stop"]
+
+
+class StatusReport(Message):
+    status: Status
+
+
+_TYPES = {kind.__name__: kind for kind in Message.__subclasses__()}
+
+
+def encode(message: Message, request_id: int = UNASKED) -> list[Frame]:
+    return codec.encode([VERSION, request_id, type(message).__name__, message.model_dump()])
+
+
+class Unreadable(Malformed):
+    """A message that cannot be used, with the id under which to say so."""
+
+    def __init__(self, problem: str, request_id: int) -> None:
+        super().__init__(problem)
+        self.request_id = request_id
+
+
+def decode(frames: Sequence[Frame]) -> tuple[int, Message]:
+    """A message and its id. Raises Malformed, or UserError if its version is too new."""
+    header = codec.decode(frames)
+    if not isinstance(header, list) or not header:
+        raise Malformed("the header is not [version, id, type, body]")
+    require_known_format("A wire message", header[0], VERSION)
+    if len(header) != 4 or type(header[1]) is not int:
+        raise Malformed("the header is not [version, id, type, body]")
+    _, request_id, kind, body = header
+    if not isinstance(kind, str) or kind not in _TYPES:
+        raise Unreadable(f"the unknown type {kind!r:.70}", request_id)
+    try:
+        return request_id, _TYPES[kind].model_validate(body)
+    except ValidationError as error:
+        raise Unreadable(f"{kind}.{first_problem(error)}", request_id) from None
