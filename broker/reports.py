@@ -43,7 +43,7 @@ class Rates:
 
 def status_of(run: Run, rates: Rates) -> Status:
     status = _counted(Status(state=run.state, steps=run.config.steps), run.ledger)
-    status.reason = f"for {' and '.join(run.missing)}" if run.state == "waiting" else run.reason
+    status.reason = f"for {', '.join(run.missing)}" if run.state == "waiting" else run.reason
     status.replay_size = sum(buffer.size for buffer in run.store.buffers.values())
     status.steps_per_second, status.updates_per_second = rates.per_second()
     if recent := [each.score for episodes in run.history.recent.values() for each in episodes]:

@@ -9,7 +9,7 @@ from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algorithms import SacSettings
 from rollcast.shared.networks.encoders import FlatEncoder
 from rollcast.shared.networks.gaussian import GaussianHead
-from rollcast.shared.networks.layers import mlp
+from rollcast.shared.networks.layers import MlpEnsemble
 
 
 class TwinCritic(nn.Module):
@@ -19,12 +19,12 @@ class TwinCritic(nn.Module):
         super().__init__()
         self.encoder = FlatEncoder(blueprint)
         inputs = self.encoder.size + blueprint.spec.action.size
-        self.twins = nn.ModuleList(mlp(inputs, blueprint.hidden, 1) for _ in range(2))
+        self.twins = MlpEnsemble(2, inputs, blueprint.hidden, 1)
 
     def forward(self, features: Tensor, action: Tensor) -> Tensor:
         """Q-values of shape [twin, batch]."""
-        inputs = torch.cat([features, action], dim=1)
-        return torch.stack([twin(inputs).squeeze(1) for twin in self.twins])
+        q: Tensor = self.twins(torch.cat([features, action], dim=1))
+        return q.squeeze(2)
 
 
 class SoftPolicy(nn.Module):

@@ -19,9 +19,9 @@ from rollcast.shared.errors import RollcastError, RunFailed, UserError
 from rollcast.shared.lifecycle import describe_exit, first_of
 from rollcast.shared.logs import LogFile
 from rollcast.shared.status import OVER, Status
-from rollcast.shared.transport.connection import Address, Disconnected, ask_once
+from rollcast.shared.transport.connection import Address, Connection, Disconnected, ask_once
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.5
 _STOP_SECONDS = 6.0
 _WARNING = re.compile(r"^\S+ \S+ WARNING (?!Lost the broker|No broker answers)(.*)")
 
@@ -43,6 +43,7 @@ class Supervisor:
         self._console = LogFile(directory.logs, "console")
         self._status: Status | None = None  # the last that the broker gave
         self._listening = asyncio.Event()
+        self._connection: Connection | None = None
         self.address: Address | None = None
 
     async def run(self, broker: Job, members: list[Job], stop: asyncio.Event) -> Status:
@@ -57,6 +58,9 @@ class Supervisor:
         except RollcastError as error:
             await self._end(broker, wire.Fail(reason=str(error)[: wire.MAX_TEXT]), wire.Done)
             raise
+        finally:
+            if self._connection:
+                self._connection.close()
         await self._end(broker, wire.Control(command="stop"), wire.StatusReport)
         if self._status and self._status.state == "failed":
             raise RunFailed(f"The run has failed: {self._status.reason}")
@@ -119,9 +123,14 @@ class Supervisor:
                 return None
             self.address = control.address_of(live.endpoint, self._keys, "operator")
             self._listening.set()
+        if not (self._connection and self._connection.is_open):
+            self._connection = Connection(self.address)
+        connection = self._connection
         try:
-            status = (await ask_once(self.address, wire.AskStatus(), wire.StatusReport, 1)).status
-        except Disconnected:
+            async with asyncio.timeout(1):
+                status = (await connection.ask(wire.AskStatus(), wire.StatusReport)).status
+        except (Disconnected, TimeoutError):
+            connection.close()
             return None
         self._status = status
         self._display.show(status)

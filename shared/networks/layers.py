@@ -16,6 +16,29 @@ def mlp(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
     return nn.Sequential(*layers, nn.Linear(hidden[-1], outputs))
 
 
+class MlpEnsemble(nn.Module):
+    """Independent MLPs on the same input, each layer of them all as one batched product."""
+
+    def __init__(self, members: int, inputs: int, hidden: Sequence[int], outputs: int) -> None:
+        super().__init__()
+        self._layers: list[tuple[nn.Parameter, nn.Parameter]] = []
+        for index, (before, after) in enumerate(itertools.pairwise((inputs, *hidden, outputs))):
+            bound = before**-0.5  # as nn.Linear starts
+            weight = nn.Parameter(torch.empty(members, before, after).uniform_(-bound, bound))
+            bias = nn.Parameter(torch.empty(members, 1, after).uniform_(-bound, bound))
+            self.register_parameter(f"weight_{index}", weight)
+            self.register_parameter(f"bias_{index}", bias)
+            self._layers.append((weight, bias))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """From [batch, inputs] to [member, batch, outputs]."""
+        (weight, bias), *later = self._layers
+        outputs = torch.baddbmm(bias, inputs.expand(len(weight), -1, -1), weight)
+        for weight, bias in later:
+            outputs = torch.baddbmm(bias, outputs.relu_(), weight)
+        return outputs
+
+
 @torch.no_grad()
 def soft_update(average: nn.Module, online: nn.Module, tau: float) -> None:
     """average ← (1 − τ)·average + τ·online. Buffers, such as a normaliser's, are not averaged."""

@@ -1,0 +1,79 @@
+"""Starts rollcast's real commands for a benchmark, and watches their run."""
+
+import asyncio
+import contextlib
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from rollcast import control
+from rollcast.shared.errors import RollcastError
+from rollcast.shared.status import Status
+
+COMMAND = [sys.executable, "-m", "rollcast"]
+ENVS = Path(__file__).with_name("envs.py")
+
+
+def machine() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return f"{names[0] if names else platform.processor()}, {os.cpu_count()} cores"
+
+
+class Run:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.processes: list[subprocess.Popen[bytes]] = []
+
+    def start(self, *arguments: str) -> subprocess.Popen[bytes]:
+        with (self.directory.parent / "output.log").open("ab") as output:
+            process = subprocess.Popen([*COMMAND, *arguments], stdout=output, stderr=output)
+        self.processes.append(process)
+        return process
+
+    def train(self, *arguments: str, settings: dict[str, object]) -> subprocess.Popen[bytes]:
+        sets = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
+        return self.start("train", f"--run-dir={self.directory}", *arguments, *sets)
+
+    def status(self) -> Status | None:
+        try:
+            return asyncio.run(control.status(self.directory, None, None))
+        except RollcastError:
+            return None
+
+    def when(
+        self, holds: Callable[[Status], bool], every: float = 0.5, patience: float = 1800
+    ) -> tuple[float, Status]:
+        """The time and the status at the first look at which `holds` is true."""
+        give_up = time.monotonic() + patience
+        while not ((status := self.status()) and holds(status)):
+            if time.monotonic() > give_up or self.processes[0].poll():
+                output = (self.directory.parent / "output.log").read_text()
+                raise RuntimeError(f"The run did not get there:\n{output[-3000:]}")
+            time.sleep(every)
+        return time.monotonic(), status
+
+    def score(self, episodes: int, checkpoint: str = "latest") -> float:
+        options = [f"--episodes={episodes}", f"--checkpoint={checkpoint}", "--json"]
+        output = subprocess.check_output([*COMMAND, "eval", str(self.directory), *options])
+        return float(json.loads(output)["mean_return"])
+
+
+@contextlib.contextmanager
+def scratch_run() -> Iterator[Run]:
+    with tempfile.TemporaryDirectory() as folder:
+        run = Run(Path(folder, "run"))
+        try:
+            yield run
+        finally:
+            for process in run.processes:
+                process.terminate()
+            for process in run.processes:
+                process.wait()
