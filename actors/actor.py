@@ -8,7 +8,7 @@ from rollcast.actors.behaviour import Behaviour
 from rollcast.actors.outbox import Outbox
 from rollcast.actors.recorder import Recorder
 from rollcast.actors.rollout import Rollout
-from rollcast.actors.startup import declared_pool, network_policy_type
+from rollcast.actors.startup import declared_pool
 from rollcast.emulators.pool import Pool
 from rollcast.shared import seeds, wire
 from rollcast.shared.lifecycle import first_of
@@ -19,6 +19,7 @@ from rollcast.shared.transport.link import Link
 _CHUNK_SECONDS = 0.25
 _CHUNK_BYTES = 4 << 20
 _REALTIME_CHUNK_STEPS = 1024
+_FOLLOW_SECONDS = 1.0  # between looks for new weights, when no chunk prompts one
 
 
 class Actor:
@@ -47,6 +48,7 @@ class Actor:
                 self._recorder = Recorder(pool.spec, pool.size, link.welcome.name)
                 rollout = Rollout(pool, behaviour.policies, self._recorder)
                 if config.env.realtime:
+                    await self._refresh(behaviour)
                     await first_of(self._run_freely(rollout, pool), self._follow(behaviour))
                 else:
                     await self._run_on_credit(rollout, behaviour)
@@ -55,11 +57,12 @@ class Actor:
         config = self._link.config
         while True:
             await self._emptied.wait()
-            credit = await self._link.ask(wire.AskCredit(), wire.Credit)
+            credit = asyncio.ensure_future(self._link.ask(wire.AskCredit(), wire.Credit))
+            await first_of(credit, self._follow(behaviour))
             if self._link.config != config:
                 return
             await self._refresh(behaviour)
-            await self._fill_chunk(rollout, credit.steps)
+            await self._fill_chunk(rollout, credit.result().steps)
 
     async def _run_freely(self, rollout: Rollout, pool: Pool) -> None:
         config = self._link.config
@@ -70,10 +73,9 @@ class Actor:
             await self._fill_chunk(rollout, _REALTIME_CHUNK_STEPS)
 
     async def _follow(self, behaviour: Behaviour) -> None:
-        await network_policy_type()
         while True:
+            await asyncio.sleep(_FOLLOW_SECONDS)
             await self._refresh(behaviour)
-            await asyncio.sleep(_CHUNK_SECONDS)
 
     async def _refresh(self, behaviour: Behaviour) -> None:
         newer = await self._link.ask(wire.FetchPolicies(have=behaviour.versions), wire.Policies)

@@ -1,9 +1,13 @@
 """Environments that the benchmarks need."""
 
+import os
+import secrets
 import time
+from pathlib import Path
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 
 class Slow(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -16,3 +20,28 @@ class Slow(gymnasium.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> Any:
         time.sleep(self._seconds)
         return super().step(action)
+
+
+class Numbered(gymnasium.ObservationWrapper[Any, Any, Any]):
+    """Pendulum, whose observations say which instance made them, and at which of its steps.
+
+    The two numbers are scaled far below anything that a network could notice. Each instance also
+    keeps its count in a file in `folder`, which is the truth that replay is checked against.
+    """
+
+    SCALE = 2.0**-60
+
+    def __init__(self, folder: str) -> None:
+        super().__init__(gymnasium.make("Pendulum-v1"))
+        self.observation_space = gymnasium.spaces.Box(-8, 8, (5,), np.float64)
+        self._instance = secrets.randbits(40)
+        self._file = os.open(Path(folder, str(self._instance)), os.O_WRONLY | os.O_CREAT)
+        self._count = 0
+
+    def step(self, action: Any) -> Any:
+        self._count += 1
+        os.pwrite(self._file, b"%12d" % self._count, 0)
+        return super().step(action)
+
+    def observation(self, observation: Any) -> Any:
+        return np.append(observation, np.array([self._instance, self._count]) * self.SCALE)

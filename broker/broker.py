@@ -46,7 +46,9 @@ async def serve(
         ) as router:
             try:
                 run = Run(directory, config, time.monotonic())
-                directory.announce(endpoints.connectable(router.endpoint), keys and keys.folder)
+                directory.announce(
+                    endpoints.connectable(router.endpoint), keys.folder if keys else None
+                )
             except OSError as error:
                 raise RunFailed(_disk_trouble(directory, error)) from None
             logs.attach(logs.LogFile(directory.logs, "broker"))

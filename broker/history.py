@@ -27,9 +27,10 @@ class History:
         self.recent: dict[str, deque[Episode]] = {}
 
     def episodes(self, seconds: float, env_steps: int, actor: str, episodes: list[Episode]) -> None:
-        rows = []
+        rows: list[dict[str, Cell]] = []
         for episode in episodes:
-            row = _when(seconds, env_steps) | {
+            row: dict[str, Cell] = {
+                **_when(seconds, env_steps),
                 "actor": actor,
                 "policy": episode.policy,
                 "return": episode.score,

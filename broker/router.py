@@ -40,7 +40,7 @@ class Router:
         self._keys = keys
         self._on_stranger: Callable[[], None] = lambda: None
         self._channel: Channel | None = None
-        context = zmq.Context.instance()
+        context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
         self._socket = context.socket(zmq.ROUTER)
         self._socket.router_mandatory = True  # so that a send reveals a peer that is gone
         self._socket.maxmsgsize = codec.MAX_FRAME_BYTES
@@ -109,7 +109,7 @@ class Router:
             ) from None
         finally:
             os.umask(mask)
-        return os.fsdecode(self._socket.last_endpoint)  # type: ignore[arg-type]
+        return os.fsdecode(self._socket.last_endpoint)
 
 
 def _resolved(endpoint: str) -> str:

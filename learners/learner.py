@@ -66,7 +66,7 @@ class Learner:
                 spec = start.spec.policies[policy]
                 trainer = Trainer(policy, half, config, spec, self._device, self._link.meter)
                 earlier = self._trainers.get((policy, half))
-                known = filter(None, [earlier and earlier.snapshot(), position.snapshot])
+                known = filter(None, [earlier.snapshot() if earlier else None, position.snapshot])
                 if snapshot := max(known, key=lambda each: each.bundle, default=None):
                     trainer.restore(snapshot)
                 self._trainers[policy, half] = trainer

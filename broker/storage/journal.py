@@ -5,7 +5,7 @@ import itertools
 from pathlib import Path
 
 from rollcast.broker.storage.files import sync
-from rollcast.broker.storage.ledger import Appended, Learned
+from rollcast.broker.storage.ledger import Appended, Learned, Tally
 from rollcast.broker.storage.segments import SegmentWriter
 from rollcast.broker.storage.store import Store
 
@@ -15,6 +15,8 @@ _MIN_SEGMENT_ROWS = 1_000  # each new segment waits for the disk
 
 
 class Journal:
+    _written_tally: Tally
+
     def __init__(self, folder: Path, store: Store) -> None:
         self._folder = folder
         self._store = store
@@ -38,6 +40,9 @@ class Journal:
         """Wait until the disk has the log. Any thread may call this."""
         with contextlib.suppress(FileNotFoundError):
             sync(self._writer.path)
+
+    def close(self) -> None:
+        self._writer.close()
 
     def _is_full(self) -> bool:
         before = self._store.segments[self._writer.path]

@@ -14,36 +14,36 @@ class SacSettings(Section):
     name: Annotated[Literal["sac"], AnyCase] = "sac"
     """The algorithm."""
     hidden: tuple[Annotated[Whole, Field(ge=1, le=8192)], ...] = Field(
-        (256, 256), min_length=1, max_length=16
+        default=(256, 256), min_length=1, max_length=16
     )
     """Widths of the hidden layers, in the policy and in each critic."""
-    batch_size: Whole = Field(256, ge=1, le=1 << 16)
+    batch_size: Whole = Field(default=256, ge=1, le=1 << 16)
     """Transitions in each update."""
-    gamma: Real = Field(0.99, ge=0, le=1)
+    gamma: Real = Field(default=0.99, ge=0, le=1)
     """Discount per step."""
-    n_step: Whole = Field(1, ge=1, le=1000)
+    n_step: Whole = Field(default=1, ge=1, le=1000)
     """Rewards summed before bootstrapping."""
-    policy_lr: Real = Field(3e-4, gt=0)
+    policy_lr: Real = Field(default=3e-4, gt=0)
     """Adam's learning rate for the policy."""
-    critic_lr: Real = Field(1e-3, gt=0)
+    critic_lr: Real = Field(default=1e-3, gt=0)
     """Adam's learning rate for the critics."""
-    temperature_lr: Real = Field(1e-3, gt=0)
+    temperature_lr: Real = Field(default=1e-3, gt=0)
     """Adam's learning rate for the temperature."""
-    tau: Real = Field(0.005, gt=0, le=1)
+    tau: Real = Field(default=0.005, gt=0, le=1)
     """Share of the critics that each soft update mixes into their targets."""
-    publish_tau: Real = Field(0.5, gt=0, le=1)
+    publish_tau: Real = Field(default=0.5, gt=0, le=1)
     """Share of the policy that each bundle mixes into what actors run; 1 turns averaging off."""
-    warmup_steps: Whole = Field(1_000, ge=0)
+    warmup_steps: Whole = Field(default=1_000, ge=0)
     """Steps of uniformly random actions before learning starts."""
-    updates_per_step: Real = Field(1.0, gt=0, le=1000)
+    updates_per_step: Real = Field(default=1.0, gt=0, le=1000)
     """Batches sampled for each step after the warm-up: the replay ratio."""
-    critic_interval: Whole = Field(1, ge=1)
+    critic_interval: Whole = Field(default=1, ge=1)
     """Update the critics on one batch in this many."""
-    policy_interval: Whole = Field(1, ge=1)
+    policy_interval: Whole = Field(default=1, ge=1)
     """Update the policy and the temperature on one batch in this many."""
-    target_interval: Whole = Field(1, ge=1)
+    target_interval: Whole = Field(default=1, ge=1)
     """Soft-update the target critics on one batch in this many."""
-    temperature: Real = Field(1.0, ge=0)
+    temperature: Real = Field(default=1.0, ge=0)
     """Weight of the entropy bonus: its fixed value, or where tuning starts."""
     tune_temperature: bool = True
     """Adjust the temperature so that the policy's entropy meets its target."""
@@ -51,17 +51,17 @@ class SacSettings(Section):
     """In nats, for actions scaled to [-1, 1]; "auto" is minus the size of an action."""
     log_std_bounds: tuple[Real, Real] = (-20.0, 2.0)
     """Lowest and highest log σ of the policy's Gaussian."""
-    max_grad_norm: Real = Field(40.0, ge=0)
+    max_grad_norm: Real = Field(default=40.0, ge=0)
     """Gradients are scaled down to this norm; 0 turns clipping off."""
-    loss_limit: Real = Field(1e12, gt=0)
+    loss_limit: Real = Field(default=1e12, gt=0)
     """An update is skipped if its loss is larger than this, or not finite."""
     noise: Annotated[Literal["none", "gaussian", "ou"], AnyCase] = "none"
     """Extra exploration noise: "none", "gaussian" or "ou" (Ornstein-Uhlenbeck)."""
-    noise_scale: Real = Field(0.1, ge=0)
+    noise_scale: Real = Field(default=0.1, ge=0)
     """Standard deviation of the noise, as a share of half the action range."""
     normalize_observations: bool = False
     """Standardise Box observations by their running mean and variance."""
-    reward_scale: Real = Field(1.0, gt=0)
+    reward_scale: Real = Field(default=1.0, gt=0)
     """Multiplies rewards for learning only; reported returns stay the environment's own."""
 
     @field_validator("log_std_bounds")

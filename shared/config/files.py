@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import charset_normalizer
-from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from rollcast.shared.errors import UserError
 

@@ -11,11 +11,11 @@ from rollcast.shared.errors import Malformed
 
 
 class EnvSettings(Section):
-    id: str = Field("Pendulum-v1", min_length=1)
+    id: str = Field(default="Pendulum-v1", min_length=1)
     """A Gymnasium id, `package.module:factory` or `path/to/file.py:factory`."""
     kwargs: dict[str, JsonValue] = {}
     """Keyword arguments for the environment."""
-    step_timeout: Real = Field(30.0, gt=0)
+    step_timeout: Real = Field(default=30.0, gt=0)
     """Seconds that a step or a reset may take before the environment is replaced."""
     realtime: bool = False
     """The environment cannot wait, so actors are never held back for the learners."""
@@ -33,43 +33,43 @@ class EnvSettings(Section):
 
 
 class ReplaySettings(Section):
-    capacity: Whole = Field(1_000_000, ge=2)
+    capacity: Whole = Field(default=1_000_000, ge=2)
     """Rows that replay holds: one for each step, and one for each episode's first observation."""
     prioritized: bool = False
     """Sample transitions by the size of their TD error."""
-    alpha: Real = Field(0.6, ge=0, le=1)
+    alpha: Real = Field(default=0.6, ge=0, le=1)
     """Exponent of the priorities; 0 is uniform."""
-    beta: Real = Field(0.4, ge=0, le=1)
+    beta: Real = Field(default=0.4, ge=0, le=1)
     """Exponent of the importance weights at the start; it rises to 1 over the run."""
 
 
 class ActorSettings(Section):
-    count: Whole = Field(2, ge=0, le=1024)
+    count: Whole = Field(default=2, ge=0, le=1024)
     """Actors that `rollcast train` starts; more may join by hand."""
-    envs: Whole = Field(1, ge=1, le=1 << 14)
+    envs: Whole = Field(default=1, ge=1, le=1 << 14)
     """Environments per actor, stepped as one batch."""
 
 
 class EvalSettings(Section):
-    interval: Whole = Field(2_500, ge=0)
+    interval: Whole = Field(default=2_500, ge=0)
     """Training steps between evaluations; 0 turns them off."""
-    episodes: Whole = Field(10, ge=1, le=10_000)
+    episodes: Whole = Field(default=10, ge=1, le=10_000)
     """Episodes in each evaluation."""
-    max_episode_steps: Whole = Field(100_000, ge=1)
+    max_episode_steps: Whole = Field(default=100_000, ge=1)
     """An evaluation episode is cut off after this many steps."""
 
 
 class CheckpointSettings(Section):
-    interval: Real = Field(30.0, gt=0)
+    interval: Real = Field(default=30.0, gt=0)
     """Seconds between checkpoints."""
-    keep: Whole = Field(3, ge=2)
+    keep: Whole = Field(default=3, ge=2)
     """Checkpoints kept, besides the best policy."""
 
 
 class Config(Section):
-    seed: Whole = Field(0, ge=0)
+    seed: Whole = Field(default=0, ge=0)
     """Every random stream of the run is derived from it."""
-    steps: Whole = Field(20_000, ge=1)
+    steps: Whole = Field(default=20_000, ge=1)
     """Training steps in the whole run, over all actors."""
     env: EnvSettings = EnvSettings()
     algo: AlgoSettings = AlgoSettings()

@@ -63,7 +63,7 @@ class Connection:
         self._hang_ups = 0
         self.last_heard = time.monotonic()
 
-        socket = zmq.Context.instance().socket(zmq.DEALER)
+        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
         socket.ipv6 = "[" in address.endpoint
         if keys := address.keys:
             socket.curve_serverkey = keys.broker

@@ -1,0 +1,192 @@
+"""The run's decisions, on a clock that the tests set."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rollcast import read_replay
+from rollcast.broker import run as run_module
+from rollcast.broker.run import Run
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.shared import wire
+from rollcast.shared.config.layers import resolve
+from rollcast.shared.errors import Malformed
+from rollcast.shared.records import HALVES
+from rollcast.shared.rows import Episode
+from tests import samples
+
+
+class Bench:
+    """A run, with the members' part played by hand."""
+
+    def __init__(self, folder, **changes):
+        self.folder, self.now = Path(folder), 0.0
+        self.run = None
+        self.restart(**changes)
+
+    def restart(self, **changes):
+        """As after SIGKILL: only what is on disk is left."""
+        if self.run:
+            self.run.journal.close()
+        base = {"steps": 1_000, "algo.warmup_steps": 10, "algo.batch_size": 4, "eval.interval": 0}
+        config = resolve(base, {"replay.capacity": 5_000}, changes)
+        self.run = Run(RunDirectory(self.folder), config, self.now)
+        self.run.declare(samples.SPEC)
+        self.feed = self.run.feeds["default"]
+
+    def member(self, role, session="s"):
+        hello = wire.Hello(role=role, session=session, host="h", pid=1)
+        return self.run.members.admit(f"{role}{session}".encode(), hello, 0, self.now)
+
+    def push(self, sequence, steps=10, session="s"):
+        rows = samples.stream(sequence + 1000 * ord(session), range(steps + 1), 2)
+        self.run.append(self.member("actor", session), samples.chunk(sequence, rows), self.now)
+        self.run.advance(self.now)
+
+    def learn(self, half):
+        self.run.advance(self.now)
+        bundle = self.feed.bundles.get(self.feed.next_bundle(half))
+        if bundle:
+            self.run.learn("default", half, bundle.number, samples.outcome(half, bundle))
+        return bundle
+
+    def learn_all(self):
+        while any([self.learn(half) for half in HALVES]):  # noqa: C419 (both halves, each time)
+            pass
+        self.run.advance(self.now)
+
+    @property
+    def updates(self):
+        return [each.updates for each in self.run.ledger.counts("default").progress.values()]
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(st.sampled_from("ab"), st.sampled_from(["acked", "unacked", "kill"]))))
+def test_every_chunk_is_stored_once_through_resends_and_restarts(events):
+    with tempfile.TemporaryDirectory() as folder:
+        bench, due, sent = Bench(folder), {"a": 1, "b": 1}, set()
+        for session, event in events:
+            if event == "kill":
+                bench.restart()
+                continue
+            bench.push(due[session], steps=1, session=session)
+            sent.add(due[session] + 1000 * ord(session))
+            due[session] += event == "acked"
+        assert sorted(read_replay(folder)["observation"][:, 0]) == sorted(sent)
+        assert bench.run.ledger.env_steps == len(sent)
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(st.sampled_from(["critic", "critic", "policy", "push", "wait", "kill"]), max_size=40)
+)
+def test_whatever_the_order_a_run_finishes_with_its_updates_done_and_a_matched_checkpoint(events):
+    with tempfile.TemporaryDirectory() as folder:
+        bench, chunks = Bench(folder, steps=105), iter(range(1, 6))
+        for event in events:
+            if event == "kill":
+                bench.restart(steps=105)
+            elif event == "wait":
+                bench.now += 31
+            elif event != "push":
+                bench.learn(event)
+            elif sequence := next(chunks, None):
+                bench.push(sequence, steps=21)
+        for sequence in chunks:
+            bench.push(sequence, steps=21)
+        bench.learn_all()
+
+        assert bench.run.state == "finished"
+        assert bench.updates == [95, 95]
+        saved = bench.run.directory.checkpoints.latest().policies["default"]
+        assert {tensors["weight"][0] for tensors in saved.snapshots.values()} == {saved.bundle}
+        assert saved.progress["policy"].batches == 95
+
+
+def test_both_halves_get_the_same_bundle_and_neither_gets_far_ahead(tmp_path):
+    bench = Bench(tmp_path)
+    bench.push(1, steps=100)
+    first, second, third = (bench.learn("policy") for _ in range(3))
+    assert (first.number, second.number, third) == (1, 2, None)
+    assert bench.learn("critic") is first
+    assert bench.learn("policy").number == 3
+
+
+def test_actors_get_no_policy_until_the_warm_up_is_over(tmp_path):
+    bench = Bench(tmp_path)
+    bench.push(1, steps=5)
+    bench.feed.request_snapshot()
+    bench.learn_all()
+    assert bench.feed.is_settled
+    assert bench.run.published() == {}
+
+
+def test_a_changed_ratio_neither_refunds_nor_charges_for_the_past(tmp_path):
+    bench = Bench(tmp_path)
+    bench.push(1, steps=90)
+    bench.learn_all()
+    bench.run.journal.record_tally()
+    bench.restart(**{"algo.updates_per_step": 4})
+    bench.push(2, steps=4)
+    bench.learn_all()
+    assert bench.updates == [80 + 16] * 2
+
+
+def test_a_report_that_does_not_fit_changes_nothing(tmp_path):
+    bench = Bench(tmp_path)
+    bench.push(1, steps=100)
+    bench.learn("critic")
+    good = samples.outcome("critic", bench.feed.bundles[2])
+    for number, changes in (
+        (1, {}),
+        (3, {}),
+        (2, {"weights": {"weight": np.zeros(4, np.float32)}}),
+        (2, {"weights": {"weight": np.zeros(3, np.float64)}}),
+        (2, {"errors": np.zeros(3)}),
+        (2, {"artefact": samples.outcome("policy", bench.feed.bundles[2]).artefact}),
+    ):
+        with pytest.raises(Malformed):
+            bench.run.learn("default", "critic", number, good.model_copy(update=changes))
+    assert bench.updates == [8, 0]
+
+
+def test_the_best_policy_is_the_one_that_was_evaluated_and_outlives_the_broker(tmp_path):
+    bench = Bench(tmp_path, **{"eval.interval": 50})
+    evaluator, versions = bench.member("evaluator"), []
+    for sequence, score in enumerate([1.0, 5.0, 3.0], start=1):
+        bench.push(2 * sequence, steps=30)
+        bench.learn_all()
+        bench.push(2 * sequence + 1, steps=20)
+        versions.append(bench.run.evaluation_for(evaluator)["default"].version)
+        bench.learn_all()
+        episode = Episode(policy="default", score=score, length=1, ending="truncated")
+        bench.run.score(evaluator, [episode], bench.now)
+        assert bench.run.evaluation_for(evaluator) is None
+    bench.restart()
+    best = bench.run.best.policies["default"]
+    assert (best.evaluation.mean_return, best.evaluation.env_steps) == (5.0, 100)
+    assert best.artefact.tensors["weight"][0] == versions[1]
+
+
+def test_a_slow_final_evaluation_does_not_hold_the_run_for_ever(tmp_path):
+    bench = Bench(tmp_path, **{"steps": 30, "eval.interval": 50})
+    bench.member("evaluator")
+    bench.push(1, steps=30)
+    bench.learn_all()
+    assert bench.run.outcome is None
+    bench.run.advance(run_module.FINAL_EVALUATION_SECONDS + 1)
+    assert bench.run.outcome == "finished"
+
+
+def test_members_that_go_silent_are_found_and_their_names_reused(tmp_path):
+    bench = Bench(tmp_path)
+    first = bench.member("actor", "a")
+    bench.now = 5.0
+    assert bench.member("actor", "b").name == "actor-1"
+    assert bench.run.members.silent(wire.SILENCE_SECONDS + 1) == [first]
+    bench.run.members.remove(first)
+    assert bench.member("actor", "c").name == first.name == "actor-0"

@@ -1,0 +1,122 @@
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+
+from rollcast.emulators import factories
+from rollcast.emulators.gym_batches import NativeVector, open_batch
+from rollcast.emulators.pool import Kind
+from rollcast.shared.config.schema import EnvSettings
+from rollcast.shared.errors import UserError
+from tests.lab import ENVS
+
+
+def batch(name, count=1, **kwargs):
+    return open_batch(EnvSettings(id=f"{ENVS}:{name}", kwargs=kwargs), count)
+
+
+def history(envs, steps):
+    """For each slot, its (kind, observation, reward, figures) in order."""
+    batches = envs.reset(seed=0)
+    for _ in range(steps):
+        batches += envs.step(np.zeros((envs.size, 1), np.float32))
+    slots = [[] for _ in range(envs.size)]
+    for each in batches:
+        for index, slot in enumerate(each.slots):
+            observation = tuple(each.observations["observation"][index])
+            slots[slot].append(
+                (each.kinds[index], observation, each.rewards[index], each.figures.get(slot))
+            )
+    return slots
+
+
+def episodes(length, ending):
+    return [
+        entry
+        for episode in range(2)
+        for entry in (
+            (Kind.FIRST, (episode, 0), 0, None),
+            *((Kind.MIDDLE, (episode, step), 1, None) for step in range(1, length)),
+            (ending, (episode, length), 1, {"steps": length}),
+        )
+    ]
+
+
+ENDINGS = [(False, Kind.TRUNCATED), (True, Kind.TERMINATED)]
+
+
+@pytest.mark.parametrize(("terminates", "ending"), ENDINGS)
+def test_separate_environments_keep_copies_of_their_true_last_observation(terminates, ending):
+    for slot in history(batch("Counter", 2, length=3, terminates=terminates), 6):
+        assert slot[:8] == episodes(3, ending)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
+@pytest.mark.parametrize(("terminates", "ending"), ENDINGS)
+def test_every_autoreset_mode_gives_the_same_episodes(mode, terminates, ending):
+    envs = batch("counters", 3, mode=mode, terminates=terminates)
+    for length, slot in enumerate(history(envs, 10), start=2):
+        assert slot[: 2 * length + 2] == episodes(length, ending)
+
+
+def test_a_registered_vector_entry_point_is_used_for_many_environments():
+    entry_points = {
+        "entry_point": "tests.envs:Counter",
+        "vector_entry_point": "tests.envs:counters",
+    }
+    gymnasium.register("TestCounter-v0", **entry_points)
+    try:
+        envs = open_batch(EnvSettings(id="TestCounter-v0"), 4)
+    finally:
+        del gymnasium.registry["TestCounter-v0"]
+    assert (type(envs), envs.size) == (NativeVector, 4)
+
+
+def test_environments_in_a_batch_get_different_seeds_and_repeat_them():
+    first, second = (open_batch(EnvSettings(), 3).reset(seed=5)[0].observations for _ in range(2))
+    assert first.tobytes() == second.tobytes()
+    assert len(np.unique(first["observation"], axis=0)) == 3
+
+
+def test_only_the_finite_numbers_of_an_info_become_figures():
+    [slot] = history(batch("OddInfo", length=1), 1)
+    assert slot[1][3] == {"distance": 2.5, "won": 1, "=sum": 3, "nested.lives": 2}
+
+
+@pytest.mark.parametrize(
+    "name", ["OldReset", "OldSignature", "OldStep", "old_step_with_time_limit"]
+)
+def test_the_old_gym_api_is_refused_by_name(name):
+    with pytest.raises(UserError, match="old Gym API"):
+        history(batch(name), 1)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "message"),
+    [
+        ("Pendulun-v1", "Did you mean Pendulum-v1?"),
+        ("Pendulum-v0", "Did you mean Pendulum-v1?"),
+        ("not an id", "path/to/file.py:factory"),
+        ("no_such_module:make", "cannot import no_such_module"),
+        ("/nowhere/my_env.py:make", "no file /nowhere/my_env.py on"),
+        (str(ENVS), "name the class or function"),
+        (f"{ENVS}:Countr", "Did you mean Counter?"),
+    ],
+)
+def test_an_unknown_environment_gets_the_fix(env_id, message):
+    with pytest.raises(UserError) as caught:
+        factories.find(env_id)
+    assert message in str(caught.value)
+
+
+def test_a_file_is_found_where_another_host_keeps_it_and_may_import_its_neighbours(
+    tmp_path, monkeypatch
+):
+    folder = tmp_path / "mes jeux é"
+    folder.mkdir()
+    (folder / "game.py").write_text("from game_rules import make")
+    (folder / "game_rules.py").write_text("def make(level): return level")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    assert factories.find("/home/elsewhere/mes jeux é/game.py:make")({"level": 3}, 1) == 3

@@ -1,0 +1,202 @@
+"""Environments whose right answers are known, and environments that misbehave."""
+
+import ctypes
+import os
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import SyncVectorEnv
+
+
+class Counter(gymnasium.Env):
+    """Observes (episode, step), in one array that it reuses. Every reward is 1."""
+
+    observation_space = spaces.Box(0, np.inf, (2,), np.float64)
+    action_space = spaces.Box(-1, 1, (1,), np.float32)
+
+    def __init__(self, length=5, terminates=False, seconds=0.0):
+        self._length, self._terminates, self._seconds = length, terminates, seconds
+        self._state = np.array([-1.0, 0.0])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._state[:] = self._state[0] + 1, 0
+        return self._state, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        time.sleep(self._seconds)
+        self._state[1] += 1
+        over = np.bool_(self._state[1] >= self._length)
+        terminated, truncated = over & self._terminates, over & (not self._terminates)
+        return self._state, np.float32(1), terminated, truncated, {"steps": self._state[1]}
+
+
+def counters(num_envs=1, mode="NextStep", **kwargs):
+    """A native vector, whose episodes end at different times."""
+    makers = [lambda n=n: Counter(length=2 + n, **kwargs) for n in range(num_envs)]
+    return SyncVectorEnv(makers, autoreset_mode=mode, copy=False)
+
+
+class OddInfo(Counter):
+    def step(self, action):
+        info = {
+            "distance": np.float32(2.5),
+            "won": np.bool_(True),
+            "=sum": 3,
+            "nested": {"lives": np.array([2])},
+            "nan": float("nan"),
+            "huge": 10**400,
+            "text": "fine",
+            "frame": np.zeros((4, 4)),
+            "function": lambda: None,
+            ("tuple", "key"): object(),
+        }
+        info["itself"] = {"deeper": {"still": info}}
+        print("an environment's own chatter")
+        return *super().step(action)[:4], info
+
+
+class Flat(Counter):
+    """Always looks the same, so only the discount can tell its last step from the others."""
+
+    def reset(self, **kwargs):
+        return super().reset(**kwargs)[0] * 0, {}
+
+    def step(self, action):
+        observation, *rest = super().step(action)
+        return observation * 0, *rest
+
+
+class Bandit(gymnasium.Env):
+    """One step. The reward is minus the mean distance from the right action, in half-ranges."""
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._observation, self._right = self.draw(self.np_random)
+        return self._observation, {}
+
+    def step(self, action):
+        space = self.action_space
+        assert action.dtype == space.dtype
+        assert space.contains(action)
+        unit = 2 * (action - space.low) / (space.high - space.low) - 1
+        return self._observation, -np.abs(unit - self._right).mean(), True, False, {}
+
+
+class Copy(Bandit):
+    """Copy an observation that is near 1000, into awkward bounds. The last action belongs at 0."""
+
+    observation_space = spaces.Box(999, 1001, (1,), np.float64)
+    action_space = spaces.Box(
+        np.float32([10, -0.01, -100, -1]), np.float32([20, 0.01, 100, 0]), dtype=np.float32
+    )
+
+    def draw(self, random):
+        value = random.uniform(-0.8, 0.8)
+        return np.array([1000 + value]), np.array([value, -value, value, 1])
+
+
+class EverySpace(Bandit):
+    """Each action can be got right only from its own part of the observation."""
+
+    observation_space = spaces.Dict(
+        gear=spaces.Discrete(3, start=-1),
+        pair=spaces.Tuple((spaces.MultiBinary((2, 2)), spaces.Box(-1, 1, (), np.float64))),
+        grid=spaces.MultiDiscrete([[2, 3], [2, 2]], start=[[0, 5], [0, 0]]),
+    )
+    action_space = spaces.Box(-1, 1, (2, 2), np.float64)
+
+    def draw(self, random):
+        gear, cell = (int(value) for value in random.integers(-1, 2, 2))
+        bit, real = int(random.integers(2)), random.uniform(-1, 1)
+        parts = [
+            ("gear", gear),
+            ("pair", (np.int8([[0, 0], [bit, 0]]), np.array(real))),
+            ("grid", np.array([[0, 6 + cell], [1, 0]])),
+        ]
+        shuffled = dict(parts[index] for index in random.permutation(3))
+        return shuffled, 0.7 * np.array([[gear, cell], [2 * bit - 1, real]])
+
+
+class Images(Bandit):
+    """Each action follows the brightness of one image: channels first, last, or absent."""
+
+    SHAPES = ((3, 4, 4), (4, 4, 3), (4, 4))
+    observation_space = spaces.Tuple([spaces.Box(0, 255, shape, np.uint8) for shape in SHAPES])
+    action_space = spaces.Box(-1, 1, (3,), np.float32)
+
+    def draw(self, random):
+        bright = random.integers(2, size=3)
+        images = (np.full(s, 255 * b, np.uint8) for s, b in zip(self.SHAPES, bright, strict=True))
+        return tuple(images), 1.4 * bright - 0.7
+
+
+class Faulty(Counter):
+    """Fails on the third step of its second episode: only once if there is a `marker` file."""
+
+    def __init__(self, fault, marker=None):
+        super().__init__()
+        self._fault, self._marker = fault, marker and Path(marker)
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        if tuple(observation) == (1, 3) and not (self._marker and self._marker.exists()):
+            if self._marker:
+                self._marker.touch()
+            match self._fault:
+                case "hang":
+                    time.sleep(3600)
+                case "raise":
+                    raise RuntimeError("the emulator fell over")
+                case "segfault":
+                    ctypes.string_at(0)
+                case "exit":
+                    os._exit(3)
+                case "observation":
+                    observation = np.array([np.nan, 3])
+                case "reward":
+                    reward = np.inf
+        return observation, reward, *rest
+
+
+class Broken(Counter):
+    def step(self, action):
+        raise RuntimeError("the licence server is down")
+
+
+class AlwaysNan(Counter):
+    def step(self, action):
+        return super().step(action)[0], np.nan, False, False, {}
+
+
+class HugeReward(Counter):
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, 1e30, *rest
+
+
+class OldReset(Counter):
+    def reset(self, **kwargs):
+        return super().reset(**kwargs)[0]
+
+
+class OldSignature(Counter):
+    def reset(self):
+        return super().reset()[0]
+
+
+class OldStep(Counter):
+    def step(self, action):
+        return self._state, 1.0, False, {}
+
+
+def old_step_with_time_limit():
+    return gymnasium.wrappers.TimeLimit(OldStep(), 10)
+
+
+class WrongShape(Counter):
+    observation_space = spaces.Box(0, 1, (3,))

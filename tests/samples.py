@@ -1,0 +1,50 @@
+"""Small specs, rows and reports for tests to build on."""
+
+import numpy as np
+
+from rollcast.shared.artefact import Artefact, Blueprint
+from rollcast.shared.bundle import Outcome
+from rollcast.shared.rows import Chunk, End, row_dtype
+from rollcast.shared.spaces import Leaf
+from rollcast.shared.spec import PolicySpec, Spec
+
+# The spaces of tests/envs.py's Counter.
+POLICY_SPEC = PolicySpec(
+    observation=Leaf(kind="Box", shape=(2,), dtype="float64"),
+    action=Leaf(kind="Box", shape=(1,), dtype="float32", low=(-1,), high=(1,)),
+)
+SPEC = Spec(policies={"default": POLICY_SPEC})
+BLUEPRINT = Blueprint(
+    spec=POLICY_SPEC, hidden=(8,), log_std_bounds=(-20, 2), normalize_observations=False
+)
+
+
+def stream(number, steps, end=End.NO, rewards=1.0):
+    """The rows for `steps` of one stream. Each observation is (stream, step)."""
+    rows = np.zeros(len(steps), row_dtype(POLICY_SPEC))
+    rows["stream"], rows["step"], rows["reward"] = number, steps, rewards
+    rows["observation"]["observation"] = np.stack([rows["stream"], rows["step"]], axis=1)
+    rows["end"][-1:] = end
+    return rows
+
+
+def chunk(sequence, rows, **fields):
+    steps = int(np.count_nonzero(rows["step"]))
+    fields = {"steps": steps, "rows": {"default": rows.view(np.uint8)}} | fields
+    return Chunk(sequence=sequence, **fields)
+
+
+def episode_chunk(sequence, steps=10, **fields):
+    return chunk(sequence, stream(sequence, range(steps + 1), End.TRUNCATED), **fields)
+
+
+def outcome(half, bundle):
+    """A report whose tensors hold the bundle's number."""
+    tensors = {"weight": np.full(3, bundle.number, np.float32)}
+    artefact = Artefact(version=bundle.number, blueprint=BLUEPRINT, tensors=tensors)
+    return Outcome(
+        updates=bundle.batches,
+        weights=tensors,
+        artefact=artefact if half == "policy" else None,
+        snapshot=tensors if bundle.wants_snapshot else None,
+    )

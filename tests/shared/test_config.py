@@ -1,0 +1,137 @@
+import json
+
+import pytest
+
+from rollcast.shared.config import layers
+from rollcast.shared.config.files import MAX_BYTES, read_table
+from rollcast.shared.errors import UserError
+
+FILES = {
+    "toml": '# réglage à moi\nsteps = 1e6\n[algo]\nname = "SAC"\npolicy_lr = 1e-4\n',
+    "yaml": "# réglage à moi\nsteps: 1e6\nalgo:\n  name: SAC\n  policy_lr: 1e-4\nreplay:\n",
+    "json": '{"steps": 1e6,\n "algo": {"name": "SAC", "policy_lr": 1e-4}}\n',
+}
+ENCODINGS = [
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "cp1252",
+    "cp850",
+    "mac-roman",
+]
+
+
+def load(path, data):
+    path.write_bytes(data if isinstance(data, bytes) else data.encode())
+    return layers.resolve(layers.flatten(read_table(path)))
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("kind", FILES)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, kind, encoding, newline):
+    data = FILES[kind].replace("\n", newline).encode(encoding)
+    config = load(tmp_path / f"mon réglage.{kind.upper()}", data)
+    assert config == layers.resolve({"steps": 1_000_000, "algo.policy_lr": 0.0001})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_accents_in_a_value_survive(tmp_path, encoding):
+    config = load(tmp_path / "c.toml", '[env]\nid = "données/été.py:make"\n'.encode(encoding))
+    assert config.env.id == "données/été.py:make"
+
+
+@pytest.mark.parametrize(
+    ("comment", "encoding"),
+    [("настройки сети", "cp1251"), ("学習率の設定", "shift_jis"), ("学习率", "gbk")],
+)
+def test_a_comment_may_be_in_any_code_page(tmp_path, comment, encoding):
+    for name, body in (("c.toml", "steps = 5"), ("c.yaml", "steps: 5")):
+        assert load(tmp_path / name, f"# {comment}\n{body}\n".encode(encoding)).steps == 5
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("c.toml", "[algo]\ngamma = 0.9\ngamma = 0.8\n"),
+        ("c.toml", "[algo]\ngamma = 0.9\ngamma = 0.8"),
+        ("c.yaml", "algo:\n  gamma: 0.9\n  gamma: 0.8\n"),
+        ("c.yaml", "algo.gamma: 0.9\nalgo:\n  gamma: 0.8\n"),
+        ("c.json", '{"algo": {"gamma": 0.9, "gamma": 0.8}}'),
+    ],
+)
+def test_a_duplicate_key_is_named(tmp_path, name, text):
+    with pytest.raises(UserError, match=r"(?i)duplicate key.*gamma"):
+        load(tmp_path / name, text)
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("algo.gama=0.9", "algo.gama. Did you mean algo.gamma?"),
+        ("gamma=0.9", "Did you mean algo.gamma?"),
+        ("replya.capacity=5", "Did you mean replay.capacity?"),
+        ("env=Pendulum-v1", "such as env.id"),
+        ("steps=many", "steps cannot be 'many'"),
+        ("steps=true", "steps cannot be True"),
+        ("steps=1.5", "steps cannot be 1.5"),
+        ("steps=0", "greater than or equal to 1"),
+        ("algo.gamma=1.5", "less than or equal to 1"),
+        ("algo.gamma=nan", "algo.gamma cannot be nan"),
+        ("algo.hidden=64", "such as [1, 2]"),
+        ("algo.hidden=[64, 0]", "algo.hidden cannot be 0"),
+        ("algo.name=dqn", "'sac'"),
+        ("algo.log_std_bounds=[2, -20]", "a lower and then a higher"),
+        ("algo.temperature=0", "algo.tune_temperature = false"),
+        ("replay.capacity=100", "algo.batch_size needs 256"),
+        ("replay.capacity=500", "algo.warmup_steps needs 1000"),
+        ("env.kwargs.when=2020-01-01", "env.kwargs cannot be"),
+        ("steps", "KEY=VALUE"),
+    ],
+)
+def test_a_mistake_names_its_key_and_the_fix(assignment, message):
+    with pytest.raises(UserError) as caught:
+        layers.resolve(layers.parse_assignment(assignment))
+    assert message in str(caught.value)
+
+
+def test_assignments_are_toml_or_else_text():
+    given = ["env.id=Hopper-v5", "algo.hidden=[8, 4]", "algo.gamma=.9", "env.kwargs.g=9.8"]
+    config = layers.resolve({"env.kwargs": {"g": 1, "h": 2}}, *map(layers.parse_assignment, given))
+    assert (config.env.id, config.algo.hidden, config.algo.gamma) == ("Hopper-v5", (8, 4), 0.9)
+    assert config.env.kwargs == {"g": 9.8, "h": 2}
+
+
+def test_the_printed_config_reads_back_the_same():
+    config = layers.resolve({"env.kwargs": {"a.b": [1, None], "c": float("inf")}, "seed": 3})
+    assert layers.resolve(layers.flatten(json.loads(config.model_dump_json()))) == config
+
+
+def test_every_key_has_a_line_of_help():
+    assert [key for key, field in layers.KEYS.items() if not field.description] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("c.toml", "#" * (MAX_BYTES + 1), "larger than"),
+        ("c.yaml", "env: {kwargs: &a {b: *a}}", "nested"),
+        ("c.yaml", "- 1", "keys and their values"),
+        ("c.yaml", "steps: !!python/object/apply:os.getpid []", "line 1"),
+        ("c.json", "[" * 100_000, "recursion"),
+        ("c.ini", "", r"\.toml"),
+    ],
+    ids=range(6),
+)
+def test_an_unusable_file_is_refused(tmp_path, name, text, message):
+    with pytest.raises(UserError, match=message):
+        load(tmp_path / name, text)
+
+
+def test_a_run_may_change_its_learning_rate_but_not_its_networks():
+    stored = layers.resolve()
+    layers.require_resumable(stored, layers.resolve({"algo.critic_lr": 0.1}))
+    with pytest.raises(UserError, match=r"algo\.hidden .* \[256, 256\]"):
+        layers.require_resumable(stored, layers.resolve({"algo.hidden": [64]}))

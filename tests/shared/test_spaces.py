@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from rollcast.emulators.gym_spaces import describe
+from rollcast.shared.errors import UserError
+from rollcast.shared.spaces import ActionCodec, Misfit, ObservationCodec
+from rollcast.shared.spec import Spec
+from tests.envs import EverySpace
+
+UNIT = spaces.Box(-1, 1, (1,))
+
+
+def test_an_observation_survives_flattening():
+    space = EverySpace.observation_space
+    codec = ObservationCodec(describe(space, UNIT).observation)
+    observation = space.sample()
+    back = codec.nest(codec.flatten(observation)[0])
+    assert back["gear"] == observation["gear"]
+    assert back["pair"][1] == observation["pair"][1]
+    np.testing.assert_array_equal(back["pair"][0], observation["pair"][0], strict=True)
+    np.testing.assert_array_equal(back["grid"], observation["grid"], strict=True)
+
+
+def test_the_order_of_a_dicts_keys_never_matters():
+    parts = [("b", UNIT), ("a", spaces.Discrete(3))]
+    spec = describe(spaces.Dict(parts), UNIT)
+    assert spec == describe(spaces.Dict(parts[::-1]), UNIT)
+    codec = ObservationCodec(spec.observation)
+    assert codec.flatten({"a": 2, "b": [0.5]}) == codec.flatten({"b": [0.5], "a": 2})
+
+
+@pytest.mark.parametrize("observation", [1.0, np.zeros((3, 2)), np.zeros(6), None, "text"])
+def test_an_observation_is_never_broadcast_or_transposed(observation):
+    codec = ObservationCodec(describe(spaces.Box(0, 1, (2, 3)), UNIT).observation)
+    with pytest.raises(Misfit, match=r"shape \(2, 3\)"):
+        codec.flatten(observation)
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        spaces.Box(np.float32([10, -1]), np.float32([20, 0])),
+        spaces.Box(-0.01, 0.01, (2, 3)),
+        spaces.Box(-0.3, 0.1, (), np.float64),
+        spaces.Box(-0.1, 0.7, (2,), np.float16),
+        spaces.Box(-3, 5, (2,), np.int32),
+        spaces.Box(np.float32([1, 2]), np.float32([1, 3])),
+    ],
+)
+def test_every_action_is_in_its_space_and_reaches_both_bounds(space):
+    codec = ActionCodec(describe(UNIT, space).action)
+    unit = np.repeat([[-1], [1], [-7], [0.3], [np.nan], [np.inf]], codec.size, axis=1)
+    actions = codec.from_unit(unit)
+    assert actions.dtype == space.dtype
+    assert all(space.contains(np.asarray(action)) for action in actions)
+    np.testing.assert_allclose(actions[:2], [space.low, space.high])
+    np.testing.assert_allclose(codec.from_unit(codec.to_unit(actions)), actions, rtol=1e-6)
+
+
+@pytest.mark.parametrize("bound", [np.inf, np.finfo(np.float32).max])
+def test_unbounded_actions_are_refused_with_the_fix(bound):
+    with pytest.raises(UserError, match="finite low and high"):
+        describe(UNIT, spaces.Box(-bound, bound, (1,)))
+
+
+def test_a_space_that_cannot_be_an_array_is_refused_by_name():
+    with pytest.raises(UserError, match="Text"):
+        describe(spaces.Dict(chat=spaces.Text(5)), UNIT)
+
+
+@pytest.mark.parametrize(
+    ("observation", "action", "difference"),
+    [
+        (spaces.Box(-1, 1, (2,)), UNIT, r"observation space has shape \(2,\), not \(1,\)"),
+        (UNIT, spaces.Box(-1, 2, (1,)), "action space has high"),
+        (spaces.Dict(a=UNIT), UNIT, r"observation\['a'\]"),
+    ],
+)
+def test_another_spec_is_refused_by_field(observation, action, difference):
+    ours = Spec(policies={"default": describe(UNIT, UNIT)})
+    with pytest.raises(UserError, match=difference):
+        ours.require_same(Spec(policies={"default": describe(observation, action)}))
