@@ -10,7 +10,7 @@ run: $(VENV)/.core  ## Train SAC on Pendulum
 	$(BIN)/rollcast train pendulum
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup
 
 # mypy and import-linter do not follow pyproject's mapping of folders, so they get links instead.
 lint: $(VENV)/.dev

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
 from rollcast.emulators import factories, gym_spaces
 from rollcast.emulators.figures import figures_of, info_at
@@ -20,6 +20,8 @@ from rollcast.shared.spec import DEFAULT_POLICY
 def open_batch(settings: EnvSettings, count: int) -> "EnvList | NativeVector":
     make = factories.find(settings.id)
     first = make(settings.kwargs, count)
+    if type(first) is SyncVectorEnv:
+        return EnvList(first.envs)
     if isinstance(first, VectorEnv):
         return NativeVector(first)
     if not (hasattr(first, "reset") and hasattr(first, "step")):
@@ -30,7 +32,8 @@ def open_batch(settings: EnvSettings, count: int) -> "EnvList | NativeVector":
 class EnvList:
     """Separate environments, stepped in turn.
 
-    Gymnasium's SyncVectorEnv would do, except that it merges every `info` and fails on odd ones.
+    This takes the place of Gymnasium's SyncVectorEnv, which fails on an odd `info`, and can lose
+    the last observation of an environment that reuses its array.
     """
 
     def __init__(self, envs: list[Any]) -> None:

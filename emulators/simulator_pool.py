@@ -17,7 +17,7 @@ from rollcast.emulators.pool import Timesteps
 from rollcast.shared import seeds
 from rollcast.shared.config.schema import EnvSettings
 from rollcast.shared.errors import RunFailed, UserError
-from rollcast.shared.lifecycle import describe_exit
+from rollcast.shared.lifecycle import child_environment, describe_exit
 from rollcast.shared.metrics import Meter
 from rollcast.shared.records import Array, Record
 from rollcast.shared.spaces import ActionCodec, ObservationCodec
@@ -50,6 +50,7 @@ class Child:
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # an environment's prints must not get into --json output
                 start_new_session=True,
+                env=child_environment(),
             )
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
 

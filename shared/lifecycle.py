@@ -58,6 +58,11 @@ def exit_now(code: int) -> NoReturn:
     os._exit(code)
 
 
+def child_environment() -> dict[str, str]:
+    """For a Python child that can import all that this process can, a script's neighbours too."""
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+
+
 def describe_exit(code: int) -> str:
     """How a process ended, from a return code that is negative for a signal."""
     if code >= 0:

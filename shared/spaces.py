@@ -149,7 +149,7 @@ class ActionCodec:
 
     def from_unit(self, unit: Array) -> Array:
         """Actions that are always inside the space, with its shape and dtype."""
-        actions = self._centre + self._radius * np.where(np.isnan(unit), 0, unit)
+        actions = self._centre + self._radius * np.where(np.isnan(unit), 0, unit.clip(-1, 1))
         if DTYPES[self._space.dtype].kind != "f":
             actions = np.rint(actions)
         actions = actions.clip(self._low, self._high).astype(self._space.dtype)

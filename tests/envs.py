@@ -3,12 +3,13 @@
 import ctypes
 import os
 import time
+from functools import partial
 from pathlib import Path
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import SyncVectorEnv
+from gymnasium.vector import SyncVectorEnv, VectorWrapper
 
 
 class Counter(gymnasium.Env):
@@ -35,10 +36,16 @@ class Counter(gymnasium.Env):
         return self._state, np.float32(1), terminated, truncated, {"steps": self._state[1]}
 
 
-def counters(num_envs=1, mode="NextStep", **kwargs):
-    """A native vector, whose episodes end at different times."""
-    makers = [lambda n=n: Counter(length=2 + n, **kwargs) for n in range(num_envs)]
-    return SyncVectorEnv(makers, autoreset_mode=mode, copy=False)
+def counters(num_envs=1, mode="NextStep", opaque=True, **kwargs):
+    """A vector whose episodes end at different times. If opaque, it can only be used whole."""
+
+    def make(length):
+        env = Counter(length, **kwargs)
+        return gymnasium.wrappers.TransformObservation(env, np.copy, None) if opaque else env
+
+    makers = [partial(make, 2 + n) for n in range(num_envs)]
+    vector = SyncVectorEnv(makers, autoreset_mode=mode, copy=False)
+    return VectorWrapper(vector) if opaque else vector
 
 
 class OddInfo(Counter):

@@ -21,7 +21,7 @@ from rollcast.shared.errors import RollcastError
 
 ROOT = Path(__file__).parent.parent
 ENVS = ROOT / "tests" / "envs.py"
-PATIENCE = 240  # seconds; only a failing test ever waits this long
+PATIENCE = 180  # seconds; only a failing test ever waits this long
 
 SMALL = {
     "algo.hidden": [32, 32],

@@ -62,6 +62,7 @@ def broker(
     _exit_quietly_on_signals()
     from rollcast import settings
     from rollcast.broker.broker import serve
+    from rollcast.broker.router import require_safe
     from rollcast.shared.lifecycle import run_role
     from rollcast.shared.transport import endpoints
     from rollcast.shared.transport.keys import for_broker
@@ -71,6 +72,9 @@ def broker(
     request.config()  # a mistake must not leave a new folder behind
     endpoint = endpoints.parse(bind) if bind else None
     address, secrets = settings.http_address(http), for_broker(keys)
+
+    if endpoint:
+        require_safe(endpoint, secrets)
 
     async def role(stop: "asyncio.Event") -> None:
         directory = request.directory

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from rollcast.launch import fork_server
+from rollcast.shared.lifecycle import child_environment
 
 # NumPy's threads would only spin beside the learners, and must not exist at a fork.
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1"}
@@ -63,7 +64,7 @@ class Spawner:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
-            env=_ENVIRONMENT | dict(os.environ),
+            env=_ENVIRONMENT | child_environment(),
             start_new_session=True,  # Ctrl-C is for the launcher, which stops things in order
         )
         assert self._server.stdin

@@ -7,14 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from rollcast.shared.errors import UserError
 
 MAX_BYTES = 1 << 20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 
 
 def read_table(path: Path) -> dict[Any, Any]:
@@ -29,11 +27,12 @@ def read_table(path: Path) -> dict[Any, Any]:
     if len(data) > MAX_BYTES:
         raise UserError(f"{path} is larger than the {MAX_BYTES} bytes that a config may have.")
 
-    text = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
-    if text is None:
-        raise UserError(f"{path} is not a text file. Save it as UTF-8.")
     try:
-        table = parse(re.sub(r"\r\n?", "\n", str(text)))
+        text = data.decode(json.detect_encoding(data))  # any Unicode encoding, marked or not
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")  # other code pages are fine in comments
+    try:
+        table = parse(re.sub(r"\r\n?", "\n", text))
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path}: {error}") from None
     if not isinstance(table, dict | None):

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from rollcast.shared import codec
 from rollcast.shared.config.algorithms import AlgoSettings
@@ -11,11 +11,13 @@ from rollcast.shared.errors import Malformed
 
 
 class EnvSettings(Section):
+    model_config = ConfigDict(allow_inf_nan=True)  # some environments take infinite bounds
+
     id: str = Field(default="Pendulum-v1", min_length=1)
     """A Gymnasium id, `package.module:factory` or `path/to/file.py:factory`."""
     kwargs: dict[str, JsonValue] = {}
     """Keyword arguments for the environment."""
-    step_timeout: Real = Field(default=30.0, gt=0)
+    step_timeout: Real = Field(default=30.0, gt=0, le=1e9)
     """Seconds that a step or a reset may take before the environment is replaced."""
     realtime: bool = False
     """The environment cannot wait, so actors are never held back for the learners."""

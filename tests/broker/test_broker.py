@@ -192,7 +192,9 @@ def test_a_full_disk_ends_the_run_cleanly_and_it_resumes_once_there_is_room(lab)
 
     settings = {"algo.warmup_steps": 20_000, "replay.capacity": 20_000}
     broker = lab.broker("Counter", 20_000, settings, inside=inside)
-    (disk / "ballast").write_bytes(bytes(3_900_000))
+    with Client(disk) as client:
+        client.join()
+    (disk / "ballast").write_bytes(bytes(4_050_000))
     actor = lab.member("actor", inside=inside)
     for process in (broker, actor):
         output = process.ends_with(1)

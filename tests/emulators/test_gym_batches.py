@@ -54,8 +54,9 @@ def test_separate_environments_keep_copies_of_their_true_last_observation(termin
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
 @pytest.mark.parametrize(("terminates", "ending"), ENDINGS)
-def test_every_autoreset_mode_gives_the_same_episodes(mode, terminates, ending):
-    envs = batch("counters", 3, mode=mode, terminates=terminates)
+@pytest.mark.parametrize("opaque", [True, False])
+def test_every_autoreset_mode_gives_the_same_episodes(mode, terminates, ending, opaque):
+    envs = batch("counters", 3, mode=mode, opaque=opaque, terminates=terminates)
     for length, slot in enumerate(history(envs, 10), start=2):
         assert slot[: 2 * length + 2] == episodes(length, ending)
 

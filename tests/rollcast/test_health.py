@@ -1,0 +1,42 @@
+from rollcast.launch.health import FROZEN_SECONDS, Health
+
+
+def test_restarts_back_off_and_then_give_up():
+    health = Health()
+    assert [health.died() for _ in range(6)] == [0.2, 0.4, 0.8, 1.6, 3.2, None]
+
+
+def test_a_role_that_makes_progress_between_deaths_is_never_given_up_on():
+    health = Health()
+    for _ in range(100):
+        health.born()
+        health.seen(work=1, now=0)
+        assert health.died() == 0.1
+
+
+def test_counts_that_a_broker_has_inherited_are_not_progress():
+    health = Health()
+    for now in range(3):
+        health.seen(work=500, now=now, counts_from_zero=False)
+    assert health.died() == 0.2
+
+
+def test_a_role_is_frozen_only_if_it_was_there_and_could_have_been_seen():
+    health = Health()
+    assert not health.is_frozen(1e9)
+    health.seen(work=0, now=0)
+    assert health.is_frozen(FROZEN_SECONDS + 1)
+    health.excuse(FROZEN_SECONDS)
+    assert not health.is_frozen(FROZEN_SECONDS + 1)
+
+
+def test_the_cause_of_death_is_the_last_error_with_all_its_lines():
+    health = Health()
+    for line in (
+        "2026-01-01 10:00:00 INFO Joined.",
+        "2026-01-01 10:00:01 ERROR Crashed.",
+        "KeyError",
+    ):
+        health.said(line)
+    assert health.last_words(1) == "Crashed.\nKeyError"
+    assert "SIGKILL" in health.last_words(-9)

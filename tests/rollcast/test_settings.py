@@ -1,0 +1,35 @@
+from pathlib import Path
+
+import pytest
+
+from rollcast import recipes, settings
+
+
+def request(source=None, *overrides, **flags):
+    empty = dict.fromkeys(["env", "algo", "actors", "steps", "seed", "run_dir"])
+    return settings.request(source, settings.Flags(**empty | flags), overrides)
+
+
+def test_overrides_beat_flags_and_flags_beat_the_file():
+    config = request(
+        {"steps": 1, "seed": 1, "algo": {"gamma": 0.5}}, "seed=3", steps="2", seed=2
+    ).config()
+    assert (config.algo.gamma, config.steps, config.seed) == (0.5, 2, 3)
+
+
+def test_the_default_folder_continues_a_run_only_if_its_settings_are_the_same():
+    folder = request(None, "algo.gamma=0.9").directory.path
+    assert request({"algo": {"gamma": "9e-1"}}, steps=99, actors=5).directory.path == folder
+    assert request(None, "algo.gamma=0.8").directory.path != folder
+    assert request(seed=1).directory.path == Path("runs/Pendulum-v1-sac-seed1")
+
+
+def test_an_environment_file_is_found_beside_its_config(tmp_path):
+    (tmp_path / "game.py").touch()
+    (tmp_path / "c.yaml").write_text("env: {id: 'game.py:make'}")
+    assert request(tmp_path / "c.yaml").config().env.id == f"{tmp_path}/game.py:make"
+
+
+@pytest.mark.parametrize("name", recipes.available())
+def test_each_recipe_is_a_valid_config_for_its_own_environment(name):
+    assert name in request(name.upper()).config().env.id.lower()
