@@ -19,7 +19,7 @@ lint: $(VENV)/.dev
 	rm -rf build/view && mkdir -p build/view/rollcast
 	ln -s $(addprefix ../../../,$(FOLDERS) $(filter-out %/__pycache__,$(wildcard rollcast/*))) build/view/rollcast/
 	cd build/view && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p rollcast
-	cd build/view && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	cd build/view && ../../$(BIN)/lint-imports --no-logo ../../pyproject.toml --no-cache
 
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only --quiet .

@@ -11,6 +11,7 @@ from rollcast.actors.rollout import Rollout
 from rollcast.actors.startup import declared_pool
 from rollcast.emulators.pool import Pool
 from rollcast.shared import seeds, wire
+from rollcast.shared.config.schema import Config
 from rollcast.shared.lifecycle import first_of
 from rollcast.shared.transport.connection import Address
 from rollcast.shared.transport.link import Link
@@ -49,12 +50,11 @@ class Actor:
                 rollout = Rollout(pool, behaviour.policies, self._recorder)
                 if config.env.realtime:
                     await self._refresh(behaviour)
-                    await first_of(self._run_freely(rollout, pool), self._follow(behaviour))
+                    await first_of(self._run_freely(rollout, pool, config), self._follow(behaviour))
                 else:
-                    await self._run_on_credit(rollout, behaviour)
+                    await self._run_on_credit(rollout, behaviour, config)
 
-    async def _run_on_credit(self, rollout: Rollout, behaviour: Behaviour) -> None:
-        config = self._link.config
+    async def _run_on_credit(self, rollout: Rollout, behaviour: Behaviour, config: Config) -> None:
         while True:
             await self._emptied.wait()
             credit = asyncio.ensure_future(self._link.ask(wire.AskCredit(), wire.Credit))
@@ -64,8 +64,7 @@ class Actor:
             await self._refresh(behaviour)
             await self._fill_chunk(rollout, credit.result().steps)
 
-    async def _run_freely(self, rollout: Rollout, pool: Pool) -> None:
-        config = self._link.config
+    async def _run_freely(self, rollout: Rollout, pool: Pool, config: Config) -> None:
         while self._link.config == config:
             while not self._link.pulse.collecting:
                 pool.reset()  # the world moves on meanwhile, so no episode can be continued

@@ -6,6 +6,7 @@ from rollcast.actors.scoring import play
 from rollcast.actors.startup import declared_pool, network_policy_type
 from rollcast.emulators.pool import Pool
 from rollcast.shared import seeds, wire
+from rollcast.shared.config.schema import Config
 from rollcast.shared.transport.connection import Address
 from rollcast.shared.transport.link import Link
 
@@ -21,15 +22,15 @@ class Evaluator:
         """Start afresh whenever the broker comes back with another config."""
         while True:
             config = self._link.config
-            # Every evaluation starts from the same states, so that their scores compare.
+            # One seed for every evaluation, so that their scores differ by the policy.
             seed = seeds.derive(config.seed, "evaluation")
             count = min(config.actors.envs, config.eval.episodes)
             async with declared_pool(self._link, count, seed) as pool:
                 while self._link.config == config:
-                    await self._evaluate(pool, seed)
+                    await self._evaluate(pool, config, seed)
 
-    async def _evaluate(self, pool: Pool, seed: int) -> None:
-        link, config = self._link, self._link.config
+    async def _evaluate(self, pool: Pool, config: Config, seed: int) -> None:
+        link = self._link
         network_policy = await network_policy_type()
         due = await link.ask(wire.AskEvaluation(), wire.Policies)
         if link.config != config:
@@ -43,4 +44,5 @@ class Evaluator:
             max_steps=config.eval.max_episode_steps,
         )
         link.work += sum(episode.length for episode in episodes)
-        await link.ask(wire.Scores(episodes=episodes), wire.Done)
+        scores = [episode.model_copy(update={"figures": {}}) for episode in episodes]
+        await link.ask(wire.Scores(episodes=scores), wire.Done)

@@ -5,8 +5,8 @@ import torch
 
 from rollcast.actors.policies import Decision
 from rollcast.shared.artefact import Artefact
-from rollcast.shared.networks.gaussian import PolicyNetwork
 from rollcast.shared.networks.layers import as_tensors, load_weights
+from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.records import Array
 from rollcast.shared.spaces import ActionCodec, columns
 

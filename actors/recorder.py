@@ -15,6 +15,7 @@ from rollcast.shared.spec import Spec
 
 log = logging.getLogger(__name__)
 
+_MAX_CHUNK_FIGURES = 20_000  # more would not fit in a message's header
 _END_OF_KIND = np.array([End.NO, End.NO, End.TERMINATED, End.TRUNCATED], np.uint8)
 
 
@@ -75,6 +76,9 @@ class Recorder:
         self._dropped += int(np.count_nonzero(stepped & ~whole))
 
     def ended(self, slot: int, episode: Episode) -> None:
+        self._figures += len(episode.figures)
+        if self._figures > _MAX_CHUNK_FIGURES:
+            episode = episode.model_copy(update={"figures": {}})
         self._episodes.append(episode)
 
     def harvest(self) -> Harvest:
@@ -89,4 +93,4 @@ class Recorder:
     def _clear(self) -> None:
         self._rows: dict[str, list[bytes]] = {name: [] for name in self._latest}
         self._episodes: list[Episode] = []
-        self._steps = self._dropped = self.bytes = 0
+        self._steps = self._dropped = self._figures = self.bytes = 0

@@ -5,14 +5,19 @@ from collections.abc import Mapping
 from rollcast.actors.policies import Decision, Policy
 from rollcast.actors.rollout import Rollout
 from rollcast.emulators.pool import Pool, Timesteps
+from rollcast.shared.errors import RunFailed
 from rollcast.shared.records import Array
 from rollcast.shared.rows import Episode
+
+_MAX_INTERRUPTIONS = 20
 
 
 class Scoreboard:
     """A sink with a quota for each slot, since the first episodes to end are the short ones."""
 
-    def __init__(self, size: int, episodes: int) -> None:
+    def __init__(self, size: int, episodes: int, max_steps: int) -> None:
+        self._max_steps = max_steps
+        self._interruptions = 0
         self._owed = [len(range(slot, episodes, size)) for slot in range(size)]
         self.episodes: list[Episode] = []
 
@@ -23,7 +28,15 @@ class Scoreboard:
         pass
 
     def ended(self, slot: int, episode: Episode) -> None:
-        if self._owed[slot]:
+        if episode.ending == "interrupted" and episode.length < self._max_steps:
+            self._interruptions += 1  # a part of an episode is no score: it is played again
+            if self._interruptions >= _MAX_INTERRUPTIONS * len(self._owed):
+                raise RunFailed(
+                    f"The environment failed in {_MAX_INTERRUPTIONS} episodes in a row, so the "
+                    "policy cannot be scored."
+                )
+        elif self._owed[slot]:
+            self._interruptions = 0
             self._owed[slot] -= 1
             self.episodes.append(episode)
 
@@ -31,8 +44,8 @@ class Scoreboard:
 async def play(
     pool: Pool, policies: Mapping[str, Policy], *, episodes: int, seed: int, max_steps: int
 ) -> list[Episode]:
-    """An episode that is cut short counts with what it had earned."""
-    scoreboard = Scoreboard(pool.size, episodes)
+    """An episode that reaches `max_steps` counts with what it has earned by then."""
+    scoreboard = Scoreboard(pool.size, episodes, max_steps)
     rollout = Rollout(pool, policies, scoreboard)
     pool.reset(seed)
     while len(scoreboard.episodes) < episodes:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import logging
 import time
 from collections.abc import Iterator, Sequence
@@ -113,7 +114,6 @@ class Broker:
     async def _obey(self, stop: asyncio.Event) -> None:
         """After a signal, members stay and wait: a service manager may be restarting the broker."""
         await stop.wait()
-        log.info("Stopping.")
         self._switchboard.is_handing_over = True
         self._run.stop(time.monotonic())
         await asyncio.Event().wait()
@@ -139,7 +139,10 @@ class Broker:
                 self._metrics_due = now + _METRICS_SECONDS
                 run.directory.write_status(status)
                 if status.state == "running" or run.outcome:
-                    run.history.metrics(run.seconds(now), status.env_steps, readings)
+                    seconds = run.seconds(now)
+                    run.history.metrics(
+                        seconds, status.env_steps, readings, is_last=bool(run.outcome)
+                    )
 
     def _close_books(self) -> None:
         self._metrics_due = 0.0
@@ -153,7 +156,11 @@ class Broker:
         try:
             yield
         except OSError as error:
-            self._run.fail(_disk_trouble(self._run.directory, error))
+            if error.errno in (errno.EMFILE, errno.ENFILE):
+                raise  # too many connections, which a restart clears
+            if self._run.outcome != "failed":
+                self._run.outcome = "failed"
+                self._run.reason = _disk_trouble(self._run.directory, error)
 
 
 def _disk_trouble(directory: RunDirectory, error: OSError) -> str:

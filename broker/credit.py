@@ -6,13 +6,15 @@ from typing import Generic, TypeVar
 
 Actor = TypeVar("Actor", bound=Hashable)
 
+LEASE_SECONDS = 10.0  # so that a stuck actor cannot sit on the run's last steps
+
 
 class CreditQueue(Generic[Actor]):
     """Credit counts against the room from when it is granted until its chunk arrives."""
 
     def __init__(self) -> None:
         self._waiting: deque[Actor] = deque()
-        self._held: dict[Actor, int] = {}
+        self._held: dict[Actor, tuple[int, float]] = {}  # steps, and when they lapse
         self.outstanding = 0
 
     def enqueue(self, actor: Actor) -> None:
@@ -21,7 +23,7 @@ class CreditQueue(Generic[Actor]):
 
     def release(self, actor: Actor) -> bool:
         """The actor has pushed its chunk, and has no more use for its credit."""
-        steps = self._held.pop(actor, 0)
+        steps, _ = self._held.pop(actor, (0, 0))
         self.outstanding -= steps
         return steps > 0
 
@@ -30,13 +32,22 @@ class CreditQueue(Generic[Actor]):
             self._waiting.remove(actor)
 
     def grant(
-        self, *, chunk: int, room: float, remaining: int, starved: bool
+        self, *, now: float, chunk: int, room: float, remaining: int, starved: bool
     ) -> Iterator[tuple[Actor, int]]:
         """While learners are starved everybody goes, so slow or frozen holders block nobody."""
+        self._expire(now)
         while self._waiting and self.outstanding < remaining:
             if not starved and self.outstanding + chunk > room:
                 return
             actor = self._waiting.popleft()
-            self._held[actor] = steps = min(chunk, remaining - self.outstanding)
+            steps = min(chunk, remaining - self.outstanding)
+            self._held[actor] = (steps, now + LEASE_SECONDS)
             self.outstanding += steps
             yield actor, steps
+
+    def _expire(self, now: float) -> None:
+        while self._held:
+            actor, (_, lapses) = next(iter(self._held.items()))  # the oldest
+            if lapses > now:
+                return
+            self.release(actor)

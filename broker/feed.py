@@ -6,12 +6,11 @@ from rollcast.broker.replay.plan import ReplayPlan
 from rollcast.broker.storage.checkpoints import PolicyCheckpoint
 from rollcast.broker.storage.ledger import Progress
 from rollcast.shared.artefact import Artefact
-from rollcast.shared.bundle import Bundle, Outcome, Snapshot
+from rollcast.shared.bundle import MAX_AHEAD, Bundle, Outcome, Snapshot
 from rollcast.shared.errors import Malformed
 from rollcast.shared.records import HALVES, HalfName, Tensors
 from rollcast.shared.spec import PolicySpec
 
-MAX_AHEAD = 2  # bundles beyond what the slower half has finished
 SNAPSHOT_SECONDS = 2.0  # the most work that a killed learner loses
 
 PLANS = {"replay": ReplayPlan}
@@ -44,10 +43,14 @@ class Feed:
 
     def restore(self, checkpoint: PolicyCheckpoint) -> None:
         self.matched = checkpoint
-        self._artefact = checkpoint.artefact
+        # Versions never go back, so until the next report older weights stand in for the newest.
+        version = self._progress["policy"].bundle
+        self._artefact = checkpoint.artefact.model_copy(update={"version": version})
+        self._layouts["policy", "artefact"] = _layout(checkpoint.artefact.tensors)
         self._newest_flagged = checkpoint.bundle
         for half, tensors in checkpoint.snapshots.items():
             self.snapshots[half] = Snapshot(bundle=checkpoint.bundle, tensors=tensors)
+            self._layouts[half, "snapshot"] = _layout(tensors)
         self.plan.restore(checkpoint.priorities)
 
     @property
@@ -101,9 +104,10 @@ class Feed:
             raise Malformed("an artefact comes with each report of the policy half, and no other")
         if artefact and (artefact.version, artefact.blueprint.spec) != (number, self._spec):
             raise Malformed("the artefact has the wrong version or spec")
-        self._require_layout(half, "weights", outcome.weights)
-        self._require_layout(half, "snapshot", outcome.snapshot)
-        self._require_layout(half, "artefact", artefact.tensors if artefact else None)
+        # Tensors that differ from the earlier ones would crash whoever loaded them.
+        for key, layout in _layouts(half, outcome).items():
+            if not layout or self._layouts.get(key, layout) != layout:
+                raise Malformed(f"the {half}'s {key[1]} changed in names, shapes or dtypes")
         if outcome.errors is not None:
             self.plan.feed_back(number, outcome.errors)
         return Progress(
@@ -114,6 +118,7 @@ class Feed:
 
     def accept(self, half: HalfName, number: int, outcome: Outcome) -> None:
         """Take in a vetted report, once its progress is in the ledger."""
+        self._layouts |= _layouts(half, outcome)
         self.weights[half] = (number, outcome.weights)
         self._artefact = outcome.artefact or self._artefact
         if outcome.snapshot is not None:
@@ -137,13 +142,6 @@ class Feed:
             return 0
         return min(self.plan.owed, self.plan.limiter.bundle)
 
-    def _require_layout(self, half: HalfName, what: str, tensors: Tensors | None) -> None:
-        """Tensors that differ from the earlier ones would crash whoever loaded them."""
-        if tensors is not None:
-            layout = {name: (array.shape, array.dtype) for name, array in tensors.items()}
-            if self._layouts.setdefault((half, what), layout) != layout:
-                raise Malformed(f"the {half}'s {what} changed in names, shapes or dtypes")
-
     @property
     def _slowest(self) -> int:
         return min(progress.bundle for progress in self._progress.values())
@@ -151,3 +149,16 @@ class Feed:
     @property
     def _fastest(self) -> int:
         return max(progress.bundle for progress in self._progress.values())
+
+
+def _layout(tensors: Tensors) -> object:
+    return {name: (array.shape, array.dtype) for name, array in tensors.items()}
+
+
+def _layouts(half: HalfName, outcome: Outcome) -> dict[tuple[HalfName, str], object]:
+    parts = {
+        "weights": outcome.weights,
+        "snapshot": outcome.snapshot,
+        "artefact": outcome.artefact.tensors if outcome.artefact else None,
+    }
+    return {(half, what): _layout(each) for what, each in parts.items() if each is not None}

@@ -12,6 +12,7 @@ from rollcast.shared.rows import Episode
 from rollcast.shared.status import Evaluation
 
 _RECENT_EPISODES = 10
+_METRICS_SPACING = 0.001  # of the run's age
 _MAX_LOG_FILES = 512
 _WHEN = ("time", "seconds", "env_steps")
 
@@ -24,6 +25,7 @@ class History:
         )
         self._evaluations = Table(directory.evaluations, (*_WHEN, "policy", "weights_version"))
         self._metrics = Table(directory.metrics, (*_WHEN, "member", "policy", "metric", "value"))
+        self._metrics_due = 0.0
         self.recent: dict[str, deque[Episode]] = {}
 
     def episodes(self, seconds: float, env_steps: int, actor: str, episodes: list[Episode]) -> None:
@@ -47,7 +49,13 @@ class History:
         row = _when(seconds, evaluation.env_steps) | {"policy": policy}
         self._evaluations.append([row | evaluation.model_dump()])
 
-    def metrics(self, seconds: float, env_steps: int, readings: list[Reading]) -> None:
+    def metrics(
+        self, seconds: float, env_steps: int, readings: list[Reading], *, is_last: bool
+    ) -> None:
+        """Ever more seldom as a run ages, so that the file grows only with the log of its time."""
+        if seconds < self._metrics_due and not is_last:
+            return
+        self._metrics_due = seconds * (1 + _METRICS_SPACING)
         when = _when(seconds, env_steps)
         self._metrics.append(
             [

@@ -27,8 +27,8 @@ class Rates:
         self._marks: deque[tuple[float, int, int]] = deque()
 
     def mark(self, ledger: Ledger, now: float) -> None:
-        batches = sum(counts.progress["critic"].updates for counts in ledger.policies.values())
-        self._marks.append((now, ledger.env_steps, batches))
+        updates = sum(counts.progress["critic"].updates for counts in ledger.policies.values())
+        self._marks.append((now, ledger.env_steps, updates))
         while now - self._marks[0][0] > _RATE_SECONDS:
             self._marks.popleft()
 

@@ -37,7 +37,7 @@ def answer(
             newer = {
                 name: artefact
                 for name, artefact in run.published().items()
-                if artefact.version > request.have.get(name, 0)
+                if artefact.version != request.have.get(name, 0)
             }
             return wire.Policies(artefacts=newer)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import socket
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -47,6 +48,12 @@ class Router:
         self._socket.hwm = _QUEUED_MESSAGES
         self._socket.tcp_keepalive = 1  # reaps connections that a partition has left half open
         self._socket.backlog = 1024
+        self._socket.handshake_ivl = (
+            5_000  # milliseconds for which a stranger may hold a descriptor
+        )
+        with contextlib.suppress(ValueError, OSError):
+            _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self._socket.ipv6 = "[" in endpoint
         if keys:
             # Without an authenticator CURVE admits any key, so it starts before the bind.
@@ -109,7 +116,7 @@ class Router:
             ) from None
         finally:
             os.umask(mask)
-        return os.fsdecode(self._socket.last_endpoint)
+        return self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
 
 def _resolved(endpoint: str) -> str:

@@ -29,14 +29,16 @@ from rollcast.shared.status import State
 log = logging.getLogger(__name__)
 
 STOP_SECONDS = (0.5, 3.0)  # the least and the most that a stop waits for unsaved work
+# The final evaluation gets this long, or this share of the run's time if that is more.
 FINAL_EVALUATION_SECONDS = 15.0
+_FINAL_EVALUATION_SHARE = 0.25
 
 
 class Run:
     def __init__(self, directory: RunDirectory, config: Config, now: float) -> None:
         self.directory = directory
         self.config = config
-        self.identity = directory.commit(config, spec=None)
+        self.identity = directory.identity_under(config, spec=None)
         if self.identity.spec:
             require_room(config, self.identity.spec, directory.replay)
         checkpoint = directory.checkpoints.latest()
@@ -45,6 +47,7 @@ class Run:
         self.ledger = self.store.ledger
         if checkpoint:
             self._catch_up_with(checkpoint)
+        directory.commit(config, self.identity)  # only now, so that a refusal changes nothing
         self.journal = Journal(directory.replay, self.store)
         self.history = History(directory)
         self.members = Membership()
@@ -71,7 +74,8 @@ class Run:
             return
         require_fit(self.config.algo, spec)
         require_room(self.config, spec, self.directory.replay)
-        self.identity = self.directory.commit(self.config, spec)
+        self.identity = self.identity.model_copy(update={"spec": spec})
+        self.directory.commit(self.config, self.identity)
         self.store.adopt(spec)
         self._build_feeds(spec, None)
 
@@ -98,8 +102,9 @@ class Run:
 
     def score(self, evaluator: Member, episodes: list[Episode], now: float) -> None:
         work = self.evaluations.take_back(evaluator)
-        for policy, evaluation in work.score(episodes).items() if work else ():
-            assert work
+        if work is None:  # it was handed out over an earlier connection
+            return
+        for policy, evaluation in work.score(episodes).items():
             log.info("Evaluation at %d steps: %.4g.", evaluation.env_steps, evaluation.mean_return)
             self.history.evaluation(self.seconds(now), policy, evaluation)
             latest = self.ledger.tally.evaluations.get(policy)
@@ -114,6 +119,7 @@ class Run:
 
     def stop(self, now: float) -> None:
         if self._stopping_since is None:
+            log.info("Stopping.")
             self._stopping_since = now
 
     def fail(self, reason: str) -> None:
@@ -125,10 +131,11 @@ class Run:
     def published(self) -> dict[str, Artefact]:
         return {name: feed.published for name, feed in self.feeds.items() if feed.published}
 
-    def grants(self) -> Iterator[tuple[Member, int]]:
+    def grants(self, now: float) -> Iterator[tuple[Member, int]]:
         if self.feeds and self.is_collecting:
             limiters = [feed.plan.limiter for feed in self.feeds.values()]
             yield from self.credit.grant(
+                now=now,
                 chunk=min(limiter.chunk for limiter in limiters),
                 room=min(limiter.room for limiter in limiters),
                 remaining=self.config.steps - self.ledger.env_steps,
@@ -222,8 +229,15 @@ class Run:
         is_awaited = self.members.has("evaluator") and self.evaluations.lacks_score(
             self.published()
         )
-        if not is_awaited or now - self._trained_since > FINAL_EVALUATION_SECONDS:
-            self.outcome = "finished"
+        patience = max(FINAL_EVALUATION_SECONDS, _FINAL_EVALUATION_SHARE * self.ledger.seconds)
+        if is_awaited and now - self._trained_since <= patience:
+            return
+        if is_awaited:
+            log.warning(
+                "The final policy was not evaluated within %.0f s. `rollcast eval` scores it.",
+                patience,
+            )
+        self.outcome = "finished"
 
     def _catch_up_with(self, checkpoint: Checkpoint) -> None:
         """If the log has lost its tail, the checkpoint may know of later bundles."""

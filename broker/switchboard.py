@@ -65,7 +65,7 @@ class Switchboard:
             if key in self._waiting and (reply := later()):
                 del self._waiting[key]
                 self._reply(key[0].route, reply, request_id)
-        for actor, steps in run.grants():
+        for actor, steps in run.grants(now):
             self._reply(actor.route, wire.Credit(steps=steps), self._credit_ids.pop(actor))
         if self._announced != (run.outcome, run.is_collecting):
             self._announced = (run.outcome, run.is_collecting)
@@ -121,10 +121,10 @@ class Switchboard:
         return reply
 
     def _obey(self, control: wire.Control, now: float) -> None:
-        log.info("Told to %s.", control.command)
         if control.command == "stop":
             self._run.stop(now)
         else:
+            log.info("Told to %s.", control.command)
             self._run.ledger.tally.paused = control.command == "pause"
 
     def _greet(
@@ -137,12 +137,11 @@ class Switchboard:
             )
         if member and (member.role, member.hello.session) != (hello.role, hello.session):
             raise Malformed("one connection cannot join twice")
+        if member is None and (obstacle := self._make_way(hello)):
+            return wire.Refused(why="taken", detail=obstacle)
         if hello.spec:
             run.declare(hello.spec)
-        if member is None:
-            if obstacle := self._make_way(hello):
-                return wire.Refused(why="taken", detail=obstacle)
-            member = self._admit(peer, hello, now)
+        member = member or self._admit(peer, hello, now)
         member.hello = hello
         return wire.Welcome(
             run_id=run.identity.run_id,

@@ -71,12 +71,15 @@ def _import_module(name: str) -> ModuleType:
 
 def _import_file(wanted: Path) -> ModuleType:
     # Another host keeps its copy elsewhere, so try ever shorter tails of the path from here.
-    tails = (Path(*wanted.parts[start:]) for start in range(len(wanted.parts)))
+    # A path is absolute if the file was there when the run began; any other may be a typing error.
+    starts = range(len(wanted.parts) if wanted.is_absolute() else 1)
+    tails = (Path(*wanted.parts[start:]) for start in starts)
     path = next((tail.absolute() for tail in tails if tail.is_file()), None)
     if path is None:
+        here = Path.cwd() / (wanted.name if wanted.is_absolute() else wanted)
         raise UserError(
             f"env.id: there is no file {wanted} on {socket.gethostname()}. "
-            f"Check the path, or copy {wanted.name} into {Path.cwd()}."
+            f"Check the path, or put it at {here}."
         )
     name = path.stem if path.stem not in sys.modules else f"_rollcast_{path.stem}"
     spec = importlib.util.spec_from_file_location(name, path)

@@ -7,10 +7,9 @@ from pydantic import ValidationError
 
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import first_problem
-from rollcast.shared.spaces import Branch, Leaf, Space
+from rollcast.shared.spaces import MAX_BOUND, Branch, Leaf, Space
 from rollcast.shared.spec import PolicySpec
 
-_MAX_BOUND = 1e18  # beyond this, a bound only stands for infinity
 _MAX_CATEGORIES = 1 << 20
 
 
@@ -65,7 +64,7 @@ def _action(space: object) -> Leaf:
     if isinstance(space, spaces.Box):
         low, high = _flat(space.low), _flat(space.high)
         largest = np.finfo(space.low.dtype).max if space.low.dtype.kind == "f" else np.inf
-        if not all(abs(bound) < min(_MAX_BOUND, float(largest)) for bound in low + high):
+        if not all(abs(bound) < min(MAX_BOUND, float(largest)) for bound in low + high):
             raise UserError(
                 f"env.id: the action space {space} has infinite bounds, or as good as. Give the "
                 "Box the finite low and high that the environment really accepts."

@@ -105,7 +105,8 @@ class Simulator:
         except Misfit as error:
             return Raised(summary=_text(f"env.id: {error}"), is_mistake=True)
         except Exception as error:
-            summary = f"raised {type(error).__name__}: {error}"
+            where = traceback.extract_tb(error.__traceback__)[-1]
+            summary = f"raised {type(error).__name__}: {error} ({where.filename}:{where.lineno})"
             return Raised(summary=_text(summary), trace=_text(traceback.format_exc()[-4000:]))
 
     def close(self) -> None:

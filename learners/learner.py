@@ -14,7 +14,7 @@ from rollcast.learners.half import batches_of
 from rollcast.learners.pipeline import Pipeline
 from rollcast.learners.trainer import Diverged, Trainer
 from rollcast.shared import seeds, wire
-from rollcast.shared.bundle import Bundle, Outcome
+from rollcast.shared.bundle import MAX_AHEAD, Bundle, Outcome
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.lifecycle import first_of
 from rollcast.shared.records import HalfName, Tensors
@@ -65,9 +65,14 @@ class Learner:
             for half, position in positions.items():
                 spec = start.spec.policies[policy]
                 trainer = Trainer(policy, half, config, spec, self._device, self._link.meter)
-                earlier = self._trainers.get((policy, half))
-                known = filter(None, [earlier.snapshot() if earlier else None, position.snapshot])
-                if snapshot := max(known, key=lambda each: each.bundle, default=None):
+                snapshot = position.snapshot
+                if earlier := self._trainers.get((policy, half)):
+                    own = earlier.snapshot()
+                    # If it is far ahead, the broker is back from a backup, whose state must win.
+                    oldest = snapshot.bundle if snapshot else 0
+                    if oldest <= own.bundle < position.next_bundle + MAX_AHEAD:
+                        snapshot = own
+                if snapshot:
                     trainer.restore(snapshot)
                 self._trainers[policy, half] = trainer
                 origin = f"its state after bundle {snapshot.bundle}" if snapshot else "scratch"

@@ -13,7 +13,7 @@ from rollcast.shared.transport import endpoints, keys
 from rollcast.shared.transport.connection import Address, Disconnected, ask_once
 
 _ANSWER_SECONDS = 5.0
-_STOP_SECONDS = 30.0
+_COMMAND_SECONDS = 30.0
 
 
 def address_of(broker: str, key_folder: Path | None, *holders: keys.Holder) -> Address:
@@ -36,8 +36,9 @@ async def status(run_dir: Path | None, broker: str | None, key_folder: Path | No
     directory = _directory(run_dir, broker)
     if directory and not ((live := directory.live_broker()) and live.endpoint):
         stored = stored_status(directory)
-        loading = {"state": "waiting", "reason": "for the broker to load the run"}
-        return stored.model_copy(update=loading) if live else stored
+        loading = {"state": "waiting", "reason": "for the broker"}
+        is_coming = live or (directory.has_launcher and stored.state == "stopped")
+        return stored.model_copy(update=loading) if is_coming else stored
     address = address_of(broker or str(run_dir), key_folder, *keys.PEERS)
     try:
         return await _ask(address, wire.AskStatus(), is_known=directory is not None)
@@ -52,23 +53,33 @@ async def command(
 ) -> Status:
     """A stop returns once the run directory is free, if that is what named the run."""
     directory = _directory(run_dir, broker)
-    if directory and not directory.live_broker():
-        if control.command == "stop":
-            return stored_status(directory)
-        raise UserError(
-            f"{run_dir} has no broker running. "
-            f"Continue the run with `rollcast train --run-dir {run_dir}`."
-        )
-    address = address_of(broker or str(run_dir), key_folder, "operator")
-    answer = await _ask(address, control, is_known=directory is not None)
-    if directory is None or control.command != "stop":
-        return answer
-    give_up = time.monotonic() + _STOP_SECONDS
-    while directory.live_broker():
+    if directory is None:
+        return await _ask(address_of(str(broker), key_folder, "operator"), control, is_known=False)
+
+    # Under a launcher there may be no broker just now, and the next one has not heard the stop.
+    give_up = time.monotonic() + _COMMAND_SECONDS
+    problem = "The broker has not started."
+    while (live := directory.live_broker()) or directory.has_launcher:
         if time.monotonic() > give_up:
-            raise RunFailed(f"The broker has not stopped after {_STOP_SECONDS:g} s.")
-        await asyncio.sleep(0.1)
-    return stored_status(directory)
+            raise RunFailed(
+                f"Could not {control.command} the run in {_COMMAND_SECONDS:g} s. {problem}"
+            )
+        if live and live.endpoint:
+            try:
+                address = address_of(live.endpoint, key_folder or live.keys, "operator")
+                answer = await _ask(address, control, is_known=True)
+                if control.command != "stop":
+                    return answer
+                problem = "It is still stopping."
+            except RunFailed as error:
+                problem = str(error)
+        await asyncio.sleep(0.25)
+    if control.command == "stop":
+        return stored_status(directory)
+    raise UserError(
+        f"{run_dir} has no broker running. "
+        f"Continue the run with `rollcast train --run-dir {run_dir}`."
+    )
 
 
 def _directory(run_dir: Path | None, broker: str | None) -> RunDirectory | None:

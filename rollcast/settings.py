@@ -20,8 +20,9 @@ from rollcast.shared.transport import endpoints
 
 Source = str | Path | Mapping[str, Any]
 
-# A run may be continued with these changed, so they have no part in its folder's name.
-_NOT_IN_NAME = ("steps", "seed", "actors.count", "algo.name")
+# A default folder's name leaves out the first two, so that a run goes on with them changed. It
+# spells out the others, and has a digest of any further keys that are given.
+_NOT_IN_DIGEST = {"steps", "actors.count", "env.id", "algo.name", "seed"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,12 @@ class Request:
 
     def config(self) -> Config:
         return self.directory.config_under(self.changes)
+
+    def require_env_file(self) -> None:
+        """A file that is asked for now, to be used on this machine, must be exactly there."""
+        file = str(self.changes.get("env.id", "")).rpartition(":")[0]
+        if file.endswith(".py") and not Path(file).is_file():
+            raise UserError(f"env.id: there is no file {file}. Check the path.")
 
 
 def request(source: Source | None, flags: Flags, overrides: Iterable[str | Layer]) -> Request:
@@ -105,7 +112,7 @@ def _default_directory(changes: Layer) -> Path:
     """The same settings name the same folder, so running a command again continues its run."""
     config = layers.resolve(changes)
     table = layers.flatten(config.model_dump(mode="json"))
-    keys = {".".join(key.split(".")[:2]) for key in changes} - {*_NOT_IN_NAME, "env.id"}
+    keys = {".".join(key.split(".")[:2]) for key in changes} - _NOT_IN_DIGEST
     distinct = {key: table[key] for key in keys}
     if ":" in config.env.id or "/" in config.env.id:
         distinct["env.id"] = config.env.id

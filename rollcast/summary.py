@@ -8,9 +8,8 @@ from rollcast.shared.status import Evaluation, Status
 
 
 def of_status(status: Status) -> str:
-    reason = f" {status.reason}" if status.state == "waiting" else f": {status.reason}"
     rows = [
-        ("State", status.state + (reason if status.reason else "")),
+        ("State", status.state_in_words()),
         ("Steps", f"{status.env_steps:,} of {status.steps:,}, in {status.episodes:,} episodes"),
         ("Updates", ", ".join(f"{half} {count:,}" for half, count in status.updates.items())),
         ("Weights", f"version {status.weights_version:,}"),

@@ -1,5 +1,7 @@
 """A policy as it is published and stored: weights, and all that is needed to run them."""
 
+from typing import Literal
+
 from rollcast.shared.records import Count, Record, Tensors
 from rollcast.shared.spec import PolicySpec
 
@@ -8,6 +10,8 @@ class Blueprint(Record):
     """The shape of a policy network."""
 
     spec: PolicySpec
+    encoder: Literal["flat"] = "flat"
+    head: Literal["gaussian"] = "gaussian"
     hidden: tuple[int, ...]
     log_std_bounds: tuple[float, float]
     normalize_observations: bool

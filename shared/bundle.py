@@ -5,6 +5,8 @@ from pydantic import Field
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.records import Array, Count, FiniteArray, Record, Tensors
 
+MAX_AHEAD = 2  # bundles that are handed out beyond what the slower half has finished
+
 
 class Transitions(Record):
     """(s, a, r, s′, discount). In a bundle, every array starts with the axes [batch, sample]."""

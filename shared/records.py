@@ -32,11 +32,12 @@ def _require_printable(text: str) -> str:
 
 
 MAX_NAME_LENGTH = 64
+MAX_COUNT = 2**53 - 1  # exact in any language's JSON
 
 Array = Annotated[NDArray[Any], PlainValidator(_require_array)]
 FiniteArray = Annotated[Array, AfterValidator(_require_finite)]
 Tensors = dict[str, FiniteArray]
-Count = Annotated[int, Field(ge=0, lt=2**53)]
+Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
 Name = Annotated[
     str, Field(min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(_require_printable)
 ]

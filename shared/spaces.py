@@ -14,7 +14,10 @@ Arrays = Mapping[str, Array]
 Key = str | int
 Path = tuple[Key, ...]
 
-MAX_NUMBERS = 1 << 24  # in one array of one observation
+MAX_NUMBERS = 1 << 24  # in one observation
+MAX_BOUND = 1e18  # beyond this, a bound only stands for infinity
+
+Bound = Annotated[float, Field(ge=-MAX_BOUND, le=MAX_BOUND)]
 
 
 class Leaf(Record):
@@ -27,18 +30,20 @@ class Leaf(Record):
     kind: Literal["Box", "Discrete", "MultiDiscrete", "MultiBinary"]
     shape: tuple[Annotated[int, Field(ge=0)], ...] = Field(max_length=16)
     dtype: str
-    low: tuple[float, ...] = ()
-    high: tuple[float, ...] = ()
+    low: tuple[Bound, ...] = ()
+    high: tuple[Bound, ...] = ()
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         if self.dtype not in DTYPES:
             raise ValueError(f"the dtype must be one of {', '.join(DTYPES)}")
-        if self.size > MAX_NUMBERS:
+        if math.prod(max(1, length) for length in self.shape) > MAX_NUMBERS:
             raise ValueError(f"an array may hold at most {MAX_NUMBERS} numbers")
         sizes = (self.size,) if self.is_categorical else (0, self.size)
         if len(self.low) != len(self.high) or len(self.low) not in sizes:
             raise ValueError("the bounds do not match the shape")
+        if any(low > high for low, high in zip(self.low, self.high, strict=True)):
+            raise ValueError("a lower bound is above its upper bound")
         return self
 
     @property
@@ -48,6 +53,11 @@ class Leaf(Record):
     @property
     def is_categorical(self) -> bool:
         return self.kind in ("Discrete", "MultiDiscrete")
+
+    @property
+    def features(self) -> int:
+        """Its width once categories are one-hot."""
+        return int(sum(self.high) - sum(self.low)) + self.size if self.is_categorical else self.size
 
     @property
     def field(self) -> np.dtype:

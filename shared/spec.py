@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Name, Record
-from rollcast.shared.spaces import Leaf, Space, name_of, walk
+from rollcast.shared.spaces import MAX_NUMBERS, Leaf, Space, name_of, walk
 
 DEFAULT_POLICY = "default"
 
@@ -23,11 +23,15 @@ class PolicySpec(Record):
         names = [name_of(path) for path, _ in walk(self.observation)]
         if len(set(names)) < len(names):
             raise ValueError("the observation space repeats a key")
-        if not any(leaf.size for _, leaf in walk(self.observation)):
-            raise ValueError("the observation space is empty")
+        if not 0 < self.features <= MAX_NUMBERS:
+            raise ValueError(f"an observation must hold from 1 to {MAX_NUMBERS} numbers")
         if not self.action.low:
             raise ValueError("the action space is empty or has no bounds")
         return self
+
+    @property
+    def features(self) -> int:
+        return sum(leaf.features for _, leaf in walk(self.observation))
 
     def arrays(self) -> dict[str, Leaf]:
         observed = {name_of(path): leaf for path, leaf in walk(self.observation)}

@@ -46,3 +46,10 @@ class Status(Record):
     evaluation: Evaluation | None = None
     best_evaluation: Evaluation | None = None
     members: list[MemberStatus] = []
+
+    def state_in_words(self) -> str:
+        if self.reason is None:
+            return self.state
+        return (
+            f"waiting {self.reason}" if self.state == "waiting" else f"{self.state}: {self.reason}"
+        )

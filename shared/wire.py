@@ -114,7 +114,7 @@ class Push(Message):
 
 
 class FetchPolicies(Message):
-    """Answered at once, by those Policies that are newer than the versions given."""
+    """Answered at once, by those Policies whose versions are not the ones given."""
 
     have: dict[Name, Count] = {}
 

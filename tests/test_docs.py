@@ -27,14 +27,18 @@ def test_the_protocol_names_every_message():
 def test_the_protocols_minimal_actor_feeds_a_real_broker(lab):
     [program] = re.findall(r"```python\n(.*?)```", (DOCS / "protocol.md").read_text(), re.DOTALL)
     lab.broker("Counter", 1_000)
-    lab.spawn(sys.executable, "-c", program, RunDirectory(lab.run_dir).live_broker().endpoint).ends_with(0)
+    lab.spawn(
+        sys.executable, "-c", program, RunDirectory(lab.run_dir).live_broker().endpoint
+    ).ends_with(0)
     replay = read_replay(lab.run_dir)
     assert replay["observation"].tolist() == [[0.5, 0.5]] * 96
     assert (replay["reward"] == -abs(replay["action"][:, 0])).all()
     assert not replay["discount"].any()
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
+)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []

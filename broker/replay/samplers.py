@@ -7,6 +7,7 @@ from rollcast.broker.replay.sum_tree import SumTree
 from rollcast.shared.records import Array, Count, FiniteArray, Record
 
 _FLOOR = 1e-6  # added to each error, so that every transition can be drawn again
+_CEILING = 1e30  # priorities are stored as float32
 
 
 def uniform_rows(
@@ -58,7 +59,9 @@ class Priorities:
     def update(self, rows: Array, errors: Array) -> None:
         """News of a row that has since been overwritten is ignored."""
         held = rows >= self._buffer.oldest
-        priorities = (np.abs(errors[held], dtype=np.float64) + _FLOOR) ** self._alpha
+        priorities = (
+            np.abs(errors[held], dtype=np.float64).clip(max=_CEILING) + _FLOOR
+        ) ** self._alpha
         self._tree.set(rows[held] % self._buffer.capacity, priorities)
         self._highest = float(priorities.max(initial=self._highest))
 

@@ -1,6 +1,7 @@
-"""Refuses, at the start, a replay that could never fit in memory or on disk."""
+"""Refuses, at the start, a run that could never fit in memory or on disk, or in a message."""
 
 import contextlib
+import itertools
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -36,12 +37,18 @@ def require_room(config: Config, spec: Spec, log_folder: Path) -> None:
                 f"({needed / 1e9:.3g} GB), and there are {available:,}. "
                 f"Lower replay.capacity to well under {int(available / row_bytes):,}."
             )
-    largest = max(batch_bytes(config, policy) for policy in spec.policies.values())
-    if largest > codec.MAX_FRAME_BYTES:
-        raise UserError(
-            f"algo.batch_size: a batch would take {largest:,} bytes, and a message holds "
-            f"{codec.MAX_FRAME_BYTES:,}. Lower algo.batch_size."
-        )
+    for policy in spec.policies.values():
+        widths = (policy.features + policy.action.size, *config.algo.hidden)
+        twin_layer = 2 * 4 * max(a * b for a, b in itertools.pairwise(widths))
+        for key, what, size in (
+            ("algo.batch_size", "a batch", batch_bytes(config, policy)),
+            ("algo.hidden", "one layer of the critics", twin_layer),
+        ):
+            if size > codec.MAX_FRAME_BYTES:
+                raise UserError(
+                    f"{key}: {what} would take {size:,} bytes, and a message holds "
+                    f"{codec.MAX_FRAME_BYTES:,}. Lower {key}, or make the observation smaller."
+                )
 
 
 def memory_limits(

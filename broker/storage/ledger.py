@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from rollcast.shared.bundle import Moments
-from rollcast.shared.records import HALVES, Array, Count, HalfName, Record
+from rollcast.shared.records import HALVES, MAX_COUNT, Array, Count, HalfName, Record
 from rollcast.shared.rows import Chunk
 from rollcast.shared.status import Evaluation
 
@@ -84,7 +84,7 @@ class Ledger(Record):
 
     env_steps: Count = 0
     episodes: Count = 0
-    dropped: int = 0
+    dropped: Count = 0
     seconds: float = 0.0  # for which a broker had been up when the last chunk came
     sessions: dict[str, tuple[Count, Count]] = {}  # last sequence and drops; least recent first
     policies: dict[str, PolicyCounts] = {}
@@ -109,7 +109,7 @@ class Ledger(Record):
             self.sessions[entry.session] = (entry.sequence, max(dropped_before, entry.dropped))
             if len(self.sessions) > MAX_SESSIONS:
                 del self.sessions[next(iter(self.sessions))]
-            self.dropped += max(0, entry.dropped - dropped_before)
+            self.dropped = min(MAX_COUNT, self.dropped + max(0, entry.dropped - dropped_before))
             self.env_steps += entry.steps
             self.episodes += entry.episodes
             self.seconds = entry.seconds

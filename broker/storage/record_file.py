@@ -37,6 +37,11 @@ def save(path: Path, record: Record) -> None:
 
 def load(path: Path, kind: type[Stored]) -> Stored:
     """Raises Malformed if the file is damaged, and UserError if it is from a later release."""
+
+    def put_back(node: dict[str, Any]) -> Any:
+        # A policy or tensor may have this very name, but what stands under it is never text.
+        return tensors[node[_REFERENCE]] if isinstance(node.get(_REFERENCE), str) else node
+
     try:
         with safe_open(path, "np") as file:
             metadata = file.metadata() or {}
@@ -47,7 +52,7 @@ def load(path: Path, kind: type[Stored]) -> Stored:
         return kind.model_validate(
             json.loads(
                 metadata["record"],
-                object_hook=lambda node: tensors[node[_REFERENCE]] if _REFERENCE in node else node,
+                object_hook=put_back,
             )
         )
     except (SafetensorError, KeyError, TypeError, ValueError) as error:

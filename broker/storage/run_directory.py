@@ -23,6 +23,7 @@ from rollcast.shared.spec import Spec
 from rollcast.shared.status import Status
 
 FORMAT = 1
+_LAUNCHER_LOCK = "launcher.lock"
 _LOCK_SECONDS = 0.5  # `status` takes the lock for an instant, to see whether it is free
 
 
@@ -81,7 +82,7 @@ class RunDirectory:
             raise UserError(f"Cannot read {self._identity}: {error!s:.200}") from None
 
     def config(self) -> Config:
-        return layers.resolve(layers.flatten(read_table(self._config)))
+        return layers.adopt(read_table(self._config), str(self._config))
 
     def config_under(self, changes: layers.Layer) -> Config:
         """The stored config, if there is one, with `changes` on top."""
@@ -94,18 +95,21 @@ class RunDirectory:
             layers.require_resumable(stored, config)
         return config
 
-    def commit(self, config: Config, spec: Spec | None) -> Identity:
-        """Store what the run now is. The caller holds the lock."""
+    def identity_under(self, config: Config, spec: Spec | None) -> Identity:
+        """Until a run has begun, its environment may still be exchanged for another."""
         identity = self.identity() if self.holds_run else Identity(run_id=secrets.token_hex(8))
-        if identity.spec and spec and self._has_begun():
-            identity.spec.require_same(spec)
-        elif spec or (identity.spec and not self._has_begun() and self.config().env != config.env):
+        if identity.spec and self._has_begun():
+            identity.spec.require_same(spec or identity.spec)
+        elif spec or (identity.spec and self.config().env != config.env):
             identity.spec = spec
+        return identity
+
+    def commit(self, config: Config, identity: Identity) -> None:
+        """Store what the run now is. The caller holds the lock."""
         for folder in (self.replay, self.logs, self.checkpoints.best_path.parent):
             folder.mkdir(exist_ok=True)
         write_atomically(self._identity, _json(identity.model_dump_json(indent=2)))
         write_atomically(self._config, _json(config.model_dump_json(indent=2)))
-        return identity
 
     def last_status(self) -> Status | None:
         """As the broker last wrote it, which may be a little before it ended."""
@@ -121,17 +125,23 @@ class RunDirectory:
     def locked(self) -> Iterator[None]:
         """The kernel lets go of the lock when its holder dies, so it is never stale."""
         with self._open_lock() as file:
-            give_up = time.monotonic() + _LOCK_SECONDS
-            while not _try_lock(file, fcntl.LOCK_EX):
-                if time.monotonic() > give_up:
-                    raise UserError(
-                        f"Another broker is already running in {self.path}. "
-                        "End it with `rollcast stop`, or choose another --run-dir."
-                    )
-                time.sleep(0.02)
+            self._acquire(file)
             file.truncate(0)
             self._held = file
             yield
+
+    @contextlib.contextmanager
+    def supervised(self) -> Iterator[None]:
+        """A launcher's claim, which also covers the gaps between its brokers."""
+        with (self.path / _LAUNCHER_LOCK).open("a") as file:
+            self._acquire(file)
+            yield
+
+    @property
+    def has_launcher(self) -> bool:
+        with contextlib.suppress(FileNotFoundError), (self.path / _LAUNCHER_LOCK).open() as file:
+            return not _try_lock(file, fcntl.LOCK_SH)
+        return False
 
     def announce(self, endpoint: str, keys: Path | None) -> None:
         assert self._held, "only the lock's holder has an endpoint"
@@ -148,6 +158,16 @@ class RunDirectory:
                 )
         except FileNotFoundError:
             return None
+
+    def _acquire(self, file: TextIO) -> None:
+        give_up = time.monotonic() + _LOCK_SECONDS
+        while not _try_lock(file, fcntl.LOCK_EX):
+            if time.monotonic() > give_up:
+                raise UserError(
+                    f"Another broker is already running in {self.path}. "
+                    "End it with `rollcast stop`, or choose another --run-dir."
+                )
+            time.sleep(0.02)
 
     def _open_lock(self) -> TextIO:
         try:

@@ -31,25 +31,32 @@ class CriticHalf(Half):
         lesson = Lesson()
         errors = []
         for batch in batches:
-            is_due = batch.index % self._settings.critic_interval == 0
-            if is_due or batch.importance is not None:
-                target_t = self._target(batch)
-                q_t = self.critic(self.critic.encoder(batch.o_t), batch.a_t)
-                errors.append((q_t.detach() - target_t).abs().mean(dim=0))
-            if is_due:
-                loss = losses.critic_loss(q_t=q_t, target_t=target_t, importance=batch.importance)
-                lesson.applied.append(self.optimizer.descend(loss))
-                lesson.metrics = {
-                    "critic_loss": loss.detach(),
-                    "critic_gradient_norm": self.optimizer.gradient_norm,
-                    "q_mean": q_t.detach(),
-                    "td_error": errors[-1],
-                }
+            if batch.index % self._settings.critic_interval == 0:
+                errors.append(self._update(batch, lesson))
+            elif batch.importance is not None:  # its priorities are wanted all the same
+                with torch.no_grad():
+                    errors.append(_errors(self._q(batch), self._target(batch)))
             if batch.index % self._settings.target_interval == 0:
                 soft_update(self.target, self.critic, self._settings.tau)
         if batches and batches[0].importance is not None:
             lesson.errors = torch.stack(errors)
         return lesson
+
+    def _update(self, batch: Batch, lesson: Lesson) -> Tensor:
+        target_t, q_t = self._target(batch), self._q(batch)
+        loss = losses.critic_loss(q_t=q_t, target_t=target_t, importance=batch.importance)
+        lesson.applied.append(self.optimizer.descend(loss))
+        lesson.metrics = {
+            "critic_loss": loss.detach(),
+            "critic_gradient_norm": self.optimizer.gradient_norm,
+            "q_mean": q_t.detach(),
+            "td_error": (errors := _errors(q_t.detach(), target_t)),
+        }
+        return errors
+
+    def _q(self, batch: Batch) -> Tensor:
+        q_t: Tensor = self.critic(self.critic.encoder(batch.o_t), batch.a_t)
+        return q_t
 
     @torch.no_grad()
     def _target(self, batch: Batch) -> Tensor:
@@ -67,3 +74,7 @@ class CriticHalf(Half):
 
     def receive(self, weights: Tensors) -> None:
         load_weights(self.policy, weights)
+
+
+def _errors(q_t: Tensor, target_t: Tensor) -> Tensor:
+    return (q_t - target_t).abs().mean(dim=0)

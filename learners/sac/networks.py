@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algorithms import SacSettings
-from rollcast.shared.networks.encoders import FlatEncoder
+from rollcast.shared.networks.encoders import ENCODERS
 from rollcast.shared.networks.gaussian import GaussianHead
 from rollcast.shared.networks.layers import MlpEnsemble
 
@@ -17,7 +17,7 @@ class TwinCritic(nn.Module):
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
-        self.encoder = FlatEncoder(blueprint)
+        self.encoder = ENCODERS[blueprint.encoder](blueprint)
         inputs = self.encoder.size + blueprint.spec.action.size
         self.twins = MlpEnsemble(2, inputs, blueprint.hidden, 1)
 

@@ -12,8 +12,8 @@ from rollcast.learners.sac.networks import SoftPolicy, TwinCritic
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.bundle import Moments
 from rollcast.shared.config.algorithms import SacSettings
-from rollcast.shared.networks.gaussian import PolicyNetwork
 from rollcast.shared.networks.layers import load_weights, soft_update, weights_of
+from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.records import Tensors
 
 

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from rollcast.cli.options import Json, Keys
 
 Run = Annotated[Path | None, Argument(metavar="[RUN_DIR]", help="The run directory.")]
-BrokerAt = Annotated[
+OrBroker = Annotated[
     str | None, Option(metavar="ENDPOINT", help="The broker's address, in place of RUN_DIR.")
 ]
 
@@ -21,7 +21,7 @@ class Checkpoint(StrEnum):
 
 
 def status(
-    run_dir: Run = None, broker: BrokerAt = None, keys: Keys = None, as_json: Json = False
+    run_dir: Run = None, broker: OrBroker = None, keys: Keys = None, as_json: Json = False
 ) -> None:
     """Show how a run stands, whether it is live or over."""
     from rollcast import control, summary
@@ -58,17 +58,17 @@ def evaluate(
         )
 
 
-def pause(run_dir: Run = None, broker: BrokerAt = None, keys: Keys = None) -> None:
+def pause(run_dir: Run = None, broker: OrBroker = None, keys: Keys = None) -> None:
     """Checkpoint a live run and hold it still."""
     _command("pause", run_dir, broker, keys)
 
 
-def resume(run_dir: Run = None, broker: BrokerAt = None, keys: Keys = None) -> None:
+def resume(run_dir: Run = None, broker: OrBroker = None, keys: Keys = None) -> None:
     """Let a paused run go on."""
     _command("resume", run_dir, broker, keys)
 
 
-def stop(run_dir: Run = None, broker: BrokerAt = None, keys: Keys = None) -> None:
+def stop(run_dir: Run = None, broker: OrBroker = None, keys: Keys = None) -> None:
     """Checkpoint a live run and end all its roles."""
     _command("stop", run_dir, broker, keys)
 

@@ -69,7 +69,13 @@ def broker(
 
     flags = settings.Flags(env, algo, None, steps, seed, run_dir)
     request = settings.request(source, flags, assignments or ())
-    request.config()  # a mistake must not leave a new folder behind
+    env_id = request.config().env.id  # now, so that a mistake leaves no new folder behind
+    if (
+        "env.id" in request.changes and ":" not in env_id
+    ):  # users' code may be only on actors' hosts
+        from rollcast.emulators import factories
+
+        factories.find(env_id)
     endpoint = endpoints.parse(bind) if bind else None
     address, secrets = settings.http_address(http), for_broker(keys)
 

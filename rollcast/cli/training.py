@@ -67,9 +67,13 @@ def config(
     """Print the config that `train` would use, as JSON."""
     from rollcast import settings
     from rollcast.emulators import factories
+    from rollcast.launch.launcher import Placement
 
+    Placement(bind, http, device.value, keys).check()
     flags = settings.Flags(env, algo, actors, steps, seed, run_dir)
-    resolved = settings.request(source, flags, assignments or ()).config()
+    request = settings.request(source, flags, assignments or ())
+    resolved = request.config()
+    request.require_env_file()
     with contextlib.redirect_stdout(sys.stderr):  # a user's module may print as it is imported
         factories.find(resolved.env.id)
     print(resolved.model_dump_json(indent=2))

@@ -61,12 +61,12 @@ def _panel(status: Status) -> Group:
 def _steps(status: Status) -> str:
     steps = f"{status.env_steps:,}/{status.steps:,} steps"
     if status.state != "running":
-        return (
-            f"{steps}, {status.state} {status.reason if status.state == 'waiting' else ''}".strip()
-        )
+        return f"{steps}, {status.state if status.state == 'failed' else status.state_in_words()}"
+    if status.env_steps >= status.steps:
+        return f"{steps}, finishing"
     if not (status.steps_per_second and status.updates_per_second):
         return steps
-    seconds = max(0, status.steps - status.env_steps) / status.steps_per_second
+    seconds = (status.steps - status.env_steps) / status.steps_per_second
     return f"{steps}, {timedelta(seconds=round(min(seconds, 1e10)))} left"
 
 

@@ -6,7 +6,9 @@ from collections import deque
 from rollcast.shared.lifecycle import describe_exit
 
 MAX_FRUITLESS_LIVES = 6  # in a row
+_MAX_FAILED_STARTS = 2  # errors of its own, from a role that has never worked
 FROZEN_SECONDS = 120.0
+STARTING_SECONDS = 900.0  # a broker may have a long log to load
 _FIRST_DELAY = 0.1
 _ERROR = re.compile(r"^(?:\S+ \S+ ERROR|Error:) ")
 
@@ -15,13 +17,14 @@ class Health:
     """A role that makes progress between deaths is unlucky, not in a crash loop."""
 
     def __init__(self) -> None:
-        self._fruitless = 0
-        self.born()
+        self.fruitless = 0
+        self.has_ever_worked = False
+        self.born(0.0)
 
-    def born(self) -> None:
+    def born(self, now: float) -> None:
         self._first_work: int | None = None
         self._has_progressed = False
-        self._last_seen: float | None = None
+        self._frozen_after = now + STARTING_SECONDS
         self._output: deque[str] = deque(maxlen=40)
 
     def said(self, line: str) -> None:
@@ -31,22 +34,21 @@ class Health:
         if self._first_work is None:
             self._first_work = 0 if counts_from_zero else work
         self._has_progressed |= work > self._first_work
-        self._last_seen = now
+        self.has_ever_worked |= self._has_progressed
+        self._frozen_after = now + FROZEN_SECONDS
 
     def excuse(self, now: float) -> None:
         """Nobody could have seen it just now, so its absence says nothing."""
-        if self._last_seen is not None:
-            self._last_seen = now
+        self._frozen_after = max(self._frozen_after, now + FROZEN_SECONDS)
 
     def is_frozen(self, now: float) -> bool:
-        return self._last_seen is not None and now - self._last_seen > FROZEN_SECONDS
+        return now > self._frozen_after
 
-    def died(self) -> float | None:
+    def died(self, code: int) -> float | None:
         """Seconds to wait before the next start, or None if it is in a crash loop."""
-        self._fruitless = 0 if self._has_progressed else self._fruitless + 1
-        return (
-            _FIRST_DELAY * 2.0**self._fruitless if self._fruitless < MAX_FRUITLESS_LIVES else None
-        )
+        self.fruitless = 0 if self._has_progressed else self.fruitless + 1
+        limit = _MAX_FAILED_STARTS if code > 0 and not self.has_ever_worked else MAX_FRUITLESS_LIVES
+        return _FIRST_DELAY * 2.0**self.fruitless if self.fruitless < limit else None
 
     def last_words(self, code: int) -> str:
         """The error that it ended with, or else how it ended."""

@@ -1,6 +1,7 @@
 """Checks a run, stores its config, and lists the role commands that make it up."""
 
 import asyncio
+import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from rollcast.launch.spawner import Spawner
 from rollcast.launch.supervisor import Job, Supervisor
 from rollcast.settings import Request, http_address
 from rollcast.shared.config.algorithms import ALGORITHMS, require_fit
+from rollcast.shared.config.layers import differences
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.lifecycle import first_of
@@ -48,6 +50,7 @@ async def launch(
 ) -> Status | None:
     """Train until the run is over. Returns None if it was stopped before it began."""
     placement.check()
+    request.require_env_file()
     config, directory = request.config(), request.directory
     if _is_done(directory, config):
         status = stored_status(directory)
@@ -65,16 +68,17 @@ async def launch(
             "rollcast.actors.evaluator",
         ]
     )
-    try:
-        await first_of(_prepare(directory, config, display), stop.wait())
-        if stop.is_set():
-            return None
-        supervisor = Supervisor(directory, placement.keys, display)
-        broker, members = _jobs(config, directory, placement, supervisor, light, heavy)
-        with display.showing():
-            status = await supervisor.run(broker, members, stop)
-    finally:
-        await asyncio.gather(light.close(), heavy.close())
+    with contextlib.ExitStack() as claims:
+        try:
+            await first_of(_prepare(directory, config, display, claims), stop.wait())
+            if stop.is_set():
+                return None
+            supervisor = Supervisor(directory, placement.keys, display)
+            broker, members = _jobs(config, directory, placement, supervisor, light, heavy)
+            with display.showing():
+                status = await supervisor.run(broker, members, stop)
+        finally:
+            await asyncio.gather(light.close(), heavy.close())
     display.say(summary.of_ending(status, directory))
     return status
 
@@ -86,18 +90,24 @@ def _is_done(directory: RunDirectory, config: Config) -> bool:
     return status.state == "finished" and status.env_steps >= config.steps
 
 
-async def _prepare(directory: RunDirectory, config: Config, display: Display) -> None:
+async def _prepare(
+    directory: RunDirectory, config: Config, display: Display, claims: contextlib.ExitStack
+) -> None:
     spec = await describe(config.env)
     require_fit(config.algo, spec)
     require_room(config, spec, directory.replay)
     with directory.locked():
         try:
-            directory.commit(config, spec)
+            claims.enter_context(directory.supervised())
+            changed = differences(directory.config(), config) if directory.holds_run else []
+            directory.commit(config, directory.identity_under(config, spec))
         except OSError as error:
             raise RunFailed(f"Cannot write in {directory.path}: {error.strerror}.") from None
     steps = stored_status(directory).env_steps
     start = f"Continuing from step {steps:,} with" if steps else "Training"
     display.say(f"{start} {config.algo.name.upper()} on {config.env.id}, in {directory.path}")
+    if changed:
+        display.note(f"Changed {', '.join(changed)}.")
     if config.steps <= config.algo.warmup_steps:
         display.note(
             f"Nothing will be learnt: steps ({config.steps:,}) is within "

@@ -12,7 +12,7 @@ from rollcast import control
 from rollcast.broker.reports import stored_status
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.launch.display import Display
-from rollcast.launch.health import MAX_FRUITLESS_LIVES, Health
+from rollcast.launch.health import Health
 from rollcast.launch.spawner import Process, Spawner
 from rollcast.shared import wire
 from rollcast.shared.errors import RollcastError, RunFailed, UserError
@@ -77,7 +77,7 @@ class Supervisor:
 
     async def _keep_alive(self, job: Job) -> None:
         while not self._is_over:
-            job.health.born()
+            job.health.born(time.monotonic())
             job.process = job.spawner.spawn(
                 job.name, job.arguments(), lambda line: self._hear(job, line)
             )
@@ -88,11 +88,11 @@ class Supervisor:
                 await self._poll()  # it may have left because the run is over
             if self._is_over:
                 return
-            if code == UserError.exit_code:
+            if code == UserError.exit_code and not job.health.has_ever_worked:
                 raise UserError(job.health.last_words(code))
-            if (delay := job.health.died()) is None:
+            if (delay := job.health.died(code)) is None:
                 raise RunFailed(
-                    f"The run has failed: {job.name} died {MAX_FRUITLESS_LIVES} times in a row "
+                    f"The run has failed: {job.name} died {job.health.fruitless} times in a row "
                     f"without making progress. {job.health.last_words(code)}"
                 )
             self._announce(f"{job.name} {describe_exit(code)}. Restarting it.")
@@ -140,7 +140,7 @@ class Supervisor:
         """Have the broker end the run, which checkpoints it and sends the members home."""
         if self.address and broker.process and not broker.process.exit_code.done():
             with contextlib.suppress(Disconnected):
-                await ask_once(self.address, request, answer, 2)
+                await ask_once(self.address, request, answer, 1)
                 await asyncio.wait([broker.process.exit_code], timeout=_STOP_SECONDS)
 
     def _hear(self, job: Job, line: str) -> None:

@@ -1,5 +1,6 @@
 """The table of algorithms and their settings. It needs no torch, so that every role can read it."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -102,4 +103,10 @@ def require_fit(settings: AlgoSettings, spec: Spec) -> None:
                 f"algo.name: {settings.name} needs {' or '.join(supported)} actions, and this "
                 f"environment's are {policy.action.kind}. Choose an environment with such "
                 "actions, or wrap this one."
+            )
+        most = policy.action.size * math.log(2)  # that of uniform actions
+        if settings.target_entropy != "auto" and settings.target_entropy >= most:
+            raise UserError(
+                f"algo.target_entropy cannot be {settings.target_entropy:g}: no policy with these "
+                f"actions reaches {most:.3g}. Lower it, or leave it at auto."
             )

@@ -1,5 +1,6 @@
 """Reads TOML, YAML and JSON as people save them, into plain tables."""
 
+import codecs
 import json
 import re
 import tomllib
@@ -13,6 +14,17 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from rollcast.shared.errors import UserError
 
 MAX_BYTES = 1 << 20
+_AS_WINDOWS_1252 = "rollcast-windows-1252"
+_DUPLICATE = "Duplicate key; keep only one"
+
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    """Right for a Western file's accents, and harmless in a comment from any other code page."""
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_AS_WINDOWS_1252, _as_windows_1252)
 
 
 def read_table(path: Path) -> dict[Any, Any]:
@@ -27,28 +39,34 @@ def read_table(path: Path) -> dict[Any, Any]:
     if len(data) > MAX_BYTES:
         raise UserError(f"{path} is larger than the {MAX_BYTES} bytes that a config may have.")
 
+    text = data.decode(json.detect_encoding(data), errors=_AS_WINDOWS_1252)
+    if not text.strip():
+        raise UserError(f"{path} is empty. Save it again, or leave it out to use the defaults.")
+    text = re.sub(r"\r\n?", "\n", text)
     try:
-        text = data.decode(json.detect_encoding(data))  # any Unicode encoding, marked or not
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")  # other code pages are fine in comments
-    try:
-        table = parse(re.sub(r"\r\n?", "\n", text))
+        table = parse(text)
     except (ValueError, RecursionError) as error:
-        raise UserError(f"{path}: {error}") from None
+        raise UserError(f"{path}: {_quoting(str(error), text)}") from None
     if not isinstance(table, dict | None):
         raise UserError(f"{path} must hold keys and their values, such as steps and env.")
     return table or {}
+
+
+def _quoting(problem: str, text: str) -> str:
+    """Parsers give a line's number but seldom its key, so add the line."""
+    number = re.search(r"line (\d+)", problem)
+    lines = text.rstrip().split("\n")
+    if number is None and "end of document" not in problem:
+        return problem
+    line = lines[min(int(number[1]), len(lines)) - 1] if number else lines[-1]
+    return f"{problem}: {line.strip()!r:.200}"
 
 
 def _parse_toml(text: str) -> Any:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        # tomllib gives a position but never the key, so quote the line.
-        position = re.search(r"at line (\d+)", str(error))
-        line = text.split("\n")[int(position[1]) - 1] if position else text.strip().split("\n")[-1]
-        problem = str(error).replace("Cannot overwrite a value", "Duplicate key; keep only one")
-        raise ValueError(f"{problem}: {line.strip():.200}") from None
+        raise ValueError(str(error).replace("Cannot overwrite a value", _DUPLICATE)) from None
 
 
 def _parse_yaml(text: str) -> Any:
@@ -65,7 +83,7 @@ def _parse_json(text: str) -> Any:
         table: dict[str, Any] = {}
         for key, value in pairs:
             if key in table:
-                raise ValueError(f"Duplicate key; keep only one: {key}")
+                raise ValueError(f"{_DUPLICATE}: {key}")
             table[key] = value
         return table
 

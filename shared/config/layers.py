@@ -94,6 +94,11 @@ def parse_assignment(assignment: str) -> Layer:
     try:
         (value,) = tomllib.loads(f"value = {text}").values()
     except (ValueError, RecursionError):
+        if key.startswith(_KWARGS) and text in ("True", "False", "None"):
+            raise UserError(
+                f"{key}: {text} would reach the environment as text. "
+                "Write true or false, or put it in double quotes if text is meant."
+            ) from None
         value = text
     return flatten({key: value})
 
@@ -116,6 +121,16 @@ def resolve(*layers: Layer) -> Config:
         raise UserError(_explain(error)) from None
 
 
+def adopt(table: Mapping[Any, Any], origin: str) -> Config:
+    """A config that rollcast itself wrote, though perhaps in a later release."""
+    try:
+        return resolve(flatten(table))
+    except UserError as error:
+        raise UserError(
+            f"{origin}: {error} If a later rollcast wrote it, upgrade this one."
+        ) from None
+
+
 def _explain(error: ValidationError) -> str:
     problem = error.errors()[0]
     message = problem["msg"].removeprefix("Value error, ")
@@ -127,9 +142,14 @@ def _explain(error: ValidationError) -> str:
     if problem["type"] == "missing":
         message = "The list is too short"
     return (
-        f"{key} cannot be {problem['input']!r:.80}. {message.replace('Input', 'It')}.\n"
-        f"{key}: {KEYS[key].description}"
+        f"{key} cannot be {problem['input']!r:.80}. {message.replace('Input', 'It')}. "
+        f"({KEYS[key].description})"
     )
+
+
+def differences(stored: Config, wanted: Config) -> list[str]:
+    old, new = (flatten(config.model_dump(mode="json")) for config in (stored, wanted))
+    return [f"{key} from {old[key]!r} to {new[key]!r}" for key in new if old[key] != new[key]]
 
 
 def require_resumable(stored: Config, wanted: Config) -> None:

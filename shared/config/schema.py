@@ -1,7 +1,9 @@
 """The config of a run: every key, its default and its line of help."""
 
-from typing import Self
+from pathlib import PurePath
+from typing import Any, Self
 
+import numpy as np
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from rollcast.shared import codec
@@ -16,11 +18,22 @@ class EnvSettings(Section):
     id: str = Field(default="Pendulum-v1", min_length=1)
     """A Gymnasium id, `package.module:factory` or `path/to/file.py:factory`."""
     kwargs: dict[str, JsonValue] = {}
-    """Keyword arguments for the environment."""
+    """Keyword arguments for the environment: numbers, text, booleans, lists and tables."""
     step_timeout: Real = Field(default=30.0, gt=0, le=1e9)
     """Seconds that a step or a reset may take before the environment is replaced."""
     realtime: bool = False
     """The environment cannot wait, so actors are never held back for the learners."""
+
+    @field_validator("kwargs", mode="before")
+    @classmethod
+    def _as_plain_data(cls, value: Any) -> Any:
+        if isinstance(value, np.generic | np.ndarray):
+            return value.tolist()
+        if isinstance(value, dict):
+            return {key: cls._as_plain_data(inner) for key, inner in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(cls._as_plain_data, value))
+        return str(value) if isinstance(value, PurePath) else value
 
     @field_validator("kwargs")
     @classmethod

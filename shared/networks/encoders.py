@@ -94,3 +94,6 @@ class FlatEncoder(nn.Module):
             part(observation[name].unsqueeze(-1).flatten(1)) for name, part in self._named.items()
         ]
         return features[0] if len(features) == 1 else torch.cat(features, dim=1)
+
+
+ENCODERS = {"flat": FlatEncoder}

@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from rollcast.shared.artefact import Blueprint
-from rollcast.shared.networks.encoders import FlatEncoder, Observation
 from rollcast.shared.networks.layers import mlp
 
 
@@ -36,16 +35,7 @@ class GaussianHead(nn.Module):
         mean, log_std = self(features)
         return squashed_sample(mean, log_std, torch.randn_like(mean))
 
-
-class PolicyNetwork(nn.Module):
-    """What an artefact's tensors belong to."""
-
-    def __init__(self, blueprint: Blueprint) -> None:
-        super().__init__()
-        self.encoder = FlatEncoder(blueprint)
-        self.head = GaussianHead(self.encoder.size, blueprint)
-
-    def forward(self, observation: Observation, noise: Tensor | None = None) -> Tensor:
+    def act(self, features: Tensor, noise: Tensor | None) -> Tensor:
         """The most likely action, or the one that standard normal `noise` selects."""
-        mean, log_std = self.head(self.encoder(observation))
+        mean, log_std = self(features)
         return torch.tanh(mean if noise is None else mean + log_std.exp() * noise)

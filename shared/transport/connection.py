@@ -122,7 +122,8 @@ class Connection:
             return
         if isinstance(message, wire.Refused) and message.why == "stranger":
             self.close(Disconnected("it no longer knows this process"))
-        elif isinstance(message, wire.Refused) and message.why == "mismatch":
+        elif isinstance(message, wire.Refused) and request_id == wire.UNASKED:
+            # The broker could not tell which request this was, so that one would wait for ever.
             self.close(Refusal(message))
         elif isinstance(message, wire.Pulse) and self._on_pulse:
             self._on_pulse(message)

@@ -13,7 +13,7 @@ from typing import Literal
 import psutil
 
 from rollcast.shared import logs, wire
-from rollcast.shared.config.layers import flatten, resolve
+from rollcast.shared.config import layers
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.lifecycle import first_of
@@ -147,7 +147,7 @@ class Link:
                     f"No broker answers at {self._address.endpoint}. Still trying; "
                     "check the address if one is running."
                 )
-        self.config = resolve(flatten(welcome.config))
+        self.config = layers.adopt(welcome.config, "The broker's config")
         if self._hello.run_id is None:
             self.welcome = welcome
         self._hello = self._hello.model_copy(

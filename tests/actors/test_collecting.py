@@ -123,6 +123,13 @@ def test_scoring_does_not_favour_short_episodes_and_cuts_off_endless_ones():
     assert with_pool(use, "counters", count=3) == [[2, 2, 3, 3, 4, 4], [1] * 6]
 
 
+def test_an_episode_that_a_crash_cuts_short_is_played_again_not_scored(tmp_path):
+    async def use(pool):
+        return [each.score for each in await play(pool, POLICIES, episodes=3, seed=0, max_steps=99)]
+
+    assert with_pool(use, "Faulty", fault="raise", marker=str(tmp_path / "failed")) == [5, 5, 5]
+
+
 def test_a_full_outbox_drops_and_counts_the_oldest_chunks_that_cannot_have_arrived():
     outbox = Outbox(max_bytes=3_500_000)
     for _ in range(10):

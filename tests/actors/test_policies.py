@@ -8,8 +8,8 @@ from rollcast.actors.behaviour import Behaviour
 from rollcast.actors.policies import Decision, NoisyPolicy, UniformPolicy
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config.algorithms import SacSettings
-from rollcast.shared.networks.gaussian import PolicyNetwork
 from rollcast.shared.networks.layers import weights_of
+from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.spaces import ActionCodec, Leaf
 from tests.samples import BLUEPRINT, SPEC, stream
 

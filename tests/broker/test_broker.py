@@ -1,5 +1,6 @@
 """A real broker process, with bare peers on its socket."""
 
+import asyncio
 import json
 import os
 import random
@@ -17,17 +18,25 @@ from prometheus_client.parser import text_string_to_metric_families
 from rollcast import read_replay
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared import codec, wire
+from rollcast.shared.errors import UserError
 from rollcast.shared.metrics import Sample
 from rollcast.shared.rows import Episode
+from rollcast.shared.transport.connection import Address, ask_once
 from tests import samples
 from tests.client import Client
-from tests.lab import free_port, names, require, require_program, until
+from tests.lab import PATIENCE, free_port, names, require, require_program, until
 
 LONG = 1_000_000
 
 
 def push(client, sequence, **fields):
     return client.ask(wire.Push(chunk=samples.episode_chunk(sequence, **fields)))
+
+
+def hello_with_shape(shape):
+    hello = wire.Hello(role="actor", session="s", host="h", pid=1, spec=samples.SPEC).model_dump()
+    hello["spec"]["policies"]["default"]["observation"]["shape"] = shape
+    return hello
 
 
 def fetch(port, path="/metrics"):
@@ -84,6 +93,7 @@ def test_bad_messages_are_counted_and_the_run_goes_on(lab):
         wire.encode(wire.Credit(steps=1), 1),
         codec.encode([1, 1, "Push", {}]),
         codec.encode([1, 1, "Eval", {}]),
+        codec.encode([1, 1, "Hello", hello_with_shape([0, 2**40])]),
         codec.encode([99, 1, "Push", {}]),
         *([noise.randbytes(noise.randrange(50))] for _ in range(200)),
     ]
@@ -95,6 +105,14 @@ def test_bad_messages_are_counted_and_the_run_goes_on(lab):
         assert push(actor, 1) == wire.Done()
         assert (actor.status().rejected, actor.status().env_steps) == (len(bad), 10)
     assert 1 <= broker.output.count("Rejected") < 20
+
+
+def test_a_request_that_the_broker_cannot_read_fails_instead_of_waiting(lab):
+    lab.broker("Counter", LONG)
+    address = Address(RunDirectory(lab.run_dir).live_broker().endpoint)
+    request = wire.FetchPolicies(have={str(name): 0 for name in range(codec.MAX_ITEMS + 1)})
+    with pytest.raises(UserError, match="undecodable header"):
+        asyncio.run(ask_once(address, request, wire.Policies, PATIENCE))
 
 
 def test_a_member_of_another_run_or_with_another_spec_is_refused(lab):
@@ -169,6 +187,7 @@ def test_a_busy_port_socket_or_run_directory_is_a_clear_error(lab):
             ([f"--http={address}"], f"--http: cannot listen on {address}"),
             ([f"--bind=tcp://{address}"], f"--bind: cannot listen on tcp://{address}"),
             ([f"--bind={endpoint}"], "is in use"),
+            (["--env=Pendulun-v1"], "Did you mean Pendulum-v1?"),
         ):
             output = lab.run("broker", *flags, code=2)
             assert message in output

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rollcast.broker.credit import CreditQueue
+from rollcast.broker.credit import LEASE_SECONDS, CreditQueue
 from rollcast.broker.rate_limiter import RateLimiter
 
 
@@ -41,7 +41,7 @@ def test_credit_goes_round_in_turn():
     for actor in "abc":
         queue.enqueue(actor)
     for _ in range(6):
-        [(actor, _)] = queue.grant(chunk=32, room=40, remaining=10_000, starved=False)
+        [(actor, _)] = queue.grant(now=0, chunk=32, room=40, remaining=10_000, starved=False)
         order.append(actor)
         queue.enqueue(actor)
     assert "".join(order) == "abcabc"
@@ -51,9 +51,18 @@ def test_holders_that_never_deliver_do_not_starve_the_learners():
     queue = CreditQueue()
     for actor in ("frozen", "healthy"):
         queue.enqueue(actor)
-    terms = {"chunk": 32, "room": 40, "remaining": 10_000}
+    terms = {"now": 0, "chunk": 32, "room": 40, "remaining": 10_000}
     assert list(queue.grant(**terms, starved=False)) == [("frozen", 32)]
     assert list(queue.grant(**terms, starved=True)) == [("healthy", 32)]
+
+
+def test_a_stuck_actor_cannot_sit_on_the_last_steps():
+    queue = CreditQueue()
+    for actor in ("stuck", "healthy"):
+        queue.enqueue(actor)
+    terms = {"chunk": 32, "room": 80, "remaining": 20, "starved": True}
+    assert list(queue.grant(now=0, **terms)) == [("stuck", 20)]
+    assert list(queue.grant(now=LEASE_SECONDS + 1, **terms)) == [("healthy", 20)]
 
 
 @given(
@@ -74,6 +83,7 @@ def test_any_schedule_ends_with_the_exact_steps_and_ratio(
     while limiter.inserted < steps:
         holders.update(
             queue.grant(
+                now=0,
                 chunk=limiter.chunk,
                 room=limiter.room,
                 remaining=steps - limiter.inserted,

@@ -14,8 +14,8 @@ from rollcast.broker.run import Run
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared import wire
 from rollcast.shared.config.layers import resolve
-from rollcast.shared.errors import Malformed
-from rollcast.shared.records import HALVES
+from rollcast.shared.errors import Malformed, UserError
+from rollcast.shared.records import HALVES, MAX_COUNT
 from rollcast.shared.rows import Episode
 from tests import samples
 
@@ -152,6 +152,38 @@ def test_a_report_that_does_not_fit_changes_nothing(tmp_path):
         with pytest.raises(Malformed):
             bench.run.learn("default", "critic", number, good.model_copy(update=changes))
     assert bench.updates == [8, 0]
+
+
+def test_versions_and_layouts_hold_across_a_restart(tmp_path):
+    bench = Bench(tmp_path)
+    bench.push(1, steps=100)
+    bench.learn_all()
+    version = bench.run.published()["default"].version
+    bench.restart()
+    assert bench.run.published()["default"].version == version > bench.feed.matched.bundle
+
+    bench.push(2)
+    good = samples.outcome("critic", bench.feed.bundles[version + 1])
+    bad = good.model_copy(update={"snapshot": {"other": np.zeros(1)}})
+    with pytest.raises(Malformed, match="snapshot changed"):
+        bench.run.learn("default", "critic", version + 1, bad)
+    assert bench.learn("critic")
+
+
+def test_a_refused_start_leaves_the_stored_config_alone(tmp_path):
+    bench = Bench(tmp_path)
+    with pytest.raises(UserError, match="bytes of memory"):
+        bench.restart(**{"replay.capacity": 1e13})
+    assert RunDirectory(tmp_path).config().replay.capacity == 5_000
+
+
+def test_claimed_drops_cannot_overflow_the_ledger(tmp_path):
+    bench = Bench(tmp_path)
+    for session in "ab":
+        chunk = samples.episode_chunk(1, dropped=MAX_COUNT)
+        bench.run.append(bench.member("actor", session), chunk, bench.now)
+    bench.restart()
+    assert bench.run.ledger.dropped == MAX_COUNT
 
 
 def test_the_best_policy_is_the_one_that_was_evaluated_and_outlives_the_broker(tmp_path):

@@ -1,5 +1,6 @@
 """Roles started one by one, as systemd or compose would start them."""
 
+import shutil
 import signal
 
 import numpy as np
@@ -66,6 +67,26 @@ def test_one_learner_holds_both_halves_and_follows_a_broker_that_returns_with_ne
     np.testing.assert_allclose(after[weight], before[weight], atol=1e-6)
     assert after["policy.log_temperature"] != before["policy.log_temperature"]
     assert lab.table("episodes.csv")[-1]["length"] == "3"
+
+
+def test_a_run_restored_from_a_backup_is_not_overwritten_by_a_learner_that_lived_on(lab):
+    broker = lab.broker("Counter", LONG)
+    lab.member("learner", "both")
+    lab.member("actor")
+    lab.when(lambda status: status.updates["policy"] > 0)
+    broker.terminate()
+    broker.ends_with(0)
+    shutil.copytree(lab.run_dir, lab.folder / "backup")
+    backed_up = lab.status()
+
+    broker = lab.broker("Counter", LONG)
+    lab.when(lambda status: status.updates["policy"] > backed_up.updates["policy"] + 100)
+    broker.terminate()
+    broker.ends_with(0)
+    shutil.rmtree(lab.run_dir)
+    (lab.folder / "backup").rename(lab.run_dir)
+    lab.broker("Counter", backed_up.env_steps + 50).ends_with(0)
+    assert newest_snapshot(lab, "policy")["optimizer.step_0"] == lab.status().updates["policy"]
 
 
 def test_four_actors_and_a_restarted_one_have_five_random_streams_from_the_seed(tmp_path, lab):

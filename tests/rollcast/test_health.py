@@ -1,29 +1,38 @@
-from rollcast.launch.health import FROZEN_SECONDS, Health
+from rollcast.launch.health import FROZEN_SECONDS, STARTING_SECONDS, Health
 
 
 def test_restarts_back_off_and_then_give_up():
     health = Health()
-    assert [health.died() for _ in range(6)] == [0.2, 0.4, 0.8, 1.6, 3.2, None]
+    assert [health.died(-9) for _ in range(6)] == [0.2, 0.4, 0.8, 1.6, 3.2, None]
 
 
 def test_a_role_that_makes_progress_between_deaths_is_never_given_up_on():
     health = Health()
     for _ in range(100):
-        health.born()
+        health.born(0)
         health.seen(work=1, now=0)
-        assert health.died() == 0.1
+        assert health.died(-9) == 0.1
+
+
+def test_errors_of_its_own_are_retried_longer_once_a_role_has_worked():
+    never, once = Health(), Health()
+    assert [never.died(1) for _ in range(2)] == [0.2, None]
+    once.seen(work=1, now=0)
+    once.born(0)
+    assert [once.died(1) for _ in range(2)] == [0.2, 0.4]
 
 
 def test_counts_that_a_broker_has_inherited_are_not_progress():
     health = Health()
     for now in range(3):
         health.seen(work=500, now=now, counts_from_zero=False)
-    assert health.died() == 0.2
+    assert health.died(-9) == 0.2
 
 
-def test_a_role_is_frozen_only_if_it_was_there_and_could_have_been_seen():
+def test_a_role_is_frozen_if_it_never_appears_or_could_have_been_seen_and_was_not():
     health = Health()
-    assert not health.is_frozen(1e9)
+    assert not health.is_frozen(FROZEN_SECONDS + 1)
+    assert health.is_frozen(STARTING_SECONDS + 1)
     health.seen(work=0, now=0)
     assert health.is_frozen(FROZEN_SECONDS + 1)
     health.excuse(FROZEN_SECONDS)

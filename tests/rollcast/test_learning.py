@@ -84,7 +84,8 @@ def test_images_of_each_layout_are_learnt_from(lab):
 @pytest.mark.parametrize(("terminates", "value"), [(False, 1 / (1 - 0.8)), (True, 1 / (1 - 0.4))])
 def test_the_value_goes_on_past_a_time_limit_but_not_past_a_termination(lab, terminates, value):
     settings = {
-        "env.kwargs": {"length": 2, "terminates": terminates},
+        "env.kwargs.length": 2,
+        "env.kwargs.terminates": terminates,
         "algo.gamma": 0.8,
         "algo.tau": 0.1,
         "algo.temperature": 0,

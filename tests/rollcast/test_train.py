@@ -117,6 +117,7 @@ class TestAFinishedRun:
         output = lab.run(
             "train", f"--run-dir={lab.run_dir}", "--steps=6e2", "--set=algo.critic_lr=0.01"
         )
+        assert "algo.critic_lr from 0.001 to 0.01" in output
         assert ".log is damaged" in output
         assert ".safetensors is damaged" in output
         assert (
@@ -136,12 +137,16 @@ class TestAFinishedRun:
         (["--env=CartPole-v1"], "needs Box actions"),
         (["--set=env.kwargs.gravity=1"], "env.kwargs"),
         (["--set=replay.capacity=1e13"], "bytes of memory"),
+        (["--set=algo.target_entropy=5"], "reaches 0.693"),
+        (["--set=algo.hidden=[8192, 8192]"], "algo.hidden: one layer"),
+        ([f"--env=/nowhere/{ENVS.name}:Counter"], "no file /nowhere/envs.py"),
         (["--http=9100"], "HOST:PORT"),
         (["pendulun"], "Did you mean pendulum?"),
         (["missing.toml"], "missing.toml"),
     ],
 )
 def test_a_mistake_gets_one_message_before_anything_is_made(lab, flags, message):
+    shutil.copy(ENVS, lab.folder)
     output = lab.run("train", *flags, code=2)
     assert message in output
     assert output.count("Error:") == 1 + ("TypeError:" in output)
@@ -189,7 +194,9 @@ def test_ctrl_c_on_a_terminal_checkpoints_and_leaves_no_process(lab):
 
 def test_nothing_outlives_a_killed_launcher_not_even_a_frozen_role_or_a_hung_environment(lab):
     marker = lab.folder / "hung"
-    train = lab.train("Faulty", LONG, {"env.kwargs": {"fault": "hang", "marker": str(marker)}})
+    train = lab.train(
+        "Faulty", LONG, {"env.kwargs.fault": "hang", "env.kwargs.marker": str(marker)}
+    )
     until(marker.exists)
     lab.signal("critic", signal.SIGSTOP)
     train.kill()
@@ -224,6 +231,7 @@ def test_pause_resume_and_stop_steer_a_live_run(lab):
 
     lab.run("resume", lab.run_dir)
     lab.when(lambda status: status.env_steps > paused.env_steps)
+    lab.signal("broker")  # the launcher's claim covers the gap before the next one
     assert "stopped" in lab.run("stop", lab.run_dir)
     train.ends_with(0)
     until(lambda: not lab.living())

@@ -1,5 +1,7 @@
 import json
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from rollcast.shared.config import layers
@@ -88,6 +90,7 @@ def test_a_duplicate_key_is_named(tmp_path, name, text):
         ("replay.capacity=100", "algo.batch_size needs 256"),
         ("replay.capacity=500", "algo.warmup_steps needs 1000"),
         ("env.kwargs.when=2020-01-01", "env.kwargs cannot be"),
+        ("env.kwargs.hard=False", "true or false"),
         ("steps", "KEY=VALUE"),
     ],
 )
@@ -95,6 +98,16 @@ def test_a_mistake_names_its_key_and_the_fix(assignment, message):
     with pytest.raises(UserError) as caught:
         layers.resolve(layers.parse_assignment(assignment))
     assert message in str(caught.value)
+
+
+def test_a_legacy_comment_does_not_garble_the_rest_of_a_utf8_file(tmp_path):
+    data = b"\xef\xbb\xbf# caf\xe9\n" + '[env]\nid = "été.py:make"'.encode()
+    assert load(tmp_path / "c.toml", data).env.id == "été.py:make"
+
+
+def test_python_values_among_the_kwargs_become_plain_data():
+    kwargs = {"size": (3, np.int64(4)), "map": Path("a/b")}
+    assert layers.resolve({"env.kwargs": kwargs}).env.kwargs == {"size": [3, 4], "map": "a/b"}
 
 
 def test_assignments_are_toml_or_else_text():
@@ -122,8 +135,10 @@ def test_every_key_has_a_line_of_help():
         ("c.yaml", "steps: !!python/object/apply:os.getpid []", "line 1"),
         ("c.json", "[" * 100_000, "recursion"),
         ("c.ini", "", r"\.toml"),
+        ("c.toml", "", "is empty"),
+        ("c.json", '{\n"steps": 5x\n}', "line 2.*steps"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_an_unusable_file_is_refused(tmp_path, name, text, message):
     with pytest.raises(UserError, match=message):
