@@ -1,0 +1,46 @@
+"""Runs that earlier releases stored. Add to tests/fixtures, and never change what is there."""
+
+import shutil
+
+import pytest
+
+import rollcast
+from rollcast.broker.storage.run_directory import RunDirectory
+from tests.lab import ROOT
+
+# 420 steps of Pendulum, with priorities, a normaliser, two-step returns and a buffer of 300 rows.
+FORMAT_1 = ROOT / "tests" / "fixtures" / "run-format-1"
+
+
+def test_format_1_opens_whole(lab):
+    shutil.copytree(FORMAT_1, lab.run_dir)
+    status = lab.json("status", lab.run_dir, "--json")
+    assert (status["state"], status["env_steps"], status["weights_version"]) == (
+        "finished",
+        420,
+        41,
+    )
+    assert status["updates"] == {"critic": 320, "policy": 320}
+
+    replay = rollcast.read_replay(lab.run_dir)
+    assert {len(array) for array in replay.values()} == {297}
+    assert {key: array.sum(dtype=float) for key, array in replay.items()} == pytest.approx(
+        {
+            "observation": -153.0234433,
+            "action": 141.7581104,
+            "reward": -3691.9632700,
+            "next_observation": -163.0529218,
+            "discount": 291.1193930,
+        }
+    )
+    for checkpoint in ("latest", "best"):
+        policy = rollcast.load_policy(lab.run_dir, checkpoint=checkpoint)
+        assert policy.act([1, 0, 0.5]).item() == pytest.approx(0.403169, abs=1e-5)
+
+
+def test_format_1_goes_on_training_with_its_optimisers(lab):
+    shutil.copytree(FORMAT_1, lab.run_dir)
+    lab.run("train", f"--run-dir={lab.run_dir}", "--steps=460")
+    snapshots = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].snapshots
+    assert [snapshot["optimizer.step_0"] for snapshot in snapshots.values()] == [360, 360]
+    assert snapshots["policy"]["temperature_optimizer.step_0"] == 360
