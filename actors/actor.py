@@ -13,6 +13,7 @@ from rollcast.emulators.pool import Pool
 from rollcast.shared import seeds, wire
 from rollcast.shared.config.schema import Config
 from rollcast.shared.lifecycle import first_of
+from rollcast.shared.logs import note_progress
 from rollcast.shared.transport.connection import Address
 from rollcast.shared.transport.link import Link
 
@@ -90,8 +91,7 @@ class Actor:
                 await asyncio.Event().wait()
             taken = await rollout.step()
             steps -= taken
-            self._link.work += taken
-        self._link.meter.set("actor_steps", self._link.work)
+            self._link.meter.add("actor_steps", taken)
         self._seal()
 
     def _seal(self) -> None:
@@ -103,7 +103,10 @@ class Actor:
 
     async def _push(self) -> None:
         while await self._filled.wait():
-            await self._link.ask(wire.Push(chunk=self._outbox.first()), wire.Done)
+            chunk = self._outbox.first()
+            await self._link.ask(wire.Push(chunk=chunk), wire.Done)
+            if chunk.steps:
+                note_progress()
             self._outbox.acknowledge()
             self._link.meter.set("outbox_bytes", self._outbox.bytes)
             if not self._outbox:

@@ -7,6 +7,7 @@ from rollcast.actors.startup import declared_pool, network_policy_type
 from rollcast.emulators.pool import Pool
 from rollcast.shared import seeds, wire
 from rollcast.shared.config.schema import Config
+from rollcast.shared.logs import note_progress
 from rollcast.shared.transport.connection import Address
 from rollcast.shared.transport.link import Link
 
@@ -32,6 +33,7 @@ class Evaluator:
     async def _evaluate(self, pool: Pool, config: Config, seed: int) -> None:
         link = self._link
         network_policy = await network_policy_type()
+        note_progress()  # its work is mostly to wait
         due = await link.ask(wire.AskEvaluation(), wire.Policies)
         if link.config != config:
             return
@@ -43,6 +45,5 @@ class Evaluator:
             seed=seed,
             max_steps=config.eval.max_episode_steps,
         )
-        link.work += sum(episode.length for episode in episodes)
         scores = [episode.model_copy(update={"figures": {}}) for episode in episodes]
         await link.ask(wire.Scores(episodes=scores), wire.Done)

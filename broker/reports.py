@@ -55,7 +55,6 @@ def status_of(run: Run, rates: Rates) -> Status:
         host=socket.gethostname(),
         pid=os.getpid(),
         weights_version=status.weights_version,
-        work=status.env_steps + sum(status.updates.values()),
     )
     status.members = [broker] + [
         MemberStatus(
@@ -65,7 +64,6 @@ def status_of(run: Run, rates: Rates) -> Status:
             pid=member.hello.pid,
             weights_version=member.heartbeat.weights_version,
             device=member.hello.device,
-            work=member.heartbeat.work,
         )
         for member in run.members
     ]

@@ -21,6 +21,7 @@ from rollcast.shared.artefact import Artefact
 from rollcast.shared.bundle import Outcome
 from rollcast.shared.config.algorithms import ALGORITHMS, require_fit
 from rollcast.shared.config.schema import Config
+from rollcast.shared.logs import note_progress
 from rollcast.shared.records import HALVES, HalfName
 from rollcast.shared.rows import Chunk, Episode
 from rollcast.shared.spec import Spec
@@ -93,12 +94,14 @@ class Run:
         if chunk.episodes:
             steps = self.ledger.env_steps
             self.history.episodes(self.seconds(now), steps, actor.name, chunk.episodes)
+        note_progress()
 
     def learn(self, policy: str, half: HalfName, bundle: int, outcome: Outcome) -> None:
         feed = self.feeds[policy]
         progress = feed.vet(half, bundle, outcome)
         self.journal.record(Learned(policy=policy, half=half, progress=progress))
         feed.accept(half, bundle, outcome)
+        note_progress()
 
     def score(self, evaluator: Member, episodes: list[Episode], now: float) -> None:
         work = self.evaluations.take_back(evaluator)

@@ -65,6 +65,7 @@ class Child:
                 (length,) = simulator.LENGTH.unpack(await reader.readexactly(simulator.LENGTH.size))
                 answer = simulator.unpack(await reader.readexactly(length))
         except TimeoutError:
+            await self.close(patience=0)
             answer = simulator.Raised(summary=f"hung for {seconds:g} s (env.step_timeout)")
         except (asyncio.IncompleteReadError, ConnectionError):
             await self.close()
@@ -74,14 +75,14 @@ class Child:
         assert isinstance(answer, reply)
         return answer
 
-    async def close(self) -> None:
+    async def close(self, patience: float = _CLOSING_SECONDS) -> None:
         """Let it close its environments, and then kill whatever is left of its group."""
         if self._process.returncode is not None:
             return
         (self._streams[1] if self._streams else self._socket).close()
         try:
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_CLOSING_SECONDS):
+                async with asyncio.timeout(patience):
                     while self._process.poll() is None:
                         await asyncio.sleep(0.01)
         finally:

@@ -88,7 +88,6 @@ class Learner:
 
         async def learn(half: HalfName, bundle: Bundle, peer: Tensors | None) -> Outcome:
             outcome = await self._compute(train, half, bundle, peer)
-            self._link.work += 1
             self._link.weights_version = bundle.number
             return outcome
 

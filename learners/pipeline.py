@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from rollcast.shared import wire
 from rollcast.shared.bundle import Bundle, Outcome
 from rollcast.shared.lifecycle import first_of
+from rollcast.shared.logs import note_progress
 from rollcast.shared.records import PEER, HalfName, Tensors
 from rollcast.shared.transport.connection import Connection
 
@@ -52,6 +53,7 @@ class Pipeline:
     async def _report(self) -> None:
         while True:
             await self._connection.ask(await self._reports.get(), wire.Done)
+            note_progress()
 
     async def _follow(self, half: HalfName) -> None:
         version = 0

@@ -1,5 +1,6 @@
 """Logging: its format, a bound on repeated warnings, and files that stay under a size cap."""
 
+import functools
 import logging
 import logging.handlers
 import re
@@ -12,9 +13,16 @@ from rollcast.shared.records import printable
 
 MAX_FILE_BYTES = 2 << 20
 OLD_FILES = 2
+PROGRESS = "At work."
 
 FORMAT = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S")
 ROOT = logging.getLogger("rollcast")
+
+
+@functools.cache
+def note_progress() -> None:
+    """Say, once, that this process's work has reached the run. A supervisor listens for it."""
+    ROOT.info(PROGRESS)
 
 
 def log_to_stderr() -> None:

@@ -15,7 +15,6 @@ class MemberStatus(Record):
     pid: int
     weights_version: int
     device: str | None = None  # a learner's
-    work: int = 0  # steps or bundles since the process started
 
 
 class Evaluation(Record):

@@ -61,7 +61,6 @@ class Welcome(Message):
 class Heartbeat(Message):
     """Sent every beat, unanswered."""
 
-    work: Count = 0
     weights_version: Count = 0
     metrics: list[Sample] = Field(default=[], max_length=1024)
     log: list[Text] = Field(default=[], max_length=MAX_LOG_LINES)

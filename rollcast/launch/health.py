@@ -4,6 +4,7 @@ import re
 from collections import deque
 
 from rollcast.shared.lifecycle import describe_exit
+from rollcast.shared.logs import PROGRESS
 
 MAX_FRUITLESS_LIVES = 6  # in a row
 _MAX_FAILED_STARTS = 2  # errors of its own, from a role that has never worked
@@ -22,19 +23,16 @@ class Health:
         self.born(0.0)
 
     def born(self, now: float) -> None:
-        self._first_work: int | None = None
         self._has_progressed = False
         self._frozen_after = now + STARTING_SECONDS
         self._output: deque[str] = deque(maxlen=40)
 
     def said(self, line: str) -> None:
         self._output.append(line)
+        if line.endswith(f" INFO {PROGRESS}"):
+            self._has_progressed = self.has_ever_worked = True
 
-    def seen(self, work: int, now: float, *, counts_from_zero: bool = True) -> None:
-        if self._first_work is None:
-            self._first_work = 0 if counts_from_zero else work
-        self._has_progressed |= work > self._first_work
-        self.has_ever_worked |= self._has_progressed
+    def seen(self, now: float) -> None:
         self._frozen_after = now + FROZEN_SECONDS
 
     def excuse(self, now: float) -> None:

@@ -103,11 +103,11 @@ class Supervisor:
         while True:
             status = await self._poll()
             before, now = now, time.monotonic()
-            present = {each.pid: each for each in status.members} if status else {}
+            present = {each.pid for each in status.members} if status else set()
             was_suspended = now - before > wire.SILENCE_SECONDS
             for job in (broker, *members):
-                if job.process and (member := present.get(job.process.pid or 0)):
-                    job.health.seen(member.work, now, counts_from_zero=job is not broker)
+                if job.process and job.process.pid in present:
+                    job.health.seen(now)
                 elif was_suspended or (status is None and job is not broker):
                     job.health.excuse(now)
                 elif job.process and job.health.is_frozen(now):

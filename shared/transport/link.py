@@ -37,7 +37,7 @@ _TAKEOVER_SECONDS = 2 * wire.SILENCE_SECONDS  # long enough for a frozen holder 
 
 
 class Link:
-    """The role sets `work`, `weights_version` and `meter`, and heartbeats report them."""
+    """The role sets `weights_version` and `meter`, and heartbeats report them."""
 
     config: Config
     welcome: wire.Welcome
@@ -51,7 +51,6 @@ class Link:
     ) -> None:
         if name is not None and (not name or printable(name, MAX_NAME_LENGTH) != name):
             raise UserError(f"--name takes 1 to {MAX_NAME_LENGTH} printable characters.")
-        self.work = 0
         self.weights_version = 0
         self.meter = Meter()
         self.pulse = wire.Pulse(state="waiting")
@@ -180,7 +179,6 @@ class Link:
     def _heartbeat(self) -> wire.Heartbeat:
         self.meter.set("resident_memory_bytes", psutil.Process().memory_info().rss)
         return wire.Heartbeat(
-            work=self.work,
             weights_version=self.weights_version,
             metrics=self.meter.samples(),
             log=self._backlog.take(),

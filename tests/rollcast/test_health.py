@@ -1,4 +1,7 @@
 from rollcast.launch.health import FROZEN_SECONDS, STARTING_SECONDS, Health
+from rollcast.shared.logs import PROGRESS
+
+AT_WORK = f"2026-01-01 10:00:00 INFO {PROGRESS}"
 
 
 def test_restarts_back_off_and_then_give_up():
@@ -10,30 +13,23 @@ def test_a_role_that_makes_progress_between_deaths_is_never_given_up_on():
     health = Health()
     for _ in range(100):
         health.born(0)
-        health.seen(work=1, now=0)
+        health.said(AT_WORK)
         assert health.died(-9) == 0.1
 
 
 def test_errors_of_its_own_are_retried_longer_once_a_role_has_worked():
     never, once = Health(), Health()
     assert [never.died(1) for _ in range(2)] == [0.2, None]
-    once.seen(work=1, now=0)
+    once.said(AT_WORK)
     once.born(0)
     assert [once.died(1) for _ in range(2)] == [0.2, 0.4]
-
-
-def test_counts_that_a_broker_has_inherited_are_not_progress():
-    health = Health()
-    for now in range(3):
-        health.seen(work=500, now=now, counts_from_zero=False)
-    assert health.died(-9) == 0.2
 
 
 def test_a_role_is_frozen_if_it_never_appears_or_could_have_been_seen_and_was_not():
     health = Health()
     assert not health.is_frozen(FROZEN_SECONDS + 1)
     assert health.is_frozen(STARTING_SECONDS + 1)
-    health.seen(work=0, now=0)
+    health.seen(now=0)
     assert health.is_frozen(FROZEN_SECONDS + 1)
     health.excuse(FROZEN_SECONDS)
     assert not health.is_frozen(FROZEN_SECONDS + 1)

@@ -13,6 +13,8 @@ import numpy as np
 import pytest
 
 import rollcast
+from rollcast.launch.health import MAX_FRUITLESS_LIVES
+from rollcast.shared.logs import PROGRESS
 from tests.lab import ENVS, SMALL, Lab, names, sets, until
 
 LONG = 1_000_000
@@ -248,6 +250,23 @@ def test_a_role_that_keeps_crashing_fails_the_run_with_the_cause(lab):
     assert re.search(r"actor-0 died 6 times in a row.*SIGSEGV", output)
     assert lab.status().state == "failed"
     assert lab.living() == []
+
+
+def test_roles_that_are_killed_as_soon_as_they_have_worked_are_not_in_a_crash_loop(lab):
+    train = lab.train("Counter", LONG, {"actors.count": 1})
+    console = lab.run_dir / "logs/console.log"
+    until(console.exists)
+
+    def kill_after_progress(name, life):
+        until(lambda: len(re.findall(rf"{name} \| .* {PROGRESS}", console.read_text())) == life)
+        lab.signal(name)
+
+    for name in ("actor-0", "critic"):
+        for life in range(1, MAX_FRUITLESS_LIVES + 2):
+            kill_after_progress(name, life)
+    before = lab.when(lambda status: status.state == "running")
+    lab.when(lambda status: status.updates["critic"] > before.updates["critic"])
+    assert train.poll() is None
 
 
 def test_the_python_api_trains_a_module_beside_the_script_from_inside_an_event_loop(lab):
