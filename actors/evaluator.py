@@ -1,6 +1,7 @@
 """The evaluator role: an actor that acts deterministically and pushes only scores."""
 
 import asyncio
+import os
 
 from rollcast.actors.scoring import play
 from rollcast.actors.startup import declared_pool, network_policy_type
@@ -11,12 +12,15 @@ from rollcast.shared.logs import note_progress
 from rollcast.shared.transport.connection import Address
 from rollcast.shared.transport.link import Link
 
+_NICENESS = 5  # long episodes would otherwise take as much CPU as a learner
+
 
 class Evaluator:
     def __init__(self, address: Address, name: str | None) -> None:
         self._link = Link(address, "evaluator", name)
 
     async def run(self, stop: asyncio.Event) -> None:
+        os.nice(_NICENESS)
         await self._link.serve(self._work, stop)
 
     async def _work(self) -> None:

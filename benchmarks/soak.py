@@ -1,4 +1,4 @@
-"""Trains on Pendulum with a full buffer of 20,000, and reports how each process's memory grows."""
+"""Trains the default networks on a full buffer of 20,000, and reports how memory grows."""
 
 import argparse
 import statistics
@@ -34,11 +34,15 @@ def main() -> None:
     options = parser.parse_args()
 
     print(machine())
-    settings = {"replay.capacity": CAPACITY, "replay.prioritized": True, "eval.interval": 5_000}
-    warmup = f"--set=algo.warmup_steps={CAPACITY}"
+    settings = {
+        "replay.capacity": CAPACITY,
+        "replay.prioritized": True,
+        "algo.warmup_steps": CAPACITY,
+    }
     with scratch_run() as run:
-        run.train("pendulum", "--steps=1e9", warmup, "--http=127.0.0.1:0", settings=dict(settings))
-        _, first = run.when(lambda status: min(status.updates.values()) > 500)
+        run.train("--steps=1e9", "--http=127.0.0.1:0", settings=dict(settings))
+        # By then every role has done each part of its work, a second checkpoint included.
+        _, first = run.when(lambda status: min(status.updates.values()) > 2_000)
         run.when(lambda status: status.evaluation is not None)
         before = memory_by_process(run, 20)
         time.sleep(options.minutes * 60)

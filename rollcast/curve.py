@@ -22,7 +22,7 @@ def draw(directory: RunDirectory) -> None:
     axes = figure.subplots()
     for label, (steps, returns) in _series(directory.episodes, "return").items():
         stride = -(-len(steps) // _MAX_POINTS)
-        window = max(1, len(steps) // 20)
+        window = min(len(steps), max(5, len(steps) // 20))
         dots = axes.scatter(steps[::stride], returns[::stride], s=9, alpha=0.3, linewidths=0)
         dots.set_label(f"training episodes{label}")
         smooth_steps, smooth = (_moving_mean(each, window)[::stride] for each in (steps, returns))
@@ -37,7 +37,7 @@ def draw(directory: RunDirectory) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     if axes.lines:
-        for text in axes.legend(frameon=False).get_texts():
+        for text in figure.legend(loc="outside lower center", ncols=3, frameon=False).get_texts():
             text.set_parse_math(False)
     picture = io.BytesIO()
     figure.savefig(picture, format="png")

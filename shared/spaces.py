@@ -123,14 +123,14 @@ class ObservationCodec:
 
     def nest(self, flat: Arrays) -> Any:
         """Named arrays, in dicts and tuples as the space has them."""
+        return _nested(self._space, (), flat)
 
-        def build(space: Space, path: Path) -> Any:
-            if isinstance(space, Leaf):
-                return flat[name_of(path)]
-            parts = {key: build(part, (*path, key)) for key, part in space.parts}
-            return parts if space.kind == "Dict" else tuple(parts.values())
 
-        return build(self._space, ())
+def _nested(space: Space, path: Path, flat: Arrays) -> Any:
+    if isinstance(space, Leaf):
+        return flat[name_of(path)]
+    parts = {key: _nested(part, (*path, key), flat) for key, part in space.parts}
+    return parts if space.kind == "Dict" else tuple(parts.values())
 
 
 def _shaped(value: Array, shape: tuple[int, ...]) -> Array:

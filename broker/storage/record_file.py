@@ -21,16 +21,7 @@ _REFERENCE = "$tensor"
 
 def save(path: Path, record: Record) -> None:
     tensors: dict[str, Array] = {}
-
-    def set_aside(value: Any, name: str) -> Any:
-        if isinstance(value, np.ndarray):
-            tensors[name] = np.array(value, order="C")
-            return {_REFERENCE: name}
-        if isinstance(value, dict):
-            return {key: set_aside(inner, f"{name}/{key}") for key, inner in value.items()}
-        return value
-
-    text = json.dumps(set_aside(record.model_dump(), ""))
+    text = json.dumps(_set_aside(record.model_dump(), "", tensors))
     metadata = {"rollcast_format": str(FORMAT), "record": text, "sha256": _digest(text, tensors)}
     write_atomically(path, safetensors.numpy.save(tensors, metadata))
 
@@ -57,6 +48,16 @@ def load(path: Path, kind: type[Stored]) -> Stored:
         )
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise Malformed(f"{path} is damaged ({error!s:.200})") from None
+
+
+def _set_aside(value: Any, name: str, tensors: dict[str, Array]) -> Any:
+    # Not a closure: one that calls itself is a cycle, which would keep each checkpoint in memory.
+    if isinstance(value, np.ndarray):
+        tensors[name] = np.array(value, order="C")
+        return {_REFERENCE: name}
+    if isinstance(value, dict):
+        return {key: _set_aside(inner, f"{name}/{key}", tensors) for key, inner in value.items()}
+    return value
 
 
 def _digest(text: str, tensors: dict[str, Array]) -> str:

@@ -1,5 +1,6 @@
 """The run's decisions, on a clock that the tests set."""
 
+import gc
 import tempfile
 from pathlib import Path
 
@@ -184,6 +185,22 @@ def test_claimed_drops_cannot_overflow_the_ledger(tmp_path):
         bench.run.append(bench.member("actor", session), chunk, bench.now)
     bench.restart()
     assert bench.run.ledger.dropped == MAX_COUNT
+
+
+def test_bundles_and_checkpoints_are_freed_without_waiting_for_the_cycle_collector(tmp_path):
+    bench = Bench(tmp_path, **{"replay.prioritized": True})
+    bench.push(1, steps=100)
+    bench.learn_all()
+    gc.collect()
+    gc.disable()
+    try:
+        bench.now += 60
+        bench.push(2, steps=100)
+        bench.learn_all()
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
+    assert len(bench.run.directory.checkpoints.paths()) == 2
 
 
 def test_the_best_policy_is_the_one_that_was_evaluated_and_outlives_the_broker(tmp_path):
