@@ -90,7 +90,8 @@ class Broker:
             with self._guarded():
                 self._switchboard.receive(peer, frames, time.monotonic())
         except Exception as error:
-            # Memory may no longer match the log. A restart rebuilds it.
+            # Memory may no longer match the log, so hear nothing more. A restart rebuilds it.
+            self._router.close()
             if not self._crash.done():
                 self._crash.set_exception(error)
 

@@ -57,6 +57,8 @@ class Supervisor:
             )
         except RollcastError as error:
             await self._end(broker, wire.Fail(reason=str(error)[: wire.MAX_TEXT]), wire.Done)
+            if not self._directory.live_broker():
+                self._record_failure(str(error))
             raise
         finally:
             if self._connection:
@@ -142,6 +144,14 @@ class Supervisor:
             with contextlib.suppress(Disconnected):
                 await ask_once(self.address, request, answer, 1)
                 await asyncio.wait([broker.process.exit_code], timeout=_STOP_SECONDS)
+
+    def _record_failure(self, reason: str) -> None:
+        """For `status`, since it may be the broker that could not be kept alive."""
+        status = stored_status(self._directory)
+        if status.state == "stopped":
+            with contextlib.suppress(OSError):
+                failed = status.model_copy(update={"state": "failed", "reason": reason})
+                self._directory.write_status(failed)
 
     def _hear(self, job: Job, line: str) -> None:
         job.health.said(line)

@@ -6,6 +6,7 @@ import pty
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 
@@ -162,6 +163,13 @@ def test_a_mistake_that_only_a_role_can_see_ends_the_run_the_same_way(lab):
     assert "old Gym API" in output
     assert "Traceback" not in output
     assert lab.living() == []
+
+
+def test_a_broker_that_cannot_start_ends_the_run_with_its_own_message(lab):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        http = f"--http=127.0.0.1:{taken.getsockname()[1]}"
+        assert "Error: --http: cannot listen" in lab.train("Counter", LONG, {}, http).ends_with(2)
+    assert lab.status().state_in_words().startswith("failed: --http: cannot listen")
 
 
 def test_ctrl_c_on_a_terminal_checkpoints_and_leaves_no_process(lab):
