@@ -60,8 +60,8 @@ class Run:
             time.sleep(every)
         return time.monotonic(), status
 
-    def score(self, episodes: int, checkpoint: str = "latest") -> float:
-        options = [f"--episodes={episodes}", f"--checkpoint={checkpoint}", "--json"]
+    def score(self, episodes: int) -> float:
+        options = [f"--episodes={episodes}", "--json"]
         output = subprocess.check_output([*COMMAND, "eval", str(self.directory), *options])
         return float(json.loads(output)["mean_return"])
 
