@@ -6,7 +6,7 @@ import time
 from benchmarks.harness import machine, scratch_run
 from rollcast.broker.storage.tables import read_rows
 
-RUNS = {"Pendulum-v1": (20_000, (0, 1, 2)), "InvertedPendulum-v5": (50_000, (0,))}
+RUNS = {"Pendulum-v1": (20_000, (0, 1, 2)), "InvertedPendulum-v5": (50_000, (0, 1))}
 
 
 def main() -> None:
