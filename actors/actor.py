@@ -27,6 +27,7 @@ _FOLLOW_SECONDS = 1.0  # between looks for new weights, when no chunk prompts on
 class Actor:
     def __init__(self, address: Address, name: str | None) -> None:
         self._link = Link(address, "actor", name)
+        self._stopwatch = self._link.meter.stopwatch
         self._outbox = Outbox()
         self._filled = asyncio.Event()
         self._emptied = asyncio.Event()
@@ -48,7 +49,7 @@ class Actor:
             async with declared_pool(link, config.actors.envs, seed) as pool:
                 behaviour = Behaviour(pool, config.algo, seeds.derive(seed, "behaviour"))
                 self._recorder = Recorder(pool.spec, pool.size, link.welcome.name)
-                rollout = Rollout(pool, behaviour.policies, self._recorder)
+                rollout = Rollout(pool, behaviour.policies, self._recorder, self._stopwatch)
                 if config.env.realtime:
                     await self._refresh(behaviour)
                     await first_of(self._run_freely(rollout, pool, config), self._follow(behaviour))
@@ -57,17 +58,21 @@ class Actor:
 
     async def _run_on_credit(self, rollout: Rollout, behaviour: Behaviour, config: Config) -> None:
         while True:
+            self._stopwatch.enter("wait_for_broker")
             await self._emptied.wait()
+            self._stopwatch.enter("wait_for_credit")
             credit = asyncio.ensure_future(self._link.ask(wire.AskCredit(), wire.Credit))
             await first_of(credit, self._follow(behaviour))
             if self._link.config != config:
                 return
+            self._stopwatch.enter("fetch_weights")
             await self._refresh(behaviour)
             await self._fill_chunk(rollout, credit.result().steps)
 
     async def _run_freely(self, rollout: Rollout, pool: Pool, config: Config) -> None:
         while self._link.config == config:
             while not self._link.pulse.collecting:
+                self._stopwatch.enter("wait_while_paused")
                 pool.reset()  # the world moves on meanwhile, so no episode can be continued
                 await asyncio.sleep(wire.BEAT_SECONDS / 5)
             await self._fill_chunk(rollout, _REALTIME_CHUNK_STEPS)

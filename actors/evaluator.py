@@ -38,6 +38,7 @@ class Evaluator:
         link = self._link
         network_policy = await network_policy_type()
         note_progress()  # its work is mostly to wait
+        link.meter.stopwatch.enter("wait_for_broker")
         due = await link.ask(wire.AskEvaluation(), wire.Policies)
         if link.config != config:
             return
@@ -45,9 +46,11 @@ class Evaluator:
         episodes = await play(
             pool,
             {name: network_policy(artefact) for name, artefact in due.artefacts.items()},
+            link.meter.stopwatch,
             episodes=config.eval.episodes,
             seed=seed,
             max_steps=config.eval.max_episode_steps,
         )
         scores = [episode.model_copy(update={"figures": {}}) for episode in episodes]
+        link.meter.stopwatch.enter("wait_for_broker")
         await link.ask(wire.Scores(episodes=scores), wire.Done)

@@ -10,6 +10,7 @@ from rollcast.emulators.pool import Figures, Kind, Pool, Timesteps
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.records import Array
 from rollcast.shared.rows import Ending, Episode
+from rollcast.shared.stopwatch import Stopwatch
 
 # An environment that has blown up may never end its episode by itself.
 RESET_AFTER_BAD_STEPS = 100
@@ -29,10 +30,13 @@ class Sink(Protocol):
 class Rollout:
     """`policies` is read at every step, so that its owner may swap one in mid-episode."""
 
-    def __init__(self, pool: Pool, policies: Mapping[str, Policy], sink: Sink) -> None:
+    def __init__(
+        self, pool: Pool, policies: Mapping[str, Policy], sink: Sink, stopwatch: Stopwatch
+    ) -> None:
         self._pool = pool
         self._policies = policies
         self._sink = sink
+        self._enter = stopwatch.enter
         self._waiting: list[tuple[str, Array, Array]] = []
         self._scores = np.zeros(pool.size)
         self.lengths = np.zeros(pool.size, np.int64)
@@ -40,12 +44,16 @@ class Rollout:
 
     async def step(self) -> int:
         """Act for the slots that wait, and take in what happens. Returns the steps taken."""
+        self._enter("act")
         for policy, slots, observations in self._waiting:
             decision = self._policies[policy].act(slots, observations)
             self._pool.send(slots, decision.actions)
             self._sink.decided(policy, slots, decision)
         self._waiting = []
-        return sum(map(self._take_in, await self._pool.poll()))
+        self._enter("step_env")
+        happened = await self._pool.poll()
+        self._enter("record")
+        return sum(map(self._take_in, happened))
 
     def _take_in(self, steps: Timesteps) -> int:
         self._sink.observed(steps)

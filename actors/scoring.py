@@ -8,6 +8,7 @@ from rollcast.emulators.pool import Pool, Timesteps
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.records import Array
 from rollcast.shared.rows import Episode
+from rollcast.shared.stopwatch import Stopwatch
 
 _MAX_INTERRUPTIONS = 20
 
@@ -42,11 +43,17 @@ class Scoreboard:
 
 
 async def play(
-    pool: Pool, policies: Mapping[str, Policy], *, episodes: int, seed: int, max_steps: int
+    pool: Pool,
+    policies: Mapping[str, Policy],
+    stopwatch: Stopwatch,
+    *,
+    episodes: int,
+    seed: int,
+    max_steps: int,
 ) -> list[Episode]:
     """An episode that reaches `max_steps` counts with what it has earned by then."""
     scoreboard = Scoreboard(pool.size, episodes, max_steps)
-    rollout = Rollout(pool, policies, scoreboard)
+    rollout = Rollout(pool, policies, scoreboard, stopwatch)
     pool.reset(seed)
     while len(scoreboard.episodes) < episodes:
         await rollout.step()

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 @contextlib.asynccontextmanager
 async def declared_pool(link: Link, count: int, seed: int) -> AsyncIterator[Pool]:
     """The run's environments, once the broker has accepted their spec."""
+    link.meter.stopwatch.enter("wait_for_start")
     pool = SimulatorPool(link.config.env, count, seed, link.meter)
     try:
         await pool.open()

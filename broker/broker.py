@@ -8,7 +8,8 @@ import time
 from collections.abc import Iterator, Sequence
 
 from rollcast.broker.exporter import Exporter
-from rollcast.broker.reports import readings_of
+from rollcast.broker.readings import readings_of
+from rollcast.broker.reports import profile_of
 from rollcast.broker.router import Peer, Router
 from rollcast.broker.run import Run
 from rollcast.broker.storage.run_directory import RunDirectory
@@ -17,7 +18,10 @@ from rollcast.shared import codec, logs, wire
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.lifecycle import first_of
+from rollcast.shared.metrics import Reading
+from rollcast.shared.service import Service
 from rollcast.shared.status import State
+from rollcast.shared.stopwatch import REPORT_SECONDS
 from rollcast.shared.transport import endpoints
 from rollcast.shared.transport.keys import BrokerKeys
 
@@ -37,6 +41,7 @@ async def serve(
     bind: str | None,
     http: tuple[str, int] | None,
     keys: BrokerKeys | None,
+    linger: float,
 ) -> State | None:
     """Be the run's broker until it is over, and say how it ended."""
     with directory.locked():
@@ -59,20 +64,29 @@ async def serve(
             )
             if exporter:
                 log.info("Metrics are at http://%s/metrics.", exporter.address)
-            await Broker(run, router, exporter).serve(stop)
+            broker = Broker(run, router)
+            if exporter:
+                exporter.read = broker.readings
+            await first_of(broker.serve(stop, linger), broker.service.attend())
             return run.outcome
 
 
 class Broker:
-    def __init__(self, run: Run, router: Router, exporter: Exporter | None) -> None:
+    def __init__(self, run: Run, router: Router) -> None:
         self._run = run
         self._router = router
-        self._exporter = exporter
+        self.service = Service()
         self._switchboard = Switchboard(run, router.send)
-        self._metrics_due = 0.0
+        self._metrics_due = self._laps_due = 0.0
         self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
-    async def serve(self, stop: asyncio.Event) -> None:
+    def readings(self) -> list[Reading]:
+        with self._guarded():
+            return readings_of(self._run, self._switchboard.status())
+        return []
+
+    async def serve(self, stop: asyncio.Event, linger: float) -> None:
+        """A run that has ended by itself goes on saying so for `linger` seconds."""
         run = self._run
         self._router.listen(
             self._receive, lambda: self._switchboard.reject("an unknown key.", time.monotonic())
@@ -80,7 +94,7 @@ class Broker:
         await first_of(self._beat_until_over(), self._sync(), self._obey(stop), self._crash)
         with self._guarded():
             self._close_books()
-        await first_of(self._linger(), stop.wait())
+        await first_of(self._linger(linger), stop.wait())
         if run.outcome == "failed":
             raise RunFailed(f"The run has failed: {run.reason}")
         log.info("The run has %s at %d steps.", run.outcome, run.ledger.env_steps)
@@ -94,14 +108,18 @@ class Broker:
             self._router.close()
             if not self._crash.done():
                 self._crash.set_exception(error)
+        self._run.meter.stopwatch.enter("wait_for_message")
 
     async def _beat_until_over(self) -> None:
         while True:
             now = time.monotonic()
+            self._run.meter.stopwatch.enter("housekeeping")
             with self._guarded():
                 self._switchboard.beat(now)
                 if not self._run.outcome:
                     self._report(now)
+            self._run.meter.stopwatch.enter("wait_for_message")
+            self.service.in_the_run()
             if self._run.outcome:
                 return
             await asyncio.sleep(wire.BEAT_SECONDS)
@@ -119,34 +137,36 @@ class Broker:
         self._run.stop(time.monotonic())
         await asyncio.Event().wait()
 
-    async def _linger(self) -> None:
+    async def _linger(self, seconds: float) -> None:
         least, most = _LINGER_SECONDS
         started = time.monotonic()
-        while (waited := time.monotonic() - started) < least or (
-            self._run.members and waited < most
+        while (
+            (waited := time.monotonic() - started) < least
+            or (self._run.members and waited < most)
+            or (waited < seconds and not self._run.is_stopping)
         ):
+            self.service.in_the_run()
             self._switchboard.beat(time.monotonic())
             await asyncio.sleep(0.1)
 
     def _report(self, now: float) -> None:
         run = self._run
         status = self._switchboard.status()
-        is_due = now >= self._metrics_due
-        if is_due or self._exporter:
-            readings = readings_of(run, status)
-            if self._exporter:
-                self._exporter.readings = readings
-            if is_due:
-                self._metrics_due = now + _METRICS_SECONDS
-                run.directory.write_status(status)
-                if status.state == "running" or run.outcome:
-                    seconds = run.seconds(now)
-                    run.history.metrics(
-                        seconds, status.env_steps, readings, is_last=bool(run.outcome)
-                    )
+        if now >= self._laps_due:
+            self._laps_due = now + REPORT_SECONDS
+            run.timesheet.add(run.meter.stopwatch.take())
+            self.service.describe(f"{status.env_steps:,} steps, {status.state_in_words()}")
+        if now >= self._metrics_due:
+            self._metrics_due = now + _METRICS_SECONDS
+            run.directory.write_status(status)
+            if status.state == "running" or run.outcome:
+                readings, is_last = readings_of(run, status), bool(run.outcome)
+                run.history.metrics(run.seconds(now), status.env_steps, readings, is_last=is_last)
+                if run.members:  # or the profile of an earlier broker is the better one
+                    run.directory.write_profile(profile_of(run))
 
     def _close_books(self) -> None:
-        self._metrics_due = 0.0
+        self._metrics_due = self._laps_due = 0.0
         self._report(time.monotonic())
         self._run.save_checkpoint(time.monotonic())
         self._run.journal.sync()
@@ -159,9 +179,7 @@ class Broker:
         except OSError as error:
             if error.errno in (errno.EMFILE, errno.ENFILE):
                 raise  # too many connections, which a restart clears
-            if self._run.outcome != "failed":
-                self._run.outcome = "failed"
-                self._run.reason = _disk_trouble(self._run.directory, error)
+            self._run.fail(_disk_trouble(self._run.directory, error), even_if_over=True)
 
 
 def _disk_trouble(directory: RunDirectory, error: OSError) -> str:

@@ -17,6 +17,10 @@ class CreditQueue(Generic[Actor]):
         self._held: dict[Actor, tuple[int, float]] = {}  # steps, and when they lapse
         self.outstanding = 0
 
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
     def enqueue(self, actor: Actor) -> None:
         self.remove(actor)
         self._waiting.append(actor)

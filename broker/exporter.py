@@ -1,9 +1,12 @@
 """Serves `/metrics` for Prometheus, and `/targets` for its HTTP service discovery."""
 
+import asyncio
 import json
 import socket
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
@@ -12,16 +15,21 @@ from urllib.parse import urlsplit
 import prometheus_client
 from prometheus_client.registry import Collector
 
-from rollcast.broker.readings import Reading
 from rollcast.shared.errors import UserError
-from rollcast.shared.metrics import METRICS
+from rollcast.shared.metrics import METRICS, Reading
+
+_FRESH_SECONDS = 0.5  # so that no number of requests can keep the broker busy
+_PATIENCE_SECONDS = 10.0
 
 
-class Exporter(Collector):
-    """Its threads see only `readings`, which the broker replaces whole."""
+class Exporter:
+    """Its threads never touch the run. They have the event loop call `read`."""
 
     def __init__(self, host: str, port: int) -> None:
-        self.readings: list[Reading] = []
+        self.read: Callable[[], list[Reading]] = list
+        self._loop = asyncio.get_running_loop()
+        self._lock = threading.Lock()
+        self._page, self._stale_at = b"", 0.0
         try:
             self._server = _Server(host, port, self)
         except OSError as error:
@@ -31,14 +39,41 @@ class Exporter(Collector):
         self.address = f"{f'[{host}]' if ':' in host else host}:{self._server.server_address[1]}"
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
+    def page(self) -> bytes:
+        """Raises TimeoutError if the broker is stuck, or still loading its run."""
+        if not self._lock.acquire(timeout=_PATIENCE_SECONDS):
+            raise TimeoutError
+        try:
+            if time.monotonic() >= self._stale_at:
+                asked = asyncio.run_coroutine_threadsafe(self._read(), self._loop)
+                families = _Families(asked.result(_PATIENCE_SECONDS))
+                self._page = prometheus_client.generate_latest(families)
+                self._stale_at = time.monotonic() + _FRESH_SECONDS
+            return self._page
+        finally:
+            self._lock.release()
+
+    async def _read(self) -> list[Reading]:
+        return self.read()
+
+
+@dataclass
+class _Families(Collector):
+    readings: list[Reading]
+
     def collect(self) -> Iterator[prometheus_client.Metric]:
         families: dict[str, prometheus_client.Metric] = {}
         for reading in self.readings:
             name, metric = f"rollcast_{reading.name}", METRICS[reading.name]
             if name not in families:
                 families[name] = prometheus_client.Metric(name, metric.help, metric.kind)
-            suffix = "_total" if metric.kind == "counter" else ""
-            families[name].add_sample(name + suffix, reading.labels, reading.value)
+            whose = {"member": reading.member, "role": reading.role, "policy": reading.policy}
+            labels = {key: value for key, value in whose.items() if value}
+            if metric.kind == "histogram" and reading.label == "+Inf":
+                families[name].add_sample(f"{name}_count", labels, reading.value)
+            if metric.label and reading.label:
+                labels = labels | {metric.label: reading.label}
+            families[name].add_sample(metric.series(reading.name), labels, reading.value)
         yield from families.values()
 
 
@@ -62,7 +97,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         exporter, path = self.server.exporter, urlsplit(self.path).path
         if path == "/metrics":
-            self._send(prometheus_client.generate_latest(exporter), "text/plain; version=0.0.4")
+            try:
+                self._send(exporter.page(), "text/plain; version=0.0.4")
+            except TimeoutError:
+                self.send_error(HTTPStatus.SERVICE_UNAVAILABLE, "The broker is loading, or stuck")
         elif path == "/targets":
             # Every member's metrics come through the broker, at the address that was just used.
             target = self.headers.get("Host", exporter.address)

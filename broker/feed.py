@@ -10,8 +10,10 @@ from rollcast.shared.bundle import MAX_AHEAD, Bundle, Outcome, Snapshot
 from rollcast.shared.errors import Malformed
 from rollcast.shared.records import HALVES, HalfName, Tensors
 from rollcast.shared.spec import PolicySpec
+from rollcast.shared.stopwatch import Stopwatch
 
 SNAPSHOT_SECONDS = 2.0  # the most work that a killed learner loses
+_PROBE_SECONDS = 10.0
 
 PLANS = {"replay": ReplayPlan}
 
@@ -24,13 +26,18 @@ class Mode(Enum):
 
 class Feed:
     def __init__(
-        self, spec: PolicySpec, plan: ReplayPlan, progress: dict[HalfName, Progress]
+        self,
+        spec: PolicySpec,
+        plan: ReplayPlan,
+        progress: dict[HalfName, Progress],
+        stopwatch: Stopwatch,
     ) -> None:
         self._spec = spec
         self.plan = plan
         self._progress = progress  # the ledger's, which changes only through the log
+        self._stopwatch = stopwatch
         self._issued = self._slowest
-        self._snapshot_due = -float("inf")
+        self._snapshot_due = self._probe_due = -float("inf")
         self._is_requested = False
         self._newest_flagged = -1
         self._layouts: dict[tuple[HalfName, str], object] = {}
@@ -84,8 +91,11 @@ class Feed:
             is_closing = mode != Mode.RUN and self._newest_flagged < self._issued
             if not batches and is_shared and not (is_closing or self._is_requested):
                 return
+            self._stopwatch.enter("sample")
             self._issued += 1
             bundle = self.bundles[self._issued] = self.plan.draw(self._issued, batches)
+            if batches and now >= self._probe_due:
+                bundle.probe, self._probe_due = self.plan.probe(), now + _PROBE_SECONDS
             if is_shared and (not batches or now >= self._snapshot_due):
                 bundle.wants_snapshot = True
                 self._gathering[bundle.number] = {}

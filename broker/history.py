@@ -1,19 +1,21 @@
 """What the run directory records for people: episodes, evaluations, metrics and logs."""
 
-from collections import deque
+from collections import defaultdict, deque
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 
-from rollcast.broker.readings import Reading
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.broker.storage.tables import Cell, Table
 from rollcast.shared.logs import LogFile
-from rollcast.shared.rows import Episode
+from rollcast.shared.metrics import METRICS, Reading
+from rollcast.shared.rows import MAX_FIGURES, Episode
 from rollcast.shared.status import Evaluation
 
 _RECENT_EPISODES = 10
 _METRICS_SPACING = 0.001  # of the run's age
 _MAX_LOG_FILES = 512
+_NOT_TABULATED = ("phase", "le", "state")  # labels that would make most of the rows
 _WHEN = ("time", "seconds", "env_steps")
 
 
@@ -24,8 +26,11 @@ class History:
             directory.episodes, (*_WHEN, "actor", "policy", "return", "length", "ending")
         )
         self._evaluations = Table(directory.evaluations, (*_WHEN, "policy", "weights_version"))
-        self._metrics = Table(directory.metrics, (*_WHEN, "member", "policy", "metric", "value"))
+        self._metrics = Table(
+            directory.metrics, (*_WHEN, "member", "policy", "metric", "value", "label")
+        )
         self._metrics_due = 0.0
+        self._figures: set[str] = set()  # the first names to come, which bounds their series
         self.recent: dict[str, deque[Episode]] = {}
 
     def episodes(self, seconds: float, env_steps: int, actor: str, episodes: list[Episode]) -> None:
@@ -43,7 +48,17 @@ class History:
             if episode.ending != "interrupted":
                 recent = self.recent.setdefault(episode.policy, deque(maxlen=_RECENT_EPISODES))
                 recent.append(episode)
+                new = (name for name in episode.figures if name not in self._figures)
+                self._figures.update(islice(new, MAX_FIGURES - len(self._figures)))
         self._episodes.append(rows)
+
+    def recent_figures(self, policy: str) -> dict[str, float]:
+        """The mean of each figure, over the recent episodes that have it."""
+        values = defaultdict(list)
+        for episode in self.recent[policy]:
+            for name in episode.figures.keys() & self._figures:
+                values[name].append(episode.figures[name])
+        return {name: sum(value / len(own) for value in own) for name, own in values.items()}
 
     def evaluation(self, seconds: float, policy: str, evaluation: Evaluation) -> None:
         row = _when(seconds, evaluation.env_steps) | {"policy": policy}
@@ -61,12 +76,14 @@ class History:
             [
                 when
                 | {
-                    "member": reading.labels.get("member"),
-                    "policy": reading.labels.get("policy"),
+                    "member": reading.member,
+                    "policy": reading.policy,
                     "metric": reading.name,
                     "value": reading.value,
+                    "label": reading.label,
                 }
                 for reading in readings
+                if METRICS[reading.name].label not in _NOT_TABULATED
             ]
         )
 

@@ -1,9 +1,11 @@
 """Who is in the run."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from rollcast.broker.timesheet import Timesheet
 from rollcast.shared import wire
 from rollcast.shared.records import MAX_NAME_LENGTH, HalfName, Role, halves_of
 
@@ -19,6 +21,8 @@ class Member:
     ordinal: int
     last_heard: float
     heartbeat: wire.Heartbeat = field(default_factory=wire.Heartbeat)
+    lag: int = 0  # versions of the weights, when that heartbeat came
+    timesheet: Timesheet = field(default_factory=Timesheet)
 
     @property
     def role(self) -> Role:
@@ -29,6 +33,7 @@ class Membership:
     def __init__(self) -> None:
         self._members: dict[bytes, Member] = {}
         self._holders: dict[HalfName, Member] = {}
+        self._counts: Counter[Role] = Counter()
 
     def __iter__(self) -> Iterator[Member]:
         return iter(list(self._members.values()))
@@ -42,8 +47,8 @@ class Membership:
     def holder(self, half: HalfName) -> Member | None:
         return self._holders.get(half)
 
-    def has(self, role: Role) -> bool:
-        return any(member.role == role for member in self._members.values())
+    def count(self, role: Role) -> int:
+        return self._counts[role]
 
     def in_the_way_of(self, hello: wire.Hello) -> list[Member]:
         """Members with the same process, name or half as a newcomer."""
@@ -59,11 +64,13 @@ class Membership:
     def admit(self, route: bytes, hello: wire.Hello, ordinal: int, now: float) -> Member:
         member = Member(route, hello, self._free_name(hello), ordinal, now)
         self._members[route] = member
+        self._counts[member.role] += 1
         self._holders |= dict.fromkeys(halves_of(hello.role), member)
         return member
 
     def remove(self, member: Member) -> None:
         del self._members[member.route]
+        self._counts[member.role] -= 1
         for half in halves_of(member.role):
             del self._holders[half]
 

@@ -14,7 +14,10 @@ ROLES: dict[Holder, tuple[Role, ...]] = {"actor": ("actor", "evaluator"), "learn
 OPEN: dict[type[wire.Message], tuple[Holder, ...]] = {
     wire.Hello: ("actor", "learner"),
     wire.AskStatus: ("actor", "learner", "operator"),
+    wire.AskProfile: ("actor", "learner", "operator"),
     wire.Control: ("operator",),
+    wire.ResetProfile: ("operator",),
+    wire.Scale: ("operator",),
     wire.Fail: ("learner", "operator"),
 }
 

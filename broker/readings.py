@@ -1,23 +1,98 @@
-"""A metric's value with its labels, as Prometheus and metrics.csv both get it."""
+"""Reads every metric off a run, as Prometheus and metrics.csv both get them."""
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+import contextlib
+import shutil
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from statistics import fmean
+from typing import get_args
 
-from rollcast.shared.metrics import MEMBER_METRICS, Sample
+from rollcast.broker.run import Run
+from rollcast.broker.timesheet import Timesheet
+from rollcast.shared.meter import Sample
+from rollcast.shared.metrics import MEMBER_METRICS, Reading
+from rollcast.shared.records import HALVES, Role
+from rollcast.shared.status import Bottleneck, State, Status
+
+_ROLES: tuple[Role, ...] = get_args(Role)
 
 
-@dataclass(frozen=True)
-class Reading:
-    name: str
-    value: float
-    labels: dict[str, str] = field(default_factory=dict)
+def readings_of(run: Run, status: Status) -> list[Reading]:
+    found = list(_of_run(run, status))
+    for policy in run.feeds:
+        found += (each._replace(policy=policy) for each in _of_policy(run, policy))
+    own = _of_process(run.meter.samples(), run.timesheet, run.feeds)
+    found += (each._replace(member="broker", role="broker") for each in own)
+    for member in run.members:
+        theirs = list(_of_process(member.heartbeat.metrics, member.timesheet, run.feeds))
+        if member.role != "evaluator":  # which holds on to a version while it scores it
+            theirs.append(Reading("weights_lag_versions", member.lag))
+        found += (each._replace(member=member.name, role=member.role) for each in theirs)
+    return found
 
 
-def of_member(
-    member: str, role: str, samples: Iterable[Sample], policies: Collection[str]
+def _of_run(run: Run, status: Status) -> Iterator[Reading]:
+    yield Reading("env_steps", status.env_steps)
+    yield Reading("planned_steps", status.steps)
+    yield Reading("episodes", status.episodes)
+    yield Reading("duplicate_chunks", status.duplicates)
+    yield Reading("dropped_steps", status.dropped)
+    yield Reading("rejected_messages", status.rejected)
+    yield Reading("members", len(status.members))
+    yield Reading("waiting_actors", run.credit.waiting)
+    if (age := run.directory.checkpoints.age()) is not None:
+        yield Reading("checkpoint_age_seconds", age)
+    with contextlib.suppress(OSError):
+        disk = shutil.disk_usage(run.directory.path)
+        yield Reading("disk_free_bytes", disk.free)
+        yield Reading("disk_size_bytes", disk.total)
+
+    # Each value of a label is always there, so that a change is a step and not a new series.
+    missing = run.missing if status.state == "waiting" else []
+    yield from _labelled("state", {each: each == status.state for each in get_args(State)})
+    yield from _labelled(
+        "bottleneck", {each: each == status.bottleneck for each in get_args(Bottleneck)}
+    )
+    yield from _labelled("role_missing", {role: role in missing for role in ("actor", *HALVES)})
+    yield from _labelled(
+        "role_members", {role: run.members.count(role) for role in _ROLES} | {"broker": 1}
+    )
+    yield from _labelled(
+        "restarts", {role: run.ledger.tally.restarts.get(role, 0) for role in _ROLES}
+    )
+
+
+def _of_policy(run: Run, policy: str) -> Iterator[Reading]:
+    progress, feed = run.ledger.counts(policy).progress, run.feeds[policy]
+    yield Reading("critic_updates", progress["critic"].updates)
+    yield Reading("policy_updates", progress["policy"].updates)
+    yield Reading("weights_version", progress["policy"].bundle)
+    yield Reading("queued_bundles", len(feed.bundles))
+    yield from (Reading(name, value) for name, value in feed.plan.readings().items())
+    if recent := run.history.recent.get(policy):
+        yield Reading("episode_return", fmean(episode.score for episode in recent))
+        yield Reading("episode_length", fmean(episode.length for episode in recent))
+        yield from _labelled("episode_figure", run.history.recent_figures(policy))
+    if evaluation := run.ledger.tally.evaluations.get(policy):
+        yield Reading("evaluation_return", evaluation.mean_return)
+        yield Reading("evaluation_return_std", evaluation.std_return)
+    if best := run.best.policies.get(policy):
+        yield Reading("best_evaluation_return", best.evaluation.mean_return)
+
+
+def _of_process(
+    samples: Iterable[Sample], timesheet: Timesheet, policies: Collection[str]
 ) -> Iterator[Reading]:
-    """Only known metrics and policies, each once, whatever the member has sent."""
-    for (name, policy), value in {(each.name, each.policy): each.value for each in samples}.items():
-        if name in MEMBER_METRICS and (policy is None or policy in policies):
-            labels = {"member": member, "role": role} | ({"policy": policy} if policy else {})
-            yield Reading(name, value, labels)
+    """Only known metrics, policies and labels, each once, whatever a member has sent."""
+    distinct = {(each.name, each.policy, each.label): each.value for each in samples}
+    for (name, policy, label), value in distinct.items():
+        metric = MEMBER_METRICS.get(name)
+        if metric and label in (metric.values or [None]) and (policy is None or policy in policies):
+            yield Reading(name, value, label, policy)
+    if timesheet.seconds:
+        yield Reading("waiting_seconds", timesheet.waiting_seconds)
+    yield from _labelled("phase_seconds", timesheet.seconds)
+    yield from _labelled("phase_calls", timesheet.calls)
+
+
+def _labelled(name: str, values: Mapping[str, float]) -> Iterator[Reading]:
+    return (Reading(name, float(value), label) for label, value in values.items())

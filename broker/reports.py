@@ -1,38 +1,46 @@
-"""Describes a run: as a status, and as metrics."""
+"""Describes a run: as a status, and as a profile."""
 
 import os
 import socket
 from collections import deque
 from statistics import fmean
 
-import psutil
-
-from rollcast.broker import readings
-from rollcast.broker.readings import Reading
+from rollcast.broker.bottleneck import bottleneck
 from rollcast.broker.run import Run
 from rollcast.broker.storage.ledger import Ledger
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.broker.storage.store import read_ledger
-from rollcast.shared.metrics import Sample
 from rollcast.shared.records import HALVES
 from rollcast.shared.status import OVER, MemberStatus, Status
+from rollcast.shared.stopwatch import Profile
 
-_RATE_SECONDS = 10.0
+_TREND_SECONDS = 10.0
+_MAX_PROFILE_ROWS = 10_000  # what a message's header has room for
 
 
-class Rates:
-    """Steps and updates a second, over the last few seconds."""
+class Trend:
+    """How the run has gone over the last few seconds."""
 
     def __init__(self) -> None:
         self._marks: deque[tuple[float, int, int]] = deque()
+        self._was_starved: deque[bool] = deque()
 
-    def mark(self, ledger: Ledger, now: float) -> None:
+    def mark(self, run: Run, now: float) -> None:
+        ledger = run.ledger
         updates = sum(counts.progress["critic"].updates for counts in ledger.policies.values())
         self._marks.append((now, ledger.env_steps, updates))
-        while now - self._marks[0][0] > _RATE_SECONDS:
+        self._was_starved.append(all(feed.is_starved for feed in run.feeds.values()))
+        while now - self._marks[0][0] > _TREND_SECONDS:
             self._marks.popleft()
+            self._was_starved.popleft()
+
+    @property
+    def starved(self) -> float:
+        """The share of the time for which the learners were short of steps."""
+        return fmean(self._was_starved or [True])
 
     def per_second(self) -> tuple[float, float]:
+        """Steps and updates."""
         if len(self._marks) < 2:
             return 0.0, 0.0
         seconds, steps, updates = (
@@ -41,11 +49,13 @@ class Rates:
         return steps / max(seconds, 1e-3), updates / max(seconds, 1e-3)
 
 
-def status_of(run: Run, rates: Rates) -> Status:
+def status_of(run: Run, trend: Trend) -> Status:
     status = _counted(Status(state=run.state, steps=run.config.steps), run.ledger)
-    status.reason = f"for {', '.join(run.missing)}" if run.state == "waiting" else run.reason
+    missing = ("an actor" if role == "actor" else f"a {role} learner" for role in run.missing)
+    status.reason = f"for {', '.join(missing)}" if run.state == "waiting" else run.reason
+    status.wanted_actors = run.wanted_actors
     status.replay_size = sum(buffer.size for buffer in run.store.buffers.values())
-    status.steps_per_second, status.updates_per_second = rates.per_second()
+    status.steps_per_second, status.updates_per_second = trend.per_second()
     if recent := [each.score for episodes in run.history.recent.values() for each in episodes]:
         status.recent_return = fmean(recent)
     status.best_evaluation = next((best.evaluation for best in run.best.policies.values()), None)
@@ -55,6 +65,7 @@ def status_of(run: Run, rates: Rates) -> Status:
         host=socket.gethostname(),
         pid=os.getpid(),
         weights_version=status.weights_version,
+        busy=run.timesheet.busy,
     )
     status.members = [broker] + [
         MemberStatus(
@@ -64,9 +75,13 @@ def status_of(run: Run, rates: Rates) -> Status:
             pid=member.hello.pid,
             weights_version=member.heartbeat.weights_version,
             device=member.hello.device,
+            busy=member.timesheet.busy,
         )
         for member in run.members
     ]
+    if status.state == "running":
+        busy: dict[str, float | None] = {member.role: member.busy for member in status.members}
+        status.bottleneck = bottleneck(trend.starved, busy)
     return status
 
 
@@ -76,7 +91,7 @@ def stored_status(directory: RunDirectory) -> Status:
     status = directory.last_status() or Status(state="stopped", steps=steps)
     if status.state not in OVER or status.steps != steps:
         status.state, status.reason, status.steps = "stopped", None, steps
-    status.members = []
+    status.members, status.bottleneck, status.wanted_actors = [], None, None
     status.steps_per_second = status.updates_per_second = 0.0
     return _counted(status, read_ledger(directory.replay))
 
@@ -85,39 +100,21 @@ def _counted(status: Status, ledger: Ledger) -> Status:
     progress = [counts.progress for counts in ledger.policies.values()]
     status.env_steps, status.episodes = ledger.env_steps, ledger.episodes
     status.updates = {half: sum(each[half].updates for each in progress) for half in HALVES}
-    status.weights_version = max((each["policy"].bundle for each in progress), default=0)
+    status.weights_version = ledger.weights_version
     status.duplicates, status.rejected = ledger.tally.duplicates, ledger.tally.rejected
     status.dropped = ledger.dropped + ledger.tally.orphans
     status.evaluation = next(iter(ledger.tally.evaluations.values()), None)
     return status
 
 
-def readings_of(run: Run, status: Status) -> list[Reading]:
-    found = [
-        Reading("env_steps", status.env_steps),
-        Reading("episodes", status.episodes),
-        Reading("duplicate_chunks", status.duplicates),
-        Reading("dropped_steps", status.dropped),
-        Reading("rejected_messages", status.rejected),
-        Reading("members", len(status.members)),
-    ]
-    for policy, buffer in run.store.buffers.items():
-        progress = run.ledger.counts(policy).progress
-        values: dict[str, float] = {
-            "critic_updates": progress["critic"].updates,
-            "policy_updates": progress["policy"].updates,
-            "weights_version": progress["policy"].bundle,
-            "replay_size": buffer.size,
-        }
-        if recent := run.history.recent.get(policy):
-            values["episode_return"] = fmean(episode.score for episode in recent)
-            values["episode_length"] = fmean(episode.length for episode in recent)
-        if evaluation := run.ledger.tally.evaluations.get(policy):
-            values["evaluation_return"] = evaluation.mean_return
-        found += [Reading(name, value, {"policy": policy}) for name, value in values.items()]
-
-    memory = Sample(name="resident_memory_bytes", value=psutil.Process().memory_info().rss)
-    found += readings.of_member("broker", "broker", [memory], run.feeds)
+def profile_of(run: Run) -> Profile:
+    rows = list(run.timesheet.profile("broker", "broker"))
     for member in run.members:
-        found += readings.of_member(member.name, member.role, member.heartbeat.metrics, run.feeds)
-    return found
+        rows += member.timesheet.profile(member.name, member.role)
+    rows.sort(key=lambda row: row.mean_seconds, reverse=True)
+    return Profile(phases=rows[:_MAX_PROFILE_ROWS])
+
+
+def reset_profile(run: Run) -> None:
+    for timesheet in (run.timesheet, *(member.timesheet for member in run.members)):
+        timesheet.reset()

@@ -22,7 +22,10 @@ def answer(
         case wire.Heartbeat():
             if request.log:
                 run.history.log(member.name, request.log)
-            member.heartbeat = request.model_copy(update={"log": []})
+            if request.laps:
+                member.timesheet.add(request.laps)
+            member.heartbeat = request.model_copy(update={"log": [], "laps": None})
+            member.lag = max(0, run.ledger.weights_version - request.weights_version)
             return None
 
         case wire.Push():

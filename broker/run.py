@@ -17,12 +17,14 @@ from rollcast.broker.storage.journal import Journal
 from rollcast.broker.storage.ledger import Appended, Learned
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.broker.storage.store import Store
+from rollcast.broker.timesheet import Timesheet
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.bundle import Outcome
 from rollcast.shared.config.algorithms import ALGORITHMS, require_fit
 from rollcast.shared.config.schema import Config
 from rollcast.shared.logs import note_progress
-from rollcast.shared.records import HALVES, HalfName
+from rollcast.shared.meter import Meter
+from rollcast.shared.records import HALVES, HalfName, Role
 from rollcast.shared.rows import Chunk, Episode
 from rollcast.shared.spec import Spec
 from rollcast.shared.status import State
@@ -49,8 +51,11 @@ class Run:
         if checkpoint:
             self._catch_up_with(checkpoint)
         directory.commit(config, self.identity)  # only now, so that a refusal changes nothing
+        self.ledger.tally.count_start("broker", 0)
         self.journal = Journal(directory.replay, self.store)
         self.history = History(directory)
+        self.meter = Meter()  # the broker's own
+        self.timesheet = Timesheet()
         self.members = Membership()
         self.credit: CreditQueue[Member] = CreditQueue()
         self.evaluations = EvaluationSchedule(config.eval.interval, self.ledger.tally.evaluations)
@@ -60,6 +65,7 @@ class Run:
 
         self.outcome: State | None = None
         self.reason: str | None = None
+        self.wanted_actors: int | None = None  # for a launcher to read
         self._epoch = now - self.ledger.seconds
         self._saved = checkpoint.number if checkpoint else -1
         self._checkpoint_due = now
@@ -125,8 +131,8 @@ class Run:
             log.info("Stopping.")
             self._stopping_since = now
 
-    def fail(self, reason: str) -> None:
-        if self.outcome is None:
+    def fail(self, reason: str, *, even_if_over: bool = False) -> None:
+        if self.outcome is None or (even_if_over and self.outcome != "failed"):
             self.outcome, self.reason = "failed", reason
 
     # What goes out
@@ -160,15 +166,19 @@ class Run:
         return now - self._epoch
 
     @property
+    def is_stopping(self) -> bool:
+        return self._stopping_since is not None
+
+    @property
     def is_collecting(self) -> bool:
         return self.outcome is None and self._mode == Mode.RUN
 
     @property
-    def missing(self) -> list[str]:
+    def missing(self) -> list[Role]:
         """The roles without which the run cannot advance."""
-        roles = [f"a {half} learner" for half in HALVES if not self.members.holder(half)]
-        needs_actor = self._mode == Mode.RUN and not self.members.has("actor")
-        return [*roles, "an actor"] if needs_actor else roles
+        roles: list[Role] = [half for half in HALVES if not self.members.holder(half)]
+        needs_actor = self._mode == Mode.RUN and not self.members.count("actor")
+        return [*roles, "actor"] if needs_actor else roles
 
     @property
     def state(self) -> State:
@@ -202,6 +212,7 @@ class Run:
         number = sum(each.bundle for each in matched.values())
         if not matched or len(matched) < len(self.feeds) or number <= self._saved:
             return
+        self.meter.stopwatch.enter("checkpoint")
         self.journal.sync()  # so that no checkpoint is ahead of the log
         policies = {
             name: each.model_copy(update={"priorities": self.feeds[name].plan.stored()})
@@ -213,7 +224,7 @@ class Run:
 
     @property
     def _mode(self) -> Mode:
-        if self._stopping_since is not None or self.ledger.tally.paused:
+        if self.is_stopping or self.ledger.tally.paused:
             return Mode.HALT
         return Mode.DRAIN if self.ledger.env_steps >= self.config.steps else Mode.RUN
 
@@ -229,7 +240,7 @@ class Run:
     def _finish_when_evaluated(self, now: float) -> None:
         if self._trained_since is None:
             self._trained_since = now
-        is_awaited = self.members.has("evaluator") and self.evaluations.lacks_score(
+        is_awaited = self.members.count("evaluator") and self.evaluations.lacks_score(
             self.published()
         )
         patience = max(FINAL_EVALUATION_SECONDS, _FINAL_EVALUATION_SHARE * self.ledger.seconds)
@@ -253,6 +264,7 @@ class Run:
         plan = PLANS[ALGORITHMS[self.config.algo.name].plan]
         for name, policy in spec.policies.items():
             progress = self.ledger.counts(name).progress
-            self.feeds[name] = Feed(policy, plan(self.config, name, policy, self.store), progress)
+            own_plan = plan(self.config, name, policy, self.store)
+            self.feeds[name] = Feed(policy, own_plan, progress, self.meter.stopwatch)
             if checkpoint:
                 self.feeds[name].restore(checkpoint.policies[name])

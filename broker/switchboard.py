@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from rollcast.broker import permissions, requests
 from rollcast.broker.membership import MAX_MEMBERS, Member
-from rollcast.broker.reports import Rates, status_of
+from rollcast.broker.reports import Trend, profile_of, reset_profile, status_of
 from rollcast.broker.router import Peer
 from rollcast.broker.run import Run
 from rollcast.shared import codec, wire
@@ -13,10 +13,13 @@ from rollcast.shared.errors import Malformed, UserError
 from rollcast.shared.logs import Throttle
 from rollcast.shared.records import halves_of, printable
 from rollcast.shared.status import Status
+from rollcast.shared.stopwatch import Phase
 
 log = logging.getLogger(__name__)
 
 Send = Callable[[bytes, wire.Message, int], bool]
+
+_PHASES: dict[type, Phase] = {wire.Push: "store_chunk", wire.Report: "store_report"}
 
 
 class Switchboard:
@@ -26,7 +29,7 @@ class Switchboard:
         # A member has at most one waiting request of each type for each policy.
         self._waiting: dict[tuple[Member, type, str], tuple[int, requests.Later]] = {}
         self._credit_ids: dict[Member, int] = {}
-        self._rates = Rates()
+        self._trend = Trend()
         self._complaints = Throttle(log)
         self._announced = (run.outcome, run.is_collecting)
         self.is_handing_over = False  # to a broker that will be started in this one's place
@@ -38,6 +41,7 @@ class Switchboard:
         request_id = wire.UNASKED
         try:
             request_id, request = wire.decode(frames)
+            self._run.meter.stopwatch.enter(_PHASES.get(type(request), "answer"))
             refused = permissions.refusal(request, peer.key, member.role if member else None)
             reply = refused or self._answer(peer, member, request_id, request, now)
         except Malformed as error:
@@ -75,7 +79,7 @@ class Switchboard:
         for member in self._run.members.silent(now):
             self._remove(member, "has gone silent")
         self.pulse(list(self._run.members))
-        self._rates.mark(self._run.ledger, now)
+        self._trend.mark(self._run, now)
         self.advance(now)
 
     def pulse(self, members: list[Member]) -> None:
@@ -89,7 +93,7 @@ class Switchboard:
     def status(self) -> Status:
         if self._run.outcome != "failed":  # it may be the disk that has failed
             self._run.journal.record_tally()
-        return status_of(self._run, self._rates)
+        return status_of(self._run, self._trend)
 
     def _answer(
         self, peer: Peer, member: Member | None, request_id: int, request: wire.Message, now: float
@@ -102,6 +106,14 @@ class Switchboard:
             case wire.Control():
                 self._obey(request, now)
                 return wire.StatusReport(status=self.status())
+            case wire.Scale():
+                self._scale(request.actors)
+                return wire.Done()
+            case wire.AskProfile():
+                return wire.ProfileReport(profile=profile_of(self._run))
+            case wire.ResetProfile():
+                reset_profile(self._run)
+                return wire.Done()
             case wire.Fail():
                 self._run.fail(printable(request.reason, wire.MAX_TEXT))
                 return wire.Done()
@@ -126,6 +138,15 @@ class Switchboard:
         else:
             log.info("Told to %s.", control.command)
             self._run.ledger.tally.paused = control.command == "pause"
+
+    def _scale(self, actors: int) -> None:
+        if not self._run.directory.has_launcher:
+            raise UserError(
+                "`rollcast train` did not start this run. Add or remove actors the way that "
+                "they were started: by hand, with systemctl, or with `docker compose up --scale`."
+            )
+        log.info("Told to have %d actors.", actors)
+        self._run.wanted_actors = actors
 
     def _greet(
         self, peer: Peer, member: Member | None, hello: wire.Hello, now: float
@@ -168,10 +189,9 @@ class Switchboard:
 
     def _admit(self, peer: Peer, hello: wire.Hello, now: float) -> Member:
         run = self._run
-        starts = run.ledger.tally.starts
-        ordinal = starts.get(hello.role, 0)
+        ordinal = run.ledger.tally.starts.get(hello.role, 0)
         if hello.run_id is None and not run.outcome:
-            starts[hello.role] = ordinal + 1
+            run.ledger.tally.count_start(hello.role, run.members.count(hello.role))
             run.journal.record_tally()  # so that no later process is given the same random stream
         member = run.members.admit(peer.route, hello, ordinal, now)
         log.info("%s has joined from %s, pid %d.", member.name, hello.host, hello.pid)

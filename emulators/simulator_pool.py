@@ -18,7 +18,7 @@ from rollcast.shared import seeds
 from rollcast.shared.config.schema import EnvSettings
 from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.lifecycle import child_environment, describe_exit
-from rollcast.shared.metrics import Meter
+from rollcast.shared.meter import Meter
 from rollcast.shared.records import Array, Record
 from rollcast.shared.spaces import ActionCodec, ObservationCodec
 from rollcast.shared.spec import DEFAULT_POLICY, Spec
@@ -52,6 +52,7 @@ class Child:
                 start_new_session=True,
                 env=child_environment(),
             )
+        self.pid = self._process.pid
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
 
     async def ask(self, request: Record, reply: type[Reply], seconds: float) -> Reply:
@@ -122,6 +123,7 @@ class SimulatorPool:
         self._count = count
         self._seed = seed
         self._meter = meter
+        meter.add("env_restarts", 0)  # so that the first is an increase
         self._child: Child | None = None
         self._reset: simulator.Reset | None = simulator.Reset(seed=seed)
         self._replacements = 0
@@ -167,6 +169,7 @@ class SimulatorPool:
     async def _start(self) -> simulator.Opened:
         while True:
             self._child = Child()
+            self._meter.watch_env(self._child.pid)
             try:
                 return await self._child.open(self._settings, self._count)
             except EnvFailure as failure:

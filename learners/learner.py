@@ -10,7 +10,6 @@ from typing import Literal, TypeVar
 import torch
 
 from rollcast.learners import hardware
-from rollcast.learners.half import batches_of
 from rollcast.learners.pipeline import Pipeline
 from rollcast.learners.trainer import Diverged, Trainer
 from rollcast.shared import seeds, wire
@@ -18,7 +17,6 @@ from rollcast.shared.bundle import MAX_AHEAD, Bundle, Outcome
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.lifecycle import first_of
 from rollcast.shared.records import HalfName, Tensors
-from rollcast.shared.spaces import ActionCodec
 from rollcast.shared.transport.connection import Address, Connection, Disconnected
 from rollcast.shared.transport.link import Link
 
@@ -80,14 +78,8 @@ class Learner:
                 torch.manual_seed(seeds.derive(config.seed, half, position.next_bundle))
 
     def _pipeline(self, connection: Connection, start: wire.Start, policy: str) -> Pipeline:
-        actions = ActionCodec(start.spec.policies[policy].action)
-
-        def train(half: HalfName, bundle: Bundle, peer: Tensors | None) -> Outcome:
-            batches = list(batches_of(bundle, actions, self._device))
-            return self._trainers[policy, half].train(bundle, batches, peer)
-
         async def learn(half: HalfName, bundle: Bundle, peer: Tensors | None) -> Outcome:
-            outcome = await self._compute(train, half, bundle, peer)
+            outcome = await self._compute(self._trainers[policy, half].train, bundle, peer)
             self._link.weights_version = bundle.number
             return outcome
 

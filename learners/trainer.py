@@ -3,14 +3,14 @@
 import importlib
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import torch
 
 from rollcast.learners import guard
 from rollcast.learners.guard import Guard, Verdict
-from rollcast.learners.half import Batch, Half, Lesson
+from rollcast.learners.half import Half, Lesson, batches_of
 from rollcast.shared import seeds
 from rollcast.shared.artefact import Artefact, Blueprint
 from rollcast.shared.bundle import Bundle, Outcome, Snapshot
@@ -18,9 +18,10 @@ from rollcast.shared.config.algorithms import ALGORITHMS
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.logs import Throttle
-from rollcast.shared.metrics import Meter
+from rollcast.shared.meter import Meter
 from rollcast.shared.networks.layers import load_weights, weights_of
 from rollcast.shared.records import Array, HalfName, Tensors
+from rollcast.shared.spaces import ActionCodec
 from rollcast.shared.spec import PolicySpec
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ class Trainer:
         self._policy, self._name = policy, name
         self._loss_limit = config.algo.loss_limit
         self._meter = meter
+        self._actions, self._device = ActionCodec(spec.action), device
         self._blueprint = Blueprint(
             spec=spec,
             hidden=config.algo.hidden,
@@ -53,6 +55,7 @@ class Trainer:
         torch.manual_seed(seeds.derive(config.seed, "networks", policy))
         algorithm = importlib.import_module(ALGORITHMS[config.algo.name].module)
         self.half: Half = algorithm.build_half(name, config.algo, self._blueprint).to(device)
+        self._meter.add("snapshot_restores", 0, policy)  # so that the first is an increase
         self._guard = Guard()
         self._warnings = Throttle(log)
         self._bundle = 0
@@ -65,13 +68,28 @@ class Trainer:
         self._bundle, self._good = snapshot.bundle, snapshot.tensors
         load_weights(self.half, self._good)
 
-    def train(self, bundle: Bundle, batches: Sequence[Batch], peer: Tensors | None) -> Outcome:
+    def train(self, bundle: Bundle, peer: Tensors | None) -> Outcome:
+        enter = self._meter.stopwatch.enter
+        enter("load_bundle")
+        batches = batches_of(
+            bundle.transitions, self._actions, self._device, bundle.first_batch, bundle.importance
+        )
         if peer is not None:
             self.half.receive(peer)
+
+        enter("train_critic" if self._name == "critic" else "train_policy")
         lesson = self.half.learn(batches, bundle.moments)
         self._bundle = bundle.number
+        for probe in batches_of(bundle.probe, self._actions, self._device):
+            lesson.metrics |= self.half.appraise(probe)
         self._note(lesson)
 
+        enter("export_weights")
+        outcome = self._outcome(bundle, lesson)
+        enter("wait_for_bundle")
+        return outcome
+
+    def _outcome(self, bundle: Bundle, lesson: Lesson) -> Outcome:
         weights = self.half.share()
         verdict = self._guard.judge(lesson.applied, weights_are_finite=_is_finite(weights))
         if verdict != Verdict.CARRY_ON:
@@ -96,7 +114,7 @@ class Trainer:
 
     def _note(self, lesson: Lesson) -> None:
         for name, value in lesson.metrics.items():
-            self._meter.set(name, value.mean().item(), self._policy)
+            self._meter.observe(name, value.numpy(force=True), self._policy)
         skipped = lesson.applied.count(False)
         self._meter.add("skipped_updates", skipped, self._policy)
         if skipped:

@@ -1,16 +1,20 @@
 """Reaches a run's broker, by its address or its run directory, to ask or to command."""
 
 import asyncio
+import os
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 from rollcast.broker.reports import stored_status
 from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.shared import wire
+from rollcast.shared import variables, wire
+from rollcast.shared.config.schema import MAX_ACTORS
 from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.status import Status
+from rollcast.shared.stopwatch import Profile
 from rollcast.shared.transport import endpoints, keys
-from rollcast.shared.transport.connection import Address, Disconnected, ask_once
+from rollcast.shared.transport.connection import Address, Answer, Disconnected, ask_once
 
 _ANSWER_SECONDS = 5.0
 _COMMAND_SECONDS = 30.0
@@ -18,10 +22,11 @@ _COMMAND_SECONDS = 30.0
 
 def address_of(broker: str, key_folder: Path | None, *holders: keys.Holder) -> Address:
     """`broker` is an endpoint, or the run directory of a broker on this machine."""
-    if "://" in broker or endpoints.host_and_port(broker):
+    if endpoints.is_one(broker):
         endpoint = endpoints.connectable(endpoints.parse(broker))
     elif (live := RunDirectory(broker).live_broker()) and live.endpoint:
-        endpoint, key_folder = live.endpoint, key_folder or live.keys
+        # A folder that was exported for another run must not lock us out of one with no keys.
+        endpoint, key_folder = live.endpoint, live.keys and (key_folder or live.keys)
     elif Path(broker).is_dir() or "/" in broker:
         endpoint = endpoints.private_to(RunDirectory(broker).path)  # where its broker will listen
     else:
@@ -31,68 +36,111 @@ def address_of(broker: str, key_folder: Path | None, *holders: keys.Holder) -> A
     return Address(endpoint, keys.for_client(key_folder, *holders))
 
 
+@dataclass(frozen=True)
+class Target:
+    """A run, as a command names it."""
+
+    name: str  # an endpoint or a run directory
+    directory: RunDirectory | None
+    key_folder: Path | None
+
+    @classmethod
+    def of(cls, run_dir: Path | None, broker: str | None, key_folder: Path | None) -> "Target":
+        if run_dir and not broker:
+            return cls(str(run_dir), RunDirectory.existing(run_dir), key_folder)
+        if not run_dir and (name := broker or os.environ.get(variables.BROKER)):
+            return cls(name, None, key_folder)
+        raise UserError("Name the run either by its directory or with --broker ENDPOINT.")
+
+    @property
+    def at_rest(self) -> RunDirectory | None:
+        """Its directory, if no broker is listening there."""
+        live = self.directory and self.directory.live_broker()
+        return None if live and live.endpoint else self.directory
+
+    async def ask(
+        self, request: wire.Message, answer: type[Answer], *holders: keys.Holder
+    ) -> Answer:
+        address = address_of(self.name, self.key_folder, *holders)
+        try:
+            return await ask_once(address, request, answer, _ANSWER_SECONDS)
+        except Disconnected as error:
+            problem = f"No broker answers at {address.endpoint} ({error})."
+            if self.directory:
+                raise RunFailed(f"{problem} It may be frozen, or on another machine.") from None
+            raise UserError(f"{problem} Check the address, and that the run is live.") from None
+
+    async def look(self, request: wire.Message, answer: type[Answer]) -> Answer | RunDirectory:
+        """The broker's answer, or the directory to read if the run has no broker."""
+        try:
+            return self.at_rest or await self.ask(request, answer, *keys.PEERS)
+        except RunFailed:
+            if directory := self.at_rest:  # it has ended in the meantime
+                return directory
+            raise
+
+    async def order(self, request: wire.Message, answer: type[Answer]) -> Answer | None:
+        """None if the run has no broker. Under a launcher one is on its way, and is waited for."""
+        give_up = time.monotonic() + _COMMAND_SECONDS
+        problem = "The broker has not started."
+        while not self.directory or self.directory.live_broker() or self.directory.has_launcher:
+            if time.monotonic() > give_up:
+                raise RunFailed(f"Gave up after {_COMMAND_SECONDS:g} s. {problem}")
+            try:
+                if not self.at_rest:
+                    return await self.ask(request, answer, "operator")
+            except RunFailed as error:
+                problem = str(error)
+            await asyncio.sleep(0.25)
+        return None
+
+    async def insist(self, request: wire.Message, answer: type[Answer]) -> Answer:
+        if reply := await self.order(request, answer):
+            return reply
+        raise UserError(
+            f"{self.name} has no broker running. "
+            f"Continue the run with `rollcast train --run-dir {self.name}`."
+        )
+
+
 async def status(run_dir: Path | None, broker: str | None, key_folder: Path | None) -> Status:
-    """From the broker if the run has one, and from its directory otherwise."""
-    directory = _directory(run_dir, broker)
-    if directory and not ((live := directory.live_broker()) and live.endpoint):
-        stored = stored_status(directory)
-        loading = {"state": "waiting", "reason": "for the broker"}
-        is_coming = live or (directory.has_launcher and stored.state == "stopped")
-        return stored.model_copy(update=loading) if is_coming else stored
-    address = address_of(broker or str(run_dir), key_folder, *keys.PEERS)
-    try:
-        return await _ask(address, wire.AskStatus(), is_known=directory is not None)
-    except RunFailed:
-        if directory and not directory.live_broker():  # it has ended in the meantime
-            return stored_status(directory)
-        raise
+    found = await Target.of(run_dir, broker, key_folder).look(wire.AskStatus(), wire.StatusReport)
+    if isinstance(found, wire.StatusReport):
+        return found.status
+    stored = stored_status(found)
+    is_coming = found.live_broker() or (found.has_launcher and stored.state == "stopped")
+    loading = {"state": "waiting", "reason": "for the broker"}
+    return stored.model_copy(update=loading) if is_coming else stored
+
+
+async def profile(run_dir: Path | None, broker: str | None, key_folder: Path | None) -> Profile:
+    found = await Target.of(run_dir, broker, key_folder).look(wire.AskProfile(), wire.ProfileReport)
+    return found.profile if isinstance(found, wire.ProfileReport) else found.last_profile()
+
+
+async def reset_profile(run_dir: Path | None, broker: str | None, key_folder: Path | None) -> None:
+    await Target.of(run_dir, broker, key_folder).insist(wire.ResetProfile(), wire.Done)
+
+
+async def scale(
+    actors: int, run_dir: Path | None, broker: str | None, key_folder: Path | None
+) -> None:
+    if actors > MAX_ACTORS:
+        raise UserError(f"--actors is {MAX_ACTORS:,} at most. More may join by hand.")
+    await Target.of(run_dir, broker, key_folder).insist(wire.Scale(actors=actors), wire.Done)
 
 
 async def command(
     control: wire.Control, run_dir: Path | None, broker: str | None, key_folder: Path | None
 ) -> Status:
     """A stop returns once the run directory is free, if that is what named the run."""
-    directory = _directory(run_dir, broker)
-    if directory is None:
-        return await _ask(address_of(str(broker), key_folder, "operator"), control, is_known=False)
-
-    # Under a launcher there may be no broker just now, and the next one has not heard the stop.
+    target = Target.of(run_dir, broker, key_folder)
+    if control.command != "stop" or target.directory is None:
+        return (await target.insist(control, wire.StatusReport)).status
+    # It is said again and again, since a launcher's next broker will not have heard it.
     give_up = time.monotonic() + _COMMAND_SECONDS
-    problem = "The broker has not started."
-    while (live := directory.live_broker()) or directory.has_launcher:
+    while await target.order(control, wire.StatusReport):
         if time.monotonic() > give_up:
-            raise RunFailed(
-                f"Could not {control.command} the run in {_COMMAND_SECONDS:g} s. {problem}"
-            )
-        if live and live.endpoint:
-            try:
-                address = address_of(live.endpoint, key_folder or live.keys, "operator")
-                answer = await _ask(address, control, is_known=True)
-                if control.command != "stop":
-                    return answer
-                problem = "It is still stopping."
-            except RunFailed as error:
-                problem = str(error)
+            raise RunFailed(f"The run is still stopping after {_COMMAND_SECONDS:g} s.")
         await asyncio.sleep(0.25)
-    if control.command == "stop":
-        return stored_status(directory)
-    raise UserError(
-        f"{run_dir} has no broker running. "
-        f"Continue the run with `rollcast train --run-dir {run_dir}`."
-    )
-
-
-def _directory(run_dir: Path | None, broker: str | None) -> RunDirectory | None:
-    if (run_dir is None) == (broker is None):
-        raise UserError("Name the run either by its directory or with --broker ENDPOINT.")
-    return RunDirectory.existing(run_dir) if run_dir else None
-
-
-async def _ask(address: Address, request: wire.Message, *, is_known: bool) -> Status:
-    try:
-        return (await ask_once(address, request, wire.StatusReport, _ANSWER_SECONDS)).status
-    except Disconnected as error:
-        problem = f"No broker answers at {address.endpoint} ({error})."
-        if is_known:
-            raise RunFailed(f"{problem} It may be frozen, or on another machine.") from None
-        raise UserError(f"{problem} Check the address, and that the run is live.") from None
+    return stored_status(target.directory)

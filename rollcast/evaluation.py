@@ -5,7 +5,7 @@ from rollcast.actors.startup import network_policy_type
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.simulator_pool import SimulatorPool
 from rollcast.results import Which, artefacts_of
-from rollcast.shared.metrics import Meter
+from rollcast.shared.meter import Meter
 from rollcast.shared.spec import Spec
 
 
@@ -16,7 +16,8 @@ async def returns_of(
     config = directory.config()
     artefacts = artefacts_of(directory, which)
     trained_on = Spec(policies={name: each.blueprint.spec for name, each in artefacts.items()})
-    pool = SimulatorPool(config.env, 1, seed, Meter())
+    meter = Meter()
+    pool = SimulatorPool(config.env, 1, seed, meter)
     try:
         await pool.open()
         trained_on.require_same(pool.spec)
@@ -24,6 +25,7 @@ async def returns_of(
         played = await play(
             pool,
             {name: network_policy(artefact) for name, artefact in artefacts.items()},
+            meter.stopwatch,
             episodes=episodes,
             seed=seed,
             max_steps=config.eval.max_episode_steps,

@@ -22,8 +22,11 @@ def of_status(status: Status) -> str:
         *_scores(status),
     ]
     if not status.members:
-        return _aligned(rows)
+        return aligned(rows)
     rates = f"{status.steps_per_second:,.1f} steps/s, {status.updates_per_second:,.1f} updates/s"
+    rows.append(("Rates", rates))
+    if status.bottleneck:
+        rows.append(("Bottleneck", _bottleneck(status)))
     members = [
         (
             each.name,
@@ -31,12 +34,13 @@ def of_status(status: Status) -> str:
             each.host,
             str(each.pid),
             str(each.weights_version),
+            "" if each.busy is None else f"{each.busy:.0%}",
             each.device or "",
         )
         for each in status.members
     ]
-    heading = ("NAME", "ROLE", "HOST", "PID", "WEIGHTS", "DEVICE")
-    return f"{_aligned([*rows, ('Rates', rates)])}\n\n{_aligned([heading, *members])}"
+    heading = ("NAME", "ROLE", "HOST", "PID", "WEIGHTS", "BUSY", "DEVICE")
+    return f"{aligned(rows)}\n\n{aligned([heading, *members])}"
 
 
 def of_ending(status: Status, directory: RunDirectory) -> str:
@@ -49,7 +53,7 @@ def of_ending(status: Status, directory: RunDirectory) -> str:
         rows.append(("Try it", f"rollcast eval {folder}"))
     more = f" --steps {2 * status.steps}" if status.state == "finished" else ""
     rows.append(("Go on", f"rollcast train --run-dir {folder}{more}"))
-    return f"The run has {status.state} at {status.env_steps:,} steps.\n{_aligned(rows)}"
+    return f"The run has {status.state} at {status.env_steps:,} steps.\n{aligned(rows)}"
 
 
 def _scores(status: Status) -> list[tuple[str, str]]:
@@ -69,6 +73,22 @@ def _scores(status: Status) -> list[tuple[str, str]]:
     return rows
 
 
-def _aligned(rows: Sequence[tuple[str, ...]]) -> str:
+def _bottleneck(status: Status) -> str:
+    role = status.bottleneck
+    if role == "actor":
+        return "the actors: the learners wait for steps. More actors would help, given free cores."
+    if role == "network":
+        return "the link between the broker and the learners. More actors would not help."
+    who = {"broker": "the broker", "both": "the learner"}.get(str(role), f"the {role} learner")
+    busy = next((each.busy for each in status.members if each.role == role), None) or 0
+    return f"{who}, busy {busy:.0%} of the time. More actors would not help."
+
+
+def aligned(rows: Sequence[tuple[str, ...]], numbers_from: int | None = None) -> str:
+    """A table, whose columns from `numbers_from` on are flush right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    sides = "<" * len(widths[:numbers_from]) + ">" * len(widths)
+    return "\n".join(
+        "  ".join(f"{cell:{sides[i]}{widths[i]}}" for i, cell in enumerate(row)).rstrip()
+        for row in rows
+    )

@@ -34,6 +34,7 @@ class Bundle(Record):
     batches: Count
     transitions: Transitions | None = None
     importance: Array | None = None  # weights that undo prioritised sampling
+    probe: Transitions | None = None  # one batch, with all the rewards that followed each step
     moments: dict[str, Moments] = {}
     wants_snapshot: bool = False
 

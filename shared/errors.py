@@ -1,5 +1,8 @@
 """The failures that rollcast reports as a message rather than a traceback."""
 
+import contextlib
+from collections.abc import Iterator
+
 
 class RollcastError(Exception):
     """A failure whose message says all that a user needs."""
@@ -19,6 +22,18 @@ class RunFailed(RollcastError):
 
 class Malformed(RollcastError):
     """Bytes from the wire or the disk that are not what they claim to be."""
+
+
+@contextlib.contextmanager
+def extra(name: str, purpose: str) -> Iterator[None]:
+    """Around imports of what only that extra installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"{purpose} needs {error.name}. Install rollcast's `{name}` extra: "
+            f"in its folder, run `pip install '.[{name}]'`."
+        ) from None
 
 
 def require_known_format(what: str, found: object, newest: int) -> None:

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, NoReturn, TypeVar
 
+from rollcast.shared import variables
 from rollcast.shared.errors import RollcastError
 from rollcast.shared.logs import log_to_stderr
 
@@ -60,7 +61,8 @@ def exit_now(code: int) -> NoReturn:
 
 def child_environment() -> dict[str, str]:
     """For a Python child that can import all that this process can, a script's neighbours too."""
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    inherited = {name: value for name, value in os.environ.items() if name not in variables.ALL}
+    return inherited | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
 
 
 def describe_exit(code: int) -> str:

@@ -1,79 +1,134 @@
-"""The one path for metrics: roles note them on a meter, and heartbeats carry them to the broker.
-
-A metric must be in the table below. That gives it a line of help, and bounds what a peer can
-make the broker export.
-"""
+"""Every metric. A row here gives it a line of help, and bounds what a peer can have exported."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from rollcast.shared.records import Name, Record
+from rollcast.shared.stopwatch import PHASES
 
 
 @dataclass(frozen=True)
 class Metric:
-    kind: Literal["gauge", "counter"]
+    kind: Literal["gauge", "counter", "histogram"]
     help: str
+    label: str | None = None  # besides member, role and policy
+    values: tuple[str, ...] = ()  # all that a member may put in that label
+
+    def series(self, name: str) -> str:
+        """What Prometheus calls its samples."""
+        suffix = {"gauge": "", "counter": "_total", "histogram": "_bucket"}[self.kind]
+        return f"rollcast_{name}{suffix}"
 
 
-RUN_METRICS = {
-    "env_steps": Metric("counter", "Acknowledged training steps."),
-    "episodes": Metric("counter", "Finished training episodes."),
-    "duplicate_chunks": Metric("counter", "Chunks that arrived again and were not stored again."),
-    "dropped_steps": Metric("counter", "Steps that were not finite, or overflowed an outbox."),
-    "rejected_messages": Metric("counter", "Messages and keys that the broker refused."),
-    "members": Metric("gauge", "Processes in the run, the broker included."),
-    # By policy
-    "critic_updates": Metric("counter", "Gradient steps applied to the critics."),
-    "policy_updates": Metric("counter", "Gradient steps applied to the policy."),
-    "weights_version": Metric("gauge", "Version of the newest published policy."),
-    "replay_size": Metric("gauge", "Transitions in replay."),
-    "episode_return": Metric("gauge", "Mean return of recent training episodes."),
-    "episode_length": Metric("gauge", "Mean length of recent training episodes."),
-    "evaluation_return": Metric("gauge", "Mean return in the latest evaluation."),
-}
-MEMBER_METRICS = {
-    "resident_memory_bytes": Metric("gauge", "Memory that the process holds."),
-    "actor_steps": Metric("counter", "Steps that this actor has taken."),
-    "env_restarts": Metric("counter", "Environments that this actor has replaced."),
-    "outbox_bytes": Metric("gauge", "Experience that awaits the broker's acknowledgement."),
-    "skipped_updates": Metric("counter", "Updates left out because their loss was dangerous."),
-    "snapshot_restores": Metric("counter", "Returns to the last good snapshot."),
-    "critic_loss": Metric("gauge", "Half the squared TD error, summed over the twin critics."),
-    "critic_gradient_norm": Metric("gauge", "Norm of the critics' gradient before clipping."),
-    "q_mean": Metric("gauge", "Mean predicted Q-value."),
-    "td_error": Metric("gauge", "Mean absolute TD error."),
-    "policy_loss": Metric("gauge", "The policy's loss."),
-    "policy_gradient_norm": Metric("gauge", "Norm of the policy's gradient before clipping."),
-    "entropy": Metric("gauge", "The policy's entropy in nats, for actions scaled to [-1, 1]."),
-    "temperature": Metric("gauge", "Weight of the entropy bonus."),
-}
-METRICS = RUN_METRICS | MEMBER_METRICS
+class Reading(NamedTuple):
+    """A metric's value, and what it is of."""
 
-
-class Sample(Record):
-    name: Name
-    policy: Name | None = None
+    name: str
     value: float
+    label: str | None = None
+    policy: str | None = None
+    member: str | None = None
+    role: str | None = None
 
 
-class Meter:
-    """The current value of each of a process's metrics."""
+def _gauge(text: str, label: str | None = None, values: tuple[str, ...] = ()) -> Metric:
+    return Metric("gauge", text, label, values)
 
-    def __init__(self) -> None:
-        self._values: dict[tuple[str, str | None], float] = {}
 
-    def set(self, name: str, value: float, policy: str | None = None) -> None:
-        if name not in METRICS:
-            raise KeyError(f"{name} is not in the table of metrics")
-        self._values[name, policy] = value
+def _counter(text: str, label: str | None = None, values: tuple[str, ...] = ()) -> Metric:
+    return Metric("counter", text, label, values)
 
-    def add(self, name: str, amount: float = 1, policy: str | None = None) -> None:
-        self.set(name, self._values.get((name, policy), 0) + amount, policy)
 
-    def samples(self) -> list[Sample]:
-        return [
-            Sample(name=name, policy=policy, value=value)
-            for (name, policy), value in self._values.items()
-            if abs(value) < float("inf")
-        ]
+_TWINS = ("0", "1")
+_DIMENSIONS = tuple(map(str, range(16)))
+_UNIT_BUCKETS = (*(f"{tenths / 10:.1f}" for tenths in range(-8, 11, 2)), "+Inf")
+
+# What the broker knows of the whole run.
+RUN_METRICS = {
+    "state": _gauge("1 for the state that the run is in, and 0 for the others.", "state"),
+    "bottleneck": _gauge("1 for what holds the run back, and 0 for the others.", "role"),
+    "env_steps": _counter("Acknowledged training steps."),
+    "planned_steps": _gauge("Training steps in the whole run."),
+    "episodes": _counter("Finished training episodes."),
+    "duplicate_chunks": _counter("Chunks that arrived again and were not stored again."),
+    "dropped_steps": _counter("Steps that were not finite, or overflowed an outbox."),
+    "rejected_messages": _counter("Messages and keys that the broker refused."),
+    "members": _gauge("Processes in the run, the broker included."),
+    "role_members": _gauge("Processes in each role.", "role"),
+    "role_missing": _gauge("1 while the run cannot advance for lack of this role.", "role"),
+    "restarts": _counter("Processes that took a place which another had left.", "role"),
+    "waiting_actors": _gauge("Actors in the queue for credit."),
+    "checkpoint_age_seconds": _gauge("Time since the newest checkpoint was written."),
+    "disk_free_bytes": _gauge("Free space on the run directory's disk."),
+    "disk_size_bytes": _gauge("Size of the run directory's disk."),
+}
+
+# What the broker knows of each policy.
+POLICY_METRICS = {
+    "critic_updates": _counter("Gradient steps applied to the critics."),
+    "policy_updates": _counter("Gradient steps applied to the policy."),
+    "weights_version": _gauge("Version of the newest published policy."),
+    "queued_bundles": _gauge("Bundles that are sampled, and not yet learnt by both halves."),
+    "owed_batches": _gauge("Batches that steps have earned, and that are not yet sampled."),
+    "replay_size": _gauge("Transitions in replay."),
+    "replay_bytes": _gauge("Memory that the rows in replay take."),
+    "replay_inserted": _counter("Transitions put into replay."),
+    "replay_sampled_batches": _counter("Batches drawn from replay."),
+    "replay_ratio": _gauge("Batches drawn per step after the warm-up, since the broker started."),
+    "replay_target_ratio": _gauge("The replay ratio that the config asks for."),
+    "replay_sample_age_steps": _gauge("Mean number of rows stored after those last sampled."),
+    "replay_priority_mean": _gauge("Mean priority in prioritised replay."),
+    "replay_priority_max": _gauge("Highest priority so far, which new transitions get."),
+    "episode_return": _gauge("Mean return of recent training episodes."),
+    "episode_length": _gauge("Mean length of recent training episodes."),
+    "episode_figure": _gauge("Mean of a number in recent episodes' last info.", "figure"),
+    "evaluation_return": _gauge("Mean return in the latest evaluation."),
+    "evaluation_return_std": _gauge("Standard deviation of the latest evaluation's returns."),
+    "best_evaluation_return": _gauge("Mean return in the best evaluation."),
+}
+
+# What the broker works out about each member.
+DERIVED_METRICS = {
+    "weights_lag_versions": _gauge("Versions by which the member is behind the published policy."),
+    "waiting_seconds": _counter("Time spent waiting for other roles."),
+    "phase_seconds": _counter("Time spent in each phase.", "phase", PHASES),
+    "phase_calls": _counter("Times that each phase has ended.", "phase", PHASES),
+}
+
+# What members report.
+MEMBER_METRICS = {
+    "cpu_seconds": _counter("CPU time that the process has used."),
+    "resident_memory_bytes": _gauge("Memory that the process holds."),
+    # Actors
+    "actor_steps": _counter("Steps that this actor has taken."),
+    "outbox_bytes": _gauge("Experience that awaits the broker's acknowledgement."),
+    "env_restarts": _counter("Environments that this actor has replaced."),
+    "env_cpu_seconds": _counter("CPU time that the process with the environments has used."),
+    "env_resident_memory_bytes": _gauge("Memory that the process with the environments holds."),
+    # Learners
+    "skipped_updates": _counter("Updates left out because their loss was dangerous."),
+    "snapshot_restores": _counter("Returns to the last good snapshot."),
+    # The critic half
+    "critic_loss": _gauge("Half the squared TD error, summed over the twin critics."),
+    "twin_loss": _gauge("Half the squared TD error of each critic.", "twin", _TWINS),
+    "critic_gradient_norm": _gauge("Norm of the critics' gradient before clipping."),
+    "q_mean": _gauge("Mean predicted Q-value."),
+    "q_min": _gauge("Lowest predicted Q-value in a batch."),
+    "q_max": _gauge("Highest predicted Q-value in a batch."),
+    "q_gap": _gauge("Mean absolute difference between the twin critics."),
+    "q_target": _gauge("Mean of the targets that the critics are trained towards."),
+    "td_error": _gauge("Mean absolute TD error."),
+    "predicted_return": _gauge("Mean Q-value of a sample of recent steps."),
+    "realised_return": _gauge("Mean discounted reward that followed those same steps."),
+    # The policy half
+    "policy_loss": _gauge("The policy's loss."),
+    "policy_gradient_norm": _gauge("Norm of the policy's gradient before clipping."),
+    "entropy": _gauge("The policy's entropy in nats, for actions scaled to [-1, 1]."),
+    "target_entropy": _gauge("The entropy that the temperature is tuned towards."),
+    "temperature": _gauge("Weight of the entropy bonus."),
+    "temperature_loss": _gauge("The temperature's loss."),
+    "action_mean": _gauge("Mean of the policy's actions, in [-1, 1].", "dimension", _DIMENSIONS),
+    "action_std": _gauge("Standard deviation of those actions.", "dimension", _DIMENSIONS),
+    "action": Metric("histogram", "Those actions, all dimensions together.", "le", _UNIT_BUCKETS),
+}
+
+METRICS = RUN_METRICS | POLICY_METRICS | DERIVED_METRICS | MEMBER_METRICS

@@ -7,6 +7,8 @@ from rollcast.shared.records import HalfName, Record, Role
 State = Literal["waiting", "running", "paused", "stopped", "finished", "failed"]
 OVER: tuple[State, ...] = ("stopped", "finished", "failed")
 
+Bottleneck = Literal["actor", "critic", "policy", "both", "broker", "network"]
+
 
 class MemberStatus(Record):
     role: Role
@@ -15,6 +17,7 @@ class MemberStatus(Record):
     pid: int
     weights_version: int
     device: str | None = None  # a learner's
+    busy: float | None = None  # the share of its recent time that it has not spent waiting
 
 
 class Evaluation(Record):
@@ -41,6 +44,8 @@ class Status(Record):
     rejected: int = 0
     steps_per_second: float = 0.0
     updates_per_second: float = 0.0
+    bottleneck: Bottleneck | None = None
+    wanted_actors: int | None = None  # if `rollcast scale` has told this broker
     recent_return: float | None = None
     evaluation: Evaluation | None = None
     best_evaluation: Evaluation | None = None

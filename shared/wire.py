@@ -13,12 +13,14 @@ from rollcast.shared import codec
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.bundle import Bundle, Outcome, Snapshot
 from rollcast.shared.codec import Frame
+from rollcast.shared.config.schema import MAX_ACTORS
 from rollcast.shared.errors import Malformed, require_known_format
-from rollcast.shared.metrics import Sample
+from rollcast.shared.meter import Sample
 from rollcast.shared.records import Count, HalfName, Name, Record, Tensors, first_problem
 from rollcast.shared.rows import Chunk, Episode
 from rollcast.shared.spec import Spec
 from rollcast.shared.status import State, Status
+from rollcast.shared.stopwatch import Laps, Profile
 
 VERSION = 1
 UNASKED = 0  # the id of a message that asks for no answer, or answers no question
@@ -63,6 +65,7 @@ class Heartbeat(Message):
 
     weights_version: Count = 0
     metrics: list[Sample] = Field(default=[], max_length=1024)
+    laps: Laps | None = None
     log: list[Text] = Field(default=[], max_length=MAX_LOG_LINES)
 
 
@@ -207,8 +210,26 @@ class Control(Message):
     command: Literal["pause", "resume", "stop"]
 
 
+class Scale(Message):
+    """Have the launcher run this many actors. Answered by Done."""
+
+    actors: int = Field(ge=0, le=MAX_ACTORS)
+
+
 class StatusReport(Message):
     status: Status
+
+
+class AskProfile(Message):
+    """Answered by ProfileReport."""
+
+
+class ResetProfile(Message):
+    """Answered by Done."""
+
+
+class ProfileReport(Message):
+    profile: Profile
 
 
 _TYPES = {kind.__name__: kind for kind in Message.__subclasses__()}

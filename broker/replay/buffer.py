@@ -37,6 +37,12 @@ class ReplayBuffer:
     def oldest(self) -> int:
         return max(self._first_row, self.end - self.capacity)
 
+    @property
+    def bytes(self) -> int:
+        columns = (self._action, self._reward, self._terminated, self._back, self._ahead)
+        held = self.end - self.oldest
+        return sum(column[:held].nbytes for column in (*self._observation.values(), *columns))
+
     def append(self, rows: Array) -> int:
         """Returns how many rows came after a gap, and so lack the observation before them."""
         pieces = range(0, len(rows), self.capacity)
@@ -71,6 +77,8 @@ class ReplayBuffer:
         discount = np.full(rows.shape, gamma)
         for _ in range(n_step - 1):
             ahead = self._ahead[last]
+            if not ahead.any():
+                break
             last = (last + ahead) % self.capacity
             reward += np.where(ahead > 0, discount * self._reward[last], 0)
             discount = np.where(ahead > 0, discount * gamma, discount)

@@ -1,5 +1,7 @@
 """The data plan of off-policy algorithms: batches sampled from replay, at a set ratio."""
 
+import math
+
 import numpy as np
 
 from rollcast.broker.rate_limiter import RateLimiter
@@ -8,7 +10,7 @@ from rollcast.broker.replay.sizing import batch_bytes
 from rollcast.broker.storage.ledger import Pace
 from rollcast.broker.storage.store import Store
 from rollcast.shared import seeds
-from rollcast.shared.bundle import Bundle
+from rollcast.shared.bundle import Bundle, Transitions
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import Malformed
 from rollcast.shared.records import Array
@@ -16,6 +18,11 @@ from rollcast.shared.spec import PolicySpec
 
 _BUNDLE_BATCHES = 8
 _BUNDLE_BYTES = 16 << 20
+
+_PROBE_SIZE = 64
+_PROBE_ROWS = 5_000  # the newest, which a policy much like the present one has made
+_PROBE_TAIL = 0.02  # rewards are followed until the discount is this small
+_PROBE_STEPS = 500  # or for this long
 
 
 class ReplayPlan:
@@ -43,6 +50,8 @@ class ReplayPlan:
         )
         if stored and (stored.ratio, stored.warmup) != pace:
             self.limiter.start_afresh()
+        self._began_at = (self._earning_steps, sampled)
+        self._sample_age: float | None = None
         self.take_stock()
 
     @property
@@ -73,11 +82,40 @@ class ReplayPlan:
             self._rows[number] = rows
         else:
             rows = uniform_rows(self._buffer, shape, self._random)
+        self._sample_age = self._buffer.end - 1 - float(rows.mean())
         bundle.transitions = self._buffer.transitions(
             rows, gamma=config.algo.gamma, n_step=config.algo.n_step
         )
         bundle.moments = dict(self._counts.moments)
         return bundle
+
+    def probe(self) -> Transitions | None:
+        """Recent steps, each with the rewards that followed it, to hold Q-values against."""
+        buffer, algo = self._buffer, self._config.algo
+        recent = np.arange(max(buffer.oldest, buffer.end - _PROBE_ROWS), buffer.end)
+        recent = recent[buffer.is_transition(recent)]
+        if not recent.size:
+            return None
+        rows = self._random.choice(recent, (1, min(_PROBE_SIZE, algo.batch_size)))
+        horizon = -math.log(_PROBE_TAIL) / max(1 - algo.gamma, 1e-9)
+        return buffer.transitions(rows, gamma=algo.gamma, n_step=min(_PROBE_STEPS, round(horizon)))
+
+    def readings(self) -> dict[str, float]:
+        limiter = self.limiter
+        found = {
+            "owed_batches": self.owed,
+            "replay_size": self._buffer.size,
+            "replay_bytes": self._buffer.bytes,
+            "replay_inserted": limiter.inserted,
+            "replay_sampled_batches": limiter.sampled,
+            "replay_target_ratio": limiter.ratio,
+        }
+        steps_before, sampled_before = self._began_at
+        if steps := self._earning_steps - steps_before:
+            found["replay_ratio"] = (limiter.sampled - sampled_before) / steps
+        if self._sample_age is not None:
+            found["replay_sample_age_steps"] = self._sample_age
+        return found | (self._priorities.readings() if self._priorities else {})
 
     def feed_back(self, number: int, errors: Array) -> None:
         rows = self._rows.get(number)
@@ -94,3 +132,7 @@ class ReplayPlan:
     def restore(self, stored: StoredPriorities | None) -> None:
         if self._priorities and stored:
             self._priorities.restore(stored)
+
+    @property
+    def _earning_steps(self) -> int:
+        return max(0, self.limiter.inserted - self.limiter.warmup)

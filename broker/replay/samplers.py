@@ -65,6 +65,11 @@ class Priorities:
         self._tree.set(rows[held] % self._buffer.capacity, priorities)
         self._highest = float(priorities.max(initial=self._highest))
 
+    def readings(self) -> dict[str, float]:
+        self._catch_up()
+        mean = self._tree.total / max(1, self._buffer.size)
+        return {"replay_priority_mean": mean, "replay_priority_max": self._highest}
+
     def stored(self) -> StoredPriorities:
         self._catch_up()
         buffer = self._buffer

@@ -1,6 +1,8 @@
 """Checkpoints: both halves at one bundle, rotated, and the best policy kept beside them."""
 
+import contextlib
 import logging
+import time
 from pathlib import Path
 
 from rollcast.broker.replay.samplers import StoredPriorities
@@ -48,6 +50,12 @@ class Checkpoints:
     def paths(self) -> list[Path]:
         """Newest first."""
         return sorted(self._folder.glob("[0-9]" * 12 + ".safetensors"), reverse=True)
+
+    def age(self) -> float | None:
+        """Seconds since the newest was written."""
+        with contextlib.suppress(IndexError, OSError):
+            return max(0.0, time.time() - self.paths()[0].stat().st_mtime)
+        return None
 
     def save(self, checkpoint: Checkpoint, keep: int) -> None:
         record_file.save(self._folder / f"{checkpoint.number:012}.safetensors", checkpoint)

@@ -42,9 +42,19 @@ class Tally(Record):
     orphans: Count = 0  # steps that arrived without the observation before them
     rejected: Count = 0
     starts: dict[str, Count] = {}  # by role
+    restarts: dict[str, Count] = {}
+    peaks: dict[str, Count] = {}  # the most that each role has had at once
     paused: bool = False
     paces: dict[str, Pace] = {}
     evaluations: dict[str, Evaluation] = {}
+
+    def count_start(self, role: str, present: int) -> None:
+        """It is a restart if the role, which has `present` other processes, has had more."""
+        self.starts[role] = self.starts.get(role, 0) + 1
+        if present < self.peaks.get(role, 0):
+            self.restarts[role] = self.restarts.get(role, 0) + 1
+        else:
+            self.peaks[role] = present + 1
 
 
 class Appended(Record):
@@ -89,6 +99,10 @@ class Ledger(Record):
     sessions: dict[str, tuple[Count, Count]] = {}  # last sequence and drops; least recent first
     policies: dict[str, PolicyCounts] = {}
     tally: Tally = Field(default_factory=Tally)
+
+    @property
+    def weights_version(self) -> int:
+        return max((each.progress["policy"].bundle for each in self.policies.values()), default=0)
 
     def has(self, session: str, sequence: int) -> bool:
         return sequence <= self.sessions.get(session, (0, 0))[0]

@@ -21,6 +21,7 @@ from rollcast.shared.errors import Malformed, UserError, require_known_format
 from rollcast.shared.records import Record
 from rollcast.shared.spec import Spec
 from rollcast.shared.status import Status
+from rollcast.shared.stopwatch import Profile
 
 FORMAT = 1
 _LAUNCHER_LOCK = "launcher.lock"
@@ -55,6 +56,7 @@ class RunDirectory:
         self._identity = self.path / "run.json"
         self._config = self.path / "config.json"
         self._status = self.path / "status.json"
+        self._profile = self.path / "profile.json"
         self._lock = self.path / "broker.lock"
         self._held: TextIO | None = None
 
@@ -121,6 +123,15 @@ class RunDirectory:
     def write_status(self, status: Status) -> None:
         write_atomically(self._status, _json(status.model_dump_json(indent=2)), durable=False)
 
+    def last_profile(self) -> Profile:
+        try:
+            return Profile.model_validate_json(self._profile.read_bytes())
+        except (OSError, ValidationError):
+            return Profile()
+
+    def write_profile(self, profile: Profile) -> None:
+        write_atomically(self._profile, _json(profile.model_dump_json()), durable=False)
+
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """The kernel lets go of the lock when its holder dies, so it is never stale."""
@@ -172,8 +183,9 @@ class RunDirectory:
     def _open_lock(self) -> TextIO:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            ours = (self._config, self._status, self.episodes, self.evaluations, self.metrics)
-            for path in () if self._lock.exists() or self.holds_run else (self._identity, *ours):
+            tables = (self.episodes, self.evaluations, self.metrics)
+            ours = (self._identity, self._config, self._status, self._profile, *tables)
+            for path in () if self._lock.exists() or self.holds_run else ours:
                 if path.exists():
                     raise UserError(
                         f"{self.path} is not a run directory, and a run would overwrite {path}. "

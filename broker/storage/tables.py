@@ -26,7 +26,7 @@ class Table:
     def append(self, rows: Sequence[Mapping[str, Cell]]) -> None:
         self._widen([column for row in rows for column in row])
         with self._path.open("ab") as file:
-            file.write(_csv([_cell(row.get(column)) for column in self._columns] for row in rows))
+            file.write(as_csv(map(row.get, self._columns) for row in rows))
 
     def _widen(self, wanted: Sequence[str]) -> None:
         columns = list(dict.fromkeys([*self._columns, *wanted]))[:MAX_COLUMNS]
@@ -34,7 +34,7 @@ class Table:
             padding = b"," * (len(columns) - len(self._columns))
             body = self._path.read_bytes().splitlines()[1:]
             lines = b"".join(line + padding + b"\n" for line in body)
-            write_atomically(self._path, _csv([columns]) + lines)
+            write_atomically(self._path, as_csv([columns]) + lines)
             self._columns = columns
 
     def _drop_torn_row(self) -> None:
@@ -56,7 +56,7 @@ def _cell(value: Cell) -> Cell:
     return value
 
 
-def _csv(rows: Iterable[Iterable[Cell]]) -> bytes:
+def as_csv(rows: Iterable[Iterable[Cell]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
+    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
     return text.getvalue().encode()

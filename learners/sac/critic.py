@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
+from rollcast.learners.fit import Fit
 from rollcast.learners.half import Batch, Half, Lesson
 from rollcast.learners.optimizer import GuardedAdam
 from rollcast.learners.sac import losses
@@ -29,30 +30,35 @@ class CriticHalf(Half):
         self.critic.encoder.adopt(moments)
         self.target.encoder.adopt(moments)
         lesson = Lesson()
-        errors = []
+        errors, latest = [], None
         for batch in batches:
             if batch.index % self._settings.critic_interval == 0:
-                errors.append(self._update(batch, lesson))
+                latest = self._update(batch, lesson)
+                errors.append(latest.errors)
             elif batch.importance is not None:  # its priorities are wanted all the same
                 with torch.no_grad():
-                    errors.append(_errors(self._q(batch), self._target(batch)))
+                    errors.append(Fit(self._q(batch), self._target(batch)).errors)
             if batch.index % self._settings.target_interval == 0:
                 soft_update(self.target, self.critic, self._settings.tau)
+        if latest:
+            lesson.metrics |= latest.metrics()
         if batches and batches[0].importance is not None:
             lesson.errors = torch.stack(errors)
         return lesson
 
-    def _update(self, batch: Batch, lesson: Lesson) -> Tensor:
+    @torch.no_grad()
+    def appraise(self, probe: Batch) -> dict[str, Tensor]:
+        return {"predicted_return": self._q(probe), "realised_return": self._target(probe)}
+
+    def _update(self, batch: Batch, lesson: Lesson) -> Fit:
         target_t, q_t = self._target(batch), self._q(batch)
         loss = losses.critic_loss(q_t=q_t, target_t=target_t, importance=batch.importance)
         lesson.applied.append(self.optimizer.descend(loss))
         lesson.metrics = {
             "critic_loss": loss.detach(),
             "critic_gradient_norm": self.optimizer.gradient_norm,
-            "q_mean": q_t.detach(),
-            "td_error": (errors := _errors(q_t.detach(), target_t)),
         }
-        return errors
+        return Fit(q_t.detach(), target_t)
 
     def _q(self, batch: Batch) -> Tensor:
         q_t: Tensor = self.critic(self.critic.encoder(batch.o_t), batch.a_t)
@@ -74,7 +80,3 @@ class CriticHalf(Half):
 
     def receive(self, weights: Tensors) -> None:
         load_weights(self.policy, weights)
-
-
-def _errors(q_t: Tensor, target_t: Tensor) -> Tensor:
-    return (q_t - target_t).abs().mean(dim=0)

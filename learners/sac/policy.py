@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from rollcast.learners.half import Batch, Half, Lesson
+from rollcast.learners.half import Batch, Half, Lesson, action_metrics
 from rollcast.learners.optimizer import GuardedAdam
 from rollcast.learners.sac import losses
 from rollcast.learners.sac.networks import SoftPolicy, TwinCritic
@@ -37,15 +37,19 @@ class PolicyHalf(Half):
     def learn(self, batches: Sequence[Batch], moments: Mapping[str, Moments]) -> Lesson:
         self.critic.encoder.adopt(moments)
         lesson = Lesson()
+        a_t = None
         for batch in batches:
             if batch.index % self._settings.policy_interval == 0:
-                self._update(batch, lesson)
+                a_t = self._update(batch, lesson)
+        if a_t is not None:
+            lesson.metrics |= action_metrics(a_t)
         if any(lesson.applied):
             self.published.encoder.load_state_dict(self.critic.encoder.state_dict())
             soft_update(self.published.head, self.policy.head, self._settings.publish_tau)
         return lesson
 
-    def _update(self, batch: Batch, lesson: Lesson) -> None:
+    def _update(self, batch: Batch, lesson: Lesson) -> Tensor:
+        """Returns the actions that it tried."""
         with torch.no_grad():
             features = self.critic.encoder(batch.o_t)
         a_t, log_pi_t = self.policy.head.sample(features)
@@ -54,8 +58,6 @@ class PolicyHalf(Half):
             q_t=self.critic(features, a_t), log_pi_t=log_pi_t, temperature=temperature
         )
         applied = self.optimizer.descend(loss)
-        if applied and self._settings.tune_temperature:
-            self._tune_temperature(log_pi_t)
         lesson.applied.append(applied)
         lesson.metrics = {
             "policy_loss": loss.detach(),
@@ -63,14 +65,19 @@ class PolicyHalf(Half):
             "entropy": -log_pi_t.detach(),
             "temperature": temperature,
         }
+        if applied and self._settings.tune_temperature:
+            self._tune_temperature(log_pi_t, lesson)
+        return a_t.detach()
 
-    def _tune_temperature(self, log_pi_t: Tensor) -> None:
+    def _tune_temperature(self, log_pi_t: Tensor, lesson: Lesson) -> None:
         loss = losses.temperature_loss(
             log_temperature=self.policy.log_temperature,
             log_pi_t=log_pi_t,
             target_entropy=self._target_entropy,
         )
         self.temperature_optimizer.descend(loss)
+        lesson.metrics["temperature_loss"] = loss.detach()
+        lesson.metrics["target_entropy"] = torch.tensor(self._target_entropy)
 
     def share(self) -> Tensors:
         return weights_of(self.policy)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from rollcast.cli import inspecting, roles, training
+from rollcast.cli import inspecting, roles, steering, training
 from rollcast.shared.errors import RollcastError
 
 app = typer.Typer(
@@ -17,11 +17,13 @@ app = typer.Typer(
 )
 app.command()(training.train)
 app.command()(inspecting.status)
+app.command()(inspecting.profile)
 app.command("eval")(inspecting.evaluate)
 app.command()(training.config)
-app.command()(inspecting.pause)
-app.command()(inspecting.resume)
-app.command()(inspecting.stop)
+app.command()(steering.pause)
+app.command()(steering.resume)
+app.command()(steering.stop)
+app.command()(steering.scale)
 app.command()(roles.broker)
 app.command()(roles.learner)
 app.command()(roles.actor)

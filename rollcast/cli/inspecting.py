@@ -1,18 +1,13 @@
-"""The commands that look at a run, or steer a live one."""
+"""The commands that look at a run."""
 
 import json
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
-from rollcast.cli.options import Json, Keys
-
-Run = Annotated[Path | None, Argument(metavar="[RUN_DIR]", help="The run directory.")]
-OrBroker = Annotated[
-    str | None, Option(metavar="ENDPOINT", help="The broker's address, in place of RUN_DIR.")
-]
+from rollcast.cli.options import Json, OrBroker, RoleKeys, Run
 
 
 class Checkpoint(StrEnum):
@@ -21,7 +16,7 @@ class Checkpoint(StrEnum):
 
 
 def status(
-    run_dir: Run = None, broker: OrBroker = None, keys: Keys = None, as_json: Json = False
+    run_dir: Run = None, broker: OrBroker = None, keys: RoleKeys = None, as_json: Json = False
 ) -> None:
     """Show how a run stands, whether it is live or over."""
     from rollcast import control, summary
@@ -29,6 +24,27 @@ def status(
 
     found = run_loop(control.status(run_dir, broker, keys))
     print(found.model_dump_json(indent=2) if as_json else summary.of_status(found))
+
+
+def profile(
+    run_dir: Run = None,
+    broker: OrBroker = None,
+    keys: RoleKeys = None,
+    top: Annotated[int, Option(metavar="N", min=1, help="How many phases to show.")] = 15,
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Write every phase here.")] = None,
+    reset: Annotated[bool, Option("--reset", help="Then start the timings afresh.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show the slowest phases of each role's work."""
+    from rollcast import control, profiles
+    from rollcast.shared.lifecycle import run_loop
+
+    found = run_loop(control.profile(run_dir, broker, keys))
+    if csv:
+        profiles.write_csv(found, csv)
+    if reset:  # only now, so that a file that cannot be written loses nothing
+        run_loop(control.reset_profile(run_dir, broker, keys))
+    print(found.model_dump_json(indent=2) if as_json else profiles.as_text(found, top))
 
 
 def evaluate(
@@ -56,34 +72,3 @@ def evaluate(
             f"Return {mean:.5g} ± {std:.3g} over {episodes} episodes "
             f"(from {min(returns):.5g} to {max(returns):.5g}), with the {checkpoint} policy."
         )
-
-
-def pause(run_dir: Run = None, broker: OrBroker = None, keys: Keys = None) -> None:
-    """Checkpoint a live run and hold it still."""
-    _command("pause", run_dir, broker, keys)
-
-
-def resume(run_dir: Run = None, broker: OrBroker = None, keys: Keys = None) -> None:
-    """Let a paused run go on."""
-    _command("resume", run_dir, broker, keys)
-
-
-def stop(run_dir: Run = None, broker: OrBroker = None, keys: Keys = None) -> None:
-    """Checkpoint a live run and end all its roles."""
-    _command("stop", run_dir, broker, keys)
-
-
-def _command(
-    command: Literal["pause", "resume", "stop"],
-    run_dir: Path | None,
-    broker: str | None,
-    keys: Path | None,
-) -> None:
-    from rollcast import control
-    from rollcast.shared import wire
-    from rollcast.shared.lifecycle import run_loop
-    from rollcast.shared.status import OVER
-
-    found = run_loop(control.command(wire.Control(command=command), run_dir, broker, keys))
-    state = "stopping" if command == "stop" and found.state not in OVER else found.state
-    print(f"The run is {state}, at {found.env_steps:,} steps.")

@@ -6,11 +6,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from rollcast.shared import variables
+
 
 class Device(StrEnum):
     AUTO = "auto"
     CPU = "cpu"
     CUDA = "cuda"
+
+
+class Site(StrEnum):
+    LOCAL = "local"
+    RAY = "ray"
 
 
 Source = Annotated[
@@ -45,4 +52,21 @@ Assignments = Annotated[
     Option("--set", metavar="KEY=VALUE", help="Set a config key, such as algo.gamma=0.98."),
 ]
 Keys = Annotated[Path | None, Option(metavar="DIR", help="A folder from `rollcast keygen`.")]
+RoleKeys = Annotated[
+    Path | None,
+    Option(metavar="DIR", envvar=variables.KEYS, help="A folder from `rollcast keygen`."),
+]
+On = Annotated[Site, Option(case_sensitive=False, help="Where learners and actors run.")]
+RayAddress = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="The Ray cluster's head. Without it, Ray looks or starts one."),
+]
+Run = Annotated[Path | None, Argument(metavar="[RUN_DIR]", help="The run directory.")]
+OrBroker = Annotated[
+    str | None,
+    Option(
+        metavar="ENDPOINT",
+        help=f"The broker's address, in place of RUN_DIR. With neither, ${variables.BROKER}.",
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]

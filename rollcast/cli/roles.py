@@ -11,23 +11,44 @@ from typer import Argument, Option
 from rollcast.cli.options import (
     Algo,
     Assignments,
-    Bind,
     Device,
     Env,
     Http,
-    Keys,
     OnDevice,
+    RoleKeys,
     RunDir,
     Seed,
     Source,
     Steps,
 )
+from rollcast.shared import variables
 
 if TYPE_CHECKING:
     import asyncio
 
 BrokerAt = Annotated[
-    str, Option(metavar="ENDPOINT", help="The broker's address, or its run directory.")
+    str,
+    Option(
+        metavar="ENDPOINT",
+        envvar=variables.BROKER,
+        help="The broker's address, or its run directory.",
+    ),
+]
+Bind = Annotated[
+    str | None,
+    Option(
+        metavar="ENDPOINT",
+        envvar=variables.BIND,
+        help="Listen on tcp://HOST:PORT or ipc://PATH, not a private socket.",
+    ),
+]
+Linger = Annotated[
+    int,
+    Option(
+        metavar="SECONDS",
+        min=0,
+        help="Stay this long after the run's end, for Prometheus and late members to see it.",
+    ),
 ]
 
 
@@ -55,7 +76,8 @@ def broker(
     run_dir: RunDir = None,
     bind: Bind = None,
     http: Http = None,
-    keys: Keys = None,
+    keys: RoleKeys = None,
+    linger: Linger = 0,
     assignments: Assignments = None,
 ) -> None:
     """Start the broker, which holds the run and its replay."""
@@ -76,6 +98,8 @@ def broker(
         from rollcast.emulators import factories
 
         factories.find(env_id)
+    if not bind and endpoints.is_one(expected := os.environ.get(variables.BROKER, "")):
+        bind = expected  # so that one variable serves every role
     endpoint = endpoints.parse(bind) if bind else None
     address, secrets = settings.http_address(http), for_broker(keys)
 
@@ -85,7 +109,13 @@ def broker(
     async def role(stop: "asyncio.Event") -> None:
         directory = request.directory
         state = await serve(
-            directory, request.changes, stop, bind=endpoint, http=address, keys=secrets
+            directory,
+            request.changes,
+            stop,
+            bind=endpoint,
+            http=address,
+            keys=secrets,
+            linger=linger,
         )
         if state == "finished":
             from rollcast import curve
@@ -99,7 +129,7 @@ def learner(
     part: Annotated[Part, Argument(case_sensitive=False, help="Which half to train, or both.")],
     broker: BrokerAt,
     device: OnDevice = Device.AUTO,
-    keys: Keys = None,
+    keys: RoleKeys = None,
 ) -> None:
     """Start a learner for the critics, the policy or both."""
     _exit_quietly_on_signals()
@@ -120,7 +150,7 @@ def actor(
     evaluate: Annotated[
         bool, Option("--evaluate", help="Score the policy instead of collecting steps.")
     ] = False,
-    keys: Keys = None,
+    keys: RoleKeys = None,
 ) -> None:
     """Start an actor, which steps environments for the run."""
     _exit_quietly_on_signals()
@@ -136,15 +166,18 @@ def actor(
 
 def keygen(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put them.")] = Path("keys"),
+    keep: Annotated[
+        bool, Option("--keep", help="Keep the keys that are there, and make any that are not.")
+    ] = False,
 ) -> None:
     """Make the keys that let roles connect from other hosts."""
     from rollcast.shared.transport.keys import generate
 
-    generate(folder)
+    generate(folder, keep=keep)
     print(
-        f"Made keys in {folder}. Start the broker with --keys {folder}.\n"
-        "An actor's host needs copies of broker.key and actor.key_secret.\n"
-        "A learner's host needs copies of broker.key and learner.key_secret."
+        f"The keys are in {folder}. Start the broker with --keys {folder}.\n"
+        f"An actor's host needs a copy of {folder / 'actor'}, and a learner's of "
+        f"{folder / 'learner'}."
     )
 
 

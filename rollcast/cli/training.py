@@ -13,9 +13,12 @@ from rollcast.cli.options import (
     Env,
     Http,
     Keys,
+    On,
     OnDevice,
+    RayAddress,
     RunDir,
     Seed,
+    Site,
     Source,
     Steps,
 )
@@ -33,9 +36,11 @@ def train(
     http: Http = None,
     device: OnDevice = Device.AUTO,
     keys: Keys = None,
+    on: On = Site.LOCAL,
+    ray_address: RayAddress = None,
     assignments: Assignments = None,
 ) -> None:
-    """Start every role on this machine, and train."""
+    """Start every role, on this machine or on Ray, and train."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
             signal.signal(number, lambda *_: sys.exit(0))
@@ -43,11 +48,13 @@ def train(
     from rollcast import settings
     from rollcast.launch.api import run_blocking
     from rollcast.launch.display import Display
-    from rollcast.launch.launcher import Placement
+    from rollcast.launch.placement import Placement
 
     flags = settings.Flags(env, algo, actors, steps, seed, run_dir)
     request = settings.request(source, flags, assignments or ())
-    run_blocking(request, Placement(bind, http, device.value, keys), Display())
+    run_blocking(
+        request, Placement(bind, http, device.value, keys, on.value, ray_address), Display()
+    )
 
 
 def config(
@@ -62,14 +69,16 @@ def config(
     http: Http = None,
     device: OnDevice = Device.AUTO,
     keys: Keys = None,
+    on: On = Site.LOCAL,
+    ray_address: RayAddress = None,
     assignments: Assignments = None,
 ) -> None:
     """Print the config that `train` would use, as JSON."""
     from rollcast import settings
     from rollcast.emulators import factories
-    from rollcast.launch.launcher import Placement
+    from rollcast.launch.placement import Placement
 
-    Placement(bind, http, device.value, keys).check()
+    Placement(bind, http, device.value, keys, on.value, ray_address).check()
     flags = settings.Flags(env, algo, actors, steps, seed, run_dir)
     request = settings.request(source, flags, assignments or ())
     resolved = request.config()

@@ -10,7 +10,8 @@ from typing import Any, Literal
 
 from rollcast import settings
 from rollcast.launch.display import Display
-from rollcast.launch.launcher import Placement, launch
+from rollcast.launch.launcher import launch
+from rollcast.launch.placement import Placement
 from rollcast.shared.config import layers
 
 
@@ -27,6 +28,8 @@ def train(
     http: str | None = None,
     device: Literal["auto", "cpu", "cuda"] = "auto",
     keys: str | Path | None = None,
+    on: Literal["local", "ray"] = "local",
+    ray_address: str | None = None,
     overrides: Mapping[str, Any] | None = None,
     quiet: bool = False,
 ) -> Path:
@@ -37,7 +40,7 @@ def train(
     """
     flags = settings.Flags(env, algo, actors, steps, seed, run_dir)
     request = settings.request(config, flags, [layers.flatten(overrides or {})])
-    placement = Placement(bind, http, device, Path(keys) if keys else None)
+    placement = Placement(bind, http, device, Path(keys) if keys else None, on, ray_address)
     run_blocking(request, placement, Display(quiet=quiet))
     return request.directory.path
 

@@ -1,48 +1,26 @@
-"""Checks a run, stores its config, and lists the role commands that make it up."""
+"""Checks a run, stores its config, and hands its roles to a supervisor."""
 
 import asyncio
 import contextlib
-from dataclasses import dataclass
-from pathlib import Path
 
 from rollcast import summary
 from rollcast.broker.replay.sizing import require_room
 from rollcast.broker.reports import stored_status
-from rollcast.broker.router import require_safe
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.simulator_pool import describe
 from rollcast.launch.display import Display
+from rollcast.launch.fork_spawner import ForkSpawner
+from rollcast.launch.placement import Placement
+from rollcast.launch.roster import Roster
 from rollcast.launch.spawner import Spawner
-from rollcast.launch.supervisor import Job, Supervisor
-from rollcast.settings import Request, http_address
+from rollcast.launch.supervisor import Supervisor
+from rollcast.settings import Request
 from rollcast.shared.config.algorithms import ALGORITHMS, require_fit
 from rollcast.shared.config.layers import differences
 from rollcast.shared.config.schema import Config
-from rollcast.shared.errors import RunFailed, UserError
+from rollcast.shared.errors import RunFailed, extra
 from rollcast.shared.lifecycle import first_of
-from rollcast.shared.records import HALVES
 from rollcast.shared.status import Status
-from rollcast.shared.transport import endpoints, keys
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where and how the roles run. Unlike the config, it is not stored with the run."""
-
-    bind: str | None = None
-    http: str | None = None
-    device: str = "auto"
-    keys: Path | None = None
-
-    def check(self) -> None:
-        if self.device not in ("auto", "cpu", "cuda"):
-            raise UserError(f"The device is auto, cpu or cuda, not {self.device!r}.")
-        http_address(self.http)
-        broker_keys = keys.for_broker(self.keys)
-        for holder in keys.PEERS:
-            keys.for_client(self.keys, holder)
-        if self.bind:
-            require_safe(endpoints.parse(self.bind), broker_keys)
 
 
 async def launch(
@@ -57,30 +35,41 @@ async def launch(
         display.say(summary.of_ending(status, directory))
         return status
 
-    # torch is imported, once for all the roles that need it, while the environment is checked.
-    light = Spawner(["rollcast.broker.broker", "rollcast.settings"])
-    heavy = Spawner(
-        [
-            "rollcast.control",
-            "rollcast.learners.learner",
-            ALGORITHMS[config.algo.name].module,
-            "rollcast.actors.actor",
-            "rollcast.actors.evaluator",
-        ]
-    )
     with contextlib.ExitStack() as claims:
+        spawners: list[Spawner] = [ForkSpawner(["rollcast.broker.broker", "rollcast.settings"])]
         try:
+            for_members, placement = await _site(config, placement, display, claims)
+            spawners.append(for_members)
             await first_of(_prepare(directory, config, display, claims), stop.wait())
             if stop.is_set():
                 return None
-            supervisor = Supervisor(directory, placement.keys, display)
-            broker, members = _jobs(config, directory, placement, supervisor, light, heavy)
+            roster = Roster(config, directory, placement, spawners[0], for_members)
             with display.showing():
-                status = await supervisor.run(broker, members, stop)
+                status = await Supervisor(roster, display).run(stop)
         finally:
-            await asyncio.gather(light.close(), heavy.close())
+            await asyncio.gather(*(spawner.close() for spawner in spawners))
     display.say(summary.of_ending(status, directory))
     return status
+
+
+async def _site(
+    config: Config, placement: Placement, display: Display, claims: contextlib.ExitStack
+) -> tuple[Spawner, Placement]:
+    """What runs the members, and a placement of the broker by which they can reach it."""
+    if placement.on == "ray":
+        with extra("ray", "--on ray"):
+            from rollcast.launch import ray_cluster, ray_spawner
+        cluster = await asyncio.to_thread(claims.enter_context, ray_cluster.joined(placement))
+        return ray_spawner.RaySpawner(cluster, display.note), cluster.placement
+    # torch is imported, once for all the roles that need it, while the environment is checked.
+    preload = [
+        "rollcast.control",
+        "rollcast.learners.learner",
+        ALGORITHMS[config.algo.name].module,
+        "rollcast.actors.actor",
+        "rollcast.actors.evaluator",
+    ]
+    return ForkSpawner(preload), placement
 
 
 def _is_done(directory: RunDirectory, config: Config) -> bool:
@@ -113,36 +102,3 @@ async def _prepare(
             f"Nothing will be learnt: steps ({config.steps:,}) is within "
             f"algo.warmup_steps ({config.algo.warmup_steps:,})."
         )
-
-
-def _jobs(
-    config: Config,
-    directory: RunDirectory,
-    placement: Placement,
-    supervisor: Supervisor,
-    light: Spawner,
-    heavy: Spawner,
-) -> tuple[Job, list[Job]]:
-    def options(**values: object) -> list[str]:
-        return [f"--{name.replace('_', '-')}={value}" for name, value in values.items() if value]
-
-    def broker_arguments() -> list[str]:
-        bind = placement.bind and endpoints.parse(placement.bind)
-        if bind and bind.endswith(":0") and supervisor.address:  # come back on the same port
-            bind = bind.removesuffix("0") + supervisor.address.endpoint.rpartition(":")[2]
-        place = options(run_dir=directory.path, bind=bind, http=placement.http, keys=placement.keys)
-        return ["broker", *place]
-
-    def member(name: str, *command: str) -> Job:
-        def arguments() -> list[str]:
-            assert supervisor.address
-            return [*command, *options(broker=supervisor.address.endpoint, keys=placement.keys)]
-
-        return Job(name, heavy, arguments)
-
-    members = [member(half, "learner", half, f"--device={placement.device}") for half in HALVES]
-    for name in (f"actor-{number}" for number in range(config.actors.count)):
-        members.append(member(name, "actor", f"--name={name}"))
-    if config.eval.interval:
-        members.append(member("evaluator", "actor", "--evaluate"))
-    return Job("broker", light, broker_arguments), members

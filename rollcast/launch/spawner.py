@@ -1,93 +1,31 @@
-"""The launcher's end of a fork server."""
+"""What a launcher needs of a place that runs its commands."""
 
 import asyncio
-import contextlib
-import json
-import os
 import signal
-import subprocess
-import sys
-from collections.abc import Callable, Sequence
+import socket
+from collections.abc import Callable
 from dataclasses import dataclass, field
-
-from rollcast.launch import fork_server
-from rollcast.shared.lifecycle import child_environment
-
-# NumPy's threads would only spin beside the learners, and must not exist at a fork.
-_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1"}
+from pathlib import Path
+from typing import Protocol
 
 
 @dataclass
 class Process:
     on_line: Callable[[str], None]
-    pid: int | None = None
+    pid: int | None = None  # until it has started
+    host: str = field(default_factory=socket.gethostname)
     exit_code: asyncio.Future[int] = field(default_factory=asyncio.Future)
 
-    def kill(self) -> None:
-        if self.pid and not self.exit_code.done():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self.pid, signal.SIGKILL)
 
-
-class Spawner:
-    def __init__(self, preload: Sequence[str]) -> None:
-        self._preload = preload
-        self._processes: dict[str, Process] = {}
-        self._start_server()
-
+class Spawner(Protocol):
     def spawn(self, name: str, arguments: list[str], on_line: Callable[[str], None]) -> Process:
-        """Run `rollcast ARGUMENTS`. No other process of that name may be running."""
-        if self._listener.done():
-            self._start_server()
-        process = self._processes[name] = Process(on_line)
-        with contextlib.suppress(BrokenPipeError):  # the listener reports it as an exit
-            self._requests.write(
-                json.dumps({"name": name, "arguments": arguments}).encode() + b"\n"
-            )
-        return process
+        """Run `rollcast ARGUMENTS`. The last process of that name must have exited."""
+
+    def options_to_reach(self, endpoint: str, keys: Path | None) -> list[str]:
+        """What its processes must be told, to join a broker that this machine finds there."""
+
+    def signal(self, name: str, number: signal.Signals) -> None:
+        """Send SIGTERM or SIGKILL, if that process is there."""
 
     async def close(self) -> None:
         """End every process, politely at first."""
-        if not any(process.pid for process in self._processes.values()):
-            self._server.kill()  # it may still be importing
-        self._requests.close()
-        try:
-            await asyncio.wait([self._listener], timeout=fork_server.GRACE_SECONDS + 2)
-        finally:
-            self._server.kill()
-            self._server.wait()
-
-    def _start_server(self) -> None:
-        module = [sys.executable, "-P", "-m", fork_server.__name__]
-        self._server = subprocess.Popen(
-            [*module, "rollcast.cli:main", "rollcast.cli", *self._preload],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-            env=_ENVIRONMENT | child_environment(),
-            start_new_session=True,  # Ctrl-C is for the launcher, which stops things in order
-        )
-        assert self._server.stdin
-        self._requests = self._server.stdin
-        self._listener = asyncio.create_task(self._listen())
-
-    async def _listen(self) -> None:
-        events = asyncio.StreamReader(limit=1 << 20)
-        await asyncio.get_running_loop().connect_read_pipe(
-            lambda: asyncio.StreamReaderProtocol(events), self._server.stdout
-        )
-        async for line in events:
-            with contextlib.suppress(ValueError):  # something printed as it was imported
-                self._hear(json.loads(line))
-        self._server.wait()
-        for name in list(self._processes):  # they have died with their server
-            self._hear({"name": name, "code": -signal.SIGKILL})
-
-    def _hear(self, event: object) -> None:
-        match event:
-            case {"name": name, "pid": pid}:
-                self._processes[name].pid = pid
-            case {"name": name, "line": line}:
-                self._processes[name].on_line(line)
-            case {"name": name, "code": code}:
-                self._processes.pop(name).exit_code.set_result(code)

@@ -3,17 +3,13 @@
 import asyncio
 import contextlib
 import re
+import signal
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
 
 from rollcast import control
 from rollcast.broker.reports import stored_status
-from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.launch.display import Display
-from rollcast.launch.health import Health
-from rollcast.launch.spawner import Process, Spawner
+from rollcast.launch.roster import Job, Roster
 from rollcast.shared import wire
 from rollcast.shared.errors import RollcastError, RunFailed, UserError
 from rollcast.shared.lifecycle import describe_exit, first_of
@@ -26,44 +22,36 @@ _STOP_SECONDS = 6.0
 _WARNING = re.compile(r"^\S+ \S+ WARNING (?!Lost the broker|No broker answers)(.*)")
 
 
-@dataclass
-class Job:
-    name: str
-    spawner: Spawner
-    arguments: Callable[[], list[str]]
-    health: Health = field(default_factory=Health)
-    process: Process | None = None
-
-
 class Supervisor:
-    def __init__(self, directory: RunDirectory, keys: Path | None, display: Display) -> None:
-        self._directory = directory
-        self._keys = keys
+    def __init__(self, roster: Roster, display: Display) -> None:
+        self._roster = roster
+        self._directory = roster.directory
         self._display = display
-        self._console = LogFile(directory.logs, "console")
+        self._console = LogFile(roster.directory.logs, "console")
+        self._broker = roster.broker()
+        self._members: dict[str, Job] = {}
+        self._actors = roster.config.actors.count
         self._status: Status | None = None  # the last that the broker gave
         self._listening = asyncio.Event()
         self._connection: Connection | None = None
-        self.address: Address | None = None
+        self._address: Address | None = None
 
-    async def run(self, broker: Job, members: list[Job], stop: asyncio.Event) -> Status:
+    async def run(self, stop: asyncio.Event) -> Status:
         """Returns how the run ended, unless a role could not be kept alive."""
         try:
+            # Only the broker's end is the run's.
             await first_of(
-                self._keep_alive(broker),
-                *(self._keep_member_alive(job) for job in members),
-                self._watch(broker, members),
-                stop.wait(),
+                self._keep_alive(self._broker), self._keep_members(), self._watch(), stop.wait()
             )
         except RollcastError as error:
-            await self._end(broker, wire.Fail(reason=str(error)[: wire.MAX_TEXT]), wire.Done)
+            await self._end(wire.Fail(reason=str(error)[: wire.MAX_TEXT]), wire.Done)
             if not self._directory.live_broker():
                 self._record_failure(str(error))
             raise
         finally:
             if self._connection:
                 self._connection.close()
-        await self._end(broker, wire.Control(command="stop"), wire.StatusReport)
+        await self._end(wire.Control(command="stop"), wire.StatusReport)
         if self._status and self._status.state == "failed":
             raise RunFailed(f"The run has failed: {self._status.reason}")
         return stored_status(self._directory)
@@ -72,19 +60,38 @@ class Supervisor:
     def _is_over(self) -> bool:
         return self._status is not None and self._status.state in OVER
 
-    async def _keep_member_alive(self, job: Job) -> None:
+    async def _keep_members(self) -> None:
+        """Take on and dismiss members, so that there are always those that the roster names."""
         await self._listening.wait()
-        await self._keep_alive(job)
-        await asyncio.Event().wait()  # only the broker's end is the run's
+        keepers: dict[str, asyncio.Task[None]] = {}
+        try:
+            while True:
+                wanted = self._roster.members(self._actors)
+                for name, command in wanted.items():
+                    if name not in keepers and not self._is_over:
+                        self._members[name] = self._roster.member(name, command)
+                        keepers[name] = asyncio.create_task(self._keep_alive(self._members[name]))
+                for name, job in list(self._members.items()):
+                    job.is_dismissed |= name not in wanted
+                    if job.is_dismissed:  # again each time, since it may not have started yet
+                        job.spawner.signal(name, signal.SIGTERM)
+                    if keepers[name].done():
+                        del self._members[name]
+                        keepers.pop(name).result()
+                await asyncio.sleep(_POLL_SECONDS)
+        finally:
+            for keeper in keepers.values():
+                keeper.cancel()
+            await asyncio.gather(*keepers.values(), return_exceptions=True)
 
     async def _keep_alive(self, job: Job) -> None:
-        while not self._is_over:
+        while not (self._is_over or job.is_dismissed):
             job.health.born(time.monotonic())
             job.process = job.spawner.spawn(
                 job.name, job.arguments(), lambda line: self._hear(job, line)
             )
             code = await asyncio.shield(job.process.exit_code)
-            if job.name == "broker" and code == 0:
+            if job.is_dismissed or (job is self._broker and code == 0):
                 return
             if code >= 0:
                 await self._poll()  # it may have left because the run is over
@@ -100,33 +107,38 @@ class Supervisor:
             self._announce(f"{job.name} {describe_exit(code)}. Restarting it.")
             await asyncio.sleep(delay)
 
-    async def _watch(self, broker: Job, members: list[Job]) -> None:
+    async def _watch(self) -> None:
         now = time.monotonic()
         while True:
             status = await self._poll()
             before, now = now, time.monotonic()
-            present = {each.pid for each in status.members} if status else set()
+            present = {(each.host, each.pid) for each in status.members} if status else set()
             was_suspended = now - before > wire.SILENCE_SECONDS
-            for job in (broker, *members):
-                if job.process and job.process.pid in present:
+            for job in (self._broker, *self._members.values()):
+                if not (job.process and job.process.pid):  # it may be waiting for a place to run
+                    job.health.excuse(now)
+                elif (job.process.host, job.process.pid) in present:
                     job.health.seen(now)
-                elif was_suspended or (status is None and job is not broker):
+                elif was_suspended or (status is None and job is not self._broker):
                     job.health.excuse(now)
-                elif job.process and job.health.is_frozen(now):
+                elif job.health.is_frozen(now):
                     self._announce(f"{job.name} is frozen. Killing it.")
-                    job.process.kill()
+                    job.spawner.signal(job.name, signal.SIGKILL)
                     job.health.excuse(now)
-            await asyncio.sleep(_POLL_SECONDS if self.address else 0.02)
+            await asyncio.sleep(_POLL_SECONDS if self._address else 0.02)
 
     async def _poll(self) -> Status | None:
-        if self.address is None:
+        if self._address is None:
             live = self._directory.live_broker()
             if not (live and live.endpoint):
                 return None
-            self.address = control.address_of(live.endpoint, self._keys, "operator")
+            self._address = control.address_of(
+                live.endpoint, self._roster.placement.keys, "operator"
+            )
+            self._roster.endpoint = self._address.endpoint
             self._listening.set()
         if not (self._connection and self._connection.is_open):
-            self._connection = Connection(self.address)
+            self._connection = Connection(self._address)
         connection = self._connection
         try:
             async with asyncio.timeout(1):
@@ -135,14 +147,18 @@ class Supervisor:
             connection.close()
             return None
         self._status = status
+        if status.wanted_actors is not None and status.wanted_actors != self._actors:
+            self._announce(f"Scaling actors from {self._actors} to {status.wanted_actors}.")
+            self._actors = status.wanted_actors
         self._display.show(status)
         return status
 
-    async def _end(self, broker: Job, request: wire.Message, answer: type[wire.Message]) -> None:
+    async def _end(self, request: wire.Message, answer: type[wire.Message]) -> None:
         """Have the broker end the run, which checkpoints it and sends the members home."""
-        if self.address and broker.process and not broker.process.exit_code.done():
+        broker = self._broker
+        if self._address and broker.process and not broker.process.exit_code.done():
             with contextlib.suppress(Disconnected):
-                await ask_once(self.address, request, answer, 1)
+                await ask_once(self._address, request, answer, 1)
                 await asyncio.wait([broker.process.exit_code], timeout=_STOP_SECONDS)
 
     def _record_failure(self, reason: str) -> None:

@@ -11,6 +11,8 @@ from rollcast.shared.config.algorithms import AlgoSettings
 from rollcast.shared.config.section import Real, Section, Whole
 from rollcast.shared.errors import Malformed
 
+MAX_ACTORS = 1024  # that a launcher starts
+
 
 class EnvSettings(Section):
     model_config = ConfigDict(allow_inf_nan=True)  # some environments take infinite bounds
@@ -59,7 +61,7 @@ class ReplaySettings(Section):
 
 
 class ActorSettings(Section):
-    count: Whole = Field(default=2, ge=0, le=1024)
+    count: Whole = Field(default=2, ge=0, le=MAX_ACTORS)
     """Actors that `rollcast train` starts; more may join by hand."""
     envs: Whole = Field(default=1, ge=1, le=1 << 14)
     """Environments per actor, stepped as one batch."""

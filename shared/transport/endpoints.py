@@ -23,6 +23,11 @@ def host_and_port(text: str) -> tuple[str, int] | None:
     return found["host"].strip("[]").replace("*", "0.0.0.0"), port
 
 
+def is_one(text: str) -> bool:
+    """Whether this is meant as an endpoint, where a run directory could stand too."""
+    return "://" in text or host_and_port(text) is not None
+
+
 def parse(text: str) -> str:
     """The ZeroMQ endpoint for `tcp://HOST:PORT`, `HOST:PORT` or `ipc://PATH`."""
     if text.startswith("ipc://") and (path := text.removeprefix("ipc://")):

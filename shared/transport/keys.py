@@ -1,6 +1,7 @@
 """CURVE keys: one pair for the broker, and one for each kind of peer."""
 
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -28,19 +29,32 @@ class BrokerKeys:
     peers: dict[bytes, Holder]
 
 
-def generate(folder: Path) -> None:
-    """Write `NAME.key` and `NAME.key_secret` for each holder, readable by their owner alone."""
-    if any(folder.glob("*.key*")):
+def generate(folder: Path, *, keep: bool = False) -> None:
+    """Write a pair for each holder, and for each peer a folder with just the files that it needs.
+
+    Only their owner can read them. With `keep`, the pairs that are there stay as they are.
+    """
+    if not keep and any(folder.glob("*.key*")):
         raise UserError(f"{folder} already holds keys. Choose another folder, or delete them.")
     mask = os.umask(0o077)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for holder in ("broker", *PEERS):
-            zmq.auth.create_certificates(folder, holder)
+            if not any(path.stat().st_size for path in folder.glob(f"{holder}.key*")):
+                zmq.auth.create_certificates(folder, holder)
+        for peer in PEERS:
+            (folder / peer).mkdir(exist_ok=True)
+            for name in needed_by(peer):
+                if (folder / name).exists():  # a broker's host need not have its peers' secrets
+                    shutil.copyfile(folder / name, folder / peer / name)
     except OSError as error:
         raise UserError(f"Cannot write keys in {folder}: {error.strerror}.") from None
     finally:
         os.umask(mask)
+
+
+def needed_by(peer: Holder) -> tuple[str, str]:
+    return "broker.key", f"{peer}.key_secret"
 
 
 def for_client(folder: Path | None, *holders: Holder) -> ClientKeys | None:

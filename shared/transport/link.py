@@ -10,17 +10,17 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
-import psutil
-
 from rollcast.shared import logs, wire
 from rollcast.shared.config import layers
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.lifecycle import first_of
-from rollcast.shared.metrics import Meter
+from rollcast.shared.meter import Meter
 from rollcast.shared.records import MAX_NAME_LENGTH, printable
+from rollcast.shared.service import Service
 from rollcast.shared.spec import Spec
 from rollcast.shared.status import OVER
+from rollcast.shared.stopwatch import REPORT_SECONDS
 from rollcast.shared.transport.connection import (
     Address,
     Answer,
@@ -64,6 +64,8 @@ class Link:
             device=device,
         )
         self._connection: Connection | None = None
+        self._service = Service()
+        self._laps_due = 0.0
         self._joined = asyncio.Event()
         self._over = asyncio.Event()
         self._waiting = logs.Throttle(log, 30.0)
@@ -90,7 +92,13 @@ class Link:
             await work()
 
         try:
-            await first_of(self._stay_joined(), as_a_member(), until_stopped(), self._over.wait())
+            await first_of(
+                self._service.attend(),
+                self._stay_joined(),
+                as_a_member(),
+                until_stopped(),
+                self._over.wait(),
+            )
         except Exception as error:
             # The caller reports it here; this is for the log in the run directory.
             self._backlog.handle(
@@ -125,6 +133,7 @@ class Link:
             connection = await self._join()
             while connection.is_open:
                 connection.tell(self._heartbeat())
+                self._service.in_the_run()
                 await asyncio.sleep(wire.BEAT_SECONDS)
                 if time.monotonic() - connection.last_heard > wire.SILENCE_SECONDS:
                     connection.close(Disconnected("it has gone silent"))
@@ -132,6 +141,7 @@ class Link:
             log.warning("Lost the broker at %s. Reconnecting.", self._address.endpoint)
 
     async def _join(self) -> Connection:
+        self._service.describe(f"Waiting for a broker at {self._address.endpoint}")
         while True:
             # A new socket each time, since TCP can take minutes to notice that a path has healed.
             connection = Connection(self._address, self._hear)
@@ -155,6 +165,7 @@ class Link:
         self._connection = connection
         self._joined.set()
         log.info("Joined the run at %s as %s.", self._address.endpoint, welcome.name)
+        self._service.describe(f"In the run as {welcome.name}")
         return connection
 
     async def _introduce(self, connection: Connection) -> wire.Welcome:
@@ -177,10 +188,13 @@ class Link:
             self._over.set()
 
     def _heartbeat(self) -> wire.Heartbeat:
-        self.meter.set("resident_memory_bytes", psutil.Process().memory_info().rss)
+        laps = None
+        if (now := time.monotonic()) >= self._laps_due:
+            laps, self._laps_due = self.meter.stopwatch.take(), now + REPORT_SECONDS
         return wire.Heartbeat(
             weights_version=self.weights_version,
             metrics=self.meter.samples(),
+            laps=laps,
             log=self._backlog.take(),
         )
 

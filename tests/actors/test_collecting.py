@@ -14,9 +14,10 @@ from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.emulators.simulator_pool import SimulatorPool
 from rollcast.shared.config.schema import EnvSettings
 from rollcast.shared.errors import RunFailed, UserError
-from rollcast.shared.metrics import Meter
+from rollcast.shared.meter import Meter
 from rollcast.shared.rows import row_dtype
 from rollcast.shared.spaces import ActionCodec
+from rollcast.shared.stopwatch import Stopwatch
 from tests.lab import ENVS
 from tests.samples import POLICY_SPEC
 
@@ -39,7 +40,7 @@ def with_pool(use, name, count=1, timeout=60, **kwargs):
 def collect(name, steps, **options):
     async def use(pool):
         recorder = Recorder(pool.spec, pool.size, "actor-7")
-        rollout, taken = Rollout(pool, POLICIES, recorder), 0
+        rollout, taken = Rollout(pool, POLICIES, recorder, Stopwatch()), 0
         while taken < steps:
             taken += await rollout.step()
         return recorder.harvest()
@@ -115,7 +116,8 @@ def test_scoring_does_not_favour_short_episodes_and_cuts_off_endless_ones():
     async def use(pool):
         return [
             sorted(
-                each.score for each in await play(pool, POLICIES, episodes=6, seed=0, max_steps=n)
+                each.score
+                for each in await play(pool, POLICIES, Stopwatch(), episodes=6, seed=0, max_steps=n)
             )
             for n in (100, 1)
         ]
@@ -125,7 +127,10 @@ def test_scoring_does_not_favour_short_episodes_and_cuts_off_endless_ones():
 
 def test_an_episode_that_a_crash_cuts_short_is_played_again_not_scored(tmp_path):
     async def use(pool):
-        return [each.score for each in await play(pool, POLICIES, episodes=3, seed=0, max_steps=99)]
+        return [
+            each.score
+            for each in await play(pool, POLICIES, Stopwatch(), episodes=3, seed=0, max_steps=99)
+        ]
 
     assert with_pool(use, "Faulty", fault="raise", marker=str(tmp_path / "failed")) == [5, 5, 5]
 

@@ -19,7 +19,7 @@ from rollcast import read_replay
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared import codec, wire
 from rollcast.shared.errors import UserError
-from rollcast.shared.metrics import Sample
+from rollcast.shared.meter import Sample
 from rollcast.shared.rows import Episode
 from rollcast.shared.transport.connection import Address, ask_once
 from tests import samples

@@ -4,14 +4,12 @@ import torch
 
 from rollcast.learners import guard
 from rollcast.learners.guard import Guard, Verdict
-from rollcast.learners.half import batches_of
 from rollcast.learners.optimizer import GuardedAdam
 from rollcast.learners.trainer import Diverged, Trainer
 from rollcast.shared.bundle import Bundle, Transitions
 from rollcast.shared.config.algorithms import SacSettings
 from rollcast.shared.config.layers import resolve
-from rollcast.shared.metrics import Meter
-from rollcast.shared.spaces import ActionCodec
+from rollcast.shared.meter import Meter
 from tests.samples import POLICY_SPEC
 
 CPU = torch.device("cpu")
@@ -22,7 +20,7 @@ def trainer(half, device=CPU, **settings):
     return Trainer("default", half, config, POLICY_SPEC, device, Meter())
 
 
-def train(trainer, number=1, batches=8, reward=1.0, peer=None, device=CPU, **fields):
+def train(trainer, number=1, batches=8, reward=1.0, peer=None, **fields):
     random = np.random.default_rng(number)
     shape = (batches, 4)
     transitions = Transitions(
@@ -37,9 +35,7 @@ def train(trainer, number=1, batches=8, reward=1.0, peer=None, device=CPU, **fie
         number=number, first_batch=first, batches=batches, transitions=transitions, **fields
     )
     torch.manual_seed(number)
-    return trainer.train(
-        bundle, list(batches_of(bundle, ActionCodec(POLICY_SPEC.action), device)), peer
-    )
+    return trainer.train(bundle, peer)
 
 
 def state(trainer, prefix=""):
@@ -192,6 +188,6 @@ def test_errors_come_back_for_every_prioritised_batch_but_never_dangerous_ones()
 def test_a_half_trains_on_a_gpu_and_goes_on_without_one(half):
     gpu = torch.device("cuda")
     there, here = trainer(half, gpu), trainer(half)
-    assert train(there, device=gpu, importance=np.ones((8, 4), np.float32)).updates == 8
+    assert train(there, importance=np.ones((8, 4), np.float32)).updates == 8
     here.restore(there.snapshot())
     assert torch.equal(state(here), state(there).cpu())
