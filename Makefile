@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 FOLDERS := actors broker emulators learners shared
 
-.PHONY: run test lint format bench clean
+.PHONY: run test lint format dashboards bench clean
 
 run: $(VENV)/.core  ## Train SAC on Pendulum
 	$(BIN)/rollcast train pendulum
@@ -19,11 +19,15 @@ lint: $(VENV)/.dev
 	rm -rf build/view && mkdir -p build/view/rollcast
 	ln -s $(addprefix ../../../,$(FOLDERS) $(filter-out %/__pycache__,$(wildcard rollcast/*))) build/view/rollcast/
 	cd build/view && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p rollcast
+	$(BIN)/mypy grafana
 	cd build/view && ../../$(BIN)/lint-imports --no-logo ../../pyproject.toml --no-cache
 
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
+
+dashboards: $(VENV)/.dev  ## Generate grafana/dashboards from the code beside it
+	$(BIN)/python -m grafana
 
 bench: $(VENV)/.bench  ## The timed benchmarks; keep the machine quiet
 	$(BIN)/python -m benchmarks.update_rate

@@ -106,9 +106,9 @@ class Lab:
                     found.append(process)
         return found
 
-    def spawn(self, *command, **options):
+    def spawn(self, *command, variables=None, **options):
         log = self.folder / f"output-{len(self._processes)}.txt"
-        options = {"cwd": self.folder, "env": self._environment} | options
+        options = {"cwd": self.folder, "env": self._environment | (variables or {})} | options
         self._processes.append(Process([str(word) for word in command], log, **options))
         return self._processes[-1]
 

@@ -1,5 +1,6 @@
 """CURVE keys: one pair for the broker, and one for each kind of peer."""
 
+import filecmp
 import os
 import shutil
 from dataclasses import dataclass
@@ -45,8 +46,10 @@ def generate(folder: Path, *, keep: bool = False) -> None:
         for peer in PEERS:
             (folder / peer).mkdir(exist_ok=True)
             for name in needed_by(peer):
-                if (folder / name).exists():  # a broker's host need not have its peers' secrets
-                    shutil.copyfile(folder / name, folder / peer / name)
+                original, copy = folder / name, folder / peer / name
+                # A broker's host need not have its peers' secrets, and a copy may be in use.
+                if original.exists() and not (copy.exists() and filecmp.cmp(original, copy, False)):
+                    shutil.copyfile(original, copy)
     except OSError as error:
         raise UserError(f"Cannot write keys in {folder}: {error.strerror}.") from None
     finally:

@@ -1,0 +1,20 @@
+# One image for every role. Its context is the repository's root.
+FROM python:3.11-slim
+
+# The default gives torch's small CPU build. PyPI's own has CUDA.
+ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+ENV PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/opt/constraints.txt
+COPY constraints.txt /opt/
+RUN pip install --index-url "$TORCH_INDEX" torch
+
+# What the user's environment needs, as pip's arguments.
+ARG PACKAGES=""
+COPY . /tmp/rollcast
+RUN pip install /tmp/rollcast $PACKAGES && rm -r /tmp/rollcast
+
+# A new volume takes its owner from the folder that it covers.
+RUN useradd --uid 10001 --home-dir /tmp rollcast \
+    && install -d -o rollcast -g rollcast /runs /keys /keys/actor /keys/learner /project
+USER 10001
+WORKDIR /project
+ENTRYPOINT ["rollcast"]

@@ -1,0 +1,19 @@
+# Puts both learners on one NVIDIA GPU. The host needs the NVIDIA Container Toolkit.
+#   docker compose -f compose.yaml -f compose.gpu.yaml up --build
+x-gpu: &gpu
+  build:
+    args:
+      TORCH_INDEX: https://pypi.org/simple
+  deploy:
+    resources:
+      reservations:
+        devices:
+          - { driver: nvidia, count: 1, capabilities: [gpu] }
+
+services:
+  critic:
+    <<: *gpu
+    command: [learner, critic, --device=cuda]
+  policy:
+    <<: *gpu
+    command: [learner, policy, --device=cuda]

@@ -1,0 +1,134 @@
+# In this folder: docker compose up --scale actor=8
+# docs/operating.md explains the variables, which may also go in a file `.env` here.
+name: rollcast
+
+x-confined: &confined
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  logging:
+    driver: local # which rotates
+
+x-image: &image
+  context: ..
+  dockerfile: deploy/Dockerfile
+  args:
+    PACKAGES: ${ROLLCAST_PACKAGES:-}
+
+x-role: &role
+  <<: *confined
+  build: *image
+  init: true # reaps what a killed environment leaves behind
+  restart: on-failure # every role exits 0 when the run is over, and then stays down
+  healthcheck:
+    # A role keeps this file fresh while it is in the run.
+    test: [CMD-SHELL, 'test -n "$$(find $$ROLLCAST_HEALTH_FILE -newermt "20 seconds ago")"']
+    interval: 10s
+    start_period: 2m
+
+x-environment: &environment
+  ROLLCAST_BROKER: tcp://broker:5555
+  ROLLCAST_HEALTH_FILE: /tmp/healthy
+
+x-project: &project ${ROLLCAST_PROJECT:-./project}:/project:ro
+
+x-learner: &learner
+  <<: *role
+  depends_on: [broker] # so that it stops first, and can hand over its work
+  environment:
+    <<: *environment
+    ROLLCAST_KEYS: /keys/learner
+  volumes: ["learner-keys:/keys/learner:ro"]
+
+x-actor: &actor
+  <<: *role
+  depends_on: [broker]
+  environment:
+    <<: *environment
+    ROLLCAST_KEYS: /keys/actor
+  volumes: ["actor-keys:/keys/actor:ro", *project]
+
+services:
+  keys:
+    <<: *confined
+    build: *image
+    command: [keygen, /keys, --keep]
+    network_mode: none
+    volumes: ["keys:/keys", "actor-keys:/keys/actor", "learner-keys:/keys/learner"]
+
+  broker:
+    <<: *role
+    command:
+      - broker
+      - ${ROLLCAST_CONFIG:-config.toml}
+      - --run-dir=/runs/${ROLLCAST_RUN:-default}
+      - --http=0.0.0.0:9100
+      - --linger=30
+    depends_on:
+      keys: { condition: service_completed_successfully }
+    environment:
+      <<: *environment
+      ROLLCAST_BIND: tcp://*:5555
+      ROLLCAST_KEYS: /keys
+    volumes: ["runs:/runs", "keys:/keys:ro", *project]
+
+  critic:
+    <<: *learner
+    command: [learner, critic]
+
+  policy:
+    <<: *learner
+    command: [learner, policy]
+
+  actor:
+    <<: *actor
+    command: [actor]
+    deploy:
+      replicas: 2
+
+  evaluator:
+    <<: *actor
+    command: [actor, --evaluate]
+
+  prometheus:
+    <<: *confined
+    image: prom/prometheus:v3.5.0
+    command: [--config.file=/etc/prometheus/prometheus.yml, --storage.tsdb.path=/prometheus]
+    restart: unless-stopped
+    ports: ["127.0.0.1:9090:9090"] # it has no password, so it is never opened to the LAN
+    volumes:
+      - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ../grafana/alerts.yml:/etc/prometheus/alerts.yml:ro
+      - prometheus:/prometheus
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/healthy"]
+
+  grafana:
+    <<: *confined
+    image: grafana/grafana:12.3.0
+    entrypoint: [sh, /start-grafana.sh, /run.sh]
+    restart: unless-stopped
+    depends_on: [prometheus]
+    ports: ["${ROLLCAST_WEB_HOST:-127.0.0.1}:3000:3000"]
+    environment:
+      ROLLCAST_WEB_HOST: ${ROLLCAST_WEB_HOST:-127.0.0.1}
+      GF_SECURITY_ADMIN_PASSWORD__FILE: /var/lib/grafana/password
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/overview.json
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+    volumes:
+      - ./start-grafana.sh:/start-grafana.sh:ro
+      - ../grafana/provisioning:/etc/grafana/provisioning:ro
+      - ../grafana/dashboards:/etc/grafana/dashboards:ro
+      - grafana:/var/lib/grafana
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
+
+volumes:
+  runs:
+  keys:
+  actor-keys:
+  learner-keys:
+  prometheus:
+  grafana:

@@ -1,0 +1,1 @@
+"""The code that generates the dashboards: `make dashboards`."""

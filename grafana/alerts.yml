@@ -1,0 +1,82 @@
+# Prometheus evaluates these, and Grafana shows them. They expect the scrape job to be `rollcast`.
+groups:
+  - name: rollcast
+    rules:
+      - alert: RollcastBrokerDown
+        # A broker leaves when its run is finished. `rollcast broker --linger` lets that be seen.
+        expr: |
+          up{job="rollcast"} == 0
+          unless on (instance) last_over_time(rollcast_state{state="finished"}[15d]) == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: The broker is down or stuck. Read its log.
+
+      - alert: RollcastRoleDown
+        # The second part is for the evaluator, which a run can do without.
+        expr: |
+          rollcast_role_missing == 1
+          or (
+            rollcast_role_members{role="evaluator"} == 0
+            and max_over_time(rollcast_role_members[1d]) > 0
+          )
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: The run has no {{ $labels.role }}. Read that role's log.
+
+      - alert: RollcastRestartLoop
+        expr: increase(rollcast_restarts_total[15m]) > 3 * clamp_min(rollcast_role_members, 1)
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The {{ $labels.role }} keeps restarting. Read that role's log.
+
+      - alert: RollcastRunFailed
+        expr: max_over_time(rollcast_state{state="failed"}[15m]) == 1
+        labels: { severity: critical }
+        annotations:
+          summary: The run has failed. The broker's log says why.
+
+      - alert: RollcastLearningStalled
+        # A warm-up has no updates either, but it has steps, and no bundle waits to be learnt.
+        expr: |
+          increase(rollcast_policy_updates_total[5m]) == 0
+          and on (instance) rollcast_state{state="running"} == 1
+          and on (instance) (
+            rollcast_queued_bundles > 0 or increase(rollcast_env_steps_total[5m]) == 0
+          )
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Every role is there, but nothing is being learnt. See who is busy in `rollcast status`.
+
+      - alert: RollcastDiverging
+        expr: |
+          sum by (instance, policy) (increase(rollcast_snapshot_restores_total[15m])) > 0
+          or sum by (instance, policy) (increase(rollcast_skipped_updates_total[15m])) > 10
+          or max by (instance, policy) (
+            min_over_time(rollcast_predicted_return[15m])
+            > 1000 + 2 * abs(max_over_time(rollcast_realised_return[15m]))
+          )
+        labels: { severity: critical }
+        annotations:
+          summary: Losses or Q-values are running away. Lower the learning rates or algo.reward_scale.
+
+      - alert: RollcastDataDropped
+        expr: increase(rollcast_dropped_steps_total[15m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Steps were NaN or infinite, or overflowed an outbox. The actors' logs say which.
+
+      - alert: RollcastDiskLow
+        expr: |
+          rollcast_disk_free_bytes < 1e9
+          or (
+            rollcast_disk_free_bytes < 0.1 * rollcast_disk_size_bytes
+            and predict_linear(rollcast_disk_free_bytes[1h], 24 * 3600) < 0
+          )
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The run directory's disk is nearly full, or will be within a day. Make room.

@@ -1,0 +1,162 @@
+"""The learning dashboard."""
+
+from grafana.panels import Board, Panel, increase, rate
+
+_POLICY = [
+    Panel(
+        "Policy loss",
+        "Mostly minus the Q-value, so it falls as the critics expect more.",
+        "short",
+        {"{{policy}}": "rollcast_policy_loss"},
+    ),
+    Panel(
+        "Entropy",
+        "It should settle at its target. Far below, the policy has stopped exploring.",
+        "suffix: nats",
+        {"{{policy}}": "rollcast_entropy", "{{policy}} target": "rollcast_target_entropy"},
+    ),
+    Panel(
+        "Temperature",
+        "The weight of the entropy bonus. It falls while entropy is above its target.",
+        "short",
+        {"{{policy}}": "rollcast_temperature"},
+        log_scale=True,
+    ),
+    Panel(
+        "Temperature loss",
+        "Near zero once entropy has met its target.",
+        "short",
+        {"{{policy}}": "rollcast_temperature_loss"},
+    ),
+    Panel(
+        "Action mean and spread",
+        "For the first 16 dimensions, with each one's range scaled to [-1, 1].",
+        "none",
+        {
+            "{{policy}} mean {{dimension}}": "rollcast_action_mean",
+            "{{policy}} spread {{dimension}}": "rollcast_action_std",
+        },
+    ),
+    Panel(
+        "Action histogram",
+        "Scaled to [-1, 1]. If all lies at the edges, the policy is saturated.",
+        "none",
+        {"{{le}}": f"sum by (le) ({increase('rollcast_action_bucket')})"},
+        "heatmap",
+    ),
+]
+
+_CRITICS = [
+    Panel(
+        "Critic loss",
+        "Half the squared TD error. The twins should stay close.",
+        "short",
+        {
+            "{{policy}} twin {{twin}}": "rollcast_twin_loss",
+            "{{policy}} in all": "rollcast_critic_loss",
+        },
+        log_scale=True,
+    ),
+    Panel(
+        "Q-values",
+        "Over one batch. Values that grow without end mean divergence.",
+        "short",
+        {
+            "{{policy}} highest": "rollcast_q_max",
+            "{{policy}} mean": "rollcast_q_mean",
+            "{{policy}} target": "rollcast_q_target",
+            "{{policy}} lowest": "rollcast_q_min",
+        },
+    ),
+    Panel(
+        "Q against the realised return",
+        "For the same recent steps. Q far above is overestimation. It runs a little above while "
+        "the policy improves, and by SAC's entropy bonus.",
+        "short",
+        {
+            "{{policy}} predicted": "rollcast_predicted_return",
+            "{{policy}} realised": "rollcast_realised_return",
+        },
+    ),
+    Panel(
+        "TD error and the twins' gap",
+        "Mean absolute values. A wide gap means that the critics are unsure.",
+        "short",
+        {"{{policy}} TD error": "rollcast_td_error", "{{policy}} gap": "rollcast_q_gap"},
+        log_scale=True,
+    ),
+    Panel(
+        "Gradient norms",
+        "Before clipping to algo.max_grad_norm.",
+        "short",
+        {
+            "{{policy}} critics": "rollcast_critic_gradient_norm",
+            "{{policy}} policy": "rollcast_policy_gradient_norm",
+        },
+        log_scale=True,
+    ),
+    Panel(
+        "Skipped updates",
+        "Updates with a dangerous loss, and returns to a good snapshot. Both should be zero.",
+        "short",
+        {
+            "{{member}} skipped": increase("rollcast_skipped_updates_total"),
+            "{{member}} restored": increase("rollcast_snapshot_restores_total"),
+        },
+    ),
+]
+
+_REPLAY = [
+    Panel(
+        "Replay size",
+        "It levels off just under replay.capacity.",
+        "short",
+        {"{{policy}} transitions": "rollcast_replay_size"},
+    ),
+    Panel(
+        "Replay memory",
+        "What the stored rows take in the broker.",
+        "bytes",
+        {"{{policy}}": "rollcast_replay_bytes"},
+    ),
+    Panel(
+        "Inserts and samples",
+        "Transitions in, and batches out.",
+        "suffix:/s",
+        {
+            "{{policy}} transitions in": rate("rollcast_replay_inserted_total"),
+            "{{policy}} batches out": rate("rollcast_replay_sampled_batches_total"),
+        },
+    ),
+    Panel(
+        "Replay ratio",
+        "Batches per step. Only real-time actors can hold it below its target.",
+        "short",
+        {
+            "{{policy}} achieved": "rollcast_replay_ratio",
+            "{{policy}} target": "rollcast_replay_target_ratio",
+        },
+    ),
+    Panel(
+        "Sample age",
+        "How old sampled transitions are. Uniform sampling gives half of replay's size.",
+        "suffix: steps",
+        {"{{policy}}": "rollcast_replay_sample_age_steps"},
+    ),
+    Panel(
+        "Priorities",
+        "Empty unless replay.prioritized is set.",
+        "short",
+        {
+            "{{policy}} mean": "rollcast_replay_priority_mean",
+            "{{policy}} highest": "rollcast_replay_priority_max",
+        },
+        log_scale=True,
+    ),
+]
+
+BOARD = Board(
+    "learning",
+    "What the policy, the critics and replay are doing.",
+    {"Policy": _POLICY, "Critics": _CRITICS, "Replay": _REPLAY},
+)

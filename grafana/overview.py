@@ -1,0 +1,109 @@
+"""The overview dashboard."""
+
+from grafana.panels import Board, Panel, rate
+
+_NOW = [
+    Panel(
+        "State",
+        "Blank when the broker is down.",
+        "none",
+        {"{{state}}": "rollcast_state == 1"},
+        "word",
+    ),
+    Panel(
+        "Progress",
+        "The share of the run's steps that are taken.",
+        "percentunit",
+        {"steps": "rollcast_env_steps_total / rollcast_planned_steps"},
+        "number",
+    ),
+    Panel(
+        "Time left",
+        "At the pace of the last ten minutes.",
+        "dtdurations",
+        {
+            "left": "clamp_min(rollcast_planned_steps - rollcast_env_steps_total, 0)"
+            " / (rate(rollcast_env_steps_total[10m]) > 0)"
+        },
+        "number",
+    ),
+    Panel(
+        "Best evaluation",
+        "The return of the best checkpoint.",
+        "short",
+        {"{{policy}}": "rollcast_best_evaluation_return"},
+        "number",
+    ),
+    Panel(
+        "Actors",
+        "Actors in the run.",
+        "none",
+        {"actors": 'rollcast_role_members{role="actor"}'},
+        "number",
+    ),
+    Panel(
+        "Bottleneck",
+        "More actors help only when this says actor.",
+        "none",
+        {"{{role}}": "rollcast_bottleneck == 1"},
+        "word",
+    ),
+]
+
+_EPISODES = [
+    Panel(
+        "Return",
+        "Training episodes explore, and evaluations do not. Both should rise.",
+        "short",
+        {
+            "{{policy}} training": "rollcast_episode_return",
+            "{{policy}} evaluation": "rollcast_evaluation_return",
+            "{{policy}} evaluation's spread": "rollcast_evaluation_return_std",
+        },
+    ),
+    Panel(
+        "Episode length",
+        "The mean over the last ten training episodes.",
+        "suffix: steps",
+        {"{{policy}}": "rollcast_episode_length"},
+    ),
+    Panel(
+        "The environment's own figures",
+        "The numbers in each episode's last info, as means over the last ten episodes.",
+        "short",
+        {"{{policy}} {{figure}}": "rollcast_episode_figure"},
+    ),
+]
+
+_HEALTH = [
+    Panel(
+        "Throughput",
+        "Environment steps and gradient steps.",
+        "suffix:/s",
+        {
+            "steps": rate("rollcast_env_steps_total"),
+            "{{policy}} critic updates": rate("rollcast_critic_updates_total"),
+            "{{policy}} policy updates": rate("rollcast_policy_updates_total"),
+        },
+    ),
+    Panel(
+        "Members",
+        "Processes in each role.",
+        "none",
+        {"{{role}}": "rollcast_role_members > 0"},
+        "stack",
+    ),
+    Panel(
+        "Alerts",
+        "Empty is good. A pending alert fires if its cause lasts.",
+        "none",
+        {"{{alertname}}, {{alertstate}}": "count by (alertname, alertstate) (ALERTS)"},
+        "stack",
+    ),
+]
+
+BOARD = Board(
+    "overview",
+    "Is the run alive, is it learning, and what holds it back?",
+    {"Now": _NOW, "Episodes": _EPISODES, "Health": _HEALTH},
+)

@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: rollcast
+    folder: rollcast
+    type: file
+    options:
+      path: /etc/grafana/dashboards

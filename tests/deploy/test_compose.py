@@ -1,0 +1,160 @@
+"""The compose files: read by compose itself, and then acted out without a container engine."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.deploy.sandbox import PATH, sandboxed, write_project
+from tests.lab import ROOT, require, require_program, until
+
+DEPLOY = ROOT / "deploy"
+ROLES = ("broker", "critic", "policy", "actor", "evaluator")
+
+
+def services(*files, **variables):
+    has_plugin = shutil.which("docker") and not subprocess.call(
+        ["docker", "compose", "version"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    require(has_plugin or shutil.which("docker-compose"), "docker compose")
+    command = ["docker", "compose"] if has_plugin else ["docker-compose"]
+    command += [f"--file={DEPLOY / name}" for name in ("compose.yaml", *files)]
+    outside = {key: value for key, value in os.environ.items() if not key.startswith("ROLLCAST")}
+    command += [f"--env-file={os.devnull}", "config", "--format=json"]
+    return json.loads(subprocess.check_output(command, env=outside | variables))["services"]
+
+
+def published(found):
+    ports = ((name, port) for name, each in found.items() for port in each.get("ports", []))
+    return {(name, port["host_ip"]) for name, port in ports}
+
+
+def test_every_lasting_service_is_checked_and_only_monitoring_restarts_for_ever():
+    found = services()
+    assert set(found) == {"keys", *ROLES, "prometheus", "grafana"}
+    assert {name for name, each in found.items() if "healthcheck" not in each} == {"keys"}
+    assert {found[role]["restart"] for role in ROLES} == {"on-failure"}
+    assert not {"container_name", "ports"} & found["actor"].keys()  # either would stop --scale
+    for volume in (volume for each in found.values() for volume in each["volumes"]):
+        assert volume["type"] == "volume" or Path(volume["source"]).exists()
+
+
+def test_the_gpu_overlay_gives_the_learners_a_gpu_and_a_torch_for_it():
+    plain, found = services(), services("compose.gpu.yaml")
+    assert {name for name in found if found[name] != plain[name]} == {"critic", "policy"}
+    for half in ("critic", "policy"):
+        assert found[half]["command"] == ["learner", half, "--device=cuda"]
+        [device] = found[half]["deploy"]["resources"]["reservations"]["devices"]
+        assert device["capabilities"] == ["gpu"]
+        assert "cpu" not in found[half]["build"]["args"]["TORCH_INDEX"]
+
+
+class Engine:
+    """Starts services as the files describe them, with this machine's programs for the images'."""
+
+    def __init__(self, lab, network, **variables):
+        self._lab, self._network = lab, network
+        self._services = services(**variables)
+        self._hosts = lab.folder / "hosts"
+        self._hosts.write_text(f"127.0.0.1 localhost {' '.join(self._services)}\n")
+        self._dockerfile = dict(
+            re.findall(
+                r"^(USER|WORKDIR|ENTRYPOINT) (.*)", (DEPLOY / "Dockerfile").read_text(), re.M
+            )
+        )
+        assert self._dockerfile["USER"] not in ("0", "root")
+
+    def volume(self, name):
+        (folder := self._lab.folder / "volumes" / name).mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def up(self, service, replica=1):
+        definition = self._services[service]
+        entrypoint = json.loads(self._dockerfile["ENTRYPOINT"]) if "build" in definition else []
+        return self.run(
+            service, *(entrypoint or [service]), *definition["command"], replica=replica
+        )
+
+    def run(self, service, *command, replica=1):
+        definition = self._services[service]
+        mounts = [(self._hosts, "/etc/hosts", False)]
+        for each in definition["volumes"]:
+            source = self.volume(each["source"]) if each["type"] == "volume" else each["source"]
+            mounts.append((source, each["target"], not each.get("read_only")))
+        words = sandboxed(
+            self._lab,
+            f"{service}-{replica}",
+            mounts=mounts,
+            variables={"PATH": PATH, "HOME": "/tmp"} | definition.get("environment", {}),
+            cwd=self._dockerfile["WORKDIR"] if "build" in definition else "/",
+        )
+        return self._lab.spawn(*self._network, *words, *command)
+
+    def is_healthy(self, service):
+        kind, script = self._services[service]["healthcheck"]["test"]
+        assert kind == "CMD-SHELL"
+        return self.run(service, "sh", "-c", script.replace("$$", "$")).wait() == 0
+
+
+def test_the_services_train_a_mounted_project_and_then_stay_down(lab, isolated):
+    require_program("prometheus")
+    write_project(lab.folder / "project")
+    engine = Engine(lab, isolated, ROLLCAST_PROJECT=str(lab.folder / "project"))
+    lab.run_dir = engine.volume("runs") / "default"
+
+    engine.up("keys").ends_with(0)
+    key = (engine.volume("keys") / "broker.key_secret").read_text()
+    engine.up("keys").ends_with(0)
+    assert (engine.volume("keys") / "broker.key_secret").read_text() == key
+    in_actors = {path.name for path in engine.volume("actor-keys").iterdir()}
+    assert in_actors == {"broker.key", "actor.key_secret"}
+
+    engine.up("prometheus")
+    members = [engine.up("evaluator"), engine.up("critic")]
+    members[0].says("No broker answers")
+    assert not engine.is_healthy("evaluator")
+    broker = engine.up("broker")
+    members += [engine.up("actor", replica) for replica in (1, 2, 3)]
+    for service in ("broker", "critic", "actor", "evaluator"):
+        until(lambda service=service: engine.is_healthy(service), f"a healthy {service}")
+
+    def inside_broker(*arguments):
+        return engine.run("broker", "rollcast", *arguments).ends_with(0)
+
+    until(lambda: inside_broker("status").count("actor-") == 3 + 3)  # as names, and as hosts
+    members.append(engine.up("policy"))
+    for member in members:
+        assert "The run has finished" in member.ends_with(0)
+    query = ["promtool", "query", "instant", "http://prometheus:9090", "rollcast_state == 1"]
+    until(lambda: 'state="finished"' in engine.run("prometheus", *query).ends_with(0))
+    inside_broker("stop")  # which only cuts its lingering short
+    broker.ends_with(0)
+    status = lab.status()
+    assert (status.state, status.updates) == ("finished", {"critic": 300, "policy": 300})
+    assert status.evaluation.mean_return == 5
+
+    # After `docker compose up` once more, every role learns that there is nothing left to do.
+    broker, actor = engine.up("broker"), engine.up("actor")
+    assert "The run has finished" in actor.ends_with(0)
+    assert "400 of 400" in inside_broker("status")
+
+
+@pytest.mark.parametrize(("host", "is_open"), [(None, "true"), ("0.0.0.0", "false")])
+def test_one_variable_opens_grafana_to_the_lan_and_then_it_asks_for_a_password(lab, host, is_open):
+    variables = {"ROLLCAST_WEB_HOST": host} if host else {}
+    found = services(**variables)
+    assert published(found) == {("prometheus", "127.0.0.1"), ("grafana", host or "127.0.0.1")}
+
+    engine = Engine(lab, [], **variables)
+    *start, _ = found["grafana"]["entrypoint"]  # `env` takes the place of Grafana
+    assert f"GF_AUTH_ANONYMOUS_ENABLED={is_open}\n" in engine.run(
+        "grafana", *start, "env"
+    ).ends_with(0)
+    password = (engine.volume("grafana") / "password").read_text().strip()
+    assert len(password) == 24
+    assert password not in engine.run("grafana", *start, "env").ends_with(0)
+    assert (engine.volume("grafana") / "password").read_text().strip() == password
