@@ -52,7 +52,7 @@ def as_json(board: Board) -> str:
         across = len(panels) if _is_current(panels[0]) else 2 if len(panels) in (2, 4) else 3
         for panel in panels:
             built.with_panel(_panel(panel).id(next(ids)).span(_COLUMNS // across))
-    whole = built.build()
+    whole: Any = built.build()
     for link in whole.links or []:
         link.placement = None  # the SDK's default hides them in a menu
     text: str = JSONEncoder(sort_keys=True, indent=1).encode(whole)

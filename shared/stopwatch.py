@@ -1,8 +1,11 @@
 """Times the phases of a role's work. The role is always in exactly one, so their times add up."""
 
+import math
 import threading
+from collections import defaultdict
+from itertools import pairwise
 from time import perf_counter
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -36,6 +39,7 @@ Phase = Literal[
 PHASES: tuple[Phase, ...] = get_args(Phase)
 
 REPORT_SECONDS = 2.0  # not with every heartbeat, which would cost more than the timing does
+_MAX_MARKS = 10_000
 
 Seconds = Annotated[float, Field(ge=0, le=1e12)]
 
@@ -73,31 +77,42 @@ class Profile(Record):
 
 
 class Stopwatch:
-    """One thread enters phases, and another may take the laps."""
+    """One thread enters phases, and another may take the laps.
+
+    Entering only notes the time. The sums are done in bulk, where they cost a fraction as much.
+    """
 
     def __init__(self) -> None:
+        self._marks: list[tuple[Phase, float]] = [("wait_for_start", perf_counter())]
+        self._ended: dict[str, tuple[int, float, float, float]] = {}
         self._lock = threading.Lock()
-        self._ended: dict[str, Any] = {}  # as in Laps, but as lists
-        self._phase: Phase = "wait_for_start"
-        self._since = perf_counter()
 
     def enter(self, phase: Phase) -> None:
         """End the phase that is under way, and begin this one."""
-        with self._lock:
-            now = perf_counter()
-            seconds = now - self._since
-            if lap := self._ended.get(self._phase):
-                lap[0] += 1
-                lap[1] += seconds
-                if seconds < lap[2]:
-                    lap[2] = seconds
-                elif seconds > lap[3]:
-                    lap[3] = seconds
-            else:
-                self._ended[self._phase] = [1, seconds, seconds, seconds]
-            self._phase, self._since = phase, now
+        self._marks.append((phase, perf_counter()))
+        if len(self._marks) > _MAX_MARKS:  # nobody is taking them
+            with self._lock:
+                self._add_up()
 
     def take(self) -> Laps:
         with self._lock:
+            phase, since = self._add_up()
             ended, self._ended = self._ended, {}
-            return Laps(ended=ended, phase=self._phase, elapsed=perf_counter() - self._since)
+        return Laps(ended=ended, phase=phase, elapsed=perf_counter() - since)
+
+    def _add_up(self) -> tuple[Phase, float]:
+        """Returns the last mark, which stays."""
+        marks = self._marks[:]
+        del self._marks[: len(marks) - 1]
+        laps = defaultdict(list)
+        for (phase, start), (_, end) in pairwise(marks):
+            laps[phase].append(end - start)
+        for phase, own in laps.items():
+            calls, total, shortest, longest = self._ended.get(phase, (0, 0.0, math.inf, 0.0))
+            self._ended[phase] = (
+                calls + len(own),
+                total + sum(own),
+                min(shortest, *own),
+                max(longest, *own),
+            )
+        return marks[-1]

@@ -14,9 +14,10 @@ from tests.lab import ROOT
 DOCS = ROOT / "docs"
 
 
-def test_the_table_of_config_keys_is_current():
-    table = subprocess.check_output([sys.executable, DOCS / "config_table.py"], text=True)
-    assert table in (DOCS / "config.md").read_text()
+@pytest.mark.parametrize("topic", ["config", "metrics"])
+def test_a_generated_table_is_current(topic):
+    table = subprocess.check_output([sys.executable, DOCS / f"{topic}_table.py"], text=True)
+    assert table in (DOCS / f"{topic}.md").read_text()
 
 
 def test_the_protocol_names_every_message():

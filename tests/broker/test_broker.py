@@ -143,6 +143,8 @@ def test_metrics_are_valid_and_do_not_grow_with_restarts_or_invented_names(lab):
     metrics = [
         Sample(name="actor_steps", value=7),
         Sample(name="actor_steps", policy="invented", value=1),
+        Sample(name="actor_steps", label="invented", value=1),
+        Sample(name="action_mean", label="16", value=1),
         Sample(name="invented", value=1),
         Sample(name="env_steps", value=1),
     ]
@@ -161,8 +163,11 @@ def test_metrics_are_valid_and_do_not_grow_with_restarts_or_invented_names(lab):
 
         def only_this_actor():
             actor.socket.send_multipart(wire.encode(wire.Heartbeat(metrics=metrics, log=["hi"])))
-            found = [each for each in series(port) if each.labels.get("role") == "actor"]
-            return [each.labels for each in found] == [{"member": name, "role": "actor"}]
+            found = [
+                each for each in series(port) if each.labels.get("member", "broker") != "broker"
+            ]
+            # One series is its own, and the other is its lag.
+            return [each.labels for each in found] == [{"member": name, "role": "actor"}] * 2
 
         until(only_this_actor)
         subprocess.run(["promtool", "check", "metrics"], input=fetch(port).encode(), check=True)

@@ -239,3 +239,31 @@ def test_members_that_go_silent_are_found_and_their_names_reused(tmp_path):
     assert bench.run.members.silent(wire.SILENCE_SECONDS + 1) == [first]
     bench.run.members.remove(first)
     assert bench.member("actor", "c").name == first.name == "actor-0"
+
+
+def test_a_probe_holds_all_the_reward_that_followed_each_step(tmp_path):
+    bench = Bench(tmp_path, **{"algo.gamma": 0.5})
+    for sequence in range(1, 8):
+        bench.push(sequence, steps=3)
+    probe = bench.feed.bundles[1].probe
+    left = 3 - probe.observation["observation"][..., 1]
+    np.testing.assert_allclose(probe.reward, 2 * (1 - 0.5**left))
+    np.testing.assert_allclose(probe.discount, 0.5**left)
+
+
+def test_a_start_is_a_restart_only_if_it_takes_a_place_that_was_left(tmp_path):
+    bench = Bench(tmp_path)
+    for present in (0, 1, 1, 2, 0):
+        bench.run.ledger.tally.count_start("actor", present)
+    bench.run.journal.record_tally()
+    bench.restart()
+    assert bench.run.ledger.tally.restarts == {"actor": 2, "broker": 1}
+
+
+def test_an_environment_cannot_invent_series_without_end(tmp_path):
+    history = Bench(tmp_path).run.history
+    for n in range(100):
+        figures = {"distance": n, f"key-{n}": 1}
+        episode = Episode(policy="default", score=0, length=1, ending="truncated", figures=figures)
+        history.episodes(0, 0, "actor-0", [episode])
+    assert history.recent_figures("default") == {"distance": pytest.approx(94.5)}

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import tensor
 
+from rollcast.learners.fit import Fit
 from rollcast.learners.sac import losses
 
 
@@ -55,3 +56,17 @@ def test_the_temperature_falls_while_entropy_is_above_its_target(log_pi, gradien
         log_temperature=log_temperature, log_pi_t=tensor(log_pi), target_entropy=-1.0
     )
     assert torch.autograd.grad(loss, log_temperature)[0].item() == gradient  # entropy − target
+
+
+def test_the_figures_of_a_fit():
+    fit = Fit(q_t=torch.tensor([[1.0, 2.0], [3.0, -2.0]]), target_t=torch.tensor([1.0, 0.0]))
+    figures = fit.metrics()
+    assert figures.pop("twin_loss").tolist() == [1, 2]
+    assert {name: value.mean().item() for name, value in figures.items()} == {
+        "q_mean": 1,
+        "q_min": -2,
+        "q_max": 3,
+        "q_gap": 3,
+        "q_target": 0.5,
+        "td_error": 1.5,
+    }
