@@ -48,7 +48,9 @@ class Actor:
             seed = seeds.derive(config.seed, "actor", link.welcome.ordinal, generation)
             async with declared_pool(link, config.actors.envs, seed) as pool:
                 behaviour = Behaviour(pool, config.algo, seeds.derive(seed, "behaviour"))
-                self._recorder = Recorder(pool.spec, pool.size, link.welcome.name)
+                self._recorder = Recorder(
+                    pool.spec, pool.size, link.welcome.name, config.algorithm.extras
+                )
                 rollout = Rollout(pool, behaviour.policies, self._recorder, self._stopwatch)
                 if config.env.realtime:
                     await self._refresh(behaviour)

@@ -8,7 +8,8 @@ from rollcast.actors.policies import NoisyPolicy, Policy, UniformPolicy
 from rollcast.actors.startup import network_policy_type
 from rollcast.emulators.pool import Pool
 from rollcast.shared.artefact import Artefact
-from rollcast.shared.config.algorithms import AlgoSettings
+from rollcast.shared.config.algo_settings import AlgoSettings, OffPolicySettings
+from rollcast.shared.config.algorithms import ALGORITHMS
 from rollcast.shared.spaces import ActionCodec
 
 if TYPE_CHECKING:
@@ -31,12 +32,14 @@ class Behaviour:
         if name in self._networks:
             self._networks[name].load(artefact)
         else:
-            self._networks[name] = (await network_policy_type())(artefact, self._random)
+            with_extras = bool(ALGORITHMS[self._settings.name].extras)
+            network_policy = await network_policy_type()
+            self._networks[name] = network_policy(artefact, self._random, with_extras=with_extras)
             self.policies[name] = self._with_noise(self._networks[name], self._codecs[name])
         self.versions[name] = artefact.version
 
     def _with_noise(self, policy: Policy, codec: ActionCodec) -> Policy:
-        if self._settings.noise == "none":
+        if not isinstance(self._settings, OffPolicySettings) or self._settings.noise == "none":
             return policy
         return NoisyPolicy(
             policy,

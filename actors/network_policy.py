@@ -3,41 +3,51 @@
 import numpy as np
 import torch
 
+from rollcast.actors.frame_stack import FrameStack
 from rollcast.actors.policies import Decision
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.networks.layers import as_tensors, load_weights
-from rollcast.shared.networks.policy import PolicyNetwork
+from rollcast.shared.networks.policy import network_of
 from rollcast.shared.records import Array
-from rollcast.shared.spaces import ActionCodec, columns
+from rollcast.shared.spaces import ActionCodec
 
 
 class NetworkPolicy:
     """Samples its actions with `random`, or takes the most likely ones without it."""
 
-    def __init__(self, artefact: Artefact, random: np.random.Generator | None = None) -> None:
+    def __init__(
+        self,
+        artefact: Artefact,
+        random: np.random.Generator | None = None,
+        *,
+        with_extras: bool = False,
+    ) -> None:
         self.random = random
+        self._with_extras = with_extras
         self._codec = ActionCodec(artefact.blueprint.spec.action)
-        self._build(artefact)
-        self.load(artefact)
+        self._frames = FrameStack(artefact.blueprint.spec)
+        self._artefact, self._network = artefact, network_of(artefact)
 
     def load(self, artefact: Artefact) -> None:
-        if artefact.blueprint != self._blueprint:
-            self._build(artefact)
-        load_weights(self._network, artefact.tensors)
+        if artefact.blueprint == self._artefact.blueprint:
+            load_weights(self._network, artefact.tensors)
+        else:
+            self._network = network_of(artefact)
+        self._artefact = artefact
 
     @torch.inference_mode()
     def act(self, slots: Array, observations: Array) -> Decision:
-        noise = None
-        if self.random:
-            shape = (len(slots), self._codec.size)
-            noise = torch.from_numpy(self.random.standard_normal(shape, np.float32))
-        unit = self._network(as_tensors(columns(observations)), noise)
-        return Decision(self._codec.from_unit(unit.numpy()))
+        head = self._network.head
+        outputs = self._network(as_tensors(self._frames.push(slots, observations)))
+        noise = torch.from_numpy(head.noise(self.random, len(slots))) if self.random else None
+        actions = self._codec.from_network(head.choose(outputs, noise).numpy())
+        if not self._with_extras:
+            return Decision(actions)
+        # Of the action as it is stored, which may have been rounded, since learners see only that.
+        log_pi, _ = head.judge(outputs, torch.from_numpy(self._codec.to_network(actions)))
+        return Decision(
+            actions, {"log_pi": np.nan_to_num(log_pi.numpy()), "version": self._artefact.version}
+        )
 
     def reset(self, slots: Array) -> None:
-        pass
-
-    def _build(self, artefact: Artefact) -> None:
-        self._blueprint = artefact.blueprint
-        with torch.random.fork_rng(devices=[]):  # leave the caller's random stream alone
-            self._network = PolicyNetwork(artefact.blueprint)
+        self._frames.reset(slots)

@@ -15,7 +15,7 @@ _OU_THETA = 0.15  # the pull towards zero, per step
 @dataclass(frozen=True)
 class Decision:
     actions: Array  # in the environment's own units
-    extras: dict[str, Array] = field(default_factory=dict)  # for sinks, one value per slot
+    extras: dict[str, Array | float] = field(default_factory=dict)  # for sinks, by slot or for all
 
 
 class Policy(Protocol):
@@ -34,8 +34,8 @@ class UniformPolicy:
         self._random = random
 
     def act(self, slots: Array, observations: Array) -> Decision:
-        unit = self._random.uniform(-1, 1, (len(slots), self._codec.size))
-        return Decision(self._codec.from_unit(unit))
+        actions, log_pi = self._codec.uniform(self._random, len(slots))
+        return Decision(actions, {"log_pi": log_pi, "version": 0})
 
     def reset(self, slots: Array) -> None:
         pass
@@ -68,8 +68,8 @@ class NoisyPolicy:
         decision = self._policy.act(slots, observations)
         fresh = math.sqrt(1 - self._memory**2) * self._draw(len(slots))
         self._noise[slots] = self._memory * self._noise[slots] + fresh
-        unit = self._codec.to_unit(decision.actions) + self._noise[slots]
-        return replace(decision, actions=self._codec.from_unit(unit))
+        unit = self._codec.to_network(decision.actions) + self._noise[slots]
+        return replace(decision, actions=self._codec.from_network(unit))
 
     def reset(self, slots: Array) -> None:
         self._policy.reset(slots)

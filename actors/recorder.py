@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,10 +29,13 @@ class Harvest:
 
 
 class Recorder:
-    def __init__(self, spec: Spec, size: int, actor: str) -> None:
+    def __init__(self, spec: Spec, size: int, actor: str, extras: Sequence[str] = ()) -> None:
         self._actor = actor
+        self._extras = extras
         # For each slot, its newest row, and then the action that was chosen from that row.
-        self._latest = {name: np.zeros(size, row_dtype(own)) for name, own in spec.policies.items()}
+        self._latest = {
+            name: np.zeros(size, row_dtype(own, extras)) for name, own in spec.policies.items()
+        }
         self._is_open = np.zeros(size, bool)
         # Not from the run's seed: no two processes may ever share a stream.
         self._next_stream = secrets.randbits(63)
@@ -40,6 +44,8 @@ class Recorder:
 
     def decided(self, policy: str, slots: Array, decision: Decision) -> None:
         self._latest[policy]["action"][slots] = decision.actions
+        for name in self._extras:
+            self._latest[policy][name][slots] = decision.extras[name]
 
     def observed(self, steps: Timesteps) -> None:
         rows = self._latest[steps.policy][steps.slots]

@@ -51,7 +51,7 @@ async def serve(
             Router(bind or endpoints.private_to(directory.path), keys)
         ) as router:
             try:
-                run = Run(directory, config, time.monotonic())
+                run = Run(directory, config, time.monotonic(), changes)
                 directory.announce(
                     endpoints.connectable(router.endpoint), keys.folder if keys else None
                 )

@@ -36,12 +36,11 @@ class CreditQueue(Generic[Actor]):
             self._waiting.remove(actor)
 
     def grant(
-        self, *, now: float, chunk: int, room: float, remaining: int, starved: bool
+        self, *, now: float, chunk: int, room: float, remaining: int
     ) -> Iterator[tuple[Actor, int]]:
-        """While learners are starved everybody goes, so slow or frozen holders block nobody."""
         self._expire(now)
         while self._waiting and self.outstanding < remaining:
-            if not starved and self.outstanding + chunk > room:
+            if self.outstanding + chunk > room:
                 return
             actor = self._waiting.popleft()
             steps = min(chunk, remaining - self.outstanding)

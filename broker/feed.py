@@ -2,6 +2,8 @@
 
 from enum import Enum, auto
 
+from rollcast.broker.plan import Plan
+from rollcast.broker.queue_plan import QueuePlan
 from rollcast.broker.replay.plan import ReplayPlan
 from rollcast.broker.storage.checkpoints import PolicyCheckpoint
 from rollcast.broker.storage.ledger import Progress
@@ -15,7 +17,7 @@ from rollcast.shared.stopwatch import Stopwatch
 SNAPSHOT_SECONDS = 2.0  # the most work that a killed learner loses
 _PROBE_SECONDS = 10.0
 
-PLANS = {"replay": ReplayPlan}
+PLANS = {"replay": ReplayPlan, "queue": QueuePlan}
 
 
 class Mode(Enum):
@@ -28,17 +30,20 @@ class Feed:
     def __init__(
         self,
         spec: PolicySpec,
-        plan: ReplayPlan,
+        plan: Plan,
         progress: dict[HalfName, Progress],
         stopwatch: Stopwatch,
+        initial: Artefact | None,
     ) -> None:
         self._spec = spec
         self.plan = plan
+        self.initial = initial  # the earlier policy that the run starts from
+        self._warms_up = plan.warms_up and initial is None
         self._progress = progress  # the ledger's, which changes only through the log
         self._stopwatch = stopwatch
         self._issued = self._slowest
         self._snapshot_due = self._probe_due = -float("inf")
-        self._is_requested = False
+        self._is_requested = not self._warms_up  # the report on it brings the first policy
         self._newest_flagged = -1
         self._layouts: dict[tuple[HalfName, str], object] = {}
         self._gathering: dict[int, dict[HalfName, Outcome]] = {}
@@ -49,7 +54,7 @@ class Feed:
         self.matched: PolicyCheckpoint | None = None  # both halves, at the same bundle
 
     def restore(self, checkpoint: PolicyCheckpoint) -> None:
-        self.matched = checkpoint
+        self.matched, self._is_requested = checkpoint, False
         # Versions never go back, so until the next report older weights stand in for the newest.
         version = self._progress["policy"].bundle
         self._artefact = checkpoint.artefact.model_copy(update={"version": version})
@@ -62,12 +67,13 @@ class Feed:
 
     @property
     def published(self) -> Artefact | None:
-        """The policy for actors. There is none until learning has begun: that is the warm-up."""
-        return self._artefact if self._progress["policy"].batches else None
+        """The policy for actors. In a warm-up there is none until learning has begun."""
+        return None if self._warms_up and not self._progress["policy"].batches else self._artefact
 
     @property
-    def is_starved(self) -> bool:
-        return self.plan.owed < self.plan.limiter.bundle
+    def is_ready(self) -> bool:
+        """Whether actors have what they should act with."""
+        return self._warms_up or self._artefact is not None
 
     @property
     def is_settled(self) -> bool:
@@ -85,7 +91,9 @@ class Feed:
 
     def refill(self, mode: Mode, now: float) -> None:
         while self._issued < self._slowest + MAX_AHEAD:
-            batches = self._batches_due(mode)
+            batches = 0
+            if mode != Mode.HALT:
+                batches = self.plan.due(self._issued + 1, is_draining=mode == Mode.DRAIN)
             # After a restart of the broker, one half may be due bundles that the other has done.
             is_shared = self._issued >= self._fastest
             is_closing = mode != Mode.RUN and self._newest_flagged < self._issued
@@ -124,6 +132,7 @@ class Feed:
             bundle=number,
             batches=bundle.first_batch + bundle.batches,
             updates=self._progress[half].updates + outcome.updates,
+            cursor=bundle.cursor,
         )
 
     def accept(self, half: HalfName, number: int, outcome: Outcome) -> None:
@@ -146,11 +155,6 @@ class Feed:
                     artefact=outcomes["policy"].artefact,
                     snapshots={each: outcomes[each].snapshot or {} for each in HALVES},
                 )
-
-    def _batches_due(self, mode: Mode) -> int:
-        if mode == Mode.HALT or (mode == Mode.RUN and self.is_starved):
-            return 0
-        return min(self.plan.owed, self.plan.limiter.bundle)
 
     @property
     def _slowest(self) -> int:

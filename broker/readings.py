@@ -67,6 +67,9 @@ def _of_policy(run: Run, policy: str) -> Iterator[Reading]:
     yield Reading("policy_updates", progress["policy"].updates)
     yield Reading("weights_version", progress["policy"].bundle)
     yield Reading("queued_bundles", len(feed.bundles))
+    yield Reading("replay_size", run.store.buffers[policy].size)
+    yield Reading("replay_bytes", run.store.buffers[policy].bytes)
+    yield Reading("replay_inserted", run.ledger.counts(policy).transitions)
     yield from (Reading(name, value) for name, value in feed.plan.readings().items())
     if recent := run.history.recent.get(policy):
         yield Reading("episode_return", fmean(episode.score for episode in recent))

@@ -29,7 +29,7 @@ class Trend:
         ledger = run.ledger
         updates = sum(counts.progress["critic"].updates for counts in ledger.policies.values())
         self._marks.append((now, ledger.env_steps, updates))
-        self._was_starved.append(all(feed.is_starved for feed in run.feeds.values()))
+        self._was_starved.append(all(feed.plan.is_starved for feed in run.feeds.values()))
         while now - self._marks[0][0] > _TREND_SECONDS:
             self._marks.popleft()
             self._was_starved.popleft()

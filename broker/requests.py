@@ -93,7 +93,9 @@ def _start(run: Run, learner: Member) -> wire.Start | None:
     positions = {
         name: {
             half: wire.Position(
-                next_bundle=feed.next_bundle(half), snapshot=feed.snapshots.get(half)
+                next_bundle=feed.next_bundle(half),
+                snapshot=feed.snapshots.get(half),
+                initial=feed.initial,
             )
             for half in halves_of(learner.role)
         }

@@ -6,12 +6,12 @@ It meets no socket, and is told the time.
 import logging
 from collections.abc import Iterator
 
+from rollcast.broker.admission import admit
 from rollcast.broker.credit import CreditQueue
 from rollcast.broker.evaluations import Assignment, EvaluationSchedule
 from rollcast.broker.feed import PLANS, Feed, Mode
 from rollcast.broker.history import History
 from rollcast.broker.membership import Member, Membership
-from rollcast.broker.replay.sizing import require_room
 from rollcast.broker.storage.checkpoints import BestPolicy, Checkpoint
 from rollcast.broker.storage.journal import Journal
 from rollcast.broker.storage.ledger import Appended, Learned
@@ -20,7 +20,8 @@ from rollcast.broker.storage.store import Store
 from rollcast.broker.timesheet import Timesheet
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.bundle import Outcome
-from rollcast.shared.config.algorithms import ALGORITHMS, require_fit
+from rollcast.shared.config import layers
+from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
 from rollcast.shared.logs import note_progress
 from rollcast.shared.meter import Meter
@@ -38,30 +39,32 @@ _FINAL_EVALUATION_SHARE = 0.25
 
 
 class Run:
-    def __init__(self, directory: RunDirectory, config: Config, now: float) -> None:
+    def __init__(
+        self, directory: RunDirectory, config: Config, now: float, changes: Layer | None = None
+    ) -> None:
+        """`changes` is what the user asked for, which may leave the algorithm to be chosen."""
         self.directory = directory
+        self._changes = changes or {}
         self.config = config
         self.identity = directory.identity_under(config, spec=None)
-        if self.identity.spec:
-            require_room(config, self.identity.spec, directory.replay)
+        spec = self.identity.spec
+        initial = admit(directory, config, spec) if spec else {}
         checkpoint = directory.checkpoints.latest()
         self.best = directory.checkpoints.best()
-        self.store = Store.load(directory.replay, config, self.identity.spec)
+        self.store = Store.load(directory.replay, config, spec)
         self.ledger = self.store.ledger
         if checkpoint:
             self._catch_up_with(checkpoint)
-        directory.commit(config, self.identity)  # only now, so that a refusal changes nothing
+        self.meter = Meter()  # the broker's own
+        self.feeds = self._feeds_for(spec, initial, checkpoint) if spec else {}
+        self._commit(initial)  # only now, so that a refusal changes nothing
         self.ledger.tally.count_start("broker", 0)
         self.journal = Journal(directory.replay, self.store)
         self.history = History(directory)
-        self.meter = Meter()  # the broker's own
         self.timesheet = Timesheet()
         self.members = Membership()
         self.credit: CreditQueue[Member] = CreditQueue()
         self.evaluations = EvaluationSchedule(config.eval.interval, self.ledger.tally.evaluations)
-        self.feeds: dict[str, Feed] = {}
-        if self.identity.spec:
-            self._build_feeds(self.identity.spec, checkpoint)
 
         self.outcome: State | None = None
         self.reason: str | None = None
@@ -79,12 +82,14 @@ class Run:
         if self.store.spec:
             self.store.spec.require_same(spec)
             return
-        require_fit(self.config.algo, spec)
-        require_room(self.config, spec, self.directory.replay)
-        self.identity = self.identity.model_copy(update={"spec": spec})
-        self.directory.commit(self.config, self.identity)
-        self.store.adopt(spec)
-        self._build_feeds(spec, None)
+        config = self.config
+        if choice := layers.choice_for(spec, config, self._changes):
+            config = self.directory.config_under(self._changes | choice)
+        initial = admit(self.directory, config, spec)
+        self.config, self.identity.spec = config, spec
+        self.store.adopt(config, spec)
+        self.feeds = self._feeds_for(spec, initial, None)
+        self._commit(initial)
 
     def append(self, actor: Member, chunk: Chunk, now: float) -> None:
         """Once this returns, the chunk is in the log exactly once."""
@@ -142,13 +147,13 @@ class Run:
 
     def grants(self, now: float) -> Iterator[tuple[Member, int]]:
         if self.feeds and self.is_collecting:
-            limiters = [feed.plan.limiter for feed in self.feeds.values()]
+            actors = self.members.count("actor")
+            allowances = [feed.plan.allowance(actors) for feed in self.feeds.values()]
             yield from self.credit.grant(
                 now=now,
-                chunk=min(limiter.chunk for limiter in limiters),
-                room=min(limiter.room for limiter in limiters),
+                chunk=min(each.chunk for each in allowances),
+                room=min(each.room for each in allowances),
                 remaining=self.config.steps - self.ledger.env_steps,
-                starved=any(feed.is_starved for feed in self.feeds.values()),
             )
 
     def evaluation_for(self, evaluator: Member) -> dict[str, Artefact] | None:
@@ -171,7 +176,8 @@ class Run:
 
     @property
     def is_collecting(self) -> bool:
-        return self.outcome is None and self._mode == Mode.RUN
+        is_ready = all(feed.is_ready for feed in self.feeds.values())
+        return self.outcome is None and self._mode == Mode.RUN and is_ready
 
     @property
     def missing(self) -> list[Role]:
@@ -260,11 +266,19 @@ class Run:
             for half in HALVES:
                 progress[half] = max(progress[half], saved.progress[half], key=lambda p: p.bundle)
 
-    def _build_feeds(self, spec: Spec, checkpoint: Checkpoint | None) -> None:
-        plan = PLANS[ALGORITHMS[self.config.algo.name].plan]
+    def _feeds_for(
+        self, spec: Spec, initial: dict[str, Artefact], checkpoint: Checkpoint | None
+    ) -> dict[str, Feed]:
+        feeds = {}
         for name, policy in spec.policies.items():
+            plan = PLANS[self.config.algorithm.plan](self.config, name, self.store)
             progress = self.ledger.counts(name).progress
-            own_plan = plan(self.config, name, policy, self.store)
-            self.feeds[name] = Feed(policy, own_plan, progress, self.meter.stopwatch)
+            feeds[name] = Feed(policy, plan, progress, self.meter.stopwatch, initial.get(name))
             if checkpoint:
-                self.feeds[name].restore(checkpoint.policies[name])
+                feeds[name].restore(checkpoint.policies[name])
+        return feeds
+
+    def _commit(self, initial: dict[str, Artefact]) -> None:
+        self.directory.commit(self.config, self.identity)
+        if initial:
+            self.directory.checkpoints.save_initial(initial)

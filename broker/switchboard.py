@@ -161,7 +161,12 @@ class Switchboard:
         if member is None and (obstacle := self._make_way(hello)):
             return wire.Refused(why="taken", detail=obstacle)
         if hello.spec:
+            config = run.config
             run.declare(hello.spec)
+            if run.config != config:  # members hear the config only as they join
+                for each in run.members:
+                    self._remove(each, f"must join again, to train with {run.config.algo.name}")
+                return wire.Refused(why="stranger", detail="the config has changed")
         member = member or self._admit(peer, hello, now)
         member.hello = hello
         return wire.Welcome(

@@ -13,7 +13,7 @@ from rollcast.emulators.pool import Figures, Kind, Timesteps
 from rollcast.shared.config.schema import EnvSettings
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
-from rollcast.shared.spaces import ObservationCodec
+from rollcast.shared.spaces import ActionCodec, ObservationCodec
 from rollcast.shared.spec import DEFAULT_POLICY
 
 
@@ -46,6 +46,7 @@ class EnvList:
         )
         self.size = len(envs)
         self._envs = envs
+        self._own = ActionCodec(self.spec.action).own
         self._codec = ObservationCodec(self.spec.observation)
 
     def reset(self, seed: int | None) -> list[Timesteps]:
@@ -56,7 +57,7 @@ class EnvList:
         rewards, kinds = np.empty(self.size), np.empty(self.size, np.uint8)
         figures: dict[int, Figures] = {}
         for slot, env in enumerate(self._envs):
-            observation, reward, terminated, truncated, info = _step(env, np.array(actions[slot]))
+            observation, reward, terminated, truncated, info = _step(env, self._own(actions[slot]))
             observations[slot : slot + 1] = self._codec.flatten(observation)
             rewards[slot] = np.asarray(reward).item()
             kinds[slot] = _kinds(terminated, truncated).item()

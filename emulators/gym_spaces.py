@@ -54,7 +54,7 @@ def _leaf(space: object) -> Leaf:
         )
     raise UserError(
         f"env.id: a {type(space).__name__} space cannot be used here. Observations may be Box, "
-        "Discrete, MultiDiscrete, MultiBinary, Dict or Tuple; actions must be a Box. "
+        "Discrete, MultiDiscrete, MultiBinary, Dict or Tuple; actions, one of the first four. "
         "Wrap the environment."
     )
 

@@ -119,9 +119,12 @@ class Simulator:
             from rollcast.emulators.gym_batches import open_batch
 
             self._batch = open_batch(request.settings, request.count)
-            return Opened(
-                spec=Spec(policies={DEFAULT_POLICY: self._batch.spec}), size=self._batch.size
-            )
+            spec = self._batch.spec.model_copy(update={"frames": request.settings.frame_stack})
+            if spec.frames > 1 and not spec.stacked:
+                raise UserError(
+                    "env.frame_stack: the observation has no Box to stack. Set it to 1."
+                )
+            return Opened(spec=Spec(policies={DEFAULT_POLICY: spec}), size=self._batch.size)
         if isinstance(request, Reset):
             batches = self._batch.reset(request.seed)
         else:

@@ -137,7 +137,7 @@ class SimulatorPool:
         self._dtype = ObservationCodec(spaces.observation).dtype
         # A slot that is being reset still needs some valid action, which is ignored.
         centre = np.zeros((self.size, spaces.action.size))
-        self._actions = ActionCodec(spaces.action).from_unit(centre)
+        self._actions = ActionCodec(spaces.action).from_network(centre)
 
     def send(self, slots: Array, actions: Array) -> None:
         self._actions[slots] = actions

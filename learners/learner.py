@@ -63,6 +63,8 @@ class Learner:
             for half, position in positions.items():
                 spec = start.spec.policies[policy]
                 trainer = Trainer(policy, half, config, spec, self._device, self._link.meter)
+                if position.initial:
+                    trainer.start_from(position.initial)
                 snapshot = position.snapshot
                 if earlier := self._trainers.get((policy, half)):
                     own = earlier.snapshot()
@@ -73,7 +75,8 @@ class Learner:
                 if snapshot:
                     trainer.restore(snapshot)
                 self._trainers[policy, half] = trainer
-                origin = f"its state after bundle {snapshot.bundle}" if snapshot else "scratch"
+                origin = "an earlier policy" if position.initial else "scratch"
+                origin = f"its state after bundle {snapshot.bundle}" if snapshot else origin
                 log.info("Training the %s on %s, from %s.", half, self._device, origin)
                 torch.manual_seed(seeds.derive(config.seed, half, position.next_bundle))
 

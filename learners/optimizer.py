@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from rollcast.shared.config.algorithms import AlgoSettings
+from rollcast.shared.config.algo_settings import CommonSettings
 
 
 class GuardedAdam(nn.Module):
@@ -16,9 +16,9 @@ class GuardedAdam(nn.Module):
     It calls torch's functional Adam: the class would spend seconds importing the compiler.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float, limits: AlgoSettings) -> None:
+    def __init__(self, parameters: Iterable[Tensor], lr: float, limits: CommonSettings) -> None:
         super().__init__()
-        self._trained = list(parameters)
+        self._trained = [each for each in parameters if each.requires_grad]
         self._lr = lr
         self._max_grad_norm = limits.max_grad_norm or math.inf
         self._loss_limit = limits.loss_limit
@@ -28,9 +28,10 @@ class GuardedAdam(nn.Module):
             self.register_buffer(f"square_{index}", torch.zeros_like(parameter))
             self.register_buffer(f"step_{index}", torch.zeros(()))
 
-    def descend(self, loss: Tensor) -> bool:
+    def descend(self, loss: Tensor, lr_scale: float = 1.0) -> bool:
         """Take one step, unless the loss or its gradient is dangerous. Says whether it did."""
-        gradients = [each.contiguous() for each in torch.autograd.grad(loss, self._trained)]
+        found = torch.autograd.grad(loss, self._trained, materialize_grads=True)
+        gradients = [each.contiguous() for each in found]
         with torch.no_grad():
             self.gradient_norm = torch.stack(torch._foreach_norm(gradients)).norm()
             size, norm = torch.stack([loss.abs(), self.gradient_norm]).tolist()
@@ -46,7 +47,7 @@ class GuardedAdam(nn.Module):
                 exp_avg_sqs=state[1::3],
                 max_exp_avg_sqs=[],
                 state_steps=state[2::3],
-                lr=self._lr,
+                lr=self._lr * lr_scale,
                 beta1=0.9,
                 beta2=0.999,
                 eps=1e-8,

@@ -10,18 +10,19 @@ import torch
 
 from rollcast.learners import guard
 from rollcast.learners.guard import Guard, Verdict
-from rollcast.learners.half import Half, Lesson, batches_of
+from rollcast.learners.half import Half, Lesson
+from rollcast.learners.material import Unpacker
 from rollcast.shared import seeds
-from rollcast.shared.artefact import Artefact, Blueprint
+from rollcast.shared.artefact import Artefact
 from rollcast.shared.bundle import Bundle, Outcome, Snapshot
-from rollcast.shared.config.algorithms import ALGORITHMS
+from rollcast.shared.config.algorithms import blueprint_for
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.logs import Throttle
 from rollcast.shared.meter import Meter
 from rollcast.shared.networks.layers import load_weights, weights_of
+from rollcast.shared.networks.policy import converted
 from rollcast.shared.records import Array, HalfName, Tensors
-from rollcast.shared.spaces import ActionCodec
 from rollcast.shared.spec import PolicySpec
 
 log = logging.getLogger(__name__)
@@ -44,21 +45,22 @@ class Trainer:
         self._policy, self._name = policy, name
         self._loss_limit = config.algo.loss_limit
         self._meter = meter
-        self._actions, self._device = ActionCodec(spec.action), device
-        self._blueprint = Blueprint(
-            spec=spec,
-            hidden=config.algo.hidden,
-            log_std_bounds=config.algo.log_std_bounds,
-            normalize_observations=config.algo.normalize_observations,
-        )
+        self._blueprint = blueprint_for(config.algo, spec)
+        self._unpacker = Unpacker(config, self._blueprint, device)
         # Both halves build the same networks from the same seed, so neither waits for the other.
         torch.manual_seed(seeds.derive(config.seed, "networks", policy))
-        algorithm = importlib.import_module(ALGORITHMS[config.algo.name].module)
+        algorithm = importlib.import_module(config.algorithm.module)
         self.half: Half = algorithm.build_half(name, config.algo, self._blueprint).to(device)
         self._meter.add("snapshot_restores", 0, policy)  # so that the first is an increase
         self._guard = Guard()
         self._warnings = Throttle(log)
         self._bundle = 0
+        self._good = weights_of(self.half)
+
+    def start_from(self, initial: Artefact) -> None:
+        """Any snapshot is restored after this."""
+        self.half.start_from(converted(initial, self._blueprint))
+        self._unpacker.has_initial_policy = True
         self._good = weights_of(self.half)
 
     def snapshot(self) -> Snapshot:
@@ -71,17 +73,13 @@ class Trainer:
     def train(self, bundle: Bundle, peer: Tensors | None) -> Outcome:
         enter = self._meter.stopwatch.enter
         enter("load_bundle")
-        batches = batches_of(
-            bundle.transitions, self._actions, self._device, bundle.first_batch, bundle.importance
-        )
+        material = self._unpacker.unpack(bundle)
         if peer is not None:
             self.half.receive(peer)
 
         enter("train_critic" if self._name == "critic" else "train_policy")
-        lesson = self.half.learn(batches, bundle.moments)
+        lesson = self.half.learn(material)
         self._bundle = bundle.number
-        for probe in batches_of(bundle.probe, self._actions, self._device):
-            lesson.metrics |= self.half.appraise(probe)
         self._note(lesson)
 
         enter("export_weights")
@@ -115,10 +113,19 @@ class Trainer:
     def _note(self, lesson: Lesson) -> None:
         for name, value in lesson.metrics.items():
             self._meter.observe(name, value.numpy(force=True), self._policy)
+        if lesson.actions is not None:
+            self._note_actions(lesson.actions.numpy(force=True))
         skipped = lesson.applied.count(False)
         self._meter.add("skipped_updates", skipped, self._policy)
         if skipped:
             self._warnings.warn(f"Skipped {skipped} {self._name} updates with a dangerous loss.")
+
+    def _note_actions(self, actions: Array) -> None:
+        if choices := self._blueprint.spec.action.choices:  # spread over [-1, 1], as a Box's are
+            actions = 2 * actions / np.maximum(1, np.subtract(choices, 1)) - 1
+        self._meter.observe("action", actions, self._policy)
+        self._meter.observe("action_mean", actions.mean(axis=0), self._policy)
+        self._meter.observe("action_std", actions.std(axis=0), self._policy)
 
     def _fall_back(self, verdict: Verdict) -> None:
         if verdict == Verdict.GIVE_UP:

@@ -4,7 +4,7 @@ from rollcast.actors.scoring import play
 from rollcast.actors.startup import network_policy_type
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.simulator_pool import SimulatorPool
-from rollcast.results import Which, artefacts_of
+from rollcast.results import Which
 from rollcast.shared.meter import Meter
 from rollcast.shared.spec import Spec
 
@@ -14,7 +14,7 @@ async def returns_of(
 ) -> list[float]:
     """The environment is seeded once, at its first reset."""
     config = directory.config()
-    artefacts = artefacts_of(directory, which)
+    artefacts = directory.artefacts(which)
     trained_on = Spec(policies={name: each.blueprint.spec for name, each in artefacts.items()})
     meter = Meter()
     pool = SimulatorPool(config.env, 1, seed, meter)

@@ -9,9 +9,9 @@ import numpy as np
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.broker.storage.store import Store
 from rollcast.shared.artefact import Artefact
+from rollcast.shared.config.algo_settings import OffPolicySettings
 from rollcast.shared.errors import UserError
-from rollcast.shared.records import Array
-from rollcast.shared.spaces import ObservationCodec
+from rollcast.shared.spaces import ActionCodec, ObservationCodec
 from rollcast.shared.spec import DEFAULT_POLICY
 
 T = TypeVar("T")
@@ -29,13 +29,14 @@ class TrainedPolicy:
 
         self._policy = NetworkPolicy(artefact)
         self._codec = ObservationCodec(artefact.blueprint.spec.observation)
+        self._actions = ActionCodec(artefact.blueprint.spec.action)
         self._random = np.random.default_rng()
 
-    def act(self, observation: Any, *, deterministic: bool = True) -> Array:
+    def act(self, observation: Any, *, deterministic: bool = True) -> Any:
         """The most likely action, or a sampled one."""
         self._policy.random = None if deterministic else self._random
         decision = self._policy.act(_THE_SLOT, self._codec.flatten(observation))
-        return np.asarray(decision.actions[0])
+        return self._actions.own(decision.actions[0])
 
     def reset(self) -> None:
         """Call this at the start of each episode."""
@@ -46,7 +47,7 @@ def load_policy(
     run_dir: str | Path, policy: str = DEFAULT_POLICY, *, checkpoint: Which = "latest"
 ) -> TrainedPolicy:
     """A run's policy: from its latest checkpoint, or the one that evaluated best."""
-    return TrainedPolicy(_named(artefacts_of(RunDirectory.existing(run_dir), checkpoint), policy))
+    return TrainedPolicy(_named(RunDirectory.existing(run_dir).artefacts(checkpoint), policy))
 
 
 def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, Any]:
@@ -61,8 +62,9 @@ def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, 
         raise UserError(f"{run_dir} has no replay yet: no actor has joined it.")
     codec = ObservationCodec(_named(spec.policies, policy).observation)
     buffer = Store.load(directory.replay, config, spec).buffers[policy]
+    n_step = config.algo.n_step if isinstance(config.algo, OffPolicySettings) else 1
     transitions = buffer.transitions(
-        buffer.all_transitions(), gamma=config.algo.gamma, n_step=config.algo.n_step
+        buffer.all_transitions(), gamma=config.algo.gamma, n_step=n_step, stack=False
     )
     return {
         "observation": codec.nest(transitions.observation),
@@ -71,21 +73,6 @@ def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, 
         "next_observation": codec.nest(transitions.next_observation),
         "discount": transitions.discount,
     }
-
-
-def artefacts_of(directory: RunDirectory, which: Which) -> dict[str, Artefact]:
-    if which == "best":
-        if best := directory.checkpoints.best().policies:
-            return {name: each.artefact for name, each in best.items()}
-        raise UserError(
-            f"{directory.path} has no best policy, since none has been evaluated. "
-            "Use the latest checkpoint."
-        )
-    if which != "latest":
-        raise UserError(f"The checkpoint is 'latest' or 'best', not {which!r}.")
-    if latest := directory.checkpoints.latest():
-        return {name: each.artefact for name, each in latest.policies.items()}
-    raise UserError(f"{directory.path} has no checkpoint yet. Let it train past the warm-up.")
 
 
 def _named(policies: Mapping[str, T], name: str) -> T:

@@ -12,10 +12,12 @@ from typing import Any
 from rollcast import recipes
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared.config import layers
+from rollcast.shared.config.algorithms import STRUCTURE
 from rollcast.shared.config.files import PARSERS, read_table
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError
+from rollcast.shared.spec import Spec
 from rollcast.shared.transport import endpoints
 
 Source = str | Path | Mapping[str, Any]
@@ -23,6 +25,9 @@ Source = str | Path | Mapping[str, Any]
 # A default folder's name leaves out the first two, so that a run goes on with them changed. It
 # spells out the others, and has a digest of any further keys that are given.
 _NOT_IN_DIGEST = {"steps", "actors.count", "env.id", "algo.name", "seed"}
+
+_CODE_KEYS = ("env.id", "algo.encoder")
+_PATH_KEYS = ("init.policy", "demos.path")
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Flags:
     steps: int | str | None
     seed: int | str | None
     run_dir: str | Path | None
+    init: str | Path | None = None
+    demos: str | Path | None = None
 
     def layer(self) -> Layer:
         given = {
@@ -41,6 +48,8 @@ class Flags:
             "actors.count": self.actors,
             "steps": self.steps,
             "seed": self.seed,
+            "init.policy": self.init and str(self.init),
+            "demos.path": self.demos and str(self.demos),
         }
         return {key: value for key, value in given.items() if value is not None}
 
@@ -49,9 +58,16 @@ class Flags:
 class Request:
     directory: RunDirectory
     changes: Layer  # to the defaults, or to the stored config of a run that exists
+    is_named: bool = True  # whether the user chose the directory
 
     def config(self) -> Config:
         return self.directory.config_under(self.changes)
+
+    def fitted(self, spec: Spec) -> "Request":
+        """With the algorithm that the actions call for, if the user has named none."""
+        changes = self.changes | layers.choice_for(spec, self.config(), self.changes)
+        directory = self.directory if self.is_named else RunDirectory(_default_directory(changes))
+        return Request(directory, changes, self.is_named)
 
     def require_env_file(self) -> None:
         """A file that is asked for now, to be used on this machine, must be exactly there."""
@@ -70,7 +86,10 @@ def request(source: Source | None, flags: Flags, overrides: Iterable[str | Layer
         for key, value in _anchored(layer, Path.cwd()).items():
             changes.pop(key, None)  # so that it also comes after any env.kwargs table
             changes[key] = value
-    return Request(RunDirectory(flags.run_dir or _default_directory(changes)), changes)
+    if not (flags.run_dir and RunDirectory(flags.run_dir).holds_run):
+        changes = _inherited(changes) | changes
+    directory = RunDirectory(flags.run_dir or _default_directory(changes))
+    return Request(directory, changes, is_named=bool(flags.run_dir))
 
 
 def http_address(text: str | None) -> tuple[str, int] | None:
@@ -98,14 +117,31 @@ def _read(source: Source | None) -> Layer:
 
 
 def _anchored(layer: Layer, *folders: Path) -> Layer:
-    """Make an environment file's path absolute, so that it is found from any folder."""
-    env_id = layer.get("env.id")
-    if isinstance(env_id, str):
-        file, _, factory = env_id.rpartition(":")
-        for path in (folder / Path(file).expanduser() for folder in folders):
-            if file.endswith(".py") and path.is_file():
-                return layer | {"env.id": f"{path.absolute()}:{factory}"}
-    return layer
+    """Make each path absolute, by the first folder that has it, so it is found from anywhere."""
+    anchored = dict(layer)
+    for key in layer.keys() & {*_CODE_KEYS, *_PATH_KEYS}:
+        text, name = str(layer[key]), ""
+        if key in _CODE_KEYS:
+            text, _, member = text.rpartition(":")
+            text, name = text if text.endswith(".py") else "", f":{member}"
+        paths = (folder / Path(text).expanduser() for folder in folders)
+        if text and (path := next(filter(Path.exists, paths), None)):
+            anchored[key] = f"{path.absolute()}{name}"
+    return anchored
+
+
+def _inherited(changes: Layer) -> Layer:
+    """A run that starts from a policy has its networks, and its environment unless told another."""
+    if not (earlier := changes.get("init.policy")):
+        return {}
+    try:
+        layer = layers.flatten(RunDirectory.existing(str(earlier)).config().model_dump())
+    except UserError as error:
+        raise UserError(f"init.policy: {error}") from None
+    keys = ["env.frame_stack", *(f"algo.{name}" for name in STRUCTURE)]
+    if changes.get("env.id", layer["env.id"]) == layer["env.id"]:
+        keys += [key for key in layer if key.startswith("env.")]
+    return {key: layer[key] for key in keys}
 
 
 def _default_directory(changes: Layer) -> Path:

@@ -5,15 +5,18 @@ from typing import Literal
 from rollcast.shared.records import Count, Record, Tensors
 from rollcast.shared.spec import PolicySpec
 
+HeadName = Literal["gaussian", "deterministic", "clipped", "categorical"]
+
 
 class Blueprint(Record):
     """The shape of a policy network."""
 
     spec: PolicySpec
-    encoder: Literal["flat"] = "flat"
-    head: Literal["gaussian"] = "gaussian"
+    encoder: str = "flat"  # or "composite", or an import path
+    head: HeadName = "gaussian"
     hidden: tuple[int, ...]
-    log_std_bounds: tuple[float, float]
+    attention_width: int = 64
+    log_std_bounds: tuple[float, float] = (-20.0, 2.0)
     normalize_observations: bool
 
 

@@ -18,6 +18,19 @@ class Transitions(Record):
     discount: Array
 
 
+class Sequences(Record):
+    """Steps in the order in which they arrived, with each observation once."""
+
+    observation: dict[str, Array]
+    before: Array  # for each step, the index of the observation that it acted on
+    after: Array  # and of the one that followed
+    action: Array
+    reward: Array
+    discount: Array
+    log_pi: Array  # under the policy that acted
+    successor: Array  # the index of its episode's next step, or -1 if that is not here
+
+
 class Moments(Record):
     """The mean and variance of each number in an array, over `count` observations."""
 
@@ -27,12 +40,15 @@ class Moments(Record):
 
 
 class Bundle(Record):
-    """A few batches, sampled once for both halves. An empty one only asks for a snapshot."""
+    """Data, drawn once for both halves. An empty one only asks for a snapshot."""
 
     number: Count
     first_batch: Count  # how many batches came before it in the run
     batches: Count
-    transitions: Transitions | None = None
+    env_steps: Count = 0  # for schedules
+    cursor: Count = 0  # the rows before this one are never drawn again
+    sequences: Sequences | None = None  # from the queue, as one batch
+    transitions: Transitions | None = None  # from replay
     importance: Array | None = None  # weights that undo prioritised sampling
     probe: Transitions | None = None  # one batch, with all the rewards that followed each step
     moments: dict[str, Moments] = {}

@@ -78,6 +78,11 @@ POLICY_METRICS = {
     "replay_sample_age_steps": _gauge("Mean number of rows stored after those last sampled."),
     "replay_priority_mean": _gauge("Mean priority in prioritised replay."),
     "replay_priority_max": _gauge("Highest priority so far, which new transitions get."),
+    "policy_lag_versions": _gauge(
+        "On-policy: mean age of the policies that made the last rollout."
+    ),
+    "policy_lag_max_versions": _gauge("On-policy: age of the oldest of them."),
+    "stale_steps": _counter("On-policy: steps left out for being older than algo.max_lag."),
     "episode_return": _gauge("Mean return of recent training episodes."),
     "episode_length": _gauge("Mean length of recent training episodes."),
     "episode_figure": _gauge("Mean of a number in recent episodes' last info.", "figure"),
@@ -108,7 +113,7 @@ MEMBER_METRICS = {
     "skipped_updates": _counter("Updates left out because their loss was dangerous."),
     "snapshot_restores": _counter("Returns to the last good snapshot."),
     # The critic half
-    "critic_loss": _gauge("Half the squared TD error, summed over the twin critics."),
+    "critic_loss": _gauge("Half the squared error, summed over the twins or standardised."),
     "twin_loss": _gauge("Half the squared TD error of each critic.", "twin", _TWINS),
     "critic_gradient_norm": _gauge("Norm of the critics' gradient before clipping."),
     "q_mean": _gauge("Mean predicted Q-value."),
@@ -117,8 +122,9 @@ MEMBER_METRICS = {
     "q_gap": _gauge("Mean absolute difference between the twin critics."),
     "q_target": _gauge("Mean of the targets that the critics are trained towards."),
     "td_error": _gauge("Mean absolute TD error."),
-    "predicted_return": _gauge("Mean Q-value of a sample of recent steps."),
+    "predicted_return": _gauge("Mean value that the critics give some recent steps."),
     "realised_return": _gauge("Mean discounted reward that followed those same steps."),
+    "explained_variance": _gauge("PPO: the share of the returns' variance that V accounts for."),
     # The policy half
     "policy_loss": _gauge("The policy's loss."),
     "policy_gradient_norm": _gauge("Norm of the policy's gradient before clipping."),
@@ -126,6 +132,9 @@ MEMBER_METRICS = {
     "target_entropy": _gauge("The entropy that the temperature is tuned towards."),
     "temperature": _gauge("Weight of the entropy bonus."),
     "temperature_loss": _gauge("The temperature's loss."),
+    "policy_kl": _gauge("PPO: how far the last rollout moved the policy, in nats."),
+    "clipped_ratio": _gauge("PPO: the share of steps whose probability moved past algo.clip."),
+    "importance_weight": _gauge("PPO: the mean V-trace weight, which is 1 without lag."),
     "action_mean": _gauge("Mean of the policy's actions, in [-1, 1].", "dimension", _DIMENSIONS),
     "action_std": _gauge("Standard deviation of those actions.", "dimension", _DIMENSIONS),
     "action": Metric("histogram", "Those actions, all dimensions together.", "le", _UNIT_BUCKETS),

@@ -4,6 +4,7 @@ A stream is one agent's episode. Its row 0 holds only the first observation. Eac
 an action, and the reward and observation that followed, so every frame is there exactly once.
 """
 
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Literal
 
@@ -26,7 +27,10 @@ class End(IntEnum):
     TRUNCATED = 2
 
 
-def row_dtype(spec: PolicySpec) -> np.dtype:
+_EXTRAS = {"log_pi": "<f4", "version": "<u8"}
+
+
+def row_dtype(spec: PolicySpec, extras: Sequence[str] = ()) -> np.dtype:
     """A row's fields: packed, little-endian, in this order."""
     return np.dtype(
         [
@@ -36,6 +40,7 @@ def row_dtype(spec: PolicySpec) -> np.dtype:
             ("reward", "<f4"),
             ("action", spec.action.field),
             ("observation", ObservationCodec(spec.observation).dtype),
+            *((name, _EXTRAS[name]) for name in extras),
         ]
     )
 

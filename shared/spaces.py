@@ -10,12 +10,12 @@ from pydantic import Field, model_validator
 from rollcast.shared.codec import DTYPES
 from rollcast.shared.records import Array, Record
 
-Arrays = Mapping[str, Array]
 Key = str | int
 Path = tuple[Key, ...]
 
 MAX_NUMBERS = 1 << 24  # in one observation
 MAX_BOUND = 1e18  # beyond this, a bound only stands for infinity
+MIN_IMAGE_SIDE = 36
 
 Bound = Annotated[float, Field(ge=-MAX_BOUND, le=MAX_BOUND)]
 
@@ -55,6 +55,23 @@ class Leaf(Record):
         return self.kind in ("Discrete", "MultiDiscrete")
 
     @property
+    def choices(self) -> tuple[int, ...]:
+        """For an action that is not a Box, how many values each of its numbers can take."""
+        bounds = zip(self.low, self.high, strict=True)
+        return () if self.kind == "Box" else tuple(int(high - low) + 1 for low, high in bounds)
+
+    @property
+    def is_channels_last(self) -> bool:
+        return len(self.shape) >= 3 and self.shape[-1] < min(self.shape[-3:-1])
+
+    @property
+    def is_image(self) -> bool:
+        """Whether it is a picture, and large enough for the Nature CNN."""
+        sides = self.shape[-3:-1] if self.is_channels_last else self.shape[-2:]
+        is_picture = self.kind == "Box" and self.dtype == "uint8" and len(sides) == 2
+        return is_picture and self.size > 0 and min(sides) >= MIN_IMAGE_SIDE
+
+    @property
     def features(self) -> int:
         """Its width once categories are one-hot."""
         return int(sum(self.high) - sum(self.low)) + self.size if self.is_categorical else self.size
@@ -89,6 +106,11 @@ def name_of(path: Path) -> str:
     return "observation" + "".join(f"[{key!r}]" for key in path)
 
 
+def plain_name_of(path: Path) -> str:
+    """`observation`, or `observation/arm/0`: its name in files that users read and write."""
+    return "/".join(["observation", *map(str, path)])
+
+
 class Misfit(ValueError):
     """An observation that does not belong to its space."""
 
@@ -121,12 +143,12 @@ class ObservationCodec:
                 ) from None
         return flat
 
-    def nest(self, flat: Arrays) -> Any:
+    def nest(self, flat: Mapping[str, Any]) -> Any:
         """Named arrays, in dicts and tuples as the space has them."""
         return _nested(self._space, (), flat)
 
 
-def _nested(space: Space, path: Path, flat: Arrays) -> Any:
+def _nested(space: Space, path: Path, flat: Mapping[str, Any]) -> Any:
     if isinstance(space, Leaf):
         return flat[name_of(path)]
     parts = {key: _nested(part, (*path, key), flat) for key, part in space.parts}
@@ -148,7 +170,10 @@ def columns(flat: Array) -> dict[str, Array]:
 
 
 class ActionCodec:
-    """Maps between a Box's actions and the flat [-1, 1] in which networks and noise work."""
+    """Maps between an environment's actions and the flat ones that networks work with.
+
+    Those are in [-1, 1] for a Box, and are indices from 0 for any other space.
+    """
 
     def __init__(self, space: Leaf) -> None:
         self._space = space
@@ -156,18 +181,39 @@ class ActionCodec:
         self._centre = (self._high + self._low) / 2
         self._radius = (self._high - self._low) / 2
         self.size = space.size
+        self.choices = space.choices
 
-    def from_unit(self, unit: Array) -> Array:
+    def uniform(self, random: np.random.Generator, count: int) -> tuple[Array, float]:
+        """Random actions, and the log-probability that each had."""
+        if self.choices:
+            drawn = random.integers(self.choices, size=(count, self.size))
+            return self.from_network(drawn), -float(np.log(self.choices).sum())
+        return self.from_network(random.uniform(-1, 1, (count, self.size))), -self.size * math.log(
+            2
+        )
+
+    def own(self, action: Array) -> Any:
+        """One action as a new value of the space's own type: a scalar for Discrete."""
+        return np.array(action)[()] if self._space.kind == "Discrete" else np.array(action)
+
+    def from_network(self, unit: Array) -> Array:
         """Actions that are always inside the space, with its shape and dtype."""
-        actions = self._centre + self._radius * np.where(np.isnan(unit), 0, unit.clip(-1, 1))
+        if self.choices:
+            actions = self._low + unit
+        else:
+            actions = self._centre + self._radius * np.where(np.isnan(unit), 0, unit.clip(-1, 1))
         if DTYPES[self._space.dtype].kind != "f":
             actions = np.rint(actions)
         actions = actions.clip(self._low, self._high).astype(self._space.dtype)
         shaped: Array = actions.reshape(*unit.shape[:-1], *self._space.shape)
         return shaped
 
-    def to_unit(self, actions: Array) -> Array:
+    def to_network(self, actions: Array) -> Array:
         batch = actions.shape[: actions.ndim - len(self._space.shape)]
-        offset = actions.reshape(*batch, self.size) - self._centre
+        flat = actions.reshape(*batch, self.size)
+        if self.choices:
+            indices: Array = (flat.clip(self._low, self._high) - self._low).astype(np.int64)
+            return indices
+        offset = flat - self._centre
         unit: Array = (offset / np.where(self._radius > 0, self._radius, 1)).astype(np.float32)
         return unit

@@ -17,6 +17,7 @@ class PolicySpec(Record):
 
     observation: Space
     action: Leaf
+    frames: int = Field(default=1, ge=1, le=32)  # how many of each stacked array the policy sees
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
@@ -33,9 +34,43 @@ class PolicySpec(Record):
     def features(self) -> int:
         return sum(leaf.features for _, leaf in walk(self.observation))
 
+    @property
+    def leaves(self) -> dict[str, Leaf]:
+        return {name_of(path): leaf for path, leaf in walk(self.observation)}
+
+    @property
+    def sets(self) -> dict[str, str]:
+        """Each array of entities, one to a slot, and the mask that says which slots are filled."""
+        leaves, found = dict(walk(self.observation)), {}
+        for path, leaf in leaves.items():
+            mask = (*path[:-1], f"{path[-1]}_mask") if path else None
+            is_entities = leaf.kind == "Box" and leaf.shape and leaf.size and not leaf.is_image
+            if is_entities and mask in leaves and leaves[mask].shape == leaf.shape[:1]:
+                found[name_of(path)] = name_of(mask)
+        return found
+
+    @property
+    def images(self) -> list[str]:
+        return [name for name, leaf in self.leaves.items() if leaf.is_image]
+
+    @property
+    def stacked(self) -> list[str]:
+        """The arrays that reach a network with a first axis of `frames`, the newest last."""
+        in_sets = {*self.sets, *self.sets.values()}
+        boxes = [n for n, leaf in self.leaves.items() if leaf.kind == "Box" and n not in in_sets]
+        return (self.images or boxes) if self.frames > 1 else []
+
+    @property
+    def seen(self) -> dict[str, Leaf]:
+        """The observation's arrays, once they are stacked."""
+        leaves = self.leaves
+        for name in self.stacked:
+            shape = (self.frames, *leaves[name].shape)
+            leaves[name] = leaves[name].model_copy(update={"shape": shape})
+        return leaves
+
     def arrays(self) -> dict[str, Leaf]:
-        observed = {name_of(path): leaf for path, leaf in walk(self.observation)}
-        return {**observed, "action": self.action}
+        return {**self.leaves, "action": self.action}
 
 
 class Spec(Record):
@@ -45,17 +80,22 @@ class Spec(Record):
 
     def require_same(self, found: "Spec") -> None:
         """Refuse, by field, an environment that is not the one that this run trains on."""
-        if difference := next(self._differences(found), None):
+        if difference := self.difference(found):
             raise UserError(
                 f"The environment does not match this run: {difference}. "
                 "Use the run's own environment, or start a new run with another --run-dir."
             )
+
+    def difference(self, found: "Spec") -> str | None:
+        return next(self._differences(found), None)
 
     def _differences(self, found: "Spec") -> Iterator[str]:
         if self.policies.keys() != found.policies.keys():
             yield f"its policies are {list(found.policies)}, not {list(self.policies)}"
             return
         for policy, spec in self.policies.items():
+            if (frames := found.policies[policy].frames) != spec.frames:
+                yield f"env.frame_stack is {frames}, not {spec.frames}"
             ours, theirs = spec.arrays(), found.policies[policy].arrays()
             if list(ours) != list(theirs):
                 yield f"its spaces hold {list(theirs)}, not {list(ours)}"

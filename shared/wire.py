@@ -147,6 +147,7 @@ class Position(Record):
 
     next_bundle: Count
     snapshot: Snapshot | None
+    initial: Artefact | None = None  # the earlier policy that the run starts from
 
 
 class Start(Message):

@@ -1,13 +1,13 @@
 """A ring of rows, linked within their streams, from which transitions are built."""
 
 from collections import OrderedDict
+from collections.abc import Sequence
 
 import numpy as np
 
-from rollcast.shared.bundle import Transitions
+from rollcast.shared.bundle import Sequences, Transitions
 from rollcast.shared.records import Array
 from rollcast.shared.rows import End, row_dtype
-from rollcast.shared.spaces import ObservationCodec
 from rollcast.shared.spec import PolicySpec
 
 
@@ -17,12 +17,16 @@ class ReplayBuffer:
     A row stands for a transition as long as the row before it in its stream is held too.
     """
 
-    def __init__(self, spec: PolicySpec, capacity: int, first_row: int = 0) -> None:
+    def __init__(
+        self, spec: PolicySpec, capacity: int, first_row: int = 0, extras: Sequence[str] = ()
+    ) -> None:
         self.capacity = capacity
         self.end = self._first_row = first_row
         self.size = 0  # transitions
-        self._dtype = row_dtype(spec)
-        leaves = ObservationCodec(spec.observation).leaves
+        self._dtype = row_dtype(spec, extras)
+        self._frames, self._stacked = spec.frames, spec.stacked
+        self._extras = {name: np.zeros(capacity, self._dtype[name]) for name in extras}
+        leaves = spec.leaves
         self._observation = {name: np.zeros(capacity, leaf.field) for name, leaf in leaves.items()}
         self._action = np.zeros(capacity, spec.action.field)
         self._reward = np.zeros(capacity, np.float32)
@@ -40,8 +44,8 @@ class ReplayBuffer:
     @property
     def bytes(self) -> int:
         columns = (self._action, self._reward, self._terminated, self._back, self._ahead)
-        held = self.end - self.oldest
-        return sum(column[:held].nbytes for column in (*self._observation.values(), *columns))
+        named = (*self._observation.values(), *self._extras.values())
+        return sum(column[: self.end - self.oldest].nbytes for column in (*named, *columns))
 
     def append(self, rows: Array) -> int:
         """Returns how many rows came after a gap, and so lack the observation before them."""
@@ -65,7 +69,9 @@ class ReplayBuffer:
         rows = np.arange(self.oldest, self.end)
         return rows[self.is_transition(rows)]
 
-    def transitions(self, rows: Array, *, gamma: float, n_step: int) -> Transitions:
+    def transitions(
+        self, rows: Array, *, gamma: float, n_step: int, stack: bool = True
+    ) -> Transitions:
         """(s, a, r, s′, discount) for row numbers of any shape, over up to `n_step` rewards.
 
         The window stops at a stream's last row. The discount is 0 if that row terminated, and
@@ -84,15 +90,46 @@ class ReplayBuffer:
             discount = np.where(ahead > 0, discount * gamma, discount)
         discount[self._terminated[last]] = 0
         return Transitions(
-            observation=self._observations_at(before),
+            observation=self._observations_at(before, stack),
             action=self._action.take(first, axis=0),
             reward=reward.astype(np.float32),
-            next_observation=self._observations_at(last),
+            next_observation=self._observations_at(last, stack),
             discount=discount.astype(np.float32),
         )
 
-    def _observations_at(self, places: Array) -> dict[str, Array]:
-        return {name: column.take(places, axis=0) for name, column in self._observation.items()}
+    def sequences(self, rows: Array, *, gamma: float) -> Sequences:
+        """The steps of ascending row numbers, which all stand for transitions."""
+        places = rows % self.capacity
+        previous, following = rows - self._back[places], rows + self._ahead[places]
+        seen = np.union1d(previous, rows)
+        successor = np.searchsorted(rows, following).clip(max=len(rows) - 1)
+        return Sequences(
+            observation=self._observations_at(seen % self.capacity, stack=True),
+            before=np.searchsorted(seen, previous),
+            after=np.searchsorted(seen, rows),
+            action=self._action.take(places, axis=0),
+            reward=self._reward[places],
+            discount=np.where(self._terminated[places], 0, gamma).astype(np.float32),
+            log_pi=self.extra("log_pi", rows),
+            successor=np.where((following > rows) & (rows[successor] == following), successor, -1),
+        )
+
+    def extra(self, name: str, rows: Array) -> Array:
+        values: Array = self._extras[name][rows % self.capacity]
+        return values
+
+    def _observations_at(self, places: Array, stack: bool) -> dict[str, Array]:
+        """A stream's oldest frame stands in for those before it, as it does for actors."""
+        stacked = self._stacked if stack else []
+        history = [places]
+        while stacked and len(history) < self._frames:
+            history.append((history[-1] - self._back[history[-1]]) % self.capacity)
+        return {
+            name: column.take(
+                np.stack(history[::-1], axis=-1) if name in stacked else places, axis=0
+            )
+            for name, column in self._observation.items()
+        }
 
     def _append(self, rows: Array) -> int:
         places = np.arange(self.end, self.end + len(rows)) % self.capacity
@@ -103,6 +140,8 @@ class ReplayBuffer:
 
         for name, column in self._observation.items():
             column[places] = rows["observation"][name]
+        for name, column in self._extras.items():
+            column[places] = rows[name]
         self._action[places] = rows["action"]
         self._reward[places] = rows["reward"]
         self._terminated[places] = rows["end"] == End.TERMINATED.value

@@ -1,20 +1,24 @@
 """The data plan of off-policy algorithms: batches sampled from replay, at a set ratio."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 
+from rollcast.broker.plan import Allowance, Plan
 from rollcast.broker.rate_limiter import RateLimiter
+from rollcast.broker.replay.buffer import ReplayBuffer
+from rollcast.broker.replay.demos import demonstration_buffer, joined
 from rollcast.broker.replay.samplers import Priorities, StoredPriorities, uniform_rows
 from rollcast.broker.replay.sizing import batch_bytes
 from rollcast.broker.storage.ledger import Pace
 from rollcast.broker.storage.store import Store
 from rollcast.shared import seeds
 from rollcast.shared.bundle import Bundle, Transitions
+from rollcast.shared.config.algo_settings import OffPolicySettings
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import Malformed
 from rollcast.shared.records import Array
-from rollcast.shared.spec import PolicySpec
 
 _BUNDLE_BATCHES = 8
 _BUNDLE_BYTES = 16 << 20
@@ -25,9 +29,17 @@ _PROBE_TAIL = 0.02  # rewards are followed until the discount is this small
 _PROBE_STEPS = 500  # or for this long
 
 
-class ReplayPlan:
-    def __init__(self, config: Config, policy: str, spec: PolicySpec, store: Store) -> None:
-        self._config = config
+class ReplayPlan(Plan):
+    warms_up = True
+
+    def __init__(self, config: Config, policy: str, store: Store) -> None:
+        assert isinstance(config.algo, OffPolicySettings)
+        assert store.spec
+        spec = store.spec.policies[policy]
+        self._config, self._algo = config, config.algo
+        self._demos = (
+            demonstration_buffer(Path(config.demos.path), spec) if config.demos.path else None
+        )
         self._policy = policy
         self._store = store
         self._buffer = store.buffers[policy]
@@ -39,7 +51,7 @@ class ReplayPlan:
 
         sampled = min(progress.batches for progress in self._counts.progress.values())
         self._random = np.random.default_rng(seeds.derive(config.seed, "replay", policy, sampled))
-        pace = (config.algo.updates_per_step, config.algo.warmup_steps)
+        pace = (self._algo.updates_per_step, self._algo.warmup_steps)
         stored = store.ledger.tally.paces.get(policy)
         self.limiter = RateLimiter(
             *pace,
@@ -58,8 +70,18 @@ class ReplayPlan:
     def owed(self) -> int:
         return self.limiter.owed if self._buffer.size else 0
 
+    @property
+    def is_starved(self) -> bool:
+        return self.owed < self.limiter.bundle
+
+    def allowance(self, actors: int) -> Allowance:
+        """While learners are starved everybody goes, so slow or frozen holders block nobody."""
+        return Allowance(self.limiter.chunk, math.inf if self.is_starved else self.limiter.room)
+
+    def due(self, number: int, *, is_draining: bool) -> int:
+        return min(self.owed, self.limiter.bundle) if is_draining or not self.is_starved else 0
+
     def take_stock(self) -> None:
-        """Account for the rows that have arrived."""
         limiter = self.limiter
         limiter.inserted = self._counts.transitions
         if self._config.env.realtime:
@@ -69,29 +91,37 @@ class ReplayPlan:
         )
 
     def draw(self, number: int, batches: int) -> Bundle:
-        config = self._config
-        bundle = Bundle(number=number, first_batch=self.limiter.sampled, batches=batches)
+        config, algo, steps = self._config, self._algo, self._store.ledger.env_steps
+        bundle = Bundle(
+            number=number, first_batch=self.limiter.sampled, batches=batches, env_steps=steps
+        )
         if batches == 0:
             return bundle
         self.limiter.sampled += batches
-        shape = (batches, config.algo.batch_size)
+        shown = (
+            min(algo.batch_size - 1, math.ceil(config.demos.share * algo.batch_size))
+            if self._demos
+            else 0
+        )
+        shape = (batches, algo.batch_size - shown)
         if self._priorities:
-            progress = min(1.0, self._store.ledger.env_steps / config.steps)
-            beta = config.replay.beta + (1 - config.replay.beta) * progress
-            rows, bundle.importance = self._priorities.sample(shape, beta, self._random)
+            beta = config.replay.beta + (1 - config.replay.beta) * min(1.0, steps / config.steps)
+            rows, importance = self._priorities.sample(shape, beta, self._random)
+            bundle.importance = np.pad(importance, ((0, 0), (0, shown)), constant_values=1)
             self._rows[number] = rows
         else:
             rows = uniform_rows(self._buffer, shape, self._random)
         self._sample_age = self._buffer.end - 1 - float(rows.mean())
-        bundle.transitions = self._buffer.transitions(
-            rows, gamma=config.algo.gamma, n_step=config.algo.n_step
-        )
+        bundle.transitions = self._transitions(self._buffer, rows)
+        if self._demos:
+            rows = uniform_rows(self._demos, (batches, shown), self._random)
+            bundle.transitions = joined(bundle.transitions, self._transitions(self._demos, rows))
         bundle.moments = dict(self._counts.moments)
         return bundle
 
     def probe(self) -> Transitions | None:
         """Recent steps, each with the rewards that followed it, to hold Q-values against."""
-        buffer, algo = self._buffer, self._config.algo
+        buffer, algo = self._buffer, self._algo
         recent = np.arange(max(buffer.oldest, buffer.end - _PROBE_ROWS), buffer.end)
         recent = recent[buffer.is_transition(recent)]
         if not recent.size:
@@ -104,9 +134,6 @@ class ReplayPlan:
         limiter = self.limiter
         found = {
             "owed_batches": self.owed,
-            "replay_size": self._buffer.size,
-            "replay_bytes": self._buffer.bytes,
-            "replay_inserted": limiter.inserted,
             "replay_sampled_batches": limiter.sampled,
             "replay_target_ratio": limiter.ratio,
         }
@@ -119,9 +146,13 @@ class ReplayPlan:
 
     def feed_back(self, number: int, errors: Array) -> None:
         rows = self._rows.get(number)
-        if self._priorities is None or rows is None or errors.shape != rows.shape:
+        if (
+            not self._priorities
+            or rows is None
+            or errors.shape != (len(rows), self._algo.batch_size)
+        ):
             raise Malformed(f"errors of shape {errors.shape} do not belong to bundle {number}")
-        self._priorities.update(rows, errors)
+        self._priorities.update(rows, errors[:, : rows.shape[1]])  # demonstrations have none
 
     def retire(self, number: int) -> None:
         self._rows.pop(number, None)
@@ -132,6 +163,9 @@ class ReplayPlan:
     def restore(self, stored: StoredPriorities | None) -> None:
         if self._priorities and stored:
             self._priorities.restore(stored)
+
+    def _transitions(self, buffer: ReplayBuffer, rows: Array) -> Transitions:
+        return buffer.transitions(rows, gamma=self._algo.gamma, n_step=self._algo.n_step)
 
     @property
     def _earning_steps(self) -> int:

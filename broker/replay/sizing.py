@@ -9,22 +9,35 @@ from pathlib import Path
 import psutil
 
 from rollcast.shared import codec
+from rollcast.shared.config.algo_settings import OffPolicySettings
+from rollcast.shared.config.algorithms import blueprint_for
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError
 from rollcast.shared.rows import row_dtype
 from rollcast.shared.spec import PolicySpec, Spec
 
 _PRIORITY_BYTES = 9  # a leaf of the sum tree, and its share of the nodes above
+_STEP_BYTES = 17  # besides the observation and the action
 _LOG_OVERHEAD = 1.25  # the log is trimmed a segment at a time
 
 
 def batch_bytes(config: Config, spec: PolicySpec) -> int:
-    return 2 * config.algo.batch_size * row_dtype(spec).itemsize
+    """At most, for what a bundle cannot be smaller than: a batch from replay, or a rollout."""
+    seen = sum(leaf.field.itemsize for leaf in spec.seen.values())
+    return 2 * _batch(config)[1] * (seen + spec.action.field.itemsize + _STEP_BYTES)
+
+
+def _batch(config: Config) -> tuple[str, int]:
+    if isinstance(config.algo, OffPolicySettings):
+        return "algo.batch_size", config.algo.batch_size
+    return "algo.rollout_steps", config.algo.rollout_steps
 
 
 def require_room(config: Config, spec: Spec, log_folder: Path) -> None:
     capacity = config.replay.capacity
-    row = sum(row_dtype(policy).itemsize for policy in spec.policies.values())
+    row = sum(
+        row_dtype(policy, config.algorithm.extras).itemsize for policy in spec.policies.values()
+    )
     priority = _PRIORITY_BYTES * len(spec.policies) if config.replay.prioritized else 0
     needs = [
         ("memory", row + priority, min(memory_limits())),
@@ -38,10 +51,13 @@ def require_room(config: Config, spec: Spec, log_folder: Path) -> None:
                 f"Lower replay.capacity to well under {int(available / row_bytes):,}."
             )
     for policy in spec.policies.values():
-        widths = (policy.features + policy.action.size, *config.algo.hidden)
+        # Other encoders make few features of many numbers.
+        is_flat = blueprint_for(config.algo, policy).encoder == "flat"
+        features = sum(leaf.features for leaf in policy.seen.values()) if is_flat else 0
+        widths = (features + policy.action.size, *config.algo.hidden, sum(policy.action.choices))
         twin_layer = 2 * 4 * max(a * b for a, b in itertools.pairwise(widths))
         for key, what, size in (
-            ("algo.batch_size", "a batch", batch_bytes(config, policy)),
+            (_batch(config)[0], "a batch", batch_bytes(config, policy)),
             ("algo.hidden", "one layer of the critics", twin_layer),
         ):
             if size > codec.MAX_FRAME_BYTES:

@@ -42,10 +42,15 @@ class Best(Record):
     policies: dict[str, BestPolicy] = {}
 
 
+class Initial(Record):
+    policies: dict[str, Artefact]
+
+
 class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.best_path = folder / "best.safetensors"
+        self._initial = folder / "initial.safetensors"
 
     def paths(self) -> list[Path]:
         """Newest first."""
@@ -79,6 +84,18 @@ class Checkpoints:
                 "or delete them to train new networks on the stored replay."
             )
         return None
+
+    def save_initial(self, policies: dict[str, Artefact]) -> None:
+        record_file.save(self._initial, Initial(policies=policies))
+
+    def initial(self) -> dict[str, Artefact]:
+        """What the run started from, if that was not scratch."""
+        try:
+            return record_file.load(self._initial, Initial).policies
+        except FileNotFoundError:
+            return {}
+        except Malformed as error:
+            raise UserError(f"{error}. Restore it from a backup, or pretrain again.") from None
 
     def save_best(self, best: Best) -> None:
         record_file.save(self.best_path, best)

@@ -16,6 +16,7 @@ class Progress(Record):
     bundle: Count = 0
     batches: Count = 0
     updates: Count = 0
+    cursor: Count = 0  # the first row that a queue has yet to give it
 
 
 class PolicyCounts(Record):

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from rollcast.broker.storage.checkpoints import Checkpoints
 from rollcast.broker.storage.files import write_atomically
 from rollcast.broker.storage.store import read_ledger
+from rollcast.shared.artefact import Artefact
 from rollcast.shared.config import layers
 from rollcast.shared.config.files import read_table
 from rollcast.shared.config.schema import Config
@@ -23,7 +24,7 @@ from rollcast.shared.spec import Spec
 from rollcast.shared.status import Status
 from rollcast.shared.stopwatch import Profile
 
-FORMAT = 1
+FORMAT = 2
 _LAUNCHER_LOCK = "launcher.lock"
 _LOCK_SECONDS = 0.5  # `status` takes the lock for an instant, to see whether it is free
 
@@ -84,7 +85,27 @@ class RunDirectory:
             raise UserError(f"Cannot read {self._identity}: {error!s:.200}") from None
 
     def config(self) -> Config:
-        return layers.adopt(read_table(self._config), str(self._config))
+        table = read_table(self._config)
+        if isinstance(algo := table.get("algo"), dict):
+            algo.setdefault("encoder", "flat")  # format 1 had no other, and no key for it
+        return layers.adopt(table, str(self._config))
+
+    def artefacts(self, which: str) -> dict[str, Artefact]:
+        """The latest policies, or those that evaluated best."""
+        if which == "best":
+            if best := self.checkpoints.best().policies:
+                return {name: each.artefact for name, each in best.items()}
+            raise UserError(
+                f"{self.path} has no best policy, since none has been evaluated. "
+                "Use the latest checkpoint."
+            )
+        if which != "latest":
+            raise UserError(f"The checkpoint is 'latest' or 'best', not {which!r}.")
+        if latest := self.checkpoints.latest():
+            return {name: each.artefact for name, each in latest.policies.items()}
+        if initial := self.checkpoints.initial():
+            return initial
+        raise UserError(f"{self.path} has no checkpoint yet. Let it train past the warm-up.")
 
     def config_under(self, changes: layers.Layer) -> Config:
         """The stored config, if there is one, with `changes` on top."""
@@ -92,15 +113,15 @@ class RunDirectory:
             return layers.resolve(changes)
         self.identity()
         stored = self.config()
-        config = layers.resolve(layers.flatten(stored.model_dump()), changes)
-        if self._has_begun():
+        config = layers.resolve(layers.beneath(stored, changes), changes)
+        if self.has_begun():
             layers.require_resumable(stored, config)
         return config
 
     def identity_under(self, config: Config, spec: Spec | None) -> Identity:
         """Until a run has begun, its environment may still be exchanged for another."""
         identity = self.identity() if self.holds_run else Identity(run_id=secrets.token_hex(8))
-        if identity.spec and self._has_begun():
+        if identity.spec and self.has_begun():
             identity.spec.require_same(spec or identity.spec)
         elif spec or (identity.spec and self.config().env != config.env):
             identity.spec = spec
@@ -110,6 +131,7 @@ class RunDirectory:
         """Store what the run now is. The caller holds the lock."""
         for folder in (self.replay, self.logs, self.checkpoints.best_path.parent):
             folder.mkdir(exist_ok=True)
+        identity.format = FORMAT
         write_atomically(self._identity, _json(identity.model_dump_json(indent=2)))
         write_atomically(self._config, _json(config.model_dump_json(indent=2)))
 
@@ -198,7 +220,7 @@ class RunDirectory:
                 "Choose another --run-dir."
             ) from None
 
-    def _has_begun(self) -> bool:
+    def has_begun(self) -> bool:
         if self.checkpoints.paths():
             return True
         ledger = read_ledger(self.replay)

@@ -14,7 +14,6 @@ from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import Malformed
 from rollcast.shared.records import Array
 from rollcast.shared.rows import Chunk, End, non_finite, row_dtype
-from rollcast.shared.spaces import ObservationCodec
 from rollcast.shared.spec import Spec
 
 
@@ -35,15 +34,15 @@ class Store:
     """What is in memory. Reading it changes nothing on disk; `Journal` does the writing."""
 
     def __init__(self, config: Config, spec: Spec | None) -> None:
-        self._config = config
         self.ledger = Ledger()
         self.buffers: dict[str, ReplayBuffer] = {}
         self.segments: dict[Path, dict[str, int]] = {}  # the rows that came before each
         self._dtypes: dict[str, np.dtype] = {}
         self._normalised: dict[str, list[str]] = {}
+        self._extras: tuple[str, ...] = ()
         self.spec: Spec | None = None
         if spec:
-            self.adopt(spec)
+            self.adopt(config, spec)
 
     @classmethod
     def load(cls, folder: Path, config: Config, spec: Spec | None) -> "Store":
@@ -55,15 +54,16 @@ class Store:
                 store.apply(entry)
         return store
 
-    def adopt(self, spec: Spec) -> None:
-        self.spec = spec
+    def adopt(self, config: Config, spec: Spec) -> None:
+        self.spec, self._extras = spec, config.algorithm.extras
         for name, policy in spec.policies.items():
-            self._dtypes[name] = row_dtype(policy)
-            self.buffers[name] = ReplayBuffer(policy, self._config.replay.capacity)
+            self._dtypes[name] = row_dtype(policy, self._extras)
+            self.buffers[name] = ReplayBuffer(policy, config.replay.capacity, 0, self._extras)
             self.ledger.counts(name)
-            leaves = ObservationCodec(policy.observation).leaves
-            boxes = [field for field, leaf in leaves.items() if leaf.kind == "Box" and leaf.size]
-            self._normalised[name] = boxes if self._config.algo.normalize_observations else []
+            boxes = [
+                field for field, leaf in policy.leaves.items() if leaf.kind == "Box" and leaf.size
+            ]
+            self._normalised[name] = boxes if config.algo.normalize_observations else []
 
     def vet(self, chunk: Chunk) -> None:
         """Raises Malformed unless the chunk may go into the log."""
@@ -111,7 +111,7 @@ class Store:
             if buffer.oldest < buffer.end <= rows:
                 buffer.skip_to(rows)
             else:
-                self.buffers[name] = ReplayBuffer(policy, buffer.capacity, first_row=rows)
+                self.buffers[name] = ReplayBuffer(policy, buffer.capacity, rows, self._extras)
         self.segments[path] = self.rows()
 
     def rows(self) -> dict[str, int]:

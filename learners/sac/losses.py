@@ -1,6 +1,7 @@
 """SAC's losses as pure functions. Equation numbers are those of arXiv 1812.05905.
 
-`q_*` has the shape [twin, batch], and everything else [batch]. `tp1` is time t + 1.
+`q_*` has the shape [twin, batch], and everything else [batch]. `tp1` is time t + 1. The critics'
+loss against the soft target is `off_policy.twins.critic_loss` (equation 5).
 """
 
 import torch
@@ -12,14 +13,6 @@ def soft_target(
 ) -> Tensor:
     """r + discount·(min Q̄(s′, a′) − α·log π(a′|s′)), from equations 3 and 5."""
     return r_t + discount_t * (q_tp1.amin(dim=0) - temperature * log_pi_tp1)
-
-
-def critic_loss(*, q_t: Tensor, target_t: Tensor, importance: Tensor | None = None) -> Tensor:
-    """Half the squared TD error, averaged over the batch and summed over the twins (equation 5)."""
-    squared = (q_t - target_t.detach()).square()
-    if importance is not None:
-        squared = importance * squared
-    return 0.5 * squared.mean(dim=1).sum()
 
 
 def policy_loss(*, q_t: Tensor, log_pi_t: Tensor, temperature: Tensor) -> Tensor:

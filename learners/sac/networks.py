@@ -1,30 +1,29 @@
-"""SAC's two modules of weights. Each half trains one, and holds a copy of the other."""
+"""SAC's policy, for Box and for Discrete actions. One half trains it, and the other has a copy."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from rollcast.learners.off_policy.twins import TwinCritic
 from rollcast.shared.artefact import Blueprint
-from rollcast.shared.config.algorithms import SacSettings
-from rollcast.shared.networks.encoders import ENCODERS
+from rollcast.shared.config.algo_settings import SacSettings
 from rollcast.shared.networks.gaussian import GaussianHead
-from rollcast.shared.networks.layers import MlpEnsemble
+from rollcast.shared.networks.policy import HEADS
+
+# Of log n. At the 0.98 of arXiv 1910.07207, a policy that prefers any action is below its target.
+_DISCRETE_ENTROPY_SHARE = 0.5
+# Between equally good choices entropy stays high at any temperature, which would fall for ever.
+_DISCRETE_TEMPERATURES = (1e-4, 1e2)
 
 
-class TwinCritic(nn.Module):
-    """Two Q-functions, and the encoder whose features the policy uses too."""
+class Trial(NamedTuple):
+    """What the policy does in a batch of states, and what the critics make of it."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
-        super().__init__()
-        self.encoder = ENCODERS[blueprint.encoder](blueprint)
-        inputs = self.encoder.size + blueprint.spec.action.size
-        self.twins = MlpEnsemble(2, inputs, blueprint.hidden, 1)
-
-    def forward(self, features: Tensor, action: Tensor) -> Tensor:
-        """Q-values of shape [twin, batch]."""
-        q: Tensor = self.twins(torch.cat([features, action], dim=1))
-        return q.squeeze(2)
+    q: Tensor  # [twin, batch]
+    log_pi: Tensor
+    actions: Tensor
 
 
 class SoftPolicy(nn.Module):
@@ -32,16 +31,34 @@ class SoftPolicy(nn.Module):
 
     def __init__(self, features: int, settings: SacSettings, blueprint: Blueprint) -> None:
         super().__init__()
-        self.head = GaussianHead(features, blueprint)
+        self.head = HEADS[blueprint.head](features, blueprint)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(settings.temperature or 1)))
         self._fixed = None if settings.tune_temperature else settings.temperature
+        action = blueprint.spec.action
+        self._is_discrete = bool(action.choices)
+        if settings.target_entropy != "auto":
+            self.target_entropy = settings.target_entropy
+        elif self._is_discrete:
+            self.target_entropy = _DISCRETE_ENTROPY_SHARE * math.log(action.choices[0])
+        else:
+            self.target_entropy = -action.size
 
     @property
     def temperature(self) -> Tensor:
         tuned = self.log_temperature.detach().exp()
         return tuned if self._fixed is None else torch.full_like(tuned, self._fixed)
 
+    @torch.no_grad()
+    def bound_temperature(self) -> None:
+        if self._is_discrete:
+            self.log_temperature.clamp_(*map(math.log, _DISCRETE_TEMPERATURES))
 
-def build_networks(settings: SacSettings, blueprint: Blueprint) -> tuple[TwinCritic, SoftPolicy]:
-    critic = TwinCritic(blueprint)
-    return critic, SoftPolicy(critic.encoder.size, settings, blueprint)
+    def trial(self, features: Tensor, critic: TwinCritic, its_features: Tensor) -> Trial:
+        """One reparameterised sample in a Box, and the exact expectation over Discrete choices."""
+        if isinstance(self.head, GaussianHead):
+            actions, log_pi = self.head.sample(features)
+            return Trial(critic(its_features, actions), log_pi, actions)
+        log_pi = self.head.layers(features).log_softmax(dim=1)
+        pi, q = log_pi.exp(), critic.twins(its_features).amin(dim=0)
+        likeliest = log_pi.argmax(dim=1, keepdim=True)
+        return Trial((pi * q).sum(dim=1).expand(2, -1), (pi * log_pi).sum(dim=1), likeliest)

@@ -30,7 +30,9 @@ Env = Annotated[
         "--env", metavar="ENV", help="A Gymnasium id, package.module:factory or file.py:factory."
     ),
 ]
-Algo = Annotated[str | None, Option(metavar="NAME", help="The algorithm: sac.")]
+Algo = Annotated[
+    str | None, Option(metavar="NAME", help="sac, td3 or ppo. The default fits the actions.")
+]
 # Numbers arrive as text, so that the config's own rules read them: 1e6 is a number of steps.
 Actors = Annotated[str | None, Option(metavar="N", help="How many actors to start.")]
 Steps = Annotated[str | None, Option(metavar="N", help="Training steps in the whole run.")]
@@ -38,6 +40,13 @@ Seed = Annotated[str | None, Option(metavar="N", help="The seed of every random 
 RunDir = Annotated[
     Path | None,
     Option(metavar="DIR", help="Where the run is kept; one that is there is continued."),
+]
+Init = Annotated[
+    Path | None,
+    Option(metavar="RUN_DIR", help="Start from that run's policy, or a pretrained one."),
+]
+Demos = Annotated[
+    Path | None, Option(metavar="PATH", help="Mix these demonstrations into each batch.")
 ]
 Bind = Annotated[
     str | None,

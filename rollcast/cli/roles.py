@@ -11,9 +11,11 @@ from typer import Argument, Option
 from rollcast.cli.options import (
     Algo,
     Assignments,
+    Demos,
     Device,
     Env,
     Http,
+    Init,
     OnDevice,
     RoleKeys,
     RunDir,
@@ -74,6 +76,8 @@ def broker(
     steps: Steps = None,
     seed: Seed = None,
     run_dir: RunDir = None,
+    init: Init = None,
+    demos: Demos = None,
     bind: Bind = None,
     http: Http = None,
     keys: RoleKeys = None,
@@ -89,7 +93,7 @@ def broker(
     from rollcast.shared.transport import endpoints
     from rollcast.shared.transport.keys import for_broker
 
-    flags = settings.Flags(env, algo, None, steps, seed, run_dir)
+    flags = settings.Flags(env, algo, None, steps, seed, run_dir, init, demos)
     request = settings.request(source, flags, assignments or ())
     env_id = request.config().env.id  # now, so that a mistake leaves no new folder behind
     if (

@@ -9,9 +9,11 @@ from rollcast.cli.options import (
     Algo,
     Assignments,
     Bind,
+    Demos,
     Device,
     Env,
     Http,
+    Init,
     Keys,
     On,
     OnDevice,
@@ -32,6 +34,8 @@ def train(
     steps: Steps = None,
     seed: Seed = None,
     run_dir: RunDir = None,
+    init: Init = None,
+    demos: Demos = None,
     bind: Bind = None,
     http: Http = None,
     device: OnDevice = Device.AUTO,
@@ -50,7 +54,7 @@ def train(
     from rollcast.launch.display import Display
     from rollcast.launch.placement import Placement
 
-    flags = settings.Flags(env, algo, actors, steps, seed, run_dir)
+    flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos)
     request = settings.request(source, flags, assignments or ())
     run_blocking(
         request, Placement(bind, http, device.value, keys, on.value, ray_address), Display()
@@ -65,6 +69,8 @@ def config(
     steps: Steps = None,
     seed: Seed = None,
     run_dir: RunDir = None,
+    init: Init = None,
+    demos: Demos = None,
     bind: Bind = None,
     http: Http = None,
     device: OnDevice = Device.AUTO,
@@ -76,13 +82,19 @@ def config(
     """Print the config that `train` would use, as JSON."""
     from rollcast import settings
     from rollcast.emulators import factories
+    from rollcast.emulators.simulator_pool import describe
     from rollcast.launch.placement import Placement
+    from rollcast.shared.errors import UserError
+    from rollcast.shared.lifecycle import run_loop
 
     Placement(bind, http, device.value, keys, on.value, ray_address).check()
-    flags = settings.Flags(env, algo, actors, steps, seed, run_dir)
+    flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos)
     request = settings.request(source, flags, assignments or ())
     resolved = request.config()
     request.require_env_file()
     with contextlib.redirect_stdout(sys.stderr):  # a user's module may print as it is imported
         factories.find(resolved.env.id)
+    if "algo.name" not in request.changes and not request.directory.holds_run:
+        with contextlib.suppress(UserError):  # `train` will say why it cannot be made
+            resolved = request.fitted(run_loop(describe(resolved.env))).config()
     print(resolved.model_dump_json(indent=2))

@@ -24,6 +24,8 @@ def train(
     steps: int | None = None,
     seed: int | None = None,
     run_dir: str | Path | None = None,
+    init: str | Path | None = None,
+    demos: str | Path | None = None,
     bind: str | None = None,
     http: str | None = None,
     device: Literal["auto", "cpu", "cuda"] = "auto",
@@ -38,24 +40,23 @@ def train(
     `config` is a file, a recipe's name or a mapping. `overrides` is `--set`, as in
     `{"algo.gamma": 0.98}`. Raises UserError for a mistake, and RunFailed if the run fails.
     """
-    flags = settings.Flags(env, algo, actors, steps, seed, run_dir)
+    flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos)
     request = settings.request(config, flags, [layers.flatten(overrides or {})])
     placement = Placement(bind, http, device, Path(keys) if keys else None, on, ray_address)
-    run_blocking(request, placement, Display(quiet=quiet))
-    return request.directory.path
+    return run_blocking(request, placement, Display(quiet=quiet))
 
 
-def run_blocking(request: settings.Request, placement: Placement, display: Display) -> None:
+def run_blocking(request: settings.Request, placement: Placement, display: Display) -> Path:
     """An interruption stops the run in good order, and is raised again afterwards."""
     interrupted = threading.Event()
 
-    async def main() -> None:
+    async def main() -> Path:
         stop = asyncio.Event()
         launcher = asyncio.create_task(launch(request, placement, display, stop))
         while not (await asyncio.wait([launcher], timeout=0.1))[0]:
             if interrupted.is_set():
                 stop.set()
-        launcher.result()
+        return launcher.result()
 
     with concurrent.futures.ThreadPoolExecutor(1) as thread:
         result = thread.submit(asyncio.run, main())
@@ -66,4 +67,4 @@ def run_blocking(request: settings.Request, placement: Placement, display: Displ
             while not result.done():
                 with contextlib.suppress(KeyboardInterrupt):  # stopping takes seconds at most
                     concurrent.futures.wait([result])
-        result.result()
+        return result.result()

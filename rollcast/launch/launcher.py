@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
+from pathlib import Path
 
 from rollcast import summary
-from rollcast.broker.replay.sizing import require_room
+from rollcast.broker.admission import admit
 from rollcast.broker.reports import stored_status
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.simulator_pool import describe
@@ -15,45 +16,49 @@ from rollcast.launch.roster import Roster
 from rollcast.launch.spawner import Spawner
 from rollcast.launch.supervisor import Supervisor
 from rollcast.settings import Request
-from rollcast.shared.config.algorithms import ALGORITHMS, require_fit
+from rollcast.shared.config.algo_settings import OffPolicySettings
+from rollcast.shared.config.algorithms import ALGORITHMS
 from rollcast.shared.config.layers import differences
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed, extra
 from rollcast.shared.lifecycle import first_of
-from rollcast.shared.status import Status
+from rollcast.shared.spec import Spec
 
 
 async def launch(
     request: Request, placement: Placement, display: Display, stop: asyncio.Event
-) -> Status | None:
-    """Train until the run is over. Returns None if it was stopped before it began."""
+) -> Path:
+    """Train until the run is over or `stop` is set. Returns the run directory."""
     placement.check()
     request.require_env_file()
-    config, directory = request.config(), request.directory
-    if _is_done(directory, config):
-        status = stored_status(directory)
-        display.say(summary.of_ending(status, directory))
-        return status
+    if _has_nothing_to_do(request, display):
+        return request.directory.path
 
     with contextlib.ExitStack() as claims:
         spawners: list[Spawner] = [ForkSpawner(["rollcast.broker.broker", "rollcast.settings"])]
         try:
-            for_members, placement = await _site(config, placement, display, claims)
+            for_members, placement = await _site(placement, display, claims)
             spawners.append(for_members)
-            await first_of(_prepare(directory, config, display, claims), stop.wait())
+            describing = asyncio.ensure_future(describe(request.config().env))
+            await first_of(describing, stop.wait())
             if stop.is_set():
-                return None
+                return request.directory.path
+            request = request.fitted(describing.result())
+            if _has_nothing_to_do(request, display):
+                return request.directory.path
+            config, directory = request.config(), request.directory
+            _prepare(directory, config, describing.result(), display, claims)
             roster = Roster(config, directory, placement, spawners[0], for_members)
             with display.showing():
                 status = await Supervisor(roster, display).run(stop)
         finally:
             await asyncio.gather(*(spawner.close() for spawner in spawners))
     display.say(summary.of_ending(status, directory))
-    return status
+    return directory.path
 
 
 async def _site(
-    config: Config, placement: Placement, display: Display, claims: contextlib.ExitStack
+    placement: Placement, display: Display, claims: contextlib.ExitStack
 ) -> tuple[Spawner, Placement]:
     """What runs the members, and a placement of the broker by which they can reach it."""
     if placement.on == "ray":
@@ -65,26 +70,33 @@ async def _site(
     preload = [
         "rollcast.control",
         "rollcast.learners.learner",
-        ALGORITHMS[config.algo.name].module,
+        *(algorithm.module for algorithm in ALGORITHMS.values()),
         "rollcast.actors.actor",
         "rollcast.actors.evaluator",
     ]
     return ForkSpawner(preload), placement
 
 
-def _is_done(directory: RunDirectory, config: Config) -> bool:
+def _has_nothing_to_do(request: Request, display: Display) -> bool:
+    """If so, it says how the run ended."""
+    config, directory = request.config(), request.directory
     if not directory.holds_run or directory.live_broker() or directory.config() != config:
         return False
     status = stored_status(directory)
-    return status.state == "finished" and status.env_steps >= config.steps
+    if is_done := status.state == "finished" and status.env_steps >= config.steps:
+        display.say(summary.of_ending(status, directory))
+    return is_done
 
 
-async def _prepare(
-    directory: RunDirectory, config: Config, display: Display, claims: contextlib.ExitStack
+def _prepare(
+    directory: RunDirectory,
+    config: Config,
+    spec: Spec,
+    display: Display,
+    claims: contextlib.ExitStack,
 ) -> None:
-    spec = await describe(config.env)
-    require_fit(config.algo, spec)
-    require_room(config, spec, directory.replay)
+    directory.identity_under(config, spec)  # so that another environment is refused as just that
+    admit(directory, config, spec)
     with directory.locked():
         try:
             claims.enter_context(directory.supervised())
@@ -97,8 +109,9 @@ async def _prepare(
     display.say(f"{start} {config.algo.name.upper()} on {config.env.id}, in {directory.path}")
     if changed:
         display.note(f"Changed {', '.join(changed)}.")
-    if config.steps <= config.algo.warmup_steps:
-        display.note(
-            f"Nothing will be learnt: steps ({config.steps:,}) is within "
-            f"algo.warmup_steps ({config.algo.warmup_steps:,})."
-        )
+    if isinstance(config.algo, OffPolicySettings):
+        needed, what = config.algo.warmup_steps, "algo.warmup_steps"
+    else:
+        needed, what = config.algo.rollout_steps // 2 - 1, "half of algo.rollout_steps"
+    if config.steps <= needed:
+        display.note(f"Nothing will be learnt: steps ({config.steps:,}) is within {what}.")

@@ -1,112 +1,113 @@
-"""The table of algorithms and their settings. It needs no torch, so that every role can read it."""
+"""The table of algorithms. It needs no torch, so that every role can read it."""
 
 import math
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from pydantic import Field, field_validator
-
-from rollcast.shared.config.section import AnyCase, Real, Section, Whole
+from rollcast.shared.artefact import Blueprint, HeadName
+from rollcast.shared.config.algo_settings import (
+    AlgoSettings,
+    OffPolicySettings,
+    PpoSettings,
+    SacSettings,
+    Td3Settings,
+)
 from rollcast.shared.errors import UserError
-from rollcast.shared.spec import Spec
+from rollcast.shared.spec import PolicySpec, Spec
 
+DEFAULT = "sac"
 
-class SacSettings(Section):
-    name: Annotated[Literal["sac"], AnyCase] = "sac"
-    """The algorithm."""
-    hidden: tuple[Annotated[Whole, Field(ge=1, le=8192)], ...] = Field(
-        default=(256, 256), min_length=1, max_length=16
-    )
-    """Widths of the hidden layers, in the policy and in each critic."""
-    batch_size: Whole = Field(default=256, ge=1, le=1 << 16)
-    """Transitions in each update."""
-    gamma: Real = Field(default=0.99, ge=0, le=1)
-    """Discount per step."""
-    n_step: Whole = Field(default=1, ge=1, le=1000)
-    """Rewards summed before bootstrapping."""
-    policy_lr: Real = Field(default=3e-4, gt=0)
-    """Adam's learning rate for the policy."""
-    critic_lr: Real = Field(default=1e-3, gt=0)
-    """Adam's learning rate for the critics."""
-    temperature_lr: Real = Field(default=1e-3, gt=0)
-    """Adam's learning rate for the temperature."""
-    tau: Real = Field(default=0.005, gt=0, le=1)
-    """Share of the critics that each soft update mixes into their targets."""
-    publish_tau: Real = Field(default=0.5, gt=0, le=1)
-    """Share of the policy that each bundle mixes into what actors run; 1 turns averaging off."""
-    warmup_steps: Whole = Field(default=1_000, ge=0)
-    """Steps of uniformly random actions before learning starts."""
-    updates_per_step: Real = Field(default=1.0, gt=0, le=1000)
-    """Batches sampled for each step after the warm-up: the replay ratio."""
-    critic_interval: Whole = Field(default=1, ge=1)
-    """Update the critics on one batch in this many."""
-    policy_interval: Whole = Field(default=1, ge=1)
-    """Update the policy and the temperature on one batch in this many."""
-    target_interval: Whole = Field(default=1, ge=1)
-    """Soft-update the target critics on one batch in this many."""
-    temperature: Real = Field(default=1.0, ge=0)
-    """Weight of the entropy bonus: its fixed value, or where tuning starts."""
-    tune_temperature: bool = True
-    """Adjust the temperature so that the policy's entropy meets its target."""
-    target_entropy: Annotated[Real | Literal["auto"], AnyCase] = "auto"
-    """In nats, for actions scaled to [-1, 1]; "auto" is minus the size of an action."""
-    log_std_bounds: tuple[Real, Real] = (-20.0, 2.0)
-    """Lowest and highest log σ of the policy's Gaussian."""
-    max_grad_norm: Real = Field(default=40.0, ge=0)
-    """Gradients are scaled down to this norm; 0 turns clipping off."""
-    loss_limit: Real = Field(default=1e12, gt=0)
-    """An update is skipped if its loss is larger than this, or not finite."""
-    noise: Annotated[Literal["none", "gaussian", "ou"], AnyCase] = "none"
-    """Extra exploration noise: "none", "gaussian" or "ou" (Ornstein-Uhlenbeck)."""
-    noise_scale: Real = Field(default=0.1, ge=0)
-    """Standard deviation of the noise, as a share of half the action range."""
-    normalize_observations: bool = False
-    """Standardise Box observations by their running mean and variance."""
-    reward_scale: Real = Field(default=1.0, gt=0)
-    """Multiplies rewards for learning only; reported returns stay the environment's own."""
-
-    @field_validator("log_std_bounds")
-    @classmethod
-    def _is_a_range(cls, bounds: tuple[float, float]) -> tuple[float, float]:
-        if not -50 <= bounds[0] < bounds[1] <= 20:
-            raise ValueError("Input should be a lower and then a higher number, from -50 to 20")
-        return bounds
-
-
-AlgoSettings = SacSettings
+# Settings that stored weights depend on.
+STRUCTURE = ("hidden", "encoder", "attention_width", "normalize_observations")
 
 
 @dataclass(frozen=True)
 class Algorithm:
-    action_spaces: tuple[str, ...]
-    plan: Literal["replay"]  # how the broker feeds it
+    settings: type[AlgoSettings]
+    heads: dict[str, HeadName]  # for each kind of action space that it can choose in
+    plan: Literal["replay", "queue"]  # how the broker feeds it
     module: str  # has `build_half`; only learners import it
-    structure: tuple[str, ...]  # settings that stored weights depend on
+    defaults: dict[str, Any] = field(default_factory=dict)  # where they are not the schema's
+    fine_tuning: dict[str, Any] = field(default_factory=dict)  # more, to start from a policy
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        """What each row must say of the policy that chose its action."""
+        return ("log_pi", "version") if self.plan == "queue" else ()
 
 
 ALGORITHMS = {
     "sac": Algorithm(
-        action_spaces=("Box",),
+        SacSettings,
+        heads={"Box": "gaussian", "Discrete": "categorical"},
         plan="replay",
         module="rollcast.learners.sac",
-        structure=("name", "hidden", "normalize_observations"),
+        fine_tuning={"algo.temperature": 0.05},
+    ),
+    "td3": Algorithm(
+        Td3Settings,
+        heads={"Box": "deterministic"},
+        plan="replay",
+        module="rollcast.learners.td3",
+        defaults={"algo.policy_interval": 2, "algo.policy_lr": 1e-3, "algo.noise": "gaussian"},
+    ),
+    "ppo": Algorithm(
+        PpoSettings,
+        heads={
+            "Box": "clipped",
+            "Discrete": "categorical",
+            "MultiDiscrete": "categorical",
+            "MultiBinary": "categorical",
+        },
+        plan="queue",
+        module="rollcast.learners.ppo",
+        defaults={
+            "algo.hidden": (64, 64),
+            "algo.batch_size": 128,
+            "algo.max_grad_norm": 0.5,
+            "replay.capacity": 100_000,
+            "eval.interval": 10_000,
+        },
     ),
 }
 
 
+def fitting(spec: Spec) -> list[str]:
+    """The algorithms that can choose this environment's actions, the default first."""
+    kinds = {policy.action.kind for policy in spec.policies.values()}
+    return [name for name, algorithm in ALGORITHMS.items() if kinds <= algorithm.heads.keys()]
+
+
 def require_fit(settings: AlgoSettings, spec: Spec) -> None:
-    """Refuse an algorithm that cannot choose this environment's actions."""
-    supported = ALGORITHMS[settings.name].action_spaces
-    for policy in spec.policies.values():
-        if policy.action.kind not in supported:
+    """Refuse settings that this environment's actions rule out."""
+    for action in (policy.action for policy in spec.policies.values()):
+        if action.kind not in ALGORITHMS[settings.name].heads:
             raise UserError(
-                f"algo.name: {settings.name} needs {' or '.join(supported)} actions, and this "
-                f"environment's are {policy.action.kind}. Choose an environment with such "
-                "actions, or wrap this one."
+                f"algo.name: {settings.name} cannot choose this environment's {action.kind} "
+                f"actions. Use {' or '.join(fitting(spec))}."
             )
-        most = policy.action.size * math.log(2)  # that of uniform actions
-        if settings.target_entropy != "auto" and settings.target_entropy >= most:
+        is_noisy = isinstance(settings, OffPolicySettings) and settings.noise != "none"
+        if is_noisy and action.choices:
             raise UserError(
-                f"algo.target_entropy cannot be {settings.target_entropy:g}: no policy with these "
-                f"actions reaches {most:.3g}. Lower it, or leave it at auto."
+                f'algo.noise cannot be added to {action.kind} actions. Set it to "none".'
             )
+        if isinstance(settings, SacSettings) and settings.target_entropy != "auto":
+            # The most is that of uniform actions.
+            most = math.log(action.choices[0]) if action.choices else action.size * math.log(2)
+            if settings.target_entropy >= most:
+                raise UserError(
+                    f"algo.target_entropy cannot be {settings.target_entropy:g}: no policy with "
+                    f"these actions reaches {most:.3g}. Lower it, or leave it at auto."
+                )
+
+
+def blueprint_for(settings: AlgoSettings, spec: PolicySpec) -> Blueprint:
+    encoder = settings.encoder
+    if encoder == "auto":
+        encoder = "composite" if spec.images or spec.sets else "flat"
+    return Blueprint(
+        spec=spec,
+        encoder=encoder,
+        head=ALGORITHMS[settings.name].heads[spec.action.kind],
+        **settings.model_dump(include={*STRUCTURE, "log_std_bounds"} - {"encoder"}),
+    )

@@ -11,10 +11,12 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
-from rollcast.shared.config.algorithms import ALGORITHMS
+from rollcast.shared.config.algo_settings import CommonSettings
+from rollcast.shared.config.algorithms import ALGORITHMS, DEFAULT, STRUCTURE, fitting
 from rollcast.shared.config.schema import Config
 from rollcast.shared.config.section import Section
 from rollcast.shared.errors import UserError
+from rollcast.shared.spec import Spec
 
 Layer = dict[str, Any]
 
@@ -25,7 +27,12 @@ _MAX_DEPTH = 32
 
 def _fields(section: type[Section], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
     for name, field in section.model_fields.items():
-        if isinstance(field.default, Section):
+        if name == "algo":
+            for settings in (CommonSettings, *(each.settings for each in ALGORITHMS.values())):
+                yield from (
+                    (key, own) for key, own in _fields(settings, "algo.") if own.description
+                )
+        elif isinstance(field.default, Section):
             yield from _fields(type(field.default), f"{prefix}{name}.")
         else:
             yield prefix + name, field
@@ -105,20 +112,60 @@ def parse_assignment(assignment: str) -> Layer:
 
 def resolve(*layers: Layer) -> Config:
     """The defaults under all the layers. `env.kwargs` is replaced whole, or one key at a time."""
+    name = _algorithm_of({key: value for layer in layers for key, value in layer.items()})
+    is_fine_tuning = any(layer.get("init.policy") for layer in layers)
+    defaults = ALGORITHMS[name].defaults | (ALGORITHMS[name].fine_tuning if is_fine_tuning else {})
     table: dict[str, Any] = {}
-    for layer in layers:
+    for layer in (defaults, *layers, {"algo.name": name}):
         for key, value in layer.items():
-            *sections, name = key.split(".")
+            *sections, last = key.split(".")
             node = table
             for section in sections:
                 inner = node.get(section)
                 node[section] = dict(inner) if isinstance(inner, Mapping) else {}
                 node = node[section]
-            node[name] = value
+            node[last] = value
     try:
         return Config.model_validate(table)
     except ValidationError as error:
         raise UserError(_explain(error)) from None
+
+
+def algorithms_with(key: str) -> list[str]:
+    section, _, name = key.partition(".")
+    return [
+        algorithm
+        for algorithm, each in ALGORITHMS.items()
+        if section != "algo" or name in each.settings.model_fields
+    ]
+
+
+def _algorithm_of(layer: Layer) -> str:
+    name = str(layer.get("algo.name", DEFAULT)).strip().lower()
+    if name not in ALGORITHMS:
+        known = ", ".join(map(repr, ALGORITHMS))
+        raise UserError(f"algo.name cannot be {name!r:.80}. It should be one of {known}.")
+    for key in layer:
+        if name not in (owners := algorithms_with(key)):
+            raise UserError(
+                f"{key} is a setting of {' and '.join(owners)}, not of {name}. "
+                f"Leave it out, or use --algo {owners[0]}."
+            )
+    return name
+
+
+def beneath(stored: Config, changes: Layer) -> Layer:
+    """A stored config as a layer, less its algorithm's settings if `changes` names another."""
+    layer = flatten(stored.model_dump())
+    if str(changes.get("algo.name", stored.algo.name)).strip().lower() == stored.algo.name:
+        return layer
+    return {key: value for key, value in layer.items() if not key.startswith("algo.")}
+
+
+def choice_for(spec: Spec, config: Config, changes: Layer) -> Layer:
+    """Names an algorithm that fits, if the user has named none and the default does not."""
+    is_open = "algo.name" not in changes and config.algo.name == DEFAULT
+    return {"algo.name": fitting(spec)[0]} if is_open and DEFAULT not in fitting(spec) else {}
 
 
 def adopt(table: Mapping[Any, Any], origin: str) -> Config:
@@ -149,15 +196,21 @@ def _explain(error: ValidationError) -> str:
 
 def differences(stored: Config, wanted: Config) -> list[str]:
     old, new = (flatten(config.model_dump(mode="json")) for config in (stored, wanted))
-    return [f"{key} from {old[key]!r} to {new[key]!r}" for key in new if old[key] != new[key]]
+    changed = (key for key in new if key in old and old[key] != new[key])
+    return [f"{key} from {old[key]!r} to {new[key]!r}" for key in changed]
 
 
 def require_resumable(stored: Config, wanted: Config) -> None:
     """Refuse, by name, a change that the run's weights would not survive."""
-    for name in ALGORITHMS[stored.algo.name].structure:
+    for name in ("name", *STRUCTURE):
         old, new = stored.algo.model_dump(mode="json")[name], getattr(wanted.algo, name)
         if getattr(stored.algo, name) != new:
             raise UserError(
                 f"algo.{name} cannot change in a run that has begun: it is {old}. "
                 "Keep that value, or start a new run with another --run-dir."
             )
+    if wanted.init.policy not in ("", stored.init.policy):
+        raise UserError(
+            "init.policy cannot be set for a run that has begun. "
+            "Start a new run with another --run-dir."
+        )

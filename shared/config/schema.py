@@ -1,14 +1,15 @@
 """The config of a run: every key, its default and its line of help."""
 
 from pathlib import PurePath
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from rollcast.shared import codec
-from rollcast.shared.config.algorithms import AlgoSettings
-from rollcast.shared.config.section import Real, Section, Whole
+from rollcast.shared.config.algo_settings import AlgoSettings, OffPolicySettings, SacSettings
+from rollcast.shared.config.algorithms import ALGORITHMS, DEFAULT, Algorithm
+from rollcast.shared.config.section import AnyCase, Real, Section, Whole
 from rollcast.shared.errors import Malformed
 
 MAX_ACTORS = 1024  # that a launcher starts
@@ -25,6 +26,8 @@ class EnvSettings(Section):
     """Seconds that a step or a reset may take before the environment is replaced."""
     realtime: bool = False
     """The environment cannot wait, so actors are never held back for the learners."""
+    frame_stack: Whole = Field(default=1, ge=1, le=32)
+    """The policy sees this many of the latest images, or of each Box if there is no image."""
 
     @field_validator("kwargs", mode="before")
     @classmethod
@@ -60,6 +63,27 @@ class ReplaySettings(Section):
     """Exponent of the importance weights at the start; it rises to 1 over the run."""
 
 
+class DemoSettings(Section):
+    path: str = ""
+    """A folder or a file of demonstrations on the broker's host, to mix into off-policy batches."""
+    share: Real = Field(default=0.25, gt=0, lt=1)
+    """The share of each batch that comes from them."""
+
+
+class InitSettings(Section):
+    policy: str = ""
+    """The directory of an earlier run, or of `rollcast pretrain`, whose policy to start from."""
+    checkpoint: Annotated[Literal["latest", "best"], AnyCase] = "latest"
+    """Which of that run's policies: `latest` or `best`."""
+    hold_steps: Whole = Field(default=3_000, ge=0)
+    """That policy is left as it is for this many steps, while the new critics learn its value."""
+
+
+class LogSettings(Section):
+    tensorboard: bool = False
+    """Also write returns and metrics for TensorBoard, in the run directory."""
+
+
 class ActorSettings(Section):
     count: Whole = Field(default=2, ge=0, le=MAX_ACTORS)
     """Actors that `rollcast train` starts; more may join by hand."""
@@ -89,29 +113,45 @@ class Config(Section):
     steps: Whole = Field(default=20_000, ge=1)
     """Training steps in the whole run, over all actors."""
     env: EnvSettings = EnvSettings()
-    algo: AlgoSettings = AlgoSettings()
+    algo: AlgoSettings = SacSettings()
     replay: ReplaySettings = ReplaySettings()
+    demos: DemoSettings = DemoSettings()
+    init: InitSettings = InitSettings()
     actors: ActorSettings = ActorSettings()
     eval: EvalSettings = EvalSettings()
     checkpoint: CheckpointSettings = CheckpointSettings()
+    logs: LogSettings = LogSettings()
+
+    @property
+    def algorithm(self) -> Algorithm:
+        return ALGORITHMS[self.algo.name]
+
+    @field_validator("algo", mode="before")
+    @classmethod
+    def _as_its_algorithms(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        return ALGORITHMS[table.get("name", DEFAULT)].settings.model_validate(table)
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
-        needs = {
-            "algo.batch_size": self.algo.batch_size,
-            "algo.warmup_steps": self.algo.warmup_steps,
-            "algo.n_step": self.algo.n_step,
-            "actors.envs": 2 * self.actors.envs,
-        }
+        algo = self.algo
+        needs = {"algo.batch_size": algo.batch_size, "actors.envs": 2 * self.actors.envs}
+        if isinstance(algo, OffPolicySettings):
+            needs |= {"algo.warmup_steps": algo.warmup_steps, "algo.n_step": algo.n_step}
+        else:
+            # Three may be held at once, and every second row may begin an episode.
+            needs["algo.rollout_steps"] = 6 * algo.rollout_steps
+            if self.replay.prioritized or self.demos.path:
+                key = "replay.prioritized" if self.replay.prioritized else "demos.path"
+                raise ValueError(
+                    f"{key} is for off-policy algorithms, and {algo.name} learns only from its own "
+                    "newest steps. Leave it out. (`rollcast pretrain` clones demonstrations.)"
+                )
         for key, rows in needs.items():
             if self.replay.capacity < rows:
                 raise ValueError(
                     f"replay.capacity is {self.replay.capacity}, but {key} needs {rows} rows. "
                     f"Raise replay.capacity or lower {key}."
                 )
-        if self.algo.tune_temperature and self.algo.temperature == 0:
-            raise ValueError(
-                "algo.temperature cannot be tuned from 0. "
-                "Raise it, or set algo.tune_temperature = false."
-            )
         return self

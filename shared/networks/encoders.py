@@ -1,99 +1,86 @@
-"""Encoders: from an observation's named arrays to one vector of features."""
+"""The encoder that a blueprint names: a flat one, one with a part for each array, or a user's."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor, nn
 
+from rollcast.shared import user_code
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.bundle import Moments
-from rollcast.shared.networks.layers import as_tensor
-from rollcast.shared.spaces import Leaf, ObservationCodec
-
-Observation = Mapping[str, Tensor]
-
-_CLIP = 10.0  # standard deviations
-
-
-class OneHot(nn.Module):
-    """Each number of a Discrete or MultiDiscrete array as one feature per value it can take."""
-
-    source: Tensor
-    value: Tensor
-
-    def __init__(self, leaf: Leaf) -> None:
-        super().__init__()
-        bounds = zip(leaf.low, leaf.high, strict=True)
-        values = [torch.arange(int(low), int(high) + 1) for low, high in bounds]
-        sources = [torch.full_like(each, index) for index, each in enumerate(values)]
-        self.register_buffer("source", torch.cat(sources), persistent=False)
-        self.register_buffer("value", torch.cat(values), persistent=False)
-        self.size = len(self.value)
-
-    def forward(self, numbers: Tensor) -> Tensor:
-        return (numbers.long()[:, self.source] == self.value).float()
+from rollcast.shared.errors import UserError
+from rollcast.shared.networks.attention import SetAttention
+from rollcast.shared.networks.flat import FlatEncoder
+from rollcast.shared.networks.images import NatureCnn
+from rollcast.shared.networks.layers import Encoder, Observation
+from rollcast.shared.spaces import ObservationCodec
 
 
-class Numbers(nn.Module):
-    """An array as it is, or in [0, 1] if it is an image."""
-
-    def __init__(self, leaf: Leaf) -> None:
-        super().__init__()
-        self.size = leaf.size
-        self._is_image = leaf.dtype == "uint8" and leaf.kind == "Box"
-
-    def forward(self, numbers: Tensor) -> Tensor:
-        return numbers / 255 if self._is_image else numbers.float()
-
-
-class Standardised(nn.Module):
-    """An array less its mean, over its standard deviation, as the broker has measured them."""
-
-    mean: Tensor
-    std: Tensor
-
-    def __init__(self, leaf: Leaf) -> None:
-        super().__init__()
-        self.size = leaf.size
-        self.register_buffer("mean", torch.zeros(leaf.size))
-        self.register_buffer("std", torch.ones(leaf.size))
-
-    def adopt(self, moments: Moments) -> None:
-        self.mean.copy_(as_tensor(moments.mean).flatten())
-        self.std.copy_((as_tensor(moments.variance).flatten() + 1e-8).sqrt())
-
-    def forward(self, numbers: Tensor) -> Tensor:
-        return ((numbers.float() - self.mean) / self.std).clamp(-_CLIP, _CLIP)
-
-
-class FlatEncoder(nn.Module):
-    """Lays all of an observation's arrays end to end. It has nothing to train."""
+class CompositeEncoder(Encoder):
+    """A CNN for each image and attention for each set, beside the flat features of the rest."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
-
-        def part_for(leaf: Leaf) -> OneHot | Numbers | Standardised:
-            if leaf.is_categorical:
-                return OneHot(leaf)
-            if leaf.kind == "Box" and blueprint.normalize_observations:
-                return Standardised(leaf)
-            return Numbers(leaf)
-
-        leaves = ObservationCodec(blueprint.spec.observation).leaves
-        self._named = {name: part_for(leaf) for name, leaf in leaves.items()}
-        self.parts = nn.ModuleList(self._named.values())
-        self.size = sum(part.size for part in self._named.values())
+        spec = blueprint.spec
+        self._images, self._sets = spec.images, spec.sets
+        self.rest = FlatEncoder(
+            blueprint, leaving={*self._images, *self._sets, *self._sets.values()}
+        )
+        cnns = [NatureCnn(spec.leaves[name], spec.frames) for name in self._images]
+        attentions = [
+            SetAttention(spec.leaves[name], self.rest.size, blueprint.attention_width)
+            for name in self._sets
+        ]
+        self.images, self.sets = nn.ModuleList(cnns), nn.ModuleList(attentions)
+        self.size = (
+            self.rest.size + sum(part.size for part in cnns) + sum(part.size for part in attentions)
+        )
 
     def adopt(self, moments: Mapping[str, Moments]) -> None:
-        for name, part in self._named.items():
-            if isinstance(part, Standardised) and name in moments:
-                part.adopt(moments[name])
+        self.rest.adopt(moments)
 
     def forward(self, observation: Observation) -> Tensor:
-        features = [
-            part(observation[name].unsqueeze(-1).flatten(1)) for name, part in self._named.items()
-        ]
-        return features[0] if len(features) == 1 else torch.cat(features, dim=1)
+        context = self.rest(observation) if self.rest.size else None
+        features = [] if context is None else [context]
+        for name, cnn in zip(self._images, self.images, strict=True):
+            features.append(cnn(observation[name]))
+        for (name, mask), attention in zip(self._sets.items(), self.sets, strict=True):
+            features.append(attention(observation[name], observation[mask], context))
+        return torch.cat(features, dim=1)
 
 
-ENCODERS = {"flat": FlatEncoder}
+class UsersEncoder(Encoder):
+    """Its module is made from the arrays' shapes and called with them, nested as in the space."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        self._nest = ObservationCodec(blueprint.spec.observation).nest
+        make = user_code.find(blueprint.encoder, "algo.encoder")
+        shapes = {name: leaf.shape for name, leaf in blueprint.spec.seen.items()}
+        try:
+            self.module = make(self._nest(shapes))
+            with torch.no_grad():
+                trial = self.eval()({name: torch.zeros(2, *own) for name, own in shapes.items()})
+            if not isinstance(self.module, nn.Module) or trial.ndim != 2 or len(trial) != 2:
+                raise TypeError(f"for a batch of 2 it gave the shape {tuple(trial.shape)}")
+        except Exception as error:
+            raise UserError(
+                f"algo.encoder: {blueprint.encoder} cannot be used ({error!r}). It must be a torch "
+                "module that is made from the shapes, and returns [batch, features]."
+            ) from None
+        self.size = trial.shape[1]
+
+    def forward(self, observation: Observation) -> Tensor:
+        floats = {name: array.float() for name, array in observation.items()}
+        features: Tensor = self.module(self._nest(floats))
+        return features
+
+
+ENCODERS: dict[str, Callable[[Blueprint], Encoder]] = {
+    "flat": FlatEncoder,
+    "composite": CompositeEncoder,
+}
+
+
+def build_encoder(blueprint: Blueprint) -> Encoder:
+    return ENCODERS.get(blueprint.encoder, UsersEncoder)(blueprint)

@@ -6,7 +6,19 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
+from rollcast.shared.bundle import Moments
 from rollcast.shared.records import Array, Tensors
+
+Observation = Mapping[str, Tensor]
+
+
+class Encoder(nn.Module):
+    """From a batch of observations, as named arrays, to features of shape [batch, size]."""
+
+    size: int
+
+    def adopt(self, moments: Mapping[str, Moments]) -> None:
+        """Take the broker's moments, if there is anything to standardise."""
 
 
 def mlp(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:

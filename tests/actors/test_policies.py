@@ -7,7 +7,7 @@ import pytest
 from rollcast.actors.behaviour import Behaviour
 from rollcast.actors.policies import Decision, NoisyPolicy, UniformPolicy
 from rollcast.shared.artefact import Artefact
-from rollcast.shared.config.algorithms import SacSettings
+from rollcast.shared.config.algo_settings import SacSettings
 from rollcast.shared.networks.layers import weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.spaces import ActionCodec, Leaf

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import tensor
 
-from rollcast.learners.fit import Fit
+from rollcast.learners.off_policy.fit import Fit
 from rollcast.learners.sac import losses
 
 

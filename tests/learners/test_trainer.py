@@ -7,7 +7,7 @@ from rollcast.learners.guard import Guard, Verdict
 from rollcast.learners.optimizer import GuardedAdam
 from rollcast.learners.trainer import Diverged, Trainer
 from rollcast.shared.bundle import Bundle, Transitions
-from rollcast.shared.config.algorithms import SacSettings
+from rollcast.shared.config.algo_settings import SacSettings
 from rollcast.shared.config.layers import resolve
 from rollcast.shared.meter import Meter
 from tests.samples import POLICY_SPEC

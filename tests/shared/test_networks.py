@@ -8,7 +8,7 @@ from torch import distributions, nn
 
 from rollcast.emulators.gym_spaces import describe
 from rollcast.shared.bundle import Moments
-from rollcast.shared.networks.encoders import FlatEncoder
+from rollcast.shared.networks.flat import FlatEncoder
 from rollcast.shared.networks.gaussian import GaussianHead, squashed_sample
 from rollcast.shared.networks.layers import MlpEnsemble, soft_update
 from tests.samples import BLUEPRINT

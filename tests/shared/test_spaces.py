@@ -51,11 +51,11 @@ def test_an_observation_is_never_broadcast_or_transposed(observation):
 def test_every_action_is_in_its_space_and_reaches_both_bounds(space):
     codec = ActionCodec(describe(UNIT, space).action)
     unit = np.repeat([[-1], [1], [-7], [0.3], [np.nan], [np.inf]], codec.size, axis=1)
-    actions = codec.from_unit(unit)
+    actions = codec.from_network(unit)
     assert actions.dtype == space.dtype
     assert all(space.contains(np.asarray(action)) for action in actions)
     np.testing.assert_allclose(actions[:2], [space.low, space.high])
-    np.testing.assert_allclose(codec.from_unit(codec.to_unit(actions)), actions, rtol=1e-6)
+    np.testing.assert_allclose(codec.from_network(codec.to_network(actions)), actions, rtol=1e-6)
 
 
 @pytest.mark.parametrize("bound", [np.inf, np.finfo(np.float32).max])

@@ -1,0 +1,55 @@
+"""Checks that a config can train on an environment, once that one's spec is known."""
+
+from pathlib import Path
+
+from rollcast.broker.replay.demos import demonstration_buffer
+from rollcast.broker.replay.sizing import require_room
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.shared.artefact import Artefact
+from rollcast.shared.config.algorithms import STRUCTURE, blueprint_for, require_fit
+from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import UserError
+from rollcast.shared.spec import Spec
+
+
+def admit(directory: RunDirectory, config: Config, spec: Spec) -> dict[str, Artefact]:
+    """Raises UserError, or returns the earlier policies that the run starts from, if any."""
+    require_fit(config.algo, spec)
+    require_room(config, spec, directory.replay)
+    for policy in spec.policies.values() if config.demos.path else ():
+        demonstration_buffer(Path(config.demos.path), policy)
+    return _initial(directory, config, spec)
+
+
+def _initial(directory: RunDirectory, config: Config, spec: Spec) -> dict[str, Artefact]:
+    """Once a run has begun it has its own copy, and needs the earlier run no more."""
+    is_new = not directory.has_begun()
+    if config.init.policy and is_new:
+        try:
+            source = RunDirectory.existing(config.init.policy)
+            found = source.artefacts(config.init.checkpoint)
+        except UserError as error:
+            raise UserError(f"init.policy: {error}") from None
+    else:
+        found = directory.checkpoints.initial()
+    if found and is_new:
+        _require_compatible(found, config, spec, config.init.policy or str(directory.path))
+    return found
+
+
+def _require_compatible(
+    found: dict[str, Artefact], config: Config, spec: Spec, origin: str
+) -> None:
+    theirs = Spec(policies={name: each.blueprint.spec for name, each in found.items()})
+    if difference := theirs.difference(spec):
+        raise UserError(
+            f"This environment is not the one that the policy in {origin} knows: {difference}."
+        )
+    for name, artefact in found.items():
+        wanted = blueprint_for(config.algo, spec.policies[name])
+        for key in STRUCTURE:
+            if (had := getattr(artefact.blueprint, key)) != getattr(wanted, key):
+                raise UserError(
+                    f"algo.{key} must be that of the policy in {origin}, which is {had}. "
+                    "Leave it out of this run's config."
+                )

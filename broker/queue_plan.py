@@ -1,0 +1,100 @@
+"""The data plan of on-policy algorithms: each step is learnt from once, while it is fresh."""
+
+import numpy as np
+
+from rollcast.broker.plan import Allowance, Plan
+from rollcast.broker.storage.store import Store
+from rollcast.shared.bundle import Bundle
+from rollcast.shared.config.algo_settings import PpoSettings
+from rollcast.shared.config.schema import Config
+from rollcast.shared.records import Array
+
+_MAX_CHUNK_STEPS = 1024
+
+
+class QueuePlan(Plan):
+    """A bundle is one rollout, and counts as one batch.
+
+    Actors may collect the next rollout while this one is learnt, so steps are mostly one version
+    old. Credit aims at that, and leaving out what is older than `max_lag` bounds it.
+    """
+
+    warms_up = False
+
+    def __init__(self, config: Config, policy: str, store: Store) -> None:
+        assert isinstance(config.algo, PpoSettings)
+        self._config, self._algo = config, config.algo
+        self._ledger = store.ledger
+        self._buffer = store.buffers[policy]
+        self._counts = store.ledger.policies[policy]
+        slowest = min(self._counts.progress.values(), key=lambda progress: progress.bundle)
+        self._drawn = slowest.batches
+        self._cursor = self._seen = min(slowest.cursor, self._buffer.end)
+        self._waiting = np.zeros(0, np.int64)  # the numbers of the rows that are not yet drawn
+        self._stale = 0
+        self._lags = np.zeros(0)
+        self.take_stock()
+
+    @property
+    def is_starved(self) -> bool:
+        """Actors that are held back for the learners have starved nobody."""
+        return len(self._waiting) < self._algo.rollout_steps and not self._unlearnt
+
+    def take_stock(self) -> None:
+        buffer = self._buffer
+        new = np.arange(max(self._seen, buffer.oldest), buffer.end)
+        self._waiting = np.concatenate([self._waiting, new[buffer.is_transition(new)]])
+        self._seen = buffer.end
+        self._keep((self._waiting >= buffer.oldest) & buffer.is_transition(self._waiting))
+
+    def allowance(self, actors: int) -> Allowance:
+        steps = self._algo.rollout_steps
+        room = (1 + min(1, self._algo.max_lag) - self._unlearnt) * steps - len(self._waiting)
+        return Allowance(max(1, min(_MAX_CHUNK_STEPS, steps // (2 * actors or 1), room)), room)
+
+    def due(self, number: int, *, is_draining: bool) -> int:
+        # Many epochs on a few last steps would do the final policy more harm than good.
+        least = self._algo.rollout_steps // (2 if is_draining else 1)
+        if len(self._waiting) >= least:
+            self._keep(self._lag_of(self._waiting, number) <= self._algo.max_lag)
+        return int(len(self._waiting) >= least)
+
+    def draw(self, number: int, batches: int) -> Bundle:
+        bundle = Bundle(number=number, first_batch=self._drawn, batches=batches)
+        if batches:
+            steps = self._algo.rollout_steps
+            if self._config.env.realtime:  # they may be far ahead, and the newest are the best
+                self._keep(np.arange(len(self._waiting)) >= len(self._waiting) - steps)
+            rows, self._waiting = self._waiting[:steps], self._waiting[steps:]
+            self._drawn += 1
+            self._cursor = int(rows[-1]) + 1
+            self._lags = self._lag_of(rows, number)
+            bundle.sequences = self._buffer.sequences(rows, gamma=self._algo.gamma)
+            bundle.moments = dict(self._counts.moments)
+            # Schedules go by when these steps began, so that the last rollout still counts.
+            later = len(rows) + len(self._waiting)
+            bundle.env_steps = max(0, self._ledger.env_steps - later)
+        bundle.cursor = self._cursor
+        return bundle
+
+    def readings(self) -> dict[str, float]:
+        found: dict[str, float] = {"stale_steps": self._stale}
+        if self._lags.size:
+            found["policy_lag_versions"] = float(self._lags.mean())
+            found["policy_lag_max_versions"] = float(self._lags.max())
+        return found
+
+    @property
+    def _unlearnt(self) -> int:
+        """Rollouts that the policy half has been given, and has not finished."""
+        return max(0, self._drawn - self._counts.progress["policy"].batches)
+
+    def _lag_of(self, rows: Array, number: int) -> Array:
+        """By how many versions their policy is behind the one that will learn from that bundle."""
+        versions = self._buffer.extra("version", rows).astype(np.float64)
+        lags: Array = np.maximum(0, number - 1 - versions)
+        return lags
+
+    def _keep(self, is_kept: Array) -> None:
+        self._stale += int(np.count_nonzero(~is_kept))
+        self._waiting = self._waiting[is_kept]

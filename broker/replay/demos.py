@@ -1,0 +1,41 @@
+"""Demonstrations as a buffer of their own, which is never overwritten."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rollcast.broker.replay.buffer import ReplayBuffer
+from rollcast.shared import demonstrations
+from rollcast.shared.bundle import Transitions
+from rollcast.shared.errors import UserError
+from rollcast.shared.records import Array
+from rollcast.shared.spec import PolicySpec
+
+
+def buffer_of(episodes: Sequence[Array], spec: PolicySpec) -> ReplayBuffer:
+    buffer = ReplayBuffer(spec, sum(map(len, episodes)))
+    for rows in episodes:
+        buffer.append(rows)
+    return buffer
+
+
+def demonstration_buffer(path: Path, spec: PolicySpec) -> ReplayBuffer:
+    buffer = buffer_of(demonstrations.read(path, spec, as_transitions=True), spec)
+    if not buffer.size:
+        raise UserError(f"{path} has no step with the observation after it. Save that one too.")
+    return buffer
+
+
+def joined(first: Transitions, second: Transitions) -> Transitions:
+    """Each batch of the first, followed by that of the second."""
+
+    def join(ours: Array | dict[str, Array], theirs: Any) -> Array | dict[str, Array]:
+        if isinstance(ours, dict):
+            return {name: np.concatenate([own, theirs[name]], axis=1) for name, own in ours.items()}
+        return np.concatenate([ours, theirs], axis=1)
+
+    return Transitions.model_validate(
+        {name: join(own, getattr(second, name)) for name, own in first}
+    )

@@ -1,0 +1,87 @@
+"""The critic half: trains the twin Q-functions and their encoder towards an algorithm's target."""
+
+import copy
+from abc import abstractmethod
+
+import torch
+from torch import Tensor, nn
+
+from rollcast.learners.half import Half, Lesson
+from rollcast.learners.material import Batch, Material
+from rollcast.learners.off_policy.fit import Fit
+from rollcast.learners.off_policy.twins import TwinCritic, critic_loss
+from rollcast.learners.optimizer import GuardedAdam
+from rollcast.shared.config.algo_settings import OffPolicySettings
+from rollcast.shared.networks.layers import load_weights, soft_update, weights_of
+from rollcast.shared.networks.policy import PolicyNetwork
+from rollcast.shared.records import Tensors
+
+
+class TwinCriticHalf(Half):
+    """`policy` is this half's copy of the other's weights, with a `head`."""
+
+    def __init__(self, settings: OffPolicySettings, critic: TwinCritic, policy: nn.Module) -> None:
+        super().__init__()
+        self._pace = settings
+        self.critic = critic
+        self.target = copy.deepcopy(critic).requires_grad_(False)
+        self.policy = policy.requires_grad_(False)
+        self.optimizer = GuardedAdam(critic.parameters(), settings.critic_lr, settings)
+
+    @abstractmethod
+    def target_of(self, batch: Batch) -> Tensor:
+        """What Q(s, a) should be. No gradient is kept."""
+
+    def update_targets(self) -> None:
+        soft_update(self.target, self.critic, self._pace.tau)
+
+    def learn(self, material: Material) -> Lesson:
+        self.critic.encoder.adopt(material.moments)
+        self.target.encoder.adopt(material.moments)
+        lesson = Lesson()
+        errors, latest = [], None
+        for batch in material.batches:
+            if batch.index % self._pace.critic_interval == 0:
+                latest = self._update(batch, lesson, trains_encoder=not material.is_holding)
+                errors.append(latest.errors)
+            elif batch.importance is not None:  # its priorities are wanted all the same
+                errors.append(self._fit(batch).errors)
+            if batch.index % self._pace.target_interval == 0:
+                self.update_targets()
+        if latest:
+            lesson.metrics |= latest.metrics()
+        if material.probe:
+            fit = self._fit(material.probe)
+            lesson.metrics |= {"predicted_return": fit.q_t, "realised_return": fit.target_t}
+        if material.batches and material.batches[0].importance is not None:
+            lesson.errors = torch.stack(errors)
+        return lesson
+
+    def _update(self, batch: Batch, lesson: Lesson, *, trains_encoder: bool) -> Fit:
+        with torch.no_grad():
+            target_t = self.target_of(batch)
+        with torch.set_grad_enabled(trains_encoder):
+            features = self.critic.encoder(batch.o_t)
+        q_t = self.critic(features, batch.a_t)
+        loss = critic_loss(q_t=q_t, target_t=target_t, importance=batch.importance)
+        lesson.applied.append(self.optimizer.descend(loss))
+        lesson.metrics = {
+            "critic_loss": loss.detach(),
+            "critic_gradient_norm": self.optimizer.gradient_norm,
+        }
+        return Fit(q_t.detach(), target_t)
+
+    @torch.no_grad()
+    def _fit(self, batch: Batch) -> Fit:
+        return Fit(self.critic(self.critic.encoder(batch.o_t), batch.a_t), self.target_of(batch))
+
+    def share(self) -> Tensors:
+        return weights_of(self.critic)
+
+    def receive(self, weights: Tensors) -> None:
+        load_weights(self.policy, weights)
+
+    def start_from(self, policy: PolicyNetwork) -> None:
+        for critic in (self.critic, self.target):
+            critic.encoder.load_state_dict(policy.encoder.state_dict())
+        self.policy.get_submodule("head").load_state_dict(policy.head.state_dict())

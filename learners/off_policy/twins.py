@@ -1,0 +1,36 @@
+"""Two Q-functions, and the encoder whose features the policy uses too."""
+
+import torch
+from torch import Tensor, nn
+
+from rollcast.shared.artefact import Blueprint
+from rollcast.shared.networks.encoders import build_encoder
+from rollcast.shared.networks.layers import MlpEnsemble
+
+
+class TwinCritic(nn.Module):
+    """A Box action is an input. For a Discrete one, there is an output for each choice."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        action = blueprint.spec.action
+        self.encoder = build_encoder(blueprint)
+        self._is_discrete = bool(action.choices)
+        inputs = self.encoder.size + (0 if self._is_discrete else action.size)
+        self.twins = MlpEnsemble(2, inputs, blueprint.hidden, sum(action.choices) or 1)
+
+    def forward(self, features: Tensor, action: Tensor) -> Tensor:
+        """Q-values of shape [twin, batch]."""
+        if self._is_discrete:
+            q: Tensor = self.twins(features).gather(2, action.expand(2, -1, -1))
+        else:
+            q = self.twins(torch.cat([features, action], dim=1))
+        return q.squeeze(2)
+
+
+def critic_loss(*, q_t: Tensor, target_t: Tensor, importance: Tensor | None = None) -> Tensor:
+    """Half the squared TD error, averaged over the batch and summed over the twins."""
+    squared = (q_t - target_t.detach()).square()
+    if importance is not None:
+        squared = importance * squared
+    return 0.5 * squared.mean(dim=1).sum()

@@ -1,0 +1,42 @@
+"""The value function, which learns in units of its own whatever the scale of the returns."""
+
+import torch
+from torch import Tensor, nn
+
+from rollcast.shared.artefact import Blueprint
+from rollcast.shared.networks.encoders import build_encoder
+from rollcast.shared.networks.layers import Observation, mlp
+
+_RESCALE_RATE = 0.2  # for each rollout
+_SMALLEST_SCALE = 1e-2
+
+
+class ValueNetwork(nn.Module):
+    """V = shift + scale·MLP, by PopArt (van Hasselt and others, arXiv 1602.07714)."""
+
+    shift: Tensor
+    scale: Tensor
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        self.encoder = build_encoder(blueprint)
+        self.layers = mlp(self.encoder.size, blueprint.hidden, 1)
+        self.register_buffer("shift", torch.zeros(()))
+        self.register_buffer("scale", torch.ones(()))
+
+    def forward(self, observation: Observation) -> Tensor:
+        standardised: Tensor = self.layers(self.encoder(observation)).squeeze(1)
+        return self.shift + self.scale * standardised
+
+    @torch.no_grad()
+    def rescale(self, targets: Tensor) -> None:
+        """Move the units towards those of `targets`, and the last layer so that V is unchanged."""
+        shift = self.shift.lerp(targets.mean(), _RESCALE_RATE)
+        variance = self.scale.square().lerp((targets - shift).square().mean(), _RESCALE_RATE)
+        scale = variance.sqrt().clamp(min=_SMALLEST_SCALE)
+        if scale.isfinite():  # or the updates that follow will be skipped
+            weight, bias = self.layers[-1].parameters()
+            weight.mul_(self.scale / scale)
+            bias.copy_((self.scale * bias + self.shift - shift) / scale)
+            self.shift.copy_(shift)
+            self.scale.copy_(scale)

@@ -1,0 +1,63 @@
+"""SAC's two halves: the critics' soft target, and the update of the policy and the temperature."""
+
+import torch
+from torch import Tensor
+
+from rollcast.learners.half import Lesson
+from rollcast.learners.material import Batch
+from rollcast.learners.off_policy.critic import TwinCriticHalf
+from rollcast.learners.off_policy.policy import HeadHalf
+from rollcast.learners.off_policy.twins import TwinCritic
+from rollcast.learners.optimizer import GuardedAdam
+from rollcast.learners.sac import losses
+from rollcast.learners.sac.networks import SoftPolicy
+from rollcast.shared.artefact import Blueprint
+from rollcast.shared.config.algo_settings import SacSettings
+
+
+class CriticHalf(TwinCriticHalf):
+    policy: SoftPolicy
+
+    def target_of(self, batch: Batch) -> Tensor:
+        q_tp1, log_pi_tp1, _ = self.policy.trial(
+            self.critic.encoder(batch.o_tp1), self.target, self.target.encoder(batch.o_tp1)
+        )
+        return losses.soft_target(
+            r_t=batch.r_t,
+            discount_t=batch.discount_t,
+            q_tp1=q_tp1,
+            log_pi_tp1=log_pi_tp1,
+            temperature=self.policy.temperature,
+        )
+
+
+class PolicyHalf(HeadHalf):
+    policy: SoftPolicy
+
+    def __init__(
+        self, settings: SacSettings, critic: TwinCritic, policy: SoftPolicy, blueprint: Blueprint
+    ) -> None:
+        super().__init__(settings, critic, policy, blueprint)
+        self._tunes_temperature = settings.tune_temperature
+        self.temperature_optimizer = GuardedAdam(
+            [policy.log_temperature], settings.temperature_lr, settings
+        )
+
+    def update(self, features: Tensor, lesson: Lesson) -> None:
+        q_t, log_pi_t, lesson.actions = self.policy.trial(features, self.critic, features)
+        temperature = self.policy.temperature
+        loss = losses.policy_loss(q_t=q_t, log_pi_t=log_pi_t, temperature=temperature)
+        lesson.metrics |= {"entropy": -log_pi_t.detach(), "temperature": temperature}
+        if self.descend(loss, lesson) and self._tunes_temperature:
+            self._tune_temperature(log_pi_t, lesson)
+
+    def _tune_temperature(self, log_pi_t: Tensor, lesson: Lesson) -> None:
+        loss = losses.temperature_loss(
+            log_temperature=self.policy.log_temperature,
+            log_pi_t=log_pi_t,
+            target_entropy=self.policy.target_entropy,
+        )
+        self.temperature_optimizer.descend(loss)
+        self.policy.bound_temperature()
+        lesson.metrics["temperature_loss"] = loss.detach()
+        lesson.metrics["target_entropy"] = torch.tensor(self.policy.target_entropy)

@@ -1,0 +1,149 @@
+"""The `[algo]` section, for each algorithm. `algorithms.py` has the defaults that differ."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from rollcast.shared.config.section import AnyCase, Real, Section, Whole
+
+_MAX_UPDATES = 1 << 20  # on one bundle
+
+Schedule = Annotated[Literal["constant", "linear"], AnyCase]
+
+
+class CommonSettings(Section):
+    name: str
+    """The algorithm: sac, td3 or ppo. If none is named, the first that fits the actions."""
+    hidden: tuple[Annotated[Whole, Field(ge=1, le=8192)], ...] = Field(
+        default=(256, 256), min_length=1, max_length=16
+    )
+    """Widths of the hidden layers, in the policy and in each critic."""
+    encoder: str = Field(default="auto", min_length=1)
+    """`auto` (by the observation space), `flat` (every array end to end), or an import path."""
+    attention_width: Whole = Field(default=64, ge=4, le=1024, multiple_of=4)
+    """Width of the attention over each set of entities."""
+    batch_size: Whole = Field(default=256, ge=1, le=1 << 16)
+    """Transitions in each update."""
+    gamma: Real = Field(default=0.99, ge=0, le=1)
+    """Discount per step."""
+    policy_lr: Real = Field(default=3e-4, gt=0)
+    """Adam's learning rate for the policy."""
+    critic_lr: Real = Field(default=1e-3, gt=0)
+    """Adam's learning rate for the critics."""
+    max_grad_norm: Real = Field(default=40.0, ge=0)
+    """Gradients are scaled down to this norm; 0 turns clipping off."""
+    loss_limit: Real = Field(default=1e12, gt=0)
+    """An update is skipped if its loss is larger than this, or not finite."""
+    normalize_observations: bool = False
+    """Standardise Box observations by their running mean and variance."""
+    reward_scale: Real = Field(default=1.0, gt=0)
+    """Multiplies rewards for learning only; reported returns stay the environment's own."""
+
+    @field_validator("encoder")
+    @classmethod
+    def _is_an_encoder(cls, encoder: str) -> str:
+        if ":" in encoder:
+            return encoder
+        if encoder.strip().lower() not in ("auto", "flat"):
+            raise ValueError("Input should be auto, flat, package.module:Class or file.py:Class")
+        return encoder.strip().lower()
+
+
+class OffPolicySettings(CommonSettings):
+    n_step: Whole = Field(default=1, ge=1, le=1000)
+    """Rewards summed before bootstrapping."""
+    tau: Real = Field(default=0.005, gt=0, le=1)
+    """Share of a network that each soft update mixes into its target."""
+    publish_tau: Real = Field(default=0.5, gt=0, le=1)
+    """Share of the policy that each bundle mixes into what actors run; 1 turns averaging off."""
+    warmup_steps: Whole = Field(default=1_000, ge=0)
+    """Steps before learning starts: random ones, unless the run starts from a policy."""
+    updates_per_step: Real = Field(default=1.0, gt=0, le=1000)
+    """Batches sampled for each step after the warm-up: the replay ratio."""
+    critic_interval: Whole = Field(default=1, ge=1)
+    """Update the critics on one batch in this many."""
+    policy_interval: Whole = Field(default=1, ge=1)
+    """Update the policy on one batch in this many."""
+    target_interval: Whole = Field(default=1, ge=1)
+    """Soft-update the targets on one batch in this many."""
+    noise: Annotated[Literal["none", "gaussian", "ou"], AnyCase] = "none"
+    """Exploration noise for Box actions: "none", "gaussian" or "ou" (Ornstein-Uhlenbeck)."""
+    noise_scale: Real = Field(default=0.1, ge=0)
+    """Standard deviation of the noise, as a share of half the action range."""
+    random_shift: Whole = Field(default=4, ge=0, le=32)
+    """Sampled images are shifted at random by up to this many pixels; 0 turns that off."""
+
+
+class SacSettings(OffPolicySettings):
+    name: Literal["sac"] = "sac"
+    temperature: Real = Field(default=1.0, ge=0)
+    """Weight of the entropy bonus: its fixed value, or where tuning starts."""
+    tune_temperature: bool = True
+    """Adjust the temperature so that the policy's entropy meets its target."""
+    temperature_lr: Real = Field(default=1e-3, gt=0)
+    """Adam's learning rate for the temperature."""
+    target_entropy: Annotated[Real | Literal["auto"], AnyCase] = "auto"
+    """In nats. `auto` is minus the size of a Box scaled to [-1, 1], or ½ log n for n choices."""
+    log_std_bounds: tuple[Real, Real] = (-20.0, 2.0)
+    """Lowest and highest log σ of the policy's Gaussian."""
+
+    @field_validator("log_std_bounds")
+    @classmethod
+    def _is_a_range(cls, bounds: tuple[float, float]) -> tuple[float, float]:
+        if not -50 <= bounds[0] < bounds[1] <= 20:
+            raise ValueError("Input should be a lower and then a higher number, from -50 to 20")
+        return bounds
+
+    @model_validator(mode="after")
+    def _can_be_tuned(self) -> Self:
+        if self.tune_temperature and self.temperature == 0:
+            raise ValueError(
+                "algo.temperature cannot be tuned from 0. "
+                "Raise it, or set algo.tune_temperature = false."
+            )
+        return self
+
+
+class Td3Settings(OffPolicySettings):
+    name: Literal["td3"] = "td3"
+    target_noise: Real = Field(default=0.2, ge=0)
+    """Standard deviation of the noise that smooths targets, as a share of half the action range."""
+    target_noise_clip: Real = Field(default=0.5, ge=0)
+    """The most that this noise moves an action."""
+
+
+class PpoSettings(CommonSettings):
+    name: Literal["ppo"] = "ppo"
+    rollout_steps: Whole = Field(default=1_024, ge=2, le=1 << 20)
+    """Steps, over all actors, that are learnt from together and then never again."""
+    epochs: Whole = Field(default=10, ge=1, le=1000)
+    """Passes over each rollout."""
+    gae_lambda: Real = Field(default=0.95, ge=0, le=1)
+    """λ of generalised advantage estimation."""
+    clip: Real = Field(default=0.2, gt=0)
+    """How far from 1 the ratio of new to old probabilities may usefully move."""
+    entropy_bonus: Real = Field(default=0.0, ge=0)
+    """Weight of the policy's entropy in its objective."""
+    lr_schedule: Schedule = "linear"
+    """`linear` takes both learning rates down to 0 over the run; or `constant`."""
+    clip_schedule: Schedule = "constant"
+    """`linear` takes `algo.clip` down to 0 over the run; or `constant`."""
+    max_lag: Whole = Field(default=3, ge=0)
+    """Steps from a policy more versions old than this are left out; 0 makes PPO synchronous."""
+
+    @model_validator(mode="after")
+    def _fits_in_a_rollout(self) -> Self:
+        if self.batch_size > self.rollout_steps:
+            raise ValueError(
+                f"algo.batch_size ({self.batch_size}) is more than algo.rollout_steps "
+                f"({self.rollout_steps}). Lower the one, or raise the other."
+            )
+        if self.epochs * (self.rollout_steps // self.batch_size) > _MAX_UPDATES:
+            raise ValueError(
+                f"A rollout would take over {_MAX_UPDATES:,} updates. "
+                "Raise algo.batch_size, or lower algo.epochs."
+            )
+        return self
+
+
+AlgoSettings = SacSettings | Td3Settings | PpoSettings

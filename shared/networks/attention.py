@@ -1,0 +1,38 @@
+"""Attention over a masked set of entities. Neither their order nor the empty slots matter."""
+
+import torch
+from torch import Tensor, nn
+
+from rollcast.shared.spaces import Leaf
+
+_HEADS = 4
+_NEVER = -1e9  # a score that is finite, so that a softmax over nothing is too
+
+
+class SetAttention(nn.Module):
+    """Each entity is embedded together with the rest of the observation, which is the context.
+
+    Each head has one learnt query, so the cost grows with the slots and not with their square.
+    """
+
+    def __init__(self, entities: Leaf, context: int, width: int) -> None:
+        super().__init__()
+        self.embed = nn.Linear(entities.size // entities.shape[0], width)
+        self.situate = nn.Linear(context, width, bias=False) if context else None
+        self.token = nn.Sequential(nn.ReLU(), nn.Linear(width, width), nn.ReLU())
+        self.score = nn.Linear(width, _HEADS, bias=False)
+        self.value = nn.Linear(width, width)
+        self.size = width + 1
+
+    def forward(self, entities: Tensor, mask: Tensor, context: Tensor | None) -> Tensor:
+        """What the heads attend to, and the share of the slots that are filled."""
+        is_filled = (mask.float() != 0).unsqueeze(2)
+        # `where`, and not a product, since an empty slot may hold anything at all.
+        embedded = self.embed(torch.where(is_filled, entities.unsqueeze(-1).flatten(2).float(), 0))
+        if self.situate is not None:
+            embedded = embedded + self.situate(context).unsqueeze(1)
+        tokens = self.token(embedded)
+        weights = torch.where(is_filled, self.score(tokens), _NEVER).softmax(dim=1) * is_filled
+        values = self.value(tokens).unflatten(2, (_HEADS, -1))
+        attended = (weights.unsqueeze(3) * values).sum(dim=1).flatten(1)
+        return torch.cat([attended, is_filled.float().mean(dim=1)], dim=1)

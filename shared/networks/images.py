@@ -1,0 +1,47 @@
+"""The convolutional network of Mnih and others (Nature 518, 2015), for images of any layout."""
+
+import torch
+from torch import Tensor, nn
+
+from rollcast.shared.spaces import Leaf
+
+
+def as_planes(images: Tensor, is_channels_last: bool) -> Tensor:
+    """[batch, planes, height, width], with a plane for each channel of each frame."""
+    if is_channels_last:
+        images = images.movedim(-1, -3)
+    return images.unsqueeze(1).flatten(1, -3)
+
+
+class NatureCnn(nn.Module):
+    size = 512
+
+    def __init__(self, frame: Leaf, frames: int) -> None:
+        super().__init__()
+        self._is_channels_last = frame.is_channels_last
+        blank = as_planes(torch.zeros(1, frames, *frame.shape), self._is_channels_last)
+        self.convolutions = nn.Sequential(
+            *(nn.Conv2d(blank.shape[1], 32, 8, stride=4), nn.ReLU(inplace=True)),
+            *(nn.Conv2d(32, 64, 4, stride=2), nn.ReLU(inplace=True)),
+            *(nn.Conv2d(64, 64, 3), nn.ReLU(inplace=True)),
+            nn.Flatten(),
+        )
+        with torch.no_grad():
+            width = self.convolutions(blank).shape[1]
+        # The norm is not in the paper. It keeps the features' scale steady for a policy that
+        # reads them while the critics train them.
+        self.summary = nn.Sequential(
+            nn.Linear(width, self.size), nn.LayerNorm(self.size), nn.ReLU()
+        )
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                # With torch's own start, the biases drown out a mostly dark picture.
+                nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
+                nn.init.zeros_(layer.get_parameter("bias"))
+
+    def forward(self, images: Tensor) -> Tensor:
+        planes = as_planes(images, self._is_channels_last)
+        # Convolutions on a CPU are half as fast again in this memory order.
+        pixels = planes.contiguous(memory_format=torch.channels_last).float() / 255
+        features: Tensor = self.summary(self.convolutions(pixels))
+        return features

@@ -1,0 +1,82 @@
+"""Imports what a user names by `package.module:name` or `path/to/file.py:name`."""
+
+import difflib
+import importlib
+import importlib.util
+import socket
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from rollcast.shared.errors import UserError
+
+
+def find(path: str, key: str) -> Callable[..., Any]:
+    """A class or a function. `key` is the setting or flag that named it, for messages."""
+    source, _, name = path.rpartition(":")
+    if not source:
+        raise UserError(f"{key} takes package.module:name or path/to/file.py:name, not {path!r}.")
+    return member(module(source, key), name, key)
+
+
+def module(source: str, key: str) -> ModuleType:
+    return (
+        _import_file(Path(source), key) if source.endswith(".py") else _import_module(source, key)
+    )
+
+
+def member(found: ModuleType, name: str, key: str) -> Callable[..., Any]:
+    wanted: Callable[..., Any] | None = getattr(found, name, None)
+    if callable(wanted):
+        return wanted
+    offered = [each for each, value in vars(found).items() if callable(value)]
+    advice = suggest(name, offered) or "Name a class or a function."
+    raise UserError(f"{key}: {found.__file__} has nothing called {name!r}. {advice}")
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name, known, n=1)
+    return f"Did you mean {close[0]}?" if close else ""
+
+
+def _import_module(name: str, key: str) -> ModuleType:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        raise UserError(
+            f"{key}: cannot import {name} on {socket.gethostname()} ({error!r}). "
+            "Install it there, or start rollcast in the folder that holds it."
+        ) from None
+
+
+def _import_file(wanted: Path, key: str) -> ModuleType:
+    # Another host keeps its copy elsewhere, so try ever shorter tails of the path from here.
+    # A path is absolute if the file was there when the run began; any other may be a typing error.
+    starts = range(len(wanted.parts) if wanted.is_absolute() else 1)
+    tails = (Path(*wanted.parts[start:]) for start in starts)
+    path = next((tail.absolute() for tail in tails if tail.is_file()), None)
+    if path is None:
+        here = Path.cwd() / (wanted.name if wanted.is_absolute() else wanted)
+        raise UserError(
+            f"{key}: there is no file {wanted} on {socket.gethostname()}. "
+            f"Check the path, or put it at {here}."
+        )
+    for loaded in list(sys.modules.values()):
+        if getattr(loaded, "__dict__", {}).get("__file__") == str(path):
+            return loaded
+    name = path.stem if path.stem not in sys.modules else f"_rollcast_{path.stem}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(path.parent))  # so that it can import its neighbours, as a script does
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        del sys.modules[name]
+        raise UserError(f"{key}: importing {path} raised {error!r}. Mend that file.") from None
+    return module
