@@ -1,6 +1,6 @@
 """Plays a fixed number of whole episodes, for the evaluator and for `rollcast eval`."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 from rollcast.actors.policies import Decision, Policy
 from rollcast.actors.rollout import Rollout
@@ -50,6 +50,7 @@ async def play(
     episodes: int,
     seed: int,
     max_steps: int,
+    after_step: Callable[[], Awaitable[None]] | None = None,
 ) -> list[Episode]:
     """An episode that reaches `max_steps` counts with what it has earned by then."""
     scoreboard = Scoreboard(pool.size, episodes, max_steps)
@@ -57,6 +58,8 @@ async def play(
     pool.reset(seed)
     while len(scoreboard.episodes) < episodes:
         await rollout.step()
+        if after_step and len(scoreboard.episodes) < episodes:
+            await after_step()
         if rollout.lengths.max() >= max_steps:
             pool.reset()
     return scoreboard.episodes

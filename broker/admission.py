@@ -1,5 +1,6 @@
 """Checks that a config can train on an environment, once that one's spec is known."""
 
+import importlib
 from pathlib import Path
 
 from rollcast.broker.replay.demos import demonstration_buffer
@@ -8,17 +9,24 @@ from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config.algorithms import STRUCTURE, blueprint_for, require_fit
 from rollcast.shared.config.schema import Config
-from rollcast.shared.errors import UserError
+from rollcast.shared.errors import UserError, extra
 from rollcast.shared.spec import Spec
 
 
 def admit(directory: RunDirectory, config: Config, spec: Spec) -> dict[str, Artefact]:
     """Raises UserError, or returns the earlier policies that the run starts from, if any."""
+    require_extras(config)
     require_fit(config.algo, spec)
     require_room(config, spec, directory.replay)
     for policy in spec.policies.values() if config.demos.path else ():
         demonstration_buffer(Path(config.demos.path), policy)
     return _initial(directory, config, spec)
+
+
+def require_extras(config: Config) -> None:
+    if config.logs.tensorboard:
+        with extra("tensorboard", "logs.tensorboard"):
+            importlib.import_module("rollcast.broker.tensorboard_log")
 
 
 def _initial(directory: RunDirectory, config: Config, spec: Spec) -> dict[str, Artefact]:

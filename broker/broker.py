@@ -162,7 +162,7 @@ class Broker:
             if status.state == "running" or run.outcome:
                 readings, is_last = readings_of(run, status), bool(run.outcome)
                 run.history.metrics(run.seconds(now), status.env_steps, readings, is_last=is_last)
-                if run.members:  # or the profile of an earlier broker is the better one
+                if run.has_advanced:  # or an earlier broker's profile is the better one
                     run.directory.write_profile(profile_of(run))
 
     def _close_books(self) -> None:

@@ -1,15 +1,16 @@
 """What the run directory records for people: episodes, evaluations, metrics and logs."""
 
-from collections import defaultdict, deque
+from collections import deque
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.broker.storage.tables import Cell, Table
+from rollcast.shared.config.schema import LogSettings
 from rollcast.shared.logs import LogFile
 from rollcast.shared.metrics import METRICS, Reading
-from rollcast.shared.rows import MAX_FIGURES, Episode
+from rollcast.shared.rows import MAX_FIGURES, Episode, mean_figures
 from rollcast.shared.status import Evaluation
 
 _RECENT_EPISODES = 10
@@ -20,7 +21,12 @@ _WHEN = ("time", "seconds", "env_steps")
 
 
 class History:
-    def __init__(self, directory: RunDirectory) -> None:
+    def __init__(self, directory: RunDirectory, settings: LogSettings) -> None:
+        self._board = None
+        if settings.tensorboard:
+            from rollcast.broker.tensorboard_log import TensorBoardLog
+
+            self._board = TensorBoardLog(directory.tensorboard)
         self._logs = directory.logs
         self._episodes = Table(
             directory.episodes, (*_WHEN, "actor", "policy", "return", "length", "ending")
@@ -53,16 +59,16 @@ class History:
         self._episodes.append(rows)
 
     def recent_figures(self, policy: str) -> dict[str, float]:
-        """The mean of each figure, over the recent episodes that have it."""
-        values = defaultdict(list)
-        for episode in self.recent[policy]:
-            for name in episode.figures.keys() & self._figures:
-                values[name].append(episode.figures[name])
-        return {name: sum(value / len(own) for value in own) for name, own in values.items()}
+        means = mean_figures(self.recent[policy])
+        return {name: mean for name, mean in means.items() if name in self._figures}
 
     def evaluation(self, seconds: float, policy: str, evaluation: Evaluation) -> None:
         row = _when(seconds, evaluation.env_steps) | {"policy": policy}
         self._evaluations.append([row | evaluation.model_dump()])
+        if self._board:
+            self._board.write(
+                evaluation.env_steps, {f"evaluation/{policy}": evaluation.mean_return}
+            )
 
     def metrics(
         self, seconds: float, env_steps: int, readings: list[Reading], *, is_last: bool
@@ -71,6 +77,9 @@ class History:
         if seconds < self._metrics_due and not is_last:
             return
         self._metrics_due = seconds * (1 + _METRICS_SPACING)
+        readings = [each for each in readings if METRICS[each.name].label not in _NOT_TABULATED]
+        if self._board:
+            self._board.write_readings(env_steps, readings)
         when = _when(seconds, env_steps)
         self._metrics.append(
             [
@@ -83,7 +92,6 @@ class History:
                     "label": reading.label,
                 }
                 for reading in readings
-                if METRICS[reading.name].label not in _NOT_TABULATED
             ]
         )
 

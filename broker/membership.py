@@ -33,6 +33,7 @@ class Membership:
     def __init__(self) -> None:
         self._members: dict[bytes, Member] = {}
         self._holders: dict[HalfName, Member] = {}
+        self.departed: dict[Role, Member] = {}  # the last of each role that now has none
         self._counts: Counter[Role] = Counter()
 
     def __iter__(self) -> Iterator[Member]:
@@ -65,12 +66,15 @@ class Membership:
         member = Member(route, hello, self._free_name(hello), ordinal, now)
         self._members[route] = member
         self._counts[member.role] += 1
+        self.departed.pop(member.role, None)
         self._holders |= dict.fromkeys(halves_of(hello.role), member)
         return member
 
     def remove(self, member: Member) -> None:
         del self._members[member.route]
         self._counts[member.role] -= 1
+        if not self._counts[member.role]:
+            self.departed[member.role] = member
         for half in halves_of(member.role):
             del self._holders[half]
 

@@ -108,13 +108,15 @@ def _counted(status: Status, ledger: Ledger) -> Status:
 
 
 def profile_of(run: Run) -> Profile:
+    """A role that has just gone is still in it, as most have when a run ends."""
     rows = list(run.timesheet.profile("broker", "broker"))
-    for member in run.members:
+    for member in (*run.members, *run.members.departed.values()):
         rows += member.timesheet.profile(member.name, member.role)
     rows.sort(key=lambda row: row.mean_seconds, reverse=True)
     return Profile(phases=rows[:_MAX_PROFILE_ROWS])
 
 
 def reset_profile(run: Run) -> None:
+    run.members.departed.clear()
     for timesheet in (run.timesheet, *(member.timesheet for member in run.members)):
         timesheet.reset()

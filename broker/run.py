@@ -6,7 +6,7 @@ It meets no socket, and is told the time.
 import logging
 from collections.abc import Iterator
 
-from rollcast.broker.admission import admit
+from rollcast.broker.admission import admit, require_extras
 from rollcast.broker.credit import CreditQueue
 from rollcast.broker.evaluations import Assignment, EvaluationSchedule
 from rollcast.broker.feed import PLANS, Feed, Mode
@@ -47,6 +47,7 @@ class Run:
         self._changes = changes or {}
         self.config = config
         self.identity = directory.identity_under(config, spec=None)
+        require_extras(config)
         spec = self.identity.spec
         initial = admit(directory, config, spec) if spec else {}
         checkpoint = directory.checkpoints.latest()
@@ -60,7 +61,7 @@ class Run:
         self._commit(initial)  # only now, so that a refusal changes nothing
         self.ledger.tally.count_start("broker", 0)
         self.journal = Journal(directory.replay, self.store)
-        self.history = History(directory)
+        self.history = History(directory, config.logs)
         self.timesheet = Timesheet()
         self.members = Membership()
         self.credit: CreditQueue[Member] = CreditQueue()
@@ -69,6 +70,7 @@ class Run:
         self.outcome: State | None = None
         self.reason: str | None = None
         self.wanted_actors: int | None = None  # for a launcher to read
+        self._steps_at_start = self.ledger.env_steps
         self._epoch = now - self.ledger.seconds
         self._saved = checkpoint.number if checkpoint else -1
         self._checkpoint_due = now
@@ -169,6 +171,11 @@ class Run:
     def seconds(self, now: float) -> float:
         """For how long the run has had a broker."""
         return now - self._epoch
+
+    @property
+    def has_advanced(self) -> bool:
+        """Under this broker."""
+        return self.ledger.env_steps > self._steps_at_start
 
     @property
     def is_stopping(self) -> bool:

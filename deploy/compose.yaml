@@ -31,7 +31,11 @@ x-environment: &environment
   ROLLCAST_BROKER: tcp://broker:5555
   ROLLCAST_HEALTH_FILE: /tmp/healthy
 
-x-project: &project ${ROLLCAST_PROJECT:-./project}:/project:ro
+x-project: &project
+  type: bind
+  source: ${ROLLCAST_PROJECT:-project}
+  target: /project
+  read_only: true
 
 x-learner: &learner
   <<: *role
@@ -39,7 +43,7 @@ x-learner: &learner
   environment:
     <<: *environment
     ROLLCAST_KEYS: /keys/learner
-  volumes: ["learner-keys:/keys/learner:ro"]
+  volumes: ["learner-keys:/keys/learner:ro", *project] # which may hold an encoder
 
 x-actor: &actor
   <<: *role
@@ -85,7 +89,7 @@ services:
     <<: *actor
     command: [actor]
     deploy:
-      replicas: 2
+      replicas: ${ROLLCAST_ACTORS:-2}
 
   evaluator:
     <<: *actor

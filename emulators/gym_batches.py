@@ -17,8 +17,10 @@ from rollcast.shared.spaces import ActionCodec, ObservationCodec
 from rollcast.shared.spec import DEFAULT_POLICY
 
 
-def open_batch(settings: EnvSettings, count: int) -> "EnvList | NativeVector":
-    make = factories.find(settings.id)
+def open_batch(
+    settings: EnvSettings, count: int, *, renders: bool = False
+) -> "EnvList | NativeVector":
+    make = factories.find(settings.id, renders=renders)
     first = make(settings.kwargs, count)
     if type(first) is SyncVectorEnv:
         return EnvList(first.envs)
@@ -66,6 +68,10 @@ class EnvList:
         slots = np.arange(self.size)
         stepped = Timesteps(DEFAULT_POLICY, slots, kinds, rewards, observations, figures)
         return [stepped, self._begin(np.array(list(figures)))] if figures else [stepped]
+
+    def render(self) -> tuple[Any, Mapping[str, Any]]:
+        """The first one's picture, and its metadata."""
+        return self._envs[0].render(), getattr(self._envs[0], "metadata", {})
 
     def close(self) -> None:
         for env in self._envs:
@@ -123,6 +129,10 @@ class NativeVector:
         everyone = np.arange(self.size)
         stepped = Timesteps(DEFAULT_POLICY, everyone, kinds, rewards, observations, figures)
         return [stepped, *beginnings]
+
+    def render(self) -> tuple[Any, Mapping[str, Any]]:
+        frames = self._env.render()
+        return None if frames is None else frames[0], self._env.metadata
 
     def close(self) -> None:
         self._env.close()

@@ -24,10 +24,13 @@ from rollcast.shared.spec import DEFAULT_POLICY, Spec
 
 LENGTH = struct.Struct("<Q")
 
+_DEFAULT_FPS = 30
+
 
 class Open(Record):
     settings: EnvSettings
     count: int
+    renders: bool = False
 
 
 class Opened(Record):
@@ -41,6 +44,17 @@ class Reset(Record):
 
 class Step(Record):
     actions: Array
+
+
+class Render(Record):
+    pass
+
+
+class Picture(Record):
+    """The first environment, as RGB of shape [height, width, 3]."""
+
+    pixels: Array
+    per_second: float
 
 
 class Packed(Record):
@@ -79,7 +93,7 @@ class Raised(Record):
 
 
 _TYPES: dict[str, type[Record]] = {
-    kind.__name__: kind for kind in (Open, Opened, Reset, Step, Stepped, Raised)
+    kind.__name__: kind for kind in (Open, Opened, Reset, Step, Stepped, Render, Picture, Raised)
 }
 
 
@@ -118,19 +132,34 @@ class Simulator:
             # Imported here, so that the parent need not load Gymnasium to read these messages.
             from rollcast.emulators.gym_batches import open_batch
 
-            self._batch = open_batch(request.settings, request.count)
+            self._batch = open_batch(request.settings, request.count, renders=request.renders)
             spec = self._batch.spec.model_copy(update={"frames": request.settings.frame_stack})
             if spec.frames > 1 and not spec.stacked:
                 raise UserError(
                     "env.frame_stack: the observation has no Box to stack. Set it to 1."
                 )
             return Opened(spec=Spec(policies={DEFAULT_POLICY: spec}), size=self._batch.size)
+        if isinstance(request, Render):
+            return self._picture()
         if isinstance(request, Reset):
             batches = self._batch.reset(request.seed)
         else:
             assert isinstance(request, Step)
             batches = self._batch.step(request.actions)
         return Stepped(batches=[Packed.of(batch) for batch in batches])
+
+    def _picture(self) -> Picture:
+        frame, metadata = self._batch.render()
+        pixels = np.asarray(frame)
+        if pixels.ndim == 2:
+            pixels = pixels[..., None]
+        if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or pixels.dtype != np.uint8:
+            raise UserError(
+                f"render() returned {frame!r:.40}, not a uint8 image. It should return one of "
+                'shape (height, width, 3) when render_mode is "rgb_array".'
+            )
+        rgb = np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3))
+        return Picture(pixels=rgb, per_second=metadata.get("render_fps") or _DEFAULT_FPS)
 
 
 def _text(text: str) -> str:

@@ -91,10 +91,14 @@ class Child:
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
 
-    async def open(self, settings: EnvSettings, count: int) -> simulator.Opened:
+    async def open(
+        self, settings: EnvSettings, count: int, renders: bool = False
+    ) -> simulator.Opened:
         seconds = max(settings.step_timeout, _OPENING_SECONDS)
         return await self.ask(
-            simulator.Open(settings=settings, count=count), simulator.Opened, seconds
+            simulator.Open(settings=settings, count=count, renders=renders),
+            simulator.Opened,
+            seconds,
         )
 
 
@@ -118,7 +122,10 @@ class SimulatorPool:
     spec: Spec
     size: int
 
-    def __init__(self, settings: EnvSettings, count: int, seed: int, meter: Meter) -> None:
+    def __init__(
+        self, settings: EnvSettings, count: int, seed: int, meter: Meter, *, renders: bool = False
+    ) -> None:
+        self._renders = renders
         self._settings = settings
         self._count = count
         self._seed = seed
@@ -162,6 +169,15 @@ class SimulatorPool:
                 self._failures, self._has_stepped = 0, True
             return [batch.unpack(self._dtype) for batch in reply.batches]
 
+    async def render(self) -> simulator.Picture:
+        assert self._child, "the pool is not open"
+        try:
+            return await self._child.ask(
+                simulator.Render(), simulator.Picture, self._settings.step_timeout
+            )
+        except EnvFailure as failure:
+            raise UserError(f"The environment cannot be filmed: {failure}") from None
+
     async def close(self) -> None:
         if self._child:
             await self._child.close()
@@ -171,7 +187,7 @@ class SimulatorPool:
             self._child = Child()
             self._meter.watch_env(self._child.pid)
             try:
-                return await self._child.open(self._settings, self._count)
+                return await self._child.open(self._settings, self._count, self._renders)
             except EnvFailure as failure:
                 await self._give_up_on_child(failure)
 

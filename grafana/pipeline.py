@@ -75,7 +75,7 @@ _FLOW = [
     ),
     Panel(
         "Restarts",
-        "In the whole run for roles, and for the present actors' environments.",
+        "Processes that filled a vacancy, even after a stop; and replaced environments.",
         "short",
         {"{{role}}": "rollcast_restarts_total", "environments": "sum(rollcast_env_restarts_total)"},
     ),

@@ -25,7 +25,7 @@ def as_json(board: Board) -> str:
         .label("Run")
         .description("A run is known by its broker's address.")
         .datasource(_SOURCE)
-        .query("label_values(rollcast_env_steps_total, instance)")
+        .query('label_values(up{job="rollcast"}, instance)')
         .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
     )
     siblings = (

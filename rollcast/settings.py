@@ -32,12 +32,12 @@ _PATH_KEYS = ("init.policy", "demos.path")
 
 @dataclass(frozen=True)
 class Flags:
-    env: str | None
-    algo: str | None
-    actors: int | str | None
-    steps: int | str | None
-    seed: int | str | None
-    run_dir: str | Path | None
+    env: str | None = None
+    algo: str | None = None
+    actors: int | str | None = None
+    steps: int | str | None = None
+    seed: int | str | None = None
+    run_dir: str | Path | None = None
     init: str | Path | None = None
     demos: str | Path | None = None
 
@@ -76,7 +76,7 @@ class Request:
             raise UserError(f"env.id: there is no file {file}. Check the path.")
 
 
-def request(source: Source | None, flags: Flags, overrides: Iterable[str | Layer]) -> Request:
+def changes_of(source: Source | None, flags: Flags, overrides: Iterable[str | Layer]) -> Layer:
     """Overrides, which are layers or `KEY=VALUE`, beat flags, and flags beat the file."""
     changes = _read(source)
     parsed = (
@@ -86,6 +86,11 @@ def request(source: Source | None, flags: Flags, overrides: Iterable[str | Layer
         for key, value in _anchored(layer, Path.cwd()).items():
             changes.pop(key, None)  # so that it also comes after any env.kwargs table
             changes[key] = value
+    return changes
+
+
+def request(source: Source | None, flags: Flags, overrides: Iterable[str | Layer]) -> Request:
+    changes = changes_of(source, flags, overrides)
     if not (flags.run_dir and RunDirectory(flags.run_dir).holds_run):
         changes = _inherited(changes) | changes
     directory = RunDirectory(flags.run_dir or _default_directory(changes))

@@ -4,7 +4,8 @@ A stream is one agent's episode. Its row 0 holds only the first observation. Eac
 an action, and the reward and observation that followed, so every frame is there exactly once.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import Literal
 
@@ -70,6 +71,16 @@ class Episode(Record):
     length: Count
     ending: Ending
     figures: dict[Name, float] = Field(default={}, max_length=MAX_FIGURES)
+
+
+def mean_figures(episodes: Iterable[Episode]) -> dict[str, float]:
+    """The mean of each figure, over the episodes that have it."""
+    values = defaultdict(list)
+    for episode in episodes:
+        for name, value in episode.figures.items():
+            values[name].append(value)
+    # Divided first, since a sum may overflow.
+    return {name: sum(value / len(own) for value in own) for name, own in values.items()}
 
 
 class Chunk(Record):

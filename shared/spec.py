@@ -50,6 +50,10 @@ class PolicySpec(Record):
         return found
 
     @property
+    def boxes(self) -> list[str]:
+        return [name for name, leaf in self.leaves.items() if leaf.kind == "Box" and leaf.size]
+
+    @property
     def images(self) -> list[str]:
         return [name for name, leaf in self.leaves.items() if leaf.is_image]
 
@@ -57,7 +61,7 @@ class PolicySpec(Record):
     def stacked(self) -> list[str]:
         """The arrays that reach a network with a first axis of `frames`, the newest last."""
         in_sets = {*self.sets, *self.sets.values()}
-        boxes = [n for n, leaf in self.leaves.items() if leaf.kind == "Box" and n not in in_sets]
+        boxes = [name for name in self.boxes if name not in in_sets]
         return (self.images or boxes) if self.frames > 1 else []
 
     @property

@@ -52,6 +52,7 @@ class RunDirectory:
         self.episodes = self.path / "episodes.csv"
         self.evaluations = self.path / "evaluations.csv"
         self.metrics = self.path / "metrics.csv"
+        self.tensorboard = self.path / "tensorboard"
         self.curve = self.path / "learning_curve.png"
         self.checkpoints = Checkpoints(self.path / "checkpoints")
         self._identity = self.path / "run.json"

@@ -60,10 +60,7 @@ class Store:
             self._dtypes[name] = row_dtype(policy, self._extras)
             self.buffers[name] = ReplayBuffer(policy, config.replay.capacity, 0, self._extras)
             self.ledger.counts(name)
-            boxes = [
-                field for field, leaf in policy.leaves.items() if leaf.kind == "Box" and leaf.size
-            ]
-            self._normalised[name] = boxes if config.algo.normalize_observations else []
+            self._normalised[name] = policy.boxes if config.algo.normalize_observations else []
 
     def vet(self, chunk: Chunk) -> None:
         """Raises Malformed unless the chunk may go into the log."""

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from rollcast.cli import inspecting, roles, steering, training
+from rollcast.cli import inspecting, policies, roles, steering, training
 from rollcast.shared.errors import RollcastError
 
 app = typer.Typer(
@@ -18,7 +18,11 @@ app = typer.Typer(
 app.command()(training.train)
 app.command()(inspecting.status)
 app.command()(inspecting.profile)
-app.command("eval")(inspecting.evaluate)
+app.command("eval")(policies.evaluate)
+app.command()(policies.record)
+app.command()(policies.pretrain)
+app.command()(policies.export)
+app.command()(inspecting.compare)
 app.command()(training.config)
 app.command()(steering.pause)
 app.command()(steering.resume)

@@ -1,18 +1,11 @@
 """The commands that look at a run."""
 
-import json
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from rollcast.cli.options import Json, OrBroker, RoleKeys, Run
-
-
-class Checkpoint(StrEnum):
-    LATEST = "latest"
-    BEST = "best"
 
 
 def status(
@@ -47,28 +40,15 @@ def profile(
     print(found.model_dump_json(indent=2) if as_json else profiles.as_text(found, top))
 
 
-def evaluate(
-    run_dir: Annotated[Path, Argument(metavar="RUN_DIR", help="The run directory.")],
-    episodes: Annotated[int, Option(metavar="N", min=1, help="How many episodes to play.")] = 10,
-    seed: Annotated[int, Option(metavar="N", min=0, max=2**53, help="The environment's seed.")] = 0,
-    checkpoint: Annotated[
-        Checkpoint, Option(case_sensitive=False, help="Which policy to play.")
-    ] = Checkpoint.LATEST,
-    as_json: Json = False,
+def compare(
+    run_dirs: Annotated[list[Path], Argument(metavar="RUN_DIR...", help="The runs.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The picture: PNG, SVG or PDF.")] = Path(
+        "comparison.png"
+    ),
 ) -> None:
-    """Score a run's policy, acting deterministically."""
-    from statistics import fmean, pstdev
+    """Plot and tabulate runs' returns, with each one's seeds as a group."""
+    from rollcast.offline import comparison, comparison_plot
 
-    from rollcast.broker.storage.run_directory import RunDirectory
-    from rollcast.evaluation import returns_of
-    from rollcast.shared.lifecycle import run_loop
-
-    returns = run_loop(returns_of(RunDirectory.existing(run_dir), checkpoint.value, episodes, seed))
-    mean, std = fmean(returns), pstdev(returns)
-    if as_json:
-        print(json.dumps({"mean_return": mean, "std_return": std, "returns": returns}))
-    else:
-        print(
-            f"Return {mean:.5g} ± {std:.3g} over {episodes} episodes "
-            f"(from {min(returns):.5g} to {max(returns):.5g}), with the {checkpoint} policy."
-        )
+    groups = comparison.grouped(run_dirs)
+    comparison_plot.draw(groups, out)
+    print(f"{comparison.as_table(groups)}\n\nThe curves are in {out}.")

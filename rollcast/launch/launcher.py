@@ -9,6 +9,7 @@ from rollcast.broker.admission import admit
 from rollcast.broker.reports import stored_status
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.simulator_pool import describe
+from rollcast.launch import ray_address
 from rollcast.launch.display import Display
 from rollcast.launch.fork_spawner import ForkSpawner
 from rollcast.launch.placement import Placement
@@ -21,7 +22,7 @@ from rollcast.shared.config.algorithms import ALGORITHMS
 from rollcast.shared.config.layers import differences
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed, extra
-from rollcast.shared.lifecycle import first_of
+from rollcast.shared.lifecycle import abandonable, first_of
 from rollcast.shared.spec import Spec
 
 
@@ -36,19 +37,24 @@ async def launch(
 
     with contextlib.ExitStack() as claims:
         spawners: list[Spawner] = [ForkSpawner(["rollcast.broker.broker", "rollcast.settings"])]
-        try:
-            for_members, placement = await _site(placement, display, claims)
+
+        async def start_up() -> tuple[Placement, Spec]:
+            for_members, reachable = await _site(placement, display, claims)
             spawners.append(for_members)
-            describing = asyncio.ensure_future(describe(request.config().env))
-            await first_of(describing, stop.wait())
+            return reachable, await describe(request.config().env)
+
+        try:
+            starting = asyncio.ensure_future(start_up())
+            await first_of(starting, stop.wait())
             if stop.is_set():
                 return request.directory.path
-            request = request.fitted(describing.result())
+            placement, spec = starting.result()
+            request = request.fitted(spec)
             if _has_nothing_to_do(request, display):
                 return request.directory.path
             config, directory = request.config(), request.directory
-            _prepare(directory, config, describing.result(), display, claims)
-            roster = Roster(config, directory, placement, spawners[0], for_members)
+            _prepare(directory, config, spec, display, claims)
+            roster = Roster(config, directory, placement, spawners[0], spawners[1])
             with display.showing():
                 status = await Supervisor(roster, display).run(stop)
         finally:
@@ -62,9 +68,15 @@ async def _site(
 ) -> tuple[Spawner, Placement]:
     """What runs the members, and a placement of the broker by which they can reach it."""
     if placement.on == "ray":
+        head = ray_address.prepare(placement.ray_address)
         with extra("ray", "--on ray"):
             from rollcast.launch import ray_cluster, ray_spawner
-        cluster = await asyncio.to_thread(claims.enter_context, ray_cluster.joined(placement))
+        display.say(
+            f"Joining the Ray cluster at {head}" if head else "Starting a private Ray cluster"
+        )
+        cluster = await abandonable(
+            lambda: claims.enter_context(ray_cluster.joined(head, placement))
+        )
         return ray_spawner.RaySpawner(cluster, display.note), cluster.placement
     # torch is imported, once for all the roles that need it, while the environment is checked.
     preload = [

@@ -2,8 +2,6 @@
 
 import contextlib
 import logging
-import os
-import socket
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,9 +14,6 @@ from rollcast.launch.placement import Placement
 from rollcast.shared.errors import UserError
 from rollcast.shared.transport import endpoints, keys
 
-_LOOPBACK = "127.0.0.1"
-_PROBE_SECONDS = 5.0
-
 
 @dataclass(frozen=True)
 class Cluster:
@@ -29,10 +24,10 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def joined(placement: Placement) -> Iterator[Cluster]:
+def joined(head: str | None, placement: Placement) -> Iterator[Cluster]:
     with contextlib.ExitStack() as stack:
         if not ray.is_initialized():  # a caller's own connection is used, and left open
-            _connect(placement.ray_address or os.environ.get("RAY_ADDRESS") or "auto")
+            _connect(head)
             stack.callback(ray.shutdown)
         has_gpu = ray.cluster_resources().get("GPU", 0) > 0
         if placement.device == "cuda" and not has_gpu:
@@ -51,38 +46,13 @@ def joined(placement: Placement) -> Iterator[Cluster]:
         )
 
 
-def _connect(address: str) -> None:
-    """To the cluster at `address`. For `auto`, to this machine's, or else to a private new one."""
-    head = None if address in ("auto", "local") else _reachable(address)
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-
-    def init(address: str, **options: Any) -> None:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
-
-    try:
-        if head and endpoints.is_local(endpoints.parse(address)):
-            init(address, _node_ip_address=_LOOPBACK)
-        else:
-            init(address)
-    except (ConnectionError, RuntimeError) as error:
-        if address != "auto":
-            raise UserError(f"Cannot join the Ray cluster at {address}: {error}") from None
-        init("local", include_dashboard=False, _node_ip_address=_LOOPBACK)
-
-
-def _reachable(address: str) -> tuple[str, int]:
-    """Ray itself would go on trying for many minutes."""
-    head = endpoints.host_and_port(address)
+def _connect(head: str | None) -> None:
+    options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+    if head is None or endpoints.is_local(endpoints.parse(head)):
+        options["_node_ip_address"] = "127.0.0.1"
     if head is None:
-        raise UserError(
-            f"--ray-address takes the head's HOST:PORT, as `ray start` prints it, not {address!r}. "
-            "Run rollcast on a node of the cluster: Ray Client cannot reach the broker."
-        )
+        options["include_dashboard"] = False
     try:
-        socket.create_connection(head, _PROBE_SECONDS).close()
-    except OSError as error:
-        raise UserError(
-            f"No Ray cluster answers at {address} ({error}). Check the address, or start one "
-            "with `ray start --head`."
-        ) from None
-    return head
+        ray.init(head or "local", **options)
+    except (ConnectionError, RuntimeError) as error:
+        raise UserError(f"Cannot use the Ray cluster at {head or 'loopback'}: {error}") from None

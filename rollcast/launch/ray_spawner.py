@@ -4,25 +4,26 @@ import asyncio
 import signal
 from collections import defaultdict, deque
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import ray
 from ray.exceptions import RayError, TaskCancelledError, WorkerCrashedError
-from ray.util.queue import Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from rollcast.launch import fork_server
 from rollcast.launch.ray_cluster import Cluster
-from rollcast.launch.ray_task import News, RoleDied, run_role
+from rollcast.launch.ray_task import Mailbox, News, RoleDied, run_role
 from rollcast.launch.spawner import Process
 from rollcast.shared.errors import UserError
 from rollcast.shared.transport import endpoints, keys
 
-_MAX_NEWS = 10_000
+_PARTING_SECONDS = fork_server.GRACE_SECONDS + 1
 _PLACEMENT_SECONDS = 30.0  # after which the user hears that a role has no place
 
 _TASK: Any = ray.remote(run_role)
+_MAILBOX: Any = ray.remote(Mailbox)
 
 
 class RaySpawner:
@@ -30,9 +31,9 @@ class RaySpawner:
         self._cluster = cluster
         self._note = note
         here = NodeAffinitySchedulingStrategy(cluster.node_id, soft=False)
-        self._news = Queue(_MAX_NEWS, {"num_cpus": 0, "scheduling_strategy": here})
+        self._mailbox = _MAILBOX.options(num_cpus=0, scheduling_strategy=here).remote()
         self._tasks: dict[str, tuple[Any, asyncio.Task[None]]] = {}
-        self._cancelled: set[str] = set()
+        self._dismissed: set[str] = set()
         self._processes: dict[str, Process] = {}
         self._unheard: dict[str, deque[News]] = defaultdict(deque)
         self._listener = asyncio.create_task(self._listen())
@@ -54,19 +55,27 @@ class RaySpawner:
         return [f"--broker={endpoint}"]
 
     def signal(self, name: str, number: signal.Signals) -> None:
-        """A cancelled task ends its role: with SIGTERM, and then with SIGKILL."""
-        if name in self._tasks and name not in self._cancelled:
-            self._cancelled.add(name)
-            ray.cancel(self._tasks[name][0], force=number == signal.SIGKILL)
+        if name not in self._tasks or name in self._dismissed:
+            return
+        self._dismissed.add(name)
+        self._mailbox.dismiss.remote(name)
+        # A task that has no node, or is stuck, will never hear of that.
+        is_running = (process := self._processes.get(name)) and process.pid
+        patience = _PARTING_SECONDS if is_running and number == signal.SIGTERM else 0
+        reference, watcher = self._tasks[name]
+        timer = asyncio.get_running_loop().call_later(
+            patience, partial(ray.cancel, reference, force=True)
+        )
+        watcher.add_done_callback(lambda _: timer.cancel())
 
     async def close(self) -> None:
         for name in self._tasks:
             self.signal(name, signal.SIGTERM)
         if watchers := [watcher for _, watcher in self._tasks.values()]:
-            await asyncio.wait(watchers, timeout=fork_server.GRACE_SECONDS + 2)
+            await asyncio.wait(watchers, timeout=_PARTING_SECONDS + 2)
         for task in (self._listener, *watchers):
             task.cancel()
-        self._news.shutdown(force=True)
+        ray.kill(self._mailbox)
 
     def _submit(self, name: str, arguments: list[str]) -> None:
         is_learner = arguments[0] == "learner"
@@ -82,7 +91,7 @@ class RaySpawner:
             num_gpus=self._cluster.learner_gpus if is_learner else 0,
             scheduling_strategy="DEFAULT" if is_learner else "SPREAD",
         ).remote(
-            name, arguments, {each: (folder / each).read_bytes() for each in files}, self._news
+            name, arguments, {each: (folder / each).read_bytes() for each in files}, self._mailbox
         )
         self._tasks[name] = reference, asyncio.create_task(self._watch(name, reference))
 
@@ -96,11 +105,11 @@ class RaySpawner:
             cause = str(error).strip().splitlines()[-1]
             line = f"Error: Ray cannot run {name}: {cause}. Install this rollcast on every node."
             last = News(name, lines=[line], code=UserError.exit_code, is_last=True)
-        await self._news.put_async(last)  # behind all that the task itself has said
+        await self._mailbox.post.remote(last)  # behind all that the task itself has said
 
     async def _listen(self) -> None:
         while True:
-            news: News = await self._news.get_async()
+            news: News = await self._mailbox.collect.remote()
             self._unheard[news.name].append(news)
             self._pass_on(news.name)
 
@@ -118,7 +127,7 @@ class RaySpawner:
                 process.on_line(line)
             if news.is_last:
                 del self._tasks[name]
-                self._cancelled.discard(name)
+                self._dismissed.discard(name)
             if news.code is not None:
                 self._processes.pop(name).exit_code.set_result(news.code)
 

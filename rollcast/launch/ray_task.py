@@ -1,18 +1,18 @@
 """One life of a role on a Ray node. Ray runs it again if the role or the node dies."""
 
 import asyncio
-import contextlib
+import signal
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
-
-from ray.util.queue import Full, Queue
+from typing import Any
 
 from rollcast.launch.fork_spawner import ForkSpawner
-from rollcast.launch.spawner import Process
 
-_RELAY_SECONDS = 0.2
+_RELAY_SECONDS = 0.5
 _RETRY_SECONDS = 1.0
+_MAX_LINES = 1_000  # in one piece of news
+_MAX_NEWS = 10_000
 
 
 class RoleDied(Exception):
@@ -30,36 +30,56 @@ class News:
     is_last: bool = False  # Ray will not run the task again
 
 
-def run_role(name: str, arguments: list[str], key_files: dict[str, bytes], news: Queue) -> None:
+class Mailbox:
+    """A Ray actor between the tasks and the launcher.
+
+    Roles are dismissed through it, since the interrupt of a cancelled task can be lost.
+    """
+
+    def __init__(self) -> None:
+        self._news: asyncio.Queue[News] = asyncio.Queue(_MAX_NEWS)
+        self._dismissed: set[str] = set()
+
+    async def post(self, news: News) -> bool:
+        """Says whether that role is dismissed."""
+        if news.started or news.lines or news.code is not None:
+            await self._news.put(news)
+        if news.is_last:
+            self._dismissed.discard(news.name)
+        return news.name in self._dismissed
+
+    async def collect(self) -> News:
+        return await self._news.get()
+
+    async def dismiss(self, name: str) -> None:
+        self._dismissed.add(name)
+
+
+def run_role(name: str, arguments: list[str], key_files: dict[str, bytes], mailbox: Any) -> None:
     with tempfile.TemporaryDirectory(prefix="rollcast-keys-") as folder:
         for file, contents in key_files.items():
             Path(folder, file).write_bytes(contents)
-        asyncio.run(_live(name, [*arguments, f"--keys={folder}"], news))
+        asyncio.run(_live(name, [*arguments, f"--keys={folder}"], mailbox))
 
 
-async def _live(name: str, arguments: list[str], news: Queue) -> None:
+async def _live(name: str, arguments: list[str], mailbox: Any) -> None:
     # The fork server ends the role in good order however this worker goes.
     spawner = ForkSpawner([])
     lines: list[str] = []
+    is_announced = is_dismissed = False
     try:
         process = spawner.spawn(name, arguments, lines.append)
-        await _relay(name, process, lines, news)
+        while lines or not process.exit_code.done():
+            await asyncio.wait([process.exit_code], timeout=_RELAY_SECONDS)
+            started = (process.host, process.pid) if process.pid and not is_announced else None
+            is_announced |= bool(started)
+            news = News(name, started, lines[-_MAX_LINES:])
+            lines.clear()
+            if is_dismissed := await mailbox.post.remote(news):
+                spawner.signal(name, signal.SIGTERM)
     finally:
         await spawner.close()
-    if code := process.exit_code.result():
-        news.put(News(name, code=code))
+    if (code := process.exit_code.result()) and not is_dismissed:
+        await mailbox.post.remote(News(name, code=code))
         await asyncio.sleep(_RETRY_SECONDS)
         raise RoleDied(name)
-
-
-async def _relay(name: str, process: Process, lines: list[str], news: Queue) -> None:
-    is_announced = False
-    while not process.exit_code.done():
-        await asyncio.wait([process.exit_code], timeout=_RELAY_SECONDS)
-        if process.pid and not is_announced:
-            news.put(News(name, started=(process.host, process.pid)))
-            is_announced = True
-        if lines:
-            with contextlib.suppress(Full):  # output is not worth holding up the role for
-                news.put_nowait(News(name, lines=lines[:]))
-            lines.clear()

@@ -122,7 +122,7 @@ class Supervisor:
                 elif was_suspended or (status is None and job is not self._broker):
                     job.health.excuse(now)
                 elif job.health.is_frozen(now):
-                    self._announce(f"{job.name} is frozen. Killing it.")
+                    self._announce(f"{job.name} is frozen, or its host is gone. Killing it.")
                     job.spawner.signal(job.name, signal.SIGKILL)
                     job.health.excuse(now)
             await asyncio.sleep(_POLL_SECONDS if self._address else 0.02)

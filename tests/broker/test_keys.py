@@ -25,7 +25,7 @@ def endpoint(lab):
 
 def test_keys_are_private_and_never_overwritten(lab):
     lab.run("keygen", "keys")
-    modes = {stat.S_IMODE(path.stat().st_mode) for path in (lab.folder / "keys").iterdir()}
+    modes = {stat.S_IMODE(path.stat().st_mode) for path in (lab.folder / "keys").rglob("*.key*")}
     assert modes == {0o600}
     assert "already holds keys" in lab.run("keygen", "keys", code=2)
 

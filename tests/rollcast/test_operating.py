@@ -8,7 +8,9 @@ LONG = 1_000_000
 
 
 def test_a_slow_environment_shows_in_the_profile_and_more_actors_can_be_added(lab):
-    train = lab.train("Counter", LONG, {"env.kwargs.seconds": 0.5}, "--actors=1")
+    train = lab.train(
+        "Counter", LONG, {"env.kwargs.seconds": 0.5, "algo.warmup_steps": 0}, "--actors=1"
+    )
 
     def steps_timed():
         phases = lab.json("profile", lab.run_dir, "--json")["phases"]
@@ -35,10 +37,11 @@ def test_a_slow_environment_shows_in_the_profile_and_more_actors_can_be_added(la
     lab.when(lambda status: status.wanted_actors is None and "actor-2" in names(status))
     lab.run("scale", lab.run_dir, "--actors=2")
     lab.when(lambda status: names(status) == {"broker", "critic", "policy", "actor-0", "actor-1"})
-    until(lambda: steps_timed()["calls"])
+    until(lambda: {"train_critic", "train_policy"} <= set(lab.run("profile", lab.run_dir).split()))
     lab.run("stop", lab.run_dir)
     assert train.ends_with(0).count("Restarting it") == 1
-    assert "step_env" in lab.run("profile", lab.run_dir)
+    ended = lab.json("profile", lab.run_dir, "--json")["phases"]
+    assert {"step_env", "train_critic", "train_policy"} <= {each["phase"] for each in ended}
     assert "no broker running" in lab.run("scale", lab.run_dir, "--actors=1", code=2)
 
 

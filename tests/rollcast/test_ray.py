@@ -103,3 +103,15 @@ def test_a_run_is_scaled_and_finishes_although_a_node_with_actors_is_removed(lab
 def test_a_mistake_is_named_before_anything_is_stored(lab, confined, flags, message):
     assert message in lab.train("Counter", 100, {}, *flags, **confined).ends_with(2)
     assert not lab.run_dir.exists()
+
+
+def test_with_no_cluster_a_private_one_is_started_and_sigterm_ends_it_in_good_order(lab, confined):
+    stale = Path(confined["variables"]["RAY_TMPDIR"], "ray", "ray_current_cluster")
+    stale.parent.mkdir()
+    stale.write_text("127.0.0.1:1")
+    train = lab.train("Counter", 1_000_000, {}, "--on=ray", "--actors=1", **confined)
+    train.says("Starting a private Ray cluster")
+    train.says("steps/s")
+    train.terminate()
+    assert "The run has stopped" in train.ends_with(0)
+    until(lambda: not lab.living(), "every process to be gone")

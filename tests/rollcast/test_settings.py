@@ -32,4 +32,4 @@ def test_an_environment_file_is_found_beside_its_config(tmp_path):
 
 @pytest.mark.parametrize("name", recipes.available())
 def test_each_recipe_is_a_valid_config_for_its_own_environment(name):
-    assert name in request(name.upper()).config().env.id.lower()
+    assert name.partition("-")[0] in request(name.upper()).config().env.id.lower()

@@ -1,0 +1,44 @@
+"""Plays episodes, and gives each one's rows when it is whole."""
+
+from collections.abc import AsyncGenerator, Mapping
+
+import numpy as np
+
+from rollcast.actors.policies import Policy
+from rollcast.actors.recorder import Recorder
+from rollcast.actors.rollout import Rollout
+from rollcast.emulators.pool import Pool
+from rollcast.shared.errors import RunFailed
+from rollcast.shared.records import Array
+from rollcast.shared.rows import End, row_dtype
+from rollcast.shared.spec import DEFAULT_POLICY
+from rollcast.shared.stopwatch import Stopwatch
+
+_MAX_INTERRUPTIONS = 20  # in a row, for each slot
+
+
+async def whole_episodes(
+    pool: Pool, policies: Mapping[str, Policy], max_steps: int
+) -> AsyncGenerator[Array, None]:
+    """One that reaches `max_steps` is truncated there. One that a crash cuts short is left out."""
+    recorder = Recorder(pool.spec, pool.size, "The recording")
+    rollout = Rollout(pool, policies, recorder, Stopwatch())
+    dtype = row_dtype(pool.spec.policies[DEFAULT_POLICY])
+    streams: dict[int, list[Array]] = {}
+    while len(streams) <= pool.size * _MAX_INTERRUPTIONS:
+        await rollout.step()
+        for row in recorder.harvest().rows[DEFAULT_POLICY].view(dtype).reshape(-1, 1):
+            stream = row["stream"].item()
+            streams[stream] = streams.pop(stream, [])  # so that abandoned ones come first
+            streams[stream].append(row)
+            if row["end"] or row["step"] >= max_steps:
+                rows = np.concatenate(streams.pop(stream))
+                if not row["end"]:
+                    rows["end"][-1] = End.TRUNCATED
+                    pool.reset()
+                for abandoned in list(streams)[: -pool.size]:
+                    del streams[abandoned]
+                yield rows
+    raise RunFailed(
+        "The environment keeps failing before an episode ends, so none can be recorded."
+    )

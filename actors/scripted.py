@@ -1,0 +1,71 @@
+"""A user's own rule as a policy."""
+
+import contextlib
+import inspect
+import traceback
+from typing import Any
+
+import numpy as np
+
+from rollcast.actors.policies import Decision
+from rollcast.shared import user_code
+from rollcast.shared.errors import UserError
+from rollcast.shared.records import Array
+from rollcast.shared.spaces import ObservationCodec
+from rollcast.shared.spec import PolicySpec
+
+_KEY = "--scripted"
+
+
+class ScriptedPolicy:
+    """A function of the observation, or a class with `act(observation)` and perhaps `reset()`.
+
+    Each slot has an instance of its own. Both sides are in the environment's own values.
+    """
+
+    def __init__(self, path: str, spec: PolicySpec) -> None:
+        self._path = path
+        self._script = user_code.find(path, _KEY)
+        self._space = spec.action
+        self._codec = ObservationCodec(spec.observation)
+        self._instances: dict[int, Any] = {}
+
+    def act(self, slots: Array, observations: Array) -> Decision:
+        actions = []
+        for slot, row in zip(slots.tolist(), observations, strict=True):
+            seen = self._codec.nest({name: row[name].copy() for name in self._codec.leaves})
+            actions.append(self._checked(self._call(slot, "act", seen)))
+        return Decision(np.stack(actions))
+
+    def reset(self, slots: Array) -> None:
+        if inspect.isclass(self._script) and hasattr(self._script, "reset"):
+            for slot in slots.tolist():
+                self._call(slot, "reset")
+
+    def _call(self, slot: int, method: str, *arguments: Any) -> Any:
+        try:
+            if not inspect.isclass(self._script):
+                return self._script(*arguments)
+            if slot not in self._instances:
+                self._instances[slot] = self._script()
+            return getattr(self._instances[slot], method)(*arguments)
+        except Exception as error:
+            where = traceback.extract_tb(error.__traceback__)[-1]
+            raise UserError(
+                f"{_KEY}: {self._path} raised {error!r} ({where.filename}:{where.lineno})."
+            ) from None
+
+    def _checked(self, answer: Any) -> Array:
+        """A Box action is clipped to its bounds, as most environments would."""
+        space = self._space
+        with contextlib.suppress(TypeError, ValueError):
+            action = np.asarray(answer, np.float64).reshape(space.size)
+            allowed = action.clip(space.low, space.high)
+            if np.dtype(space.dtype).kind != "f":
+                allowed = allowed.round()
+            if np.isfinite(action).all() and (space.kind == "Box" or (allowed == action).all()):
+                return allowed.reshape(space.shape).astype(space.dtype)
+        raise UserError(
+            f"{_KEY}: {self._path} returned {answer!r:.80}, which is not in the action space: "
+            f"{space.kind} of shape {space.shape}, from {min(space.low):g} to {max(space.high):g}."
+        )

@@ -1,0 +1,133 @@
+"""The commands that play, record, clone and export a policy, with no run going."""
+
+import contextlib
+import shlex
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from rollcast.cli.options import Algo, Assignments, Device, Env, Json, OnDevice, Seed, Source
+
+
+class Checkpoint(StrEnum):
+    LATEST = "latest"
+    BEST = "best"
+
+
+Played = Annotated[
+    str | None,
+    Argument(
+        metavar="[RUN_DIR]", help="The run directory; with --scripted, also a config or recipe."
+    ),
+]
+Scripted = Annotated[
+    str | None,
+    Option(metavar="PATH", help="Play this function or class instead, such as rule.py:act."),
+]
+Episodes = Annotated[int, Option(metavar="N", min=1, help="How many episodes to play.")]
+EnvSeed = Annotated[int, Option(metavar="N", min=0, max=2**53, help="The environment's seed.")]
+Which = Annotated[Checkpoint, Option(case_sensitive=False, help="Which of the run's policies.")]
+
+
+def evaluate(
+    source: Played = None,
+    episodes: Episodes = 10,
+    seed: EnvSeed = 0,
+    checkpoint: Which = Checkpoint.LATEST,
+    scripted: Scripted = None,
+    env: Env = None,
+    assignments: Assignments = None,
+    video: Annotated[Path | None, Option(metavar="FILE", help="Film it: MP4, WebM or GIF.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Score a policy, acting deterministically."""
+    from rollcast.offline import evaluation
+    from rollcast.offline.player import Player
+    from rollcast.shared.lifecycle import run_loop
+
+    player = Player.of(source, env, assignments or (), checkpoint.value, scripted)
+    score = run_loop(evaluation.evaluate(player, episodes, seed, video))
+    print(
+        score.model_dump_json()
+        if as_json
+        else score.as_text("scripted" if scripted else checkpoint)
+    )
+
+
+def record(
+    out: Annotated[
+        Path, Option(metavar="DIR", help="The folder to add a file to for each episode.")
+    ],
+    source: Played = None,
+    episodes: Episodes = 20,
+    seed: EnvSeed = 0,
+    checkpoint: Which = Checkpoint.LATEST,
+    scripted: Scripted = None,
+    env: Env = None,
+    assignments: Assignments = None,
+) -> None:
+    """Save a policy's episodes as demonstrations."""
+    from rollcast.offline import recording
+    from rollcast.offline.player import Player
+    from rollcast.shared.lifecycle import run_loop
+
+    player = Player.of(source, env, assignments or (), checkpoint.value, scripted)
+    returns = run_loop(recording.record(player, episodes, seed, out))
+    print(
+        f"Saved {episodes} episodes in {out}, with a mean return of {sum(returns) / episodes:.5g}."
+    )
+
+
+def pretrain(
+    demos: Annotated[Path, Option(metavar="PATH", help="A folder of demonstrations, or one.")],
+    source: Source = None,
+    env: Env = None,
+    algo: Algo = None,
+    seed: Seed = None,
+    run_dir: Annotated[Path | None, Option(metavar="DIR", help="Where to keep the policy.")] = None,
+    updates: Annotated[int, Option(metavar="N", min=1, help="Gradient steps.")] = 3_000,
+    device: OnDevice = Device.AUTO,
+    assignments: Assignments = None,
+    as_json: Json = False,
+) -> None:
+    """Clone demonstrations into a policy that `train` can start from."""
+    from rollcast import settings
+
+    flags = settings.Flags(env=env, algo=algo, seed=seed, run_dir=run_dir)
+    request = settings.request(source, flags, assignments or ())
+    from rollcast.offline import pretraining
+
+    with contextlib.redirect_stdout(sys.stderr):  # a user's encoder may print
+        done = pretraining.pretrain(request, demos, updates, device.value)
+    folder = shlex.quote(done.run_dir)
+    text = (
+        f"Cloned {done.episodes:,} episodes. On {done.held_out_steps:,} held-out steps of "
+        f"{done.steps:,}, its {done.measure} is {done.held_out_score:.1%}.\n"
+        f"Try it    rollcast eval {folder}\nTrain it  rollcast train --init {folder}"
+    )
+    print(done.model_dump_json() if as_json else text)
+
+
+def export(
+    run_dir: Annotated[Path, Argument(metavar="RUN_DIR", help="The run directory.")],
+    onnx: Annotated[Path, Option(metavar="FILE", help="The file to write.")],
+    checkpoint: Which = Checkpoint.LATEST,
+) -> None:
+    """Write a run's policy as ONNX, from raw observations to the environment's actions."""
+    from rollcast.broker.storage.run_directory import RunDirectory
+    from rollcast.shared.errors import extra
+    from rollcast.shared.spec import DEFAULT_POLICY
+
+    artefact = RunDirectory.existing(run_dir).artefacts(checkpoint.value)[DEFAULT_POLICY]
+    with extra("onnx", "`rollcast export`"):
+        from rollcast.offline.export import export as write
+    inputs = write(artefact, onnx)
+    print(f"Wrote {onnx}. Its output is `action`, and its inputs are:")
+    for name, example in inputs.items():
+        print(f"  {name}: {example.dtype} [{', '.join(map(str, ['batch', *example.shape[1:]]))}]")
+    if stacked := artefact.blueprint.spec.stacked:
+        frames = artefact.blueprint.spec.frames
+        print(f"Give {' and '.join(stacked)} as the last {frames} frames, the newest last.")

@@ -1,0 +1,1 @@
+"""Work that needs no broker: playing, recording, cloning, exporting and comparing policies."""

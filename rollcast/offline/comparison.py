@@ -1,0 +1,82 @@
+"""Sets runs side by side, with those that differ only in their seed as one group."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from statistics import median
+
+from rollcast.broker.reports import stored_status
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.store import read_ledger
+from rollcast.shared.config import layers
+from rollcast.shared.config.layers import Layer
+from rollcast.shared.records import printable
+from rollcast.summary import aligned
+
+# They have no bearing on what is learnt.
+_IGNORED = ("seed", "eval.", "checkpoint.", "logs.")
+
+
+@dataclass(frozen=True)
+class Group:
+    env: str
+    label: str
+    runs: list[RunDirectory]
+
+
+def grouped(paths: Sequence[Path]) -> list[Group]:
+    runs: dict[str, list[RunDirectory]] = defaultdict(list)
+    settings: dict[str, Layer] = {}
+    for path in dict.fromkeys(path.resolve() for path in paths):
+        directory = RunDirectory.existing(path)
+        layer = layers.flatten(directory.config().model_dump(mode="json"))
+        layer = {key: value for key, value in layer.items() if not key.startswith(_IGNORED)}
+        runs[repr(layer)].append(directory)
+        settings[repr(layer)] = layer
+    return [
+        Group(Path(layer["env.id"]).name, _label(layer, list(settings.values())), runs[key])
+        for key, layer in settings.items()
+    ]
+
+
+def _label(layer: Layer, everyone: list[Layer]) -> str:
+    """The algorithm, and what sets it apart from others with that algorithm and environment."""
+    alike = [each for each in everyone if all(each[k] == layer[k] for k in ("env.id", "algo.name"))]
+    distinct = [key for key, value in layer.items() if any(each[key] != value for each in alike)]
+    words = [f"{key.removeprefix('algo.')}={layer[key]}" for key in distinct]
+    return printable(" ".join([layer["algo.name"].upper(), *words]), 120)
+
+
+def as_table(groups: Sequence[Group]) -> str:
+    """Medians over each group's runs, with the range of the last evaluations."""
+    rows = [
+        ("ENVIRONMENT", "GROUP", "RUNS", "STEPS", "TIME", "TRAINING", "EVALUATION", "RANGE", "BEST")
+    ]
+    for group in groups:
+        statuses = [stored_status(run) for run in group.runs]
+        seconds = median(read_ledger(run.replay).seconds for run in group.runs)
+        last = [each.evaluation.mean_return for each in statuses if each.evaluation]
+        rows.append(
+            (
+                printable(group.env, 60),
+                group.label,
+                str(len(statuses)),
+                f"{median(each.env_steps for each in statuses):,.0f}",
+                str(timedelta(seconds=round(seconds))),
+                _median(
+                    [each.recent_return for each in statuses if each.recent_return is not None]
+                ),
+                _median(last),
+                f"{min(last):.5g} to {max(last):.5g}" if len(last) > 1 else "",
+                _median(
+                    [each.best_evaluation.mean_return for each in statuses if each.best_evaluation]
+                ),
+            )
+        )
+    return aligned(rows, numbers_from=2)
+
+
+def _median(returns: list[float]) -> str:
+    return f"{median(returns):.5g}" if returns else "-"

@@ -1,0 +1,88 @@
+"""Plots groups of runs: a row for each environment, against steps and against time."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from rollcast.broker.storage.tables import read_rows
+from rollcast.offline.comparison import Group
+from rollcast.offline.outputs import replacing
+from rollcast.shared.errors import UserError
+from rollcast.shared.records import Array
+
+_FORMATS = (".png", ".svg", ".pdf")
+_POINTS = 60  # of each line
+_STEPS, _MINUTES, _RETURN = range(3)
+
+
+def draw(groups: Sequence[Group], path: Path) -> None:
+    if path.suffix.lower() not in _FORMATS:
+        raise UserError(f"--out takes a file that ends in {', '.join(_FORMATS)}, not {path}.")
+    envs = list(dict.fromkeys(group.env for group in groups))
+    figure = Figure(figsize=(11, 0.4 + 3.6 * len(envs)), dpi=100, layout="constrained")
+    figure.supxlabel(
+        "Solid: training episodes, as the median and range of the seeds. Dotted: evaluations.",
+        fontsize="small",
+    )
+    for env, pair in zip(
+        envs, figure.subplots(len(envs), 2, sharey="row", squeeze=False), strict=True
+    ):
+        for index, group in enumerate(group for group in groups if group.env == env):
+            _plot(group, pair, f"C{index}")
+        pair[_STEPS].set_title(env, loc="left", parse_math=False)
+        pair[_STEPS].set(xlabel="environment steps", ylabel="return")
+        pair[_STEPS].xaxis.set_major_formatter(EngFormatter(sep=""))
+        pair[_MINUTES].set(xlabel="minutes")
+        for axes in pair:
+            axes.set_xlim(left=0)
+            axes.spines[["top", "right"]].set_visible(False)
+            axes.grid(alpha=0.25)
+        for text in pair[_STEPS].legend(frameon=False, fontsize="small").get_texts():
+            text.set_parse_math(False)
+    with replacing(path, "--out") as draft:
+        figure.savefig(draft, format=path.suffix[1:].lower())
+
+
+def _plot(group: Group, pair: Sequence[Axes], colour: str) -> None:
+    training = [_points(run.episodes, "return") for run in group.runs]
+    evaluations = [_points(run.evaluations, "mean_return") for run in group.runs]
+    for against, axes in enumerate(pair):
+        grid, low, middle, high = _band(training, against)
+        axes.fill_between(grid, low, high, color=colour, alpha=0.15, linewidth=0)
+        axes.plot(grid, middle, color=colour, label=f"{group.label} ({len(group.runs)})")
+        grid, _, middle, _ = _band(evaluations, against)
+        axes.plot(grid, middle, ":", color=colour)
+
+
+def _points(table: Path, column: str) -> Array:
+    """Of shape [3, count]: steps, minutes and returns."""
+    rows = read_rows(table) if table.exists() else ()
+    found = [
+        (float(row["env_steps"]), float(row["seconds"]) / 60, float(row[column]))
+        for row in rows
+        if row.get("ending") != "interrupted"
+    ]
+    return np.array(found).reshape(-1, 3).T
+
+
+def _band(runs: list[Array], against: int) -> tuple[Array, Array, Array, Array]:
+    """A grid, and the lowest, median and highest of the runs that reach each of its points."""
+    lines = [_binned(run[against], run[_RETURN]) for run in runs if run.size]
+    if not lines:
+        return (np.zeros(0),) * 4
+    grid = np.unique(np.concatenate([x for x, _ in lines]))
+    values = [np.interp(grid, x, y, left=np.nan, right=np.nan) for x, y in lines]
+    low, middle, high = np.nanquantile(values, [0, 0.5, 1], axis=0)
+    return grid, low, middle, high
+
+
+def _binned(x: Array, y: Array) -> tuple[Array, Array]:
+    """The mean of each stretch of x that has any points."""
+    bins = (_POINTS * x / (x.max() or 1)).astype(int)
+    counts = np.bincount(bins)
+    xs, ys = (np.bincount(bins, each)[counts > 0] / counts[counts > 0] for each in (x, y))
+    return xs, ys

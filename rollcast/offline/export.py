@@ -1,0 +1,78 @@
+"""Exports a policy as one ONNX file, from raw observations to the environment's actions."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnxscript  # noqa: F401 (torch's exporter needs it, and says so less clearly)
+import torch
+from torch import Tensor, nn
+
+from rollcast.offline.outputs import replacing
+from rollcast.shared.artefact import Artefact
+from rollcast.shared.errors import UserError
+from rollcast.shared.networks.policy import network_of
+from rollcast.shared.records import Array
+from rollcast.shared.spaces import name_of, plain_name_of, walk
+
+
+class Agent(nn.Module):
+    """The network's most likely action, followed by what `ActionCodec.from_network` does."""
+
+    low: Tensor
+    high: Tensor
+
+    def __init__(self, artefact: Artefact) -> None:
+        super().__init__()
+        self.network = network_of(artefact)
+        self._space = space = artefact.blueprint.spec.action
+        self._names = list(artefact.blueprint.spec.leaves)
+        self._dtype = torch.from_numpy(np.zeros(0, space.dtype)).dtype
+        # Double precision only where it is called for, since small runtimes lack it.
+        precision = torch.float64 if space.dtype == "float64" else torch.float32
+        for name, bound in (("low", space.low), ("high", space.high)):
+            self.register_buffer(
+                name, torch.tensor(bound, dtype=torch.int64 if space.choices else precision)
+            )
+
+    def forward(self, arrays: list[Tensor]) -> Tensor:
+        outputs = self.network(dict(zip(self._names, arrays, strict=True)))
+        chosen = self.network.head.choose(outputs, None)
+        if self._space.choices:
+            actions = self.low + chosen
+        else:
+            actions = (self.high + self.low) / 2 + (self.high - self.low) / 2 * chosen
+            actions = actions if self._dtype.is_floating_point else actions.round()
+            actions = torch.minimum(torch.maximum(actions, self.low), self.high)
+        return actions.to(self._dtype).reshape(-1, *self._space.shape)
+
+
+def export(artefact: Artefact, path: Path) -> dict[str, Array]:
+    """Returns an example of each input, whose first axis is the batch."""
+    spec = artefact.blueprint.spec
+    examples = {
+        plain_name_of(keys): np.zeros(2, spec.seen[name_of(keys)].field)
+        for keys, _ in walk(spec.observation)
+    }
+    agent, batch = Agent(artefact).eval(), torch.export.Dim("batch")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with replacing(path, "--onnx") as draft, warnings.catch_warnings(action="ignore"):
+        try:
+            program = torch.onnx.export(
+                agent,
+                ([torch.from_numpy(example) for example in examples.values()],),
+                input_names=list(examples),
+                output_names=["action"],
+                dynamic_shapes=([{0: batch} for _ in examples],),
+                dynamo=True,
+                verbose=False,
+            )
+        except torch.onnx.OnnxExporterError as error:
+            cause = str(error.__cause__ or error).strip().partition("\n")[0]
+            raise UserError(
+                f"torch cannot export the encoder {artefact.blueprint.encoder}: {cause}"
+            ) from None
+        assert program
+        draft.write_bytes(program.model_proto.SerializeToString())
+    return examples

@@ -1,0 +1,104 @@
+"""Makes a run directory whose first policy is cloned from demonstrations."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from rollcast.broker.replay import moments
+from rollcast.broker.replay.demos import buffer_of
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.emulators.simulator_pool import describe
+from rollcast.learners.cloning import Cloning, HeldOut, Lessons
+from rollcast.learners.hardware import choose_device
+from rollcast.settings import Request
+from rollcast.shared import demonstrations, seeds
+from rollcast.shared.bundle import Moments, Transitions
+from rollcast.shared.config import layers
+from rollcast.shared.config.algorithms import blueprint_for, require_fit
+from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import UserError
+from rollcast.shared.lifecycle import run_loop
+from rollcast.shared.records import Array, Record
+from rollcast.shared.spec import DEFAULT_POLICY, PolicySpec
+
+_HELD_OUT_SHARE = 0.1
+
+
+class Pretrained(Record):
+    run_dir: str
+    episodes: int
+    steps: int
+    held_out_steps: int
+    held_out_score: float
+    measure: str  # what that score is
+
+
+def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretrained:
+    request.require_env_file()
+    whole = run_loop(describe(request.config().env))
+    request = request.fitted(whole)
+    directory = request.directory
+    if not request.is_named:
+        directory = RunDirectory(f"{directory.path}-pretrained")
+    _require_unused(directory)
+    config = layers.resolve(request.config().algorithm.fine_tuning, request.changes)
+    require_fit(config.algo, whole)
+    spec = whole.policies[DEFAULT_POLICY]
+    episodes = demonstrations.read(demos, spec, as_transitions=False)
+    lessons, held_out_steps = _lessons(episodes, config, spec)
+
+    def show(update: int, held_out: HeldOut) -> None:
+        print(
+            f"{update:,}/{updates:,} updates, held-out score {held_out.score:.3f}", file=sys.stderr
+        )
+
+    torch.manual_seed(seeds.derive(config.seed, "cloning"))
+    cloning = Cloning(config.algo, blueprint_for(config.algo, spec), choose_device(device))
+    with directory.locked():
+        artefact, held_out = cloning.fit(lessons, updates, show)
+        directory.commit(config, directory.identity_under(config, whole))
+        directory.checkpoints.save_initial({DEFAULT_POLICY: artefact})
+    return Pretrained(
+        run_dir=str(directory.path),
+        episodes=len(episodes),
+        steps=sum(len(rows) - 1 for rows in episodes),
+        held_out_steps=held_out_steps,
+        held_out_score=held_out.score,
+        measure="accuracy" if spec.action.choices else "explained variance",
+    )
+
+
+def _require_unused(directory: RunDirectory) -> None:
+    if directory.holds_run and directory.has_begun():
+        raise UserError(f"{directory.path} holds a run that has begun. Choose another --run-dir.")
+
+
+def _lessons(episodes: list[Array], config: Config, spec: PolicySpec) -> tuple[Lessons, int]:
+    """Whole episodes are held out, since neighbouring steps are nearly the same."""
+    random = np.random.default_rng(seeds.derive(config.seed, "demonstrations"))
+    shuffled = [episodes[index] for index in random.permutation(len(episodes))]
+    buffer = buffer_of(shuffled, spec)
+    rows = buffer.all_transitions()
+    if len(rows) < 2:
+        raise UserError("Cloning needs two demonstrated steps at least. Record more.")
+    held = sum(
+        len(each) - 1 for each in shuffled[-max(1, round(_HELD_OUT_SHARE * len(shuffled))) :]
+    )
+    if len(shuffled) == 1:
+        held = max(1, round(_HELD_OUT_SHARE * held))
+    training, testing, size = rows[:-held], rows[-held:], config.algo.batch_size
+
+    def at(some: Array) -> Transitions:
+        return buffer.transitions(some, gamma=1, n_step=1)
+
+    def held_out() -> Iterator[Transitions]:
+        return (at(testing[start : start + size]) for start in range(0, held, size))
+
+    found: dict[str, Moments] = {}
+    for episode in episodes if config.algo.normalize_observations else ():
+        for name in spec.boxes:
+            found[name] = moments.including(found.get(name), episode["observation"][name])
+    return Lessons(lambda: at(random.choice(training, size)), held_out, found), held

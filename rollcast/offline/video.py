@@ -1,0 +1,40 @@
+"""Writes pictures to a video file."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+
+from rollcast.emulators.simulator import Picture
+from rollcast.offline.outputs import replacing
+from rollcast.shared.errors import UserError
+
+_CODECS = {".mp4": ("libx264", "yuv420p"), ".webm": ("libvpx", "yuv420p"), ".gif": ("gif", "rgb8")}
+
+
+@contextlib.contextmanager
+def filming(path: Path) -> Iterator[Callable[[Picture], None]]:
+    """The first picture sets the size and the pace."""
+    suffix = path.suffix.lower()
+    if suffix not in _CODECS:
+        raise UserError(f"--video takes a file that ends in {', '.join(_CODECS)}, not {path}.")
+    codec, pixel_format = _CODECS[suffix]
+    with replacing(path, "--video") as draft, av.open(str(draft), "w", suffix[1:]) as video:
+        stream: Any = None
+
+        def add(picture: Picture) -> None:
+            nonlocal stream
+            if stream is None:
+                stream = video.add_stream(
+                    codec, Fraction(picture.per_second).limit_denominator(1000)
+                )
+                # Colour is stored for squares of four pixels, so both sides must be even.
+                stream.height, stream.width = (side + side % 2 for side in picture.pixels.shape[:2])
+                stream.pix_fmt = pixel_format
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(picture.pixels.copy(), "rgb24")))
+
+        yield add
+        video.mux(stream.encode())
