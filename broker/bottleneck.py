@@ -10,7 +10,7 @@ _SUSPECTS: tuple[Bottleneck, ...] = ("critic", "policy", "both", "broker")
 
 
 def bottleneck(starved: float, busy: Mapping[str, float | None]) -> Bottleneck | None:
-    """`starved` is the share of recent time for which the learners were owed no whole bundle.
+    """`starved` is the share of recent time for which the learners were short of steps.
 
     Busy actors prove nothing, since real-time ones are never idle. Starved learners do.
     """

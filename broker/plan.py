@@ -17,7 +17,7 @@ class Plan(Protocol):
 
     @property
     def is_starved(self) -> bool:
-        """Whether a whole bundle is yet to be collected."""
+        """Whether it is steps that the run is short of, and not the learners' time."""
 
     def take_stock(self) -> None:
         """Account for the rows that have arrived."""

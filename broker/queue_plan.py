@@ -37,8 +37,7 @@ class QueuePlan(Plan):
 
     @property
     def is_starved(self) -> bool:
-        """Actors that are held back for the learners have starved nobody."""
-        return len(self._waiting) < self._algo.rollout_steps and not self._unlearnt
+        return self.allowance(1).room > 0
 
     def take_stock(self) -> None:
         buffer = self._buffer

@@ -5,7 +5,7 @@ from grafana.panels import Board, Panel, increase, rate
 _POLICY = [
     Panel(
         "Policy loss",
-        "Mostly minus the Q-value, so it falls as the critics expect more.",
+        "Off-policy it is mostly minus Q, so it falls as the critics expect more.",
         "short",
         {"{{policy}}": "rollcast_policy_loss"},
     ),
@@ -106,6 +106,40 @@ _CRITICS = [
     ),
 ]
 
+_PPO = [
+    Panel(
+        "Policy movement",
+        "How far each rollout moves the policy. Far above 0.02, lower algo.policy_lr.",
+        "suffix: nats",
+        {"{{policy}}": "rollcast_policy_kl"},
+    ),
+    Panel(
+        "Fit and clipping",
+        "The value function should explain ever more. A weight well under 1 is the price of lag.",
+        "percentunit",
+        {
+            "{{policy}} variance explained": "rollcast_explained_variance",
+            "{{policy}} steps clipped": "rollcast_clipped_ratio",
+            "{{policy}} V-trace weight": "rollcast_importance_weight",
+        },
+    ),
+    Panel(
+        "Policy lag",
+        "The age of the policies that made each rollout. algo.max_lag bounds it.",
+        "suffix: versions",
+        {
+            "{{policy}} mean": "rollcast_policy_lag_versions",
+            "{{policy}} oldest": "rollcast_policy_lag_max_versions",
+        },
+    ),
+    Panel(
+        "Stale steps",
+        "Left out for their age. If there are many, the actors outrun the learners.",
+        "suffix:/s",
+        {"{{policy}}": rate("rollcast_stale_steps_total")},
+    ),
+]
+
 _REPLAY = [
     Panel(
         "Replay size",
@@ -158,5 +192,5 @@ _REPLAY = [
 BOARD = Board(
     "learning",
     "What the policy, the critics and replay are doing.",
-    {"Policy": _POLICY, "Critics": _CRITICS, "Replay": _REPLAY},
+    {"Policy": _POLICY, "Critics": _CRITICS, "PPO": _PPO, "Replay": _REPLAY},
 )

@@ -1,5 +1,6 @@
 """Environments whose right answers are known, and environments that misbehave."""
 
+import copy
 import ctypes
 import os
 import time
@@ -140,6 +141,92 @@ class Images(Bandit):
         bright = random.integers(2, size=3)
         images = (np.full(s, 255 * b, np.uint8) for s, b in zip(self.SHAPES, bright, strict=True))
         return tuple(images), 1.4 * bright - 0.7
+
+
+class Choices(gymnasium.Env):
+    """One step, in which the observation is the right action. The reward is the share of it met."""
+
+    SPACES = {
+        "Discrete": spaces.Discrete(3, start=-1),
+        "MultiDiscrete": spaces.MultiDiscrete([[2, 3], [4, 2]], start=[[0, 5], [-2, 0]]),
+        "MultiBinary": spaces.MultiBinary((2, 2)),
+    }
+
+    def __init__(self, kind, seconds=0.0):
+        self.observation_space = self.action_space = copy.deepcopy(self.SPACES[kind])
+        self._seconds = seconds
+
+    def reset(self, *, seed=None, options=None):
+        if seed is not None:
+            self.action_space.seed(seed)
+        self._right = self.action_space.sample()
+        return self._right, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        assert (type(action), action.dtype) == (type(self._right), self._right.dtype)
+        time.sleep(self._seconds)
+        return self._right, np.mean(action == self._right), True, False, {}
+
+
+class Recall(gymnasium.Env):
+    """Two steps. Only the first image shows a cue, which the second action must repeat.
+
+    A Box action has a second number, which must repeat the flag beside the image.
+    """
+
+    SHAPES = {"first": (3, 36, 36), "last": (36, 36, 3), "grey": (36, 36)}
+
+    def __init__(self, layout, discrete=True):
+        image = spaces.Box(0, 255, self.SHAPES[layout], np.uint8)
+        self.observation_space = spaces.Dict(image=image, flag=spaces.Box(-1, 1, (1,)))
+        self.action_space = spaces.Discrete(2) if discrete else spaces.Box(0, 1, (2,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._cue, self._flag = self.np_random.integers(2, size=2)
+        self._is_due = False
+        return self._seen(255 * self._cue), {}
+
+    def step(self, action):
+        right = np.resize([self._cue, self._flag], np.shape(action))
+        reward = self._is_due * (1 - np.abs(action - right).mean())
+        was_due, self._is_due = self._is_due, True
+        return self._seen(100), reward, was_due, False, {}
+
+    def _seen(self, brightness):
+        image = np.full(self.observation_space["image"].shape, brightness, np.uint8)
+        return {"image": image, "flag": np.float32([2 * self._flag - 1])}
+
+
+class Marked(Bandit):
+    """Copy the value of the marked entity. Empty slots hold marked decoys, with wild values."""
+
+    observation_space = spaces.Dict(
+        things=spaces.Box(-np.inf, np.inf, (5, 2)), things_mask=spaces.MultiBinary(5)
+    )
+    action_space = spaces.Box(-1, 1, (1,), np.float32)
+
+    def draw(self, random):
+        filled = random.permutation(5)[: random.integers(2, 5)]
+        things, mask = np.float32([[1e30, 1]] * 5), np.zeros(5, np.int8)
+        things[filled] = [(random.choice([-0.7, 0.7]), slot == filled[0]) for slot in filled]
+        mask[filled] = 1
+        return {"things": things, "things_mask": mask}, things[filled[0], :1]
+
+
+class Filmed(Counter):
+    """Its picture, which has odd sides, gets brighter with each step."""
+
+    metadata = {"render_fps": 12.5}
+
+    def __init__(self, render_mode=None):
+        super().__init__()
+        self.render_mode = render_mode
+
+    def render(self):
+        assert self.render_mode == "rgb_array"
+        return np.full((33, 47, 3), 50 * self._state[1], np.uint8)
 
 
 class Faulty(Counter):

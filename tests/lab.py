@@ -21,6 +21,7 @@ from rollcast.shared.errors import RollcastError
 
 ROOT = Path(__file__).parent.parent
 ENVS = ROOT / "tests" / "envs.py"
+USERS_CODE = ROOT / "tests" / "users_code.py"
 PATIENCE = 180  # seconds; only a failing test ever waits this long
 
 SMALL = {
@@ -30,6 +31,7 @@ SMALL = {
     "replay.capacity": 50_000,
     "eval.interval": 0,
 }
+SMALL_PPO = {"algo.hidden": [32, 32], "algo.rollout_steps": 256, "eval.interval": 0}
 
 
 def sets(settings):
@@ -122,11 +124,11 @@ class Lab:
         command = [sys.executable, "-P", "-m", "rollcast", *map(str, arguments)]
         return json.loads(subprocess.check_output(command, cwd=self.folder, env=self._environment))
 
-    def train(self, env, steps, settings=None, *flags, command="train", **options):
+    def train(self, env, steps, settings=None, *flags, command="train", base=SMALL, **options):
         """A name that is not a Gymnasium id is one of tests/envs.py."""
         env = env if "-v" in env or ":" in env else f"{ENVS}:{env}"
         flags = (f"--env={env}", f"--steps={steps}", f"--run-dir={self.run_dir}", *flags)
-        return self.start(command, *flags, *sets(SMALL | (settings or {})), **options)
+        return self.start(command, *flags, *sets(base | (settings or {})), **options)
 
     def broker(self, env, steps, settings=None, *flags, **options):
         broker = self.train(env, steps, settings, *flags, command="broker", **options)

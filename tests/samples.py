@@ -19,9 +19,13 @@ BLUEPRINT = Blueprint(
 )
 
 
-def stream(number, steps, end=End.NO, rewards=1.0):
+def stream(number, steps, end=End.NO, rewards=1.0, version=None):
     """The rows for `steps` of one stream. Each observation is (stream, step)."""
-    rows = np.zeros(len(steps), row_dtype(POLICY_SPEC))
+    rows = np.zeros(
+        len(steps), row_dtype(POLICY_SPEC, () if version is None else ("log_pi", "version"))
+    )
+    if version:
+        rows["version"] = version
     rows["stream"], rows["step"], rows["reward"] = number, steps, rewards
     rows["observation"]["observation"] = np.stack([rows["stream"], rows["step"]], axis=1)
     rows["end"][-1:] = end

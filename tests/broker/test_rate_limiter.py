@@ -1,3 +1,4 @@
+import math
 from random import Random
 
 import pytest
@@ -41,7 +42,7 @@ def test_credit_goes_round_in_turn():
     for actor in "abc":
         queue.enqueue(actor)
     for _ in range(6):
-        [(actor, _)] = queue.grant(now=0, chunk=32, room=40, remaining=10_000, starved=False)
+        [(actor, _)] = queue.grant(now=0, chunk=32, room=40, remaining=10_000)
         order.append(actor)
         queue.enqueue(actor)
     assert "".join(order) == "abcabc"
@@ -51,16 +52,16 @@ def test_holders_that_never_deliver_do_not_starve_the_learners():
     queue = CreditQueue()
     for actor in ("frozen", "healthy"):
         queue.enqueue(actor)
-    terms = {"now": 0, "chunk": 32, "room": 40, "remaining": 10_000}
-    assert list(queue.grant(**terms, starved=False)) == [("frozen", 32)]
-    assert list(queue.grant(**terms, starved=True)) == [("healthy", 32)]
+    terms = {"now": 0, "chunk": 32, "remaining": 10_000}
+    assert list(queue.grant(**terms, room=40)) == [("frozen", 32)]
+    assert list(queue.grant(**terms, room=math.inf)) == [("healthy", 32)]
 
 
 def test_a_stuck_actor_cannot_sit_on_the_last_steps():
     queue = CreditQueue()
     for actor in ("stuck", "healthy"):
         queue.enqueue(actor)
-    terms = {"chunk": 32, "room": 80, "remaining": 20, "starved": True}
+    terms = {"chunk": 32, "room": 80, "remaining": 20}
     assert list(queue.grant(now=0, **terms)) == [("stuck", 20)]
     assert list(queue.grant(now=LEASE_SECONDS + 1, **terms)) == [("healthy", 20)]
 
@@ -85,9 +86,8 @@ def test_any_schedule_ends_with_the_exact_steps_and_ratio(
             queue.grant(
                 now=0,
                 chunk=limiter.chunk,
-                room=limiter.room,
+                room=math.inf if limiter.owed < bundle else limiter.room,
                 remaining=steps - limiter.inserted,
-                starved=limiter.owed < bundle,
             )
         )
         moves = [*holders, *["learn"] * (limiter.owed >= bundle)]

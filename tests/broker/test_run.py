@@ -2,7 +2,6 @@
 
 import gc
 import tempfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,58 +10,13 @@ from hypothesis import strategies as st
 
 from rollcast import read_replay
 from rollcast.broker import run as run_module
-from rollcast.broker.run import Run
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared import wire
-from rollcast.shared.config.layers import resolve
 from rollcast.shared.errors import Malformed, UserError
-from rollcast.shared.records import HALVES, MAX_COUNT
+from rollcast.shared.records import MAX_COUNT
 from rollcast.shared.rows import Episode
 from tests import samples
-
-
-class Bench:
-    """A run, with the members' part played by hand."""
-
-    def __init__(self, folder, **changes):
-        self.folder, self.now = Path(folder), 0.0
-        self.run = None
-        self.restart(**changes)
-
-    def restart(self, **changes):
-        """As after SIGKILL: only what is on disk is left."""
-        if self.run:
-            self.run.journal.close()
-        base = {"steps": 1_000, "algo.warmup_steps": 10, "algo.batch_size": 4, "eval.interval": 0}
-        config = resolve(base, {"replay.capacity": 5_000}, changes)
-        self.run = Run(RunDirectory(self.folder), config, self.now)
-        self.run.declare(samples.SPEC)
-        self.feed = self.run.feeds["default"]
-
-    def member(self, role, session="s"):
-        hello = wire.Hello(role=role, session=session, host="h", pid=1)
-        return self.run.members.admit(f"{role}{session}".encode(), hello, 0, self.now)
-
-    def push(self, sequence, steps=10, session="s"):
-        rows = samples.stream(sequence + 1000 * ord(session), range(steps + 1), 2)
-        self.run.append(self.member("actor", session), samples.chunk(sequence, rows), self.now)
-        self.run.advance(self.now)
-
-    def learn(self, half):
-        self.run.advance(self.now)
-        bundle = self.feed.bundles.get(self.feed.next_bundle(half))
-        if bundle:
-            self.run.learn("default", half, bundle.number, samples.outcome(half, bundle))
-        return bundle
-
-    def learn_all(self):
-        while any([self.learn(half) for half in HALVES]):  # noqa: C419 (both halves, each time)
-            pass
-        self.run.advance(self.now)
-
-    @property
-    def updates(self):
-        return [each.updates for each in self.run.ledger.counts("default").progress.values()]
+from tests.broker.bench import Bench
 
 
 @settings(max_examples=40)
@@ -267,3 +221,23 @@ def test_an_environment_cannot_invent_series_without_end(tmp_path):
         episode = Episode(policy="default", score=0, length=1, ending="truncated", figures=figures)
         history.episodes(0, 0, "actor-0", [episode])
     assert history.recent_figures("default") == {"distance": pytest.approx(94.5)}
+
+
+@pytest.mark.parametrize("prioritized", [False, True])
+def test_demonstrations_are_a_share_of_every_batch(tmp_path, prioritized):
+    np.savez(
+        tmp_path / "d.npz",
+        observation=np.full((4, 2), -7),
+        action=np.zeros(3),
+        reward=np.full(3, 9),
+    )
+    settings = {"demos.path": str(tmp_path / "d.npz"), "replay.prioritized": prioritized}
+    bench = Bench(tmp_path, **settings)
+    bench.push(1, steps=50)
+    bundle = bench.feed.bundles[1]
+    assert bundle.transitions.reward.tolist() == [[1, 1, 1, 9]] * 8
+    assert (bundle.transitions.observation["observation"][:, 3] == -7).all()
+    if prioritized:
+        assert bundle.importance.shape == (8, 4)
+        bench.feed.plan.feed_back(1, np.array([[0, 0, 0, 1e6]] * 8))
+        assert bench.feed.plan.readings()["replay_priority_max"] == 1

@@ -124,15 +124,15 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, caplog, dama
 
 
 def test_each_format_from_a_later_release_is_refused_by_name(tmp_path):
-    (tmp_path / f"{1:012}.log").write_bytes(struct.pack("<8sI", b"rollcast", 2))
-    safetensors.numpy.save_file({}, tmp_path / f"{1:012}.safetensors", {"rollcast_format": "2"})
-    (tmp_path / "run.json").write_text('{"format": 2}')
+    (tmp_path / f"{1:012}.log").write_bytes(struct.pack("<8sI", b"rollcast", 99))
+    safetensors.numpy.save_file({}, tmp_path / f"{1:012}.safetensors", {"rollcast_format": "99"})
+    (tmp_path / "run.json").write_text('{"format": 99}')
     for name, read in (
         ("log", lambda: read_ledger(tmp_path)),
         ("safetensors", Checkpoints(tmp_path).latest),
         ("json", RunDirectory(tmp_path).identity),
     ):
-        with pytest.raises(UserError, match=rf"\.{name} has format version 2"):
+        with pytest.raises(UserError, match=rf"\.{name} has format version 99"):
             read()
 
 

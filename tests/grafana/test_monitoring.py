@@ -104,28 +104,36 @@ def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
     require_program("prometheus")
     by_hand, launched = (f"127.0.0.1:{free_port()}" for _ in range(2))
     prometheus = Prometheus(lab, static=by_hand, discovered=launched)
-    slow = {"env.kwargs.seconds": 0.05, "algo.warmup_steps": 40, "eval.interval": 50}
+    slow = {"env.kwargs.seconds": 0.05, "eval.interval": 50}
 
     def actors(run):
         found = prometheus.now(f'rollcast_cpu_seconds_total{{instance="{run}", role="actor"}}')
         return {each["metric"]["member"] for each in found}
 
-    def panels_without_data(run):
+    def queries_without_data(*runs):
+        queries = {target["expr"] for panel in panels() for target in panel["targets"]}
         return {
-            panel["title"]
-            for panel in panels()
-            for target in panel["targets"]
-            if not prometheus.ever(
-                target["expr"].replace("$run", run).replace("$__rate_interval", "10s")
+            query
+            for query in queries
+            if not any(
+                prometheus.ever(query.replace("$run", run).replace("$__rate_interval", "10s"))
+                for run in runs
             )
         }
+
+    def served(run):
+        with urllib.request.urlopen(f"http://{run}/metrics") as page:
+            metrics = page.read()
+        subprocess.run(["promtool", "check", "metrics"], input=metrics, check=True)
+        return set(re.findall(r"^rollcast_\w+", metrics.decode(), re.M))
 
     def lacks_an_actor(run):
         return prometheus.now(
             f'ALERTS{{instance="{run}", alertname="RollcastRoleDown", role="actor"}}'
         )
 
-    lab.broker("Counter", LONG, slow, f"--http={by_hand}")
+    ppo = {"algo.name": "ppo", "algo.rollout_steps": 32, "algo.batch_size": 32}
+    lab.broker("Counter", LONG, slow, f"--http={by_hand}", base=ppo)
     lab.member("learner", "both")
     lab.member("actor", "--evaluate")
     until(lambda: lacks_an_actor(by_hand))
@@ -135,7 +143,12 @@ def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
     killed.kill()
     until(lambda: actors(by_hand) == {"kept"})
     assert not prometheus.now('{member="killed"}')
-    until(lambda: panels_without_data(by_hand) == {"Priorities"}, "data in every panel")
+    until(
+        lambda: prometheus.ever(
+            "rollcast_policy_kl and on () rate(rollcast_stale_steps_total[10s])"
+        )
+    )
+    names = served(by_hand)
     lab.run("stop", lab.run_dir)
 
     lab.run_dir = lab.folder / "prioritised"
@@ -145,10 +158,5 @@ def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
     until(lambda: lacks_an_actor(launched))
     lab.run("scale", lab.run_dir, "--actors=2")
     until(lambda: actors(launched) == {"actor-0", "actor-1"})
-    until(lambda: not panels_without_data(launched), "data in every panel")
-
-    with urllib.request.urlopen(f"http://{launched}/metrics") as page:
-        metrics = page.read()
-    subprocess.run(["promtool", "check", "metrics"], input=metrics, check=True)
-    served = set(re.findall(r"^rollcast_\w+", metrics.decode(), re.M))
-    assert served >= {metric.series(name) for name, metric in METRICS.items()}
+    until(lambda: not queries_without_data(by_hand, launched), "data for every query")
+    assert names | served(launched) >= {metric.series(name) for name, metric in METRICS.items()}

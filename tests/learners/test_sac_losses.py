@@ -5,6 +5,7 @@ import torch
 from torch import tensor
 
 from rollcast.learners.off_policy.fit import Fit
+from rollcast.learners.off_policy.twins import critic_loss
 from rollcast.learners.sac import losses
 
 
@@ -23,7 +24,7 @@ def test_the_target_takes_the_smaller_twin_and_the_entropy_bonus():
 def test_the_critic_loss_sums_the_twins_and_leaves_the_target_alone():
     q_t = tensor([[1.0, 2.0], [4.0, 0.0]], requires_grad=True)
     target_t = tensor([2.0, 2.0], requires_grad=True)
-    loss = losses.critic_loss(q_t=q_t, target_t=target_t)
+    loss = critic_loss(q_t=q_t, target_t=target_t)
     loss.backward()
     assert loss.item() == 2.25  # ½·((1 + 0)/2 + (4 + 4)/2)
     assert q_t.grad.tolist() == [[-0.5, 0.0], [1.0, -1.0]]
@@ -31,7 +32,7 @@ def test_the_critic_loss_sums_the_twins_and_leaves_the_target_alone():
 
 
 def test_importance_weights_scale_each_samples_error():
-    loss = losses.critic_loss(
+    loss = critic_loss(
         q_t=tensor([[1.0, 2.0], [4.0, 0.0]]),
         target_t=tensor([2.0, 2.0]),
         importance=tensor([1, 0.25]),

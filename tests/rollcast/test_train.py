@@ -91,7 +91,7 @@ class TestAFinishedRun:
         scored = finished.json(
             "eval", finished.run_dir, "--episodes=3", "--checkpoint=best", "--json"
         )
-        assert scored == {"mean_return": 5, "std_return": 0, "returns": [5, 5, 5]}
+        assert scored.items() >= {"mean_return": 5, "std_return": 0, "returns": [5, 5, 5]}.items()
 
     def test_the_same_command_again_has_nothing_to_do(self, finished):
         assert "has finished at 503 steps" in finished.run("train", f"--run-dir={finished.run_dir}")
@@ -100,6 +100,8 @@ class TestAFinishedRun:
         ("flag", "message"),
         [
             ("--set=algo.hidden=[8]", "algo.hidden"),
+            ("--algo=td3", "algo.name cannot change"),
+            ("--set=env.frame_stack=2", "env.frame_stack is 2, not 1"),
             ("--env=Pendulum-v1", "observation space has shape"),
         ],
     )
@@ -137,7 +139,7 @@ class TestAFinishedRun:
     [
         (["--set=algo.gama=1"], "Did you mean algo.gamma?"),
         (["--env=Pendulun-v1"], "Did you mean Pendulum-v1?"),
-        (["--env=CartPole-v1"], "needs Box actions"),
+        (["--env=CartPole-v1", "--set=algo.noise=ou"], "cannot be added to Discrete"),
         (["--set=env.kwargs.gravity=1"], "env.kwargs"),
         (["--set=replay.capacity=1e13"], "bytes of memory"),
         (["--set=algo.target_entropy=5"], "reaches 0.693"),

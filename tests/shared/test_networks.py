@@ -8,8 +8,9 @@ from torch import distributions, nn
 
 from rollcast.emulators.gym_spaces import describe
 from rollcast.shared.bundle import Moments
+from rollcast.shared.networks.categorical import CategoricalHead
 from rollcast.shared.networks.flat import FlatEncoder
-from rollcast.shared.networks.gaussian import GaussianHead, squashed_sample
+from rollcast.shared.networks.gaussian import GaussianHead, clipped_log_prob, squashed_sample
 from rollcast.shared.networks.layers import MlpEnsemble, soft_update
 from tests.samples import BLUEPRINT
 
@@ -82,3 +83,21 @@ def test_the_flat_encoder_gives_the_expected_features(space, normalize, value, f
     encoder.adopt({"observation": moments})
     observation = torch.from_numpy(np.array([value], space.dtype))
     assert encoder({"observation": observation}).tolist() == [features]
+
+
+def test_a_clipped_gaussian_gives_each_bound_the_mass_of_its_tail():
+    actions = torch.tensor([[1.0], [-1.0], [0.0]])
+    log_pi = clipped_log_prob(torch.tensor(0.5), torch.tensor(0.5).log(), actions)
+    # The bounds are 1 and 3 standard deviations away, and 0 is at a density of φ(1)/0.5.
+    assert log_pi.exp().tolist() == pytest.approx([0.158655, 0.001350, 0.483941], abs=1e-6)
+
+
+def test_choices_of_unequal_counts_are_drawn_and_judged_independently():
+    spec = describe(spaces.Discrete(2), spaces.MultiDiscrete([2, 3]))
+    head = CategoricalHead(2, BLUEPRINT.model_copy(update={"spec": spec}))
+    outputs = torch.tensor([0.2, 0.8, 0.5, 0.25, 0.25]).log().expand(20_000, -1)
+    drawn = head.choose(outputs, torch.from_numpy(head.noise(np.random.default_rng(0), 20_000)))
+    shares = torch.cat([column.bincount() / 20_000 for column in drawn.T])
+    torch.testing.assert_close(shares, outputs[0].exp(), atol=0.015, rtol=0)
+    log_pi, entropy = head.judge(outputs[:1], torch.tensor([[1, 2]]))
+    assert (log_pi.exp().item(), entropy.item()) == pytest.approx((0.2, 0.500402 + 1.039721))

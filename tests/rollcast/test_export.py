@@ -1,0 +1,77 @@
+import gymnasium
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from gymnasium import spaces
+
+from rollcast.emulators.gym_spaces import describe
+from rollcast.offline.export import export
+from rollcast.results import TrainedPolicy, load_policy
+from rollcast.shared.artefact import Artefact
+from rollcast.shared.config.algorithms import blueprint_for
+from rollcast.shared.config.layers import resolve
+from rollcast.shared.networks.layers import weights_of
+from rollcast.shared.networks.policy import PolicyNetwork
+from rollcast.shared.spaces import ObservationCodec, name_of, plain_name_of, walk
+from tests import envs
+from tests.lab import ROOT, USERS_CODE
+
+EVERYTHING = spaces.Dict(
+    colour=spaces.Box(0, 255, (36, 40, 3), np.uint8),
+    grey=spaces.Box(0, 255, (40, 36), np.uint8),
+    speed=spaces.Box(-1, 1, (2,)),
+    things=spaces.Box(-1, 1, (3, 2)),
+    things_mask=spaces.Box(0, 1, (3,), bool),
+)
+CASES = {
+    "flat": (envs.EverySpace.observation_space, envs.Copy.action_space, 1, {"algo.name": "td3"}),
+    "composite": (EVERYTHING, envs.Choices.SPACES["MultiDiscrete"], 2, {"algo.name": "ppo"}),
+    "discrete": (spaces.Box(-9, 9, (4,)), envs.Choices.SPACES["Discrete"], 1, {}),
+    "own": (
+        envs.Marked.observation_space,
+        spaces.Box(0, 1, (2, 2), np.float64),
+        1,
+        {"algo.encoder": f"{USERS_CODE}:encoder"},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_onnxruntime_acts_as_load_policy_does(tmp_path, case):
+    observation_space, action_space, frames, settings = CASES[case]
+    spec = describe(observation_space, action_space).model_copy(update={"frames": frames})
+    blueprint = blueprint_for(resolve({"algo.hidden": [16]}, settings).algo, spec)
+    torch.manual_seed(0)
+    network = PolicyNetwork(blueprint)
+    network.head.last.reset_parameters()
+    network.head.last.bias.data.zero_()
+    artefact = Artefact(version=1, blueprint=blueprint, tensors=weights_of(network))
+    export(artefact, tmp_path / "policy.onnx")
+    assert [path.name for path in tmp_path.iterdir()] == ["policy.onnx"]
+
+    observation_space.seed(0)
+    episode = [observation_space.sample() for _ in range(21)]
+    policy = TrainedPolicy(artefact)
+    expected = np.array([policy.act(observation) for observation in episode])[1:]
+    flat = np.concatenate([ObservationCodec(spec.observation).flatten(each) for each in episode])
+    inputs = {}
+    for path, _ in walk(spec.observation):
+        seen = flat[name_of(path)]
+        is_stacked = name_of(path) in spec.stacked
+        inputs[plain_name_of(path)] = (
+            np.stack([seen[:-1], seen[1:]], 1) if is_stacked else seen[1:].copy()
+        )
+    [found] = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(["action"], inputs)
+    assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+    np.testing.assert_allclose(found, expected, atol=1e-4, rtol=0)
+    assert len(np.unique(expected, axis=0)) > 1
+
+
+def test_a_stored_run_with_a_normaliser_is_exported_by_the_command(lab):
+    run_dir = ROOT / "tests" / "fixtures" / "run-format-1"
+    assert "observation: float32 [batch, 3]" in lab.run("export", run_dir, "--onnx=out/p.onnx")
+    observation, _ = gymnasium.make("Pendulum-v1").reset(seed=0)
+    session = onnxruntime.InferenceSession(lab.folder / "out/p.onnx")
+    [[action]] = session.run(None, {"observation": observation[None]})
+    assert action == pytest.approx(load_policy(run_dir).act(observation), abs=1e-4)
