@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-import functools
+import importlib
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
@@ -29,14 +29,10 @@ async def declared_pool(link: Link, count: int, seed: int) -> AsyncIterator[Pool
 
 async def network_policy_type() -> "type[NetworkPolicy]":
     """Importing torch takes seconds, so it happens after joining, and beside the heartbeats."""
-    return await asyncio.to_thread(_import_network_policy)
-
-
-@functools.cache
-def _import_network_policy() -> "type[NetworkPolicy]":
+    await asyncio.to_thread(importlib.import_module, "rollcast.actors.network_policy")
     import torch
 
     from rollcast.actors.network_policy import NetworkPolicy
 
-    torch.set_num_threads(1)
+    torch.set_num_threads(1)  # here, on the thread that acts, since OpenMP keeps this by thread
     return NetworkPolicy

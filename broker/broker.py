@@ -160,7 +160,8 @@ class Broker:
             self._metrics_due = now + _METRICS_SECONDS
             run.directory.write_status(status)
             if status.state == "running" or run.outcome:
-                readings, is_last = readings_of(run, status), bool(run.outcome)
+                is_last = bool(run.outcome)
+                readings = readings_of(run, status, is_last=is_last)
                 run.history.metrics(run.seconds(now), status.env_steps, readings, is_last=is_last)
                 if run.has_advanced:  # or an earlier broker's profile is the better one
                     run.directory.write_profile(profile_of(run))

@@ -16,13 +16,14 @@ from rollcast.shared.status import Bottleneck, State, Status
 _ROLES: tuple[Role, ...] = get_args(Role)
 
 
-def readings_of(run: Run, status: Status) -> list[Reading]:
+def readings_of(run: Run, status: Status, *, is_last: bool = False) -> list[Reading]:
+    """The last ones have the roles that left as the run ended."""
     found = list(_of_run(run, status))
     for policy in run.feeds:
         found += (each._replace(policy=policy) for each in _of_policy(run, policy))
     own = _of_process(run.meter.samples(), run.timesheet, run.feeds)
     found += (each._replace(member="broker", role="broker") for each in own)
-    for member in run.members:
+    for member in (*run.members, *(run.members.departed.values() if is_last else ())):
         theirs = list(_of_process(member.heartbeat.metrics, member.timesheet, run.feeds))
         if member.role != "evaluator":  # which holds on to a version while it scores it
             theirs.append(Reading("weights_lag_versions", member.lag))

@@ -12,10 +12,10 @@ def balance(observation):
 def swing_up(observation):
     """For Pendulum: pump energy in, and catch it near the top."""
     cos, sin, speed = observation
-    if cos > 0.9:
-        return [-10 * sin - 2 * speed]
+    if cos > 0.8:
+        return [-8 * sin - 1.5 * speed]
     energy = 0.5 * speed**2 + 15 * (cos - 1)
-    return [-np.tanh(speed * energy) * 2]
+    return [-2 * np.tanh(0.1 * speed * energy)]
 
 
 class Countdown:

@@ -12,7 +12,7 @@ from rollcast.broker.replay.demos import buffer_of
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.simulator_pool import describe
 from rollcast.learners.cloning import Cloning, HeldOut, Lessons
-from rollcast.learners.hardware import choose_device
+from rollcast.learners.hardware import choose_device, tune_training_thread
 from rollcast.settings import Request
 from rollcast.shared import demonstrations, seeds
 from rollcast.shared.bundle import Moments, Transitions
@@ -55,6 +55,7 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
             f"{update:,}/{updates:,} updates, held-out score {held_out.score:.3f}", file=sys.stderr
         )
 
+    tune_training_thread()
     torch.manual_seed(seeds.derive(config.seed, "cloning"))
     cloning = Cloning(config.algo, blueprint_for(config.algo, spec), choose_device(device))
     with directory.locked():

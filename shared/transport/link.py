@@ -200,6 +200,7 @@ class Link:
 
     async def _leave(self) -> None:
         if connection := self._connection:
+            self._laps_due = 0.0
             connection.tell(self._heartbeat())
             with contextlib.suppress(Disconnected, TimeoutError, UserError):
                 await asyncio.wait_for(connection.ask(wire.Goodbye(), wire.Done), 0.5)

@@ -1,4 +1,6 @@
 import asyncio
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -58,3 +60,20 @@ def test_new_weights_change_the_actions(noise, spread):
         asyncio.run(behaviour.adopt("default", always(action, version)))
         actions = behaviour.policies["default"].act(SLOTS, observations).actions
         assert (actions.mean(), actions.std()) == pytest.approx((action, spread), abs=0.01)
+
+
+def test_acting_starts_no_thread_of_torchs_own():
+    program = """
+import asyncio, psutil
+from rollcast.actors.startup import network_policy_type
+
+async def main():
+    await network_policy_type()
+    import torch
+    before = psutil.Process().num_threads()
+    torch.zeros(16, 1, 2).log_softmax(dim=2)
+    assert psutil.Process().num_threads() == before
+
+asyncio.run(main())
+"""
+    subprocess.run([sys.executable, "-P", "-c", program], check=True)

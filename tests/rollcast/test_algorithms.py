@@ -78,7 +78,7 @@ def test_a_bare_broker_turns_to_ppo_for_multi_discrete_actions_and_one_learner_t
 
 
 def test_ppo_learns_multi_binary_actions_from_real_time_actors_and_through_kills(lab):
-    settings = {"env.kwargs": {"kind": "MultiBinary", "seconds": 0.001}, "env.realtime": True}
+    settings = {"env.kwargs.kind": "MultiBinary", "env.kwargs.seconds": 0.001, "env.realtime": True}
     train = lab.train("Choices", 1_000_000, PPO | settings, "--actors=1", base=SMALL_PPO)
     for name in ("policy", "broker", "critic"):
         version = lab.when(lambda status: status.members).weights_version
@@ -94,7 +94,8 @@ def test_ppo_learns_multi_binary_actions_from_real_time_actors_and_through_kills
 @pytest.mark.parametrize(("layout", "algo"), [("first", "sac"), ("last", "td3"), ("grey", "ppo")])
 def test_the_cnn_recalls_a_cue_from_the_frame_before(lab, layout, algo):
     kwargs = {"layout": layout, "discrete": algo != "td3"}
-    settings = {"env.kwargs": kwargs, "env.frame_stack": 2, "algo.policy_lr": 1e-3}
+    settings = {"env.frame_stack": 2, "algo.policy_lr": 1e-3}
+    settings |= {f"env.kwargs.{name}": value for name, value in kwargs.items()}
     if algo == "ppo":
         lab.train("Recall", 2_500, PPO | settings | {"algo.epochs": 4}, base=SMALL_PPO).ends_with(0)
     else:
