@@ -19,7 +19,7 @@ from rollcast.shared.networks.policy import CAUTIOUS_STD, PolicyNetwork
 from rollcast.shared.records import Record
 from rollcast.shared.spaces import ActionCodec
 
-_LEARNING_RATE = 1e-3  # falling to 0
+_LEARNING_RATE = 2e-3  # falling to 0
 _CHECKS = 20  # of the held-out score, over the whole fit
 _ENTROPY_BONUS = 0.05  # so that a cloned choice still explores a little when it is trained on
 

@@ -180,7 +180,7 @@ class Recall(gymnasium.Env):
     def __init__(self, layout, discrete=True):
         image = spaces.Box(0, 255, self.SHAPES[layout], np.uint8)
         self.observation_space = spaces.Dict(image=image, flag=spaces.Box(-1, 1, (1,)))
-        self.action_space = spaces.Discrete(2) if discrete else spaces.Box(0, 1, (2,))
+        self.action_space = spaces.Discrete(2) if discrete else spaces.Box(-0.5, 1.5, (2,))
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)

@@ -9,13 +9,9 @@ def balance(observation):
     return int(observation @ [0.1, 0.5, 10, 2] > 0)
 
 
-def swing_up(observation):
-    """For Pendulum: pump energy in, and catch it near the top."""
-    cos, sin, speed = observation
-    if cos > 0.8:
-        return [-8 * sin - 1.5 * speed]
-    energy = 0.5 * speed**2 + 15 * (cos - 1)
-    return [-2 * np.tanh(0.1 * speed * energy)]
+def rock(observation):
+    """For MountainCarContinuous: push the way that the car is rolling."""
+    return [0.9 if observation[1] >= 0 else -0.9]
 
 
 class Countdown:

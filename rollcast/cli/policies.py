@@ -88,7 +88,7 @@ def pretrain(
     algo: Algo = None,
     seed: Seed = None,
     run_dir: Annotated[Path | None, Option(metavar="DIR", help="Where to keep the policy.")] = None,
-    updates: Annotated[int, Option(metavar="N", min=1, help="Gradient steps.")] = 3_000,
+    updates: Annotated[int, Option(metavar="N", min=1, help="Gradient steps.")] = 5_000,
     device: OnDevice = Device.AUTO,
     assignments: Assignments = None,
     as_json: Json = False,

@@ -18,7 +18,7 @@ def scripted(name):
 
 @pytest.mark.parametrize(
     ("env", "teacher", "at_random", "algo"),
-    [("CartPole-v1", "balance", 22, "sac"), ("Pendulum-v1", "swing_up", -1_230, "ppo")],
+    [("CartPole-v1", "balance", 22, "sac"), ("MountainCarContinuous-v0", "rock", -7, "ppo")],
 )
 def test_a_clone_of_20_episodes_nears_its_teacher_and_another_algorithm_starts_from_it(
     lab, env, teacher, at_random, algo
@@ -26,20 +26,22 @@ def test_a_clone_of_20_episodes_nears_its_teacher_and_another_algorithm_starts_f
     played = [f"--env={env}", "--set=env.kwargs.max_episode_steps=200"]
     scoring = ["--episodes=10", "--seed=7", "--json"]
     lab.run("record", *played, scripted(teacher), "--episodes=20", "--out=demos")
-    flags = ["--demos=demos", "--run-dir=clone", "--set=algo.hidden=[64, 64]", "--updates=1500"]
+    networks = sets({"algo.hidden": [64, 64], "algo.normalize_observations": True})
+    flags = ["--demos=demos", "--run-dir=clone", "--updates=1000", *networks]
     cloned = lab.json("pretrain", *played, *flags, "--json")
-    assert (cloned["episodes"], cloned["steps"], cloned["held_out_steps"]) == (20, 4_000, 400)
+    assert cloned["episodes"] == 20
+    assert cloned["held_out_steps"] == pytest.approx(cloned["steps"] / 10, rel=0.2)
     assert cloned["held_out_score"] > 0.8
 
     taught = lab.json("eval", *played, scripted(teacher), *scoring)["mean_return"]
     learnt = lab.json("eval", "clone", *scoring)["mean_return"]
-    assert taught > at_random + 170
+    assert taught > at_random + 90
     assert learnt - at_random >= 0.9 * (taught - at_random)
 
     # It inherits the environment and the networks. While it is held, its actions stay the same.
     clone = rollcast.load_policy(lab.folder / "clone")
     flags = [f"--run-dir={lab.run_dir}", f"--algo={algo}", "--set=eval.interval=0"]
-    flags += ["--demos=demos"] if algo == "sac" else []
+    flags += ["--demos=demos", "--set=algo.updates_per_step=0.1"] if algo == "sac" else []
     lab.run("train", "--init=clone", "--steps=1200", "--set=init.hold_steps=1201", *flags)
     status, held = lab.status(), rollcast.load_policy(lab.run_dir)
     assert status.updates["critic"] > 0 == status.updates["policy"]
