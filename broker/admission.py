@@ -1,13 +1,19 @@
 """Checks that a config can train on an environment, once that one's spec is known."""
 
 import importlib
+import json
 from pathlib import Path
 
 from rollcast.broker.replay.demos import demonstration_buffer
 from rollcast.broker.replay.sizing import require_room
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared.artefact import Artefact
-from rollcast.shared.config.algorithms import STRUCTURE, blueprint_for, require_fit
+from rollcast.shared.config.algorithms import (
+    STRUCTURE,
+    blueprint_for,
+    is_same_structure,
+    require_fit,
+)
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError, extra
 from rollcast.shared.spec import Spec
@@ -56,8 +62,9 @@ def _require_compatible(
     for name, artefact in found.items():
         wanted = blueprint_for(config.algo, spec.policies[name])
         for key in STRUCTURE:
-            if (had := getattr(artefact.blueprint, key)) != getattr(wanted, key):
+            if not is_same_structure(getattr(artefact.blueprint, key), getattr(wanted, key)):
+                had = json.dumps(getattr(artefact.blueprint, key)).replace("composite", "auto")
                 raise UserError(
-                    f"algo.{key} must be that of the policy in {origin}, which is {had}. "
-                    "Leave it out of this run's config."
+                    f"algo.{key} must be that of the policy in {origin}. "
+                    f"Add --set 'algo.{key}={had}'."
                 )

@@ -5,7 +5,7 @@ import numpy as np
 from rollcast.broker.plan import Allowance, Plan
 from rollcast.broker.storage.store import Store
 from rollcast.shared.bundle import Bundle
-from rollcast.shared.config.algo_settings import PpoSettings
+from rollcast.shared.config.algo_settings import OnPolicySettings
 from rollcast.shared.config.schema import Config
 from rollcast.shared.records import Array
 
@@ -22,7 +22,7 @@ class QueuePlan(Plan):
     warms_up = False
 
     def __init__(self, config: Config, policy: str, store: Store) -> None:
-        assert isinstance(config.algo, PpoSettings)
+        assert isinstance(config.algo, OnPolicySettings)
         self._config, self._algo = config, config.algo
         self._ledger = store.ledger
         self._buffer = store.buffers[policy]
@@ -31,6 +31,7 @@ class QueuePlan(Plan):
         self._drawn = slowest.batches
         self._cursor = self._seen = min(slowest.cursor, self._buffer.end)
         self._waiting = np.zeros(0, np.int64)  # the numbers of the rows that are not yet drawn
+        self._out: list[int] = []  # the numbers of the bundles that hold a rollout
         self._stale = 0
         self._lags = np.zeros(0)
         self.take_stock()
@@ -52,6 +53,10 @@ class QueuePlan(Plan):
         return Allowance(max(1, min(_MAX_CHUNK_STEPS, steps // (2 * actors or 1), room)), room)
 
     def due(self, number: int, *, is_draining: bool) -> int:
+        # After a restart, a half that is catching up gets only the rollouts that the other had.
+        fastest = max(self._counts.progress.values(), key=lambda progress: progress.bundle)
+        if number <= fastest.bundle and self._drawn >= fastest.batches:
+            return 0
         # Many epochs on a few last steps would do the final policy more harm than good.
         least = self._algo.rollout_steps // (2 if is_draining else 1)
         if len(self._waiting) >= least:
@@ -66,6 +71,7 @@ class QueuePlan(Plan):
                 self._keep(np.arange(len(self._waiting)) >= len(self._waiting) - steps)
             rows, self._waiting = self._waiting[:steps], self._waiting[steps:]
             self._drawn += 1
+            self._out.append(number)
             self._cursor = int(rows[-1]) + 1
             self._lags = self._lag_of(rows, number)
             bundle.sequences = self._buffer.sequences(rows, gamma=self._algo.gamma)
@@ -75,6 +81,9 @@ class QueuePlan(Plan):
             bundle.env_steps = max(0, self._ledger.env_steps - later)
         bundle.cursor = self._cursor
         return bundle
+
+    def retire(self, number: int) -> None:
+        self._out = [each for each in self._out if each != number]
 
     def readings(self) -> dict[str, float]:
         found: dict[str, float] = {"stale_steps": self._stale}
@@ -86,7 +95,7 @@ class QueuePlan(Plan):
     @property
     def _unlearnt(self) -> int:
         """Rollouts that the policy half has been given, and has not finished."""
-        return max(0, self._drawn - self._counts.progress["policy"].batches)
+        return sum(number > self._counts.progress["policy"].bundle for number in self._out)
 
     def _lag_of(self, rows: Array, number: int) -> Array:
         """By how many versions their policy is behind the one that will learn from that bundle."""

@@ -79,7 +79,7 @@ def _of_policy(run: Run, policy: str) -> Iterator[Reading]:
     if evaluation := run.ledger.tally.evaluations.get(policy):
         yield Reading("evaluation_return", evaluation.mean_return)
         yield Reading("evaluation_return_std", evaluation.std_return)
-    if best := run.best.policies.get(policy):
+    if best := run.keeper.best.policies.get(policy):
         yield Reading("best_evaluation_return", best.evaluation.mean_return)
 
 

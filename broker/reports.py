@@ -58,7 +58,9 @@ def status_of(run: Run, trend: Trend) -> Status:
     status.steps_per_second, status.updates_per_second = trend.per_second()
     if recent := [each.score for episodes in run.history.recent.values() for each in episodes]:
         status.recent_return = fmean(recent)
-    status.best_evaluation = next((best.evaluation for best in run.best.policies.values()), None)
+    status.best_evaluation = next(
+        (best.evaluation for best in run.keeper.best.policies.values()), None
+    )
     broker = MemberStatus(
         role="broker",
         name="broker",

@@ -11,8 +11,9 @@ from rollcast.broker.credit import CreditQueue
 from rollcast.broker.evaluations import Assignment, EvaluationSchedule
 from rollcast.broker.feed import PLANS, Feed, Mode
 from rollcast.broker.history import History
+from rollcast.broker.keeper import Keeper
 from rollcast.broker.membership import Member, Membership
-from rollcast.broker.storage.checkpoints import BestPolicy, Checkpoint
+from rollcast.broker.storage.checkpoints import Checkpoint
 from rollcast.broker.storage.journal import Journal
 from rollcast.broker.storage.ledger import Appended, Learned
 from rollcast.broker.storage.run_directory import RunDirectory
@@ -51,7 +52,6 @@ class Run:
         spec = self.identity.spec
         initial = admit(directory, config, spec) if spec else {}
         checkpoint = directory.checkpoints.latest()
-        self.best = directory.checkpoints.best()
         self.store = Store.load(directory.replay, config, spec)
         self.ledger = self.store.ledger
         if checkpoint:
@@ -61,6 +61,9 @@ class Run:
         self._commit(initial)  # only now, so that a refusal changes nothing
         self.ledger.tally.count_start("broker", 0)
         self.journal = Journal(directory.replay, self.store)
+        self.keeper = Keeper(
+            directory.checkpoints, config.checkpoint, self.journal, self.meter.stopwatch, checkpoint
+        )
         self.history = History(directory, config.logs)
         self.timesheet = Timesheet()
         self.members = Membership()
@@ -72,8 +75,6 @@ class Run:
         self.wanted_actors: int | None = None  # for a launcher to read
         self._steps_at_start = self.ledger.env_steps
         self._epoch = now - self.ledger.seconds
-        self._saved = checkpoint.number if checkpoint else -1
-        self._checkpoint_due = now
         self._stopping_since: float | None = None
         self._trained_since: float | None = None
 
@@ -126,12 +127,7 @@ class Run:
             latest = self.ledger.tally.evaluations.get(policy)
             if latest is None or evaluation.weights_version >= latest.weights_version:
                 self.ledger.tally.evaluations[policy] = evaluation
-            best = self.best.policies.get(policy)
-            if best is None or evaluation.mean_return >= best.evaluation.mean_return:
-                self.best.policies[policy] = BestPolicy(
-                    evaluation=evaluation, artefact=work.artefacts[policy]
-                )
-                self.directory.checkpoints.save_best(self.best)
+            self.keeper.consider(policy, work.artefacts[policy], evaluation)
 
     def stop(self, now: float) -> None:
         if self._stopping_since is None:
@@ -209,7 +205,7 @@ class Run:
         for feed in self.feeds.values():
             feed.refill(mode, now)
         is_settled = mode != Mode.RUN and all(feed.is_settled for feed in self.feeds.values())
-        if is_settled or now >= self._checkpoint_due:
+        if is_settled or now >= self.keeper.due:
             self.save_checkpoint(now)
 
         if self._stopping_since is not None:
@@ -220,20 +216,7 @@ class Run:
             self._trained_since = None
 
     def save_checkpoint(self, now: float) -> None:
-        """Write the newest matched snapshots, unless they are on disk already."""
-        matched = {name: feed.matched for name, feed in self.feeds.items() if feed.matched}
-        number = sum(each.bundle for each in matched.values())
-        if not matched or len(matched) < len(self.feeds) or number <= self._saved:
-            return
-        self.meter.stopwatch.enter("checkpoint")
-        self.journal.sync()  # so that no checkpoint is ahead of the log
-        policies = {
-            name: each.model_copy(update={"priorities": self.feeds[name].plan.stored()})
-            for name, each in matched.items()
-        }
-        checkpoint = Checkpoint(env_steps=self.ledger.env_steps, policies=policies)
-        self.directory.checkpoints.save(checkpoint, self.config.checkpoint.keep)
-        self._saved, self._checkpoint_due = number, now + self.config.checkpoint.interval
+        self.keeper.save(self.feeds, self.ledger.env_steps, now)
 
     @property
     def _mode(self) -> Mode:

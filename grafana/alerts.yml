@@ -41,7 +41,7 @@ groups:
       - alert: RollcastLearningStalled
         # A warm-up has no updates either, but it has steps, and no bundle waits to be learnt.
         expr: |
-          increase(rollcast_policy_updates_total[5m]) == 0
+          increase(rollcast_critic_updates_total[5m]) == 0
           and on (instance) rollcast_state{state="running"} == 1
           and on (instance) (
             rollcast_queued_bundles > 0 or increase(rollcast_env_steps_total[5m]) == 0

@@ -65,6 +65,8 @@ class Request:
 
     def fitted(self, spec: Spec) -> "Request":
         """With the algorithm that the actions call for, if the user has named none."""
+        if self.directory.holds_run and self.directory.identity().spec:
+            return self
         changes = self.changes | layers.choice_for(spec, self.config(), self.changes)
         directory = self.directory if self.is_named else RunDirectory(_default_directory(changes))
         return Request(directory, changes, self.is_named)
@@ -136,14 +138,16 @@ def _anchored(layer: Layer, *folders: Path) -> Layer:
 
 
 def _inherited(changes: Layer) -> Layer:
-    """A run that starts from a policy has its networks, and its environment unless told another."""
+    """A run that starts from a policy has its networks, algorithm and environment by default."""
     if not (earlier := changes.get("init.policy")):
         return {}
     try:
         layer = layers.flatten(RunDirectory.existing(str(earlier)).config().model_dump())
     except UserError as error:
-        raise UserError(f"init.policy: {error}") from None
-    keys = ["env.frame_stack", *(f"algo.{name}" for name in STRUCTURE)]
+        raise UserError(
+            f"init.policy: {error} A run that has begun needs only its own --run-dir to go on."
+        ) from None
+    keys = ["env.frame_stack", "algo.name", *(f"algo.{name}" for name in STRUCTURE)]
     if changes.get("env.id", layer["env.id"]) == layer["env.id"]:
         keys += [key for key in layer if key.startswith("env.")]
     return {key: layer[key] for key in keys}

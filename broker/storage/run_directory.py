@@ -114,7 +114,8 @@ class RunDirectory:
             return layers.resolve(changes)
         self.identity()
         stored = self.config()
-        config = layers.resolve(layers.beneath(stored, changes), changes)
+        base = layers.beneath(stored, changes, has_networks=bool(self.checkpoints.initial()))
+        config = layers.resolve(base, changes)
         if self.has_begun():
             layers.require_resumable(stored, config)
         return config

@@ -128,6 +128,5 @@ def export(
     print(f"Wrote {onnx}. Its output is `action`, and its inputs are:")
     for name, example in inputs.items():
         print(f"  {name}: {example.dtype} [{', '.join(map(str, ['batch', *example.shape[1:]]))}]")
-    if stacked := artefact.blueprint.spec.stacked:
-        frames = artefact.blueprint.spec.frames
-        print(f"Give {' and '.join(stacked)} as the last {frames} frames, the newest last.")
+    if (frames := artefact.blueprint.spec.frames) > 1:
+        print(f"A stacked input's second axis is its last {frames} frames, the newest last.")

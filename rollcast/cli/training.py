@@ -95,6 +95,8 @@ def config(
     with contextlib.redirect_stdout(sys.stderr):  # a user's module may print as it is imported
         factories.find(resolved.env.id)
     if "algo.name" not in request.changes and not request.directory.holds_run:
+        spec = None
         with contextlib.suppress(UserError):  # `train` will say why it cannot be made
-            resolved = request.fitted(run_loop(describe(resolved.env))).config()
+            spec = run_loop(describe(resolved.env))
+        resolved = request.fitted(spec).config() if spec else resolved
     print(resolved.model_dump_json(indent=2))

@@ -127,3 +127,9 @@ def _prepare(
         needed, what = config.algo.rollout_steps // 2 - 1, "half of algo.rollout_steps"
     if config.steps <= needed:
         display.note(f"Nothing will be learnt: steps ({config.steps:,}) is within {what}.")
+    elif config.steps <= config.init.hold_steps and (
+        config.init.policy or directory.checkpoints.initial()
+    ):
+        display.note(
+            f"The policy will not change: steps ({config.steps:,}) is within init.hold_steps."
+        )

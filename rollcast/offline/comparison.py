@@ -11,6 +11,7 @@ from rollcast.broker.reports import stored_status
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.broker.storage.store import read_ledger
 from rollcast.shared.config import layers
+from rollcast.shared.config.algorithms import blueprint_for
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.records import printable
 from rollcast.summary import aligned
@@ -33,6 +34,10 @@ def grouped(paths: Sequence[Path]) -> list[Group]:
         directory = RunDirectory.existing(path)
         layer = layers.flatten(directory.config().model_dump(mode="json"))
         layer = {key: value for key, value in layer.items() if not key.startswith(_IGNORED)}
+        layer["init.policy"] = bool(layer["init.policy"])  # each seed may have a clone of its own
+        if spec := directory.identity().spec:  # `auto` may well stand for `flat`
+            policy = next(iter(spec.policies.values()))
+            layer["algo.encoder"] = blueprint_for(directory.config().algo, policy).encoder
         runs[repr(layer)].append(directory)
         settings[repr(layer)] = layer
     return [

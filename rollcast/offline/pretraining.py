@@ -40,11 +40,13 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
     request.require_env_file()
     whole = run_loop(describe(request.config().env))
     request = request.fitted(whole)
-    directory = request.directory
     if not request.is_named:
-        directory = RunDirectory(f"{directory.path}-pretrained")
+        request = Request(RunDirectory(f"{request.directory.path}-pretrained"), request.changes)
+    directory = request.directory
     _require_unused(directory)
-    config = layers.resolve(request.config().algorithm.fine_tuning, request.changes)
+    asked = request.config()
+    cautious = {k: v for k, v in asked.algorithm.fine_tuning.items() if k not in request.changes}
+    config = layers.resolve(layers.flatten(asked.model_dump()), cautious)
     require_fit(config.algo, whole)
     spec = whole.policies[DEFAULT_POLICY]
     episodes = demonstrations.read(demos, spec, as_transitions=False)

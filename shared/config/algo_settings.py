@@ -74,6 +74,13 @@ class OffPolicySettings(CommonSettings):
     """Sampled images are shifted at random by up to this many pixels; 0 turns that off."""
 
 
+class OnPolicySettings(CommonSettings):
+    rollout_steps: Whole = Field(default=1_024, ge=2, le=1 << 20)
+    """Steps, over all actors, that are learnt from together and then never again."""
+    max_lag: Whole = Field(default=3, ge=0)
+    """Steps from a policy more versions old than this are left out; 0 makes PPO synchronous."""
+
+
 class SacSettings(OffPolicySettings):
     name: Literal["sac"] = "sac"
     temperature: Real = Field(default=1.0, ge=0)
@@ -112,10 +119,8 @@ class Td3Settings(OffPolicySettings):
     """The most that this noise moves an action."""
 
 
-class PpoSettings(CommonSettings):
+class PpoSettings(OnPolicySettings):
     name: Literal["ppo"] = "ppo"
-    rollout_steps: Whole = Field(default=1_024, ge=2, le=1 << 20)
-    """Steps, over all actors, that are learnt from together and then never again."""
     epochs: Whole = Field(default=10, ge=1, le=1000)
     """Passes over each rollout."""
     gae_lambda: Real = Field(default=0.95, ge=0, le=1)
@@ -128,8 +133,6 @@ class PpoSettings(CommonSettings):
     """`linear` takes both learning rates down to 0 over the run; or `constant`."""
     clip_schedule: Schedule = "constant"
     """`linear` takes `algo.clip` down to 0 over the run; or `constant`."""
-    max_lag: Whole = Field(default=3, ge=0)
-    """Steps from a policy more versions old than this are left out; 0 makes PPO synchronous."""
 
     @model_validator(mode="after")
     def _fits_in_a_rollout(self) -> Self:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any, Literal
 
 from rollcast.shared.artefact import Blueprint, HeadName
@@ -70,6 +71,13 @@ ALGORITHMS = {
         },
     ),
 }
+
+
+def is_same_structure(one: object, other: object) -> bool:
+    """For values of those settings. An encoder's file may have moved."""
+    if isinstance(one, str) and isinstance(other, str):
+        return PurePath(one).name == PurePath(other).name
+    return one == other
 
 
 def fitting(spec: Spec) -> list[str]:

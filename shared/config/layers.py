@@ -6,13 +6,20 @@ A layer is a flat mapping such as {"algo.gamma": 0.9}. Later layers win.
 import difflib
 import tomllib
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from rollcast.shared.config.algo_settings import CommonSettings
-from rollcast.shared.config.algorithms import ALGORITHMS, DEFAULT, STRUCTURE, fitting
+from rollcast.shared.config.algorithms import (
+    ALGORITHMS,
+    DEFAULT,
+    STRUCTURE,
+    fitting,
+    is_same_structure,
+)
 from rollcast.shared.config.schema import Config
 from rollcast.shared.config.section import Section
 from rollcast.shared.errors import UserError
@@ -141,7 +148,9 @@ def algorithms_with(key: str) -> list[str]:
 
 
 def _algorithm_of(layer: Layer) -> str:
-    name = str(layer.get("algo.name", DEFAULT)).strip().lower()
+    """Where none is named, the first that has all these keys stands in, until the spec is known."""
+    having = (each for each in ALGORITHMS if all(each in algorithms_with(key) for key in layer))
+    name = str(layer.get("algo.name", next(having, DEFAULT))).strip().lower()
     if name not in ALGORITHMS:
         known = ", ".join(map(repr, ALGORITHMS))
         raise UserError(f"algo.name cannot be {name!r:.80}. It should be one of {known}.")
@@ -154,18 +163,20 @@ def _algorithm_of(layer: Layer) -> str:
     return name
 
 
-def beneath(stored: Config, changes: Layer) -> Layer:
+def beneath(stored: Config, changes: Layer, *, has_networks: bool = True) -> Layer:
     """A stored config as a layer, less its algorithm's settings if `changes` names another."""
     layer = flatten(stored.model_dump())
     if str(changes.get("algo.name", stored.algo.name)).strip().lower() == stored.algo.name:
         return layer
-    return {key: value for key, value in layer.items() if not key.startswith("algo.")}
+    kept = [f"algo.{name}" for name in STRUCTURE if has_networks]
+    return {key: own for key, own in layer.items() if key in kept or not key.startswith("algo.")}
 
 
 def choice_for(spec: Spec, config: Config, changes: Layer) -> Layer:
-    """Names an algorithm that fits, if the user has named none and the default does not."""
-    is_open = "algo.name" not in changes and config.algo.name == DEFAULT
-    return {"algo.name": fitting(spec)[0]} if is_open and DEFAULT not in fitting(spec) else {}
+    """Names an algorithm that fits, if the user has named none and another has stood in."""
+    is_open = "algo.name" not in changes and config.algo.name == _algorithm_of(changes)
+    default = fitting(spec)[0]
+    return {"algo.name": default} if is_open and default != config.algo.name else {}
 
 
 def adopt(table: Mapping[Any, Any], origin: str) -> Config:
@@ -204,12 +215,13 @@ def require_resumable(stored: Config, wanted: Config) -> None:
     """Refuse, by name, a change that the run's weights would not survive."""
     for name in ("name", *STRUCTURE):
         old, new = stored.algo.model_dump(mode="json")[name], getattr(wanted.algo, name)
-        if getattr(stored.algo, name) != new:
+        if not is_same_structure(getattr(stored.algo, name), new):
             raise UserError(
                 f"algo.{name} cannot change in a run that has begun: it is {old}. "
                 "Keep that value, or start a new run with another --run-dir."
             )
-    if wanted.init.policy not in ("", stored.init.policy):
+    # A path that has since been deleted is no longer spelt as it was stored, and does no harm.
+    if wanted.init.policy not in ("", stored.init.policy) and Path(wanted.init.policy).exists():
         raise UserError(
             "init.policy cannot be set for a run that has begun. "
             "Start a new run with another --run-dir."

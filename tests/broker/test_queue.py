@@ -1,5 +1,6 @@
 """The on-policy plan: each step once, in order, and never too old."""
 
+import itertools
 import tempfile
 
 import pytest
@@ -102,3 +103,43 @@ def test_through_restarts_each_half_learns_every_step_exactly_once(events):
         assert bench.run.state == "finished"
         assert learnt["critic"] == learnt["policy"] == sorted(set(learnt["policy"]))
         assert len(learnt["policy"]) == 56
+
+
+def test_a_snapshot_that_one_half_has_taken_does_not_come_back_as_a_rollout(tmp_path):
+    changes = PPO | {"algo.max_lag": 0}
+    bench = begun(tmp_path, **changes)
+    bench.feed.request_snapshot()
+    bench.run.advance(bench.now)
+    bench.push(1, version=2)
+    assert not bench.learn("policy").batches
+    bench.restart(**changes)
+    bench.learn_all()
+    assert bench.updates == [1, 1]
+    assert bench.feed.plan.allowance(1).room == 10
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(
+        st.sampled_from(["critic", "policy", "push", "kill", "pause", "snapshot"]), max_size=25
+    )
+)
+def test_synchronous_ppo_never_deadlocks(events):
+    with tempfile.TemporaryDirectory() as folder:
+        changes, sequences = PPO | {"algo.max_lag": 0}, itertools.count(1)
+        bench = begun(folder, **changes)
+        for event in events:
+            if event == "kill":
+                bench.restart(**changes)
+            elif event == "pause":
+                bench.run.ledger.tally.paused ^= True
+            elif event == "snapshot":
+                bench.feed.request_snapshot()
+            elif event == "push":
+                bench.push(next(sequences), steps=7, version=bench.run.ledger.weights_version)
+            else:
+                bench.learn(event)
+        bench.run.ledger.tally.paused = False
+        bench.learn_all()
+        assert bench.run.is_collecting
+        assert bench.feed.plan.allowance(1).room > 0

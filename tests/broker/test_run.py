@@ -170,7 +170,7 @@ def test_the_best_policy_is_the_one_that_was_evaluated_and_outlives_the_broker(t
         bench.run.score(evaluator, [episode], bench.now)
         assert bench.run.evaluation_for(evaluator) is None
     bench.restart()
-    best = bench.run.best.policies["default"]
+    best = bench.run.keeper.best.policies["default"]
     assert (best.evaluation.mean_return, best.evaluation.env_steps) == (5.0, 100)
     assert best.artefact.tensors["weight"][0] == versions[1]
 

@@ -83,7 +83,7 @@ tests:
   - name: learning stalls, but not in a warm-up or a pause
     interval: 1m
     input_series:
-      - series: rollcast_policy_updates_total{instance="stuck-actors", policy="default"}
+      - series: rollcast_critic_updates_total{instance="stuck-actors", policy="default"}
         values: 5x20
       - series: rollcast_env_steps_total{instance="stuck-actors"}
         values: 9x20
@@ -91,7 +91,7 @@ tests:
         values: 0x20
       - series: rollcast_state{instance="stuck-actors", state="running"}
         values: 1x20
-      - series: rollcast_policy_updates_total{instance="stuck-learner", policy="default"}
+      - series: rollcast_critic_updates_total{instance="stuck-learner", policy="default"}
         values: 5x20
       - series: rollcast_env_steps_total{instance="stuck-learner"}
         values: 0+9x20
@@ -99,7 +99,7 @@ tests:
         values: 2x20
       - series: rollcast_state{instance="stuck-learner", state="running"}
         values: 1x20
-      - series: rollcast_policy_updates_total{instance="warming-up", policy="default"}
+      - series: rollcast_critic_updates_total{instance="warming-up", policy="default"}
         values: 0x20
       - series: rollcast_env_steps_total{instance="warming-up"}
         values: 0+9x20
@@ -107,7 +107,7 @@ tests:
         values: 0x20
       - series: rollcast_state{instance="warming-up", state="running"}
         values: 1x20
-      - series: rollcast_policy_updates_total{instance="paused", policy="default"}
+      - series: rollcast_critic_updates_total{instance="paused", policy="default"}
         values: 5x20
       - series: rollcast_env_steps_total{instance="paused"}
         values: 9x20
@@ -115,7 +115,7 @@ tests:
         values: 0x20
       - series: rollcast_state{instance="paused", state="running"}
         values: 0x20
-      - series: rollcast_policy_updates_total{instance="well", policy="default"}
+      - series: rollcast_critic_updates_total{instance="well", policy="default"}
         values: 0+5x20
       - series: rollcast_env_steps_total{instance="well"}
         values: 0+9x20

@@ -54,6 +54,18 @@ def test_a_clone_of_20_episodes_nears_its_teacher_and_another_algorithm_starts_f
     assert lab.status().updates["policy"] > 0
 
 
+def test_pretraining_again_keeps_the_settings_and_another_algorithm_takes_its_networks(lab):
+    np.savez(lab.folder / "d.npz", observation=np.zeros((9, 4)), action=np.zeros(8))
+    flags = ["pretrain", "--demos=d.npz", "--run-dir=clone", "--updates=1"]
+    lab.run(*flags, "--env=CartPole-v1", "--algo=ppo")
+    lab.run(*flags)
+    for source in ("--run-dir=clone", "--init=clone"):
+        config = lab.json("config", source, "--algo=sac")
+        assert (config["env"]["id"], config["algo"]["hidden"]) == ("CartPole-v1", [64, 64])
+    refusal = lab.run("train", "--init=clone", "--set=algo.hidden=[8]", code=2)
+    assert "Add --set 'algo.hidden=[64, 64]'" in refusal
+
+
 def test_a_recording_has_the_documented_layout_and_never_overwrites(lab):
     flags = [COUNTER, scripted("Countdown"), "--episodes=2", "--out=a/b"]
     lab.run("record", *flags)

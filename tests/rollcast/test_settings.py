@@ -1,8 +1,12 @@
 from pathlib import Path
 
 import pytest
+from gymnasium import spaces
 
 from rollcast import recipes, settings
+from rollcast.emulators.gym_spaces import describe
+from rollcast.shared.errors import UserError
+from rollcast.shared.spec import Spec
 
 
 def request(source=None, *overrides, **flags):
@@ -33,3 +37,14 @@ def test_an_environment_file_is_found_beside_its_config(tmp_path):
 @pytest.mark.parametrize("name", recipes.available())
 def test_each_recipe_is_a_valid_config_for_its_own_environment(name):
     assert name.partition("-")[0] in request(name.upper()).config().env.id.lower()
+
+
+def test_a_key_of_ppo_is_taken_only_where_ppo_is_named_or_is_the_default(tmp_path):
+    def fitted(action, **flags):
+        spec = Spec(policies={"default": describe(spaces.Discrete(2), action)})
+        return request(None, "algo.clip=0.1", run_dir=tmp_path, **flags).fitted(spec).config()
+
+    assert fitted(spaces.MultiBinary(2)).algo.clip == 0.1
+    assert fitted(spaces.Discrete(2), algo="PPO").algo.clip == 0.1
+    with pytest.raises(UserError, match="a setting of ppo, not of sac"):
+        fitted(spaces.Discrete(2))

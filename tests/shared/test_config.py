@@ -85,7 +85,6 @@ def test_a_duplicate_key_is_named(tmp_path, name, text):
         ("algo.hidden=64", "such as [1, 2]"),
         ("algo.hidden=[64, 0]", "algo.hidden cannot be 0"),
         ("algo.name=dqn", "'sac', 'td3', 'ppo'"),
-        ("algo.clip=0.1", "a setting of ppo, not of sac"),
         ("algo.encoder=resnet", "file.py:Class"),
         ("algo.log_std_bounds=[2, -20]", "a lower and then a higher"),
         ("algo.temperature=0", "algo.tune_temperature = false"),
@@ -152,3 +151,10 @@ def test_a_run_may_change_its_learning_rate_but_not_its_networks():
     layers.require_resumable(stored, layers.resolve({"algo.critic_lr": 0.1}))
     with pytest.raises(UserError, match=r"algo\.hidden .* \[256, 256\]"):
         layers.require_resumable(stored, layers.resolve({"algo.hidden": [64]}))
+
+
+def test_a_run_may_move_its_encoders_file_but_not_take_another_class():
+    stored = layers.resolve({"algo.encoder": "/old/nets.py:Lidar"})
+    layers.require_resumable(stored, layers.resolve({"algo.encoder": "/new/nets.py:Lidar"}))
+    with pytest.raises(UserError, match=r"algo\.encoder cannot change"):
+        layers.require_resumable(stored, layers.resolve({"algo.encoder": "/old/nets.py:Radar"}))
