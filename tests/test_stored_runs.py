@@ -6,10 +6,13 @@ import pytest
 
 import rollcast
 from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.shared import demonstrations
 from tests.lab import ROOT
 
 # 420 steps of Pendulum, with priorities, a normaliser, two-step returns and a buffer of 300 rows.
 FORMAT_1 = ROOT / "tests" / "fixtures" / "run-format-1"
+# 340 steps of PPO on CartPole, with two frames stacked, from a clone of demos-format-1.
+FORMAT_2 = FORMAT_1.with_name("run-format-2")
 
 
 def test_format_1_opens_whole(lab):
@@ -44,3 +47,26 @@ def test_format_1_goes_on_training_with_its_optimisers(lab):
     snapshots = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].snapshots
     assert [snapshot["optimizer.step_0"] for snapshot in snapshots.values()] == [360, 360]
     assert snapshots["policy"]["temperature_optimizer.step_0"] == 360
+
+
+def test_format_1_keeps_its_flat_encoder():
+    assert RunDirectory(FORMAT_1).config().algo.encoder == "flat"
+
+
+def test_format_2_opens_whole_and_goes_on_from_the_step_that_it_had_got_to(lab):
+    shutil.copytree(FORMAT_2, lab.run_dir)
+    replay = rollcast.read_replay(lab.run_dir)
+    assert [array.sum(dtype=float) for array in replay.values()] == pytest.approx(
+        [43.4684092, 179, 340, 44.7613907, 320.7600031]
+    )
+    policy = rollcast.load_policy(lab.run_dir)
+    assert [policy.act([0, 0, 0.1 * side, side]) for side in (1, -1, -1, 1)] == [1, 0, 1, 1]
+    directory = RunDirectory(lab.run_dir)
+    spec = directory.checkpoints.initial()["default"].blueprint.spec
+    episodes = demonstrations.read(FORMAT_2.with_name("demos-format-1"), spec, as_transitions=True)
+    assert [rows["reward"].sum() for rows in episodes] == [20, 20]
+
+    # The 20 steps that were left over make one more rollout with 44 new ones.
+    lab.run("train", f"--run-dir={lab.run_dir}", "--steps=384")
+    snapshots = directory.checkpoints.latest().policies["default"].snapshots
+    assert [snapshot["optimizer.step_0"] for snapshot in snapshots.values()] == [24, 20]

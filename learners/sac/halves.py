@@ -26,7 +26,7 @@ class CriticHalf(TwinCriticHalf):
             r_t=batch.r_t,
             discount_t=batch.discount_t,
             q_tp1=q_tp1,
-            log_pi_tp1=log_pi_tp1,
+            log_pi_tp1=log_pi_tp1 + self.policy.unpaid_entropy,
             temperature=self.policy.temperature,
         )
 

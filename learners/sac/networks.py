@@ -42,6 +42,9 @@ class SoftPolicy(nn.Module):
             self.target_entropy = _DISCRETE_ENTROPY_SHARE * math.log(action.choices[0])
         else:
             self.target_entropy = -action.size
+        # The entropy of choices is never negative, so its bonus would also pay for staying alive.
+        # That widens the gaps in Q, which raises the temperature, which raises the bonus.
+        self.unpaid_entropy = self.target_entropy if self._is_discrete else 0.0
 
     @property
     def temperature(self) -> Tensor:
@@ -59,6 +62,7 @@ class SoftPolicy(nn.Module):
             actions, log_pi = self.head.sample(features)
             return Trial(critic(its_features, actions), log_pi, actions)
         log_pi = self.head.layers(features).log_softmax(dim=1)
-        pi, q = log_pi.exp(), critic.twins(its_features).amin(dim=0)
+        # The twins' mean: their minimum errs by as much as choices differ (arXiv 2209.10081).
+        pi, q = log_pi.exp(), critic.twins(its_features).mean(dim=0)
         likeliest = log_pi.argmax(dim=1, keepdim=True)
         return Trial((pi * q).sum(dim=1).expand(2, -1), (pi * log_pi).sum(dim=1), likeliest)
