@@ -14,7 +14,7 @@ def as_planes(images: Tensor, is_channels_last: bool) -> Tensor:
 
 
 class NatureCnn(nn.Module):
-    size = 512
+    size = 64
 
     def __init__(self, frame: Leaf, frames: int) -> None:
         super().__init__()
@@ -28,10 +28,10 @@ class NatureCnn(nn.Module):
         )
         with torch.no_grad():
             width = self.convolutions(blank).shape[1]
-        # The norm is not in the paper. It keeps the features' scale steady for a policy that
-        # reads them while the critics train them.
+        # The paper has 512 rectified features. Off-policy, so many drown out the action and any
+        # vector beside them, so these are few and bounded (Yarats and others, arXiv 1910.01741).
         self.summary = nn.Sequential(
-            nn.Linear(width, self.size), nn.LayerNorm(self.size), nn.ReLU()
+            nn.Linear(width, self.size), nn.LayerNorm(self.size), nn.Tanh()
         )
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.Linear):

@@ -159,4 +159,5 @@ def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
     lab.run("scale", lab.run_dir, "--actors=2")
     until(lambda: actors(launched) == {"actor-0", "actor-1"})
     until(lambda: not queries_without_data(by_hand, launched), "data for every query")
-    assert names | served(launched) >= {metric.series(name) for name, metric in METRICS.items()}
+    every = {metric.series(name) for name, metric in METRICS.items()}
+    until(lambda: names | served(launched) >= every, "every metric in the table")

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from gymnasium.wrappers import TransformAction
 
 import rollcast
 from tests import envs
@@ -105,7 +106,8 @@ def test_the_cnn_recalls_a_cue_from_the_frame_before(lab, layout, algo):
             "algo.tune_temperature": False,
         }
         lab.train("Recall", 2_500, SAC | settings).ends_with(0)
-    assert score(lab, envs.Recall(**kwargs), 40) > 0.8  # blind to the cue, 0.5 or 0.75
+    rounded = TransformAction(envs.Recall(**kwargs), np.round, None)
+    assert score(lab, rounded, 40) > 0.9  # blind to the cue, 0.5 or 0.75
     stored = rollcast.read_replay(lab.run_dir)["observation"]["image"]
     assert (stored.dtype, stored.shape[1:]) == (np.uint8, envs.Recall.SHAPES[layout])
 
