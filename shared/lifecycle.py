@@ -7,9 +7,7 @@ import logging
 import os
 import signal
 import sys
-import threading
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future
 from typing import Any, NoReturn, TypeVar
 
 from rollcast.shared import variables
@@ -79,21 +77,6 @@ def die_with_parent(number: signal.Signals) -> None:
     """Have Linux send this process a signal when its parent is gone, however that happens."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(number))
-
-
-async def abandonable(function: Callable[[], T]) -> T:
-    """Run it on a thread that nothing waits for if this is cancelled."""
-    result: Future[T] = Future()
-    result.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            result.set_result(function())
-        except Exception as error:
-            result.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return await asyncio.wrap_future(result)
 
 
 async def first_of(*work: Awaitable[object]) -> None:

@@ -22,7 +22,7 @@ from rollcast.shared.config.algorithms import ALGORITHMS
 from rollcast.shared.config.layers import differences
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed, extra
-from rollcast.shared.lifecycle import abandonable, first_of
+from rollcast.shared.lifecycle import first_of
 from rollcast.shared.spec import Spec
 
 
@@ -74,9 +74,7 @@ async def _site(
         display.say(
             f"Joining the Ray cluster at {head}" if head else "Starting a private Ray cluster"
         )
-        cluster = await abandonable(
-            lambda: claims.enter_context(ray_cluster.joined(head, placement))
-        )
+        cluster = await ray_cluster.join(head, placement, claims)
         return ray_spawner.RaySpawner(cluster, display.note), cluster.placement
     # torch is imported, once for all the roles that need it, while the environment is checked.
     preload = [

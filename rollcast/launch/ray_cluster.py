@@ -1,9 +1,12 @@
 """Joins a Ray cluster, and gives the broker an address and keys that suit it."""
 
+import asyncio
 import contextlib
 import logging
 import tempfile
+import threading
 from collections.abc import Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -23,8 +26,36 @@ class Cluster:
     learner_gpus: float
 
 
+async def join(head: str | None, placement: Placement, claims: contextlib.ExitStack) -> Cluster:
+    """Stay in the cluster until `claims` is closed. Nothing waits for a join that is cancelled.
+
+    One thread does all of it, since a private cluster dies with the thread that started it.
+    """
+    cluster: Future[Cluster] = Future()
+    cluster.set_running_or_notify_cancel()
+    leave = threading.Event()
+
+    def stay() -> None:
+        try:
+            with _joined(head, placement) as found:
+                cluster.set_result(found)
+                leave.wait()
+        except Exception as error:
+            cluster.set_exception(error)
+
+    def end() -> None:
+        leave.set()
+        if cluster.done():
+            thread.join()
+
+    thread = threading.Thread(target=stay, daemon=True)
+    thread.start()
+    claims.callback(end)
+    return await asyncio.wrap_future(cluster)
+
+
 @contextlib.contextmanager
-def joined(head: str | None, placement: Placement) -> Iterator[Cluster]:
+def _joined(head: str | None, placement: Placement) -> Iterator[Cluster]:
     with contextlib.ExitStack() as stack:
         if not ray.is_initialized():  # a caller's own connection is used, and left open
             _connect(head)
