@@ -23,6 +23,7 @@ def draw(groups: Sequence[Group], path: Path) -> None:
     if path.suffix.lower() not in _FORMATS:
         raise UserError(f"--out takes a file that ends in {', '.join(_FORMATS)}, not {path}.")
     envs = list(dict.fromkeys(group.env for group in groups))
+    labels = list(dict.fromkeys(group.label for group in groups))
     figure = Figure(figsize=(11, 0.4 + 3.6 * len(envs)), dpi=100, layout="constrained")
     figure.supxlabel(
         "Solid: training episodes, as the median and range of the seeds. Dotted: evaluations.",
@@ -31,8 +32,8 @@ def draw(groups: Sequence[Group], path: Path) -> None:
     for env, pair in zip(
         envs, figure.subplots(len(envs), 2, sharey="row", squeeze=False), strict=True
     ):
-        for index, group in enumerate(group for group in groups if group.env == env):
-            _plot(group, pair, f"C{index}")
+        for group in (group for group in groups if group.env == env):
+            _plot(group, pair, f"C{labels.index(group.label)}")
         pair[_STEPS].set_title(env, loc="left", parse_math=False)
         pair[_STEPS].set(xlabel="environment steps", ylabel="return")
         pair[_STEPS].xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -70,13 +71,18 @@ def _points(table: Path, column: str) -> Array:
 
 
 def _band(runs: list[Array], against: int) -> tuple[Array, Array, Array, Array]:
-    """A grid, and the lowest, median and highest of the runs that reach each of its points."""
+    """A grid, and the lowest, median and highest of the runs at each of its points.
+
+    All the runs count at every point, or the median would jump as each came and went. So it starts
+    with the last to start, and a run that has ended keeps its last value.
+    """
     lines = [_binned(run[against], run[_RETURN]) for run in runs if run.size]
     if not lines:
         return (np.zeros(0),) * 4
     grid = np.unique(np.concatenate([x for x, _ in lines]))
-    values = [np.interp(grid, x, y, left=np.nan, right=np.nan) for x, y in lines]
-    low, middle, high = np.nanquantile(values, [0, 0.5, 1], axis=0)
+    grid = grid[grid >= max(x[0] for x, _ in lines)]
+    values = [np.interp(grid, x, y) for x, y in lines]
+    low, middle, high = np.quantile(values, [0, 0.5, 1], axis=0)
     return grid, low, middle, high
 
 
