@@ -1,6 +1,7 @@
 """The units: checked by systemd's own tools, and then acted out without a service manager."""
 
 import re
+import secrets
 import shlex
 import shutil
 import socket
@@ -69,7 +70,7 @@ class Unit:
         self._notices = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._notices.settimeout(PATIENCE)
         if self.settings["Type"] == ["notify"]:
-            self._notices.bind(str(lab.folder / f"{name[9:]}.socket"))
+            self._notices.bind(str(lab.folder / secrets.token_hex(3)))
             mounts.append((self._notices.getsockname(), "/run/notify", True))
             variables["NOTIFY_SOCKET"] = "/run/notify"
 
