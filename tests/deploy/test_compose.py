@@ -134,13 +134,15 @@ def test_the_services_train_a_mounted_project_and_then_stay_down(lab, isolated):
     inside_broker("stop")  # which only cuts its lingering short
     broker.ends_with(0)
     status = lab.status()
-    assert (status.state, status.updates) == ("finished", {"critic": 300, "policy": 300})
+    assert status.state == "finished"
+    # An actor that is slow to import torch may outlast its credit, and add a few steps.
+    assert status.updates["critic"] == status.updates["policy"] == status.env_steps - 100 >= 300
     assert status.evaluation.mean_return == 5
 
     # After `docker compose up` once more, every role learns that there is nothing left to do.
     broker, actor = engine.up("broker"), engine.up("actor")
     assert "The run has finished" in actor.ends_with(0)
-    assert "400 of 400" in inside_broker("status")
+    assert f"{status.env_steps} of 400" in inside_broker("status")
 
 
 @pytest.mark.parametrize(("host", "is_open"), [(None, "true"), ("0.0.0.0", "false")])

@@ -111,5 +111,7 @@ def test_the_units_train_and_tell_systemd_how_they_are(lab, isolated):
     psutil.Process(broker.process.pid).children()[0].terminate()
     broker.process.ends_with(0)
     status = lab.status()
-    assert (status.state, status.updates) == ("finished", {"critic": 300, "policy": 300})
+    assert status.state == "finished"
+    # An actor that is slow to import torch may outlast its credit, and add a few steps.
+    assert status.updates["critic"] == status.updates["policy"] == status.env_steps - 100 >= 300
     assert {row["actor"] for row in lab.table("episodes.csv")} <= {"host-1", "host-2"}
