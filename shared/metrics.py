@@ -99,6 +99,22 @@ DERIVED_METRICS = {
     "phase_calls": _counter("Times that each phase has ended.", "phase", PHASES),
 }
 
+# What the broker hears of each Android device, from whichever actor holds it.
+DEVICE_METRICS = {
+    "device_leased": _gauge("1 while an actor holds the device.", "device"),
+    "device_playing": _gauge("1 while it is in an episode.", "device"),
+    "device_parked": _gauge("1 while it waits for a person.", "device"),
+    "device_latency_seconds": _gauge("Recent mean time from a frame to its touch.", "device"),
+    "device_frames": _counter("Frames that have come from it.", "device"),
+    "device_steps": _counter("Steps taken on it.", "device"),
+    "device_missed_deadlines": _counter("Steps that came a whole period late or more.", "device"),
+    "device_readings": _counter("Readouts that have been read in play.", "device"),
+    "device_unreliable_readings": _counter("Those that were unsure or implausible.", "device"),
+    "device_reconnections": _counter("Times that its connection was made again.", "device"),
+    "device_game_restarts": _counter("Times that its game was started or restarted.", "device"),
+    "device_restarts": _counter("Times that android.restart_command was run for it.", "device"),
+}
+
 # What members report.
 MEMBER_METRICS = {
     "cpu_seconds": _counter("CPU time that the process has used."),
@@ -140,4 +156,4 @@ MEMBER_METRICS = {
     "action": Metric("histogram", "Those actions, all dimensions together.", "le", _UNIT_BUCKETS),
 }
 
-METRICS = RUN_METRICS | POLICY_METRICS | DERIVED_METRICS | MEMBER_METRICS
+METRICS = RUN_METRICS | POLICY_METRICS | DERIVED_METRICS | DEVICE_METRICS | MEMBER_METRICS

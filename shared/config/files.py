@@ -28,28 +28,36 @@ codecs.register_error(_AS_WINDOWS_1252, _as_windows_1252)
 
 
 def read_table(path: Path) -> dict[Any, Any]:
-    parse = PARSERS.get(path.suffix.lower())
-    if parse is None:
+    if path.suffix.lower() not in PARSERS:
         raise UserError(f"{path}: a config file's name must end in one of {', '.join(PARSERS)}.")
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise UserError(f"Cannot read the config file {path}: {error.strerror}.") from None
+    return parse_table(data, path)
+
+
+def parse_table(data: bytes, path: Path) -> dict[Any, Any]:
+    """`path` gives the format, and a name for messages."""
     if len(data) > MAX_BYTES:
         raise UserError(f"{path} is larger than the {MAX_BYTES} bytes that a config may have.")
 
-    text = data.decode(json.detect_encoding(data), errors=_AS_WINDOWS_1252)
+    text = as_text(data)
     if not text.strip():
         raise UserError(f"{path} is empty. Save it again, or leave it out to use the defaults.")
-    text = re.sub(r"\r\n?", "\n", text)
     try:
-        table = parse(text)
+        table = PARSERS[path.suffix.lower()](text)
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path}: {_quoting(str(error), text)}") from None
     if not isinstance(table, dict | None):
         raise UserError(f"{path} must hold keys and their values, such as steps and env.")
     return table or {}
+
+
+def as_text(data: bytes) -> str:
+    text = data.decode(json.detect_encoding(data), errors=_AS_WINDOWS_1252)
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def _quoting(problem: str, text: str) -> str:

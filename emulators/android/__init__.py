@@ -1,0 +1,1 @@
+"""Android games, played from the screen over adb."""

@@ -1,0 +1,1 @@
+"""A hill-climbing game, for the virtual device and as a Gymnasium environment."""

@@ -1,0 +1,68 @@
+"""The game as `rollcast/HillClimb-v0`: unthrottled, with the task of the `hillclimb` profile."""
+
+import itertools
+from typing import Any
+
+import gymnasium
+
+from rollcast.shared.errors import UserError, extra
+from rollcast.shared.games.files import SHIPPED, GameFiles
+from rollcast.shared.records import Array
+
+with extra("android", "rollcast/HillClimb-v0"):
+    from rollcast.emulators.android.signals import Reading
+    from rollcast.emulators.android.task import Attempt, Task
+    from rollcast.emulators.worlds.hillclimb import hud, scenery
+    from rollcast.emulators.worlds.hillclimb.race import TICK, Race
+
+Observation = dict[str, Array]
+
+_PEDALS = (0, 1, -1)  # for the profile's actions
+
+
+class HillClimb(gymnasium.Env[Observation, Any]):
+    """An action takes effect after a delay, as over adb. Each episode draws its own."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 15}
+
+    def __init__(self, max_delay: float = 0.1, render_mode: str | None = None) -> None:
+        if not 0 <= max_delay <= 10:
+            raise UserError(f"env.kwargs.max_delay is 0 to 10 seconds, not {max_delay}.")
+        self._task = Task(GameFiles.read(SHIPPED / "hillclimb"))
+        self.observation_space = self._task.observation_space
+        self.action_space = self._task.action_space
+        self.render_mode = render_mode
+        self._step_ticks = round(self._task.profile.play.period / TICK)
+        self._delay_ticks = round(max_delay / TICK)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.race = Race(int(self.np_random.integers(2**63)))
+        self._coming = [0] * int(self.np_random.integers(self._delay_ticks + 1))  # by tick
+        self._pedal = 0
+        self._attempt = Attempt(self._task, self._readings(), 0)
+        return self._attempt.observe(scenery.draw(self.race)), self._attempt.figures
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        race, attempt = self.race, self._attempt
+        self._coming += [_PEDALS[action]] * self._step_ticks
+        for pedal, ticks in itertools.groupby(self._coming[: self._step_ticks]):
+            race.advance(TICK * len(list(ticks)), pedal)
+        self._pedal = _PEDALS[action]
+        del self._coming[: self._step_ticks]
+
+        frame = scenery.draw(race)  # the HUD is outside the play field
+        if race.outcome == "crashed":
+            reward = attempt.reward_on("driver_down")
+        else:
+            reward = attempt.advance(frame, self._readings(), race.seconds)
+        terminated = bool(race.outcome) or attempt.is_terminated
+        return attempt.observe(frame), reward, terminated, attempt.is_out_of_time, attempt.figures
+
+    def render(self) -> Any:
+        return hud.draw(self.race, self._pedal)
+
+    def _readings(self) -> dict[str, Reading]:
+        return {"distance": Reading(int(self.race.distance), 1), "fuel": Reading(self.race.fuel, 1)}
