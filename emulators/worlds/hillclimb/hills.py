@@ -22,7 +22,9 @@ class Hills:
         self.cans: Array = np.cumsum(gaps)
 
     def height(self, x: float) -> float:
-        return float(np.interp(x, self.xs, self.ys))
+        index, share = divmod(min(max(x, START), END - 2 * SPACING) - START, SPACING)
+        left, right = self.ys.item(int(index)), self.ys.item(int(index) + 1)
+        return left + (right - left) * share / SPACING
 
     def between(self, left: float, right: float) -> slice:
         """The ground's points that cover that stretch."""

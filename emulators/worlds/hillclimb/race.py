@@ -79,11 +79,14 @@ class Race:
             if can > x - _CAN_REACH[0] and y - self.hills.height(can) < _CAN_REACH[1]:
                 self.cans.remove(can)
                 self._fuel_seconds = _TANK_SECONDS
-        head = self.chassis.local_to_world(HEAD)
-        if head.y - HEAD_RADIUS < self.hills.height(head.x):
+        if self._has_hit_head():
             self.outcome = "crashed"
         elif self._fuel_seconds < -_COASTING_SECONDS:
             self.outcome = "out of fuel"
+
+    def _has_hit_head(self) -> bool:
+        x, y = self.chassis.local_to_world(HEAD)
+        return y - HEAD_RADIUS < self.hills.height(x)
 
     def _drive(self, pedal: int) -> None:
         speed, torque = {

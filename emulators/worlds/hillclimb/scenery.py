@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rollcast.emulators.worlds.hillclimb import race as car
 from rollcast.emulators.worlds.hillclimb.race import Race
@@ -22,6 +23,9 @@ _PAINT, _TYRE, _HUB, _SKIN = (215, 50, 40), (14, 14, 16), (60, 60, 66), (245, 20
 _CAN, _CAN_LABEL = (190, 20, 30), (255, 255, 255)
 
 _FRACTION_BITS = 4  # OpenCV draws at sixteenths of a pixel, so that motion is smooth
+_UNIT = SCALE * 2**_FRACTION_BITS
+_FLIP = np.array([_UNIT, -_UNIT])
+_TORSO = ((-0.45, 0.3), (0.05, 0.3), (0, 0.62), (-0.4, 0.62))
 _EMPTY_SKY = np.full((HEIGHT, WIDTH, 3), _SKY, np.uint8)
 _CLOUD_GAP = 330  # pixels
 
@@ -34,7 +38,7 @@ def draw(race: Race) -> Array:
         if view.left - 1 < x < view.right + 1:
             y = race.hills.height(x) + 0.5
             view.polygon([(x - 0.4, y), (x + 0.4, y), (x + 0.4, y + 1), (x - 0.4, y + 1)], _CAN)
-            view.disc((x, y + 0.5), 0.2, _CAN_LABEL)
+            view.discs([(x, y + 0.5)], [0.2], _CAN_LABEL)
     _draw_car(view, race)
     return view.image
 
@@ -48,17 +52,17 @@ class _View:
         self.left, self.top = x - CAR_AT[0] / SCALE, y + CAR_AT[1] / SCALE
         self.right, self.bottom = self.left + WIDTH / SCALE, self.top - HEIGHT / SCALE
 
-    def polygon(self, points: Iterable[tuple[float, float]], colour: Colour) -> None:
-        corners = np.array([self._at(*point) for point in points], np.int32)
-        cv2.fillPoly(self.image, [corners], colour, cv2.LINE_8, _FRACTION_BITS)
+    def polygon(self, points: ArrayLike, colour: Colour) -> None:
+        cv2.fillPoly(self.image, [self._at(points)], colour, cv2.LINE_8, _FRACTION_BITS)
 
-    def disc(self, centre: tuple[float, float], radius: float, colour: Colour) -> None:
-        size = int(radius * SCALE * 2**_FRACTION_BITS)
-        cv2.circle(self.image, self._at(*centre), size, colour, -1, cv2.LINE_8, _FRACTION_BITS)
+    def discs(self, centres: ArrayLike, radii: Iterable[float], colour: Colour) -> None:
+        for centre, radius in zip(self._at(centres).tolist(), radii, strict=True):
+            size = int(radius * _UNIT)
+            cv2.circle(self.image, centre, size, colour, -1, cv2.LINE_8, _FRACTION_BITS)
 
-    def _at(self, x: float, y: float) -> tuple[int, int]:
-        unit = SCALE * 2**_FRACTION_BITS
-        return int((x - self.left) * unit), int((self.top - y) * unit)
+    def _at(self, points: ArrayLike) -> Array:
+        pixels: Array = (np.subtract(points, (self.left, self.top)) * _FLIP).astype(np.int32)
+        return pixels
 
 
 def _draw_clouds(view: _View, race: Race) -> None:
@@ -72,21 +76,22 @@ def _draw_clouds(view: _View, race: Race) -> None:
 
 def _draw_ground(view: _View, race: Race) -> None:
     seen = race.hills.between(view.left, view.right)
-    surface = list(zip(race.hills.xs[seen].tolist(), race.hills.ys[seen].tolist(), strict=True))
-    under_grass = [(x, y - 0.35) for x, y in surface]
-    floor = min(view.bottom, *(y for _, y in under_grass)) - 1
-    view.polygon([*under_grass, (surface[-1][0], floor), (surface[0][0], floor)], _SOIL)
-    view.polygon([*surface, *reversed(under_grass)], _GRASS)
-    for x, y in surface:
-        scatter = int(x) * 2_654_435_761 % 1_000 / 1_000
-        view.disc((x, y - 1.2 - 9 * scatter), 0.15 + 0.3 * (scatter * 7 % 1), _STONE)
+    xs, ys = race.hills.xs[seen], race.hills.ys[seen]
+    surface, under_grass = np.column_stack([xs, ys]), np.column_stack([xs, ys - 0.35])
+    floor = min(view.bottom, ys.min()) - 1
+    view.polygon(np.vstack([under_grass, (xs[-1], floor), (xs[0], floor)]), _SOIL)
+    view.polygon(np.vstack([surface, under_grass[::-1]]), _GRASS)
+    scatter = xs * 0.618_034 % 1
+    stones = np.column_stack([xs, ys - 1.2 - 9 * scatter])
+    view.discs(stones, (0.15 + 0.3 * (scatter * 7 % 1)).tolist(), _STONE)
 
 
 def _draw_car(view: _View, race: Race) -> None:
-    place = race.chassis.local_to_world
-    view.disc(place(car.HEAD), car.HEAD_RADIUS, _SKIN)
-    view.polygon(map(place, [(-0.45, 0.3), (0.05, 0.3), (0, 0.62), (-0.4, 0.62)]), _HUB)
-    view.polygon(map(place, car.BODY), _PAINT)
-    for wheel in race.wheels:
-        view.disc(wheel.position, car.WHEEL_RADIUS, _TYRE)
-        view.disc(wheel.local_to_world((0.22, 0)), 0.1, _HUB)
+    cos, sin = race.chassis.rotation_vector
+    turn, origin = np.array([[cos, sin], [-sin, cos]]), np.array(race.chassis.position)
+    view.discs([car.HEAD] @ turn + origin, [car.HEAD_RADIUS], _SKIN)
+    view.polygon(_TORSO @ turn + origin, _HUB)
+    view.polygon(car.BODY @ turn + origin, _PAINT)
+    axles = np.array([wheel.position for wheel in race.wheels])
+    view.discs(axles, [car.WHEEL_RADIUS] * 2, _TYRE)
+    view.discs(axles + 0.22 * np.array([w.rotation_vector for w in race.wheels]), [0.1] * 2, _HUB)
