@@ -9,8 +9,10 @@ RUN pip install --index-url "$TORCH_INDEX" torch
 
 # What the user's environment needs, as pip's arguments.
 ARG PACKAGES=""
+# rollcast's own extras, with commas between them.
+ARG EXTRAS=""
 COPY . /tmp/rollcast
-RUN pip install /tmp/rollcast $PACKAGES && rm -r /tmp/rollcast
+RUN pip install "/tmp/rollcast${EXTRAS:+[$EXTRAS]}" $PACKAGES && rm -r /tmp/rollcast
 
 # A new volume takes its owner from the folder that it covers.
 RUN useradd --uid 10001 --home-dir /tmp rollcast \

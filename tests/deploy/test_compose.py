@@ -1,36 +1,16 @@
 """The compose files: read by compose itself, and then acted out without a container engine."""
 
 import json
-import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.deploy.compose import DEPLOY, published, services
 from tests.deploy.sandbox import PATH, sandboxed, write_project
-from tests.lab import ROOT, require, require_program, until
+from tests.lab import require_program, until
 
-DEPLOY = ROOT / "deploy"
 ROLES = ("broker", "critic", "policy", "actor", "evaluator")
-
-
-def services(*files, **variables):
-    has_plugin = shutil.which("docker") and not subprocess.call(
-        ["docker", "compose", "version"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    require(has_plugin or shutil.which("docker-compose"), "docker compose")
-    command = ["docker", "compose"] if has_plugin else ["docker-compose"]
-    command += [f"--file={DEPLOY / name}" for name in ("compose.yaml", *files)]
-    outside = {key: value for key, value in os.environ.items() if not key.startswith("ROLLCAST")}
-    command += [f"--env-file={os.devnull}", "config", "--format=json"]
-    return json.loads(subprocess.check_output(command, env=outside | variables))["services"]
-
-
-def published(found):
-    ports = ((name, port) for name, each in found.items() for port in each.get("ports", []))
-    return {(name, port["host_ip"]) for name, port in ports}
 
 
 def test_every_lasting_service_is_checked_and_only_monitoring_restarts_for_ever():
