@@ -80,3 +80,68 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The run directory's disk is nearly full, or will be within a day. Make room.
+
+  # Each is silent unless the run is running. Those that look back need it to have run throughout.
+  - name: rollcast-devices
+    rules:
+      - alert: RollcastDeviceParked
+        expr: |
+          rollcast_device_parked == 1
+          and on (instance) rollcast_state{state="running"} == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.device }} waits for a person. See its screen, and its actor's log."
+
+      - alert: RollcastDeviceIdle
+        # Whether no actor holds it, or one that does is stuck.
+        expr: |
+          increase(rollcast_device_steps_total[5m]) == 0
+          and max_over_time(rollcast_device_parked[5m]) == 0
+          and on (instance) min_over_time(rollcast_state{state="running"}[5m]) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.device }} takes no steps. See if it is leased, and its actor's log."
+
+      - alert: RollcastDeviceFrameRateLow
+        # Judged by its time in play, since a still menu sends no frames.
+        expr: |
+          rate(rollcast_device_frames_total[5m])
+          < 10 * (avg_over_time(rollcast_device_playing[5m]) > 0.2)
+          and on (instance) min_over_time(rollcast_state{state="running"}[5m]) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.device }} sends few frames. Use scrcpy, or run fewer devices."
+
+      - alert: RollcastDeviceLatencyHigh
+        # The gauge keeps its last value when steps stop.
+        expr: |
+          avg_over_time(rollcast_device_latency_seconds[5m]) > 0.1
+          and increase(rollcast_device_steps_total[5m]) > 0
+          and on (instance) min_over_time(rollcast_state{state="running"}[5m]) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.device }} is answered late. Add actors, or free some cores."
+
+      - alert: RollcastDeviceMissingDeadlines
+        expr: |
+          rate(rollcast_device_missed_deadlines_total[5m])
+          > 0.1 * rate(rollcast_device_steps_total[5m])
+          and on (instance) min_over_time(rollcast_state{state="running"}[5m]) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.device }} has many late steps. See who is busy in `rollcast status`."
+
+      - alert: RollcastDeviceUnreadable
+        expr: |
+          rate(rollcast_device_unreliable_readings_total[5m])
+          > 0.2 * rate(rollcast_device_readings_total[5m])
+          and on (instance) min_over_time(rollcast_state{state="running"}[5m]) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.device }} is often misread. Try `rollcast android calibrate`."

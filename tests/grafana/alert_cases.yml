@@ -195,3 +195,219 @@ tests:
         exp_samples:
           - { labels: '{instance="nearly-full"}', value: 1 }
           - { labels: '{instance="filling"}', value: 1 }
+
+  - name: a parked device is reported until it is seen to, but not in a pause
+    interval: 1m
+    input_series:
+      - series: rollcast_device_parked{instance="running", device="parked"}
+        values: 0x4 1x15
+      - series: rollcast_device_parked{instance="running", device="seen-to"}
+        values: 0x4 1x5 0x9
+      - series: rollcast_device_parked{instance="paused", device="paused"}
+        values: 0x4 1x15
+      - series: rollcast_state{instance="running", state="running"}
+        values: 1x20
+      - series: rollcast_state{instance="paused", state="running"}
+        values: 1x2 0x17
+    promql_expr_test:
+      - expr: count by (device) (ALERTS{alertname="RollcastDeviceParked", alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []
+      - expr: count by (device) (ALERTS{alertname="RollcastDeviceParked", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{device="parked"}', value: 1 }
+
+  - name: a device without steps is idle, unless it is parked or the run was paused
+    interval: 1m
+    input_series:
+      - series: rollcast_device_steps_total{instance="running", device="stuck"}
+        values: 0+600x3 1800x16
+      - series: rollcast_device_parked{instance="running", device="stuck"}
+        values: 0x20
+      - series: rollcast_device_steps_total{instance="running", device="never-leased"}
+        values: 0x20
+      - series: rollcast_device_parked{instance="running", device="never-leased"}
+        values: 0x20
+      - series: rollcast_device_steps_total{instance="running", device="parked"}
+        values: 9x20
+      - series: rollcast_device_parked{instance="running", device="parked"}
+        values: 1x20
+      - series: rollcast_device_steps_total{instance="running", device="well"}
+        values: 0+600x20
+      - series: rollcast_device_parked{instance="running", device="well"}
+        values: 0x20
+      - series: rollcast_device_steps_total{instance="paused", device="paused"}
+        values: 9x20
+      - series: rollcast_device_parked{instance="paused", device="paused"}
+        values: 0x20
+      - series: rollcast_device_steps_total{instance="resumed", device="resumed"}
+        values: 9x20
+      - series: rollcast_device_parked{instance="resumed", device="resumed"}
+        values: 0x20
+      - series: rollcast_state{instance="running", state="running"}
+        values: 1x20
+      - series: rollcast_state{instance="paused", state="running"}
+        values: 1x2 0x17
+      - series: rollcast_state{instance="resumed", state="running"}
+        values: 0x12 1x7
+    promql_expr_test:
+      - expr: count by (device) (ALERTS{alertname="RollcastDeviceIdle", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (device) (ALERTS{alertname="RollcastDeviceIdle", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{device="stuck"}', value: 1 }
+          - { labels: '{device="never-leased"}', value: 1 }
+
+  - name: the frame rate is judged by the time in play
+    interval: 1m
+    input_series:
+      - series: rollcast_device_frames_total{instance="running", device="slow"}
+        values: 0+180x20
+      - series: rollcast_device_playing{instance="running", device="slow"}
+        values: 1x20
+      - series: rollcast_device_frames_total{instance="running", device="frozen"}
+        values: 9x20
+      - series: rollcast_device_playing{instance="running", device="frozen"}
+        values: 1x20
+      - series: rollcast_device_frames_total{instance="running", device="well"}
+        values: 0+900x20
+      - series: rollcast_device_playing{instance="running", device="well"}
+        values: 1x20
+      - series: rollcast_device_frames_total{instance="running", device="often-in-menus"}
+        values: 0+450x20
+      - series: rollcast_device_playing{instance="running", device="often-in-menus"}
+        values: 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1
+      - series: rollcast_device_frames_total{instance="running", device="never-playing"}
+        values: 0x20
+      - series: rollcast_device_playing{instance="running", device="never-playing"}
+        values: 0x20
+      - series: rollcast_device_frames_total{instance="paused", device="paused"}
+        values: 9x20
+      - series: rollcast_device_playing{instance="paused", device="paused"}
+        values: 1x20
+      - series: rollcast_state{instance="running", state="running"}
+        values: 1x20
+      - series: rollcast_state{instance="paused", state="running"}
+        values: 1x2 0x17
+    promql_expr_test:
+      - expr: |
+          count by (device) (ALERTS{alertname="RollcastDeviceFrameRateLow", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: |
+          count by (device) (ALERTS{alertname="RollcastDeviceFrameRateLow", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{device="slow"}', value: 1 }
+          - { labels: '{device="frozen"}', value: 1 }
+
+  - name: latency counts only while there are steps
+    interval: 1m
+    input_series:
+      - series: rollcast_device_latency_seconds{instance="running", device="late"}
+        values: 0.3x20
+      - series: rollcast_device_steps_total{instance="running", device="late"}
+        values: 0+200x20
+      - series: rollcast_device_latency_seconds{instance="running", device="late-once"}
+        values: 0.02x16 0.3 0.02x2
+      - series: rollcast_device_steps_total{instance="running", device="late-once"}
+        values: 0+900x20
+      - series: rollcast_device_latency_seconds{instance="running", device="stopped"}
+        values: 0.3x20
+      - series: rollcast_device_steps_total{instance="running", device="stopped"}
+        values: 9x20
+      - series: rollcast_device_latency_seconds{instance="paused", device="paused"}
+        values: 0.3x20
+      - series: rollcast_device_steps_total{instance="paused", device="paused"}
+        values: 0+200x20
+      - series: rollcast_state{instance="running", state="running"}
+        values: 1x20
+      - series: rollcast_state{instance="paused", state="running"}
+        values: 1x2 0x17
+    promql_expr_test:
+      - expr: count by (device) (ALERTS{alertname="RollcastDeviceLatencyHigh", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (device) (ALERTS{alertname="RollcastDeviceLatencyHigh", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{device="late"}', value: 1 }
+
+  - name: missed deadlines are judged as a share of the steps
+    interval: 1m
+    input_series:
+      - series: rollcast_device_missed_deadlines_total{instance="running", device="often-late"}
+        values: 0+200x20
+      - series: rollcast_device_steps_total{instance="running", device="often-late"}
+        values: 0+600x20
+      - series: rollcast_device_missed_deadlines_total{instance="running", device="seldom-late"}
+        values: 0+20x20
+      - series: rollcast_device_steps_total{instance="running", device="seldom-late"}
+        values: 0+900x20
+      - series: rollcast_device_missed_deadlines_total{instance="running", device="stopped"}
+        values: 9x20
+      - series: rollcast_device_steps_total{instance="running", device="stopped"}
+        values: 9x20
+      - series: rollcast_device_missed_deadlines_total{instance="paused", device="paused"}
+        values: 0+200x20
+      - series: rollcast_device_steps_total{instance="paused", device="paused"}
+        values: 0+600x20
+      - series: rollcast_state{instance="running", state="running"}
+        values: 1x20
+      - series: rollcast_state{instance="paused", state="running"}
+        values: 1x2 0x17
+    promql_expr_test:
+      - expr: |
+          count by (device) (ALERTS{alertname="RollcastDeviceMissingDeadlines", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: |
+          count by (device) (ALERTS{alertname="RollcastDeviceMissingDeadlines", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{device="often-late"}', value: 1 }
+
+  - name: unreliable readings are judged as a share of all readings
+    interval: 1m
+    input_series:
+      - series: rollcast_device_unreliable_readings_total{instance="running", device="misread"}
+        values: 0+900x20
+      - series: rollcast_device_readings_total{instance="running", device="misread"}
+        values: 0+1800x20
+      - series: rollcast_device_unreliable_readings_total{instance="running", device="seldom-misread"}
+        values: 0+90x20
+      - series: rollcast_device_readings_total{instance="running", device="seldom-misread"}
+        values: 0+1800x20
+      - series: rollcast_device_unreliable_readings_total{instance="running", device="unread"}
+        values: 0x20
+      - series: rollcast_device_readings_total{instance="running", device="unread"}
+        values: 0x20
+      - series: rollcast_device_unreliable_readings_total{instance="paused", device="paused"}
+        values: 0+900x20
+      - series: rollcast_device_readings_total{instance="paused", device="paused"}
+        values: 0+1800x20
+      - series: rollcast_state{instance="running", state="running"}
+        values: 1x20
+      - series: rollcast_state{instance="paused", state="running"}
+        values: 1x2 0x17
+    promql_expr_test:
+      - expr: count by (device) (ALERTS{alertname="RollcastDeviceUnreadable", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (device) (ALERTS{alertname="RollcastDeviceUnreadable", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{device="misread"}', value: 1 }
+
+  - name: a run without devices has no alerts about them
+    interval: 1m
+    input_series:
+      - series: rollcast_state{instance="pendulum", state="running"}
+        values: 1x20
+    promql_expr_test:
+      - expr: ALERTS{alertname=~"RollcastDevice.*"}
+        eval_time: 20m
+        exp_samples: []
