@@ -377,7 +377,8 @@ tests:
         values: 0+900x20
       - series: rollcast_device_readings_total{instance="running", device="misread"}
         values: 0+1800x20
-      - series: rollcast_device_unreliable_readings_total{instance="running", device="seldom-misread"}
+      - series: >-
+          rollcast_device_unreliable_readings_total{instance="running", device="seldom-misread"}
         values: 0+90x20
       - series: rollcast_device_readings_total{instance="running", device="seldom-misread"}
         values: 0+1800x20
