@@ -361,11 +361,13 @@ tests:
         values: 1x2 0x17
     promql_expr_test:
       - expr: |
-          count by (device) (ALERTS{alertname="RollcastDeviceMissingDeadlines", alertstate="firing"})
+          count by (device)
+          (ALERTS{alertname="RollcastDeviceMissingDeadlines", alertstate="firing"})
         eval_time: 4m
         exp_samples: []
       - expr: |
-          count by (device) (ALERTS{alertname="RollcastDeviceMissingDeadlines", alertstate="firing"})
+          count by (device)
+          (ALERTS{alertname="RollcastDeviceMissingDeadlines", alertstate="firing"})
         eval_time: 20m
         exp_samples:
           - { labels: '{device="often-late"}', value: 1 }
