@@ -46,7 +46,8 @@ class Actor:
         for generation in itertools.count():
             config = link.config
             seed = seeds.derive(config.seed, "actor", link.welcome.ordinal, generation)
-            async with declared_pool(link, config.actors.envs, seed) as pool:
+            slots = len(config.android.names) if config.env.is_android else config.actors.envs
+            async with declared_pool(link, slots, seed) as pool:
                 behaviour = Behaviour(pool, config.algo, seeds.derive(seed, "behaviour"))
                 self._recorder = Recorder(
                     pool.spec, pool.size, link.welcome.name, config.algorithm.extras
@@ -70,14 +71,17 @@ class Actor:
             self._stopwatch.enter("fetch_weights")
             await self._refresh(behaviour)
             await self._fill_chunk(rollout, credit.result().steps)
+            self._seal()
 
     async def _run_freely(self, rollout: Rollout, pool: Pool, config: Config) -> None:
         while self._link.config == config:
             while not self._link.pulse.collecting:
                 self._stopwatch.enter("wait_while_paused")
-                pool.reset()  # the world moves on meanwhile, so no episode can be continued
+                pool.pause()  # the world moves on meanwhile, so no episode can be continued
                 await asyncio.sleep(wire.BEAT_SECONDS / 5)
             await self._fill_chunk(rollout, _REALTIME_CHUNK_STEPS)
+            if self._recorder and not self._recorder.is_empty:  # no device may be in play
+                self._seal()
 
     async def _follow(self, behaviour: Behaviour) -> None:
         while True:
@@ -99,7 +103,6 @@ class Actor:
             taken = await rollout.step()
             steps -= taken
             self._link.meter.add("actor_steps", taken)
-        self._seal()
 
     def _seal(self) -> None:
         if self._recorder:

@@ -29,7 +29,8 @@ class Evaluator:
             config = self._link.config
             # One seed for every evaluation, so that their scores differ by the policy.
             seed = seeds.derive(config.seed, "evaluation")
-            count = min(config.actors.envs, config.eval.episodes)
+            # Of devices, it borrows one.
+            count = 1 if config.env.is_android else min(config.actors.envs, config.eval.episodes)
             async with declared_pool(self._link, count, seed) as pool:
                 while self._link.config == config:
                     await self._evaluate(pool, config, seed)
@@ -51,6 +52,7 @@ class Evaluator:
             seed=seed,
             max_steps=config.eval.max_episode_steps,
         )
+        pool.pause()
         scores = [episode.model_copy(update={"figures": {}}) for episode in episodes]
         link.meter.stopwatch.enter("wait_for_broker")
         await link.ask(wire.Scores(episodes=scores), wire.Done)

@@ -87,6 +87,10 @@ class Recorder:
             episode = episode.model_copy(update={"figures": {}})
         self._episodes.append(episode)
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.bytes or self._episodes or self._dropped)
+
     def harvest(self) -> Harvest:
         """All that has been recorded since the last harvest, with the rows as bytes."""
         rows = {

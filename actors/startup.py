@@ -6,6 +6,7 @@ import importlib
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
+from rollcast.emulators.environments import require_android
 from rollcast.emulators.pool import Pool
 from rollcast.emulators.simulator_pool import SimulatorPool
 from rollcast.shared.transport.link import Link
@@ -18,6 +19,13 @@ if TYPE_CHECKING:
 async def declared_pool(link: Link, count: int, seed: int) -> AsyncIterator[Pool]:
     """The run's environments, once the broker has accepted their spec."""
     link.meter.stopwatch.enter("wait_for_start")
+    if link.config.env.is_android:
+        require_android()
+        from rollcast.actors.leasing import leased_pool
+
+        async with leased_pool(link, count, seed) as devices:
+            yield devices
+        return
     pool = SimulatorPool(link.config.env, count, seed, link.meter)
     try:
         await pool.open()

@@ -1,4 +1,4 @@
-"""Checks that a config can train on an environment, once that one's spec is known."""
+"""Checks that a config can train, as far as its environment's spec is known."""
 
 import importlib
 import json
@@ -16,12 +16,17 @@ from rollcast.shared.config.algorithms import (
 )
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError, extra
+from rollcast.shared.games import files
 from rollcast.shared.spec import Spec
 
 
-def admit(directory: RunDirectory, config: Config, spec: Spec) -> dict[str, Artefact]:
+def admit(directory: RunDirectory, config: Config, spec: Spec | None) -> dict[str, Artefact]:
     """Raises UserError, or returns the earlier policies that the run starts from, if any."""
-    require_extras(config)
+    if config.logs.tensorboard:
+        with extra("tensorboard", "logs.tensorboard"):
+            importlib.import_module("rollcast.broker.tensorboard_log")
+    if spec is None:
+        return {}
     require_fit(config.algo, spec)
     require_room(config, spec, directory.replay)
     for policy in spec.policies.values() if config.demos.path else ():
@@ -29,10 +34,12 @@ def admit(directory: RunDirectory, config: Config, spec: Spec) -> dict[str, Arte
     return _initial(directory, config, spec)
 
 
-def require_extras(config: Config) -> None:
-    if config.logs.tensorboard:
-        with extra("tensorboard", "logs.tensorboard"):
-            importlib.import_module("rollcast.broker.tensorboard_log")
+def game_for(directory: RunDirectory, config: Config) -> files.GameFiles | None:
+    """The run's copy of its profile stands in for an original that has gone, and for no other."""
+    if not config.env.is_android:
+        return None
+    is_same = directory.holds_run and directory.config().android.profile == config.android.profile
+    return files.load(config.android.profile, directory.game if is_same else None)
 
 
 def _initial(directory: RunDirectory, config: Config, spec: Spec) -> dict[str, Artefact]:

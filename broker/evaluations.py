@@ -1,6 +1,6 @@
 """Decides when the policy is evaluated, and remembers what each evaluator was given."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +37,10 @@ class EvaluationSchedule:
         self._latest = latest  # the ledger's
         self._last_started = max((each.env_steps for each in latest.values()), default=0)
         self._assigned: dict[Hashable, Assignment] = {}
+
+    @property
+    def at_work(self) -> Collection[Hashable]:
+        return self._assigned.keys()
 
     def lacks_score(self, artefacts: dict[str, Artefact]) -> bool:
         return self._interval > 0 and any(

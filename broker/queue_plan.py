@@ -45,7 +45,8 @@ class QueuePlan(Plan):
         new = np.arange(max(self._seen, buffer.oldest), buffer.end)
         self._waiting = np.concatenate([self._waiting, new[buffer.is_transition(new)]])
         self._seen = buffer.end
-        self._keep((self._waiting >= buffer.oldest) & buffer.is_transition(self._waiting))
+        if buffer.oldest:  # only an eviction can spoil a row that is waiting
+            self._keep((self._waiting >= buffer.oldest) & buffer.is_transition(self._waiting))
 
     def allowance(self, actors: int) -> Allowance:
         steps = self._algo.rollout_steps

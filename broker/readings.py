@@ -9,9 +9,9 @@ from typing import get_args
 from rollcast.broker.run import Run
 from rollcast.broker.timesheet import Timesheet
 from rollcast.shared.meter import Sample
-from rollcast.shared.metrics import MEMBER_METRICS, Reading
+from rollcast.shared.metrics import DEVICE_METRICS, MEMBER_METRICS, Reading
 from rollcast.shared.records import HALVES, Role
-from rollcast.shared.status import Bottleneck, State, Status
+from rollcast.shared.status import Bottleneck, DeviceStatus, State, Status
 
 _ROLES: tuple[Role, ...] = get_args(Role)
 
@@ -21,6 +21,8 @@ def readings_of(run: Run, status: Status, *, is_last: bool = False) -> list[Read
     found = list(_of_run(run, status))
     for policy in run.feeds:
         found += (each._replace(policy=policy) for each in _of_policy(run, policy))
+    for device in status.devices:
+        found += _of_device(device)
     own = _of_process(run.meter.samples(), run.timesheet, run.feeds)
     found += (each._replace(member="broker", role="broker") for each in own)
     for member in (*run.members, *(run.members.departed.values() if is_last else ())):
@@ -81,6 +83,16 @@ def _of_policy(run: Run, policy: str) -> Iterator[Reading]:
         yield Reading("evaluation_return_std", evaluation.std_return)
     if best := run.keeper.best.policies.get(policy):
         yield Reading("best_evaluation_return", best.evaluation.mean_return)
+
+
+def _of_device(device: DeviceStatus) -> Iterator[Reading]:
+    values = device.model_dump() | {
+        "leased": device.holder is not None,
+        "playing": device.activity == "playing",
+        "parked": device.parked is not None,
+    }
+    for name in DEVICE_METRICS:
+        yield Reading(name, float(values[name.removeprefix("device_")]), device.name)
 
 
 def _of_process(

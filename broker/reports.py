@@ -81,6 +81,7 @@ def status_of(run: Run, trend: Trend) -> Status:
         )
         for member in run.members
     ]
+    status.devices = list(run.leases.devices.values())
     if status.state == "running":
         busy: dict[str, float | None] = {member.role: member.busy for member in status.members}
         status.bottleneck = bottleneck(trend.starved, busy)
@@ -94,6 +95,7 @@ def stored_status(directory: RunDirectory) -> Status:
     if status.state not in OVER or status.steps != steps:
         status.state, status.reason, status.steps = "stopped", None, steps
     status.members, status.bottleneck, status.wanted_actors = [], None, None
+    status.devices = []
     status.steps_per_second = status.updates_per_second = 0.0
     return _counted(status, read_ledger(directory.replay))
 

@@ -6,6 +6,7 @@ from functools import partial
 from rollcast.broker.feed import Feed
 from rollcast.broker.membership import Member
 from rollcast.broker.run import Run
+from rollcast.broker.storage import frames
 from rollcast.shared import wire
 from rollcast.shared.errors import Malformed
 from rollcast.shared.records import halves_of
@@ -51,6 +52,22 @@ def answer(
             run.score(member, request.episodes, now)
             return wire.Done()
 
+        case wire.FetchGame():
+            if run.game is None:
+                raise Malformed("this is not an Android run")
+            return wire.Game(profile=run.game)
+
+        case wire.AskDevices():
+            return _devices(run, member, request, now)
+
+        case wire.SaveFrame():
+            if request.device not in run.leases.devices or request.png.nbytes > frames.MAX_BYTES:
+                raise Malformed("the frame is too large, or is of no device of this run")
+            frames.save_frame(
+                run.directory.frames, request.device, request.why, request.png.tobytes()
+            )
+            return wire.Done()
+
         case wire.AskStart():
             return partial(_start, run, member)
 
@@ -80,6 +97,14 @@ def _feed(run: Run, policy: str) -> Feed:
     if policy not in run.feeds:
         raise Malformed(f"the run has no policy called {policy!r}")
     return run.feeds[policy]
+
+
+def _devices(run: Run, member: Member, request: wire.AskDevices, now: float) -> wire.Devices:
+    if member.hello.spec is None:
+        raise Malformed("a member says Hello with its spec before it asks for devices")
+    actors = [each for each in run.members if each.role == "actor" and each.hello.spec]
+    borrowers = [each for each in run.members if each in run.evaluations.at_work]
+    return wire.Devices(names=run.leases.renew(member, request.held, actors, borrowers, now))
 
 
 def _evaluation(run: Run, evaluator: Member) -> wire.Policies | None:

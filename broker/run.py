@@ -6,12 +6,13 @@ It meets no socket, and is told the time.
 import logging
 from collections.abc import Iterator
 
-from rollcast.broker.admission import admit, require_extras
+from rollcast.broker.admission import admit, game_for
 from rollcast.broker.credit import CreditQueue
 from rollcast.broker.evaluations import Assignment, EvaluationSchedule
 from rollcast.broker.feed import PLANS, Feed, Mode
 from rollcast.broker.history import History
 from rollcast.broker.keeper import Keeper
+from rollcast.broker.leases import Leases
 from rollcast.broker.membership import Member, Membership
 from rollcast.broker.storage.checkpoints import Checkpoint
 from rollcast.broker.storage.journal import Journal
@@ -48,9 +49,9 @@ class Run:
         self._changes = changes or {}
         self.config = config
         self.identity = directory.identity_under(config, spec=None)
-        require_extras(config)
         spec = self.identity.spec
-        initial = admit(directory, config, spec) if spec else {}
+        initial = admit(directory, config, spec)
+        self.game = game_for(directory, config)
         checkpoint = directory.checkpoints.latest()
         self.store = Store.load(directory.replay, config, spec)
         self.ledger = self.store.ledger
@@ -68,6 +69,7 @@ class Run:
         self.timesheet = Timesheet()
         self.members = Membership()
         self.credit: CreditQueue[Member] = CreditQueue()
+        self.leases = Leases(config.android.names if self.game else (), now)
         self.evaluations = EvaluationSchedule(config.eval.interval, self.ledger.tally.evaluations)
 
         self.outcome: State | None = None
@@ -270,5 +272,7 @@ class Run:
 
     def _commit(self, initial: dict[str, Artefact]) -> None:
         self.directory.commit(self.config, self.identity)
+        if self.game:
+            self.directory.keep_game(self.game)
         if initial:
             self.directory.checkpoints.save_initial(initial)

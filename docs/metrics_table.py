@@ -6,6 +6,7 @@ GROUPS = {
     "The run": metrics.RUN_METRICS,
     "Each policy, by `policy`": metrics.POLICY_METRICS,
     "Each member, by `member` and `role`": metrics.DERIVED_METRICS | metrics.MEMBER_METRICS,
+    "Each Android device": metrics.DEVICE_METRICS,
 }
 
 for title, group in GROUPS.items():

@@ -5,7 +5,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Protocol
 
-from rollcast.shared.records import Array
+from rollcast.shared.records import Array, Record
 from rollcast.shared.rows import non_finite
 from rollcast.shared.spec import Spec
 
@@ -52,9 +52,24 @@ class Pool(Protocol):
         """Give waiting slots their actions, in the environment's own units."""
 
     async def poll(self) -> list[Timesteps]:
-        """Wait until something has happened, and return it in order."""
+        """Wait until something has happened, and return it in order. It may give up early."""
+
+    def pause(self) -> None:
+        """Cut every episode short, and keep still until the next poll."""
 
     def reset(self, seed: int | None = None) -> None:
         """Cut every episode short, and start new ones."""
 
     async def close(self) -> None: ...
+
+
+class Picture(Record):
+    """The first slot, as RGB of shape [height, width, 3]."""
+
+    pixels: Array
+    per_second: float
+
+
+class FilmablePool(Pool, Protocol):
+    async def render(self) -> Picture | None:
+        """None if nothing has happened there since the last."""

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from rollcast.emulators.pool import Figures, Timesteps
+from rollcast.emulators.pool import Figures, Picture, Timesteps
 from rollcast.shared import codec
 from rollcast.shared.config.schema import EnvSettings
 from rollcast.shared.errors import UserError
@@ -48,13 +48,6 @@ class Step(Record):
 
 class Render(Record):
     pass
-
-
-class Picture(Record):
-    """The first environment, as RGB of shape [height, width, 3]."""
-
-    pixels: Array
-    per_second: float
 
 
 class Packed(Record):

@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from rollcast.emulators import simulator
-from rollcast.emulators.pool import Timesteps
+from rollcast.emulators.pool import Picture, Timesteps
 from rollcast.shared import seeds
 from rollcast.shared.config.schema import EnvSettings
 from rollcast.shared.errors import RunFailed, UserError
@@ -149,6 +149,9 @@ class SimulatorPool:
     def send(self, slots: Array, actions: Array) -> None:
         self._actions[slots] = actions
 
+    def pause(self) -> None:
+        self.reset()
+
     def reset(self, seed: int | None = None) -> None:
         self._reset = simulator.Reset(seed=seed)
 
@@ -169,12 +172,10 @@ class SimulatorPool:
                 self._failures, self._has_stepped = 0, True
             return [batch.unpack(self._dtype) for batch in reply.batches]
 
-    async def render(self) -> simulator.Picture:
+    async def render(self) -> Picture:
         assert self._child, "the pool is not open"
         try:
-            return await self._child.ask(
-                simulator.Render(), simulator.Picture, self._settings.step_timeout
-            )
+            return await self._child.ask(simulator.Render(), Picture, self._settings.step_timeout)
         except EnvFailure as failure:
             raise UserError(f"The environment cannot be filmed: {failure}") from None
 

@@ -17,6 +17,7 @@ from rollcast.shared.config.files import PARSERS, read_table
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError
+from rollcast.shared.games import files as games
 from rollcast.shared.spec import Spec
 from rollcast.shared.transport import endpoints
 
@@ -25,9 +26,11 @@ Source = str | Path | Mapping[str, Any]
 # A default folder's name leaves out the first two, so that a run goes on with them changed. It
 # spells out the others, and has a digest of any further keys that are given.
 _NOT_IN_DIGEST = {"steps", "actors.count", "env.id", "algo.name", "seed"}
+# Nor does it matter which devices play, and how they are reached.
+_NOT_IN_DIGEST |= {key for key in layers.KEYS if key.startswith("android.")} - {"android.profile"}
 
 _CODE_KEYS = ("env.id", "algo.encoder")
-_PATH_KEYS = ("init.policy", "demos.path")
+_PATH_KEYS = ("init.policy", "demos.path", "android.scrcpy_server")
 
 
 @dataclass(frozen=True)
@@ -134,6 +137,10 @@ def _anchored(layer: Layer, *folders: Path) -> Layer:
         paths = (folder / Path(text).expanduser() for folder in folders)
         if text and (path := next(filter(Path.exists, paths), None)):
             anchored[key] = f"{path.absolute()}{name}"
+    if profile := layer.get("android.profile"):
+        places = filter(None, (games.find(str(profile), folder) for folder in folders))
+        if own := next((place for place in places if place.parent != games.SHIPPED), None):
+            anchored["android.profile"] = str(own.absolute())
     return anchored
 
 
@@ -149,7 +156,7 @@ def _inherited(changes: Layer) -> Layer:
         ) from None
     keys = ["env.frame_stack", "algo.name", *(f"algo.{name}" for name in STRUCTURE)]
     if changes.get("env.id", layer["env.id"]) == layer["env.id"]:
-        keys += [key for key in layer if key.startswith("env.")]
+        keys += [key for key in layer if key.startswith(("env.", "android."))]
     return {key: layer[key] for key in keys}
 
 
@@ -161,7 +168,7 @@ def _default_directory(changes: Layer) -> Path:
     distinct = {key: table[key] for key in keys}
     if ":" in config.env.id or "/" in config.env.id:
         distinct["env.id"] = config.env.id
-    env = re.sub(r"[^\w.-]+", "-", Path(config.env.id).name.replace(".py:", ":"))[:80]
+    env = re.sub(r"[^\w.-]+", "-", Path(config.title).name.replace(".py:", ":"))[:80]
     name = f"{env}-{config.algo.name}-seed{config.seed}"
     if distinct:
         name += "-" + hashlib.sha256(json.dumps(distinct, sort_keys=True).encode()).hexdigest()[:6]

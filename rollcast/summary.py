@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Sequence
 
 from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.shared.status import Evaluation, Status
+from rollcast.shared.records import printable
+from rollcast.shared.status import MAX_REASON, Evaluation, Status
 
 
 def of_status(status: Status) -> str:
@@ -40,7 +41,24 @@ def of_status(status: Status) -> str:
         for each in status.members
     ]
     heading = ("NAME", "ROLE", "HOST", "PID", "WEIGHTS", "BUSY", "DEVICE")
-    return f"{aligned(rows)}\n\n{aligned([heading, *members])}"
+    tables = [rows, [heading, *members], *([_devices(status)] if status.devices else [])]
+    return "\n\n".join(map(aligned, tables))
+
+
+def _devices(status: Status) -> list[tuple[str, ...]]:
+    rows = [
+        (
+            each.name,
+            each.holder or "",
+            f"{each.steps:,}",
+            f"{each.missed_deadlines / max(1, each.steps):.1%}",
+            f"{each.unreliable_readings / max(1, each.readings):.1%}",
+            f"{1e3 * each.latency_seconds:.0f} ms",
+            f"parked: {printable(each.parked, MAX_REASON)}" if each.parked else each.activity,
+        )
+        for each in status.devices
+    ]
+    return [("DEVICE", "HOLDER", "STEPS", "LATE", "UNRELIABLE", "LATENCY", "STATE"), *rows]
 
 
 def of_ending(status: Status, directory: RunDirectory) -> str:

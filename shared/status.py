@@ -2,12 +2,16 @@
 
 from typing import Literal
 
-from rollcast.shared.records import HalfName, Record, Role
+from pydantic import Field
+
+from rollcast.shared.records import Count, HalfName, Name, Record, Role
 
 State = Literal["waiting", "running", "paused", "stopped", "finished", "failed"]
 OVER: tuple[State, ...] = ("stopped", "finished", "failed")
 
 Bottleneck = Literal["actor", "critic", "policy", "both", "broker", "network"]
+
+MAX_REASON = 400
 
 
 class MemberStatus(Record):
@@ -18,6 +22,26 @@ class MemberStatus(Record):
     weights_version: int
     device: str | None = None  # a learner's
     busy: float | None = None  # the share of its recent time that it has not spent waiting
+
+
+class DeviceStatus(Record):
+    """An Android device. Its counts start afresh with each holder."""
+
+    name: Name
+    holder: str | None = None
+    activity: Literal["free", "connecting", "navigating", "playing", "recovering", "paused"] = (
+        "free"
+    )
+    parked: str | None = Field(default=None, max_length=MAX_REASON)  # why it waits for a person
+    latency_seconds: float = 0.0
+    frames: Count = 0
+    steps: Count = 0
+    missed_deadlines: Count = 0
+    readings: Count = 0
+    unreliable_readings: Count = 0
+    reconnections: Count = 0
+    game_restarts: Count = 0
+    restarts: Count = 0
 
 
 class Evaluation(Record):
@@ -50,6 +74,7 @@ class Status(Record):
     evaluation: Evaluation | None = None
     best_evaluation: Evaluation | None = None
     members: list[MemberStatus] = []
+    devices: list[DeviceStatus] = []
 
     def state_in_words(self) -> str:
         if self.reason is None:

@@ -13,13 +13,15 @@ from rollcast.shared import codec
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.bundle import Bundle, Outcome, Snapshot
 from rollcast.shared.codec import Frame
+from rollcast.shared.config.android import MAX_DEVICES
 from rollcast.shared.config.schema import MAX_ACTORS
 from rollcast.shared.errors import Malformed, require_known_format
+from rollcast.shared.games.files import GameFiles
 from rollcast.shared.meter import Sample
-from rollcast.shared.records import Count, HalfName, Name, Record, Tensors, first_problem
+from rollcast.shared.records import Array, Count, HalfName, Name, Record, Tensors, first_problem
 from rollcast.shared.rows import Chunk, Episode
 from rollcast.shared.spec import Spec
-from rollcast.shared.status import State, Status
+from rollcast.shared.status import DeviceStatus, State, Status
 from rollcast.shared.stopwatch import Laps, Profile
 
 VERSION = 1
@@ -133,6 +135,34 @@ class Scores(Message):
     """The episodes of the evaluation last handed out. Answered by Done."""
 
     episodes: list[Episode] = Field(min_length=1)
+
+
+class FetchGame(Message):
+    """Answered by Game."""
+
+
+class Game(Message):
+    profile: GameFiles
+
+
+class AskDevices(Message):
+    """Renews the leases on these, and gives up any other. Answered at once by Devices."""
+
+    held: list[DeviceStatus] = Field(default=[], max_length=MAX_DEVICES)
+
+
+class Devices(Message):
+    """Those that the member is to hold from now on."""
+
+    names: list[Name]
+
+
+class SaveFrame(Message):
+    """A frame for a person to look at. Answered by Done."""
+
+    device: Name
+    why: Name
+    png: Array
 
 
 # Learners

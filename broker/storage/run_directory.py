@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import json
 import secrets
+import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,7 @@ from rollcast.shared.config import layers
 from rollcast.shared.config.files import read_table
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import Malformed, UserError, require_known_format
+from rollcast.shared.games.files import GameFiles
 from rollcast.shared.records import Record
 from rollcast.shared.spec import Spec
 from rollcast.shared.status import Status
@@ -53,6 +55,8 @@ class RunDirectory:
         self.evaluations = self.path / "evaluations.csv"
         self.metrics = self.path / "metrics.csv"
         self.tensorboard = self.path / "tensorboard"
+        self.game = self.path / "game_profile"
+        self.frames = self.path / "frames"
         self.curve = self.path / "learning_curve.png"
         self.checkpoints = Checkpoints(self.path / "checkpoints")
         self._identity = self.path / "run.json"
@@ -136,6 +140,15 @@ class RunDirectory:
         identity.format = FORMAT
         write_atomically(self._identity, _json(identity.model_dump_json(indent=2)))
         write_atomically(self._config, _json(config.model_dump_json(indent=2)))
+
+    def keep_game(self, profile: GameFiles) -> None:
+        """A copy of the profile, so that the run can do without the original."""
+        if Path(profile.folder) != self.game.absolute():
+            draft = self.game.with_suffix(".part")
+            shutil.rmtree(draft, ignore_errors=True)
+            profile.write(draft)
+            shutil.rmtree(self.game, ignore_errors=True)
+            draft.rename(self.game)
 
     def last_status(self) -> Status | None:
         """As the broker last wrote it, which may be a little before it ended."""

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Level = Literal["ok", "warning", "problem"]
+
 
 @dataclass(frozen=True)
 class Finding:
-    level: Literal["ok", "warning", "problem"]
+    level: Level
     subject: str
     detail: str  # which names the fix, unless all is well

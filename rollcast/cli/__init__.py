@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from rollcast.cli import inspecting, policies, roles, steering, training
+from rollcast.cli import android, inspecting, policies, roles, steering, training
 from rollcast.shared.errors import RollcastError
 
 app = typer.Typer(
@@ -32,6 +32,7 @@ app.command()(roles.broker)
 app.command()(roles.learner)
 app.command()(roles.actor)
 app.command()(roles.keygen)
+app.add_typer(android.app, name="android")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -79,3 +79,10 @@ OrBroker = Annotated[
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+Profile = Annotated[
+    str, Argument(metavar="PROFILE", help="A game's profile: a name, such as hcr2, or a folder.")
+]
+Images = Annotated[
+    list[str],
+    Argument(metavar="IMAGE...", help="Screenshots, or adb:SERIAL for a device's screen."),
+]

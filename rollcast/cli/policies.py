@@ -10,6 +10,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rollcast.cli.options import Algo, Assignments, Device, Env, Json, OnDevice, Seed, Source
+from rollcast.shared.errors import UserError
 
 
 class Checkpoint(StrEnum):
@@ -67,18 +68,25 @@ def record(
     checkpoint: Which = Checkpoint.LATEST,
     scripted: Scripted = None,
     env: Env = None,
+    human: Annotated[
+        bool, Option("--human", help="Watch a person play on the first Android device instead.")
+    ] = False,
     assignments: Assignments = None,
 ) -> None:
-    """Save a policy's episodes as demonstrations."""
+    """Save a policy's episodes, or a person's, as demonstrations."""
     from rollcast.offline import recording
-    from rollcast.offline.player import Player
+    from rollcast.offline.player import Player, Stage
     from rollcast.shared.lifecycle import run_loop
 
-    player = Player.of(source, env, assignments or (), checkpoint.value, scripted)
-    returns = run_loop(recording.record(player, episodes, seed, out))
-    print(
-        f"Saved {episodes} episodes in {out}, with a mean return of {sum(returns) / episodes:.5g}."
-    )
+    if human and scripted:
+        raise UserError("Give either --human or --scripted.")
+    if human:
+        returns = recording.record_person(Stage.of(source, env, assignments or ()), episodes, out)
+    else:
+        player = Player.of(source, env, assignments or (), checkpoint.value, scripted)
+        returns = run_loop(recording.record(player, episodes, seed, out))
+    mean = f", with a mean return of {sum(returns) / len(returns):.5g}" if returns else ""
+    print(f"Saved {len(returns)} episodes in {out}{mean}.")
 
 
 def pretrain(

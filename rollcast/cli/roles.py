@@ -87,6 +87,7 @@ def broker(
     """Start the broker, which holds the run and its replay."""
     _exit_quietly_on_signals()
     from rollcast import settings
+    from rollcast.broker.admission import game_for
     from rollcast.broker.broker import serve
     from rollcast.broker.router import require_safe
     from rollcast.shared.lifecycle import run_role
@@ -95,13 +96,13 @@ def broker(
 
     flags = settings.Flags(env, algo, None, steps, seed, run_dir, init, demos)
     request = settings.request(source, flags, assignments or ())
-    env_id = request.config().env.id  # now, so that a mistake leaves no new folder behind
-    if (
-        "env.id" in request.changes and ":" not in env_id
-    ):  # users' code may be only on actors' hosts
+    config = request.config()  # now, so that a mistake leaves no new folder behind
+    # Users' code may be only on actors' hosts.
+    is_registered = not (game_for(request.directory, config) or ":" in config.env.id)
+    if "env.id" in request.changes and is_registered:
         from rollcast.emulators import factories
 
-        factories.find(env_id)
+        factories.find(config.env.id)
     if not bind and endpoints.is_one(expected := os.environ.get(variables.BROKER, "")):
         bind = expected  # so that one variable serves every role
     endpoint = endpoints.parse(bind) if bind else None

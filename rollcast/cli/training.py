@@ -81,8 +81,9 @@ def config(
 ) -> None:
     """Print the config that `train` would use, as JSON."""
     from rollcast import settings
+    from rollcast.broker.admission import game_for
     from rollcast.emulators import factories
-    from rollcast.emulators.simulator_pool import describe
+    from rollcast.emulators.environments import describe
     from rollcast.launch.placement import Placement
     from rollcast.shared.errors import UserError
     from rollcast.shared.lifecycle import run_loop
@@ -92,11 +93,12 @@ def config(
     request = settings.request(source, flags, assignments or ())
     resolved = request.config()
     request.require_env_file()
-    with contextlib.redirect_stdout(sys.stderr):  # a user's module may print as it is imported
-        factories.find(resolved.env.id)
+    if not (profile := game_for(request.directory, resolved)):
+        with contextlib.redirect_stdout(sys.stderr):  # a user's module may print as it is imported
+            factories.find(resolved.env.id)
     if "algo.name" not in request.changes and not request.directory.holds_run:
         spec = None
         with contextlib.suppress(UserError):  # `train` will say why it cannot be made
-            spec = run_loop(describe(resolved.env))
+            spec = run_loop(describe(resolved, profile))
         resolved = request.fitted(spec).config() if spec else resolved
     print(resolved.model_dump_json(indent=2))

@@ -5,10 +5,10 @@ import contextlib
 from pathlib import Path
 
 from rollcast import summary
-from rollcast.broker.admission import admit
+from rollcast.broker.admission import admit, game_for
 from rollcast.broker.reports import stored_status
 from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.emulators.simulator_pool import describe
+from rollcast.emulators.environments import describe
 from rollcast.launch import ray_address
 from rollcast.launch.display import Display
 from rollcast.launch.fork_spawner import ForkSpawner
@@ -41,7 +41,8 @@ async def launch(
         async def start_up() -> tuple[Placement, Spec]:
             for_members, reachable = await _site(placement, display, claims)
             spawners.append(for_members)
-            return reachable, await describe(request.config().env)
+            config = request.config()
+            return reachable, await describe(config, game_for(request.directory, config))
 
         try:
             starting = asyncio.ensure_future(start_up())
@@ -116,7 +117,7 @@ def _prepare(
             raise RunFailed(f"Cannot write in {directory.path}: {error.strerror}.") from None
     steps = stored_status(directory).env_steps
     start = f"Continuing from step {steps:,} with" if steps else "Training"
-    display.say(f"{start} {config.algo.name.upper()} on {config.env.id}, in {directory.path}")
+    display.say(f"{start} {config.algo.name.upper()} on {config.title}, in {directory.path}")
     if changed:
         display.note(f"Changed {', '.join(changed)}.")
     if isinstance(config.algo, OffPolicySettings):

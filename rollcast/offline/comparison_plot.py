@@ -10,7 +10,7 @@ from matplotlib.ticker import EngFormatter
 
 from rollcast.broker.storage.tables import read_rows
 from rollcast.offline.comparison import Group
-from rollcast.offline.outputs import replacing
+from rollcast.outputs import replacing
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
 

@@ -50,10 +50,12 @@ async def evaluate(player: Player, episodes: int, seed: int, video: Path | None)
             with extra("video", "--video"):
                 from rollcast.offline.video import filming
             add_frame = stack.enter_context(filming(video))
-        pool, policies = await stack.enter_async_context(player.ready(seed, renders=bool(video)))
+        ready = player.ready(seed, episodes, renders=bool(video))
+        pool, policies = await stack.enter_async_context(ready)
 
         async def film() -> None:
-            add_frame(await pool.render())
+            if picture := await pool.render():
+                add_frame(picture)
 
         played = await play(
             pool,
@@ -61,7 +63,7 @@ async def evaluate(player: Player, episodes: int, seed: int, video: Path | None)
             Stopwatch(),
             episodes=episodes,
             seed=seed,
-            max_steps=player.config.eval.max_episode_steps,
+            max_steps=player.stage.config.eval.max_episode_steps,
             after_step=film if video else None,
         )
     return Score.of(played)

@@ -9,7 +9,7 @@ import onnxscript  # noqa: F401 (torch's exporter needs it, and says so less cle
 import torch
 from torch import Tensor, nn
 
-from rollcast.offline.outputs import replacing
+from rollcast.outputs import replacing
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.errors import UserError
 from rollcast.shared.networks.policy import network_of

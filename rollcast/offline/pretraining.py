@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from rollcast.broker.admission import game_for
 from rollcast.broker.replay import moments
 from rollcast.broker.replay.demos import buffer_of
 from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.emulators.simulator_pool import describe
+from rollcast.emulators.environments import describe
 from rollcast.learners.cloning import Cloning, HeldOut, Lessons
 from rollcast.learners.hardware import choose_device, tune_training_thread
 from rollcast.settings import Request
@@ -38,7 +39,7 @@ class Pretrained(Record):
 
 def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretrained:
     request.require_env_file()
-    whole = run_loop(describe(request.config().env))
+    whole = run_loop(describe(request.config(), game_for(request.directory, request.config())))
     request = request.fitted(whole)
     if not request.is_named:
         request = Request(RunDirectory(f"{request.directory.path}-pretrained"), request.changes)

@@ -1,31 +1,55 @@
-"""Saves a policy's episodes as demonstrations."""
+"""Saves episodes as demonstrations: a policy's, or a person's on a device."""
 
 import contextlib
 import itertools
+from collections.abc import Iterator
 from pathlib import Path
 
 from rollcast.actors.recording import whole_episodes
-from rollcast.offline.outputs import replacing
-from rollcast.offline.player import Player
+from rollcast.emulators.environments import game_of
+from rollcast.offline.player import Player, Stage
+from rollcast.outputs import replacing
 from rollcast.shared import demonstrations
-from rollcast.shared.spec import DEFAULT_POLICY
+from rollcast.shared.errors import UserError
+from rollcast.shared.records import Array
+from rollcast.shared.spec import DEFAULT_POLICY, Spec
 
 
 async def record(player: Player, episodes: int, seed: int, folder: Path) -> list[float]:
     """Adds files to those that are there, and returns each new episode's return."""
-    paths = (folder / f"episode-{number:05}.npz" for number in itertools.count())
-    free = (path for path in paths if not path.exists())
     returns: list[float] = []
     # So that recording again adds new episodes, and not the same ones.
     seed += sum(1 for _ in folder.glob("*.npz"))
-    async with player.ready(seed) as (pool, policies):
-        played = whole_episodes(pool, policies, player.config.eval.max_episode_steps)
+    async with player.ready(seed, episodes) as (pool, policies):
+        played = whole_episodes(pool, policies, player.stage.config.eval.max_episode_steps)
         async with contextlib.aclosing(played):
-            for path in itertools.islice(free, episodes):
+            for path in _free_paths(folder, episodes):
                 with replacing(path, "--out") as draft:
-                    rows = await anext(played)
-                    draft.write_bytes(
-                        demonstrations.encode(rows, pool.spec.policies[DEFAULT_POLICY])
-                    )
-                returns.append(float(rows["reward"].sum(dtype=float)))
+                    returns.append(_write(await anext(played), pool.spec, draft))
     return returns
+
+
+def record_person(stage: Stage, episodes: int, folder: Path) -> list[float]:
+    """It ends early if the person does."""
+    if stage.game is None:
+        raise UserError("--human records on Android. Name a recipe or a config for a game.")
+    game = game_of(stage.game, stage.config)
+    from rollcast.offline.human import episodes_of_a_person
+
+    returns: list[float] = []
+    played = episodes_of_a_person(game, stage.config.android)
+    with contextlib.closing(played), contextlib.suppress(StopIteration):
+        for path in _free_paths(folder, episodes):
+            with replacing(path, "--out") as draft:
+                returns.append(_write(next(played), game.spec, draft))
+    return returns
+
+
+def _free_paths(folder: Path, count: int) -> Iterator[Path]:
+    paths = (folder / f"episode-{number:05}.npz" for number in itertools.count())
+    return itertools.islice((path for path in paths if not path.exists()), count)
+
+
+def _write(rows: Array, spec: Spec, path: Path) -> float:
+    path.write_bytes(demonstrations.encode(rows, spec.policies[DEFAULT_POLICY]))
+    return float(rows["reward"].sum(dtype=float))

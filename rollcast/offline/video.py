@@ -8,8 +8,8 @@ from typing import Any
 
 import av
 
-from rollcast.emulators.simulator import Picture
-from rollcast.offline.outputs import replacing
+from rollcast.emulators.pool import Picture
+from rollcast.outputs import replacing
 from rollcast.shared.errors import UserError
 
 _CODECS = {".mp4": ("libx264", "yuv420p"), ".webm": ("libvpx", "yuv420p"), ".gif": ("gif", "rgb8")}

@@ -100,7 +100,7 @@ def _unknown(key: str) -> str:
     return f"Unknown key {key}. {advice}"
 
 
-def parse_assignment(assignment: str) -> Layer:
+def split_assignment(assignment: str) -> tuple[str, Any]:
     """`KEY=VALUE`, where the value is read as TOML, or else as a string."""
     key, equals, text = (part.strip() for part in assignment.partition("="))
     if not (key and equals):
@@ -114,7 +114,11 @@ def parse_assignment(assignment: str) -> Layer:
                 "Write true or false, or put it in double quotes if text is meant."
             ) from None
         value = text
-    return flatten({key: value})
+    return key, value
+
+
+def parse_assignment(assignment: str) -> Layer:
+    return flatten(dict([split_assignment(assignment)]))
 
 
 def resolve(*layers: Layer) -> Config:

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field, JsonValue, field_validator, model_valida
 from rollcast.shared import codec
 from rollcast.shared.config.algo_settings import AlgoSettings, OffPolicySettings, SacSettings
 from rollcast.shared.config.algorithms import ALGORITHMS, DEFAULT, Algorithm
+from rollcast.shared.config.android import ENV_ID, AndroidSettings
 from rollcast.shared.config.section import AnyCase, Real, Section, Whole
 from rollcast.shared.errors import Malformed
 
@@ -19,15 +20,25 @@ class EnvSettings(Section):
     model_config = ConfigDict(allow_inf_nan=True)  # some environments take infinite bounds
 
     id: str = Field(default="Pendulum-v1", min_length=1)
-    """A Gymnasium id, `package.module:factory` or `path/to/file.py:factory`."""
+    """A Gymnasium id, `package.module:factory`, `path/to/file.py:factory` or `android`."""
     kwargs: dict[str, JsonValue] = {}
     """Keyword arguments for the environment: numbers, text, booleans, lists and tables."""
     step_timeout: Real = Field(default=30.0, gt=0, le=1e9)
     """Seconds that a step or a reset may take before the environment is replaced."""
     realtime: bool = False
-    """The environment cannot wait, so actors are never held back for the learners."""
+    """The environment cannot wait, so actors are never held back. Android is always so."""
     frame_stack: Whole = Field(default=1, ge=1, le=32)
     """The policy sees this many of the latest images, or of each Box if there is no image."""
+
+    @property
+    def is_android(self) -> bool:
+        return self.id == ENV_ID
+
+    @model_validator(mode="before")
+    @classmethod
+    def _devices_cannot_wait(cls, table: Any) -> Any:
+        is_android = isinstance(table, dict) and table.get("id") == ENV_ID
+        return table | {"realtime": True} if is_android else table
 
     @field_validator("kwargs", mode="before")
     @classmethod
@@ -88,7 +99,7 @@ class ActorSettings(Section):
     count: Whole = Field(default=2, ge=0, le=MAX_ACTORS)
     """Actors that `rollcast train` starts; more may join by hand."""
     envs: Whole = Field(default=1, ge=1, le=1 << 14)
-    """Environments per actor, stepped as one batch."""
+    """Environments per actor, stepped as one batch. Android devices are shared out instead."""
 
 
 class EvalSettings(Section):
@@ -113,6 +124,7 @@ class Config(Section):
     steps: Whole = Field(default=20_000, ge=1)
     """Training steps in the whole run, over all actors."""
     env: EnvSettings = EnvSettings()
+    android: AndroidSettings = AndroidSettings()
     algo: AlgoSettings = SacSettings()
     replay: ReplaySettings = ReplaySettings()
     demos: DemoSettings = DemoSettings()
@@ -126,6 +138,12 @@ class Config(Section):
     def algorithm(self) -> Algorithm:
         return ALGORITHMS[self.algo.name]
 
+    @property
+    def title(self) -> str:
+        """Its environment, for people."""
+        is_android = self.env.is_android
+        return f"android-{PurePath(self.android.profile).name}" if is_android else self.env.id
+
     @field_validator("algo", mode="before")
     @classmethod
     def _as_its_algorithms(cls, table: Any) -> Any:
@@ -135,6 +153,10 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
+        if self.env.is_android and not (self.android.profile and self.android.names):
+            raise ValueError(
+                "An Android run needs android.profile, and android.devices or android.virtual."
+            )
         algo = self.algo
         needs = {"algo.batch_size": algo.batch_size, "actors.envs": 2 * self.actors.envs}
         if isinstance(algo, OffPolicySettings):

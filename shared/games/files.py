@@ -29,11 +29,7 @@ class GameFiles(Record):
         pictures = (path for pattern in _PICTURES for path in sorted(folder.glob(pattern)))
         paths = [folder / PROFILE, *filter(_is_picture, pictures)]
         try:
-            if len(paths) > MAX_FILES or sum(path.stat().st_size for path in paths) > MAX_BYTES:
-                raise UserError(
-                    f"The profile in {folder} has over {MAX_FILES:,} files or "
-                    f"{MAX_BYTES >> 20} MiB. A few samples of each thing are enough."
-                )
+            _require_bounded(folder, [path.stat().st_size for path in paths])
             files = {
                 path.relative_to(folder).as_posix(): np.frombuffer(path.read_bytes(), np.uint8)
                 for path in paths
@@ -41,6 +37,9 @@ class GameFiles(Record):
         except OSError as error:
             raise UserError(f"Cannot read {error.filename}: {error.strerror}.") from None
         return cls(folder=str(folder.absolute()), files=files)
+
+    def require_bounded(self) -> None:
+        _require_bounded(self.folder, [data.size for data in self.files.values()])
 
     def write(self, folder: Path) -> None:
         for name, data in self.files.items():
@@ -74,6 +73,14 @@ def load(profile: str, fallback: Path | None = None) -> GameFiles:
         + (f"Did you mean {close[0]}? " if close else "")
         + f"Name a folder that holds {PROFILE}, or one of {', '.join(sorted(set(known)))}."
     )
+
+
+def _require_bounded(folder: Path | str, sizes: list[int]) -> None:
+    if len(sizes) > MAX_FILES or sum(sizes) > MAX_BYTES:
+        raise UserError(
+            f"The profile in {folder} has over {MAX_FILES:,} files or {MAX_BYTES >> 20} MiB. "
+            "A few samples of each thing are enough."
+        )
 
 
 def _is_picture(path: Path) -> bool:

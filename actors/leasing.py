@@ -1,0 +1,67 @@
+"""A pool of whichever devices the broker leases to this member."""
+
+import asyncio
+import contextlib
+import logging
+from collections import deque
+from collections.abc import AsyncIterator
+
+import numpy as np
+
+from rollcast.emulators.android.device_pool import DevicePool
+from rollcast.emulators.android.game import Game
+from rollcast.shared import wire
+from rollcast.shared.lifecycle import first_of
+from rollcast.shared.transport.link import Link
+
+log = logging.getLogger(__name__)
+
+# Out of the broker's reach, a member lets go before the broker can give its devices to another.
+LEASE_SECONDS = wire.SILENCE_SECONDS - 2 * wire.BEAT_SECONDS
+_MAX_UNSENT_FRAMES = 16
+
+
+@contextlib.asynccontextmanager
+async def leased_pool(link: Link, size: int, seed: int) -> AsyncIterator[DevicePool]:
+    config = link.config
+    profile = (await link.ask(wire.FetchGame(), wire.Game)).profile
+    game = await asyncio.to_thread(Game, profile, config)
+    await link.declare(game.spec)
+    unsent: deque[wire.SaveFrame] = deque(maxlen=_MAX_UNSENT_FRAMES)
+
+    def save_frame(device: str, why: str, png: bytes) -> None:
+        unsent.append(wire.SaveFrame(device=device, why=why, png=np.frombuffer(png, np.uint8)))
+
+    async def send_frames() -> None:
+        while True:
+            while unsent:
+                await link.ask(unsent.popleft(), wire.Done)
+            await asyncio.sleep(wire.BEAT_SECONDS)
+
+    async def attend() -> None:
+        try:
+            await first_of(_renew_leases(link, pool), send_frames())
+        except Exception as error:
+            pool.fail(error)
+
+    pool = DevicePool(game, config.android, size, seed, save_frame)
+    attending = asyncio.create_task(attend())
+    try:
+        yield pool
+    finally:
+        attending.cancel()
+        await pool.close()
+
+
+async def _renew_leases(link: Link, pool: DevicePool) -> None:
+    while True:
+        held = pool.held()
+        try:
+            async with asyncio.timeout(LEASE_SECONDS):
+                names = (await link.ask(wire.AskDevices(held=held), wire.Devices)).names
+        except TimeoutError:
+            names = []
+        if set(names) - {device.name for device in held}:
+            log.info("Leased %s.", ", ".join(names))
+        pool.hold(names)
+        await asyncio.sleep(wire.BEAT_SECONDS)

@@ -1,0 +1,66 @@
+"""Decides who holds each Android device. It is told the time."""
+
+from collections.abc import Collection, Sequence
+
+from rollcast.broker.membership import Member
+from rollcast.shared.status import DeviceStatus
+
+OPENING_SECONDS = 2.0  # in which those who held devices under an earlier broker can say so
+
+
+class Leases:
+    """A device is free only once its holder has let go of it, or has gone.
+
+    Working devices are shared evenly among the actors, less one for each evaluator at work.
+    A parked one stays with an actor, on top of its share.
+    """
+
+    def __init__(self, names: Sequence[str], now: float) -> None:
+        self.devices = {name: DeviceStatus(name=name) for name in names}
+        self._holders: dict[str, Member] = {}
+        self._opens = now + OPENING_SECONDS
+
+    def renew(
+        self,
+        member: Member,
+        held: Sequence[DeviceStatus],
+        actors: Collection[Member],
+        borrowers: Collection[Member],
+        now: float,
+    ) -> list[str]:
+        """The devices that this member is to hold."""
+        self.release(member)
+        for status in held:
+            if status.name in self.devices and status.name not in self._holders:
+                self._grant(status, member)
+        free = [n for n in self.devices if n not in self._holders and now >= self._opens]
+        # What is taken away should be a device that is known to work.
+        own = sorted(self._of(member), key=lambda n: self.devices[n].activity == "playing")
+        working = [name for name in own + free if not self.devices[name].parked]
+        parked = [name for name in own + free if self.devices[name].parked]
+        if member in actors:
+            names = working[: self._share(member, actors, len(borrowers))] + parked
+        else:
+            names = working[: member in borrowers]
+        for name in set(names).intersection(free):
+            self._grant(self.devices[name], member)
+        return names
+
+    def release(self, member: Member) -> None:
+        for name in self._of(member):
+            del self._holders[name]
+            freed = {"holder": None, "activity": "free"}
+            self.devices[name] = self.devices[name].model_copy(update=freed)
+
+    def _grant(self, status: DeviceStatus, member: Member) -> None:
+        self._holders[status.name] = member
+        self.devices[status.name] = status.model_copy(update={"holder": member.name})
+
+    def _of(self, member: Member) -> list[str]:
+        return [name for name in self.devices if self._holders.get(name) is member]
+
+    def _share(self, member: Member, actors: Collection[Member], lent: int) -> int:
+        """What is left over goes to those that joined first."""
+        working = sum(not status.parked for status in self.devices.values())
+        each, left_over = divmod(max(0, working - lent), len(actors))
+        return each + (list(actors).index(member) < left_over)

@@ -1,0 +1,84 @@
+"""A connected device: its newest frame, and its touch screen."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from rollcast.emulators.android.device import scrcpy, system
+from rollcast.emulators.android.device.adb import Adb
+from rollcast.emulators.android.device.capture import Capture, Frame, Source
+from rollcast.emulators.android.device.screencap import Screencap
+from rollcast.emulators.android.device.stream import DeviceError
+from rollcast.emulators.android.device.touch import InputTouch, ScrcpyTouch, Touch
+from rollcast.shared.config.android import AndroidSettings
+
+_FIRST_FRAME_SECONDS = 15.0
+_STILL_SECONDS = 1.0  # without a frame, before scrcpy's screen is taken to be standing still
+_GLANCE_SECONDS = 0.1
+
+
+class Device:
+    touch: Touch
+
+    def __init__(self, adb: Adb, settings: AndroidSettings, period: float) -> None:
+        self.adb = adb
+        self._seen = 0
+        adb.connect()
+        if not system.has_booted(adb):
+            raise DeviceError("it is still booting")
+        self.method = _method(adb, settings)
+        with contextlib.ExitStack() as opened:
+            source: Source = (
+                scrcpy.Scrcpy(adb, max_fps=min(60, max(15, round(2 / period))))
+                if self.method == "scrcpy"
+                else Screencap(adb, as_png=self.method == "png")
+            )
+            self.capture = Capture(source)
+            opened.callback(self.capture.close)
+            if not self.capture.wait(0, _FIRST_FRAME_SECONDS):
+                raise DeviceError("it sends no frame")
+            if isinstance(source, scrcpy.Scrcpy) and settings.touch != "input":
+                self.touch = ScrcpyTouch(source.control, self._video_size)
+            else:
+                self.touch = InputTouch(adb, self._video_size)
+            opened.callback(self.touch.close)
+            opened.callback(self.release)
+            self._opened = opened.pop_all()
+
+    def frame(self, check: Callable[[], None] = lambda: None) -> Frame:
+        """The newest, once it is one not yet given. `check` may raise to end the wait."""
+        started = time.monotonic()
+        while not self.capture.wait(self._seen, _GLANCE_SECONDS):
+            check()
+            # screencap has a deadline of its own. Silence from scrcpy is fine if the device lives.
+            if self.method == "scrcpy" and time.monotonic() - started > _STILL_SECONDS:
+                self.adb.check("true")
+                break
+        frame = self.capture.newest
+        assert frame
+        self._seen = frame.number
+        return frame
+
+    def release(self) -> None:
+        with contextlib.suppress(DeviceError):
+            self.touch.hold((), 0)
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _video_size(self) -> tuple[int, int]:
+        assert self.capture.newest
+        return self.capture.newest.picture.size
+
+
+def _method(adb: Adb, settings: AndroidSettings) -> str:
+    if settings.capture in ("raw", "png"):
+        return settings.capture
+    if settings.scrcpy_server:
+        scrcpy.put_on(adb, Path(settings.scrcpy_server))
+    if scrcpy.is_on(adb):
+        return "scrcpy"
+    if "scrcpy" in (settings.capture, settings.touch):
+        raise DeviceError("scrcpy's server is not on it. Set android.scrcpy_server to that file")
+    return "raw"

@@ -1,0 +1,128 @@
+"""The thread that plays one device, so that no device ever waits for another."""
+
+import contextlib
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from rollcast.emulators.android.attendant import Attendant
+from rollcast.emulators.android.device.stream import DeviceError
+from rollcast.emulators.android.episode import CutShort, Episode, KeepFrame, Step
+from rollcast.emulators.android.fleet import Fleet
+from rollcast.emulators.android.game import Game
+from rollcast.emulators.android.navigator import NeedsPerson
+from rollcast.emulators.android.seat import Interrupted, Patience
+from rollcast.emulators.android.timing import too_slow
+from rollcast.emulators.pool import Kind
+from rollcast.shared.config.android import AndroidSettings
+from rollcast.shared.status import DeviceStatus
+
+log = logging.getLogger(__name__)
+
+_ACTION_SECONDS = 2.0  # after which no finger is left down for an actor that is stuck
+_GLANCE_SECONDS = 0.05
+_PACE_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A step, and the way to answer it. An answer that comes too late goes nowhere."""
+
+    step: Step
+    answer: queue.SimpleQueue[int] = field(default_factory=queue.SimpleQueue)
+
+
+class Driver:
+    def __init__(
+        self,
+        name: str,
+        game: Game,
+        settings: AndroidSettings,
+        fleet: Fleet,
+        deliver: Callable[[Turn | Exception], None],
+        keep_frame: KeepFrame,
+    ) -> None:
+        self._game, self._fleet = game, fleet
+        self._deliver, self._keep_frame = deliver, keep_frame
+        self._status = DeviceStatus(name=name, activity="connecting")
+        self._patience = Patience()
+        self._attendant = Attendant(self._status, game, settings, fleet, self._patience, keep_frame)
+        self._may_play = threading.Event()
+        self._is_ending = self._has_warned = self.is_stopping = False
+        self.thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self.thread.start()
+
+    def status(self) -> DeviceStatus:
+        return self._status.model_copy(update={"frames": self._attendant.frames})
+
+    def resume(self) -> None:
+        self._may_play.set()
+
+    def pause(self) -> None:
+        """Cut the episode short, and lift every finger."""
+        if self._may_play.is_set():
+            self._may_play.clear()
+            self._patience.interrupt()
+
+    def stop(self) -> None:
+        self.is_stopping = True
+        self._patience.interrupt()
+
+    def _run(self) -> None:
+        try:
+            while True:
+                self._patience.renew()
+                if self.is_stopping:
+                    return
+                if self._may_play.wait(_GLANCE_SECONDS):
+                    self._take_a_turn()
+                else:
+                    self._status.activity = "paused"
+        except Exception as error:
+            self._deliver(error)
+        finally:
+            self._attendant.close()
+            self._fleet.let_go(self._status.name)
+
+    def _take_a_turn(self) -> None:
+        try:
+            with contextlib.suppress(Interrupted, CutShort):
+                self._play_an_episode()
+        except (DeviceError, NeedsPerson) as trouble:
+            self._attendant.note(trouble)
+        self._attendant.release()
+
+    def _play_an_episode(self) -> None:
+        is_ending, self._is_ending = self._is_ending, False
+        seat, view = self._attendant.to_play(is_ending=is_ending)
+        self._status.activity = "playing"
+        episode = Episode(self._game, seat, view, self._status, self._keep_frame)
+        step, play = episode.first, self._game.profile.play
+        while step.kind < Kind.TERMINATED:
+            episode.act(self._action_for(step))
+            step = episode.next()
+            if step.kind >= Kind.TERMINATED or episode.seconds > 3 * play.frozen_after:
+                self._attendant.worked()
+            if episode.attempt.steps == _PACE_STEPS:
+                self._check_pace(episode.seconds / _PACE_STEPS, seat.device.method)
+        self._deliver(Turn(step))
+        self._is_ending = episode.attempt.is_terminated
+
+    def _action_for(self, step: Step) -> int:
+        self._patience.wait()
+        self._deliver(turn := Turn(step))
+        give_up = time.monotonic() + _ACTION_SECONDS + self._game.profile.play.period
+        while time.monotonic() < give_up:
+            with contextlib.suppress(queue.Empty):
+                return turn.answer.get(timeout=_GLANCE_SECONDS)
+            self._patience.wait()
+        raise CutShort
+
+    def _check_pace(self, seconds: float, method: str) -> None:
+        warning = too_slow(method, seconds, self._game.profile.play.period)
+        if warning and not self._has_warned:
+            self._has_warned = True
+            log.warning("%s: %s", self._status.name, warning)

@@ -1,0 +1,41 @@
+"""A game that is ready to be played: its task, and the sight to see it with."""
+
+import shlex
+from pathlib import Path
+
+from rollcast.emulators import gym_spaces
+from rollcast.emulators.android.task import Task
+from rollcast.emulators.android.vision.sight import Sight
+from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import UserError
+from rollcast.shared.games.files import SHIPPED, GameFiles
+from rollcast.shared.spec import DEFAULT_POLICY, Spec
+
+
+class Game:
+    def __init__(self, files: GameFiles, config: Config) -> None:
+        self.task, self.sight = Task(files), Sight(files)
+        self.profile = self.task.profile
+        if lacks := self.sight.missing():
+            raise UserError(uncalibrated(files, lacks))
+        settings = config.android
+        fingers = max(map(len, self.profile.actions.values()))
+        if fingers > 1 and (settings.touch == "input" or settings.capture in ("raw", "png")):
+            raise UserError(
+                "An action holds two buttons, and Android's `input` has one finger. "
+                "Use scrcpy for android.capture and android.touch."
+            )
+        own = gym_spaces.describe(self.task.observation_space, self.task.action_space)
+        stacked = own.model_copy(update={"frames": config.env.frame_stack})
+        self.spec = Spec(policies={DEFAULT_POLICY: stacked})
+
+
+def uncalibrated(files: GameFiles, lacks: list[str]) -> str:
+    folder = Path(files.folder)
+    name = shlex.quote(folder.name if folder.parent == SHIPPED else str(folder))
+    return (
+        f"The profile {name} is not calibrated yet. It lacks:\n"
+        + "".join(f"  - {each}\n" for each in lacks)
+        + f"Teach it with `rollcast android calibrate screen {name} NAME IMAGE...` and "
+        f"`rollcast android calibrate digits {name} NAME IMAGE=NUMBER...`."
+    )

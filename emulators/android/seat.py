@@ -1,0 +1,59 @@
+"""What a player has at one device: a look at the screen, taps, and waits that can be cut short."""
+
+import threading
+import time
+
+from rollcast.emulators.android.device import system
+from rollcast.emulators.android.device.device import Device
+from rollcast.emulators.android.profile import KEY_PREFIX, KEYS
+from rollcast.emulators.android.vision.sight import Sight, View
+
+_TAP_SECONDS = 0.1  # games often miss a shorter one
+
+
+class Interrupted(Exception):
+    """Whatever was being done is no longer wanted."""
+
+
+class Patience:
+    """Another thread interrupts, and the next wait raises."""
+
+    def __init__(self) -> None:
+        self._interrupted = threading.Event()
+        self.interrupt, self.renew = self._interrupted.set, self._interrupted.clear
+
+    def wait(self, seconds: float = 0) -> None:
+        if self._interrupted.wait(max(0, seconds)):
+            raise Interrupted
+
+
+class Seat:
+    def __init__(self, device: Device, sight: Sight, patience: Patience) -> None:
+        self.device, self.sight, self.profile = device, sight, sight.profile
+        self.wait = patience.wait
+        self.frame_arrived = self.frame_waited = 0.0
+
+    def look(self) -> View:
+        asked = time.monotonic()
+        frame = self.device.frame(self.wait)
+        self.frame_arrived, self.frame_waited = frame.arrived, time.monotonic() - asked
+        return self.sight.view(frame.image)
+
+    def hold(self, buttons: tuple[str, ...], seconds: float) -> None:
+        self.wait()
+        self.device.touch.hold([self.profile.spot(button) for button in buttons], seconds)
+
+    def tap(self, name: str) -> None:
+        if name.startswith(KEY_PREFIX):
+            self.wait()
+            self.device.touch.press_key(KEYS[name.removeprefix(KEY_PREFIX)])
+            return
+        self.hold((name,), _TAP_SECONDS)
+        self.wait(_TAP_SECONDS)
+        self.device.touch.hold((), 0)
+
+    def has_quit(self, view: View) -> bool:
+        return view.is_turned or not system.is_running(self.device.adb, self.profile.package)
+
+    def restart_game(self) -> None:
+        system.restart(self.device.adb, self.profile.package, self.profile.activity)

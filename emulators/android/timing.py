@@ -1,0 +1,51 @@
+"""Decisions about time in play. They are told the time."""
+
+import cv2
+
+from rollcast.shared.records import Array
+
+# Of a period. Frames that come a hair slower than the period then pace the steps themselves.
+_MAX_SLIP = 0.02
+_CHANGE, _CHANGED_NUMBERS = 24, 6  # less than this is the video's own flicker
+_TOO_SLOW = 1.3  # periods to a frame
+
+
+def too_slow(method: str, seconds: float, period: float) -> str | None:
+    """A warning, if frames this far apart cannot keep the period."""
+    if seconds <= _TOO_SLOW * period:
+        return None
+    advice = (
+        "Use fewer devices, or raise their frame rate."
+        if method == "scrcpy"
+        else "Capture with scrcpy: set android.scrcpy_server."
+    )
+    return (
+        f"{method} capture cannot keep the period: a frame takes {1e3 * seconds:.0f} ms, "
+        f"not {1e3 * period:.0f}. {advice}"
+    )
+
+
+class Metronome:
+    """Steps fall due on a fixed grid, so that one's lateness is made up by the next."""
+
+    def __init__(self, period: float, now: float) -> None:
+        self._period = period
+        self.due = now + period
+
+    def tick(self, now: float, waited: float) -> bool:
+        """Take a step, whose frame was `waited` for. Returns whether it missed its deadline."""
+        self.due += min(waited, _MAX_SLIP * self._period) + self._period
+        if is_missed := now >= self.due:  # and there is no hurrying to catch up
+            self.due = now + self._period
+        return is_missed
+
+
+class Stillness:
+    def __init__(self, small: Array, now: float) -> None:
+        self._picture, self._since = small, now
+
+    def seconds(self, small: Array, now: float) -> float:
+        """For how long the picture has not changed."""
+        if (cv2.absdiff(small, self._picture) > _CHANGE).sum() >= _CHANGED_NUMBERS:
+            self._picture, self._since = small, now
+        return now - self._since

@@ -1,0 +1,117 @@
+"""The state of a virtual device: its screen, its fingers, its files and its one game."""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from rollcast.emulators.android.device.scrcpy_wire import SERVER_PATH
+from rollcast.emulators.android.virtual.options import Options
+from rollcast.emulators.android.vision.pictures import resized
+from rollcast.emulators.worlds.hillclimb import menus
+from rollcast.emulators.worlds.hillclimb.app import App
+from rollcast.emulators.worlds.hillclimb.lettering import write
+from rollcast.emulators.worlds.hillclimb.scenery import HEIGHT, WIDTH
+from rollcast.shared.records import Array
+
+PHYSICAL_SIZE = (HEIGHT, WIDTH)  # upright
+MAX_FILES = 1_000
+_BACK_KEY = 4
+
+Spot = tuple[float, float]
+Watcher = Callable[[int, Spot | None], None]  # a pointer, and where it is if it is down
+
+
+class Phone:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.natural_size = PHYSICAL_SIZE
+        self.settings: dict[str, str] = {}
+        self.files = {SERVER_PATH: 1}  # only their sizes are kept
+        self.watchers: set[Watcher] = set()
+        self.app: App | None = None
+        self._random = np.random.default_rng(options.seed)
+        self._fingers: dict[int, Spot] = {}
+        self._is_frozen = False
+        self._verifying_until = 0.0
+        self._clock, self._last_look = 0.0, time.monotonic()  # the game's, which can stop
+
+    @property
+    def rotation(self) -> int:
+        """The game turns the screen on its side."""
+        return int(self.app is not None and self.natural_size[0] < self.natural_size[1])
+
+    @property
+    def size(self) -> tuple[int, int]:
+        width, height = self.natural_size
+        return (height, width) if self.rotation else (width, height)
+
+    def screen(self) -> Array:
+        self._catch_up()
+        if self.app is None:
+            image = np.full((WIDTH, HEIGHT, 3), (30, 60, 70), np.uint8)
+            write(image, "rollcast virtual device", (HEIGHT // 2, 120), 30)
+        else:
+            image = self.app.draw()
+        return resized(menus.with_verification(image) if self._is_verifying else image, self.size)
+
+    def store(self, path: str, size: int) -> None:
+        if len(self.files) < MAX_FILES:
+            self.files[path] = size
+
+    def launch(self) -> None:
+        self._catch_up()
+        self.app = self.app or App(self._random, self._clock)
+
+    def stop(self) -> None:
+        self.app, self._is_frozen, self._verifying_until = None, False, 0.0
+
+    def freeze(self) -> None:
+        self._catch_up()
+        self._is_frozen = self.app is not None
+
+    def ask_for_a_person(self, seconds: float = math.inf) -> None:
+        self._catch_up()
+        self._verifying_until = time.monotonic() + seconds if self.app else 0.0
+
+    def touch(self, pointer: int, x: float, y: float) -> None:
+        """A finger comes down, or moves."""
+        self._catch_up()
+        self._fingers[pointer] = x / self.size[0], y / self.size[1]
+        self._announce(pointer)
+
+    def lift(self, pointer: int | None = None) -> None:
+        """One finger, or all."""
+        self._catch_up()
+        for each in [each for each in self._fingers if pointer in (each, None)]:
+            u, v = self._fingers.pop(each)
+            self._announce(each)
+            if self._is_verifying:
+                if menus.NOT_A_ROBOT.covers(u * WIDTH, v * HEIGHT):
+                    self._verifying_until = 0.0
+            elif self.app and not self._is_frozen:
+                self.app.tap((u * WIDTH, v * HEIGHT))
+
+    def press_key(self, code: int) -> None:
+        self._catch_up()
+        if code == _BACK_KEY and self.app and not (self._is_frozen or self._is_verifying):
+            self.app.go_back()
+
+    @property
+    def _is_verifying(self) -> bool:
+        return time.monotonic() < self._verifying_until
+
+    def _announce(self, pointer: int) -> None:
+        if self.app and not self._is_frozen:
+            self.app.hold([(u * WIDTH, v * HEIGHT) for u, v in self._fingers.values()])
+        for watcher in self.watchers:
+            watcher(pointer, self._fingers.get(pointer))
+
+    def _catch_up(self) -> None:
+        """The game is advanced only when it is seen or touched, so an idle device costs nothing."""
+        before, self._last_look = self._last_look, time.monotonic()
+        if not (self._is_frozen or self._is_verifying):
+            self._clock += self._last_look - before
+            if self.app:
+                self.app.advance(self._clock)

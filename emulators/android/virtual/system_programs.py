@@ -1,0 +1,120 @@
+"""Android's commands for properties, files, settings and apps, as far as rollcast uses them."""
+
+from rollcast.emulators.android.device.shell import Channel
+from rollcast.emulators.android.virtual.phone import PHYSICAL_SIZE, Phone
+from rollcast.emulators.android.virtual.shell import Program
+from rollcast.emulators.android.virtual.terminal import Terminal
+from rollcast.emulators.worlds.hillclimb.app import ACTIVITY, PACKAGE
+
+_SIDES = range(200, 4097)
+_ZIP = b"PK"
+
+
+class SystemPrograms:
+    def __init__(self, phone: Phone) -> None:
+        self._phone = phone
+        self._staged: list[bool] = []  # whether each file of an install is an archive
+
+    def table(self) -> dict[str, Program]:
+        names = "am cat dumpsys echo getprop monkey pidof pm settings test true wm"
+        return {name: getattr(self, f"_{name}") for name in names.split()}
+
+    async def _true(self, arguments: list[str], terminal: Terminal) -> None:
+        pass
+
+    async def _echo(self, arguments: list[str], terminal: Terminal) -> None:
+        await terminal.print(" ".join(arguments))
+
+    async def _test(self, arguments: list[str], terminal: Terminal) -> int:
+        return int(not self._phone.files.get(arguments[1]))
+
+    async def _cat(self, arguments: list[str], terminal: Terminal) -> None:
+        path, size = arguments[arguments.index(">") + 1], 0
+        while data := await terminal.read():
+            size += len(data)
+        self._phone.store(path, size)
+
+    async def _getprop(self, arguments: list[str], terminal: Terminal) -> None:
+        properties = {
+            "sys.boot_completed": 1,
+            "ro.build.version.sdk": self._phone.options.api_level,
+            "ro.product.model": "rollcast virtual device",
+        }
+        listing = "\n".join(f"[{name}]: [{value}]" for name, value in properties.items())
+        await terminal.print(properties.get(arguments[0], "") if arguments else listing)
+
+    async def _settings(self, arguments: list[str], terminal: Terminal) -> None:
+        match arguments:
+            case ["put", _, key, value]:
+                self._phone.settings[key] = value
+            case ["get", _, key]:
+                await terminal.print(self._phone.settings.get(key, "null"))
+            case _:
+                raise ValueError
+
+    async def _wm(self, arguments: list[str], terminal: Terminal) -> None:
+        match arguments:
+            case ["size"]:
+                await terminal.print("Physical size: {}x{}".format(*PHYSICAL_SIZE))
+                if self._phone.natural_size != PHYSICAL_SIZE:
+                    await terminal.print("Override size: {}x{}".format(*self._phone.natural_size))
+            case ["size", "reset"]:
+                self._phone.natural_size = PHYSICAL_SIZE
+            case ["size", size] if all(int(side) in _SIDES for side in size.split("x")):
+                width, height = map(int, size.split("x"))
+                self._phone.natural_size = width, height
+            case _:
+                raise ValueError
+
+    async def _dumpsys(self, arguments: list[str], terminal: Terminal) -> None:
+        turn = self._phone.rotation
+        await terminal.print(f"  Viewport INTERNAL: displayId=0, orientation={turn}")
+
+    async def _pidof(self, arguments: list[str], terminal: Terminal) -> int:
+        if is_running := arguments == [PACKAGE] and self._phone.app is not None:
+            await terminal.print(1234)
+        return int(not is_running)
+
+    async def _am(self, arguments: list[str], terminal: Terminal) -> None:
+        match arguments:
+            case ["force-stop", package]:
+                if package == PACKAGE:
+                    self._phone.stop()
+            case ["start", *_, name] if name == f"{PACKAGE}/{ACTIVITY}":
+                self._phone.launch()
+            case ["start", *_, name]:
+                await terminal.print(f"Error: Activity {name} does not exist.", Channel.STDERR)
+            case _:
+                raise ValueError
+
+    async def _monkey(self, arguments: list[str], terminal: Terminal) -> None:
+        arguments.remove(PACKAGE)
+        self._phone.launch()
+
+    async def _pm(self, arguments: list[str], terminal: Terminal) -> int:
+        """Any archive installs, and is then forgotten."""
+        match arguments:
+            case ["path", package] if package != PACKAGE:
+                return 1
+            case ["path", _]:
+                await terminal.print(f"package:/data/app/{PACKAGE}/base.apk")
+            case ["list", "packages", *_]:
+                await terminal.print(f"package:{PACKAGE}")
+            case ["install-create" | "install-abandon", *_]:
+                self._staged = []
+                await terminal.print("Success: created install session [1]")
+            case ["install-write", "-S", size, *_]:
+                data = await terminal.read()
+                is_archive, left = data.startswith(_ZIP), int(size) - len(data)
+                while left > 0 and (data := await terminal.read()):
+                    left -= len(data)
+                self._staged.append(is_archive and left == 0)
+                await terminal.print(f"Success: streamed {size} bytes")
+            case ["install-commit", _] if self._staged and all(self._staged):
+                await terminal.print("Success")
+            case ["install-commit", _]:
+                await terminal.print("Failure [INSTALL_PARSE_FAILED_NOT_APK]")
+                return 1
+            case _:
+                raise ValueError
+        return 0

@@ -1,0 +1,67 @@
+"""All that a calibrated profile can see in a frame."""
+
+from dataclasses import dataclass
+
+from rollcast.emulators.android.profile_file import profile_of
+from rollcast.emulators.android.signals import Reading
+from rollcast.emulators.android.vision import pictures
+from rollcast.emulators.android.vision.readouts import reader_of
+from rollcast.emulators.android.vision.screens import ScreenModel, thumbnail
+from rollcast.shared.games.files import GameFiles
+from rollcast.shared.records import Array
+
+
+@dataclass(frozen=True)
+class View:
+    image: Array
+    small: Array
+    screen: str | None  # if it is a known one
+    is_turned: bool  # against the profile, as when the game has quit
+
+
+class Sight:
+    def __init__(self, files: GameFiles) -> None:
+        self.profile = profile = profile_of(files)
+        self._models: dict[str, ScreenModel] = {}
+        for name, screen in profile.screens.items():
+            if samples := files.under(f"screens/{name}"):
+                images = [pictures.picture(data, path) for path, data in samples.items()]
+                small = [thumbnail(image, profile.size) for image in images]
+                self._models[name] = ScreenModel(name, small, screen.regions, profile.size)
+        self._readers = {n: reader_of(files, n, each) for n, each in profile.readouts.items()}
+
+    def view(self, image: Array) -> View:
+        """Another screen wins over the play screen, which may still show round a pop-up."""
+        profile = self.profile
+        small, is_turned = thumbnail(image, profile.size), pictures.is_turned(image, profile.size)
+        ranked = [
+            (name != profile.play.screen, match, name)
+            for name, match in self.matches(small).items()
+            if match >= profile.screens[name].match and not is_turned
+        ]
+        return View(image, small, max(ranked)[2] if ranked else None, is_turned)
+
+    def matches(self, small: Array) -> dict[str, float]:
+        return {name: model.match(small) for name, model in self._models.items()}
+
+    def readings(self, view: View) -> dict[str, Reading]:
+        return {name: self.read(name, view.image) for name in self.profile.readouts_on(view.screen)}
+
+    def read(self, name: str, image: Array) -> Reading:
+        region = self.profile.readouts[name].region
+        crop = pictures.crop(image, region, self.profile.size)
+        return self._readers[name][0](pictures.resized(crop, region[2:]))
+
+    def missing(self) -> list[str]:
+        """What must still be calibrated before the game can be played."""
+        profile = self.profile
+        needed = [profile.play.screen, *(n for n, s in profile.screens.items() if not s.optional)]
+        lacks = [
+            f"a sample of the screen {n}" for n in dict.fromkeys(needed) if n not in self._models
+        ]
+        for name in profile.readouts_on(profile.play.screen):
+            if digits := self._readers[name][1]:
+                lacks.append(f"the digits {' '.join(digits)} of the readout {name}")
+        if len(profile.actions) < 2:
+            lacks.append("two [actions] at least, in profile.toml")
+        return lacks

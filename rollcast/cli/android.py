@@ -1,0 +1,198 @@
+"""The commands under `rollcast android`."""
+
+import contextlib
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Context, Exit, Option, Typer
+
+from rollcast.cli import calibrating
+from rollcast.cli.options import Assignments, Images, Json, Profile
+
+if TYPE_CHECKING:
+    from rollcast.android.findings import Finding
+    from rollcast.android.target import Target
+
+app = Typer(help="Set up, calibrate and check Android devices and games.", no_args_is_help=True)
+app.add_typer(calibrating.app, name="calibrate")
+
+Game = Annotated[
+    str | None,
+    Argument(metavar="[PROFILE|CONFIG]", help="A game's profile, a recipe, a config or a run."),
+]
+Serials = Annotated[
+    list[str] | None,
+    Option(
+        "--serial",
+        "-s",
+        metavar="SERIAL",
+        help="A device, such as 127.0.0.1:5555. By default the config's, or all adb knows.",
+    ),
+]
+
+
+@app.callback()
+def _require_extra(context: Context) -> None:
+    if context.invoked_subcommand != "host":
+        from rollcast.emulators.environments import require_android
+
+        require_android()
+
+
+@app.command()
+def doctor(game: Game = None, serials: Serials = None, assignments: Assignments = None) -> None:
+    """Check the profile and each device, and time their frames."""
+    from rollcast.android.doctor import examine
+
+    _report(examine(_target(game, serials, assignments)))
+
+
+@app.command()
+def host(
+    count: Annotated[int, Option(metavar="N", min=1, help="How many devices it is to run.")] = 8,
+) -> None:
+    """Say what this machine lacks to run ReDroid."""
+    from rollcast.android.host import findings
+
+    _report(findings(count))
+
+
+@app.command()
+def status(game: Game = None, serials: Serials = None, assignments: Assignments = None) -> None:
+    """Show what each device is doing."""
+    from rollcast.android import upkeep
+    from rollcast.emulators.android.vision.sight import Sight
+
+    target = _target(game, serials, assignments)
+    sight = Sight(target.game) if target.game else None
+    _tell(target.on_each(lambda adb: upkeep.describe(adb, sight)))
+
+
+@app.command()
+def setup(
+    game: Game = None,
+    apk: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="PATH", help="Install this APK and any splits: files, a folder or a bundle."
+        ),
+    ] = None,
+    wait: Annotated[int, Option(metavar="SECONDS", min=0, help="For a device to boot.")] = 300,
+    serials: Serials = None,
+    assignments: Assignments = None,
+) -> None:
+    """Wait for boot, install the game, set the screen up, and check that the game shows."""
+    from rollcast.android import upkeep
+    from rollcast.emulators.android.profile_file import profile_of
+
+    target = _target(game, serials, assignments)
+    profile = profile_of(target.require_game())
+    with upkeep.unpacked(apk or ()) as apks:
+        _tell(target.on_each(lambda adb: upkeep.set_up(adb, profile, apks, wait)))
+
+
+@app.command()
+def restart(game: Game = None, serials: Serials = None, assignments: Assignments = None) -> None:
+    """Restart the game."""
+    from rollcast.android import upkeep
+    from rollcast.emulators.android.profile_file import profile_of
+
+    target = _target(game, serials, assignments)
+    profile = profile_of(target.require_game())
+    _tell(target.on_each(lambda adb: upkeep.restart(adb, profile)))
+
+
+@app.command()
+def screenshot(
+    game: Game = None,
+    out: Annotated[
+        Path, Option(metavar="PATH", help="A .png file for one device, or a folder to add to.")
+    ] = Path("screenshots"),
+    serials: Serials = None,
+    assignments: Assignments = None,
+) -> None:
+    """Save what each device shows."""
+    from rollcast.android import images
+    from rollcast.emulators.android.device import screencap
+
+    shots = _target(game, serials, assignments).on_each(screencap.screenshot)
+    paths = images.paths_for(out, list(shots), "--out")
+    _tell(
+        {
+            name: shot if isinstance(shot, Exception) else images.save(shot, path, "--out")
+            for (name, shot), path in zip(shots.items(), paths, strict=True)
+        }
+    )
+
+
+@app.command()
+def read(
+    profile: Profile,
+    sources: Images,
+    draw: Annotated[
+        Path | None,
+        Option(metavar="PATH", help="Draw it too: a .png file for one image, or a folder."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Print what a profile sees in pictures."""
+    from rollcast.android import images, reading
+    from rollcast.emulators.android.vision.sight import Sight
+    from rollcast.shared.games import files
+
+    report = reading.Report(images=[])
+    names = [Path(each).stem if Path(each).is_file() else each for each in sources]
+    paths = images.paths_for(draw, names, "--draw") if draw else []
+    with contextlib.redirect_stdout(sys.stderr):  # a user's readout may print
+        sight = Sight(files.load(profile))
+        for number, source in enumerate(sources):
+            image = images.image_at(source)
+            report.images.append(seen := reading.see(sight, source, image))
+            if paths:
+                images.save(reading.drawn(sight, seen, image), paths[number], "--draw")
+    print(report.model_dump_json(indent=2) if as_json else "\n".join(map(str, report.images)))
+
+
+@app.command()
+def virtual(
+    count: Annotated[int, Option(metavar="N", min=1, max=64, help="How many devices.")] = 1,
+    port: Annotated[
+        int, Option(metavar="N", min=0, max=65_535, help="The first one's; 0 takes free ones.")
+    ] = 6555,
+    seed: Annotated[int, Option(metavar="N", min=0, help="For the hills and the pop-ups.")] = 0,
+    fps: Annotated[int, Option(metavar="N", min=1, max=120, help="Of scrcpy's video.")] = 15,
+    screencap_ms: Annotated[
+        int, Option(metavar="N", min=0, max=60_000, help="How long a screencap takes.")
+    ] = 300,
+) -> None:
+    """Serve virtual devices with a hill-climbing game, on loopback, and print their serials."""
+    from rollcast.android.serving import serve
+    from rollcast.emulators.android.virtual.options import Options
+
+    serve(count, Options(port=port, seed=seed, fps=fps, screencap_seconds=screencap_ms / 1e3))
+
+
+def _target(game: str | None, serials: list[str] | None, assignments: list[str] | None) -> "Target":
+    from rollcast.android.target import Target
+
+    return Target.of(game, serials or (), assignments or ())
+
+
+def _report(findings: "Iterable[Finding]") -> None:
+    """It exits 1 if there is a problem."""
+    from rollcast.summary import aligned
+
+    rows = [(each.level, each.subject, each.detail) for each in findings]
+    print(aligned(rows))
+    raise Exit(int(any(level == "problem" for level, _, _ in rows)))
+
+
+def _tell(outcomes: Mapping[str, object]) -> None:
+    """It exits 1 if a device has failed."""
+    from rollcast.summary import aligned
+
+    failed = [name for name, outcome in outcomes.items() if isinstance(outcome, Exception)]
+    print(aligned([(n, f"{'failed: ' * (n in failed)}{each}") for n, each in outcomes.items()]))
+    raise Exit(int(bool(failed)))
