@@ -15,8 +15,11 @@ from rollcast.shared.records import Array
 # In standard pixels, from the middle of a digit to the middle of the next.
 _NEAREST, _NEAREST_TO_ONE, _FARTHEST, _FARTHEST_OVER_GAP = 7, 6, 13, 24
 _THIN, _BOLD = 1.4, 2.6
-# Below this correlation, brightness has not shown the digits, and colour is tried.
-_CONVINCING = 0.68
+# A search that scores this has found the digits, and tries no smaller size or other channel.
+_CONVINCING = 0.52
+_SHORTEST = 8.0
+# Widths against the skeletons', each with a slant.
+_SHAPES = [(0.8, 0.0), (1.0, 0.0), (1.25, 0.0), (1.05, 0.2)]
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class Lesson:
     digits: str
     point: int | None  # how many digits come before the decimal point
     is_negative: bool
+
+    @property
+    def text(self) -> str:
+        fraction = "" if self.point is None else "." + self.digits[self.point :]
+        return "-" * self.is_negative + self.digits[: self.point] + fraction
 
     def may_have_gap_before(self, index: int) -> bool:
         whole = len(self.digits) if self.point is None else self.point
@@ -64,6 +72,13 @@ def align(lesson: Lesson, scores: Array, steps: int = 1) -> Alignment:
     return Alignment(summit(by_row), [place * STEPS // steps for place in places], found)
 
 
+@dataclass(frozen=True)
+class _Guess:
+    score: float
+    axis: Array
+    lens: Lens
+
+
 class Survey:
     """Searches for the lens and the channel in which the typed digits look most like digits."""
 
@@ -71,14 +86,15 @@ class Survey:
         self._lessons = lessons
         self._matcher = Matcher([skeleton(d, pen) for pen in (_THIN, _BOLD) for d in DIGITS])
         # Long numbers are the hardest to see where there are none.
-        telling = sorted(lessons, key=lambda lesson: -len(lesson.digits))[:3]
-        best = (-np.inf, AXES[0], Lens(1, 1, 0))
+        telling = sorted(lessons, key=lambda lesson: -len(lesson.digits))
+        guesses = []
         for axis in _axes(lessons, colour):
-            if best[0] < _CONVINCING:
-                best = max(best, self._search(telling, axis), key=lambda found: found[0])
-        _, self._axis, rough = best
-        self.lens = self._refine(lessons[:6], rough)
-        self.alignments = [self._align(each, self._axis, self.lens)[0] for each in lessons]
+            guesses += [self._climb(telling[:4], rough) for rough in self._scan(telling[:3], axis)]
+            best = max(guesses, key=_by_score)
+            if best.score > _CONVINCING - 0.1:
+                break
+        self._axis, self.lens = best.axis, best.lens
+        self.alignments = [self._align(each, best.axis, best.lens) for each in lessons]
 
     def ink(self) -> Ink:
         """The fill is the inkiest of what lies under the strokes, the outline the least inky."""
@@ -93,62 +109,62 @@ class Survey:
         outline = outline[outline @ self._axis <= np.quantile(outline @ self._axis, 0.25)]
         return Ink.between(np.median(fill, axis=0), np.median(outline, axis=0))
 
-    def _search(self, lessons: Sequence[Lesson], axis: Array) -> tuple[float, Array, Lens]:
-        tallest = min(len(lesson.crop) for lesson in lessons)
-        heights = np.exp(np.arange(np.log(max(8.5, tallest / 6)), np.log(max(tallest, 9)), 0.17))
-        found = []
-        for height, (aspect, slant) in product(heights, [(0.85, 0), (1.2, 0), (1, 0.2)]):
-            lens = Lens(height / 12, height / 12 * aspect, slant)
-            both = [self._align(lesson, axis, lens, (1, -1)) for lesson in lessons]
-            for side, sign in enumerate((1, -1)):
-                found.append((_mean_score([each[side] for each in both]), sign * axis, lens))
-        # A dark outline looks a little like dark digits, so each polarity gets a closer look.
-        found.sort(key=lambda each: -each[0])
-        rival = next(each for each in found if each[1] @ found[0][1] < 0)
-        finalists = [found[0], rival] if rival[0] > found[0][0] - 0.1 else [found[0]]
-        closer = [(axis, self._climb(lessons, axis, lens, 0.1)) for _, axis, lens in finalists]
-        score, axis, lens = max(
-            ((score, axis, lens) for axis, (score, lens) in closer), key=lambda each: each[0]
-        )
-        return score, axis, lens
+    def _scan(self, lessons: Sequence[Lesson], axis: Array) -> list[_Guess]:
+        """The best few of a coarse grid of sizes and shapes, with the ink light and dark."""
+        height = max(min(len(lesson.crop) for lesson in lessons) * 0.85, _SHORTEST)
+        least = max(height / 4, _SHORTEST)
+        leaders: list[_Guess] = []
+        while height >= least:
+            lenses = [Lens(height / 12, height / 12 * aspect, slant) for aspect, slant in _SHAPES]
+            for signed in (axis, -axis):
+                guesses = [self._judge(lessons, signed, lens) for lens in lenses]
+                leaders.append(max(guesses, key=_by_score))
+            leaders.sort(key=_by_score, reverse=True)
+            # Small sizes cost the most to try, so a good answer cuts the search short.
+            if leaders[0].score > _CONVINCING:
+                least = max(least, leaders[0].lens.down * 12 * 0.8)
+            height /= 1.15
+        return [guess for guess in leaders[:3] if guess.score > leaders[0].score - 0.05]
 
-    def _refine(self, lessons: Sequence[Lesson], lens: Lens) -> Lens:
-        return self._climb(lessons, self._axis, lens, 0.05)[1]
-
-    def _climb(
-        self, lessons: Sequence[Lesson], axis: Array, lens: Lens, stride: float
-    ) -> tuple[float, Lens]:
-        def score(lens: Lens) -> float:
-            return _mean_score([self._align(lesson, axis, lens)[0] for lesson in lessons])
-
-        best = score(lens)
-        for field, step in product(("across", "slant", "down"), (stride, -stride)):
+    def _climb(self, lessons: Sequence[Lesson], guess: _Guess) -> _Guess:
+        best = self._judge(lessons, guess.axis, guess.lens)
+        for field, step in product(("down", "across", "slant"), (0.05, -0.05)):
             for _ in range(4):
-                old = getattr(lens, field)
-                moved = replace(lens, **{field: old + step * (1 if field == "slant" else old)})
-                if (new := score(moved)) <= best:
+                old = getattr(best.lens, field)
+                new = old + step * (1 if field == "slant" else old)
+                moved = self._judge(lessons, guess.axis, replace(best.lens, **{field: new}))
+                if moved.score <= best.score:
                     break
-                best, lens = new, moved
-        return best, lens
+                best = moved
+        return best
 
-    def _align(
-        self, lesson: Lesson, axis: Array, lens: Lens, signs: Sequence[int] = (1,)
-    ) -> list[Alignment]:
-        channel = Ink(axis / 255, 0.0).of(lesson.crop)
-        scores = self._matcher.correlations(lens.page(lens.soften(channel - channel.mean())))
-        thin, bold = scores[..., : len(DIGITS)], scores[..., len(DIGITS) :]
-        return [align(lesson, np.maximum(sign * thin, sign * bold)) for sign in signs]
+    def _judge(self, lessons: Sequence[Lesson], axis: Array, lens: Lens) -> _Guess:
+        scores = [score for each in lessons for score in self._align(each, axis, lens).scores]
+        # The smaller the digits, the more places there are for them to match by chance.
+        share = 12 * lens.down / len(lessons[0].crop)
+        return _Guess(float(np.mean(scores) + 0.06 * np.log(2 * share)), axis, lens)
+
+    def _align(self, lesson: Lesson, axis: Array, lens: Lens) -> Alignment:
+        page = lens.page(lens.sift(Ink(axis / 255, 0.0).of(lesson.crop)))
+        both = self._matcher.correlations(page)
+        scores = np.maximum(both[..., : len(DIGITS)], both[..., len(DIGITS) :])
+        # A bare stroke is a little like every digit, so a closer likeness to another counts against.
+        return align(lesson, scores - 0.5 * (scores.max(axis=2, keepdims=True) - scores))
 
 
 def realign(lesson: Lesson, image: Array, lens: Lens, glyphs: Sequence[Glyph]) -> Alignment:
     """Aligns to a fraction of a pixel, given a glyph for each of the ten digits."""
     matcher = Matcher(glyphs)
-    row = align(lesson, matcher.fits(lens.page(image))).row
-    return replace(align(lesson, matcher.fits(lens.strip(image, row), STEPS), STEPS), row=row)
+    rough = align(lesson, matcher.fits(lens.page(image))).row
+    tries = [
+        replace(align(lesson, matcher.fits(lens.strip(image, row), STEPS), STEPS), row=row)
+        for row in (rough - 0.25, rough, rough + 0.25)
+    ]
+    return max(tries, key=lambda each: sum(each.scores))
 
 
-def _mean_score(alignments: Sequence[Alignment]) -> float:
-    return float(np.mean([score for each in alignments for score in each.scores]))
+def _by_score(guess: _Guess) -> float:
+    return guess.score
 
 
 def _axes(lessons: Sequence[Lesson], colour: tuple[Hsv, Hsv] | None) -> list[Array]:

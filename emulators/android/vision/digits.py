@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import combinations, pairwise
 
 import numpy as np
 
 from rollcast.emulators.android.vision.alignment import Lesson
-from rollcast.emulators.android.vision.glyphs import COLUMNS, STEPS, Matcher, strokes, summit
+from rollcast.emulators.android.vision.doubts import RELIABLE, Doubts, Match, Row
+from rollcast.emulators.android.vision.glyphs import Matcher, likeness
 from rollcast.emulators.android.vision.ink import Hsv
 from rollcast.emulators.android.vision.skeletons import DIGITS
 from rollcast.emulators.android.vision.typeface import PREFIX, SUFFIX, learn
@@ -18,11 +18,11 @@ from rollcast.shared.records import Array
 
 __all__ = ["RELIABLE", "DigitReader", "Hsv", "Number", "Sample"]
 
-RELIABLE = 0.85
-
 _TYPED = re.compile(r"[^\d.-]*?(-?)([0-9]+(?:[\s,'][0-9]+)*)(?:\.([0-9]+))?\D*")
-# A match worse than this is no glyph at all.
-_FAINTEST = 0.72
+# The fits above which a match is a glyph at all, is no scenery, and needs no second look.
+_FAINTEST, _CLEAR, _CLOSE = 0.72, 0.85, 0.86
+# Two digits whose glyphs fit each other this well are one.
+_TWINS = 0.95
 _SMALLEST_CROP = 6
 
 
@@ -43,12 +43,6 @@ class Number:
 _NOTHING = Number(None, 0.0, "")
 
 
-class _Match(NamedTuple):
-    place: int
-    name: str
-    fit: float
-
-
 class DigitReader:
     """Finds the row, takes the best matches along it, then looks for reasons to doubt them."""
 
@@ -62,57 +56,89 @@ class DigitReader:
         self._digits = Matcher([glyphs[digit] for digit in DIGITS if digit in glyphs])
         self._all = Matcher(list(glyphs.values()))
         self._large = [index for index, name in enumerate(glyphs) if name not in ".-"]
+        # The upright of a "k" or an "m" fits a 1 well, so a unit wins a close call.
+        self._favour = np.array([0.05 * (name == SUFFIX) for name in glyphs if name not in ".-"])
+        self._doubts = Doubts(self._face)
+        self._check_readings(lessons)
+        self._check_twins(lessons)
 
     def read(self, crop: Array) -> Number:
-        if not _is_picture(crop):
+        row = self._best_row(crop) if _is_picture(crop) else None
+        if row is None:
             return _NOTHING
-        strip = self._strip(crop)
-        fits = self._all.fits(strip, STEPS)[0]
+        return Number(float(row.text), min(self._doubts.grades(row).values()), row.text)
+
+    def _check_readings(self, lessons: list[Lesson]) -> None:
+        """Reads each sample back, the worst fitting first, since a slip can spoil the others."""
+        ranked = sorted(zip(lessons, self._face.fits, strict=True), key=lambda each: min(each[1]))
+        suspect = ranked[0][0]
+        for lesson, _ in ranked:
+            row = self._best_row(lesson.crop)
+            # A digit that is merely faint is the scenery's doing, and no fault of the text.
+            if row and row.text != lesson.text and self._doubts.is_legible(row):
+                hint = "" if lesson is suspect else f"; the slip may be in {suspect.name} instead"
+                raise UserError(
+                    f"sample {lesson.name}: its text is {lesson.text}, but going by all the "
+                    f"samples its picture shows {row.text}{hint}"
+                )
+
+    def _check_twins(self, lessons: list[Lesson]) -> None:
+        glyphs = self._face.glyphs
+        for first, second in combinations(self._digits.names, 2):
+            if likeness(glyphs[first], glyphs[second]) > _TWINS:
+                names = [each.name for each in lessons if {first, second} & set(each.digits)]
+                raise UserError(
+                    f"samples {', '.join(names)}: one glyph is typed as both {first} and {second}"
+                )
+
+    def _best_row(self, crop: Array) -> Row | None:
+        lens = self._face.lens
+        image = lens.sift(self._face.ink.of(crop))
+        level = self._digits.row(lens.page(image))
+        if level is None or (row := self._row(lens.strip(image, level))) is None:
+            return None
+        if min(digit.fit for digit in row.digits) > _CLOSE:
+            return row
+        # Thin strokes match poorly if the row is out by a third of a pixel.
+        others = (self._row(lens.strip(image, level + step)) for step in (-0.3, 0.3))
+        return max([row, *filter(None, others)], key=_evidence)
+
+    def _row(self, strip: Array) -> Row | None:
+        fits = self._all.along(strip)
         matches = self._matches(fits)
         digits = [match for match in matches if match.name in DIGITS]
         if not digits:
-            return _NOTHING
-        signs = self._signs(fits, digits)
-        text = "".join(match.name for match in sorted(digits + signs))
-        checks = self._checks(strip, fits, matches, digits, signs)
-        self.last = checks
-        return Number(float(text), min(checks.values()), text)
+            return None
+        return Row(strip, fits, matches, digits, self._signs(fits, digits))
 
-    def _strip(self, crop: Array) -> Array:
-        lens = self._face.lens
-        image = lens.soften(self._face.ink.of(crop))
-        best = self._digits.fits(lens.page(image)).max(axis=2)
-        # A high power lets a few good matches outweigh many poor ones.
-        by_row = (np.maximum(best, 0.1) ** 8).sum(axis=1)
-        return lens.strip(image, summit(by_row ** (1 / 8)))
-
-    def _matches(self, fits: Array) -> list[_Match]:
+    def _matches(self, fits: Array) -> list[Match]:
         """Digits, and the prefix and suffix that close them in, from left to right."""
-        large = fits[:, self._large]
+        large = fits[:, self._large] + self._favour
         best, which = large.max(axis=1), large.argmax(axis=1)
-        reach = round(0.62 * self._face.pitch)
+        pitch = self._face.pitch
+        reach = round(0.62 * pitch)
         matches = []
         while (fit := float(best[place := int(best.argmax())])) > _FAINTEST:
-            matches.append(_Match(place, self._all.names[self._large[which[place]]], fit))
+            matches.append(Match(place, self._all.names[self._large[which[place]]], fit))
             best[max(place - reach, 0) : place + reach + 1] = 0
         digits = [match for match in matches if match.name in DIGITS]
         if not digits:
             return []
-        anchor = max(digits, key=lambda match: match.fit).place
+
+        anchor = digits[0].place
         first = max((m.place for m in matches if m.name == PREFIX and m.place < anchor), default=0)
         ends = (m.place for m in matches if m.name == SUFFIX and m.place > anchor)
         last = min(ends, default=len(best))
-        inside = sorted(match for match in matches if first <= match.place <= last)
         # Faint matches away from the number are scenery.
-        return [
+        clear = [anchor] + [match.place for match in digits if match.fit > _CLEAR]
+        return sorted(
             match
-            for match in inside
-            if match.fit > 0.85
-            or match.place == anchor
-            or any(0 < abs(match.place - o.place) < 2.2 * self._face.pitch for o in digits)
-        ]
+            for match in matches
+            if first <= match.place <= last
+            and any(abs(match.place - place) < 2.3 * pitch for place in clear)
+        )
 
-    def _signs(self, fits: Array, digits: list[_Match]) -> list[_Match]:
+    def _signs(self, fits: Array, digits: list[Match]) -> list[Match]:
         """Signs are small enough to match anywhere, so they are sought only where they belong."""
         pitch, first = self._face.pitch, digits[0].place
         spans = {
@@ -120,7 +146,7 @@ class DigitReader:
             ".": [
                 (before.place + 0.45 * pitch, after.place - 0.45 * pitch)
                 for before, after in pairwise(digits)
-                if after.place - before.place > 1.15 * pitch
+                if after.place - before.place > 1.1 * pitch
             ],
         }
         signs = []
@@ -128,64 +154,12 @@ class DigitReader:
             column = fits[:, self._all.names.index(name)]
             places = [p for start, end in spans[name] for p in range(max(int(start), 0), int(end))]
             if places and column[place := places[column[places].argmax()]] > _FAINTEST:
-                signs.append(_Match(place, name, float(column[place])))
+                signs.append(Match(place, name, float(column[place])))
         return signs
 
-    def _checks(self, strip, fits, matches, digits, signs):
-        return {
-            "fit": _grade(min(m.fit for m in digits + signs), 0.6, 0.84, 0.95),
-            "margin": _grade(self._margin(fits, digits), 0.0, 0.02, 0.08),
-            "stray": _grade(-self._stray(strip, matches, digits, signs), -12, -4, 0),
-            "spacing": 1.0 if self._is_well_spaced(digits, signs) else 0.4,
-            "edge": 1.0 if self._is_clear_of_edges(len(fits), matches, digits) else 0.5,
-        }
 
-    def _margin(self, fits: Array, digits: list[_Match]) -> float:
-        """The least by which a digit beats every other digit in its place."""
-        count = len(self._digits.names)
-        if count == 1:
-            return 1.0
-        nearby = [fits[max(m.place - STEPS, 0) : m.place + STEPS + 1, :count] for m in digits]
-        ranked = np.sort([each.max(axis=0) for each in nearby], axis=1)
-        return float((ranked[:, -1] - ranked[:, -2]).min())
-
-    def _stray(self, strip, matches, digits, signs) -> float:
-        """The most strokes, in standard pixels, that any gap in or beside the number holds."""
-        pitch = self._face.pitch
-        ink = strokes(strip)[3:-4, COLUMNS // 2 * STEPS :].sum(axis=0)
-        places = sorted(match.place for match in matches + signs)
-        if matches[0].name != PREFIX:
-            places.insert(0, places[0] - 2.4 * pitch)
-        if matches[-1].name != SUFFIX:
-            places.append(places[-1] + 2.4 * pitch)
-        gaps = [(a + 0.55 * pitch, b - 0.55 * pitch) for a, b in pairwise(places)]
-        amounts = [ink[max(int(start), 0) : max(int(end), 0)].sum() for start, end in gaps]
-        return float(max(amounts, default=0.0)) / STEPS
-
-    def _is_well_spaced(self, digits: list[_Match], signs: list[_Match]) -> bool:
-        """A gap that neither groups thousands nor holds the point is a digit that was missed."""
-        point = next((sign.place for sign in signs if sign.name == "."), np.inf)
-        whole = sum(digit.place < point for digit in digits)
-        for index, (before, after) in enumerate(pairwise(digits), 1):
-            may_be_gap = index <= whole and (whole - index) % 3 == 0
-            if after.place - before.place > (2.3 if may_be_gap else 1.35) * self._face.pitch:
-                return False
-        return True
-
-    def _is_clear_of_edges(self, width: int, matches: list[_Match], digits: list[_Match]) -> bool:
-        """Whether one more digit would show, unless the samples came as near to the edge."""
-        pitch, (left, right) = self._face.pitch, self._face.room
-        # Before a full group of three, the next digit would be a space further off.
-        needed = (1.5 if len(digits) % 3 == 0 else 1.0) * pitch
-        starts = matches[0].name == PREFIX or digits[0].place >= min(needed, left - STEPS)
-        ends = matches[-1].name == SUFFIX or width - digits[-1].place >= min(
-            1.5 * pitch, right - STEPS
-        )
-        return starts and ends
-
-
-def _grade(measure: float, hopeless: float, enough: float, perfect: float) -> float:
-    return float(np.interp(measure, (hopeless, enough, perfect), (0.0, RELIABLE, 1.0)))
+def _evidence(row: Row) -> float:
+    return sum(digit.fit - _FAINTEST for digit in row.digits)
 
 
 def _is_picture(crop: Array) -> bool:

@@ -11,11 +11,16 @@ from numpy.lib.stride_tricks import as_strided
 from rollcast.shared.records import Array
 
 # A template's window, in standard pixels. A digit fills about 12 by 8 in the middle of it.
-ROWS, COLUMNS = 17, 15
+ROWS, COLUMNS = 15, 11
 # Along the row, a template is tried at this many places to a standard pixel.
 STEPS = 3
 # A digit whose middle is nearer than this to the top or bottom of the crop is cut off.
-_MARGIN = 4
+_MARGIN = 5
+# No stroke is this thick.
+_THICK = 5.5
+# How far scenery is followed from its broad parts into narrow ones.
+_FLOW = 10
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 @dataclass(frozen=True)
@@ -28,27 +33,35 @@ class Lens:
 
     def soften(self, image: Array) -> Array:
         """Blurs away the detail that would alias."""
-        sigma_x, sigma_y = (0.45 * max(scale, 1.0) for scale in (self.across, self.down))
+        sigma_x, sigma_y = (0.5 * max(scale, 1.0) for scale in (self.across, self.down))
         return cv2.GaussianBlur(image, (0, 0), sigma_x, sigmaY=sigma_y)
+
+    def sift(self, ink: Array) -> Array:
+        """Takes away the scenery: all that is wider than a stroke, and what it flows into."""
+        square = _odd(_THICK * self.down), _odd(_THICK * self.across)
+        scenery = cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones(square, np.uint8))
+        # A cloud reaches into the crook of a 7, but the outline keeps it out of the fill.
+        for _ in range(round(_FLOW * self.down)):
+            scenery = cv2.min(cv2.dilate(scenery, _CROSS), ink)
+        return self.soften(ink - scenery)
 
     def page(self, image: Array) -> Array:
         """The whole image, padded so that a window fits round every place a digit could be."""
         rows = max(math.ceil(len(image) / self.down) - 2 * _MARGIN, 1)
-        return self._warp(image, 0.0, rows, 1)
+        return self._warp(image, 0.0, 0.0, rows, cv2.INTER_LINEAR)
 
     def strip(self, image: Array, row: float) -> Array:
         """One row of the page's windows, which may lie between two, at `STEPS` times the width."""
-        return self._warp(image, row, 1, STEPS)
+        # Enlarging moves the first column's middle to the left, so the warp moves it back.
+        narrow = self._warp(image, row, 0.5 - 0.5 / STEPS, 1, cv2.INTER_CUBIC)
+        return cv2.resize(narrow, None, fx=STEPS, fy=1, interpolation=cv2.INTER_CUBIC)
 
-    def _warp(self, image: Array, row: float, rows: int, steps: int) -> Array:
+    def _warp(self, image: Array, row: float, column: float, rows: int, method: int) -> Array:
         top = (row + _MARGIN - ROWS // 2) * self.down
-        left = -(COLUMNS // 2) * self.across - self.slant * (top - len(image) / 2)
-        to_crop = np.array(
-            [[self.across / steps, -self.slant * self.down, left], [0.0, self.down, top]]
-        )
-        columns = math.ceil(image.shape[1] / self.across) + COLUMNS - 1
-        flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_CUBIC if steps > 1 else cv2.INTER_LINEAR)
-        return cv2.warpAffine(image, to_crop, (columns * steps, rows + ROWS - 1), flags=flags)
+        left = (column - COLUMNS // 2) * self.across - self.slant * (top - len(image) / 2)
+        to_crop = np.array([[self.across, -self.slant * self.down, left], [0.0, self.down, top]])
+        size = math.ceil(image.shape[1] / self.across) + COLUMNS - 1, rows + ROWS - 1
+        return cv2.warpAffine(image, to_crop, size, flags=cv2.WARP_INVERSE_MAP | method)
 
 
 @dataclass(frozen=True)
@@ -60,50 +73,99 @@ class Glyph:
     weights: Array
 
 
+def _odd(length: float) -> int:
+    return int(length) // 2 * 2 + 1
+
+
+def places_on(strip: Array) -> int:
+    return int(strip.shape[1]) - (COLUMNS - 1) * STEPS
+
+
 def window(strip: Array, place: int) -> Array:
     """What a template at a place on a strip lies over."""
     return strip[:, place : place + COLUMNS * STEPS : STEPS]
 
 
 class Matcher:
-    """Tries every glyph at every place with two matrix products."""
+    """Tries every glyph at every place, by matrix products. Scores are [row, place, glyph]."""
 
     def __init__(self, glyphs: Sequence[Glyph]) -> None:
         self.names = [glyph.name for glyph in glyphs]
-        pictures = np.stack([glyph.picture.ravel() for glyph in glyphs], axis=1)
-        weights = np.stack([glyph.weights.ravel() for glyph in glyphs], axis=1)
-        weights = weights / np.maximum(weights.sum(axis=0), 1e-6)
-        centred = pictures - (weights * pictures).sum(axis=0)
+        pictures = np.stack([glyph.picture.ravel() for glyph in glyphs])
+        weights = np.stack([glyph.weights.ravel() for glyph in glyphs])
+        weights = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-6)
+        centred = pictures - (weights * pictures).sum(axis=1, keepdims=True)
         self._weights = weights.astype(np.float32)
         self._kernels = (weights * centred).astype(np.float32)
-        self._variances = (weights * centred**2).sum(axis=0).astype(np.float32) + 1e-6
+        self._variances = (weights * centred**2).sum(axis=1).astype(np.float32) + 1e-6
 
     def fits(self, image: Array, steps: int = 1) -> Array:
-        """[row, place, glyph]: 1 for a perfect match, less as the shape or the contrast differs."""
-        covariances, variances = self._moments(image, steps)
-        fits: Array = 2 * covariances / (variances + self._variances)
-        return fits
+        """1 for a perfect match, and less as the shape or the contrast differs."""
+        return self._fits(_bands(image, steps))
 
-    def correlations(self, image: Array) -> Array:
+    def correlations(self, page: Array) -> Array:
         """As `fits`, at any contrast that stands clear of noise."""
-        covariances, variances = self._moments(image, 1)
+        covariances, variances = self._moments(_bands(page, 1))
         correlations: Array = covariances / np.sqrt((variances + 0.003) * self._variances)
         return correlations
 
-    def _moments(self, image: Array, steps: int) -> tuple[Array, Array]:
-        places = image.shape[1] - (COLUMNS - 1) * steps
-        down, across = image.strides
-        bands = as_strided(image, (places, len(image), COLUMNS), (across, down, across * steps))
+    def row(self, page: Array) -> float | None:
+        """The row on which the glyphs show best."""
+        # Most windows hold too little ink to be worth matching.
+        inside = np.s_[ROWS // 2 : -(ROWS // 2), COLUMNS // 2 : -(COLUMNS // 2)]
+        ink = cv2.blur(strokes(page), (3, 11))[inside]
+        by_row = ink.sum(axis=1)
+        rows = np.flatnonzero(by_row >= 0.7 * by_row.max())
+        top, bottom = max(int(rows[0]) - 1, 0), int(rows[-1]) + 1
+        places = np.flatnonzero(ink[top : bottom + 1].max(axis=0) > 0.05)
+        if not len(places):
+            return None
+        best = self._fits(_bands(page[top : bottom + ROWS], 1)[places]).max(axis=2)
+        # A high power lets a few good matches outweigh many poor ones.
+        return top + summit((np.maximum(best, 0.01) ** 8).sum(axis=1) ** (1 / 8))
+
+    def along(self, strip: Array) -> Array:
+        """Fits as [place, glyph], left at 0 where there is no ink near."""
+        is_inked = (strip.max(axis=0, keepdims=True) > 0.4).astype(np.uint8)
+        near = cv2.dilate(is_inked, np.ones((1, 4 * STEPS + 1), np.uint8))
+        places = np.flatnonzero(near[0, COLUMNS // 2 * STEPS :][: places_on(strip)])
+        fits = np.zeros((len(self.names), places_on(strip)), np.float32).T
+        if len(places):
+            fits[places] = self._fits(_bands(strip, STEPS)[places])[0]
+        return fits
+
+    def _fits(self, bands: Array) -> Array:
+        covariances, variances = self._moments(bands)
+        fits: Array = 2 * covariances / (variances + self._variances)
+        return fits
+
+    def _moments(self, bands: Array) -> tuple[Array, Array]:
         bands = np.ascontiguousarray(bands)
-        windows, squares = _windows(bands), _windows(bands * bands)
-        means = windows @ self._weights
-        return windows @ self._kernels, squares @ self._weights - means * means
+        means = _slide(self._weights, bands)
+        return _slide(self._kernels, bands), _slide(self._weights, bands * bands) - means * means
 
 
-def _windows(bands: Array) -> Array:
-    # In a band of a window's width, each window is one run of memory, so none is copied.
-    shape = (bands.shape[1] - ROWS + 1, len(bands), ROWS * COLUMNS)
-    return as_strided(bands, shape, (bands.strides[1], bands.strides[0], bands.itemsize))
+def likeness(first: Glyph, second: Glyph) -> float:
+    """The worse fit of the two ways round, as a 3 fits into an 8 and a 1 into a k."""
+    return min(
+        float(Matcher([one]).fits(np.pad(other.picture, 2).astype(np.float32)).max())
+        for one, other in ((first, second), (second, first))
+    )
+
+
+def _bands(image: Array, steps: int) -> Array:
+    """For each place, the image's full height at a window's width."""
+    shape = image.shape[1] - (COLUMNS - 1) * steps, len(image), COLUMNS
+    down, across = image.strides
+    return as_strided(image, shape, (across, down, across * steps))
+
+
+def _slide(kernels: Array, bands: Array) -> Array:
+    # In a band each window is one run of memory, so none is copied.
+    shape = bands.shape[1] - ROWS + 1, ROWS * COLUMNS, len(bands)
+    windows = as_strided(bands, shape, (bands.strides[1], bands.itemsize, bands.strides[0]))
+    products: Array = kernels @ windows
+    return products.swapaxes(1, 2)
 
 
 def summit(scores: Array) -> float:
@@ -116,8 +178,6 @@ def summit(scores: Array) -> float:
 
 
 def strokes(strip: Array) -> Array:
-    """What is as thin as a stroke and stands well out on both sides: no cloud, coin or shore."""
-    brush = np.ones((5, 5 * STEPS), np.uint8)
-    ridges = cv2.morphologyEx(strip, cv2.MORPH_TOPHAT, brush)
-    clear: Array = np.clip((ridges - 0.35) * 4, 0, 1)
+    """What stands out from both its sides nearly as far as fill does from outline."""
+    clear: Array = np.clip((strip - 0.5) * 5, 0, 1)
     return clear

@@ -38,5 +38,8 @@ class Ink:
         weights /= max(float(weights @ (fill - outline)), 1.0)
         return cls(weights, -float(weights @ outline))
 
+    def scaled(self, gain: float) -> "Ink":
+        return Ink(self.weights * gain, self.offset * gain)
+
     def of(self, crop: Array) -> Array:
         return cv2.transform(crop.astype(np.float32), np.append(self.weights, self.offset)[None])
