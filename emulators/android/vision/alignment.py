@@ -148,7 +148,7 @@ class Survey:
         page = lens.page(lens.sift(Ink(axis / 255, 0.0).of(lesson.crop)))
         both = self._matcher.correlations(page)
         scores = np.maximum(both[..., : len(DIGITS)], both[..., len(DIGITS) :])
-        # A bare stroke is a little like every digit, so a closer likeness to another counts against.
+        # A bare stroke is a little like every digit, so fitting another better counts against.
         return align(lesson, scores - 0.5 * (scores.max(axis=2, keepdims=True) - scores))
 
 

@@ -69,14 +69,13 @@ class DigitReader:
         return Number(float(row.text), min(self._doubts.grades(row).values()), row.text)
 
     def _check_readings(self, lessons: list[Lesson]) -> None:
-        """Reads each sample back, the worst fitting first, since a slip can spoil the others."""
-        ranked = sorted(zip(lessons, self._face.fits, strict=True), key=lambda each: min(each[1]))
-        suspect = ranked[0][0]
-        for lesson, _ in ranked:
+        """Reads each sample back, the least plausible first, since a slip can spoil the others."""
+        ranked = [lessons[index] for index in np.argsort(self._face.plausibilities)]
+        for lesson in ranked:
             row = self._best_row(lesson.crop)
             # A digit that is merely faint is the scenery's doing, and no fault of the text.
             if row and row.text != lesson.text and self._doubts.is_legible(row):
-                hint = "" if lesson is suspect else f"; the slip may be in {suspect.name} instead"
+                hint = "" if lesson is ranked[0] else f"; the slip may be in {ranked[0].name}"
                 raise UserError(
                     f"sample {lesson.name}: its text is {lesson.text}, but going by all the "
                     f"samples its picture shows {row.text}{hint}"

@@ -41,7 +41,7 @@ class Doubts:
         self._face = face
         self._taught = [digit for digit in DIGITS if digit in face.glyphs]
         # Where even the samples fit poorly, scenery is dimming digits, so fainter ink is suspect.
-        self._wariness = 1.0 if np.concatenate(face.fits).mean() > 0.95 else 1.7
+        self._wariness = 1.0 if face.fit > 0.95 else 1.7
         untaught = [digit for digit in DIGITS if digit not in face.glyphs]
         self._departures = {
             digit: np.stack([_departure(digit, other) for other in untaught])

@@ -16,7 +16,7 @@ _TRUST = np.array([1.0, 0.25, 0.25])
 
 
 def within(hsv: Array, colour: tuple[Hsv, Hsv]) -> Array:
-    """255 where an HSV image is in a range. A low hue above the high one wraps round through red."""
+    """255 where an HSV image is in a range. A low hue above the high one wraps round red."""
     low, high = np.array(colour[0]), np.array(colour[1])
     if low[0] <= high[0]:
         return cv2.inRange(hsv, low, high)

@@ -49,7 +49,8 @@ class Typeface:
     group_gap: float | None  # from a digit to the next over a thousands separator, if one was seen
     unit_gap: float  # the farthest that the suffix was from the last digit
     room: tuple[int, int]  # the least that the samples leave from the end digits to the edges
-    fits: list[list[float]]  # of each typed digit to its glyph
+    fit: float  # of the samples' digits to their glyphs, on average
+    plausibilities: list[float]  # of each sample's least digit-like digit, by the skeletons
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,11 @@ def learn(lessons: Sequence[Lesson], colour: tuple[Hsv, Hsv] | None) -> Typeface
             unit_gap = affix[1] if side > 0 else 0.0
     left = min(line.places[0] for line in lines)
     right = min(places_on(line.strip) - line.places[-1] for line in lines)
-    fits = [found.scores for found in alignments]
-    return Typeface(ink, lens, glyphs, pitch, _group_gap(lines), unit_gap, (left, right), fits)
+    fit = float(np.mean([score for found in alignments for score in found.scores]))
+    plausibilities = [min(found.scores) for found in survey.alignments]
+    return Typeface(
+        ink, lens, glyphs, pitch, _group_gap(lines), unit_gap, (left, right), fit, plausibilities
+    )
 
 
 def _lines(
