@@ -105,8 +105,8 @@ def _lines(
 
 
 def _pitch(lines: list[_Line]) -> float:
-    plain: list[int] = []
-    narrow: list[int] = []
+    plain: list[float] = []
+    narrow: list[float] = []
     for line in lines:
         for index, (before, after) in enumerate(pairwise(line.places), 1):
             if not line.lesson.may_have_gap_before(index):
