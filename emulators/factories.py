@@ -8,7 +8,6 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 
-import rollcast.emulators.worlds.registry  # noqa: F401
 from rollcast.shared import user_code
 from rollcast.shared.errors import UserError
 

@@ -1,10 +1,12 @@
 """Distributed reinforcement learning for slow, remote and flaky environments.
 
-The names in `__all__` are the public API. Every submodule is internal.
+The names in `__all__` are the public API. Every submodule but `baselines` is internal.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
+
+from rollcast.emulators.worlds import registry
 
 if TYPE_CHECKING:
     from rollcast.launch.api import train
@@ -21,6 +23,8 @@ _MODULES = {
     "read_replay": "results",
     "train": "launch.api",
 }
+
+registry.register()
 
 
 def __getattr__(name: str) -> Any:

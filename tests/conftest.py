@@ -1,6 +1,10 @@
+import contextlib
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.devices import Rack
 from tests.lab import Lab
 from tests.namespaces import namespace
 
@@ -13,11 +17,20 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# So that no adb server which a test starts looks for devices of its own.
+os.environ |= dict.fromkeys(("ADB_MDNS", "ADB_EMU", "ADB_USB"), "0")
+
 
 @pytest.fixture
 def lab(tmp_path):
     with Lab(tmp_path) as lab:
         yield lab
+
+
+@pytest.fixture
+def rack():
+    with contextlib.ExitStack() as stack:
+        yield Rack(stack)
 
 
 @pytest.fixture

@@ -133,7 +133,9 @@ def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
         )
 
     ppo = {"algo.name": "ppo", "algo.rollout_steps": 32, "algo.batch_size": 32}
-    lab.broker("Counter", LONG, slow, f"--http={by_hand}", base=ppo)
+    device = {"env.id": "android", "android.profile": "hillclimb", "android.virtual": 1}
+    ppo |= {"algo.epochs": 1, "replay.capacity": 5_000}
+    lab.broker("Counter", LONG, device, f"--http={by_hand}", base=ppo)
     lab.member("learner", "both")
     lab.member("actor", "--evaluate")
     until(lambda: lacks_an_actor(by_hand))

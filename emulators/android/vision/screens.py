@@ -20,7 +20,11 @@ _LEAST_STEADY_SHARE = 0.1
 def thumbnail(image: Array, size: Size) -> Array:
     """`size` is the profile's."""
     shrink = _LONG_SIDE / max(size)
-    return resized(image, (max(1, round(size[0] * shrink)), max(1, round(size[1] * shrink))))
+    small = max(1, round(size[0] * shrink)), max(1, round(size[1] * shrink))
+    while image.shape[1] >= 2 * small[0] and image.shape[0] >= 2 * small[1]:
+        # Halving is many times quicker than shrinking by any other factor.
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    return resized(image, small)
 
 
 class ScreenModel:

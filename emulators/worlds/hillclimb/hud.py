@@ -1,8 +1,10 @@
 """The distance, the fuel dial and the pedals, drawn over a race."""
 
+import functools
 import math
 
 import cv2
+import numpy as np
 
 from rollcast.emulators.worlds.hillclimb import scenery
 from rollcast.emulators.worlds.hillclimb.lettering import YELLOW, grouped, write
@@ -29,11 +31,18 @@ def draw(race: Race, pedal: int = 0) -> Array:
     cv2.circle(image, _DIAL, 4, _RIM, -1)
 
     for own, (x, y) in PEDALS.items():
-        cv2.rectangle(image, (x - 40, y - 42), (x + 40, y + 42), _FACE, -1)
-        cv2.rectangle(image, (x - 40, y - 42), (x + 40, y + 42), _RIM, 4)
-        write(image, "GAS" if own == 1 else "BRAKE", (x, y - 14), 18)
-        cv2.circle(image, (x, y + 20), 9, YELLOW if pedal == own else _RIM, -1)
+        face = _pedal("GAS" if own == 1 else "BRAKE", is_down=pedal == own)
+        image[y - 44 : y + 44, x - 42 : x + 42] = face
     return image
+
+
+@functools.cache
+def _pedal(label: str, *, is_down: bool) -> Array:
+    face = np.full((88, 84, 3), _RIM, np.uint8)
+    face[4:-4, 4:-4] = _FACE
+    write(face, label, (42, 30), 18)
+    cv2.circle(face, (42, 64), 9, YELLOW if is_down else _RIM, -1)
+    return face
 
 
 def _on_dial(level: float, radius: float) -> tuple[int, int]:

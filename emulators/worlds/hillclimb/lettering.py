@@ -10,30 +10,37 @@ from rollcast.shared.records import Array
 
 WHITE, YELLOW = (255, 255, 255), (255, 214, 40)
 _OUTLINE = (24, 20, 16)
+_MARGIN = 4
 
 
 def write(image: Array, text: str, at: tuple[int, int], size: int, colour: Colour = WHITE) -> None:
     """Centred on `at`. It must fit in the image."""
-    rgba = _lettered(text, size, colour)
-    height, width = rgba.shape[:2]
+    glyphs = [_glyph(character, size) for character in text]
+    lefts = np.cumsum([0, *(advance for advance, _ in glyphs)])
+    masks = np.zeros((2, size + 2 * _MARGIN, lefts[-1] + 2 * _MARGIN), np.float32)
+    for left, (_, own) in zip(lefts, glyphs, strict=False):
+        covered = masks[..., left : left + own.shape[2]]
+        np.maximum(covered, own, out=covered)
+
+    height, width = masks.shape[1:]
     left, top = at[0] - width // 2, at[1] - height // 2
     under = image[top : top + height, left : left + width]
-    under[:] = under + (rgba[..., :3] - under) * (rgba[..., 3:] / 255)
+    for mask, paint in zip(masks, (_OUTLINE, colour), strict=True):
+        under[:] = under + (np.float32(paint) - under) * mask[..., None]
 
 
 def grouped(number: int) -> str:
     return f"{number:,}".replace(",", " ")
 
 
-@functools.lru_cache(maxsize=64)
-def _lettered(text: str, size: int, colour: Colour) -> Array:
-    font = _font(size)
-    canvas = Image.new("RGBA", (int(font.getlength(text)) + 8, size + 8), (*_OUTLINE, 0))
-    draw, centre = ImageDraw.Draw(canvas), (canvas.width / 2, canvas.height / 2)
-    draw.text(centre, text, _OUTLINE, font, "mm", stroke_width=2)
+@functools.cache
+def _glyph(character: str, size: int) -> tuple[int, Array]:
+    """Its width, and the masks of its outline and of its fill."""
+    font = ImageFont.load_default(size)
+    advance = round(font.getlength(character))
+    outline, fill = (Image.new("L", (advance + 2 * _MARGIN, size + 2 * _MARGIN)) for _ in range(2))
+    middle = outline.height / 2
+    ImageDraw.Draw(outline).text((_MARGIN, middle), character, 255, font, "lm", stroke_width=2)
     for nudge in (0, 0.7):  # there is no bold face
-        draw.text((centre[0] + nudge, centre[1]), text, colour, font, "mm")
-    return np.asarray(canvas, np.float32)
-
-
-_font = functools.cache(ImageFont.load_default)
+        ImageDraw.Draw(fill).text((_MARGIN + nudge, middle), character, 255, font, "lm")
+    return advance, np.array([outline, fill], np.float32) / 255

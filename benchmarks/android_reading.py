@@ -1,0 +1,69 @@
+"""Reads the distance from a virtual device's H.264, through adb, against what the game drew."""
+
+import argparse
+import asyncio
+import contextlib
+import threading
+
+from benchmarks.harness import machine
+from rollcast.emulators.android.device.adb import Adb
+from rollcast.emulators.android.device.scrcpy import Scrcpy
+from rollcast.emulators.android.device.server import PrivateAdbServer
+from rollcast.emulators.android.virtual.daemon import Daemon
+from rollcast.emulators.android.virtual.options import Options
+from rollcast.emulators.android.virtual.phone import Phone
+from rollcast.emulators.android.vision.sight import Sight
+from rollcast.emulators.worlds.hillclimb import hud
+from rollcast.emulators.worlds.hillclimb.race import Race
+from rollcast.shared.games import files
+from rollcast.shared.records import Array
+
+
+class Driven(Phone):
+    """Each frame is one step of a careful drive, so that the numbers run into the thousands."""
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self.race, self.drawn = Race(1_000), []
+
+    def screen(self) -> Array:
+        if self.race.outcome or self.race.seconds > 200:
+            self.race = Race(len(self.drawn))
+        race, body = self.race, self.race.chassis
+        coming = body.angle + body.angular_velocity / 4
+        levelling = -1 if coming > 0.2 else int(coming < -0.2)
+        race.advance(0.066, levelling if race.is_airborne else int(body.velocity.length < 10))
+        self.drawn.append((int(race.distance), race.fuel))
+        return hud.draw(race)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--frames", type=int, default=10_000)
+    frames = parser.parse_args().frames
+
+    print(machine())
+    phone, loop = Driven(Options(fps=150)), asyncio.new_event_loop()
+    serial = loop.run_until_complete(Daemon(phone).listen())
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    sight = Sight(files.load("hillclimb"))
+    right = wrong = recognised = 0
+    fuel_error = 0.0
+    with contextlib.closing(PrivateAdbServer()) as server:
+        (adb := Adb(server, serial)).connect()
+        with contextlib.closing(Scrcpy(adb, max_fps=150)) as video:
+            for number in range(frames):
+                image = video.next().pixels()
+                (distance, fuel), read = phone.drawn[number], sight.read("distance", image)
+                if read.confidence >= sight.profile.readouts["distance"].confidence:
+                    right += read.value == distance
+                    wrong += read.value != distance
+                recognised += sight.view(image).screen == "racing"
+                fuel_error += abs((sight.read("fuel", image).value or 0) - fuel) / frames
+    print(f"{frames:,} frames, up to {max(d for d, _ in phone.drawn[:frames]):,} m")
+    print(f"Right and reliable: {right / frames:.2%}. Wrong but reliable: {wrong} frames.")
+    print(f"Taken for a race: {recognised / frames:.2%}. Mean error of the fuel: {fuel_error:.3f}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,178 @@
+"""A pool of virtual devices, through real adb, as they misbehave."""
+
+import asyncio
+import contextlib
+import sys
+import time
+
+import numpy as np
+
+from rollcast.emulators.android import attendant
+from rollcast.emulators.android.device_pool import DevicePool
+from rollcast.emulators.android.game import Game
+from rollcast.emulators.pool import Kind
+from rollcast.shared.config import layers
+from tests.devices import hillclimb, tell
+from tests.lab import PATIENCE, free_port
+
+NOTHING, GAS = 0, 1
+
+
+class Play:
+    def __init__(self, pool, frames):
+        self.pool, self.frames = pool, frames
+        self.action = NOTHING
+        self.timesteps = []
+
+    def status(self, slot=0):
+        return self.pool.held()[slot]
+
+    async def until(self, condition):
+        give_up = time.monotonic() + PATIENCE
+        while not condition():
+            assert time.monotonic() < give_up, self.pool.held()
+            for steps in await self.pool.poll():
+                self.timesteps.append(steps)
+                waiting = steps.slots[steps.kinds < Kind.TERMINATED]
+                self.pool.send(waiting, np.full(len(waiting), self.action))
+
+    async def steps(self, count, slot=0):
+        wanted = self.status(slot).steps + count
+        await self.until(lambda: self.status(slot).steps >= wanted)
+
+    @property
+    def kinds(self):
+        return [kind for steps in self.timesteps for kind in steps.kinds]
+
+
+@contextlib.asynccontextmanager
+async def playing(rack, folder, serials, *edits, **settings):
+    android = {"profile": str(folder), "devices": serials, "adb": rack.server.address} | settings
+    config = layers.resolve(layers.flatten({"env": {"id": "android"}, "android": android}))
+    game, frames = Game(hillclimb(folder, *edits), config), []
+    pool = DevicePool(game, config.android, len(serials), 0, lambda *frame: frames.append(frame))
+    try:
+        pool.hold(serials)
+        yield Play(pool, frames)
+    finally:
+        await pool.close()
+
+
+def test_it_finds_its_way_to_play_and_a_crash_terminates_with_its_penalty(rack, tmp_path):
+    async def main():
+        async with playing(rack, tmp_path, [rack.device().serial]) as play:
+            play.action = GAS
+            await play.until(lambda: any(steps.rewards[0] == -5 for steps in play.timesteps))
+            last = play.timesteps[-1]
+            assert last.kinds[0] == Kind.TERMINATED
+            assert last.figures[0]["distance"] > 20
+            await play.until(lambda: play.kinds[-1] == Kind.FIRST)
+            assert play.timesteps[-1].observations["observation['signals']"][0, 1] < 0.005
+
+    asyncio.run(main())
+
+
+def test_a_pause_and_an_exit_release_every_touch_and_play_starts_afresh(rack, tmp_path):
+    async def main():
+        fingers = rack.fingers(adb := rack.device())
+        async with playing(rack, tmp_path, [adb.serial]) as play:
+            play.action = GAS
+            await play.until(lambda: fingers() == [(750, 430)])
+            play.pool.pause()
+            while fingers() or play.status().activity != "paused":
+                await asyncio.sleep(0.05)
+            begun = play.kinds.count(Kind.FIRST)
+            await play.until(lambda: play.kinds.count(Kind.FIRST) > begun)
+            assert play.timesteps[-1].observations["observation['signals']"][0, 1] == 0
+            await play.until(lambda: fingers() == [(750, 430)])
+        while fingers():
+            await asyncio.sleep(0.05)
+
+    asyncio.run(asyncio.wait_for(main(), PATIENCE))
+
+
+def test_a_device_recovers_from_each_fault_and_holds_up_no_other(rack, tmp_path):
+    async def main():
+        faulty, healthy = rack.device(), rack.device()
+        async with playing(rack, tmp_path, [faulty.serial, healthy.serial]) as play:
+            await play.steps(2)
+            for fault, remedy in [
+                ("drop", "reconnections"),
+                ("quit", "game_restarts"),
+                ("freeze", "game_restarts"),
+            ]:
+                before = getattr(play.status(), remedy)
+                tell(faulty, f"fault {fault}")
+                await play.until(lambda r=remedy, b=before: getattr(play.status(), r) > b)
+                await play.steps(2)
+            tell(faulty, "fault offline 1000")
+            await play.until(lambda: play.status().activity == "recovering")
+            await play.steps(10, slot=1)
+            assert play.status().activity != "playing"
+
+    asyncio.run(main())
+
+
+def test_an_unknown_screen_is_saved_and_left_alone_until_a_person_clears_it(rack, tmp_path):
+    async def main():
+        fingers = rack.fingers(adb := rack.device())
+        async with playing(rack, tmp_path, [adb.serial]) as play:
+            play.action = GAS
+            await play.until(fingers)
+            tell(adb, "fault verify")
+            await play.until(lambda: play.status().parked and play.frames)
+            assert play.status().parked == "it shows an unknown screen"
+            assert (adb.serial, "parked", b"\x89PNG") in [
+                (n, w, png[:4]) for n, w, png in play.frames
+            ]
+            assert Kind.TERMINATED not in play.kinds
+
+            before = play.status()
+            await play.until(lambda: fingers() or play.status().frames > before.frames + 45)
+            assert not fingers()
+            assert (play.status().steps, play.status().parked) == (before.steps, before.parked)
+            assert play.status().game_restarts == before.game_restarts
+            tell(adb, "input tap 400 260")
+            await play.steps(2)
+            assert not play.status().parked
+
+    asyncio.run(main())
+
+
+def test_a_dead_device_gets_the_users_command_once_and_is_parked_until_it_is_back(
+    rack, tmp_path, monkeypatch
+):
+    for name in ("RECONNECT_SECONDS", "BOOT_SECONDS", "PARKED_SECONDS"):
+        monkeypatch.setattr(attendant, name, 0.1)
+    port, said = free_port(), tmp_path / "said"
+    program = f"import sys; print(sys.argv[1:], file=open({str(said)!r}, 'a'))"
+    command = [sys.executable, "-c", program, "{serial}", "redroid-{number}; {port}"]
+
+    async def main():
+        async with playing(rack, tmp_path, [f"127.0.0.1:{port}"], restart_command=command) as play:
+            await play.until(lambda: play.status().parked)
+            assert "refused" in play.status().parked
+            rack.device(port=port)
+            await play.steps(1)
+            assert not play.status().parked
+
+    asyncio.run(main())
+    assert said.read_text() == f"['127.0.0.1:{port}', 'redroid-0; {port}']\n"
+
+
+def test_slow_capture_misses_deadlines_with_a_warning_and_misreadings_are_kept(
+    rack, tmp_path, caplog
+):
+    edits = [("max_steps = 3000", "max_steps = 21"), ("[245, 425, 110, 25]", "[245, 5, 110, 25]")]
+
+    async def main():
+        serial = rack.device(screencap_seconds=0.15).serial
+        async with playing(rack, tmp_path, [serial], *edits, capture="raw") as play:
+            await play.until(lambda: Kind.TRUNCATED in play.kinds)
+            assert play.kinds[-22:] == [Kind.FIRST, *[Kind.MIDDLE] * 20, Kind.TRUNCATED]
+            assert play.status().missed_deadlines >= 5
+            assert play.status().unreliable_readings >= 21
+            assert play.frames[0][:2] == (serial, "unreadable-distance")
+
+    asyncio.run(main())
+    assert "raw capture cannot keep the period" in caplog.text

@@ -1,0 +1,38 @@
+"""The decisions of a real-time step, and of recovery, on a clock that the tests set."""
+
+import numpy as np
+import pytest
+
+from rollcast.emulators.android.recovery import Ladder
+from rollcast.emulators.android.timing import Metronome, Stillness
+
+
+def test_a_late_step_is_made_up_and_a_missed_one_is_counted_but_not_chased():
+    metronome = Metronome(0.1, now=0)
+    seen = [
+        (metronome.tick(now, 0), round(metronome.due, 3)) for now in (0.1, 0.28, 0.3, 0.75, 0.85)
+    ]
+    assert seen == [(False, 0.2), (False, 0.3), (False, 0.4), (True, 0.85), (False, 0.95)]
+
+
+@pytest.mark.parametrize(("frame_seconds", "missed"), [(1 / 15, 0), (0.3, 1_000)])
+def test_frames_miss_deadlines_only_if_they_are_really_slower(frame_seconds, missed):
+    metronome = Metronome(0.066, now=0)
+    arrivals = frame_seconds * np.arange(1, 1_001)
+    assert sum(metronome.tick(now, max(0, now - metronome.due)) for now in arrivals) == missed
+
+
+def test_flicker_is_stillness_and_a_slow_drift_is_not():
+    picture = np.full((120, 200, 3), 100, np.uint8)
+    stillness = Stillness(picture, now=0)
+    assert [stillness.seconds(picture + 10 * n, now=n) for n in (1, 2, 3, 4)] == [1, 2, 0, 1]
+
+
+def test_remedies_grow_stronger_until_one_works():
+    ladder = Ladder(can_restart_device=True)
+    remedies = ["reconnect", "restart the game", "restart the device", "park", "park"]
+    assert [ladder.failed() for _ in remedies] == remedies
+    ladder.worked()
+    assert ladder.failed() == "reconnect"
+    ladder = Ladder(can_restart_device=False)
+    assert [ladder.failed() for _ in range(3)] == ["reconnect", "restart the game", "park"]
