@@ -45,8 +45,10 @@ class ScreenModel:
         # Plain colour must not be enough, or grass would pass for a green button.
         shapes = steady & (contrast.max(axis=2) > _DETAIL)
         self._masks = [mask.astype(np.uint8) for mask in (steady, shapes) if mask.any()]
-        self._low = (low.astype(int) - _TOLERANCE).clip(0).astype(np.uint8)
-        self._high = (high.astype(int) + _TOLERANCE).clip(0, 255).astype(np.uint8)
+        # At another resolution an edge falls a little differently.
+        slack = _TOLERANCE + contrast.astype(int) // 4
+        self._low = (low - slack).clip(0).astype(np.uint8)
+        self._high = (high + slack).clip(0, 255).astype(np.uint8)
 
     def match(self, small: Array) -> float:
         """The share of its steady pixels that agree, or of its shapes if that is less."""
