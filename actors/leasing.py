@@ -21,11 +21,16 @@ LEASE_SECONDS = wire.SILENCE_SECONDS - 2 * wire.BEAT_SECONDS
 _MAX_UNSENT_FRAMES = 16
 
 
+class _ProfileChanged(Exception):
+    pass
+
+
 @contextlib.asynccontextmanager
 async def leased_pool(link: Link, size: int, seed: int) -> AsyncIterator[DevicePool]:
+    """Its block ends early if the broker comes back with another profile."""
     config = link.config
     profile = (await link.ask(wire.FetchGame(), wire.Game)).profile
-    game = await asyncio.to_thread(Game, profile, config)
+    game = await asyncio.to_thread(Game, profile, config, is_training=link.role == "actor")
     await link.declare(game.spec)
     unsent: deque[wire.SaveFrame] = deque(maxlen=_MAX_UNSENT_FRAMES)
 
@@ -40,7 +45,7 @@ async def leased_pool(link: Link, size: int, seed: int) -> AsyncIterator[DeviceP
 
     async def attend() -> None:
         try:
-            await first_of(_renew_leases(link, pool), send_frames())
+            await first_of(_renew_leases(link, pool, profile.digest()), send_frames())
         except Exception as error:
             pool.fail(error)
 
@@ -48,20 +53,24 @@ async def leased_pool(link: Link, size: int, seed: int) -> AsyncIterator[DeviceP
     attending = asyncio.create_task(attend())
     try:
         yield pool
+    except _ProfileChanged:
+        log.info("The game's profile has changed. Starting afresh.")
     finally:
         attending.cancel()
         await pool.close()
 
 
-async def _renew_leases(link: Link, pool: DevicePool) -> None:
+async def _renew_leases(link: Link, pool: DevicePool, digest: str) -> None:
     while True:
         held = pool.held()
         try:
             async with asyncio.timeout(LEASE_SECONDS):
-                names = (await link.ask(wire.AskDevices(held=held), wire.Devices)).names
+                leased = await link.ask(wire.AskDevices(held=held), wire.Devices)
         except TimeoutError:
-            names = []
-        if set(names) - {device.name for device in held}:
-            log.info("Leased %s.", ", ".join(names))
-        pool.hold(names)
+            leased = wire.Devices(names=[], digest=digest)
+        if leased.digest != digest:
+            raise _ProfileChanged
+        if set(leased.names) - {device.name for device in held}:
+            log.info("Leased %s.", ", ".join(leased.names))
+        pool.hold(leased.names, leased.parked)
         await asyncio.sleep(wire.BEAT_SECONDS)

@@ -104,7 +104,9 @@ def _devices(run: Run, member: Member, request: wire.AskDevices, now: float) -> 
         raise Malformed("a member says Hello with its spec before it asks for devices")
     actors = [each for each in run.members if each.role == "actor" and each.hello.spec]
     borrowers = [each for each in run.members if each in run.evaluations.at_work]
-    return wire.Devices(names=run.leases.renew(member, request.held, actors, borrowers, now))
+    names = run.leases.renew(member, request.held, actors, borrowers, now)
+    parked = {name: why for name in names if (why := run.leases.devices[name].parked)}
+    return wire.Devices(names=names, parked=parked, digest=run.game_digest)
 
 
 def _evaluation(run: Run, evaluator: Member) -> wire.Policies | None:

@@ -52,6 +52,7 @@ class Run:
         spec = self.identity.spec
         initial = admit(directory, config, spec)
         self.game = game_for(directory, config)
+        self.game_digest = self.game.digest() if self.game else ""
         checkpoint = directory.checkpoints.latest()
         self.store = Store.load(directory.replay, config, spec)
         self.ledger = self.store.ledger

@@ -22,7 +22,7 @@ def game_of(profile: GameFiles, config: Config) -> "Game":
     require_android()
     from rollcast.emulators.android.game import Game
 
-    return Game(profile, config)
+    return Game(profile, config, is_training=False)
 
 
 def require_android() -> None:

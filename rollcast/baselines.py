@@ -52,7 +52,9 @@ class HillClimb:
         if self._escape > _RUN_UP_STEPS:
             return _BRAKE
         behind, ahead = max(0, columns.min() - 1), columns.max() + 1
-        slope = math.atan2((ground[behind] - ground[ahead]) * _PIXEL[1], (ahead - behind) * _PIXEL[0])
+        slope = math.atan2(
+            (ground[behind] - ground[ahead]) * _PIXEL[1], (ahead - behind) * _PIXEL[0]
+        )
         is_rearing = self._tilt - slope > 2 * _LEVEL
         return _NOTHING if is_rearing and slope < _STEEP else _GAS
 

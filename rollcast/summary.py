@@ -41,8 +41,8 @@ def of_status(status: Status) -> str:
         for each in status.members
     ]
     heading = ("NAME", "ROLE", "HOST", "PID", "WEIGHTS", "BUSY", "DEVICE")
-    tables = [rows, [heading, *members], *([_devices(status)] if status.devices else [])]
-    return "\n\n".join(map(aligned, tables))
+    devices = f"\n\n{aligned(_devices(status))}" if status.devices else ""
+    return f"{aligned(rows)}\n\n{aligned([heading, *members])}{devices}"
 
 
 def _devices(status: Status) -> list[tuple[str, ...]]:

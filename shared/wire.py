@@ -155,6 +155,8 @@ class Devices(Message):
     """Those that the member is to hold from now on."""
 
     names: list[Name]
+    parked: dict[Name, Text] = {}  # why, for those of them that are
+    digest: str  # of the profile, which a restarted broker may have read anew
 
 
 class SaveFrame(Message):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import csv
+import io
 import json
 import os
 import shutil
@@ -16,7 +17,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from rollcast import control
+from rollcast import cli, control
 from rollcast.shared.errors import RollcastError
 
 ROOT = Path(__file__).parent.parent
@@ -123,6 +124,19 @@ class Lab:
     def json(self, *arguments):
         command = [sys.executable, "-P", "-m", "rollcast", *map(str, arguments)]
         return json.loads(subprocess.check_output(command, cwd=self.folder, env=self._environment))
+
+    def call(self, *arguments, code=0):
+        """In this process, for a quick command whose time would be mostly imports."""
+        said = io.StringIO()
+        with (
+            contextlib.chdir(self.folder),
+            contextlib.redirect_stdout(said),
+            contextlib.redirect_stderr(said),
+            pytest.raises(SystemExit) as exit_,
+        ):
+            cli.main([str(word) for word in arguments])
+        assert (exit_.value.code or 0) == code, said.getvalue()
+        return said.getvalue()
 
     def train(self, env, steps, settings=None, *flags, command="train", base=SMALL, **options):
         """A name that is not a Gymnasium id is one of tests/envs.py."""

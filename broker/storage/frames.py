@@ -7,12 +7,12 @@ from pathlib import Path
 from rollcast.broker.storage.files import write_atomically
 
 MAX_BYTES = 32 << 20
-_KEPT = 50  # of screens that parked a device, and as many of any other kind
+_KEPT = 50  # of each kind
 
 
 def save_frame(folder: Path, device: str, why: str, png: bytes) -> Path:
     """The oldest make room."""
-    kind = folder / ("parked" if why == "parked" else "unreadable")
+    kind = folder / (why if why in ("parked", "failed") else "unreadable")
     kind.mkdir(parents=True, exist_ok=True)
     # The names come from a peer, and must stay one plain file name.
     stem = re.sub(r"[^A-Za-z0-9_-]", "_", f"{time.strftime('%Y%m%d-%H%M%S')}-{device}-{why}")

@@ -13,6 +13,7 @@ from rollcast.emulators.android.game import Game
 from rollcast.emulators.android.navigator import Navigator, NeedsPerson
 from rollcast.emulators.android.recovery import Ladder, Remedy
 from rollcast.emulators.android.seat import Patience, Seat
+from rollcast.emulators.android.timing import Stillness
 from rollcast.emulators.android.vision.sight import View
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.records import printable
@@ -24,6 +25,7 @@ RECONNECT_SECONDS = 20.0
 BOOT_SECONDS = 180.0
 PARKED_SECONDS = 10.0  # between tries of a device that nothing has helped
 _RETRY_SECONDS = 1.0
+_MAX_LAUNCHES = 5
 
 
 class Attendant:
@@ -42,7 +44,10 @@ class Attendant:
         self._fleet, self._patience, self._keep_frame = fleet, patience, keep_frame
         self._ladder = Ladder(can_restart_device=fleet.can_restart)
         self._remedy: Remedy | None = None
-        self._awaits_person = False
+        self._awaits_person = status.parked is not None  # as its last holder found it
+        self._parked_on: View | None = None
+        self._booting_until = 0.0
+        self._launches = 0  # since it last worked
         self._at: tuple[Seat, Navigator] | None = None
         self._earlier_frames = 0
 
@@ -56,7 +61,7 @@ class Attendant:
         while True:
             try:
                 self._apply_remedy()
-                seat, navigator = self._seated(RECONNECT_SECONDS)
+                seat, navigator = self._seated()
                 if self._awaits_person:
                     self._watch(seat)
                 self._status.activity = "navigating"
@@ -72,10 +77,12 @@ class Attendant:
         """It is dealt with on the next way to play."""
         self.release()
         if isinstance(trouble, NeedsPerson):
-            self._awaits_person = True
+            self._awaits_person, self._parked_on = True, trouble.view
             self._keep_frame("parked", trouble.view.image)
             self._park(f"it shows {trouble}")
             return
+        if self._at and (view := self._at[0].last_view) and not self._awaits_person:
+            self._keep_frame("failed", view.image)
         self.close()
         if self._awaits_person:  # a restart would be a way round that screen
             self._remedy = "park"
@@ -88,6 +95,7 @@ class Attendant:
 
     def worked(self) -> None:
         self._ladder.worked()
+        self._launches = 0
 
     def release(self) -> None:
         if self._at:
@@ -99,24 +107,24 @@ class Attendant:
             at[0].device.close()
 
     def _apply_remedy(self) -> None:
-        remedy, self._remedy = self._remedy, None
-        if remedy is None:
+        """One that is interrupted is taken up again."""
+        if self._remedy is None:
             return
         self._status.activity = "recovering"
-        if remedy == "park":
+        if self._remedy == "park":
             self._patience.wait(PARKED_SECONDS)
-        elif remedy == "restart the device":
+        elif self._remedy == "restart the device":
             self._status.restarts += 1
             self._fleet.restart(self._status.name)
-        _, navigator = self._seated(
-            BOOT_SECONDS if remedy == "restart the device" else RECONNECT_SECONDS
-        )
+            self._remedy, self._booting_until = "reconnect", time.monotonic() + BOOT_SECONDS
+        _, navigator = self._seated()
         self._status.reconnections += 1
-        if remedy == "restart the game":
+        if self._remedy == "restart the game":
             navigator.restart_game()
+        self._remedy = None
 
-    def _seated(self, seconds: float) -> tuple[Seat, Navigator]:
-        give_up = time.monotonic() + seconds
+    def _seated(self) -> tuple[Seat, Navigator]:
+        give_up = max(time.monotonic() + RECONNECT_SECONDS, self._booting_until)
         while self._at is None:
             try:
                 adb = self._fleet.reach(self._status.name)
@@ -141,10 +149,15 @@ class Attendant:
 
     def _watch(self, seat: Seat) -> None:
         """Hands off, until a person has brought up a known screen or closed the game."""
-        screens = self._game.profile.screens
+        screens, play = self._game.profile.screens, self._game.profile.play.screen
+        parked_on = self._parked_on or seat.look()
+        stillness = Stillness(parked_on.small, 0)
         while True:
             view = seat.look()
-            is_cleared = not screens[view.screen].park if view.screen else seat.has_quit(view)
+            if view.screen == play == parked_on.screen:  # it was covered
+                is_cleared = not stillness.seconds(view.small, time.monotonic())
+            else:
+                is_cleared = not screens[view.screen].park if view.screen else seat.has_quit(view)
             if is_cleared:
                 self._awaits_person = False
                 self._unpark()
@@ -163,4 +176,8 @@ class Attendant:
         self._status.parked = None
 
     def _count_restart(self) -> None:
+        self._launches += 1
+        if self._launches > _MAX_LAUNCHES:
+            self._launches = 0
+            raise DeviceError("the game keeps quitting")
         self._status.game_restarts += 1

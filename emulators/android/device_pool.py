@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
 import numpy as np
@@ -21,7 +21,7 @@ from rollcast.shared.spec import DEFAULT_POLICY
 from rollcast.shared.status import DeviceStatus
 
 _POLL_SECONDS = 0.2
-_CLOSING_SECONDS = 1.0
+_CLOSING_SECONDS = 1.5
 _KEEPING_SECONDS = 30.0  # between saved frames, for each device and reason
 
 SaveFrame = Callable[[str, str, bytes], None]  # the device, why, and a PNG
@@ -46,8 +46,11 @@ class DevicePool:
         self._failure: BaseException | None = None
         self._kept_at: dict[tuple[str, str], float] = {}
 
-    def hold(self, names: Collection[str]) -> None:
-        """Take up these devices as far as there are free slots, and let go of the others."""
+    def hold(self, names: Collection[str], parked: Mapping[str, str] | None = None) -> None:
+        """Take up these devices as far as there are free slots, and let go of the others.
+
+        `parked` has the reason for each that an earlier holder left waiting for a person.
+        """
         for name, (_, driver) in self._drivers.items():
             if name not in names:
                 driver.stop()
@@ -55,7 +58,8 @@ class DevicePool:
         free = (slot for slot in range(self.size) if slot not in taken)
         for name, slot in zip([n for n in names if n not in self._drivers], free, strict=False):
             deliver, keep = partial(self._from_thread, self._take, slot), partial(self._keep, name)
-            driver = Driver(name, self._game, self._settings, self._fleet, deliver, keep)
+            why = (parked or {}).get(name)
+            driver = Driver(name, why, self._game, self._settings, self._fleet, deliver, keep)
             self._drivers[name] = slot, driver
 
     def held(self) -> list[DeviceStatus]:

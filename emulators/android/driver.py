@@ -23,6 +23,7 @@ from rollcast.shared.status import DeviceStatus
 log = logging.getLogger(__name__)
 
 _ACTION_SECONDS = 2.0  # after which no finger is left down for an actor that is stuck
+_WORKING_SECONDS = 10.0  # of play, after which a remedy is taken to have helped
 _GLANCE_SECONDS = 0.05
 _PACE_STEPS = 20
 
@@ -39,6 +40,7 @@ class Driver:
     def __init__(
         self,
         name: str,
+        parked: str | None,
         game: Game,
         settings: AndroidSettings,
         fleet: Fleet,
@@ -47,7 +49,7 @@ class Driver:
     ) -> None:
         self._game, self._fleet = game, fleet
         self._deliver, self._keep_frame = deliver, keep_frame
-        self._status = DeviceStatus(name=name, activity="connecting")
+        self._status = DeviceStatus(name=name, activity="connecting", parked=parked)
         self._patience = Patience()
         self._attendant = Attendant(self._status, game, settings, fleet, self._patience, keep_frame)
         self._may_play = threading.Event()
@@ -100,11 +102,11 @@ class Driver:
         seat, view = self._attendant.to_play(is_ending=is_ending)
         self._status.activity = "playing"
         episode = Episode(self._game, seat, view, self._status, self._keep_frame)
-        step, play = episode.first, self._game.profile.play
+        step, proof = episode.first, max(_WORKING_SECONDS, 3 * episode.frozen_after)
         while step.kind < Kind.TERMINATED:
             episode.act(self._action_for(step))
             step = episode.next()
-            if step.kind >= Kind.TERMINATED or episode.seconds > 3 * play.frozen_after:
+            if step.kind >= Kind.TERMINATED or episode.seconds > proof:
                 self._attendant.worked()
             if episode.attempt.steps == _PACE_STEPS:
                 self._check_pace(episode.seconds / _PACE_STEPS, seat.device.method)
@@ -119,6 +121,7 @@ class Driver:
             with contextlib.suppress(queue.Empty):
                 return turn.answer.get(timeout=_GLANCE_SECONDS)
             self._patience.wait()
+        self._may_play.clear()  # its lease may be lapsing too, so wait for the actor to be back
         raise CutShort
 
     def _check_pace(self, seconds: float, method: str) -> None:

@@ -42,6 +42,7 @@ class Episode:
         self._began = now = time.monotonic()
         self._metronome = Metronome(game.profile.play.period, now)
         self._stillness = Stillness(view.small, now)
+        self.frozen_after = game.profile.play.frozen_after
         self.attempt = Attempt(game.task, seat.sight.readings(view), now)
         self.first = self._step(Kind.FIRST, 0, view)
 
@@ -68,8 +69,10 @@ class Episode:
                 return self._step(Kind.TERMINATED, attempt.reward_on(view.screen), view)
             raise CutShort
 
-        now, frozen_after = time.monotonic(), self._profile.play.frozen_after
-        if frozen_after and self._stillness.seconds(view.small, now) > frozen_after:
+        now = time.monotonic()
+        if self.frozen_after and self._stillness.seconds(view.small, now) > self.frozen_after:
+            if self._stillness.came_with_a_jump:
+                raise NeedsPerson(view, "something unknown over the game")
             raise DeviceError("the picture has frozen")
         reward = attempt.advance(view.image, seat.sight.readings(view), now)
         self._note_readings(view)

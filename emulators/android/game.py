@@ -1,5 +1,6 @@
 """A game that is ready to be played: its task, and the sight to see it with."""
 
+import math
 import shlex
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from rollcast.shared.spec import DEFAULT_POLICY, Spec
 
 
 class Game:
-    def __init__(self, files: GameFiles, config: Config) -> None:
-        self.task, self.sight = Task(files), Sight(files)
+    def __init__(self, files: GameFiles, config: Config, *, is_training: bool = True) -> None:
+        limit = math.inf if is_training else config.eval.max_episode_steps
+        self.task, self.sight = Task(files, limit), Sight(files)
         self.profile = self.task.profile
         if lacks := self.sight.missing():
             raise UserError(uncalibrated(files, lacks))

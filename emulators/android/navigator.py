@@ -13,8 +13,9 @@ _MAX_SCREENS = 60  # on the way to play; any more, and it is going in circles
 
 
 class NeedsPerson(Exception):
-    def __init__(self, view: View) -> None:
-        super().__init__(f"the screen {view.screen}" if view.screen else "an unknown screen")
+    def __init__(self, view: View, what: str | None = None) -> None:
+        named = f"the screen {view.screen}" if view.screen else "an unknown screen"
+        super().__init__(what or named)
         self.view = view
 
 
@@ -50,19 +51,23 @@ class Navigator:
             view, now = seat.look(), time.monotonic()
             if view.screen and view.screen == before:
                 if self._profile.screens[view.screen].park:
-                    raise NeedsPerson(view)
+                    raise self._for_a_person(view)
                 return view
             before, lost_since = view.screen, lost_since or now
             is_overdue = now - lost_since > navigation.unknown_after
             if (is_overdue or view.is_turned) and not (view.screen or self._is_launching):
-                if not seat.has_quit(view):
-                    raise NeedsPerson(view)
-                if has_launched:
-                    self._launching_until = 0.0
-                    raise DeviceError("the game does not start")
-                self.restart_game()
-                has_launched = True
+                if seat.has_quit(view):
+                    if has_launched:
+                        raise DeviceError("the game does not start")
+                    self.restart_game()
+                    has_launched = True
+                elif is_overdue:
+                    raise self._for_a_person(view)
             seat.wait(0 if view.screen else _GLANCE_SECONDS)
+
+    def _for_a_person(self, view: View) -> NeedsPerson:
+        self._launching_until = 0.0
+        return NeedsPerson(view)
 
     @property
     def _is_launching(self) -> bool:

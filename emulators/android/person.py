@@ -36,7 +36,7 @@ class Hands:
                 "Record on a phone or on Android Studio's emulator"
             )
         self._fingers = [getevent.Fingers(screen) for screen in screens]
-        self._command = adb.start("getevent -t")
+        self._command = adb.start("getevent -t", on_terminal=True)  # or it may buffer its lines
         self._failure: DeviceError | None = None
         self.close = self._command.close
         threading.Thread(target=self._follow, daemon=True).start()

@@ -44,6 +44,7 @@ class Navigation(Section):
 class Screen(Section):
     regions: tuple[Region, ...] = ()
     match: Real = Field(default=0.9, gt=0, le=1)
+    samples: Whole = Field(default=1, ge=1, le=100)
     taps: tuple[str, ...] = ()
     wait: Seconds = 1
     ends: bool = False

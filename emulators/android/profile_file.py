@@ -38,7 +38,9 @@ def function_of(files: GameFiles, path: str, key: str) -> Callable[..., Any]:
 def _explain(error: ValidationError) -> str:
     # A misspelt key also leaves one missing, and is the better thing to report.
     problem = max(error.errors(), key=lambda each: each["type"] == "extra_forbidden")
-    key = ".".join(str(part) for part in problem["loc"] if isinstance(part, str) and part != "[key]")
+    key = ".".join(
+        str(part) for part in problem["loc"] if isinstance(part, str) and part != "[key]"
+    )
     message = problem["msg"].removeprefix("Value error, ").replace("Input", "It")
     if problem["type"] == "extra_forbidden":
         schema = Profile.model_json_schema()

@@ -32,12 +32,16 @@ class Seat:
         self.device, self.sight, self.profile = device, sight, sight.profile
         self.wait = patience.wait
         self.frame_arrived = self.frame_waited = 0.0
+        self.last_view: View | None = None
 
     def look(self) -> View:
         asked = time.monotonic()
-        frame = self.device.frame(self.wait)
+        play = self.profile.play
+        # A game that may stand still must not wait long for a frame that scrcpy will never send.
+        frame = self.device.frame(1.0 if play.frozen_after else play.period / 2, self.wait)
         self.frame_arrived, self.frame_waited = frame.arrived, time.monotonic() - asked
-        return self.sight.view(frame.image)
+        self.last_view = self.sight.view(frame.image)
+        return self.last_view
 
     def hold(self, buttons: tuple[str, ...], seconds: float) -> None:
         self.wait()
@@ -53,7 +57,11 @@ class Seat:
         self.device.touch.hold((), 0)
 
     def has_quit(self, view: View) -> bool:
-        return view.is_turned or not system.is_running(self.device.adb, self.profile.package)
+        """Some other app in front of a living game may be asking for a person."""
+        if not system.is_running(self.device.adb, self.profile.package):
+            return True
+        is_at_home = system.is_at_home(self.device.adb)
+        return view.is_turned if is_at_home is None else is_at_home
 
     def restart_game(self) -> None:
         system.restart(self.device.adb, self.profile.package, self.profile.activity)

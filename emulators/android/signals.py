@@ -6,6 +6,7 @@ from typing import NamedTuple
 from rollcast.emulators.android.profile import Readout
 
 _RATE_SECONDS = 0.5  # a whole number of metres changes too coarsely for one step to give a speed
+_CONTRADICTIONS = 3
 
 
 class Reading(NamedTuple):
@@ -23,14 +24,23 @@ class Tracker:
         self._believed_at = self._rose_at = self._now = now
         self._change = 0.0
         self._recent: deque[tuple[float, float]] = deque()
+        self._has_believed = False
+        self._contradictions = 0  # of its `start`
         self.misses = 0  # in a row
 
     def update(self, reading: Reading, now: float) -> None:
         self._now, self._change = now, 0.0
-        if reading.value is not None and self._believes(reading.value, reading.confidence):
+        value = reading.value if reading.confidence >= self._readout.confidence else None
+        if value is not None and not (self._has_believed or self._is_plausible(value)):
+            self._contradictions += 1
+            if self._contradictions == _CONTRADICTIONS:  # play has been joined in the middle
+                self._value = None
+                self._recent.clear()
+        if value is not None and self._is_plausible(value):
+            self._has_believed = True
             if self._recent:  # what an episode starts with is not its doing
-                self._change = reading.value - self._recent[-1][1]
-            self._value, self._believed_at, self.misses = reading.value, now, 0
+                self._change = value - self._recent[-1][1]
+            self._value, self._believed_at, self.misses = value, now, 0
             if self._change > 0:
                 self._rose_at = now
         else:
@@ -51,10 +61,8 @@ class Tracker:
     def is_known(self) -> bool:
         return self._value is not None
 
-    def _believes(self, value: float, confidence: float) -> bool:
+    def _is_plausible(self, value: float) -> bool:
         readout = self._readout
-        if confidence < readout.confidence:
-            return False
         if self._value is None:
             return True
         seconds = max(self._now - self._believed_at, self._period)

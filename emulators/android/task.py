@@ -1,6 +1,8 @@
 """What a profile makes of frames and readings: observations, rewards and an episode's end."""
 
+import math
 from collections.abc import Mapping
+from typing import Any
 
 import cv2
 import numpy as np
@@ -18,8 +20,9 @@ _LIMIT = 10.0  # of a scaled signal
 
 
 class Task:
-    def __init__(self, files: GameFiles) -> None:
+    def __init__(self, files: GameFiles, step_limit: float = math.inf) -> None:
         self.profile = profile = profile_of(files)
+        self.max_steps = min(profile.play.max_steps, step_limit)
         self.functions = {
             term.function: function_of(files, term.function, "reward.function")
             for term in profile.reward
@@ -27,10 +30,10 @@ class Task:
         }
         (width, height), seen = profile.observation.size, profile.observation
         shape = (height, width) if seen.grey else (height, width, 3)
-        parts = {"screen": spaces.Box(0, 255, shape, np.uint8)}
+        parts: dict[str, spaces.Space[Any]] = {"screen": spaces.Box(0, 255, shape, np.uint8)}
         if seen.signals:
             parts["signals"] = spaces.Box(-_LIMIT, _LIMIT, (len(seen.signals),), np.float32)
-        self.observation_space = spaces.Dict(dict(parts))
+        self.observation_space = spaces.Dict(parts)
         self.action_space = spaces.Discrete(max(1, len(profile.actions)))
 
 
@@ -53,7 +56,9 @@ class Attempt:
         self.steps += 1
         self._follow(readings, now)
         self._streaks = [
-            streak + 1 if rule.signal in self._known and rule.holds(self.signals[rule.signal]) else 0
+            (streak + 1) * rule.holds(self.signals[rule.signal])
+            if rule.signal in self._fresh
+            else streak
             for streak, rule in zip(self._streaks, self._profile.termination, strict=True)
         ]
         return sum(term.weight * self._amount(term, frame) for term in self._profile.reward)
@@ -69,7 +74,7 @@ class Attempt:
 
     @property
     def is_out_of_time(self) -> bool:
-        return self.steps >= self._profile.play.max_steps
+        return self.steps >= self._task.max_steps
 
     @property
     def figures(self) -> dict[str, float]:
@@ -91,11 +96,13 @@ class Attempt:
     def _follow(self, readings: Mapping[str, Reading], now: float) -> None:
         self.signals: dict[str, float] = {}
         self._known: set[str] = set()  # a readout that was never read is no empty tank
+        self._fresh: set[str] = set()  # and one misreading that stands is not three
         for name, tracker in self.trackers.items():
             tracker.update(readings[name], now)
             names = [f"{name}{suffix}" for suffix in SIGNAL_SUFFIXES]
             self.signals.update(zip(names, tracker.signals(), strict=True))
             self._known.update(names if tracker.is_known else ())
+            self._fresh.update(() if tracker.misses else names)
 
     def _amount(self, term: Reward, frame: Array) -> float:
         if term.function:

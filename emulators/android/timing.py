@@ -1,12 +1,16 @@
 """Decisions about time in play. They are told the time."""
 
+import math
+
 import cv2
+import numpy as np
 
 from rollcast.shared.records import Array
 
 # Of a period. Frames that come a hair slower than the period then pace the steps themselves.
 _MAX_SLIP = 0.02
 _CHANGE, _CHANGED_NUMBERS = 24, 6  # less than this is the video's own flicker
+_JUMP_SHARE, _JUMP_FACTOR, _SETTLING_SECONDS = 0.12, 2.5, 1.0
 _TOO_SLOW = 1.3  # periods to a frame
 
 
@@ -43,9 +47,21 @@ class Metronome:
 class Stillness:
     def __init__(self, small: Array, now: float) -> None:
         self._picture, self._since = small, now
+        self._usual = 0.0  # the share of the picture that changes at a time
+        self._jumped = -math.inf
 
     def seconds(self, small: Array, now: float) -> float:
         """For how long the picture has not changed."""
-        if (cv2.absdiff(small, self._picture) > _CHANGE).sum() >= _CHANGED_NUMBERS:
+        changed = int(np.count_nonzero(cv2.absdiff(small, self._picture) > _CHANGE))
+        if changed >= _CHANGED_NUMBERS:
+            share = changed / small.size
+            if share > max(_JUMP_SHARE, _JUMP_FACTOR * self._usual):
+                self._jumped = now
+            self._usual += (share - self._usual) / 4
             self._picture, self._since = small, now
         return now - self._since
+
+    @property
+    def came_with_a_jump(self) -> bool:
+        """A game that freezes just stops. Under a dialog it changes much, and then stops."""
+        return self._since - self._jumped < _SETTLING_SECONDS

@@ -111,6 +111,9 @@ class Calibration:
 
     def save(self) -> Sight:
         sight = Sight(self.game)
+        for name in sight.profile.readouts:
+            if any(path.startswith((PROFILE, f"readouts/{name}/")) for path in self._unsaved):
+                sight.reader(name)  # which raises if it cannot be made
         self.game.require_bounded()
         for name in sorted(self._unsaved, key=lambda name: name == PROFILE):  # the profile last
             if name not in self.game.files:

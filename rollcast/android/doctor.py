@@ -1,4 +1,4 @@
-"""Checks a profile and its devices as training would use them, but touches nothing."""
+"""Checks a profile and its devices as training would use them, without touching the game."""
 
 import contextlib
 import time

@@ -22,9 +22,14 @@ def image_at(source: str) -> Array:
     if not source.startswith(DEVICE_PREFIX):
         return pictures.load(Path(source).expanduser())
     try:
-        return screenshot(Adb(AdbServer(), source.removeprefix(DEVICE_PREFIX)))
+        return shown_by(Adb(AdbServer(), source.removeprefix(DEVICE_PREFIX)))
     except DeviceError as error:
         raise UserError(f"{source}: {error}.") from None
+
+
+def shown_by(adb: Adb) -> Array:
+    adb.connect()
+    return screenshot(adb)
 
 
 def region_of(text: str) -> Region:

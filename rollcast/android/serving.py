@@ -19,8 +19,8 @@ def serve(count: int, first: Options) -> None:
     """Each device has the port after the one before, unless the first is 0."""
     if first.port + count - 1 > _MAX_PORT:
         raise UserError(f"--port leaves no room for {count} devices below {_MAX_PORT + 1}.")
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda *_: sys.exit(0))
+    for stop in STOP_SIGNALS:
+        signal.signal(stop, lambda *_: sys.exit(0))
     with contextlib.ExitStack() as running:
         devices = []
         for number in range(count):

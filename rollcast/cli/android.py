@@ -115,9 +115,8 @@ def screenshot(
 ) -> None:
     """Save what each device shows."""
     from rollcast.android import images
-    from rollcast.emulators.android.device import screencap
 
-    shots = _target(game, serials, assignments).on_each(screencap.screenshot)
+    shots = _target(game, serials, assignments).on_each(images.shown_by)
     paths = images.paths_for(out, list(shots), "--out")
     _tell(
         {

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from rollcast.broker.storage.frames import save_frame
@@ -23,10 +23,10 @@ FRAMES = Path("frames")
 async def own_devices(
     game: Game, settings: AndroidSettings, most: int, seed: int
 ) -> AsyncIterator[DevicePool]:
-    names = settings.names[:most]
-    if settings.devices:
-        await asyncio.to_thread(require_reachable, settings, names)
-    pool = DevicePool(game, settings, len(names), seed, save_here)
+    names = (await asyncio.to_thread(_reachable, settings) if settings.devices else settings.names)[
+        :most
+    ]
+    pool = DevicePool(game, settings, len(names), seed, _save_here)
     try:
         pool.hold(names)
         yield pool
@@ -34,16 +34,21 @@ async def own_devices(
         await pool.close()
 
 
-def require_reachable(settings: AndroidSettings, names: tuple[str, ...]) -> None:
-    fleet = ListedFleet(settings)
-    for name in names:
+def _reachable(settings: AndroidSettings) -> Sequence[str]:
+    fleet, problems = ListedFleet(settings), {}
+    for name in settings.devices:
         try:
             fleet.reach(name).connect()
         except DeviceError as error:
-            raise UserError(f"{name}: {error}. Start it, or change android.devices.") from None
+            problems[name] = f"{name}: {error}."
+    if len(problems) == len(settings.devices):
+        raise UserError(f"{problems[settings.devices[0]]} Start it, or change android.devices.")
+    for problem in problems.values():
+        log.warning("%s It is left out.", problem)
+    return [name for name in settings.devices if name not in problems]
 
 
-def save_here(device: str, why: str, png: bytes) -> None:
+def _save_here(device: str, why: str, png: bytes) -> None:
     try:
         log.warning("%s: saved %s.", device, save_frame(FRAMES, device, why, png))
     except OSError as error:

@@ -45,6 +45,7 @@ def episodes_of_a_person(game: Game, settings: AndroidSettings) -> Generator[Arr
             print(f"Play on {name}. Ctrl-C ends the recording.", file=sys.stderr, flush=True)
             while True:
                 episode = Episode(game, seat, _next_start(seat), DeviceStatus(name=name), _ignore)
+                episode.frozen_after = 0  # a person may sit still
                 steps, interruption = _watch(episode, seat, hands)
                 if len(steps) > 1:
                     yield _rows(game, steps)

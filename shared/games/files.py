@@ -1,6 +1,7 @@
 """Finds a game's profile, and holds its files as the broker hands them to actors."""
 
 import difflib
+import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +38,12 @@ class GameFiles(Record):
         except OSError as error:
             raise UserError(f"Cannot read {error.filename}: {error.strerror}.") from None
         return cls(folder=str(folder.absolute()), files=files)
+
+    def digest(self) -> str:
+        whole = hashlib.sha256()
+        for name, data in sorted(self.files.items()):
+            whole.update(f"{name}:{data.size}:".encode(errors="replace") + data.tobytes())
+        return whole.hexdigest()
 
     def require_bounded(self) -> None:
         _require_bounded(self.folder, [data.size for data in self.files.values()])

@@ -51,6 +51,7 @@ class Link:
     ) -> None:
         if name is not None and (not name or printable(name, MAX_NAME_LENGTH) != name):
             raise UserError(f"--name takes 1 to {MAX_NAME_LENGTH} printable characters.")
+        self.role = role
         self.weights_version = 0
         self.meter = Meter()
         self.pulse = wire.Pulse(state="waiting")

@@ -2,11 +2,12 @@
 
 import contextlib
 import re
+import secrets
 import shlex
 from typing import BinaryIO
 
 from rollcast.emulators.android.device.server import AdbServer, as_device_error
-from rollcast.emulators.android.device.shell import LOOP, SERVICE, Command, Result, Shell
+from rollcast.emulators.android.device.shell import LOOP, Command, Result, Shell
 from rollcast.emulators.android.device.stream import PATIENCE, DeviceError, Stream
 
 _PUSH_SECONDS = 60.0
@@ -44,8 +45,8 @@ class Adb:
             on_failure.pop_all()
         return Stream(connection.conn)
 
-    def start(self, line: str) -> Command:
-        return Command(self.open(SERVICE + line))
+    def start(self, line: str, *, on_terminal: bool = False) -> Command:
+        return Command(self.open(f"shell,v2,{'pty' if on_terminal else 'raw'}:{line}"))
 
     def shell(self) -> Shell:
         return Shell(self.start(LOOP))
@@ -64,5 +65,7 @@ class Adb:
         return result.text
 
     def push(self, file: BinaryIO, path: str) -> None:
-        """By the shell, since adbutils' own transfer has no deadline."""
-        self.check(f"cat > {shlex.quote(path)}", _PUSH_SECONDS, file)
+        """By the shell, since adbutils' own transfer has no deadline. It appears whole."""
+        draft = shlex.quote(f"{path}.{secrets.token_hex(4)}")
+        self.check(f"cat > {draft}", _PUSH_SECONDS, file)
+        self.check(f"mv {draft} {shlex.quote(path)}")

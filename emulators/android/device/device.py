@@ -5,16 +5,20 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import cv2
+
 from rollcast.emulators.android.device import scrcpy, system
 from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.capture import Capture, Frame, Source
-from rollcast.emulators.android.device.screencap import Screencap
+from rollcast.emulators.android.device.screencap import Screencap, screenshot
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.device.touch import InputTouch, ScrcpyTouch, Touch
+from rollcast.emulators.android.vision.pictures import resized
 from rollcast.shared.config.android import AndroidSettings
 
 _FIRST_FRAME_SECONDS = 15.0
-_STILL_SECONDS = 1.0  # without a frame, before scrcpy's screen is taken to be standing still
+_SILENT_SECONDS = 2.0  # from scrcpy, before its last frame is checked against the screen
+_SAME_PICTURE = 6  # the mean difference of their pixels
 _GLANCE_SECONDS = 0.1
 
 
@@ -24,6 +28,7 @@ class Device:
     def __init__(self, adb: Adb, settings: AndroidSettings, period: float) -> None:
         self.adb = adb
         self._seen = 0
+        self._checked = 0.0
         adb.connect()
         if not system.has_booted(adb):
             raise DeviceError("it is still booting")
@@ -46,14 +51,16 @@ class Device:
             opened.callback(self.release)
             self._opened = opened.pop_all()
 
-    def frame(self, check: Callable[[], None] = lambda: None) -> Frame:
-        """The newest, once it is one not yet given. `check` may raise to end the wait."""
+    def frame(self, still: float = 1.0, check: Callable[[], None] = lambda: None) -> Frame:
+        """The newest, once it is one not yet given. `check` may raise to end the wait.
+
+        scrcpy sends nothing while the screen stands still, so it gets only `still` seconds.
+        """
         started = time.monotonic()
-        while not self.capture.wait(self._seen, _GLANCE_SECONDS):
+        while not self.capture.wait(self._seen, min(still, _GLANCE_SECONDS)):
             check()
-            # screencap has a deadline of its own. Silence from scrcpy is fine if the device lives.
-            if self.method == "scrcpy" and time.monotonic() - started > _STILL_SECONDS:
-                self.adb.check("true")
+            if self.method == "scrcpy" and time.monotonic() - started >= still:
+                self._require_live_stream()
                 break
         frame = self.capture.newest
         assert frame
@@ -66,6 +73,15 @@ class Device:
 
     def close(self) -> None:
         self._opened.close()
+
+    def _require_live_stream(self) -> None:
+        last = self.capture.newest
+        if last and time.monotonic() - max(last.arrived, self._checked) > _SILENT_SECONDS:
+            sent, real = (resized(each, (64, 64)) for each in (last.image, screenshot(self.adb)))
+            is_stale = cv2.absdiff(sent, real).mean() > _SAME_PICTURE
+            if is_stale and not self.capture.wait(last.number, _SILENT_SECONDS):
+                raise DeviceError("scrcpy's stream has stalled")
+            self._checked = time.monotonic()
 
     def _video_size(self) -> tuple[int, int]:
         assert self.capture.newest

@@ -48,7 +48,6 @@ def from_png(data: bytes | bytearray) -> Array | None:
 
 
 def screenshot(adb: Adb) -> Array:
-    adb.connect()
     with contextlib.closing(Screencap(adb, as_png=False)) as screencap:
         return screencap.take()
 

@@ -11,7 +11,6 @@ from rollcast.emulators.android.device.stream import PATIENCE, DeviceError, Stre
 from rollcast.shared.records import printable
 
 HEADER = struct.Struct("<BI")  # channel, length
-SERVICE = "shell,v2,raw:"
 # Unlike `sh`, this prints no prompt.
 LOOP = 'while read -r line; do eval "$line" </dev/null; done'
 

@@ -43,6 +43,13 @@ def is_running(adb: Adb, package: str) -> bool:
     return bool(adb.run(f"pidof {package}").text)
 
 
+def is_at_home(adb: Adb) -> bool | None:
+    """Whether the launcher is in front, if Android will say."""
+    text = adb.run("dumpsys activity activities", _APP_SECONDS).text
+    front = re.search(r"(?:Resumed|Focused)Activity[:=].*? u\d+ ([\w.]+)/", text)
+    return bool(re.search(r"launcher|\.home\b", front[1])) if front else None
+
+
 def restart(adb: Adb, package: str, activity: str) -> None:
     adb.check(f"am force-stop {package}", _APP_SECONDS)
     if not is_installed(adb, package):

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import time
 from fractions import Fraction
+from typing import Any
 
 import av
 import cv2
@@ -37,8 +38,8 @@ class Encoder:
         self.config = bytes(codec.extradata or b"")
         self._times = itertools.count()
 
-    def encode(self, image: Array) -> list[av.Packet]:
-        planes = cv2.cvtColor(resized(image, self.size), cv2.COLOR_RGB2YUV_I420)
+    def encode(self, image: Array) -> "list[av.Packet[Any]]":
+        planes: Array = cv2.cvtColor(resized(image, self.size), cv2.COLOR_RGB2YUV_I420)
         frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
         frame.pts = next(self._times)
         return self._codec.encode(frame)
@@ -68,7 +69,8 @@ class ScrcpyServer:
         fps = min(self._phone.options.fps, float(options.get("max_fps", 0)) or float("inf"))
         session = _Session(self._phone, self._flags, fps)
         has_control = options.get("control") != "false"
-        self._listening[name] = [session.video, session.control][: 1 + has_control]
+        services: list[Service] = [session.video, session.control]
+        self._listening[name] = services[: 1 + has_control]
         try:
             await session.ended.wait()
         finally:

@@ -16,7 +16,7 @@ class SystemPrograms:
         self._staged: list[bool] = []  # whether each file of an install is an archive
 
     def table(self) -> dict[str, Program]:
-        names = "am cat dumpsys echo getprop monkey pidof pm settings test true wm"
+        names = "am cat dumpsys echo getprop monkey mv pidof pm settings test true wm"
         return {name: getattr(self, f"_{name}") for name in names.split()}
 
     async def _true(self, arguments: list[str], terminal: Terminal) -> None:
@@ -33,6 +33,9 @@ class SystemPrograms:
         while data := await terminal.read():
             size += len(data)
         self._phone.store(path, size)
+
+    async def _mv(self, arguments: list[str], terminal: Terminal) -> None:
+        self._phone.store(arguments[1], self._phone.files.pop(arguments[0]))
 
     async def _getprop(self, arguments: list[str], terminal: Terminal) -> None:
         properties = {
@@ -67,8 +70,12 @@ class SystemPrograms:
                 raise ValueError
 
     async def _dumpsys(self, arguments: list[str], terminal: Terminal) -> None:
-        turn = self._phone.rotation
-        await terminal.print(f"  Viewport INTERNAL: displayId=0, orientation={turn}")
+        front = f"{PACKAGE}/{ACTIVITY}" if self._phone.app else "com.android.launcher3/.Launcher"
+        answers = {
+            "input": f"  Viewport INTERNAL: displayId=0, orientation={self._phone.rotation}",
+            "activity": f"  mResumedActivity: ActivityRecord{{1 u0 {front} t1}}",
+        }
+        await terminal.print(answers[arguments[0]])
 
     async def _pidof(self, arguments: list[str], terminal: Terminal) -> int:
         if is_running := arguments == [PACKAGE] and self._phone.app is not None:

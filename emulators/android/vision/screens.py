@@ -13,7 +13,7 @@ from rollcast.shared.records import Array
 _LONG_SIDE = 200  # pixels
 _STEADY = 60  # a pixel that differs more between samples says nothing
 _TOLERANCE = 30  # beyond the samples' range, for video compression
-_DETAIL = 50  # the contrast with a neighbour that makes a pixel part of a shape
+_DETAIL = 70  # the difference from its surroundings that makes a pixel part of a shape
 _LEAST_STEADY_SHARE = 0.1
 
 
@@ -41,11 +41,11 @@ class ScreenModel:
                 f"The samples of the screen {name} have too little in common. Give it regions "
                 "that never change, or make two screens of it."
             )
-        contrast = cv2.morphologyEx(low, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
         # Plain colour must not be enough, or grass would pass for a green button.
-        shapes = steady & (contrast.max(axis=2) > _DETAIL)
+        shapes = steady & (cv2.absdiff(low, cv2.medianBlur(low, 9)).max(axis=2) > _DETAIL)
         self._masks = [mask.astype(np.uint8) for mask in (steady, shapes) if mask.any()]
         # At another resolution an edge falls a little differently.
+        contrast = cv2.morphologyEx(low, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
         slack = _TOLERANCE + contrast.astype(int) // 4
         self._low = (low - slack).clip(0).astype(np.uint8)
         self._high = (high + slack).clip(0, 255).astype(np.uint8)

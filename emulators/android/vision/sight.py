@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from rollcast.emulators.android.profile import Screen
 from rollcast.emulators.android.profile_file import profile_of
 from rollcast.emulators.android.signals import Reading
 from rollcast.emulators.android.vision import pictures
-from rollcast.emulators.android.vision.readouts import reader_of
+from rollcast.emulators.android.vision.readouts import Reader, reader_of
 from rollcast.emulators.android.vision.screens import ScreenModel, thumbnail
 from rollcast.shared.games.files import GameFiles
 from rollcast.shared.records import Array
@@ -28,7 +29,14 @@ class Sight:
                 images = [pictures.picture(data, path) for path, data in samples.items()]
                 small = [thumbnail(image, profile.size) for image in images]
                 self._models[name] = ScreenModel(name, small, screen.regions, profile.size)
-        self._readers = {n: reader_of(files, n, each) for n, each in profile.readouts.items()}
+        self._files = files
+        self._readers: dict[str, tuple[Reader, str]] = {}
+
+    def reader(self, name: str) -> tuple[Reader, str]:
+        """With the digits that it lacks. Learning them takes a while, so it is put off."""
+        if name not in self._readers:
+            self._readers[name] = reader_of(self._files, name, self.profile.readouts[name])
+        return self._readers[name]
 
     def view(self, image: Array) -> View:
         """Another screen wins over the play screen, which may still show round a pop-up."""
@@ -50,17 +58,20 @@ class Sight:
     def read(self, name: str, image: Array) -> Reading:
         region = self.profile.readouts[name].region
         crop = pictures.crop(image, region, self.profile.size)
-        return self._readers[name][0](pictures.resized(crop, region[2:]))
+        return self.reader(name)[0](pictures.resized(crop, region[2:]))
 
     def missing(self) -> list[str]:
         """What must still be calibrated before the game can be played."""
         profile = self.profile
-        needed = [profile.play.screen, *(n for n, s in profile.screens.items() if not s.optional)]
-        lacks = [
-            f"a sample of the screen {n}" for n in dict.fromkeys(needed) if n not in self._models
-        ]
+        screens, lacks = {profile.play.screen: Screen()} | profile.screens, []
+        for name, screen in screens.items():
+            short = screen.samples - len(self._files.under(f"screens/{name}"))
+            if short > 0 and (name == profile.play.screen or not screen.optional):
+                lacks.append(
+                    f"{f'{short} samples' if short > 1 else 'a sample'} of the screen {name}"
+                )
         for name in profile.readouts_on(profile.play.screen):
-            if digits := self._readers[name][1]:
+            if digits := self.reader(name)[1]:
                 lacks.append(f"the digits {' '.join(digits)} of the readout {name}")
         if len(profile.actions) < 2:
             lacks.append("two [actions] at least, in profile.toml")

@@ -20,7 +20,7 @@ Observation = dict[str, Array]
 _PEDALS = (0, 1, -1)  # for the profile's actions
 
 
-class HillClimb(gymnasium.Env[Observation, Any]):
+class HillClimb(gymnasium.Env[Any, Any]):
     """An action takes effect after a delay, as over adb. Each episode draws its own."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}

@@ -24,7 +24,7 @@ class Hills:
     def height(self, x: float) -> float:
         index, share = divmod(min(max(x, START), END - 2 * SPACING) - START, SPACING)
         left, right = self.ys.item(int(index)), self.ys.item(int(index) + 1)
-        return left + (right - left) * share / SPACING
+        return float(left + (right - left) * share / SPACING)
 
     def between(self, left: float, right: float) -> slice:
         """The ground's points that cover that stretch."""

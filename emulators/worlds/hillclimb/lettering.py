@@ -26,7 +26,7 @@ def write(image: Array, text: str, at: tuple[int, int], size: int, colour: Colou
     left, top = at[0] - width // 2, at[1] - height // 2
     under = image[top : top + height, left : left + width]
     for mask, paint in zip(masks, (_OUTLINE, colour), strict=True):
-        under[:] = under + (np.float32(paint) - under) * mask[..., None]
+        under[:] = under + (np.array(paint, np.float32) - under) * mask[..., None]
 
 
 def grouped(number: int) -> str:

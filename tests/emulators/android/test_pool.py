@@ -59,8 +59,10 @@ async def playing(rack, folder, serials, *edits, **settings):
 
 
 def test_it_finds_its_way_to_play_and_a_crash_terminates_with_its_penalty(rack, tmp_path):
+    short = ("max_steps = 3000", "max_steps = 200")  # a car may also land on its back, unhurt
+
     async def main():
-        async with playing(rack, tmp_path, [rack.device().serial]) as play:
+        async with playing(rack, tmp_path, [rack.device().serial], short) as play:
             play.action = GAS
             await play.until(lambda: any(steps.rewards[0] == -5 for steps in play.timesteps))
             last = play.timesteps[-1]

@@ -84,13 +84,22 @@ def test_a_distance_that_is_unsure_has_fallen_or_has_leapt_does_not_count():
     assert seen == [(4, 0), (4, 1), (4, 2), (4, 3), (4, 4), (20, 0)]
 
 
+def test_a_race_that_is_joined_in_the_middle_is_not_paid_for_its_start():
+    attempt = Attempt(Task(files.load("hcr2")), sure(500), now=0)
+    rewards = [attempt.advance(FRAME, sure(500 + step), step / 10) for step in range(1, 200)]
+    assert max(rewards) < 1.1
+    assert attempt.figures["distance"] == 699
+
+
 def test_an_empty_tank_terminates_but_a_dial_that_was_never_read_does_not():
     unread = sure(0) | {"fuel": Reading(0, 0)}
     attempt, ended = Attempt(Task(files.load("hcr2")), unread, now=0), []
-    for step, reading in enumerate([unread] * 4 + [sure(0, 0.01)] * 3):
+    for step, reading in enumerate(
+        [unread] * 4 + [sure(0, 0.01)] + [unread] * 3 + [sure(0, 0.01)] * 2
+    ):
         attempt.advance(FRAME, reading, step / 10)
         ended.append(attempt.is_terminated)
-    assert ended == [False] * 6 + [True]
+    assert ended == [False] * 9 + [True]
 
 
 def test_a_readout_and_a_reward_may_be_functions_beside_the_profile(tmp_path):

@@ -5,6 +5,9 @@ import pytest
 
 from rollcast.emulators.android.recovery import Ladder
 from rollcast.emulators.android.timing import Metronome, Stillness
+from rollcast.emulators.android.vision.screens import thumbnail
+from rollcast.emulators.worlds.hillclimb import hud
+from rollcast.emulators.worlds.hillclimb.race import Race
 
 
 def test_a_late_step_is_made_up_and_a_missed_one_is_counted_but_not_chased():
@@ -26,6 +29,19 @@ def test_flicker_is_stillness_and_a_slow_drift_is_not():
     picture = np.full((120, 200, 3), 100, np.uint8)
     stillness = Stillness(picture, now=0)
     assert [stillness.seconds(picture + 10 * n, now=n) for n in (1, 2, 3, 4)] == [1, 2, 0, 1]
+
+
+@pytest.mark.parametrize("is_covered", [False, True])
+def test_a_dialog_over_a_race_is_told_from_a_freeze(is_covered):
+    race = Race(0)
+    stillness = Stillness(thumbnail(hud.draw(race), (800, 480)), now=0)
+    for step in range(60):
+        race.advance(0.066, 1)
+        image = hud.draw(race)
+        if is_covered and step == 59:
+            image[120:320, 230:570] = 230
+        stillness.seconds(thumbnail(image, (800, 480)), race.seconds)
+    assert stillness.came_with_a_jump == is_covered
 
 
 def test_remedies_grow_stronger_until_one_works():

@@ -26,7 +26,7 @@ def digits(lab):
 
 
 def calibrate(lab, *arguments, **options):
-    return lab.run("android", "calibrate", *arguments, **options)
+    return lab.call("android", "calibrate", *arguments, **options)
 
 
 def test_a_new_game_is_taught_and_then_read(lab):
@@ -50,13 +50,13 @@ def test_a_new_game_is_taught_and_then_read(lab):
 
 def test_hcr2_lists_what_it_lacks_and_is_calibrated_in_a_copy_with_its_comments(lab):
     refusal = lab.run("train", "hcr2", code=2)
-    assert "a sample of the screen racing" in refusal
+    assert "3 samples of the screen racing" in refusal
     assert "the digits 0 1 2 3 4 5 6 7 8 9 of the readout distance" in refusal
     assert not (lab.folder / "runs").exists()
 
     calibrate(lab, "digits", "hcr2", "distance", *digits(lab))
     calibrate(lab, "region", "hcr2", "distance", "240, 425, 120, 25")
-    assert "digits 0" not in lab.run("train", "hcr2", code=2)
+    assert "digits 0" not in calibrate(lab, "check", "hcr2", code=2)
     assert "# pedals and dial" in (lab.folder / "profiles/hcr2/profile.toml").read_text()
 
 
@@ -87,19 +87,18 @@ def test_a_button_is_found_by_its_picture_at_another_size(lab):
     assert abs(x - 87) + abs(y - 448) <= 3
 
 
-def test_a_screen_is_learnt_from_a_device_and_a_number_is_asked_for(lab, rack):
+def test_a_screen_is_learnt_from_a_device_and_a_number_is_asked_for(lab, rack, monkeypatch):
+    monkeypatch.setenv("ANDROID_ADB_SERVER_PORT", str(rack.port))
     hillclimb(folder := lab.folder / "game")
     launch(adb := rack.device())
     adb.check("fault verify")
 
     def screen():
-        said = lab.run(
-            "android", "read", "game", f"adb:{adb.serial}", "--json", variables=rack.variables
-        )
+        said = lab.call("android", "read", "game", f"adb:{adb.serial}", "--json")
         return json.loads(said)["images"][0]["screen"]
 
     until(lambda: screen() is None)
-    calibrate(lab, "screen", "game", "verification", f"adb:{adb.serial}", variables=rack.variables)
+    calibrate(lab, "screen", "game", "verification", f"adb:{adb.serial}")
     assert screen() == "verification"
 
     picture = shot(lab, "a.png", hud.draw(race_at(3_456)))

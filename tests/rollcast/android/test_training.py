@@ -26,9 +26,9 @@ def test_the_recipe_starts_its_devices_trains_and_lends_one_to_the_evaluator(lab
     }
     flags = [f"--run-dir={lab.run_dir}", "--actors=1", *sets(LIGHT | settings)]
     train = lab.start("train", "hillclimb-android", *flags)
-    lab.when(lambda status: status.evaluation and status.updates["policy"])
     lab.when(lambda status: "evaluator" in [device.holder for device in status.devices])
-    assert "virtual-1" in lab.run("status", lab.run_dir)
+    lab.when(lambda status: status.evaluation and status.updates["policy"])
+    assert "virtual-1" in lab.call("status", lab.run_dir)
     lab.run("stop", lab.run_dir)
     train.ends_with(0)
     until(lambda: not lab.living())
@@ -94,4 +94,4 @@ def test_an_android_config_that_cannot_work_is_refused_by_name(lab):
         (["hcr2", "--set=android.profile=hrc2"], "Did you mean hcr2?"),
         (["hcr2", "--set=android.devices=a:1,a:1"], "listed once"),
     ]:
-        assert message in lab.run("config", *flags, code=2)
+        assert message in lab.call("config", *flags, code=2)

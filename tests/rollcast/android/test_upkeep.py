@@ -14,10 +14,11 @@ from tests.devices import hillclimb, launch
 from tests.lab import free_port, until
 
 
-def test_virtual_devices_are_served_set_up_checked_and_photographed(lab, rack):
+def test_virtual_devices_are_served_set_up_checked_and_photographed(lab, rack, monkeypatch):
     def android(*arguments, code=0):
-        return lab.run("android", *arguments, code=code, variables=rack.variables)
+        return lab.call("android", *arguments, code=code)
 
+    monkeypatch.setenv("ANDROID_ADB_SERVER_PORT", str(rack.port))
     served = lab.start("android", "virtual", "--count=2", "--port=0")
     served.says("Ctrl-C")
     serials = served.output.split()[:2]
@@ -50,7 +51,7 @@ def test_virtual_devices_are_served_set_up_checked_and_photographed(lab, rack):
     assert "is not an APK" in android("setup", "hillclimb", f"--apk={__file__}", code=2)
 
     port = serials[0].rpartition(":")[2]
-    assert "Choose another --port" in android("virtual", f"--port={port}", code=2)
+    assert "Choose another --port" in lab.run("android", "virtual", f"--port={port}", code=2)
     served.kill()
     until(lambda: not lab.living())
 
