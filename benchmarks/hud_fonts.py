@@ -46,16 +46,20 @@ class Tally:
     right: int = 0
     wrong: int = 0
     seconds: float = 0.0
+    correct: int = 0  # however unsure
 
     def add(self, other: "Tally") -> None:
         self.frames += other.frames
         self.right += other.right
         self.wrong += other.wrong
         self.seconds += other.seconds
+        self.correct += other.correct
 
     def __str__(self) -> str:
-        right, wrong = self.right / self.frames, self.wrong / self.frames
-        return f"{self.frames:7}{right:9.2%}{wrong:9.3%}{1000 * self.seconds / self.frames:7.2f}"
+        correct, right, wrong, seconds = (
+            each / self.frames for each in (self.correct, self.right, self.wrong, self.seconds)
+        )
+        return f"{self.frames:7}{correct:9.2%}{right:9.2%}{wrong:9.3%}{1000 * seconds:7.2f}"
 
 
 def trial(hud: Hud, frames: int, seed: int) -> Tally:
@@ -79,7 +83,8 @@ def trial(hud: Hud, frames: int, seed: int) -> Tally:
         for number, value in zip(numbers, values, strict=True)
         if number.confidence >= RELIABLE
     ]
-    return Tally(frames, verdicts.count(True), verdicts.count(False), seconds)
+    correct = sum(number.value == value for number, value in zip(numbers, values, strict=True))
+    return Tally(frames, verdicts.count(True), verdicts.count(False), seconds, correct)
 
 
 def main() -> None:
@@ -91,7 +96,7 @@ def main() -> None:
     cv2.setNumThreads(1)
 
     print(machine())
-    print(f"{'HUD':23}{'font':28} frames    right    wrong     ms")
+    print(f"{'HUD':23}{'font':28} frames  correct    right    wrong     ms")
     total = Tally()
     for index, (name, hud) in enumerate((OTHER_FONTS | APART).items()):
         tally = Tally()

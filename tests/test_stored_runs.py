@@ -70,3 +70,12 @@ def test_format_2_opens_whole_and_goes_on_from_the_step_that_it_had_got_to(lab):
     lab.run("train", f"--run-dir={lab.run_dir}", "--steps=384")
     snapshots = directory.checkpoints.latest().policies["default"].snapshots
     assert [snapshot["optimizer.step_0"] for snapshot in snapshots.values()] == [24, 20]
+
+
+def test_a_profile_of_format_1_is_calibrated_and_reads_its_frame(lab):
+    profile = FORMAT_1.with_name("profile-format-1")
+    assert "is calibrated" in lab.call("android", "calibrate", "check", profile)
+    [seen] = lab.json("android", "read", profile, profile / "frame.png", "--json")["images"]
+    assert seen["screen"] == "racing"
+    values = {name: read["value"] for name, read in seen["readings"].items() if read["reliable"]}
+    assert values == pytest.approx({"distance": 3_058, "fuel": 0.95}, abs=0.02)

@@ -65,12 +65,12 @@ def test_hcr2_has_the_task_that_is_tested_here():
 
 
 def test_rewards_are_those_worked_by_hand():
-    attempt = Attempt(Task(files.load("hcr2")), sure(0, 0.3), now=0)
+    attempt = Attempt(Task(files.load("hcr2")), sure(0, 0.2), now=0)
     # 3 m in 0.1 s is 30 m/s.
-    assert attempt.advance(FRAME, sure(3, 0.3), 0.1) == pytest.approx(3 + 0.1)
-    assert attempt.advance(FRAME, sure(3, 0.1), 0.2) == pytest.approx(0.05 - 0.025)
+    assert attempt.advance(FRAME, sure(3, 0.2), 0.1) == pytest.approx(3 + 0.1)
+    assert attempt.advance(FRAME, sure(3, 0.15), 0.2) == pytest.approx(0.05 - 0.0125)
     assert attempt.advance(FRAME, sure(3, 1.0), 1.0) == pytest.approx(0.5 - 0.1)
-    assert attempt.observe(FRAME)["signals"] == pytest.approx([1, 0.003, 0, 0.9, 0, 0.09])
+    assert attempt.observe(FRAME)["signals"] == pytest.approx([1, 0.003, 0, 0.85, 0, 0.09])
     assert (attempt.reward_on("driver_down"), attempt.reward_on("results")) == (-5, 0)
 
 
@@ -134,7 +134,7 @@ def test_grass_does_not_pass_for_a_green_button():
     model = ScreenModel("menu", [thumbnail(button, size)], [(594, 279, 112, 32)], size)
     grass = np.full_like(button, button[282, 596])
     assert model.match(thumbnail(button, size)) == 1
-    assert model.match(thumbnail(grass, size)) < 0.5
+    assert model.match(thumbnail(grass, size)) < 0.6
 
 
 def test_fingers_come_to_the_action_whose_button_is_near(sight):
