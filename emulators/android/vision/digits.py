@@ -94,13 +94,16 @@ class DigitReader:
         lens = self._face.lens
         image = lens.sift(self._face.ink.of(crop))
         level = self._digits.row(lens.page(image))
-        if level is None or (row := self._row(lens.strip(image, level))) is None:
+        if level is None:
             return None
-        if min(digit.fit for digit in row.digits) > _CLOSE:
+        row = self._row(lens.strip(image, level))
+        if row and min(digit.fit for digit in row.digits) > _CLOSE:
             return row
-        # Thin strokes match poorly if the row is out by a third of a pixel.
-        others = (self._row(lens.strip(image, level + step)) for step in (-0.3, 0.3))
-        return max([row, *filter(None, others)], key=_evidence)
+        # Thin strokes match poorly if the row is out by a third of a pixel, and beside a lone digit
+        # a unit in small letters can pull it out by a whole one.
+        steps = (-0.3, 0.3, -1, 1)
+        others = (self._row(lens.strip(image, level + step)) for step in steps)
+        return max(filter(None, [row, *others]), key=_evidence, default=None)
 
     def _row(self, strip: Array) -> Row | None:
         fits = self._all.along(strip)

@@ -2,6 +2,7 @@
 
 import re
 
+import av
 import numpy as np
 import pytest
 
@@ -10,10 +11,12 @@ from rollcast.emulators.android.profile import Profile
 from rollcast.emulators.android.profile_file import profile_of
 from rollcast.emulators.android.signals import Reading
 from rollcast.emulators.android.task import Attempt, Task
+from rollcast.emulators.android.virtual.scrcpy_server import Encoder
 from rollcast.emulators.android.vision.pictures import resized
 from rollcast.emulators.android.vision.screens import ScreenModel, thumbnail
 from rollcast.emulators.android.vision.sight import Sight
 from rollcast.emulators.worlds.hillclimb import hud, menus
+from rollcast.emulators.worlds.hillclimb.race import Race
 from rollcast.shared.errors import UserError
 from rollcast.shared.games import files
 from tests.devices import hillclimb
@@ -127,6 +130,17 @@ def test_screens_and_readings_are_the_same_at_any_resolution(sight, size):
     readings = sight.readings(sight.view(resized(hud.draw(race), size)))
     assert readings["distance"].value == 1_937
     assert readings["fuel"].value == pytest.approx(race.fuel, abs=0.02)
+
+
+def test_a_lone_digit_is_read_beside_its_unit(sight):
+    encoder, decoder = Encoder((800, 480), fps=15), av.CodecContext.create("h264", "r")
+    race, decoder.thread_count = Race(0), 1
+    for metres in range(10):
+        race.distance = metres
+        [packet] = encoder.encode(hud.draw(race))
+        [frame] = decoder.decode(av.Packet(encoder.config + bytes(packet)))
+        value, confidence = sight.read("distance", frame.to_ndarray(format="rgb24"))
+        assert (value, confidence >= 0.85) == (race.distance, True)
 
 
 def test_grass_does_not_pass_for_a_green_button():
