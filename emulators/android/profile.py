@@ -128,7 +128,7 @@ class Termination(Condition):
 
 
 class Profile(Section):
-    format: Whole = FORMAT
+    format: Whole = Field(default=FORMAT, ge=1, le=FORMAT)
     package: str = Field(pattern=r"^[A-Za-z]\w*(\.\w+)+$")
     activity: str = Field(default="", pattern=r"^[\w.$]*$")
     size: tuple[Length, Length]

@@ -12,6 +12,11 @@ from rollcast.shared.config.files import parse_table
 from rollcast.shared.errors import UserError, require_known_format
 from rollcast.shared.games.files import PROFILE, GameFiles
 
+_PATTERNS = {
+    "package": "It should be an app's id, such as com.example.game",
+    "activity": "It should be a class's name, such as .MainActivity",
+}
+
 
 def profile_of(files: GameFiles) -> Profile:
     path = Path(files.folder, PROFILE)
@@ -19,10 +24,9 @@ def profile_of(files: GameFiles) -> Profile:
 
 
 def validated(table: dict[str, Any], path: Path) -> Profile:
-    version = table.get("format", FORMAT)
-    if type(version) is not int or version < 1:
-        raise UserError(f"{path}: format cannot be {version!r:.80}. It should be {FORMAT}.")
-    require_known_format(str(path), version, FORMAT)
+    # First, since a later format may have keys that are unknown here.
+    if (version := str(table.get("format"))).isdecimal() and int(version):
+        require_known_format(str(path), int(version), FORMAT)
     try:
         return Profile.model_validate(table)
     except ValidationError as error:
@@ -48,6 +52,8 @@ def _explain(error: ValidationError) -> str:
         last = str(problem["loc"][-1])
         advice = user_code.suggest(last.lower(), names - {last}) or "docs/profiles.md has the keys."
         return f"unknown key {key}. {advice}"
+    if problem["type"] == "string_pattern_mismatch":
+        message = _PATTERNS.get(key, "A name is a letter, and then letters, digits, _ or -")
     if problem["type"] == "missing":
         is_item = isinstance(problem["loc"][-1], int)
         return f"{key} has too few numbers." if is_item else f"{key} is missing."

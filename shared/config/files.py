@@ -45,7 +45,7 @@ def parse_table(data: bytes, path: Path) -> dict[Any, Any]:
 
     text = as_text(data)
     if not text.strip():
-        raise UserError(f"{path} is empty. Save it again, or leave it out to use the defaults.")
+        raise UserError(f"{path} is empty. Save it again.")
     try:
         table = PARSERS[path.suffix.lower()](text)
     except (ValueError, RecursionError) as error:

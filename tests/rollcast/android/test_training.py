@@ -54,10 +54,11 @@ def test_devices_pass_between_actors_and_a_parked_one_is_reported(lab, rack):
     def holders(status):
         return sorted(str(device.holder) for device in status.devices)
 
+    hillclimb(lab.folder / "game")
     devices = [rack.device(), rack.device()]
     fingers = [rack.fingers(adb) for adb in devices]
     android = {
-        "profile": "hillclimb",
+        "profile": "game",
         "devices": [adb.serial for adb in devices],
         "adb": rack.server.address,
     }
@@ -68,9 +69,10 @@ def test_devices_pass_between_actors_and_a_parked_one_is_reported(lab, rack):
         f"--run-dir={lab.run_dir}",
         "--set=replay.capacity=5000",
     ]
-    lab.start("broker", *flags, *sets(settings)).says("Listening on")
+    broker = lab.start("broker", *flags, *sets(settings))
+    broker.says("Listening on")
     killed = lab.member("actor", "--name=killed")
-    lab.member("actor", "--name=kept")
+    kept = lab.member("actor", "--name=kept")
     lab.when(lambda status: holders(status) == ["kept", "killed"] and status.env_steps)
     killed.kill()
     lab.when(lambda status: holders(status) == ["kept", "kept"])
@@ -85,7 +87,22 @@ def test_devices_pass_between_actors_and_a_parked_one_is_reported(lab, rack):
     steps = lab.when(lambda status: status.devices[0].parked).env_steps
     until(lambda: list(lab.run_dir.glob("frames/parked/*.png")))
     lab.when(lambda status: status.env_steps > steps + 10)
-    assert "parked: it shows an unknown screen" in lab.run("status", lab.run_dir)
+    assert "parked: it shows an unknown screen" in lab.call("status", lab.run_dir)
+
+    # The screen is taught from its frame, and the actor takes that up from the next broker.
+    frame = next(lab.run_dir.glob("frames/parked/*.png"))
+    lab.call("android", "calibrate", "screen", "game", "notice", frame)
+    keys = [
+        "buttons.ok=[400,260]",
+        'screens.notice.taps=["ok"]',
+        "screens.notice.regions=[[230,120,340,200]]",
+    ]
+    lab.call("android", "calibrate", "set", "game", *keys)
+    broker.kill()
+    broker.wait()
+    lab.start("broker", f"--run-dir={lab.run_dir}")
+    kept.says("The game's profile has changed")
+    lab.when(lambda status: status.devices and status.devices[0].activity == "playing")
 
 
 def test_an_android_config_that_cannot_work_is_refused_by_name(lab):
