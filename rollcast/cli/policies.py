@@ -2,6 +2,7 @@
 
 import contextlib
 import shlex
+import signal
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -76,11 +77,13 @@ def record(
     """Save a policy's episodes, or a person's, as demonstrations."""
     from rollcast.offline import recording
     from rollcast.offline.player import Player, Stage
-    from rollcast.shared.lifecycle import run_loop
+    from rollcast.shared.lifecycle import STOP_SIGNALS, run_loop
 
     if human and scripted:
         raise UserError("Give either --human or --scripted.")
     if human:
+        for number in STOP_SIGNALS:  # either keeps the episode that is under way
+            signal.signal(number, signal.default_int_handler)
         returns = recording.record_person(Stage.of(source, env, assignments or ()), episodes, out)
     else:
         player = Player.of(source, env, assignments or (), checkpoint.value, scripted)

@@ -38,7 +38,7 @@ def record_person(stage: Stage, episodes: int, folder: Path) -> list[float]:
 
     returns: list[float] = []
     played = episodes_of_a_person(game, stage.config.android)
-    with contextlib.closing(played), contextlib.suppress(StopIteration):
+    with contextlib.closing(played), contextlib.suppress(StopIteration, KeyboardInterrupt):
         for path in _free_paths(folder, episodes):
             with replacing(path, "--out") as draft:
                 returns.append(_write(next(played), game.spec, draft))
