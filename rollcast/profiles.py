@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from rollcast.broker.storage.tables import as_csv
-from rollcast.outputs import replacing
+from rollcast.shared.errors import UserError
 from rollcast.shared.stopwatch import REPORT_SECONDS, PhaseProfile, Profile, is_waiting
 from rollcast.summary import aligned
 
@@ -34,8 +34,10 @@ def as_text(profile: Profile, top: int) -> str:
 
 def write_csv(profile: Profile, path: Path) -> None:
     rows = [row.model_dump().values() for row in profile.phases]
-    with replacing(path, "--csv") as draft:
-        draft.write_bytes(as_csv([PhaseProfile.model_fields, *rows]))
+    try:
+        path.write_bytes(as_csv([PhaseProfile.model_fields, *rows]))
+    except OSError as error:
+        raise UserError(f"--csv: cannot write {path}: {error.strerror}.") from None
 
 
 def _duration(seconds: float) -> str:

@@ -109,7 +109,7 @@ def test_eval_reports_lengths_and_figures_and_films_each_step(lab, name):
             ],
             "cannot be filmed",
         ),
-        (["record", scripted("Countdown"), "--out=d"], "Say what the script is to play"),
+        (["record", scripted("Countdown"), "--out=d"], "Say what is to be played"),
         (["pretrain", "--demos=wrong.npz"], "wrong.npz is not a demonstration of this environment"),
         (
             ["train", "--demos=wrong.npz", *sets(SMALL)],
