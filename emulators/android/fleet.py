@@ -65,7 +65,7 @@ class ListedFleet:
         pass
 
     def close(self) -> None:
-        pass
+        self._server.close()
 
 
 class VirtualFleet:

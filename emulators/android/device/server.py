@@ -27,10 +27,13 @@ class AdbServer:
         self._client = adbutils.AdbClient(host, int(port or 0), socket_timeout=PATIENCE)
         self.address = f"{self._client.host}:{self._client.port}"
         self._lock = threading.Lock()
+        self._is_closed = False
 
     def client(self) -> adbutils.AdbClient:
         """Ask each time: if adbutils finds no server, it starts one on adb's default port."""
         with self._lock:
+            if self._is_closed:  # a thread that was stuck must not start a server on its way out
+                raise DeviceError("it is no longer in use")
             if not self._is_up():
                 if self._client.host not in _LOOPBACK:
                     raise DeviceError(f"no adb server answers at {self.address} (android.adb)")
@@ -40,6 +43,9 @@ class AdbServer:
                     raise DeviceError(f"adb cannot be started ({error})") from None
                 self._wait_until_up()
         return self._client
+
+    def close(self) -> None:
+        self._is_closed = True
 
     def serials(self) -> list[str]:
         with as_device_error():
@@ -75,11 +81,10 @@ class PrivateAdbServer(AdbServer):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             super().__init__(f"127.0.0.1:{probe.getsockname()[1]}")
         self._process: subprocess.Popen[bytes] | None = None
-        self._is_closed = False
 
     def close(self) -> None:
         with self._lock:
-            self._is_closed = True
+            super().close()
             self._stop()
 
     def _stop(self) -> None:
@@ -88,8 +93,6 @@ class PrivateAdbServer(AdbServer):
             self._process = None
 
     def _start(self, adb: str, port: int) -> None:
-        if self._is_closed:
-            raise DeviceError("its adb server has been closed")
         self._stop()
         self._process = subprocess.Popen(
             ["sh", "-c", _TETHERED, "sh", adb, "-L", f"tcp:{port}", "nodaemon", "server"],

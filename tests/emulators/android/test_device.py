@@ -129,6 +129,9 @@ def test_a_local_adb_server_is_started_when_it_is_needed():
         assert server.serials() == []
     finally:
         server.client().server_kill()
+    server.close()
+    with pytest.raises(DeviceError, match="no longer in use"):
+        server.client()
 
 
 def test_adbs_own_client_uses_the_virtual_device_and_runs_nothing_on_the_host(rack, tmp_path):
