@@ -53,7 +53,7 @@ class Driver:
         self._patience = Patience()
         self._attendant = Attendant(self._status, game, settings, fleet, self._patience, keep_frame)
         self._may_play = threading.Event()
-        self._is_ending = self._has_warned = self.is_stopping = False
+        self._is_ending = self._has_warned = self._is_stopping = False
         self.thread = threading.Thread(target=self._run, name=name, daemon=True)
         self.thread.start()
 
@@ -70,14 +70,14 @@ class Driver:
             self._patience.interrupt()
 
     def stop(self) -> None:
-        self.is_stopping = True
+        self._is_stopping = True
         self._patience.interrupt()
 
     def _run(self) -> None:
         try:
             while True:
                 self._patience.renew()
-                if self.is_stopping:
+                if self._is_stopping:
                     return
                 if self._may_play.wait(_GLANCE_SECONDS):
                     self._take_a_turn()

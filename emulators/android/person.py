@@ -7,9 +7,9 @@ from collections.abc import Collection
 
 from rollcast.emulators.android.device import getevent
 from rollcast.emulators.android.device.adb import Adb
+from rollcast.emulators.android.device.getevent import Spot
 from rollcast.emulators.android.device.shell import Result
 from rollcast.emulators.android.device.stream import DeviceError
-from rollcast.emulators.android.device.touch import Spot
 from rollcast.emulators.android.profile import Profile
 
 _REACH = 0.15  # of the screen's longer side, from a button

@@ -23,9 +23,8 @@ FRAMES = Path("frames")
 async def own_devices(
     game: Game, settings: AndroidSettings, most: int, seed: int
 ) -> AsyncIterator[DevicePool]:
-    names = (await asyncio.to_thread(_reachable, settings) if settings.devices else settings.names)[
-        :most
-    ]
+    usable = await asyncio.to_thread(_reachable, settings) if settings.devices else settings.names
+    names = usable[:most]
     pool = DevicePool(game, settings, len(names), seed, _save_here)
     try:
         pool.hold(names)

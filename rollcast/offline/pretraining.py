@@ -39,7 +39,8 @@ class Pretrained(Record):
 
 def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretrained:
     request.require_env_file()
-    whole = run_loop(describe(request.config(), game_for(request.directory, request.config())))
+    given = request.config()
+    whole = run_loop(describe(given, game_for(request.directory, given)))
     request = request.fitted(whole)
     if not request.is_named:
         request = Request(RunDirectory(f"{request.directory.path}-pretrained"), request.changes)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from rollcast.emulators.android.device.touch import Spot
+Spot = tuple[float, float]  # shares of the width and the height, as the screen is now turned
 
 _LABELS = {
     "EV_SYN": 0x00,

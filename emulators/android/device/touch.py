@@ -6,10 +6,10 @@ from typing import Protocol
 from rollcast.emulators.android.device import scrcpy_wire as wire
 from rollcast.emulators.android.device import system
 from rollcast.emulators.android.device.adb import Adb
+from rollcast.emulators.android.device.getevent import Spot
 from rollcast.emulators.android.device.scrcpy_wire import Action
 from rollcast.emulators.android.device.stream import DeviceError, Stream
 
-Spot = tuple[float, float]  # shares of the width and the height, as the screen is now turned
 VideoSize = Callable[[], tuple[int, int]]
 
 _FULL_PRESSURE = 0xFFFF

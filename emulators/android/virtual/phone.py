@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from rollcast.emulators.android.device.getevent import Spot
 from rollcast.emulators.android.device.scrcpy_wire import SERVER_PATH
+from rollcast.emulators.android.profile import KEYS
 from rollcast.emulators.android.virtual.options import Options
 from rollcast.emulators.android.vision.pictures import resized
 from rollcast.emulators.worlds.hillclimb import menus
@@ -17,9 +19,7 @@ from rollcast.shared.records import Array
 
 PHYSICAL_SIZE = (HEIGHT, WIDTH)  # upright
 MAX_FILES = 1_000
-_BACK_KEY = 4
 
-Spot = tuple[float, float]
 Watcher = Callable[[int, Spot | None], None]  # a pointer, and where it is if it is down
 
 
@@ -95,7 +95,7 @@ class Phone:
 
     def press_key(self, code: int) -> None:
         self._catch_up()
-        if code == _BACK_KEY and self.app and not (self._is_frozen or self._is_verifying):
+        if code == KEYS["back"] and self.app and not (self._is_frozen or self._is_verifying):
             self.app.go_back()
 
     @property

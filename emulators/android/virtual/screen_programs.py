@@ -7,7 +7,8 @@ import time
 import cv2
 
 from rollcast.emulators.android.device import getevent
-from rollcast.emulators.android.virtual.phone import Phone, Spot
+from rollcast.emulators.android.device.getevent import Spot
+from rollcast.emulators.android.virtual.phone import Phone
 from rollcast.emulators.android.virtual.shell import Program
 from rollcast.emulators.android.virtual.terminal import Terminal
 from rollcast.emulators.android.vision.pictures import as_png, size_of
