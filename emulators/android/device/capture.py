@@ -50,6 +50,10 @@ class Capture:
     def count(self) -> int:
         return self.newest.number if self.newest else 0
 
+    def size(self) -> tuple[int, int]:
+        assert self.newest
+        return self.newest.picture.size
+
     def wait(self, after: int, seconds: float) -> bool:
         """Whether a frame later than that one has come in time."""
         with self._changed:

@@ -43,10 +43,11 @@ class Device:
             opened.callback(self.capture.close)
             if not self.capture.wait(0, _FIRST_FRAME_SECONDS):
                 raise DeviceError("it sends no frame")
+            # Nothing may point back here, or a closed device's decoder waits for a full collection.
             if isinstance(source, scrcpy.Scrcpy) and settings.touch != "input":
-                self.touch = ScrcpyTouch(source.control, self._video_size)
+                self.touch = ScrcpyTouch(source.control, self.capture.size)
             else:
-                self.touch = InputTouch(adb, self._video_size)
+                self.touch = InputTouch(adb, self.capture.size)
             opened.callback(self.touch.close)
             opened.callback(self.release)
             self._opened = opened.pop_all()
@@ -82,10 +83,6 @@ class Device:
             if is_stale and not self.capture.wait(last.number, _SILENT_SECONDS):
                 raise DeviceError("scrcpy's stream has stalled")
             self._checked = time.monotonic()
-
-    def _video_size(self) -> tuple[int, int]:
-        assert self.capture.newest
-        return self.capture.newest.picture.size
 
 
 def _method(adb: Adb, settings: AndroidSettings) -> str:

@@ -22,8 +22,8 @@ class Daemon:
     def __init__(self, phone: Phone) -> None:
         self._port = phone.options.port
         self._connections: set[asyncio.StreamWriter] = set()
-        self._faults = Faults(phone, self._drop)
         self._scrcpy = ScrcpyServer(phone)
+        self._faults = Faults(phone, self._drop, self._scrcpy.stall)
         self._programs = {
             **SystemPrograms(phone).table(),
             **ScreenPrograms(phone).table(),

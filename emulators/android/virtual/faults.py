@@ -9,7 +9,7 @@ from rollcast.emulators.android.device.shell import Channel
 from rollcast.emulators.android.virtual.phone import Phone
 from rollcast.emulators.android.virtual.terminal import Terminal
 
-KINDS = ("lag", "hang", "drop", "offline", "freeze", "quit", "verify")
+KINDS = ("lag", "hang", "drop", "offline", "stall", "freeze", "quit", "verify")
 
 _DEFAULT_SECONDS = 10.0
 _LAG_SECONDS = 0.25  # for each packet
@@ -17,9 +17,9 @@ _NOTICE_SECONDS = 0.3  # so that the command itself can still be answered
 
 
 class Faults:
-    def __init__(self, phone: Phone, drop: Callable[[], None]) -> None:
+    def __init__(self, phone: Phone, drop: Callable[[], None], stall: Callable[[], None]) -> None:
         self._phone = phone
-        self._drop = drop
+        self._drop, self._stall = drop, stall
         self._until = {"lag": 0.0, "hang": 0.0, "offline": 0.0}
 
     async def delay(self) -> None:
@@ -43,6 +43,8 @@ class Faults:
             self._until[kind] = time.monotonic() + seconds
         if kind in ("drop", "offline"):
             self._drop()
+        elif kind == "stall":
+            self._stall()
         elif kind == "freeze":
             self._phone.freeze()
         elif kind == "quit":

@@ -50,6 +50,12 @@ class ScrcpyServer:
         self._phone = phone
         self._flags = wire.FLAGS.get(int(phone.options.scrcpy.partition(".")[0]), wire.FLAGS[2])
         self._listening: dict[str, list[Service]] = {}
+        self._sessions: set[_Session] = set()
+
+    def stall(self) -> None:
+        """The streams that are open stay so, and carry no more frames."""
+        for session in self._sessions:
+            session.is_stalled = True
 
     def accept(self, name: str) -> Service | None:
         waiting = self._listening.get(name)
@@ -71,10 +77,12 @@ class ScrcpyServer:
         has_control = options.get("control") != "false"
         services: list[Service] = [session.video, session.control]
         self._listening[name] = services[: 1 + has_control]
+        self._sessions.add(session)
         try:
             await session.ended.wait()
         finally:
             session.ended.set()
+            self._sessions.remove(session)
             self._listening.pop(name, None)
         return 0
 
@@ -84,6 +92,7 @@ class _Session:
         self._phone, self._flags, self._fps = phone, flags, fps
         self._encoder: Encoder | None = None
         self.ended = asyncio.Event()
+        self.is_stalled = False
 
     async def video(self, socket: Socket) -> None:
         try:
@@ -112,10 +121,11 @@ class _Session:
     async def _stream(self, socket: Socket) -> None:
         await socket.write(b"\0" + b"virtual".ljust(wire.NAME_BYTES, b"\0") + wire.H264)
         due = time.monotonic()
-        while True:
+        while not self.is_stalled:
             await socket.write(self._packets(self._phone.screen()))
             due = max(due + 1 / self._fps, time.monotonic())
             await asyncio.sleep(due - time.monotonic())
+        await self.ended.wait()
 
     def _packets(self, image: Array) -> bytes:
         width, height = (side & ~7 for side in size_of(image))

@@ -152,3 +152,12 @@ def test_adbs_own_client_uses_the_virtual_device_and_runs_nothing_on_the_host(ra
 def test_a_real_shell_runs_the_loop_as_the_virtual_one_does():
     typed = "cat; printf a; echo M$?M\nfalse; echo M$?M\n"
     assert subprocess.check_output(["sh", "-c", LOOP], input=typed, text=True) == "aM0M\nM1M\n"
+
+
+def test_a_stream_that_has_stalled_is_told_from_a_screen_that_stands_still(rack):
+    with opened(adb := rack.device()) as device:
+        adb.check("fault stall")
+        until(lambda: device.frame(0.5) is device.frame(0.5))
+        launch(adb)
+        with pytest.raises(DeviceError, match="stream has stalled"):
+            until(lambda: not device.frame())

@@ -2,15 +2,19 @@
 
 import asyncio
 import contextlib
+import gc
 import sys
 import time
 
 import numpy as np
+import pytest
 
 from rollcast.emulators.android import attendant
+from rollcast.emulators.android.device.capture import Capture
 from rollcast.emulators.android.device_pool import DevicePool
 from rollcast.emulators.android.game import Game
 from rollcast.emulators.pool import Kind
+from rollcast.emulators.worlds.hillclimb.app import PACKAGE
 from rollcast.shared.config import layers
 from tests.devices import hillclimb, tell
 from tests.lab import PATIENCE, free_port
@@ -93,7 +97,20 @@ def test_a_pause_and_an_exit_release_every_touch_and_play_starts_afresh(rack, tm
     asyncio.run(asyncio.wait_for(main(), PATIENCE))
 
 
-def test_a_device_recovers_from_each_fault_and_holds_up_no_other(rack, tmp_path):
+@pytest.fixture
+def captures():
+    """Counts those made from now on that are still in memory, with the cycle collector off."""
+    gc.collect()
+    gc.freeze()
+    gc.disable()
+    yield lambda: sum(type(each) is Capture for each in gc.get_objects())
+    gc.unfreeze()
+    gc.enable()
+
+
+def test_a_device_recovers_from_each_fault_leaks_nothing_and_holds_up_no_other(
+    rack, tmp_path, captures
+):
     async def main():
         faulty, healthy = rack.device(), rack.device()
         async with playing(rack, tmp_path, [faulty.serial, healthy.serial]) as play:
@@ -107,10 +124,24 @@ def test_a_device_recovers_from_each_fault_and_holds_up_no_other(rack, tmp_path)
                 tell(faulty, f"fault {fault}")
                 await play.until(lambda r=remedy, b=before: getattr(play.status(), r) > b)
                 await play.steps(2)
+            await play.until(lambda: captures() == 2)
             tell(faulty, "fault offline 1000")
             await play.until(lambda: play.status().activity == "recovering")
             await play.steps(10, slot=1)
             assert play.status().activity != "playing"
+
+    asyncio.run(main())
+
+
+def test_a_game_that_keeps_quitting_is_not_started_for_ever(rack, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(attendant, "_MAX_LAUNCHES", 1)
+
+    async def main():
+        async with playing(rack, tmp_path, [(adb := rack.device()).serial]) as play:
+            await play.steps(1)
+            adb.check("am force-stop " + PACKAGE)
+            await play.until(lambda: "the game keeps quitting. Trying to reconnect" in caplog.text)
+            await play.steps(1)
 
     asyncio.run(main())
 
