@@ -91,7 +91,7 @@ class Attendant:
         if self._remedy == "park":
             self._park(str(trouble))
         else:
-            log.warning("%s: %s. Trying to %s.", self._status.name, trouble, self._remedy)
+            log.warning("%s: %s. Trying to %s.", self._status.name, str(trouble), self._remedy)
 
     def worked(self) -> None:
         self._ladder.worked()
