@@ -4,14 +4,12 @@ import asyncio
 import itertools
 import time
 
-from rollcast.actors.behaviour import Behaviour
+from rollcast.actors.collector import Collector
+from rollcast.actors.evaluator import evaluate_on_lent_tabs
 from rollcast.actors.outbox import Outbox
 from rollcast.actors.recorder import Recorder
-from rollcast.actors.rollout import Rollout
 from rollcast.actors.startup import declared_pool
-from rollcast.emulators.pool import Pool
 from rollcast.shared import seeds, wire
-from rollcast.shared.config.schema import Config
 from rollcast.shared.lifecycle import first_of
 from rollcast.shared.logs import note_progress
 from rollcast.shared.transport.connection import Address
@@ -46,67 +44,58 @@ class Actor:
         for generation in itertools.count():
             config = link.config
             seed = seeds.derive(config.seed, "actor", link.welcome.ordinal, generation)
-            slots = len(config.android.names) if config.env.is_android else config.actors.envs
-            async with declared_pool(link, slots, seed) as pool:
-                behaviour = Behaviour(pool, config.algo, seeds.derive(seed, "behaviour"))
-                self._recorder = Recorder(
-                    pool.spec, pool.size, link.welcome.name, config.algorithm.extras
-                )
-                rollout = Rollout(pool, behaviour.policies, self._recorder, self._stopwatch)
-                if config.env.realtime:
-                    await self._refresh(behaviour)
-                    await first_of(self._run_freely(rollout, pool, config), self._follow(behaviour))
-                else:
-                    await self._run_on_credit(rollout, behaviour, config)
+            count = len(config.android.names) if config.env.is_android else config.actors.envs
+            async with declared_pool(link, count, seed) as pool:
+                collector = Collector(link, config, pool, seeds.derive(seed, "behaviour"))
+                self._recorder = collector.recorder
+                run = self._run_freely if config.env.realtime else self._run_on_credit
+                await first_of(run(collector), evaluate_on_lent_tabs(link, config, pool))
 
-    async def _run_on_credit(self, rollout: Rollout, behaviour: Behaviour, config: Config) -> None:
+    async def _run_on_credit(self, collector: Collector) -> None:
         while True:
             self._stopwatch.enter("wait_for_broker")
             await self._emptied.wait()
             self._stopwatch.enter("wait_for_credit")
             credit = asyncio.ensure_future(self._link.ask(wire.AskCredit(), wire.Credit))
-            await first_of(credit, self._follow(behaviour))
-            if self._link.config != config:
+            await first_of(credit, self._follow(collector))
+            if self._link.config != collector.config:
                 return
             self._stopwatch.enter("fetch_weights")
-            await self._refresh(behaviour)
-            await self._fill_chunk(rollout, credit.result().steps)
-            self._seal()
+            await collector.refresh()
+            await self._fill_chunk(collector, credit.result().steps)
 
-    async def _run_freely(self, rollout: Rollout, pool: Pool, config: Config) -> None:
-        while self._link.config == config:
-            while not self._link.pulse.collecting:
-                self._stopwatch.enter("wait_while_paused")
-                pool.pause()  # the world moves on meanwhile, so no episode can be continued
-                await asyncio.sleep(wire.BEAT_SECONDS / 5)
-            await self._fill_chunk(rollout, _REALTIME_CHUNK_STEPS)
-            if self._recorder and not self._recorder.is_empty:  # no device may be in play
-                self._seal()
+    async def _run_freely(self, collector: Collector) -> None:
+        async def collect() -> None:
+            while self._link.config == collector.config:
+                while not self._link.pulse.collecting:
+                    self._stopwatch.enter("wait_while_paused")
+                    collector.pool.pause()  # the world moves on, so no episode can be continued
+                    await asyncio.sleep(wire.BEAT_SECONDS / 5)
+                await self._fill_chunk(collector, _REALTIME_CHUNK_STEPS)
 
-    async def _follow(self, behaviour: Behaviour) -> None:
+        await collector.refresh()
+        await first_of(collect(), self._follow(collector))
+
+    async def _follow(self, collector: Collector) -> None:
         while True:
             await asyncio.sleep(_FOLLOW_SECONDS)
-            await self._refresh(behaviour)
+            await collector.refresh()
 
-    async def _refresh(self, behaviour: Behaviour) -> None:
-        newer = await self._link.ask(wire.FetchPolicies(have=behaviour.versions), wire.Policies)
-        for name, artefact in newer.artefacts.items():
-            await behaviour.adopt(name, artefact)
-            self._link.weights_version = artefact.version
-
-    async def _fill_chunk(self, rollout: Rollout, steps: int) -> None:
-        assert self._recorder
-        deadline = time.monotonic() + _CHUNK_SECONDS
-        while steps > 0 and time.monotonic() < deadline and self._recorder.bytes < _CHUNK_BYTES:
+    async def _fill_chunk(self, collector: Collector, credit: int) -> None:
+        recorder, deadline = collector.recorder, time.monotonic() + _CHUNK_SECONDS
+        while recorder.spent < credit and recorder.bytes < _CHUNK_BYTES:
             if self._leaving:
                 await asyncio.Event().wait()
-            taken = await rollout.step()
-            steps -= taken
-            self._link.meter.add("actor_steps", taken)
+            await collector.rollout.step()
+            if time.monotonic() >= deadline:
+                break
+        self._seal()
 
     def _seal(self) -> None:
-        if self._recorder:
-            self._outbox.put(self._recorder.harvest())
+        if self._recorder and not self._recorder.is_empty:  # no device or tab may be in play
+            harvest = self._recorder.harvest()
+            self._outbox.put(harvest)
+            self._link.meter.add("actor_steps", harvest.steps + harvest.dropped)
             self._link.meter.set("outbox_bytes", self._outbox.bytes)
             self._emptied.clear()
             self._filled.set()

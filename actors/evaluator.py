@@ -1,18 +1,31 @@
 """The evaluator role: an actor that acts deterministically and pushes only scores."""
 
 import asyncio
+import logging
 import os
 
+import numpy as np
+
+from rollcast.actors import league
+from rollcast.actors.opponents import Opponents
+from rollcast.actors.policies import Policy
 from rollcast.actors.scoring import play
 from rollcast.actors.startup import declared_pool, network_policy_type
+from rollcast.emulators.browser.tab_pool import TabPool
 from rollcast.emulators.pool import Pool
 from rollcast.shared import seeds, wire
 from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import RunFailed
+from rollcast.shared.league import Course
 from rollcast.shared.logs import note_progress
+from rollcast.shared.stopwatch import Stopwatch
 from rollcast.shared.transport.connection import Address
 from rollcast.shared.transport.link import Link
 
+log = logging.getLogger(__name__)
+
 _NICENESS = 5  # long episodes would otherwise take as much CPU as a learner
+_MAX_EPISODES = 20_000  # more would not fit in a message's header
 
 
 class Evaluator:
@@ -25,34 +38,69 @@ class Evaluator:
 
     async def _work(self) -> None:
         """Start afresh whenever the broker comes back with another config."""
+        link = self._link
         while True:
-            config = self._link.config
-            # One seed for every evaluation, so that their scores differ by the policy.
-            seed = seeds.derive(config.seed, "evaluation")
+            config = link.config
+            if config.env.is_browser:  # the actor has the tabs, and evaluates on one
+                await asyncio.sleep(wire.BEAT_SECONDS)
+                continue
             # Of devices, it borrows one.
             count = 1 if config.env.is_android else min(config.actors.envs, config.eval.episodes)
-            async with declared_pool(self._link, count, seed) as pool:
-                while self._link.config == config:
-                    await self._evaluate(pool, config, seed)
+            async with declared_pool(link, count, _seed(config)) as pool:
+                while link.config == config:
+                    await network_policy_type()
+                    note_progress()  # its work is mostly to wait
+                    await _evaluate(link, config, pool, link.meter.stopwatch)
 
-    async def _evaluate(self, pool: Pool, config: Config, seed: int) -> None:
-        link = self._link
-        network_policy = await network_policy_type()
-        note_progress()  # its work is mostly to wait
-        link.meter.stopwatch.enter("wait_for_broker")
-        due = await link.ask(wire.AskEvaluation(), wire.Policies)
-        if link.config != config:
-            return
-        link.weights_version = max(artefact.version for artefact in due.artefacts.values())
-        episodes = await play(
+
+async def evaluate_on_lent_tabs(link: Link, config: Config, pool: Pool) -> None:
+    """For an actor, beside its own work. It never returns."""
+    if isinstance(pool, TabPool) and config.eval.interval:
+        lent = pool.lend()
+        while link.config == config:
+            try:
+                await _evaluate(link, config, lent, Stopwatch())
+            except RunFailed as error:  # a bad tab must cost no other
+                log.warning("%s", error)
+    await asyncio.Event().wait()
+
+
+def _seed(config: Config) -> int:
+    """One for every evaluation, so that their scores differ by the policy."""
+    return seeds.derive(config.seed, "evaluation")
+
+
+async def _evaluate(link: Link, config: Config, pool: Pool, stopwatch: Stopwatch) -> None:
+    """Wait until one is due. Each policy that learns plays its own side, whatever the stage."""
+    stopwatch.enter("wait_for_broker")
+    due = await link.ask(wire.AskEvaluation(), wire.Policies)
+    if link.config != config:
+        return
+    network_policy = await network_policy_type()
+    link.weights_version = max(artefact.version for artefact in due.artefacts.values())
+    policies: dict[str, Policy] = {name: network_policy(own) for name, own in due.artefacts.items()}
+    stage_cast = config.casts[config.eval_stage]
+    cast = {side: player for side, player in stage_cast.items() if side not in policies}
+    opponents = Opponents([cast], pool.spec, policies, np.random.default_rng(_seed(config)))
+    if opponents.wanted:
+        await league.consult(link, opponents, config.eval.episodes, None)
+    pool.steer(Course.only(config.eval_stage))
+    try:
+        matches = await play(
             pool,
-            {name: network_policy(artefact) for name, artefact in due.artefacts.items()},
-            link.meter.stopwatch,
-            episodes=config.eval.episodes,
-            seed=seed,
+            policies,
+            stopwatch,
+            games=config.eval.episodes,
+            seed=_seed(config),
             max_steps=config.eval.max_episode_steps,
+            cast=lambda stage: opponents.cast(0),
         )
+    finally:
         pool.pause()
-        scores = [episode.model_copy(update={"figures": {}}) for episode in episodes]
-        link.meter.stopwatch.enter("wait_for_broker")
-        await link.ask(wire.Scores(episodes=scores), wire.Done)
+    own = [each for match in matches for each in match.episodes if each.policy in policies]
+    scores = wire.Scores(
+        episodes=[each.model_copy(update={"figures": {}}) for each in own[:_MAX_EPISODES]],
+        results=[result for match in matches if (result := match.result())],
+    )
+    stopwatch.enter("wait_for_broker")
+    await link.ask(scores, wire.Done)

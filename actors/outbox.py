@@ -30,6 +30,7 @@ class Outbox:
             steps=harvest.steps,
             rows=harvest.rows,
             episodes=harvest.episodes,
+            results=harvest.results,
         )
         self._chunks.append(chunk)
         self.bytes += _size(chunk)

@@ -2,17 +2,20 @@
 
 import logging
 import secrets
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from rollcast.actors.match import Match
 from rollcast.actors.policies import Decision
-from rollcast.emulators.pool import Kind, Timesteps
+from rollcast.actors.rollout import Sink
+from rollcast.emulators.pool import Kind, Pool, Timesteps
+from rollcast.shared.league import Result
 from rollcast.shared.logs import Throttle
 from rollcast.shared.records import Array
 from rollcast.shared.rows import End, Episode, row_dtype
-from rollcast.shared.spec import Spec
 
 log = logging.getLogger(__name__)
 
@@ -26,17 +29,25 @@ class Harvest:
     episodes: list[Episode]
     steps: int
     dropped: int
+    results: list[Result] = field(default_factory=list)
 
 
-class Recorder:
-    def __init__(self, spec: Spec, size: int, actor: str, extras: Sequence[str] = ()) -> None:
+class Recorder(Sink):
+    """A step is one of a game, however many of its agents learn from it."""
+
+    def __init__(
+        self, pool: Pool, actor: str, extras: Sequence[str] = (), stages: Sequence[str] = ()
+    ) -> None:
+        spec, size, self._seats = pool.spec, pool.size, pool.seats
         self._actor = actor
         self._extras = extras
+        self._stages = stages
         # For each slot, its newest row, and then the action that was chosen from that row.
         self._latest = {
             name: np.zeros(size, row_dtype(own, extras)) for name, own in spec.policies.items()
         }
         self._is_open = np.zeros(size, bool)
+        self._is_uncounted = np.zeros(size // pool.seats, bool)  # the step under way in each place
         # Not from the run's seed: no two processes may ever share a stream.
         self._next_stream = secrets.randbits(63)
         self._complaints = Throttle(log)
@@ -44,6 +55,7 @@ class Recorder:
 
     def decided(self, policy: str, slots: Array, decision: Decision) -> None:
         self._latest[policy]["action"][slots] = decision.actions
+        self._is_uncounted[slots // self._seats] = True
         for name in self._extras:
             self._latest[policy][name][slots] = decision.extras[name]
 
@@ -56,12 +68,12 @@ class Recorder:
         stepped = steps.kinds != Kind.FIRST
         whole = stepped & self._is_open[steps.slots]  # completes a transition
         seen = np.ones(len(rows), bool)  # has a usable observation
-        for field, bad in steps.faults.items():
+        for name, bad in steps.faults.items():
             self._complaints.warn(
-                f"{self._actor} dropped a step, because its {field} was NaN or infinite."
+                f"{self._actor} dropped a step, because its {name} was NaN or infinite."
             )
             whole &= ~bad
-            if field != "reward":
+            if name != "reward":
                 seen &= ~bad
         rows["reward"] = np.where(whole, steps.rewards, 0)
 
@@ -78,29 +90,43 @@ class Recorder:
         kept = rows[whole | opening]
         self._rows[steps.policy].append(kept.tobytes())
         self.bytes += kept.nbytes
-        self._steps += int(np.count_nonzero(whole))
+        self._transitions[steps.policy] += int(np.count_nonzero(stepped))
+        before = np.count_nonzero(self._is_uncounted)
+        self._is_uncounted[steps.slots[whole] // self._seats] = False
+        self._steps += int(before - np.count_nonzero(self._is_uncounted))
         self._dropped += int(np.count_nonzero(stepped & ~whole))
 
-    def ended(self, slot: int, episode: Episode) -> None:
+    def ended(self, episode: Episode) -> None:
         self._figures += len(episode.figures)
         if self._figures > _MAX_CHUNK_FIGURES:
             episode = episode.model_copy(update={"figures": {}})
         self._episodes.append(episode)
 
+    def over(self, match: Match) -> None:
+        if result := match.result(self._stages):
+            self._results.append(result)
+
+    @property
+    def spent(self) -> int:
+        """Credit must cover the run's steps, and also each policy's transitions."""
+        return max(self._steps, *self._transitions.values(), 0)
+
     @property
     def is_empty(self) -> bool:
-        return not (self.bytes or self._episodes or self._dropped)
+        return not (self.bytes or self._episodes or self._results or self._dropped)
 
     def harvest(self) -> Harvest:
         """All that has been recorded since the last harvest, with the rows as bytes."""
         rows = {
             name: np.frombuffer(b"".join(parts), np.uint8) for name, parts in self._rows.items()
         }
-        harvest = Harvest(rows, self._episodes, self._steps, self._dropped)
+        harvest = Harvest(rows, self._episodes, self._steps, self._dropped, self._results)
         self._clear()
         return harvest
 
     def _clear(self) -> None:
         self._rows: dict[str, list[bytes]] = {name: [] for name in self._latest}
         self._episodes: list[Episode] = []
+        self._results: list[Result] = []
+        self._transitions: Counter[str] = Counter()
         self._steps = self._dropped = self._figures = self.bytes = 0

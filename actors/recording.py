@@ -6,28 +6,28 @@ import numpy as np
 
 from rollcast.actors.policies import Policy
 from rollcast.actors.recorder import Recorder
-from rollcast.actors.rollout import Rollout
+from rollcast.actors.rollout import Cast, Rollout
 from rollcast.emulators.pool import Pool
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.records import Array
 from rollcast.shared.rows import End, row_dtype
-from rollcast.shared.spec import DEFAULT_POLICY
 from rollcast.shared.stopwatch import Stopwatch
 
 _MAX_INTERRUPTIONS = 20  # in a row, for each slot
 
 
 async def whole_episodes(
-    pool: Pool, policies: Mapping[str, Policy], max_steps: int
+    pool: Pool, policies: Mapping[str, Policy], cast: Cast, max_steps: int
 ) -> AsyncGenerator[Array, None]:
     """One that reaches `max_steps` is truncated there. One that a crash cuts short is left out."""
-    recorder = Recorder(pool.spec, pool.size, "The recording")
-    rollout = Rollout(pool, policies, recorder, Stopwatch())
-    dtype = row_dtype(pool.spec.policies[DEFAULT_POLICY])
+    recorder = Recorder(pool, "The recording")
+    rollout = Rollout(pool, policies, recorder, Stopwatch(), cast)
+    policy, spec = pool.spec.only("Recording")
+    dtype = row_dtype(spec)
     streams: dict[int, list[Array]] = {}
     while len(streams) <= pool.size * _MAX_INTERRUPTIONS:
         await rollout.step()
-        for row in recorder.harvest().rows[DEFAULT_POLICY].view(dtype).reshape(-1, 1):
+        for row in recorder.harvest().rows[policy].view(dtype).reshape(-1, 1):
             stream = row["stream"].item()
             streams[stream] = streams.pop(stream, [])  # so that abandoned ones come first
             streams[stream].append(row)

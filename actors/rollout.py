@@ -1,12 +1,14 @@
 """The episode loop. Training and evaluation are this one loop with different sinks."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
 import numpy as np
 
+from rollcast.actors.match import Match
 from rollcast.actors.policies import Decision, Policy
-from rollcast.emulators.pool import Figures, Kind, Pool, Timesteps
+from rollcast.emulators.pool import Begun, Figures, Kind, Over, Pool, Timesteps
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.records import Array
 from rollcast.shared.rows import Ending, Episode
@@ -17,49 +19,112 @@ RESET_AFTER_BAD_STEPS = 100
 _FAIL_AFTER_BAD_STEPS = 1_000
 
 
+Cast = Callable[[int], Mapping[str, Policy]]  # from a new game's stage to its stand-ins
+
+
 class Sink(Protocol):
+    """It hears of an agent's steps and episodes only if the side's own policy plays it.
+
+    A sink that inherits these need have only those that it wants.
+    """
+
+    def begun(self, match: Match) -> None:
+        return None
+
     def decided(self, policy: str, slots: Array, decision: Decision) -> None:
         """These actions have been sent."""
+        return
 
     def observed(self, steps: Timesteps) -> None:
         """This is what came of them, exactly as the environment gave it."""
+        return
 
-    def ended(self, slot: int, episode: Episode) -> None: ...
+    def ended(self, episode: Episode) -> None:
+        return None
+
+    def over(self, match: Match) -> None:
+        return None
 
 
 class Rollout:
     """`policies` is read at every step, so that its owner may swap one in mid-episode."""
 
     def __init__(
-        self, pool: Pool, policies: Mapping[str, Policy], sink: Sink, stopwatch: Stopwatch
+        self,
+        pool: Pool,
+        policies: Mapping[str, Policy],
+        sink: Sink,
+        stopwatch: Stopwatch,
+        cast: Cast = lambda stage: {},
     ) -> None:
         self._pool = pool
         self._policies = policies
         self._sink = sink
         self._enter = stopwatch.enter
-        self._waiting: list[tuple[str, Array, Array]] = []
+        self._cast = cast
+        self._matches: dict[int, Match] = {}  # by place
+        self._recast: set[str] = set()  # the sides that have ever had a stand-in
+        self._waiting: list[tuple[str, Policy | None, Array, Array]] = []
         self._scores = np.zeros(pool.size)
         self.lengths = np.zeros(pool.size, np.int64)
         self._bad_steps = np.zeros(pool.size, np.int64)
 
-    async def step(self) -> int:
-        """Act for the slots that wait, and take in what happens. Returns the steps taken."""
+    async def step(self) -> None:
+        """Act for the slots that wait, and take in what happens."""
         self._enter("act")
-        for policy, slots, observations in self._waiting:
-            decision = self._policies[policy].act(slots, observations)
+        for side, stand_in, slots, observations in self._waiting:
+            decision = (stand_in or self._policies[side]).act(slots, observations)
             self._pool.send(slots, decision.actions)
-            self._sink.decided(policy, slots, decision)
+            if not stand_in:
+                self._sink.decided(side, slots, decision)
         self._waiting = []
         self._enter("step_env")
-        happened = await self._pool.poll()
+        events = await self._pool.poll()
         self._enter("record")
-        return sum(map(self._take_in, happened))
+        for event in events:
+            if isinstance(event, Timesteps):
+                for stand_in, steps in self._by_player(event):
+                    self._take_in(steps, stand_in)
+            else:
+                self._close(event.place, is_whole=isinstance(event, Over) and event.is_whole)
+                if isinstance(event, Begun):
+                    self._open(event)
 
-    def _take_in(self, steps: Timesteps) -> int:
-        self._sink.observed(steps)
+    def _open(self, begun: Begun) -> None:
+        match = self._matches[begun.place] = Match(
+            begun.place, begun.stage, self._cast(begun.stage)
+        )
+        self._recast.update(match.stand_ins)
+        self._sink.begun(match)
+
+    def _close(self, place: int, *, is_whole: bool) -> None:
+        if match := self._matches.get(place):
+            for slot in [slot for slot in match.playing if self.lengths[slot]]:
+                self._end(slot, "interrupted", {})
+            match.is_whole = is_whole
+            self._sink.over(self._matches.pop(place))
+
+    def _match_of(self, slot: int) -> Match:
+        return self._matches[slot // self._pool.seats]
+
+    def _by_player(self, steps: Timesteps) -> Iterator[tuple[Policy | None, Timesteps]]:
+        if steps.policy not in self._recast:
+            yield None, steps
+            return
+        indices = defaultdict(list)
+        for index, slot in enumerate(steps.slots.tolist()):
+            indices[self._match_of(slot).stand_ins.get(steps.policy)].append(index)
+        for stand_in, own in indices.items():
+            yield stand_in, steps.at(np.array(own))
+
+    def _take_in(self, steps: Timesteps, stand_in: Policy | None) -> None:
+        if not stand_in:
+            self._sink.observed(steps)
         first = steps.kinds == Kind.FIRST
         if first.any():
-            self._begin(steps.policy, steps.slots[first])
+            (stand_in or self._policies[steps.policy]).reset(steps.slots[first])
+            for slot in steps.slots[first].tolist():
+                self._match_of(slot).playing[slot] = steps.policy
 
         observations, rewards = self._made_finite(steps)
         self._scores[steps.slots] += rewards
@@ -69,22 +134,23 @@ class Rollout:
         for index in np.flatnonzero(~going_on):
             slot = int(steps.slots[index])
             terminated = steps.kinds[index] == Kind.TERMINATED
-            ending: Ending = "terminated" if terminated else "truncated"
-            self._end(steps.policy, slot, ending, steps.figures.get(slot, {}))
+            self._end(
+                slot, "terminated" if terminated else "truncated", steps.figures.get(slot, {})
+            )
         if going_on.any():
-            self._waiting.append((steps.policy, steps.slots[going_on], observations[going_on]))
-        return int(np.count_nonzero(~first))
+            waiting = (steps.policy, stand_in, steps.slots[going_on], observations[going_on])
+            self._waiting.append(waiting)
 
-    def _begin(self, policy: str, slots: Array) -> None:
-        for slot in slots[self.lengths[slots] > 0].tolist():
-            self._end(policy, slot, "interrupted", {})
-        self._policies[policy].reset(slots)
-
-    def _end(self, policy: str, slot: int, ending: Ending, figures: Figures) -> None:
-        score, length = float(self._scores[slot]), int(self.lengths[slot])
+    def _end(self, slot: int, ending: Ending, figures: Figures) -> None:
+        match = self._match_of(slot)
+        side, score, length = match.playing.pop(slot), self._scores[slot], self.lengths[slot]
         self._scores[slot], self.lengths[slot] = 0, 0
-        episode = Episode(policy=policy, score=score, length=length, ending=ending, figures=figures)
-        self._sink.ended(slot, episode)
+        episode = Episode(
+            policy=side, score=float(score), length=int(length), ending=ending, figures=figures
+        )
+        match.episodes.append(episode)
+        if side not in match.stand_ins:
+            self._sink.ended(episode)
 
     def _made_finite(self, steps: Timesteps) -> tuple[Array, Array]:
         """Zeros in place of what is not finite, so that the episode can go on."""

@@ -1,45 +1,52 @@
-"""Plays a fixed number of whole episodes, for the evaluator and for `rollcast eval`."""
+"""Plays a fixed number of whole games, for the evaluator and for `rollcast eval`."""
 
 from collections.abc import Awaitable, Callable, Mapping
 
-from rollcast.actors.policies import Decision, Policy
-from rollcast.actors.rollout import Rollout
-from rollcast.emulators.pool import Pool, Timesteps
+from rollcast.actors.match import Match
+from rollcast.actors.policies import Policy
+from rollcast.actors.rollout import Cast, Rollout, Sink
+from rollcast.emulators.pool import Pool
 from rollcast.shared.errors import RunFailed
-from rollcast.shared.records import Array
-from rollcast.shared.rows import Episode
 from rollcast.shared.stopwatch import Stopwatch
 
 _MAX_INTERRUPTIONS = 20
 
 
-class Scoreboard:
-    """A sink with a quota for each slot, since the first episodes to end are the short ones."""
+class Scoreboard(Sink):
+    """Each place takes on a quota, since the first games to end are the short ones.
 
-    def __init__(self, size: int, episodes: int, max_steps: int) -> None:
+    A place whose game is cut short gives its quota back, as it may never play again.
+    """
+
+    def __init__(self, places: int, games: int, max_steps: int) -> None:
         self._max_steps = max_steps
         self._interruptions = 0
-        self._owed = [len(range(slot, episodes, size)) for slot in range(size)]
-        self.episodes: list[Episode] = []
+        self._quotas = [len(range(place, games, places)) for place in range(places)]
+        self._owed = [0] * places
+        self._unclaimed = games
+        self.matches: list[Match] = []
 
-    def decided(self, policy: str, slots: Array, decision: Decision) -> None:
-        pass
+    def begun(self, match: Match) -> None:
+        if not self._owed[match.place]:
+            self._owed[match.place] = min(self._unclaimed, self._quotas[match.place])
+            self._unclaimed -= self._owed[match.place]
+            self._quotas[match.place] = 1
 
-    def observed(self, steps: Timesteps) -> None:
-        pass
-
-    def ended(self, slot: int, episode: Episode) -> None:
-        if episode.ending == "interrupted" and episode.length < self._max_steps:
-            self._interruptions += 1  # a part of an episode is no score: it is played again
-            if self._interruptions >= _MAX_INTERRUPTIONS * len(self._owed):
-                raise RunFailed(
-                    f"The environment failed in {_MAX_INTERRUPTIONS} episodes in a row, so the "
-                    "policy cannot be scored."
-                )
-        elif self._owed[slot]:
-            self._interruptions = 0
-            self._owed[slot] -= 1
-            self.episodes.append(episode)
+    def over(self, match: Match) -> None:
+        if match.is_whole or any(each.length >= self._max_steps for each in match.episodes):
+            if self._owed[match.place]:
+                self._interruptions = 0
+                self._owed[match.place] -= 1
+                self.matches.append(match)
+            return
+        self._unclaimed += self._owed[match.place]  # a part of a game is no score
+        self._owed[match.place], self._quotas[match.place] = 0, self._owed[match.place] or 1
+        self._interruptions += bool(match.episodes)
+        if self._interruptions >= _MAX_INTERRUPTIONS * len(self._owed):
+            raise RunFailed(
+                f"The environment failed in {_MAX_INTERRUPTIONS} episodes in a row, so the "
+                "policy cannot be scored."
+            )
 
 
 async def play(
@@ -47,19 +54,20 @@ async def play(
     policies: Mapping[str, Policy],
     stopwatch: Stopwatch,
     *,
-    episodes: int,
+    games: int,
     seed: int,
     max_steps: int,
+    cast: Cast = lambda stage: {},
     after_step: Callable[[], Awaitable[None]] | None = None,
-) -> list[Episode]:
-    """An episode that reaches `max_steps` counts with what it has earned by then."""
-    scoreboard = Scoreboard(pool.size, episodes, max_steps)
-    rollout = Rollout(pool, policies, scoreboard, stopwatch)
+) -> list[Match]:
+    """A game that reaches `max_steps` counts with what has been earned by then."""
+    scoreboard = Scoreboard(pool.size // pool.seats, games, max_steps)
+    rollout = Rollout(pool, policies, scoreboard, stopwatch, cast)
     pool.reset(seed)
-    while len(scoreboard.episodes) < episodes:
+    while len(scoreboard.matches) < games:
         await rollout.step()
-        if after_step and len(scoreboard.episodes) < episodes:
+        if after_step and len(scoreboard.matches) < games:
             await after_step()
         if rollout.lengths.max() >= max_steps:
             pool.reset()
-    return scoreboard.episodes
+    return scoreboard.matches

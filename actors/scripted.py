@@ -1,4 +1,4 @@
-"""A user's own rule as a policy."""
+"""A rule as a policy: a user's own, or a bot of one of rollcast's worlds."""
 
 import contextlib
 import inspect
@@ -7,14 +7,32 @@ from typing import Any
 
 import numpy as np
 
-from rollcast.actors.policies import Decision
+from rollcast.actors.policies import Decision, Policy
+from rollcast.emulators.worlds.bot import Bot
 from rollcast.shared import user_code
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
 from rollcast.shared.spaces import ObservationCodec
 from rollcast.shared.spec import PolicySpec
 
-_KEY = "--scripted"
+
+def scripted(path: str, spec: PolicySpec, random: np.random.Generator, key: str) -> Policy:
+    """`key` says where the path was given, for messages."""
+    script = user_code.find(path, key)
+    if inspect.isclass(script) and issubclass(script, Bot):
+        return BotPolicy(script(spec, random))
+    return ScriptedPolicy(path, spec, key)
+
+
+class BotPolicy:
+    def __init__(self, bot: Bot) -> None:
+        self._bot = bot
+
+    def act(self, slots: Array, observations: Array) -> Decision:
+        return Decision(self._bot.act(slots, observations))
+
+    def reset(self, slots: Array) -> None:
+        self._bot.reset(slots)
 
 
 class ScriptedPolicy:
@@ -23,9 +41,9 @@ class ScriptedPolicy:
     Each slot has an instance of its own. Both sides are in the environment's own values.
     """
 
-    def __init__(self, path: str, spec: PolicySpec) -> None:
-        self._path = path
-        self._script = user_code.find(path, _KEY)
+    def __init__(self, path: str, spec: PolicySpec, key: str = "--scripted") -> None:
+        self._path, self._key = path, key
+        self._script = user_code.find(path, key)
         self._space = spec.action
         self._codec = ObservationCodec(spec.observation)
         self._instances: dict[int, Any] = {}
@@ -52,7 +70,7 @@ class ScriptedPolicy:
         except Exception as error:
             where = traceback.extract_tb(error.__traceback__)[-1]
             raise UserError(
-                f"{_KEY}: {self._path} raised {error!r} ({where.filename}:{where.lineno})."
+                f"{self._key}: {self._path} raised {error!r} ({where.filename}:{where.lineno})."
             ) from None
 
     def _checked(self, answer: Any) -> Array:
@@ -66,6 +84,7 @@ class ScriptedPolicy:
             if np.isfinite(action).all() and (space.kind == "Box" or (allowed == action).all()):
                 return allowed.reshape(space.shape).astype(space.dtype)
         raise UserError(
-            f"{_KEY}: {self._path} returned {answer!r:.80}, which is not in the action space: "
+            f"{self._key}: {self._path} returned {answer!r:.80}, which is not in the action "
+            "space: "
             f"{space.kind} of shape {space.shape}, from {min(space.low):g} to {max(space.high):g}."
         )

@@ -6,7 +6,7 @@ import importlib
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
-from rollcast.emulators.environments import require_android
+from rollcast.emulators.environments import require_android, tabs_of
 from rollcast.emulators.pool import Pool
 from rollcast.emulators.simulator_pool import SimulatorPool
 from rollcast.shared.transport.link import Link
@@ -26,7 +26,12 @@ async def declared_pool(link: Link, count: int, seed: int) -> AsyncIterator[Pool
         async with leased_pool(link, count, seed) as devices:
             yield devices
         return
-    pool = SimulatorPool(link.config.env, count, seed, link.meter)
+    if link.config.env.is_browser:
+        async with tabs_of(link.config, seed, waits_for_port=True) as tabs:
+            await link.declare(tabs.spec)
+            yield tabs
+        return
+    pool = SimulatorPool(link.config, count, seed, link.meter)
     try:
         await pool.open()
         await link.declare(pool.spec)

@@ -27,9 +27,12 @@ def admit(directory: RunDirectory, config: Config, spec: Spec | None) -> dict[st
             importlib.import_module("rollcast.broker.tensorboard_log")
     if spec is None:
         return {}
-    require_fit(config.algo, spec)
+    for name in spec.policies:
+        require_fit(config.of(name).algo, spec, name)
     require_room(config, spec, directory.replay)
     for policy in spec.policies.values() if config.demos.path else ():
+        if policy.state:
+            raise UserError("Demonstrations hold no state: leave out demos or algo.global_state.")
         demonstration_buffer(Path(config.demos.path), policy)
     return _initial(directory, config, spec)
 
@@ -62,12 +65,12 @@ def _require_compatible(
     found: dict[str, Artefact], config: Config, spec: Spec, origin: str
 ) -> None:
     theirs = Spec(policies={name: each.blueprint.spec for name, each in found.items()})
-    if difference := theirs.difference(spec):
+    if difference := theirs.without_state().difference(spec.without_state()):
         raise UserError(
             f"This environment is not the one that the policy in {origin} knows: {difference}."
         )
     for name, artefact in found.items():
-        wanted = blueprint_for(config.algo, spec.policies[name])
+        wanted = blueprint_for(config.of(name).algo, spec.policies[name])
         for key in STRUCTURE:
             if not is_same_structure(getattr(artefact.blueprint, key), getattr(wanted, key)):
                 had = json.dumps(getattr(artefact.blueprint, key)).replace("composite", "auto")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rollcast.shared.artefact import Artefact
+from rollcast.shared.league import Result
 from rollcast.shared.rows import Episode
 from rollcast.shared.status import Evaluation
 
@@ -15,16 +16,18 @@ class Assignment:
     env_steps: int
     artefacts: dict[str, Artefact]
 
-    def score(self, episodes: list[Episode]) -> dict[str, Evaluation]:
+    def score(self, episodes: list[Episode], results: list[Result]) -> dict[str, Evaluation]:
         scores = {}
         for policy, artefact in self.artefacts.items():
             if returns := [episode.score for episode in episodes if episode.policy == policy]:
+                wins = [each.outcomes[policy] == 1 for each in results if policy in each.outcomes]
                 scores[policy] = Evaluation(
                     env_steps=self.env_steps,
                     weights_version=artefact.version,
                     episodes=len(returns),
                     mean_return=float(np.mean(returns)),
                     std_return=float(np.std(returns)),
+                    win_rate=float(np.mean(wins)) if wins else None,
                 )
         return scores
 
@@ -43,10 +46,13 @@ class EvaluationSchedule:
         return self._assigned.keys()
 
     def lacks_score(self, artefacts: dict[str, Artefact]) -> bool:
-        return self._interval > 0 and any(
-            policy not in self._latest or self._latest[policy].weights_version != artefact.version
+        """A policy whose agents never appear in an evaluation is not waited for."""
+        is_current = [
+            self._latest[policy].weights_version == artefact.version
             for policy, artefact in artefacts.items()
-        )
+            if policy in self._latest
+        ]
+        return bool(self._interval and artefacts) and not (is_current and all(is_current))
 
     def assign(self, evaluator: Hashable, work: Assignment, *, is_final: bool) -> bool:
         """Give the work to this evaluator, if it is due."""

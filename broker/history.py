@@ -8,12 +8,14 @@ from pathlib import Path
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.broker.storage.tables import Cell, Table
 from rollcast.shared.config.schema import LogSettings
+from rollcast.shared.league import Result
 from rollcast.shared.logs import LogFile
 from rollcast.shared.metrics import METRICS, Reading
 from rollcast.shared.rows import MAX_FIGURES, Episode, mean_figures
 from rollcast.shared.status import Evaluation
 
 _RECENT_EPISODES = 10
+_RECENT_GAMES = 100
 _METRICS_SPACING = 0.001  # of the run's age
 _MAX_LOG_FILES = 512
 _NOT_TABULATED = ("phase", "le", "state")  # labels that would make most of the rows
@@ -38,6 +40,7 @@ class History:
         self._metrics_due = 0.0
         self._figures: set[str] = set()  # the first names to come, which bounds their series
         self.recent: dict[str, deque[Episode]] = {}
+        self.wins: dict[str, deque[bool]] = {}
 
     def episodes(self, seconds: float, env_steps: int, actor: str, episodes: list[Episode]) -> None:
         rows: list[dict[str, Cell]] = []
@@ -58,13 +61,18 @@ class History:
                 self._figures.update(islice(new, MAX_FIGURES - len(self._figures)))
         self._episodes.append(rows)
 
+    def results(self, results: list[Result]) -> None:
+        for result in results:
+            for policy, outcome in result.outcomes.items():
+                self.wins.setdefault(policy, deque(maxlen=_RECENT_GAMES)).append(outcome == 1)
+
     def recent_figures(self, policy: str) -> dict[str, float]:
         means = mean_figures(self.recent[policy])
         return {name: mean for name, mean in means.items() if name in self._figures}
 
     def evaluation(self, seconds: float, policy: str, evaluation: Evaluation) -> None:
         row = _when(seconds, evaluation.env_steps) | {"policy": policy}
-        self._evaluations.append([row | evaluation.model_dump()])
+        self._evaluations.append([row | evaluation.model_dump(exclude_none=True)])
         if self._board:
             self._board.write(
                 evaluation.env_steps, {f"evaluation/{policy}": evaluation.mean_return}

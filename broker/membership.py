@@ -32,7 +32,7 @@ class Member:
 class Membership:
     def __init__(self) -> None:
         self._members: dict[bytes, Member] = {}
-        self._holders: dict[HalfName, Member] = {}
+        self._holders: dict[tuple[HalfName, str | None], Member] = {}
         self.departed: dict[Role, Member] = {}  # the last of each role that now has none
         self._counts: Counter[Role] = Counter()
 
@@ -45,21 +45,28 @@ class Membership:
     def at(self, route: bytes) -> Member | None:
         return self._members.get(route)
 
-    def holder(self, half: HalfName) -> Member | None:
-        return self._holders.get(half)
+    def holder(self, half: HalfName, policy: str | None) -> Member | None:
+        """A policy's own learner, or else the one that serves all the others."""
+        return self._holders.get((half, policy)) or self._holders.get((half, None))
+
+    def rivals_of(self, hello: wire.Hello) -> dict[HalfName, Member]:
+        """Those who hold just what a newcomer asks for."""
+        return {
+            claim[0]: self._holders[claim] for claim in _claims(hello) if claim in self._holders
+        }
 
     def count(self, role: Role) -> int:
         return self._counts[role]
 
     def in_the_way_of(self, hello: wire.Hello) -> list[Member]:
         """Members with the same process, name or half as a newcomer."""
-        halves = set(halves_of(hello.role))
+        rivals = self.rivals_of(hello).values()
         return [
             member
             for member in self
             if member.hello.session == hello.session
             or member.name == hello.name
-            or halves.intersection(halves_of(member.role))
+            or member in rivals
         ]
 
     def admit(self, route: bytes, hello: wire.Hello, ordinal: int, now: float) -> Member:
@@ -67,7 +74,7 @@ class Membership:
         self._members[route] = member
         self._counts[member.role] += 1
         self.departed.pop(member.role, None)
-        self._holders |= dict.fromkeys(halves_of(hello.role), member)
+        self._holders |= dict.fromkeys(_claims(hello), member)
         return member
 
     def remove(self, member: Member) -> None:
@@ -75,8 +82,8 @@ class Membership:
         self._counts[member.role] -= 1
         if not self._counts[member.role]:
             self.departed[member.role] = member
-        for half in halves_of(member.role):
-            del self._holders[half]
+        for claim in _claims(member.hello):
+            del self._holders[claim]
 
     def silent(self, now: float) -> list[Member]:
         return [member for member in self if now - member.last_heard > wire.SILENCE_SECONDS]
@@ -84,7 +91,11 @@ class Membership:
     def _free_name(self, hello: wire.Hello) -> str:
         """The lowest free number, so that restarts do not multiply logs and metric series."""
         taken = {*RESERVED_NAMES, *(member.name for member in self)}
-        stem = hello.name or hello.role
+        stem = hello.name or "-".join(filter(None, (hello.role, hello.policy)))[:MAX_NAME_LENGTH]
         numbered = (f"{stem[: MAX_NAME_LENGTH - 5]}-{number}" for number in itertools.count())
         plain = [] if hello.name is None and hello.role == "actor" else [stem]
         return next(name for name in itertools.chain(plain, numbered) if name not in taken)
+
+
+def _claims(hello: wire.Hello) -> list[tuple[HalfName, str | None]]:
+    return [(half, hello.policy) for half in halves_of(hello.role)]

@@ -28,8 +28,9 @@ MEMBERS_ONLY: dict[type[wire.Message], tuple[Role, ...]] = {
     wire.AskCredit: ("actor",),
     wire.Push: ("actor",),
     wire.FetchPolicies: ("actor",),
-    wire.AskEvaluation: ("evaluator",),
-    wire.Scores: ("evaluator",),
+    wire.AskLeague: ROLES["actor"],
+    wire.AskEvaluation: ROLES["actor"],  # an actor with browser tabs lends one to evaluations
+    wire.Scores: ROLES["actor"],
     wire.FetchGame: ROLES["actor"],
     wire.AskDevices: ROLES["actor"],
     wire.SaveFrame: ROLES["actor"],

@@ -3,7 +3,6 @@
 import contextlib
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from statistics import fmean
 from typing import get_args
 
 from rollcast.broker.run import Run
@@ -20,7 +19,7 @@ def readings_of(run: Run, status: Status, *, is_last: bool = False) -> list[Read
     """The last ones have the roles that left as the run ended."""
     found = list(_of_run(run, status))
     for policy in run.feeds:
-        found += (each._replace(policy=policy) for each in _of_policy(run, policy))
+        found += (each._replace(policy=policy) for each in _of_policy(run, policy, status))
     for device in status.devices:
         found += _of_device(device)
     own = _of_process(run.meter.samples(), run.timesheet, run.feeds)
@@ -49,6 +48,13 @@ def _of_run(run: Run, status: Status) -> Iterator[Reading]:
         yield Reading("disk_free_bytes", disk.free)
         yield Reading("disk_size_bytes", disk.total)
 
+    if run.league.kept:
+        yield Reading("past_policies", len(run.league.kept))
+    for stage in status.stages:
+        yield Reading("stage_share", stage.share, stage.name)
+        if stage.win_rate is not None:
+            yield Reading("stage_win_rate", stage.win_rate, stage.name)
+
     # Each value of a label is always there, so that a change is a step and not a new series.
     missing = run.missing if status.state == "waiting" else []
     yield from _labelled("state", {each: each == status.state for each in get_args(State)})
@@ -64,7 +70,7 @@ def _of_run(run: Run, status: Status) -> Iterator[Reading]:
     )
 
 
-def _of_policy(run: Run, policy: str) -> Iterator[Reading]:
+def _of_policy(run: Run, policy: str, status: Status) -> Iterator[Reading]:
     progress, feed = run.ledger.counts(policy).progress, run.feeds[policy]
     yield Reading("critic_updates", progress["critic"].updates)
     yield Reading("policy_updates", progress["policy"].updates)
@@ -74,9 +80,15 @@ def _of_policy(run: Run, policy: str) -> Iterator[Reading]:
     yield Reading("replay_bytes", run.store.buffers[policy].bytes)
     yield Reading("replay_inserted", run.ledger.counts(policy).transitions)
     yield from (Reading(name, value) for name, value in feed.plan.readings().items())
-    if recent := run.history.recent.get(policy):
-        yield Reading("episode_return", fmean(episode.score for episode in recent))
-        yield Reading("episode_length", fmean(episode.length for episode in recent))
+    own = status.policies[policy]
+    recent = {
+        "episode_return": own.recent_return,
+        "episode_length": own.survival_steps,
+        "win_rate": own.win_rate,
+        "evaluation_win_rate": own.evaluation.win_rate if own.evaluation else None,
+    }
+    yield from (Reading(name, value) for name, value in recent.items() if value is not None)
+    if policy in run.history.recent:
         yield from _labelled("episode_figure", run.history.recent_figures(policy))
     if evaluation := run.ledger.tally.evaluations.get(policy):
         yield Reading("evaluation_return", evaluation.mean_return)

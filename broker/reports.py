@@ -6,12 +6,13 @@ from collections import deque
 from statistics import fmean
 
 from rollcast.broker.bottleneck import bottleneck
+from rollcast.broker.curriculum import standings
 from rollcast.broker.run import Run
 from rollcast.broker.storage.ledger import Ledger
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.broker.storage.store import read_ledger
 from rollcast.shared.records import HALVES
-from rollcast.shared.status import OVER, MemberStatus, Status
+from rollcast.shared.status import OVER, MemberStatus, PolicyStatus, Status
 from rollcast.shared.stopwatch import Profile
 
 _TREND_SECONDS = 10.0
@@ -61,6 +62,8 @@ def status_of(run: Run, trend: Trend) -> Status:
     status.best_evaluation = next(
         (best.evaluation for best in run.keeper.best.policies.values()), None
     )
+    status.policies = {name: _policy_status(run, name) for name in run.feeds}
+    status.stages = run.league.stages()
     broker = MemberStatus(
         role="broker",
         name="broker",
@@ -83,21 +86,34 @@ def status_of(run: Run, trend: Trend) -> Status:
     ]
     status.devices = list(run.leases.devices.values())
     if status.state == "running":
-        busy: dict[str, float | None] = {member.role: member.busy for member in status.members}
+        by_load = sorted(status.members, key=lambda member: member.busy or 0)
+        busy: dict[str, float | None] = {member.role: member.busy for member in by_load}
         status.bottleneck = bottleneck(trend.starved, busy)
     return status
 
 
+def _policy_status(run: Run, policy: str) -> PolicyStatus:
+    recent, wins = run.history.recent.get(policy), run.history.wins.get(policy)
+    return PolicyStatus(
+        recent_return=fmean(episode.score for episode in recent) if recent else None,
+        survival_steps=fmean(episode.length for episode in recent) if recent else None,
+        win_rate=fmean(wins) if wins else None,
+        weights_version=run.ledger.counts(policy).progress["policy"].bundle,
+        evaluation=run.ledger.tally.evaluations.get(policy),
+    )
+
+
 def stored_status(directory: RunDirectory) -> Status:
     """For a run with no broker. The counts come from the log, which is never behind."""
-    steps = directory.config().steps
+    config, ledger = directory.config(), read_ledger(directory.replay)
+    steps = config.steps
     status = directory.last_status() or Status(state="stopped", steps=steps)
     if status.state not in OVER or status.steps != steps:
         status.state, status.reason, status.steps = "stopped", None, steps
     status.members, status.bottleneck, status.wanted_actors = [], None, None
-    status.devices = []
+    status.devices, status.stages = [], standings(config.curriculum, ledger.wins)
     status.steps_per_second = status.updates_per_second = 0.0
-    return _counted(status, read_ledger(directory.replay))
+    return _counted(status, ledger)
 
 
 def _counted(status: Status, ledger: Ledger) -> Status:

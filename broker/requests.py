@@ -9,7 +9,6 @@ from rollcast.broker.run import Run
 from rollcast.broker.storage import frames
 from rollcast.shared import wire
 from rollcast.shared.errors import Malformed
-from rollcast.shared.records import halves_of
 
 # Tried again after every event, until it returns an answer.
 Later = Callable[[], wire.Message | None]
@@ -26,7 +25,10 @@ def answer(
             if request.laps:
                 member.timesheet.add(request.laps)
             member.heartbeat = request.model_copy(update={"log": [], "laps": None})
-            member.lag = max(0, run.ledger.weights_version - request.weights_version)
+            held = run.holdings(member)
+            versions = [run.ledger.counts(name).progress["policy"].bundle for name in held]
+            newest = max(versions, default=run.ledger.weights_version)
+            member.lag = max(0, newest - request.weights_version)
             return None
 
         case wire.Push():
@@ -45,11 +47,15 @@ def answer(
             }
             return wire.Policies(artefacts=newer)
 
+        case wire.AskLeague():
+            past = run.league.draw_past() if request.wants_past else None
+            return wire.League(course=run.league.course(), past=past)
+
         case wire.AskEvaluation():
             return partial(_evaluation, run, member)
 
         case wire.Scores():
-            run.score(member, request.episodes, now)
+            run.score(member, request.episodes, request.results, now)
             return wire.Done()
 
         case wire.FetchGame():
@@ -79,7 +85,7 @@ def answer(
 
         case wire.Report():
             _feed(run, request.policy)
-            if run.members.holder(request.half) is not member:
+            if run.members.holder(request.half, request.policy) is not member:
                 raise Malformed(f"{member.name} does not hold the {request.half}")
             if run.outcome:
                 return None
@@ -87,10 +93,17 @@ def answer(
             return wire.Done()
 
         case wire.AskSnapshot():
-            awaited = {feed: feed.request_snapshot() for feed in run.feeds.values()}
-            return partial(_snapshot_taken, member, awaited)
+            awaited = {name: run.feeds[name].request_snapshot() for name in run.holdings(member)}
+            return partial(_snapshot_taken, run, member, awaited)
 
     raise Malformed(f"{type(request).__name__} is not a member's request")
+
+
+def unknown_policy(run: Run, hello: wire.Hello) -> wire.Refused | None:
+    if hello.policy is None or not run.feeds or hello.policy in run.feeds:
+        return None
+    detail = f"--policy: the run trains no {hello.policy!r}. It has {', '.join(run.feeds)}."
+    return wire.Refused(why="mismatch", detail=detail)
 
 
 def _feed(run: Run, policy: str) -> Feed:
@@ -114,21 +127,22 @@ def _evaluation(run: Run, evaluator: Member) -> wire.Policies | None:
     return wire.Policies(artefacts=artefacts) if artefacts else None
 
 
-def _start(run: Run, learner: Member) -> wire.Start | None:
+def _start(run: Run, learner: Member) -> wire.Message | None:
     if run.store.spec is None:
         return None
     positions = {
         name: {
             half: wire.Position(
-                next_bundle=feed.next_bundle(half),
-                snapshot=feed.snapshots.get(half),
-                initial=feed.initial,
+                next_bundle=run.feeds[name].next_bundle(half),
+                snapshot=run.feeds[name].snapshots.get(half),
+                initial=run.feeds[name].initial,
             )
-            for half in halves_of(learner.role)
+            for half in halves
         }
-        for name, feed in run.feeds.items()
+        for name, halves in run.holdings(learner).items()
     }
-    return wire.Start(spec=run.store.spec, positions=positions)
+    refused = unknown_policy(run, learner.hello)
+    return refused or wire.Start(spec=run.store.spec, positions=positions)
 
 
 def _bundle(feed: Feed, number: int) -> wire.Delivery | None:
@@ -140,7 +154,10 @@ def _weights(feed: Feed, request: wire.FetchWeights) -> wire.Weights | None:
     return wire.Weights(version=version, tensors=tensors) if version > request.newer_than else None
 
 
-def _snapshot_taken(learner: Member, awaited: dict[Feed, int]) -> wire.Done | None:
-    halves = halves_of(learner.role)
-    is_taken = all(feed.next_bundle(half) > n for feed, n in awaited.items() for half in halves)
+def _snapshot_taken(run: Run, learner: Member, awaited: dict[str, int]) -> wire.Done | None:
+    is_taken = all(
+        run.feeds[name].next_bundle(half) > awaited.get(name, 0)
+        for name, halves in run.holdings(learner).items()
+        for half in halves
+    )
     return wire.Done() if is_taken else None

@@ -12,6 +12,7 @@ from rollcast.broker.evaluations import Assignment, EvaluationSchedule
 from rollcast.broker.feed import PLANS, Feed, Mode
 from rollcast.broker.history import History
 from rollcast.broker.keeper import Keeper
+from rollcast.broker.league import League
 from rollcast.broker.leases import Leases
 from rollcast.broker.membership import Member, Membership
 from rollcast.broker.storage.checkpoints import Checkpoint
@@ -25,9 +26,10 @@ from rollcast.shared.bundle import Outcome
 from rollcast.shared.config import layers
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
+from rollcast.shared.league import Result
 from rollcast.shared.logs import note_progress
 from rollcast.shared.meter import Meter
-from rollcast.shared.records import HALVES, HalfName, Role
+from rollcast.shared.records import HALVES, HalfName, Role, halves_of
 from rollcast.shared.rows import Chunk, Episode
 from rollcast.shared.spec import Spec
 from rollcast.shared.status import State
@@ -71,6 +73,7 @@ class Run:
         self.members = Membership()
         self.credit: CreditQueue[Member] = CreditQueue()
         self.leases = Leases(config.android.names if self.game else (), now)
+        self.league = League(config, self.ledger, directory.past)
         self.evaluations = EvaluationSchedule(config.eval.interval, self.ledger.tally.evaluations)
 
         self.outcome: State | None = None
@@ -105,12 +108,16 @@ class Run:
             self.ledger.tally.duplicates += 1
             return
         self.store.vet(chunk)
+        # An actor may still hold games from under an earlier curriculum.
+        stages = (None, *self.config.curriculum.names)
+        chunk.results = [result for result in chunk.results if result.stage in stages]
         self.journal.record(Appended.of(session, chunk, self.seconds(now)))
         for feed in self.feeds.values():
             feed.plan.take_stock()
         if chunk.episodes:
             steps = self.ledger.env_steps
             self.history.episodes(self.seconds(now), steps, actor.name, chunk.episodes)
+        self.history.results(chunk.results)
         note_progress()
 
     def learn(self, policy: str, half: HalfName, bundle: int, outcome: Outcome) -> None:
@@ -120,12 +127,20 @@ class Run:
         feed.accept(half, bundle, outcome)
         note_progress()
 
-    def score(self, evaluator: Member, episodes: list[Episode], now: float) -> None:
+    def score(
+        self, evaluator: Member, episodes: list[Episode], results: list[Result], now: float
+    ) -> None:
         work = self.evaluations.take_back(evaluator)
         if work is None:  # it was handed out over an earlier connection
             return
-        for policy, evaluation in work.score(episodes).items():
-            log.info("Evaluation at %d steps: %.4g.", evaluation.env_steps, evaluation.mean_return)
+        for policy, evaluation in work.score(episodes, results).items():
+            whose = f" of {policy}" if len(self.feeds) > 1 else ""
+            log.info(
+                "Evaluation%s at %d steps: %.4g.",
+                whose,
+                evaluation.env_steps,
+                evaluation.mean_return,
+            )
             self.history.evaluation(self.seconds(now), policy, evaluation)
             latest = self.ledger.tally.evaluations.get(policy)
             if latest is None or evaluation.weights_version >= latest.weights_version:
@@ -145,6 +160,12 @@ class Run:
 
     def published(self) -> dict[str, Artefact]:
         return {name: feed.published for name, feed in self.feeds.items() if feed.published}
+
+    def holdings(self, member: Member) -> dict[str, list[HalfName]]:
+        """The halves that it trains, by policy."""
+        halves, holder = halves_of(member.role), self.members.holder
+        held = {name: [h for h in halves if holder(h, name) is member] for name in self.feeds}
+        return {name: own for name, own in held.items() if own}
 
     def grants(self, now: float) -> Iterator[tuple[Member, int]]:
         if self.feeds and self.is_collecting:
@@ -188,7 +209,7 @@ class Run:
     @property
     def missing(self) -> list[Role]:
         """The roles without which the run cannot advance."""
-        roles: list[Role] = [half for half in HALVES if not self.members.holder(half)]
+        roles: list[Role] = [half for half in HALVES if not self._is_held(half)]
         needs_actor = self._mode == Mode.RUN and not self.members.count("actor")
         return [*roles, "actor"] if needs_actor else roles
 
@@ -210,6 +231,7 @@ class Run:
         is_settled = mode != Mode.RUN and all(feed.is_settled for feed in self.feeds.values())
         if is_settled or now >= self.keeper.due:
             self.save_checkpoint(now)
+        self._keep_past()
 
         if self._stopping_since is not None:
             self._stop_when_ready(now - self._stopping_since, is_settled, now)
@@ -227,9 +249,18 @@ class Run:
             return Mode.HALT
         return Mode.DRAIN if self.ledger.env_steps >= self.config.steps else Mode.RUN
 
+    def _is_held(self, half: HalfName) -> bool:
+        policies: list[str | None] = [*self.feeds]
+        return all(self.members.holder(half, policy) for policy in policies or [None])
+
+    def _keep_past(self) -> None:
+        has_sides = self.store.spec is not None and len(self.store.spec.sides) > 1
+        if has_sides and self.league.wants_snapshot and (published := self.published()):
+            self.league.put_by(published)
+
     def _stop_when_ready(self, waited: float, is_settled: bool, now: float) -> None:
         least, most = STOP_SECONDS
-        can_settle = all(self.members.holder(half) for half in HALVES)
+        can_settle = all(map(self._is_held, HALVES))
         is_saved = (is_settled or not can_settle) and not self.credit.outstanding
         if waited >= most or (waited >= least and is_saved):
             self.save_checkpoint(now)
@@ -239,9 +270,8 @@ class Run:
     def _finish_when_evaluated(self, now: float) -> None:
         if self._trained_since is None:
             self._trained_since = now
-        is_awaited = self.members.count("evaluator") and self.evaluations.lacks_score(
-            self.published()
-        )
+        has_evaluator = self.members.count("actor" if self.config.env.is_browser else "evaluator")
+        is_awaited = has_evaluator and self.evaluations.lacks_score(self.published())
         patience = max(FINAL_EVALUATION_SECONDS, _FINAL_EVALUATION_SHARE * self.ledger.seconds)
         if is_awaited and now - self._trained_since <= patience:
             return
@@ -264,11 +294,13 @@ class Run:
     ) -> dict[str, Feed]:
         feeds = {}
         for name, policy in spec.policies.items():
-            plan = PLANS[self.config.algorithm.plan](self.config, name, self.store)
+            plan = PLANS[self.config.algorithm.plan](self.config.of(name), name, self.store)
             progress = self.ledger.counts(name).progress
             feeds[name] = Feed(policy, plan, progress, self.meter.stopwatch, initial.get(name))
             if checkpoint:
                 feeds[name].restore(checkpoint.policies[name])
+            elif len(spec.policies) > 1:  # or one that is slow to warm up would delay checkpoints
+                feeds[name].request_snapshot()
         return feeds
 
     def _commit(self, initial: dict[str, Artefact]) -> None:

@@ -156,8 +156,10 @@ class Switchboard:
             raise UserError(
                 "This process belongs to a different run. Start a new one to join this."
             )
-        if member and (member.role, member.hello.session) != (hello.role, hello.session):
+        if member and _identity(member.hello) != _identity(hello):
             raise Malformed("one connection cannot join twice")
+        if refused := requests.unknown_policy(run, hello):
+            return refused
         if member is None and (obstacle := self._make_way(hello)):
             return wire.Refused(why="taken", detail=obstacle)
         if hello.spec:
@@ -184,12 +186,11 @@ class Switchboard:
                 self._remove(other, "is reconnecting")
             else:
                 self.pulse([other])
-        for half in halves_of(hello.role):
-            if holder := members.holder(half):
-                return (
-                    f"the {half} already has a learner (pid {holder.hello.pid} on "
-                    f"{holder.hello.host}). Stop that one first."
-                )
+        for half, holder in members.rivals_of(hello).items():
+            return (
+                f"the {half} already has a learner (pid {holder.hello.pid} on "
+                f"{holder.hello.host}). Stop that one first."
+            )
         return f"the run has {MAX_MEMBERS} members" if len(members) >= MAX_MEMBERS else None
 
     def _admit(self, peer: Peer, hello: wire.Hello, now: float) -> Member:
@@ -200,13 +201,22 @@ class Switchboard:
             run.journal.record_tally()  # so that no later process is given the same random stream
         member = run.members.admit(peer.route, hello, ordinal, now)
         log.info("%s has joined from %s, pid %d.", member.name, hello.host, hello.pid)
+        self._reshare(hello)
         return member
+
+    def _reshare(self, hello: wire.Hello) -> None:
+        """A policy's own learner has come or gone, which changes what is left for the others."""
+        for half in halves_of(hello.role) if hello.policy in self._run.feeds else ():
+            if general := self._run.members.holder(half, None):
+                self._remove(general, "must join again, to be given its policies anew")
 
     def _reply(self, route: bytes, message: wire.Message, request_id: int) -> None:
         if not self._send(route, message, request_id) and (member := self._run.members.at(route)):
             self._remove(member, "is gone")
 
     def _remove(self, member: Member, why: str) -> None:
+        if self._run.members.at(member.route) is not member:  # it has gone with another
+            return
         log.info("%s %s.", member.name, why)
         self._run.members.remove(member)
         self._run.credit.remove(member)
@@ -214,3 +224,8 @@ class Switchboard:
         self._run.leases.release(member)
         self._credit_ids.pop(member, None)
         self._waiting = {key: wait for key, wait in self._waiting.items() if key[0] is not member}
+        self._reshare(member.hello)
+
+
+def _identity(hello: wire.Hello) -> object:
+    return hello.role, hello.session, hello.policy

@@ -1,9 +1,12 @@
-"""Tells a config's environment for what it is: simulators, or a game on Android."""
+"""Tells a config's environment for what it is: simulators, or a game on Android or in a tab."""
 
 import importlib.util
+from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING
 
 from rollcast.emulators import simulator_pool
+from rollcast.emulators.browser import contract
+from rollcast.emulators.browser.tab_pool import TabPool
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import extra
 from rollcast.shared.games.files import GameFiles
@@ -15,7 +18,10 @@ if TYPE_CHECKING:
 
 async def describe(config: Config, profile: GameFiles | None) -> Spec:
     """Without a step, and without touching a device. Only Android has a profile."""
-    return game_of(profile, config).spec if profile else await simulator_pool.describe(config.env)
+    if config.env.is_browser:
+        require_browser()
+        return contract.spec_of(config)
+    return game_of(profile, config).spec if profile else await simulator_pool.describe(config)
 
 
 def game_of(profile: GameFiles, config: Config) -> "Game":
@@ -23,6 +29,20 @@ def game_of(profile: GameFiles, config: Config) -> "Game":
     from rollcast.emulators.android.game import Game
 
     return Game(profile, config, is_training=False)
+
+
+def tabs_of(
+    config: Config, seed: int, *, waits_for_port: bool = False
+) -> AbstractAsyncContextManager[TabPool]:
+    require_browser()
+    from rollcast.emulators.browser.server import serving
+
+    return serving(config, seed, waits_for_port=waits_for_port)
+
+
+def require_browser() -> None:
+    with extra("browser", "A browser game"):
+        importlib.import_module("websockets")
 
 
 def require_android() -> None:

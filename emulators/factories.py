@@ -1,6 +1,9 @@
-"""Finds what makes an environment: a Gymnasium id, a module's factory or a file's."""
+"""Finds what makes an environment: a registered id, a module's factory or a file's."""
 
+import contextlib
+import importlib
 import inspect
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,13 +11,14 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 
+from rollcast.emulators.worlds.registry import WORLDS
 from rollcast.shared import user_code
-from rollcast.shared.errors import UserError
+from rollcast.shared.errors import UserError, extra
 
 # Takes `env.kwargs` and the number of environments wanted. Returns one, or a vector of them.
 Factory = Callable[[dict[str, Any], int], Any]
 
-_FORMS = "a Gymnasium id, package.module:factory or path/to/file.py:factory"
+_FORMS = "a Gymnasium or PettingZoo id, package.module:factory or path/to/file.py:factory"
 
 
 def find(env_id: str, *, renders: bool = False) -> Factory:
@@ -24,25 +28,39 @@ def find(env_id: str, *, renders: bool = False) -> Factory:
     if env_id.endswith(".py"):
         raise UserError(f"env.id: name the class or function too, as in {env_id}:make_env.")
     if not source:
-        return partial(_make_registered, _registered(name), wishes)
+        return _registered(name, wishes)
 
     module = user_code.module(source, "env.id")
-    if name in gymnasium.registry and not callable(getattr(module, name, None)):
-        return partial(
-            _make_registered, gymnasium.registry[name], wishes
-        )  # the import registered it
+    is_id = name in gymnasium.registry or "/" in name
+    if is_id and not callable(getattr(module, name, None)):
+        return _registered(name, wishes)  # the import registered it
     return partial(_call, user_code.member(module, name, "env.id"), wishes)
 
 
-def _registered(env_id: str) -> EnvSpec:
-    try:
+def _registered(env_id: str, wishes: dict[str, str]) -> Factory:
+    if entry_point := WORLDS.get(env_id):
+        with extra("worlds", env_id):
+            module, _, name = entry_point.partition(":")
+            return partial(_call, getattr(importlib.import_module(module), name), wishes)
+    with contextlib.suppress(KeyError, gymnasium.error.Error):
         namespace, name, version = parse_env_id(env_id)
         if version is None:
             version = find_highest_version(namespace, name)
-        return gymnasium.registry[get_env_id(namespace, name, version)]
-    except (KeyError, gymnasium.error.Error):
-        advice = user_code.suggest(env_id, gymnasium.registry) or f"Give {_FORMS}."
-        raise UserError(f"env.id: unknown environment {env_id!r}. {advice}") from None
+        spec = gymnasium.registry[get_env_id(namespace, name, version)]
+        return partial(_make_registered, spec, wishes)
+    known = [*gymnasium.registry, *WORLDS]
+    with contextlib.suppress(ImportError):
+        import pettingzoo
+
+        known += pettingzoo.parallel_registry
+        for kind, registry in [
+            ("parallel", pettingzoo.parallel_registry),
+            ("aec", pettingzoo.aec_registry),  # so that it can be refused as turn-based
+        ]:
+            if (normal := re.sub(r"_(v\d+)$", r"-\1", env_id)) in registry:
+                return partial(_call, partial(pettingzoo.make, kind, normal), wishes)
+    advice = user_code.suggest(env_id, known) or f"Give {_FORMS}."
+    raise UserError(f"env.id: unknown environment {env_id!r}. {advice}")
 
 
 def _make_registered(

@@ -2,21 +2,29 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from rollcast.emulators.pool import Figures
+from rollcast.shared.league import OUTCOME
 from rollcast.shared.records import MAX_NAME_LENGTH, printable
 from rollcast.shared.rows import MAX_FIGURES
 
 _MAX_DEPTH = 3
+_OUTCOMES = {"win": 1, "won": 1, "draw": 0, "tie": 0, "loss": -1, "lose": -1, "lost": -1}
 
 
 def figures_of(info: object) -> Figures:
-    """Finite scalars, under dotted names where they are nested."""
-    return dict(islice(_numbers(info, ()), MAX_FIGURES))
+    """Finite scalars, under dotted names where they are nested. The outcome may be a word."""
+    outcome = info.get(OUTCOME) if isinstance(info, Mapping) else None
+    if isinstance(outcome, str):
+        outcome = _OUTCOMES.get(outcome.strip().lower())
+    elif isinstance(outcome, bool | np.bool_):
+        outcome = 1 if outcome else -1
+    others = (pair for pair in _numbers(info, ()) if pair[0] != OUTCOME)
+    return dict(islice(chain(_numbers(outcome, (OUTCOME,)), others), MAX_FIGURES))
 
 
 def _numbers(value: object, path: tuple[str, ...]) -> Iterator[tuple[str, float]]:

@@ -5,30 +5,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv
 
-from rollcast.emulators import factories, gym_spaces
+from rollcast.emulators import gym_spaces
 from rollcast.emulators.figures import figures_of, info_at
 from rollcast.emulators.pool import Figures, Kind, Timesteps
-from rollcast.shared.config.schema import EnvSettings
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
 from rollcast.shared.spaces import ActionCodec, ObservationCodec
 from rollcast.shared.spec import DEFAULT_POLICY
-
-
-def open_batch(
-    settings: EnvSettings, count: int, *, renders: bool = False
-) -> "EnvList | NativeVector":
-    make = factories.find(settings.id, renders=renders)
-    first = make(settings.kwargs, count)
-    if type(first) is SyncVectorEnv:
-        return EnvList(first.envs)
-    if isinstance(first, VectorEnv):
-        return NativeVector(first)
-    if not (hasattr(first, "reset") and hasattr(first, "step")):
-        raise UserError(f"env.id: {settings.id} returned {first!r:.80}, not an environment.")
-    return EnvList([first, *(make(settings.kwargs, 1) for _ in range(count - 1))])
 
 
 class EnvList:
@@ -59,7 +44,7 @@ class EnvList:
         rewards, kinds = np.empty(self.size), np.empty(self.size, np.uint8)
         figures: dict[int, Figures] = {}
         for slot, env in enumerate(self._envs):
-            observation, reward, terminated, truncated, info = _step(env, self._own(actions[slot]))
+            observation, reward, terminated, truncated, info = step(env, self._own(actions[slot]))
             observations[slot : slot + 1] = self._codec.flatten(observation)
             rewards[slot] = np.asarray(reward).item()
             kinds[slot] = _kinds(terminated, truncated).item()
@@ -80,7 +65,7 @@ class EnvList:
 
     def _begin(self, slots: Array, seed: int | None = None) -> Timesteps:
         observations = [
-            self._codec.flatten(_reset(self._envs[slot], None if seed is None else seed + slot))
+            self._codec.flatten(reset(self._envs[slot], None if seed is None else seed + slot))
             for slot in slots.tolist()
         ]
         return _firsts(slots, np.concatenate(observations))
@@ -101,11 +86,11 @@ class NativeVector:
 
     def reset(self, seed: int | None) -> list[Timesteps]:
         self._resetting[:] = False
-        observations = self._codec.flatten(_reset(self._env, seed), self.size)
+        observations = self._codec.flatten(reset(self._env, seed), self.size)
         return [_firsts(np.arange(self.size), observations)]
 
     def step(self, actions: Array) -> list[Timesteps]:
-        batch, rewards, terminated, truncated, infos = _step(self._env, actions.copy())
+        batch, rewards, terminated, truncated, infos = step(self._env, actions.copy())
         observations = self._codec.flatten(batch, self.size)
         rewards = np.array(rewards, np.float64).reshape(self.size)
         kinds = _kinds(terminated, truncated).reshape(self.size)
@@ -157,7 +142,7 @@ def _kinds(terminated: Any, truncated: Any) -> Array:
     return np.where(terminated, Kind.TERMINATED.value, otherwise).astype(np.uint8)
 
 
-def _reset(env: Any, seed: int | None) -> Any:
+def reset(env: Any, seed: int | None) -> Any:
     result = env.reset(seed=seed)
     is_pair = isinstance(result, tuple | list) and len(result) == 2
     if not (is_pair and isinstance(result[1], Mapping | None)):
@@ -165,7 +150,7 @@ def _reset(env: Any, seed: int | None) -> Any:
     return result[0]
 
 
-def _step(env: Any, action: Array) -> Any:
+def step(env: Any, action: Array) -> Any:
     try:
         observation, reward, terminated, truncated, info = env.step(action)
     except ValueError as error:

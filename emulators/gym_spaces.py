@@ -26,10 +26,10 @@ def _space(space: object) -> Space:
         return Branch(kind="Dict", parts=tuple((key, _space(space[key])) for key in keys))
     if isinstance(space, spaces.Tuple):
         return Branch(kind="Tuple", parts=tuple(enumerate(map(_space, space.spaces))))
-    return _leaf(space)
+    return leaf_of(space)
 
 
-def _leaf(space: object) -> Leaf:
+def leaf_of(space: object) -> Leaf:
     if not isinstance(space, spaces.Space):
         raise UserError(
             f"env.id: the environment has {space!r:.80} where a Gymnasium space should be. "
@@ -60,7 +60,7 @@ def _leaf(space: object) -> Leaf:
 
 
 def _action(space: object) -> Leaf:
-    leaf = _leaf(space)
+    leaf = leaf_of(space)
     if isinstance(space, spaces.Box):
         low, high = _flat(space.low), _flat(space.high)
         largest = np.finfo(space.low.dtype).max if space.low.dtype.kind == "f" else np.inf

@@ -5,6 +5,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Protocol
 
+from rollcast.shared.league import Course
 from rollcast.shared.records import Array, Record
 from rollcast.shared.rows import non_finite
 from rollcast.shared.spec import Spec
@@ -23,10 +24,9 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Timesteps:
-    """What has just happened in some of the slots that share a policy, each slot at most once.
+    """What has just happened to some agents of one side, each at most once.
 
-    A slot that has not ended now awaits an action. A FIRST in the middle of an episode means
-    that the episode was cut short, and that its last action had no result.
+    A side is the agents that share a policy's name. A slot that has not ended now awaits an action.
     """
 
     policy: str
@@ -41,17 +41,56 @@ class Timesteps:
         """For each field that is NaN or infinite somewhere, the entries in which it is."""
         return non_finite(self.observations) | non_finite(self.rewards.view([("reward", "f8")]))
 
+    def at(self, indices: Array) -> "Timesteps":
+        columns = (self.slots, self.kinds, self.rewards, self.observations)
+        slots, kinds, rewards, observations = (column[indices] for column in columns)
+        return Timesteps(self.policy, slots, kinds, rewards, observations, self.figures)
+
+
+class Begun(Record):
+    """A new game. Any that was under way in its place is cut short."""
+
+    place: int
+    stage: int
+
+
+class Over(Record):
+    """In a game that is not whole, the last actions had no result."""
+
+    place: int
+    is_whole: bool
+
+
+Event = Timesteps | Begun | Over
+Move = tuple[Array, Array]  # slots, and their actions
+
+
+def as_games(steps: Timesteps) -> list[Event]:
+    """Where each slot is a place of its own, an episode is a game."""
+    if (steps.kinds == Kind.MIDDLE.value).all():
+        return [steps]
+    begun, over = steps.slots[steps.kinds == Kind.FIRST], steps.slots[steps.kinds > Kind.MIDDLE]
+    return [
+        *(Begun(place=place, stage=0) for place in begun.tolist()),
+        steps,
+        *(Over(place=place, is_whole=True) for place in over.tolist()),
+    ]
+
 
 class Pool(Protocol):
-    """Slots, each holding one agent, that start new episodes by themselves."""
+    """Places where games start by themselves. Slot n is an agent in the place n // `seats`."""
 
     spec: Spec
-    size: int
+    size: int  # slots
+    seats: int
 
     def send(self, slots: Array, actions: Array) -> None:
         """Give waiting slots their actions, in the environment's own units."""
 
-    async def poll(self) -> list[Timesteps]:
+    def steer(self, course: Course) -> None:
+        """It holds for the games that begin from now on."""
+
+    async def poll(self) -> list[Event]:
         """Wait until something has happened, and return it in order. It may give up early."""
 
     def pause(self) -> None:
@@ -64,7 +103,7 @@ class Pool(Protocol):
 
 
 class Picture(Record):
-    """The first slot, as RGB of shape [height, width, 3]."""
+    """The first place, as RGB of shape [height, width, 3]."""
 
     pixels: Array
     per_second: float

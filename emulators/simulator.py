@@ -9,18 +9,22 @@ import socket
 import struct
 import sys
 import traceback
-from typing import Any
+from collections.abc import Mapping
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
-from rollcast.emulators.pool import Figures, Picture, Timesteps
+from rollcast.emulators.batch import Batch
+from rollcast.emulators.pool import Begun, Event, Figures, Move, Over, Picture, Timesteps
 from rollcast.shared import codec
-from rollcast.shared.config.schema import EnvSettings
+from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError
+from rollcast.shared.league import Course
 from rollcast.shared.lifecycle import die_with_parent
 from rollcast.shared.records import Array, Record
 from rollcast.shared.spaces import Misfit
-from rollcast.shared.spec import DEFAULT_POLICY, Spec
+from rollcast.shared.spec import Spec
 
 LENGTH = struct.Struct("<Q")
 
@@ -28,7 +32,7 @@ _DEFAULT_FPS = 30
 
 
 class Open(Record):
-    settings: EnvSettings
+    config: Config
     count: int
     renders: bool = False
 
@@ -36,14 +40,17 @@ class Open(Record):
 class Opened(Record):
     spec: Spec
     size: int
+    seats: int
 
 
 class Reset(Record):
     seed: int | None
+    course: Course
 
 
 class Step(Record):
-    actions: Array
+    moves: list[Move]
+    course: Course
 
 
 class Render(Record):
@@ -76,7 +83,14 @@ class Packed(Record):
 
 
 class Stepped(Record):
-    batches: list[Packed]
+    events: list[Annotated[Packed | Begun | Over, Field(union_mode="left_to_right")]]
+
+    @classmethod
+    def of(cls, events: list[Event]) -> "Stepped":
+        return cls(events=[Packed.of(e) if isinstance(e, Timesteps) else e for e in events])
+
+    def unpack(self, dtypes: Mapping[str, np.dtype]) -> list[Event]:
+        return [e.unpack(dtypes[e.policy]) if isinstance(e, Packed) else e for e in self.events]
 
 
 class Raised(Record):
@@ -102,7 +116,7 @@ def unpack(data: bytes) -> Record:
 
 class Simulator:
     def __init__(self) -> None:
-        self._batch: Any = None
+        self._batch: Batch | None = None
 
     def answer(self, request: Record) -> Record:
         try:
@@ -123,26 +137,20 @@ class Simulator:
     def _carry_out(self, request: Record) -> Record:
         if isinstance(request, Open):
             # Imported here, so that the parent need not load Gymnasium to read these messages.
-            from rollcast.emulators.gym_batches import open_batch
+            from rollcast.emulators.opening import open_batch
 
-            self._batch = open_batch(request.settings, request.count, renders=request.renders)
-            spec = self._batch.spec.model_copy(update={"frames": request.settings.frame_stack})
-            if spec.frames > 1 and not spec.stacked:
-                raise UserError(
-                    "env.frame_stack: the observation has no Box to stack. Set it to 1."
-                )
-            return Opened(spec=Spec(policies={DEFAULT_POLICY: spec}), size=self._batch.size)
+            batch = self._batch = open_batch(request.config, request.count, renders=request.renders)
+            return Opened(spec=batch.spec, size=batch.size, seats=batch.seats)
+        assert self._batch, "it is opened first"
         if isinstance(request, Render):
-            return self._picture()
+            return self._picture(self._batch)
         if isinstance(request, Reset):
-            batches = self._batch.reset(request.seed)
-        else:
-            assert isinstance(request, Step)
-            batches = self._batch.step(request.actions)
-        return Stepped(batches=[Packed.of(batch) for batch in batches])
+            return Stepped.of(self._batch.reset(request.seed, request.course))
+        assert isinstance(request, Step)
+        return Stepped.of(self._batch.step(request.moves, request.course))
 
-    def _picture(self) -> Picture:
-        frame, metadata = self._batch.render()
+    def _picture(self, batch: Batch) -> Picture:
+        frame, metadata = batch.render()
         pixels = np.asarray(frame)
         if pixels.ndim == 2:
             pixels = pixels[..., None]

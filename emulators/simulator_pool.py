@@ -1,4 +1,4 @@
-"""A pool of Gymnasium environments in a child process, which is replaced when it fails."""
+"""A pool of environments in a child process, which is replaced when it fails."""
 
 import asyncio
 import contextlib
@@ -10,18 +10,16 @@ import subprocess
 import sys
 from typing import TypeVar
 
-import numpy as np
-
 from rollcast.emulators import simulator
-from rollcast.emulators.pool import Picture, Timesteps
+from rollcast.emulators.pool import Event, Move, Picture
 from rollcast.shared import seeds
-from rollcast.shared.config.schema import EnvSettings
+from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed, UserError
+from rollcast.shared.league import Course
 from rollcast.shared.lifecycle import child_environment, describe_exit
 from rollcast.shared.meter import Meter
 from rollcast.shared.records import Array, Record
-from rollcast.shared.spaces import ActionCodec, ObservationCodec
-from rollcast.shared.spec import DEFAULT_POLICY, Spec
+from rollcast.shared.spec import Spec
 
 log = logging.getLogger(__name__)
 
@@ -91,27 +89,25 @@ class Child:
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
 
-    async def open(
-        self, settings: EnvSettings, count: int, renders: bool = False
-    ) -> simulator.Opened:
-        seconds = max(settings.step_timeout, _OPENING_SECONDS)
+    async def open(self, config: Config, count: int, renders: bool = False) -> simulator.Opened:
+        seconds = max(config.env.step_timeout, _OPENING_SECONDS)
         return await self.ask(
-            simulator.Open(settings=settings, count=count, renders=renders),
+            simulator.Open(config=config, count=count, renders=renders),
             simulator.Opened,
             seconds,
         )
 
 
-async def describe(settings: EnvSettings) -> Spec:
+async def describe(config: Config) -> Spec:
     """The spec of an environment, which is made but never stepped."""
     child = Child()
     try:
-        return (await child.open(settings, 1)).spec
+        return (await child.open(config, 1)).spec
     except EnvFailure as failure:
         if failure.raised.is_mistake:
             raise UserError(str(failure)) from None
         raise UserError(
-            f"env.id: while it was being made, {settings.id} {failure}\n"
+            f"env.id: while it was being made, {config.env.id} {failure}\n"
             "Check env.kwargs, and that what the environment needs is installed."
         ) from None
     finally:
@@ -121,61 +117,66 @@ async def describe(settings: EnvSettings) -> Spec:
 class SimulatorPool:
     spec: Spec
     size: int
+    seats: int
 
     def __init__(
-        self, settings: EnvSettings, count: int, seed: int, meter: Meter, *, renders: bool = False
+        self, config: Config, count: int, seed: int, meter: Meter, *, renders: bool = False
     ) -> None:
         self._renders = renders
-        self._settings = settings
+        self._config, self._timeout = config, config.env.step_timeout
         self._count = count
         self._seed = seed
         self._meter = meter
         meter.add("env_restarts", 0)  # so that the first is an increase
         self._child: Child | None = None
-        self._reset: simulator.Reset | None = simulator.Reset(seed=seed)
+        self._course = Course()
+        self._moves: list[Move] = []
+        self.reset(seed)
         self._replacements = 0
         self._failures = 0
         self._has_stepped = False
 
     async def open(self) -> None:
         opened = await self._start()
-        self.spec, self.size = opened.spec, opened.size
-        spaces = self.spec.policies[DEFAULT_POLICY]
-        self._dtype = ObservationCodec(spaces.observation).dtype
-        # A slot that is being reset still needs some valid action, which is ignored.
-        centre = np.zeros((self.size, spaces.action.size))
-        self._actions = ActionCodec(spaces.action).from_network(centre)
+        self.spec, self.size, self.seats = opened.spec, opened.size, opened.seats
+        self._dtypes = {name: own.dtype for name, own in self.spec.sides.items()}
 
     def send(self, slots: Array, actions: Array) -> None:
-        self._actions[slots] = actions
+        self._moves.append((slots, actions))
+
+    def steer(self, course: Course) -> None:
+        self._course = course
 
     def pause(self) -> None:
         self.reset()
 
     def reset(self, seed: int | None = None) -> None:
-        self._reset = simulator.Reset(seed=seed)
+        self._is_resetting = True
+        self._reset_seed = seed
 
-    async def poll(self) -> list[Timesteps]:
+    async def poll(self) -> list[Event]:
         while True:
             assert self._child, "the pool is not open"
-            request = self._reset or simulator.Step(actions=self._actions)
-            self._reset = None
+            request = (
+                simulator.Reset(seed=self._reset_seed, course=self._course)
+                if self._is_resetting
+                else simulator.Step(moves=self._moves, course=self._course)
+            )
+            self._is_resetting, self._moves = False, []
             try:
-                reply = await self._child.ask(
-                    request, simulator.Stepped, self._settings.step_timeout
-                )
+                reply = await self._child.ask(request, simulator.Stepped, self._timeout)
             except EnvFailure as failure:
                 await self._give_up_on_child(failure)
                 self.spec.require_same((await self._start()).spec)
                 continue
             if isinstance(request, simulator.Step):
                 self._failures, self._has_stepped = 0, True
-            return [batch.unpack(self._dtype) for batch in reply.batches]
+            return reply.unpack(self._dtypes)
 
     async def render(self) -> Picture:
         assert self._child, "the pool is not open"
         try:
-            return await self._child.ask(simulator.Render(), Picture, self._settings.step_timeout)
+            return await self._child.ask(simulator.Render(), Picture, self._timeout)
         except EnvFailure as failure:
             raise UserError(f"The environment cannot be filmed: {failure}") from None
 
@@ -188,7 +189,7 @@ class SimulatorPool:
             self._child = Child()
             self._meter.watch_env(self._child.pid)
             try:
-                return await self._child.open(self._settings, self._count, self._renders)
+                return await self._child.open(self._config, self._count, self._renders)
             except EnvFailure as failure:
                 await self._give_up_on_child(failure)
 

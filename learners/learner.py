@@ -17,6 +17,7 @@ from rollcast.shared.bundle import MAX_AHEAD, Bundle, Outcome
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.lifecycle import first_of
 from rollcast.shared.records import HalfName, Tensors
+from rollcast.shared.spec import DEFAULT_POLICY
 from rollcast.shared.transport.connection import Address, Connection, Disconnected
 from rollcast.shared.transport.link import Link
 
@@ -29,10 +30,15 @@ STUCK_SECONDS = 600.0  # on one bundle
 
 class Learner:
     def __init__(
-        self, address: Address, role: Literal["critic", "policy", "both"], device: str
+        self,
+        address: Address,
+        role: Literal["critic", "policy", "both"],
+        device: str,
+        policy: str | None = None,
     ) -> None:
+        """Without a `policy`, it serves each one that has no learner of its own."""
         self._device = hardware.choose_device(device)
-        self._link = Link(address, role, device=str(self._device))
+        self._link = Link(address, role, device=str(self._device), policy=policy)
         # All that touches a trainer runs on this one thread, in order.
         self._worker = ThreadPoolExecutor(1, initializer=hardware.tune_training_thread)
         self._trainers: dict[tuple[str, HalfName], Trainer] = {}
@@ -51,22 +57,25 @@ class Learner:
                     pipelines = [
                         self._pipeline(connection, start, each) for each in start.positions
                     ]
-                    await first_of(*(pipeline.run() for pipeline in pipelines))
+                    await first_of(connection.ended(), *(each.run() for each in pipelines))
             except Diverged as error:
                 await self._link.ask(wire.Fail(reason=str(error)), wire.Done)
                 raise
 
     def _prepare(self, start: wire.Start) -> None:
         """Build for the current config, from the newer of the broker's state and this process's."""
-        config = self._link.config
+        self._link.meter.keep_only(start.positions)
+        self._link.weights_version = 0
+        earlier_trainers, self._trainers = self._trainers, {}
         for policy, positions in start.positions.items():
+            config = self._link.config.of(policy)
             for half, position in positions.items():
                 spec = start.spec.policies[policy]
                 trainer = Trainer(policy, half, config, spec, self._device, self._link.meter)
                 if position.initial:
                     trainer.start_from(position.initial)
                 snapshot = position.snapshot
-                if earlier := self._trainers.get((policy, half)):
+                if earlier := earlier_trainers.get((policy, half)):
                     own = earlier.snapshot()
                     # If it is far ahead, the broker is back from a backup, whose state must win.
                     oldest = snapshot.bundle if snapshot else 0
@@ -77,13 +86,14 @@ class Learner:
                 self._trainers[policy, half] = trainer
                 origin = "an earlier policy" if position.initial else "scratch"
                 origin = f"its state after bundle {snapshot.bundle}" if snapshot else origin
-                log.info("Training the %s on %s, from %s.", half, self._device, origin)
+                whose = "the" if policy == DEFAULT_POLICY else f"{policy}'s"
+                log.info("Training %s %s on %s, from %s.", whose, half, self._device, origin)
                 torch.manual_seed(seeds.derive(config.seed, half, position.next_bundle))
 
     def _pipeline(self, connection: Connection, start: wire.Start, policy: str) -> Pipeline:
         async def learn(half: HalfName, bundle: Bundle, peer: Tensors | None) -> Outcome:
             outcome = await self._compute(self._trainers[policy, half].train, bundle, peer)
-            self._link.weights_version = bundle.number
+            self._link.weights_version = max(self._link.weights_version, bundle.number)
             return outcome
 
         due = {half: position.next_bundle for half, position in start.positions[policy].items()}

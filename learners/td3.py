@@ -9,7 +9,7 @@ from rollcast.learners.half import Half, Lesson
 from rollcast.learners.material import Batch
 from rollcast.learners.off_policy.critic import TwinCriticHalf
 from rollcast.learners.off_policy.policy import HeadHalf
-from rollcast.learners.off_policy.twins import TwinCritic
+from rollcast.learners.off_policy.twins import Sight, TwinCritic
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import Td3Settings
 from rollcast.shared.networks.head import DeterministicHead
@@ -45,11 +45,11 @@ class CriticHalf(TwinCriticHalf):
         self.target_head = copy.deepcopy(policy.head)
 
     def target_of(self, batch: Batch) -> Tensor:
-        features = self.target.encoder(batch.o_tp1)
+        features, view = self.target.see(batch.o_tp1)
         a_tp1 = self.target_head(features)
         noise = self._settings.target_noise * torch.randn_like(a_tp1)
         a_tp1 = smoothed(a_tp1=a_tp1, noise=noise, clip=self._settings.target_noise_clip)
-        q_tp1 = self.target(features, a_tp1)
+        q_tp1 = self.target(view, a_tp1)
         return clipped_target(r_t=batch.r_t, discount_t=batch.discount_t, q_tp1=q_tp1)
 
     def update_targets(self) -> None:
@@ -64,10 +64,10 @@ class CriticHalf(TwinCriticHalf):
 class PolicyHalf(HeadHalf):
     policy: Policy
 
-    def update(self, features: Tensor, lesson: Lesson) -> None:
+    def update(self, sight: Sight, lesson: Lesson) -> None:
         """Ascend the first critic."""
-        lesson.actions = a_t = self.policy.head(features)
-        self.descend(-self.critic(features, a_t)[0].mean(), lesson)
+        lesson.actions = a_t = self.policy.head(sight.features)
+        self.descend(-self.critic(sight.view, a_t)[0].mean(), lesson)
 
 
 def build_half(name: HalfName, settings: Td3Settings, blueprint: Blueprint) -> Half:

@@ -1,13 +1,14 @@
-"""Rules to measure a policy against, or to record demonstrations from, with `--scripted`."""
+"""Rules to measure a policy against, to play against, or to record demonstrations from."""
 
 import math
 from collections.abc import Mapping
 
 import numpy as np
 
+from rollcast.emulators.worlds.tanks.bots import EasyTank, HardTank, MediumTank, StaticTank
 from rollcast.shared.records import Array
 
-__all__ = ["HillClimb"]
+__all__ = ["EasyTank", "HardTank", "HillClimb", "MediumTank", "StaticTank"]
 
 _NOTHING, _GAS, _BRAKE = range(3)
 _FUEL, _IDLE, _IDLE_UNIT = 0, 5, 10  # in the profiles' `observation.signals`

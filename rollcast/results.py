@@ -47,7 +47,7 @@ def load_policy(
     run_dir: str | Path, policy: str = DEFAULT_POLICY, *, checkpoint: Which = "latest"
 ) -> TrainedPolicy:
     """A run's policy: from its latest checkpoint, or the one that evaluated best."""
-    return TrainedPolicy(_named(RunDirectory.existing(run_dir).artefacts(checkpoint), policy))
+    return TrainedPolicy(named(RunDirectory.existing(run_dir).artefacts(checkpoint), policy))
 
 
 def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, Any]:
@@ -60,8 +60,9 @@ def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, 
     config, spec = directory.config(), directory.identity().spec
     if spec is None:
         raise UserError(f"{run_dir} has no replay yet: no actor has joined it.")
-    codec = ObservationCodec(_named(spec.policies, policy).observation)
-    buffer = Store.load(directory.replay, config, spec).buffers[policy]
+    policy = named({name: name for name in spec.policies}, policy)
+    codec, config = ObservationCodec(spec.policies[policy].observation), config.of(policy)
+    buffer = Store.load(directory.replay, directory.config(), spec).buffers[policy]
     n_step = config.algo.n_step if isinstance(config.algo, OffPolicySettings) else 1
     transitions = buffer.transitions(
         buffer.all_transitions(), gamma=config.algo.gamma, n_step=n_step, stack=False
@@ -75,7 +76,10 @@ def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, 
     }
 
 
-def _named(policies: Mapping[str, T], name: str) -> T:
+def named(policies: Mapping[str, T], name: str) -> T:
+    """`default` also stands for a run's only policy, whatever its name."""
+    if name == DEFAULT_POLICY and len(policies) == 1:
+        return next(iter(policies.values()))
     if name not in policies:
         raise UserError(f"The run has no policy called {name!r}. It has {', '.join(policies)}.")
     return policies[name]

@@ -4,7 +4,7 @@ import difflib
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,9 +28,11 @@ Source = str | Path | Mapping[str, Any]
 _NOT_IN_DIGEST = {"steps", "actors.count", "env.id", "algo.name", "seed"}
 # Nor does it matter which devices play, and how they are reached.
 _NOT_IN_DIGEST |= {key for key in layers.KEYS if key.startswith("android.")} - {"android.profile"}
+_NOT_IN_DIGEST |= {f"browser.{name}" for name in ("host", "port", "origins", "token", "tabs")}
 
-_CODE_KEYS = ("env.id", "algo.encoder")
+_CODE_KEY = re.compile(r"env\.id|(policies\.[^.]+\.)?algo\.encoder|policies\.[^.]+\.player")
 _PATH_KEYS = ("init.policy", "demos.path", "android.scrcpy_server")
+_OF_THE_GAME = ("env.", "android.", "browser.", "policies.", "curriculum.")
 
 
 @dataclass(frozen=True)
@@ -129,19 +131,37 @@ def _read(source: Source | None) -> Layer:
 def _anchored(layer: Layer, *folders: Path) -> Layer:
     """Make each path absolute, by the first folder that has it, so it is found from anywhere."""
     anchored = dict(layer)
-    for key in layer.keys() & {*_CODE_KEYS, *_PATH_KEYS}:
-        text, name = str(layer[key]), ""
-        if key in _CODE_KEYS:
-            text, _, member = text.rpartition(":")
-            text, name = text if text.endswith(".py") else "", f":{member}"
-        paths = (folder / Path(text).expanduser() for folder in folders)
-        if text and (path := next(filter(Path.exists, paths), None)):
-            anchored[key] = f"{path.absolute()}{name}"
+    for key, value in layer.items():
+        if key in _PATH_KEYS:
+            anchored[key] = _found(str(value), folders) or value
+        elif _CODE_KEY.fullmatch(key):
+            anchored[key] = _anchored_code(value, folders)
+        elif key == "curriculum.stages" and isinstance(value, list | tuple):
+            anchored[key] = [_anchored_stage(stage, folders) for stage in value]
     if profile := layer.get("android.profile"):
         places = filter(None, (games.find(str(profile), folder) for folder in folders))
         if own := next((place for place in places if place.parent != games.SHIPPED), None):
             anchored["android.profile"] = str(own.absolute())
     return anchored
+
+
+def _found(text: str, folders: Sequence[Path]) -> str | None:
+    paths = (folder / Path(text).expanduser() for folder in folders)
+    return next((str(path.absolute()) for path in paths if text and path.exists()), None)
+
+
+def _anchored_code(value: Any, folders: Sequence[Path]) -> Any:
+    file, _, member = str(value).rpartition(":")
+    path = _found(file, folders) if file.endswith(".py") else None
+    return f"{path}:{member}" if path else value
+
+
+def _anchored_stage(stage: Any, folders: Sequence[Path]) -> Any:
+    """One that is malformed is left for the config to refuse."""
+    if not (isinstance(stage, Mapping) and isinstance(stage.get("opponents"), Mapping)):
+        return stage
+    opponents = {side: _anchored_code(own, folders) for side, own in stage["opponents"].items()}
+    return {**stage, "opponents": opponents}
 
 
 def _inherited(changes: Layer) -> Layer:
@@ -156,7 +176,7 @@ def _inherited(changes: Layer) -> Layer:
         ) from None
     keys = ["env.frame_stack", "algo.name", *(f"algo.{name}" for name in STRUCTURE)]
     if changes.get("env.id", layer["env.id"]) == layer["env.id"]:
-        keys += [key for key in layer if key.startswith(("env.", "android."))]
+        keys += [key for key in layer if key.startswith(_OF_THE_GAME)]
     return {key: layer[key] for key in keys}
 
 
@@ -164,8 +184,8 @@ def _default_directory(changes: Layer) -> Path:
     """The same settings name the same folder, so running a command again continues its run."""
     config = layers.resolve(changes)
     table = layers.flatten(config.model_dump(mode="json"))
-    keys = {".".join(key.split(".")[:2]) for key in changes} - _NOT_IN_DIGEST
-    distinct = {key: table[key] for key in keys}
+    given = {".".join(key.split(".")[:2]) for key in changes} - _NOT_IN_DIGEST
+    distinct = {key: own for key, own in table.items() if ".".join(key.split(".")[:2]) in given}
     if ":" in config.env.id or "/" in config.env.id:
         distinct["env.id"] = config.env.id
     env = re.sub(r"[^\w.-]+", "-", Path(config.title).name.replace(".py:", ":"))[:80]

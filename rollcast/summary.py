@@ -23,7 +23,7 @@ def of_status(status: Status) -> str:
         *_scores(status),
     ]
     if not status.members:
-        return aligned(rows)
+        return aligned(rows) + _league(status)
     rates = f"{status.steps_per_second:,.1f} steps/s, {status.updates_per_second:,.1f} updates/s"
     rows.append(("Rates", rates))
     if status.bottleneck:
@@ -42,7 +42,35 @@ def of_status(status: Status) -> str:
     ]
     heading = ("NAME", "ROLE", "HOST", "PID", "WEIGHTS", "BUSY", "DEVICE")
     devices = f"\n\n{aligned(_devices(status))}" if status.devices else ""
-    return f"{aligned(rows)}\n\n{aligned([heading, *members])}{devices}"
+    return f"{aligned(rows)}{_league(status)}\n\n{aligned([heading, *members])}{devices}"
+
+
+def _league(status: Status) -> str:
+    """Tables of the policies and the stages, where there are several."""
+
+    def shown(value: float | None, form: str) -> str:
+        return "" if value is None else format(value, form)
+
+    policies = [("POLICY", "RETURN", "SURVIVAL", "WIN RATE", "WEIGHTS")] + [
+        (
+            name,
+            shown(own.recent_return, ".5g"),
+            shown(own.survival_steps, ",.0f"),
+            shown(own.win_rate, ".0%"),
+            f"{own.weights_version:,}",
+        )
+        for name, own in status.policies.items()
+    ]
+    stages = [("STAGE", "WIN RATE", "GAMES", "SHARE")] + [
+        (
+            own.name,
+            shown(own.win_rate, ".0%"),
+            str(own.games),
+            f"{own.share:.0%}" if own.share else "closed",
+        )
+        for own in status.stages
+    ]
+    return "".join(f"\n\n{aligned(rows, 1)}" for rows in (policies, stages) if len(rows) > 2)
 
 
 def _devices(status: Status) -> list[tuple[str, ...]]:
@@ -71,16 +99,21 @@ def of_ending(status: Status, directory: RunDirectory) -> str:
         rows.append(("Try it", f"rollcast eval {folder}"))
     more = f" --steps {2 * status.steps}" if status.state == "finished" else ""
     rows.append(("Go on", f"rollcast train --run-dir {folder}{more}"))
-    return f"The run has {status.state} at {status.env_steps:,} steps.\n{aligned(rows)}"
+    heading = f"The run has {status.state} at {status.env_steps:,} steps."
+    return f"{heading}\n{aligned(rows)}{_league(status)}"
 
 
 def _scores(status: Status) -> list[tuple[str, str]]:
     def describe(score: Evaluation) -> str:
+        wins = "" if score.win_rate is None else f", winning {score.win_rate:.0%}"
         return (
             f"{score.mean_return:.5g} ± {score.std_return:.3g} over {score.episodes} "
-            f"evaluation episodes, at {score.env_steps:,} steps"
+            f"evaluation episodes{wins}, at {score.env_steps:,} steps"
         )
 
+    if len(status.policies) > 1:
+        scored = ((name, own.evaluation) for name, own in status.policies.items())
+        return [(f"Score of {name}", describe(score)) for name, score in scored if score]
     rows = []
     if status.evaluation:
         rows.append(("Score", describe(status.evaluation)))

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+from collections.abc import Collection
 
 import numpy as np
 import psutil
@@ -44,6 +45,12 @@ class Meter:
             within = np.searchsorted(np.sort(values, None), np.array(metric.values, float), "right")
             values = within + [self._values.get(key, 0) for key in keys]
         self._values.update(dict(zip(keys, values.tolist(), strict=False)))
+
+    def keep_only(self, policies: Collection[str]) -> None:
+        """Another process speaks for the other policies now."""
+        self._values = {
+            key: value for key, value in self._values.items() if key[1] in (None, *policies)
+        }
 
     def watch_env(self, pid: int) -> None:
         """Report the CPU time and memory of this child too."""

@@ -60,6 +60,9 @@ RUN_METRICS = {
     "checkpoint_age_seconds": _gauge("Time since the newest checkpoint was written."),
     "disk_free_bytes": _gauge("Free space on the run directory's disk."),
     "disk_size_bytes": _gauge("Size of the run directory's disk."),
+    "stage_win_rate": _gauge("Share of a stage's latest games that were won.", "stage"),
+    "stage_share": _gauge("Share of new games that a stage gets; 0 while it is closed.", "stage"),
+    "past_policies": _gauge("Past policies that are kept for self-play."),
 }
 
 # What the broker knows of each policy.
@@ -84,10 +87,12 @@ POLICY_METRICS = {
     "policy_lag_max_versions": _gauge("On-policy: age of the oldest of them."),
     "stale_steps": _counter("On-policy: steps left out for being older than algo.max_lag."),
     "episode_return": _gauge("Mean return of recent training episodes."),
-    "episode_length": _gauge("Mean length of recent training episodes."),
+    "episode_length": _gauge("Mean length of recent training episodes: an agent's survival time."),
+    "win_rate": _gauge("Share of recent training games that were won; a draw is not."),
     "episode_figure": _gauge("Mean of a number in recent episodes' last info.", "figure"),
     "evaluation_return": _gauge("Mean return in the latest evaluation."),
     "evaluation_return_std": _gauge("Standard deviation of the latest evaluation's returns."),
+    "evaluation_win_rate": _gauge("Share of the latest evaluation's games that were won."),
     "best_evaluation_return": _gauge("Mean return in the best evaluation."),
 }
 

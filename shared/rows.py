@@ -12,8 +12,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from rollcast.shared.league import Result
 from rollcast.shared.records import Array, Count, Name, Record
-from rollcast.shared.spaces import ObservationCodec
 from rollcast.shared.spec import PolicySpec
 
 MAX_FIGURES = 64  # of an episode's `info`
@@ -40,7 +40,7 @@ def row_dtype(spec: PolicySpec, extras: Sequence[str] = ()) -> np.dtype:
             ("end", "u1"),
             ("reward", "<f4"),
             ("action", spec.action.field),
-            ("observation", ObservationCodec(spec.observation).dtype),
+            ("observation", spec.dtype),
             *((name, _EXTRAS[name]) for name in extras),
         ]
     )
@@ -90,4 +90,5 @@ class Chunk(Record):
     steps: Count
     rows: dict[Name, Array]  # by policy, as bytes
     episodes: list[Episode] = []
+    results: list[Result] = []
     dropped: Count = 0  # steps that the actor has discarded since it started

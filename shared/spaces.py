@@ -126,7 +126,10 @@ class ObservationCodec:
 
     def flatten(self, observation: Any, batch: int | None = None) -> Array:
         """Copy one observation, or a vector environment's `batch` of them, into a new array."""
-        flat = np.empty(batch or 1, self.dtype)
+        return self.fill(np.empty(batch or 1, self.dtype), observation)
+
+    def fill(self, flat: Array, observation: Any) -> Array:
+        """The same, into an array that may have other fields too."""
         for name, path in self._paths.items():
             value = observation
             try:

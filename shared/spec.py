@@ -1,8 +1,9 @@
 """The spec: all that learners and the broker ever know of an environment."""
 
-from collections.abc import Iterator
+import itertools
 from typing import Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from rollcast.shared.errors import UserError
@@ -10,6 +11,7 @@ from rollcast.shared.records import Name, Record
 from rollcast.shared.spaces import MAX_NUMBERS, Leaf, Space, name_of, walk
 
 DEFAULT_POLICY = "default"
+STATE = "state"  # the name of the global state, beside an observation's arrays
 
 
 class PolicySpec(Record):
@@ -18,6 +20,7 @@ class PolicySpec(Record):
     observation: Space
     action: Leaf
     frames: int = Field(default=1, ge=1, le=32)  # how many of each stacked array the policy sees
+    state: Leaf | None = None  # of the whole game, which only the critics see
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
@@ -37,6 +40,16 @@ class PolicySpec(Record):
     @property
     def leaves(self) -> dict[str, Leaf]:
         return {name_of(path): leaf for path, leaf in walk(self.observation)}
+
+    @property
+    def stored(self) -> dict[str, Leaf]:
+        """The arrays that a row keeps of what followed an action."""
+        return self.leaves | ({STATE: self.state} if self.state else {})
+
+    @property
+    def dtype(self) -> np.dtype:
+        """Those arrays as the fields of one."""
+        return np.dtype([(name, leaf.field) for name, leaf in self.stored.items()])
 
     @property
     def sets(self) -> dict[str, str]:
@@ -76,11 +89,44 @@ class PolicySpec(Record):
     def arrays(self) -> dict[str, Leaf]:
         return {**self.leaves, "action": self.action}
 
+    def difference(self, found: "PolicySpec") -> str | None:
+        """Why a policy for these spaces cannot act in those."""
+        if found.frames != self.frames:
+            return f"env.frame_stack is {found.frames}, not {self.frames}"
+        ours, theirs = self.arrays(), found.arrays()
+        if list(ours) != list(theirs):
+            return f"its spaces hold {list(theirs)}, not {list(ours)}"
+        for name, field in itertools.product(ours, Leaf.model_fields):
+            expected, actual = getattr(ours[name], field), getattr(theirs[name], field)
+            if expected != actual:
+                return f"the {name} space has {field} {actual}, not {expected}"
+        return None
+
 
 class Spec(Record):
     """An environment's spaces, by policy name. One agent has the one policy `default`."""
 
     policies: dict[Name, PolicySpec] = Field(min_length=1, max_length=64)
+    frozen: dict[Name, PolicySpec] = Field(default={}, max_length=64)  # sides that never learn
+
+    @property
+    def sides(self) -> dict[str, PolicySpec]:
+        return self.policies | self.frozen
+
+    def only(self, purpose: str) -> tuple[str, PolicySpec]:
+        """The one policy that learns, for what cannot serve several."""
+        (name, spec), *others = self.policies.items()
+        if others or spec.state:
+            raise UserError(
+                f"{purpose} is for one policy, without algo.global_state. "
+                f"This config has {', '.join(self.policies)}: give all but one a player."
+            )
+        return name, spec
+
+    def without_state(self) -> "Spec":
+        """All that matters to a policy that only acts."""
+        bare = {name: own.model_copy(update={"state": None}) for name, own in self.policies.items()}
+        return Spec(policies=bare)
 
     def require_same(self, found: "Spec") -> None:
         """Refuse, by field, an environment that is not the one that this run trains on."""
@@ -91,21 +137,13 @@ class Spec(Record):
             )
 
     def difference(self, found: "Spec") -> str | None:
-        return next(self._differences(found), None)
-
-    def _differences(self, found: "Spec") -> Iterator[str]:
         if self.policies.keys() != found.policies.keys():
-            yield f"its policies are {list(found.policies)}, not {list(self.policies)}"
-            return
-        for policy, spec in self.policies.items():
-            if (frames := found.policies[policy].frames) != spec.frames:
-                yield f"env.frame_stack is {frames}, not {spec.frames}"
-            ours, theirs = spec.arrays(), found.policies[policy].arrays()
-            if list(ours) != list(theirs):
-                yield f"its spaces hold {list(theirs)}, not {list(ours)}"
-                return
-            for name, leaf in ours.items():
-                for field in Leaf.model_fields:
-                    expected, actual = getattr(leaf, field), getattr(theirs[name], field)
-                    if expected != actual:
-                        yield f"the {name} space has {field} {actual}, not {expected}"
+            return f"its policies are {list(found.policies)}, not {list(self.policies)}"
+        for name, ours in self.policies.items():
+            theirs = found.policies[name]
+            if difference := ours.difference(theirs):
+                return difference if name == DEFAULT_POLICY else f"for {name}, {difference}"
+            if ours.state != theirs.state:
+                had, has = (own.state and own.state.shape for own in (ours, theirs))
+                return f"with algo.global_state as it is, the state has shape {has}, not {had}"
+        return None

@@ -52,6 +52,24 @@ class Evaluation(Record):
     episodes: int
     mean_return: float
     std_return: float
+    win_rate: float | None = None  # if the games had outcomes
+
+
+class PolicyStatus(Record):
+    """The first three are over its recent training episodes and games."""
+
+    recent_return: float | None = None
+    survival_steps: float | None = None
+    win_rate: float | None = None
+    weights_version: int = 0
+    evaluation: Evaluation | None = None
+
+
+class StageStatus(Record):
+    name: str
+    games: int  # of the latest, which the win rate is taken over
+    win_rate: float | None
+    share: float  # of new games; 0 while it is closed
 
 
 class Status(Record):
@@ -73,6 +91,8 @@ class Status(Record):
     recent_return: float | None = None
     evaluation: Evaluation | None = None
     best_evaluation: Evaluation | None = None
+    policies: dict[str, PolicyStatus] = {}
+    stages: list[StageStatus] = []
     members: list[MemberStatus] = []
     devices: list[DeviceStatus] = []
 

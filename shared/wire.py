@@ -17,6 +17,7 @@ from rollcast.shared.config.android import MAX_DEVICES
 from rollcast.shared.config.schema import MAX_ACTORS
 from rollcast.shared.errors import Malformed, require_known_format
 from rollcast.shared.games.files import GameFiles
+from rollcast.shared.league import Course, Past, Result
 from rollcast.shared.meter import Sample
 from rollcast.shared.records import Array, Count, HalfName, Name, Record, Tensors, first_problem
 from rollcast.shared.rows import Chunk, Episode
@@ -53,6 +54,7 @@ class Hello(Message):
     device: Name | None = None
     run_id: Name | None = None  # of the run that this process has been part of
     spec: Spec | None = None
+    policy: Name | None = None  # a learner's, if it is not to serve all that have no other
 
 
 class Welcome(Message):
@@ -127,6 +129,17 @@ class Policies(Message):
     artefacts: dict[Name, Artefact]
 
 
+class AskLeague(Message):
+    """Answered at once by League."""
+
+    wants_past: bool = False
+
+
+class League(Message):
+    course: Course
+    past: Past | None = None  # drawn from those that are kept
+
+
 class AskEvaluation(Message):
     """Answered by Policies when an evaluation is due."""
 
@@ -134,7 +147,8 @@ class AskEvaluation(Message):
 class Scores(Message):
     """The episodes of the evaluation last handed out. Answered by Done."""
 
-    episodes: list[Episode] = Field(min_length=1)
+    episodes: list[Episode]
+    results: list[Result] = []
 
 
 class FetchGame(Message):

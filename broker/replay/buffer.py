@@ -26,7 +26,7 @@ class ReplayBuffer:
         self._dtype = row_dtype(spec, extras)
         self._frames, self._stacked = spec.frames, spec.stacked
         self._extras = {name: np.zeros(capacity, self._dtype[name]) for name in extras}
-        leaves = spec.leaves
+        leaves = spec.stored
         self._observation = {name: np.zeros(capacity, leaf.field) for name, leaf in leaves.items()}
         self._action = np.zeros(capacity, spec.action.field)
         self._reward = np.zeros(capacity, np.float32)

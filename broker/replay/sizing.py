@@ -23,7 +23,7 @@ _LOG_OVERHEAD = 1.25  # the log is trimmed a segment at a time
 
 def batch_bytes(config: Config, spec: PolicySpec) -> int:
     """At most, for what a bundle cannot be smaller than: a batch from replay, or a rollout."""
-    seen = sum(leaf.field.itemsize for leaf in spec.seen.values())
+    seen = sum(leaf.field.itemsize for leaf in (spec.stored | spec.seen).values())
     return 2 * _batch(config)[1] * (seen + spec.action.field.itemsize + _STEP_BYTES)
 
 
@@ -50,21 +50,25 @@ def require_room(config: Config, spec: Spec, log_folder: Path) -> None:
                 f"({needed / 1e9:.3g} GB), and there are {available:,}. "
                 f"Lower replay.capacity to well under {int(available / row_bytes):,}."
             )
-    for policy in spec.policies.values():
-        # Other encoders make few features of many numbers.
-        is_flat = blueprint_for(config.algo, policy).encoder == "flat"
-        features = sum(leaf.features for leaf in policy.seen.values()) if is_flat else 0
-        widths = (features + policy.action.size, *config.algo.hidden, sum(policy.action.choices))
-        twin_layer = 2 * 4 * max(a * b for a, b in itertools.pairwise(widths))
-        for key, what, size in (
-            (_batch(config)[0], "a batch", batch_bytes(config, policy)),
-            ("algo.hidden", "one layer of the critics", twin_layer),
-        ):
-            if size > codec.MAX_FRAME_BYTES:
-                raise UserError(
-                    f"{key}: {what} would take {size:,} bytes, and a message holds "
-                    f"{codec.MAX_FRAME_BYTES:,}. Lower {key}, or make the observation smaller."
-                )
+    for name, policy in spec.policies.items():
+        _require_sendable(config.of(name), policy)
+
+
+def _require_sendable(config: Config, policy: PolicySpec) -> None:
+    # Other encoders make few features of many numbers.
+    is_flat = blueprint_for(config.algo, policy).encoder == "flat"
+    features = sum(leaf.features for leaf in policy.seen.values()) if is_flat else 0
+    widths = (features + policy.action.size, *config.algo.hidden, sum(policy.action.choices))
+    twin_layer = 2 * 4 * max(a * b for a, b in itertools.pairwise(widths))
+    for key, what, size in (
+        (_batch(config)[0], "a batch", batch_bytes(config, policy)),
+        ("algo.hidden", "one layer of the critics", twin_layer),
+    ):
+        if size > codec.MAX_FRAME_BYTES:
+            raise UserError(
+                f"{key}: {what} would take {size:,} bytes, and a message holds "
+                f"{codec.MAX_FRAME_BYTES:,}. Lower {key}, or make the observation smaller."
+            )
 
 
 def memory_limits(

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from rollcast.shared.bundle import Moments
+from rollcast.shared.league import MAX_RECENT_GAMES, Result
 from rollcast.shared.records import HALVES, MAX_COUNT, Array, Count, HalfName, Record
 from rollcast.shared.rows import Chunk
 from rollcast.shared.status import Evaluation
@@ -68,6 +69,7 @@ class Appended(Record):
     episodes: Count
     dropped: Count
     rows: dict[str, Array]
+    results: list[Result] = []  # of the games that had a stage
 
     @classmethod
     def of(cls, session: str, chunk: Chunk, seconds: float) -> "Appended":
@@ -79,6 +81,7 @@ class Appended(Record):
             episodes=len(chunk.episodes),
             dropped=chunk.dropped,
             rows=chunk.rows,
+            results=[result for result in chunk.results if result.stage],
         )
 
 
@@ -99,6 +102,7 @@ class Ledger(Record):
     seconds: float = 0.0  # for which a broker had been up when the last chunk came
     sessions: dict[str, tuple[Count, Count]] = {}  # last sequence and drops; least recent first
     policies: dict[str, PolicyCounts] = {}
+    wins: dict[str, list[bool]] = {}  # of each stage's latest games
     tally: Tally = Field(default_factory=Tally)
 
     @property
@@ -128,6 +132,10 @@ class Ledger(Record):
             self.env_steps += entry.steps
             self.episodes += entry.episodes
             self.seconds = entry.seconds
+            for result in entry.results:
+                recent = self.wins.setdefault(str(result.stage), [])
+                recent.append(result.is_won)
+                del recent[:-MAX_RECENT_GAMES]
 
 
 Entry = Ledger | Appended | Learned | Tally

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from rollcast.broker.storage.checkpoints import Checkpoints
 from rollcast.broker.storage.files import write_atomically
+from rollcast.broker.storage.past import PastPolicies
 from rollcast.broker.storage.store import read_ledger
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config import layers
@@ -59,6 +60,7 @@ class RunDirectory:
         self.frames = self.path / "frames"
         self.curve = self.path / "learning_curve.png"
         self.checkpoints = Checkpoints(self.path / "checkpoints")
+        self.past = PastPolicies(self.path / "checkpoints" / "past")
         self._identity = self.path / "run.json"
         self._config = self.path / "config.json"
         self._status = self.path / "status.json"
@@ -129,7 +131,7 @@ class RunDirectory:
         identity = self.identity() if self.holds_run else Identity(run_id=secrets.token_hex(8))
         if identity.spec and self.has_begun():
             identity.spec.require_same(spec or identity.spec)
-        elif spec or (identity.spec and self.config().env != config.env):
+        elif spec or (identity.spec and _spec_terms(self.config()) != _spec_terms(config)):
             identity.spec = spec
         return identity
 
@@ -240,6 +242,11 @@ class RunDirectory:
             return True
         ledger = read_ledger(self.replay)
         return bool(ledger.sessions) or any(counts.rows for counts in ledger.policies.values())
+
+
+def _spec_terms(config: Config) -> object:
+    """All that a spec depends on."""
+    return config.env, config.browser, config.policies, config.curriculum, config.algo.global_state
 
 
 def _try_lock(file: TextIO, kind: int) -> bool:

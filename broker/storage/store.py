@@ -14,7 +14,7 @@ from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import Malformed
 from rollcast.shared.records import Array
 from rollcast.shared.rows import Chunk, End, non_finite, row_dtype
-from rollcast.shared.spec import Spec
+from rollcast.shared.spec import STATE, Spec
 
 
 def read_ledger(folder: Path) -> Ledger:
@@ -60,7 +60,8 @@ class Store:
             self._dtypes[name] = row_dtype(policy, self._extras)
             self.buffers[name] = ReplayBuffer(policy, config.replay.capacity, 0, self._extras)
             self.ledger.counts(name)
-            self._normalised[name] = policy.boxes if config.algo.normalize_observations else []
+            boxes = policy.boxes + ([STATE] if policy.state else [])
+            self._normalised[name] = boxes if config.of(name).algo.normalize_observations else []
 
     def vet(self, chunk: Chunk) -> None:
         """Raises Malformed unless the chunk may go into the log."""
@@ -74,8 +75,9 @@ class Store:
             transitions += int(np.count_nonzero(rows["step"]))
         if not min(1, transitions) <= chunk.steps <= transitions:
             raise Malformed(f"{chunk.steps} steps cannot have made {transitions} transitions")
-        if any(episode.policy not in self.buffers for episode in chunk.episodes):
-            raise Malformed("an episode names a policy that the run does not have")
+        named = {episode.policy for episode in chunk.episodes}
+        if named.union(*(result.outcomes for result in chunk.results)) - self.buffers.keys():
+            raise Malformed("an episode or a result names a policy that the run does not have")
 
     def apply(self, entry: Appended | Learned | Tally) -> int:
         """Returns how many of the entry's steps lacked the observation before them."""

@@ -13,8 +13,9 @@ from rollcast.emulators.android.driver import Driver, Turn
 from rollcast.emulators.android.fleet import fleet_for
 from rollcast.emulators.android.game import Game
 from rollcast.emulators.android.vision.pictures import as_png
-from rollcast.emulators.pool import Kind, Picture, Timesteps
+from rollcast.emulators.pool import Event, Kind, Over, Picture, Timesteps, as_games
 from rollcast.shared.config.android import AndroidSettings
+from rollcast.shared.league import Course
 from rollcast.shared.records import Array
 from rollcast.shared.spaces import ObservationCodec
 from rollcast.shared.spec import DEFAULT_POLICY
@@ -30,6 +31,8 @@ SaveFrame = Callable[[str, str, bytes], None]  # the device, why, and a PNG
 class DevicePool:
     """It plays from a poll until a pause."""
 
+    seats = 1
+
     def __init__(
         self, game: Game, settings: AndroidSettings, size: int, seed: int, save_frame: SaveFrame
     ) -> None:
@@ -39,7 +42,7 @@ class DevicePool:
         self._fleet = fleet_for(settings, seed)
         self._loop = asyncio.get_running_loop()
         self._drivers: dict[str, tuple[int, Driver]] = {}  # with their slots
-        self._arrived: list[deque[Turn]] = [deque() for _ in range(size)]
+        self._arrived: list[deque[Turn | None]] = [deque() for _ in range(size)]
         self._asking: dict[int, Turn] = {}
         self._unfilmed: Turn | None = None
         self._news = asyncio.Event()
@@ -75,7 +78,10 @@ class DevicePool:
         for slot, action in zip(slots.tolist(), actions.tolist(), strict=True):
             self._asking.pop(slot).answer.put(action)
 
-    async def poll(self) -> list[Timesteps]:
+    def steer(self, course: Course) -> None:
+        """A device has no stages."""
+
+    async def poll(self) -> list[Event]:
         for _, driver in self._drivers.values():
             driver.resume()
         self._news.clear()
@@ -85,10 +91,12 @@ class DevicePool:
                     await self._news.wait()
         if self._failure:
             raise self._failure
-        turns = {slot: queue.popleft() for slot, queue in enumerate(self._arrived) if queue}
+        news = {slot: queue.popleft() for slot, queue in enumerate(self._arrived) if queue}
+        turns = {slot: turn for slot, turn in news.items() if turn}
         self._asking |= turns
         self._unfilmed = turns.get(0)
-        return [self._timesteps(turns)] if turns else []
+        lost = [Over(place=slot, is_whole=False) for slot in news.keys() - turns.keys()]
+        return [*lost, *(as_games(self._timesteps(turns)) if turns else [])]
 
     async def render(self) -> Picture | None:
         turn, self._unfilmed = self._unfilmed, None
@@ -127,12 +135,13 @@ class DevicePool:
             figures={slot: s.figures for slot, s in steps.items() if s.kind >= Kind.TERMINATED},
         )
 
-    def _take(self, slot: int, news: Turn | Exception) -> None:
+    def _take(self, slot: int, news: Turn | Exception | None) -> None:
         if isinstance(news, Exception):
             self.fail(news)
             return
-        if news.step.kind == Kind.FIRST:  # so that nothing piles up while nobody polls
-            self._arrived[slot] = deque(t for t in self._arrived[slot] if t.step.kind != Kind.FIRST)
+        if news and news.step.kind == Kind.FIRST:  # so that nothing piles up while nobody polls
+            steps = (t for t in self._arrived[slot] if t and t.step.kind != Kind.FIRST)
+            self._arrived[slot] = deque(steps)
         self._arrived[slot].append(news)
         self._news.set()
 

@@ -44,9 +44,10 @@ class Driver:
         game: Game,
         settings: AndroidSettings,
         fleet: Fleet,
-        deliver: Callable[[Turn | Exception], None],
+        deliver: Callable[[Turn | Exception | None], None],
         keep_frame: KeepFrame,
     ) -> None:
+        """`deliver` is given None when an episode is cut short."""
         self._game, self._fleet = game, fleet
         self._deliver, self._keep_frame = deliver, keep_frame
         self._status = DeviceStatus(name=name, activity="connecting", parked=parked)
@@ -103,14 +104,16 @@ class Driver:
         self._status.activity = "playing"
         episode = Episode(self._game, seat, view, self._status, self._keep_frame)
         step, proof = episode.first, max(_WORKING_SECONDS, 3 * episode.frozen_after)
-        while step.kind < Kind.TERMINATED:
-            episode.act(self._action_for(step))
-            step = episode.next()
-            if step.kind >= Kind.TERMINATED or episode.seconds > proof:
-                self._attendant.worked()
-            if episode.attempt.steps == _PACE_STEPS:
-                self._check_pace(episode.seconds / _PACE_STEPS, seat.device.method)
-        self._deliver(Turn(step))
+        try:
+            while step.kind < Kind.TERMINATED:
+                episode.act(self._action_for(step))
+                step = episode.next()
+                if step.kind >= Kind.TERMINATED or episode.seconds > proof:
+                    self._attendant.worked()
+                if episode.attempt.steps == _PACE_STEPS:
+                    self._check_pace(episode.seconds / _PACE_STEPS, seat.device.method)
+        finally:
+            self._deliver(Turn(step) if step.kind >= Kind.TERMINATED else None)
         self._is_ending = episode.attempt.is_terminated
 
     def _action_for(self, step: Step) -> int:

@@ -1,7 +1,7 @@
-"""Gives Gymnasium the ids of rollcast's own games, and loads neither them nor it.
+"""Gives Gymnasium and PettingZoo the ids of rollcast's own games, and loads neither them nor these.
 
-Gymnasium has no entry points, and importing it would double the time that every command takes to
-start. So if it has not been imported yet, the ids are registered at the moment when it is.
+They have no entry points, and importing one would double the time that every command takes to
+start. So if one has not been imported yet, its ids are registered at the moment when it is.
 """
 
 import importlib.util
@@ -9,19 +9,29 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-_ENTRY_POINTS = {"rollcast/HillClimb-v0": "rollcast.emulators.worlds.hillclimb.env:HillClimb"}
+WORLDS = {
+    "tanks": "rollcast.emulators.worlds.tanks.env:Tanks",
+    "hide-and-seek": "rollcast.emulators.worlds.hide_and_seek.env:HideAndSeek",
+}
 
 
 def register() -> None:
-    if gymnasium := sys.modules.get("gymnasium"):
-        _register_with(gymnasium)
-    else:
-        sys.meta_path.insert(0, _OnImport())
+    for name, register_with in _REGISTRARS.items():
+        if library := sys.modules.get(name):
+            register_with(library)
+    sys.meta_path.insert(0, _OnImport())
 
 
-def _register_with(gymnasium: ModuleType) -> None:
-    for env_id, entry_point in _ENTRY_POINTS.items():
-        gymnasium.register(env_id, entry_point)
+def _with_gymnasium(gymnasium: ModuleType) -> None:
+    gymnasium.register("rollcast/HillClimb-v0", "rollcast.emulators.worlds.hillclimb.env:HillClimb")
+
+
+def _with_pettingzoo(pettingzoo: ModuleType) -> None:
+    for name, entry_point in WORLDS.items() if hasattr(pettingzoo, "register") else ():
+        pettingzoo.register("parallel", f"rollcast/{name}-v0", entry_point)
+
+
+_REGISTRARS = {"gymnasium": _with_gymnasium, "pettingzoo": _with_pettingzoo}
 
 
 class _OnImport:
@@ -29,7 +39,7 @@ class _OnImport:
         self._is_finding = False
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        if name != "gymnasium" or self._is_finding:
+        if name not in _REGISTRARS or self._is_finding:
             return None
         self._is_finding = True
         try:
@@ -42,7 +52,7 @@ class _OnImport:
             def load_and_register(module: ModuleType) -> None:
                 load(module)
                 if module.__name__ == name:  # an archive has one loader for all its modules
-                    _register_with(module)
+                    _REGISTRARS[name](module)
 
             spec.loader.exec_module = load_and_register  # type: ignore[method-assign]
         return spec

@@ -36,8 +36,8 @@ class TwinCriticHalf(Half):
         soft_update(self.target, self.critic, self._pace.tau)
 
     def learn(self, material: Material) -> Lesson:
-        self.critic.encoder.adopt(material.moments)
-        self.target.encoder.adopt(material.moments)
+        self.critic.adopt(material.moments)
+        self.target.adopt(material.moments)
         lesson = Lesson()
         errors, latest = [], None
         for batch in material.batches:
@@ -61,8 +61,8 @@ class TwinCriticHalf(Half):
         with torch.no_grad():
             target_t = self.target_of(batch)
         with torch.set_grad_enabled(trains_encoder):
-            features = self.critic.encoder(batch.o_t)
-        q_t = self.critic(features, batch.a_t)
+            view = self.critic.see(batch.o_t).view
+        q_t = self.critic(view, batch.a_t)
         loss = critic_loss(q_t=q_t, target_t=target_t, importance=batch.importance)
         lesson.applied.append(self.optimizer.descend(loss))
         lesson.metrics = {
@@ -73,7 +73,7 @@ class TwinCriticHalf(Half):
 
     @torch.no_grad()
     def _fit(self, batch: Batch) -> Fit:
-        return Fit(self.critic(self.critic.encoder(batch.o_t), batch.a_t), self.target_of(batch))
+        return Fit(self.critic(self.critic.see(batch.o_t).view, batch.a_t), self.target_of(batch))
 
     def share(self) -> Tensors:
         return weights_of(self.critic)

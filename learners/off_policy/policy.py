@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from rollcast.learners.half import Half, Lesson
 from rollcast.learners.material import Material
-from rollcast.learners.off_policy.twins import TwinCritic
+from rollcast.learners.off_policy.twins import Sight, TwinCritic
 from rollcast.learners.optimizer import GuardedAdam
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import OffPolicySettings
@@ -36,7 +36,7 @@ class HeadHalf(Half):
         self.optimizer = GuardedAdam(self._head.parameters(), settings.policy_lr, settings)
 
     @abstractmethod
-    def update(self, features: Tensor, lesson: Lesson) -> None:
+    def update(self, sight: Sight, lesson: Lesson) -> None:
         """One step on a batch, by way of `descend`."""
 
     def descend(self, loss: Tensor, lesson: Lesson) -> bool:
@@ -46,13 +46,13 @@ class HeadHalf(Half):
         return lesson.applied[-1]
 
     def learn(self, material: Material) -> Lesson:
-        self.critic.encoder.adopt(material.moments)
+        self.critic.adopt(material.moments)
         lesson = Lesson()
         for batch in material.batches:
             if batch.index % self._pace.policy_interval == 0 and not material.is_holding:
                 with torch.no_grad():
-                    features = self.critic.encoder(batch.o_t)
-                self.update(features, lesson)
+                    sight = self.critic.see(batch.o_t)
+                self.update(sight, lesson)
         if any(lesson.applied):
             self.published.encoder.load_state_dict(self.critic.encoder.state_dict())
             soft_update(self.published.head, self._head, self._pace.publish_tau)

@@ -1,11 +1,21 @@
 """Two Q-functions, and the encoder whose features the policy uses too."""
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
+from rollcast.learners.overview import Overview
 from rollcast.shared.artefact import Blueprint
+from rollcast.shared.bundle import Moments
 from rollcast.shared.networks.encoders import build_encoder
-from rollcast.shared.networks.layers import MlpEnsemble
+from rollcast.shared.networks.layers import MlpEnsemble, Observation
+
+
+class Sight(NamedTuple):
+    features: Tensor  # for the policy
+    view: Tensor  # for the Q-functions: those, and any global state
 
 
 class TwinCritic(nn.Module):
@@ -15,16 +25,25 @@ class TwinCritic(nn.Module):
         super().__init__()
         action = blueprint.spec.action
         self.encoder = build_encoder(blueprint)
+        self.overview = Overview(blueprint)
         self._is_discrete = bool(action.choices)
-        inputs = self.encoder.size + (0 if self._is_discrete else action.size)
+        inputs = self.encoder.size + self.overview.size + (0 if self._is_discrete else action.size)
         self.twins = MlpEnsemble(2, inputs, blueprint.hidden, sum(action.choices) or 1)
 
-    def forward(self, features: Tensor, action: Tensor) -> Tensor:
+    def adopt(self, moments: Mapping[str, Moments]) -> None:
+        self.encoder.adopt(moments)
+        self.overview.adopt(moments)
+
+    def see(self, observation: Observation) -> Sight:
+        features = self.encoder(observation)
+        return Sight(features, self.overview(features, observation))
+
+    def forward(self, view: Tensor, action: Tensor) -> Tensor:
         """Q-values of shape [twin, batch]."""
         if self._is_discrete:
-            q: Tensor = self.twins(features).gather(2, action.expand(2, -1, -1))
+            q: Tensor = self.twins(view).gather(2, action.expand(2, -1, -1))
         else:
-            q = self.twins(torch.cat([features, action], dim=1))
+            q = self.twins(torch.cat([view, action], dim=1))
         return q.squeeze(2)
 
 

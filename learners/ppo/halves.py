@@ -67,7 +67,7 @@ class ValueHalf(Half):
         settings, lesson = self._settings, Lesson()
         if (rollout := material.rollout) is None:
             return lesson
-        self.value.encoder.adopt(material.moments)
+        self.value.adopt(material.moments)
         before = appraise(rollout, self.value, self.policy, settings.gae_lambda)
         target_t = before.returns.target_t
         self.value.rescale(target_t)

@@ -1,9 +1,13 @@
 """The value function, which learns in units of its own whatever the scale of the returns."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 
+from rollcast.learners.overview import Overview
 from rollcast.shared.artefact import Blueprint
+from rollcast.shared.bundle import Moments
 from rollcast.shared.networks.encoders import build_encoder
 from rollcast.shared.networks.layers import Observation, mlp
 
@@ -20,12 +24,18 @@ class ValueNetwork(nn.Module):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         self.encoder = build_encoder(blueprint)
-        self.layers = mlp(self.encoder.size, blueprint.hidden, 1)
+        self.overview = Overview(blueprint)
+        self.layers = mlp(self.encoder.size + self.overview.size, blueprint.hidden, 1)
         self.register_buffer("shift", torch.zeros(()))
         self.register_buffer("scale", torch.ones(()))
 
+    def adopt(self, moments: Mapping[str, Moments]) -> None:
+        self.encoder.adopt(moments)
+        self.overview.adopt(moments)
+
     def forward(self, observation: Observation) -> Tensor:
-        standardised: Tensor = self.layers(self.encoder(observation)).squeeze(1)
+        view = self.overview(self.encoder(observation), observation)
+        standardised: Tensor = self.layers(view).squeeze(1)
         return self.shift + self.scale * standardised
 
     @torch.no_grad()

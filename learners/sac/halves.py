@@ -7,7 +7,7 @@ from rollcast.learners.half import Lesson
 from rollcast.learners.material import Batch
 from rollcast.learners.off_policy.critic import TwinCriticHalf
 from rollcast.learners.off_policy.policy import HeadHalf
-from rollcast.learners.off_policy.twins import TwinCritic
+from rollcast.learners.off_policy.twins import Sight, TwinCritic
 from rollcast.learners.optimizer import GuardedAdam
 from rollcast.learners.sac import losses
 from rollcast.learners.sac.networks import SoftPolicy
@@ -20,7 +20,7 @@ class CriticHalf(TwinCriticHalf):
 
     def target_of(self, batch: Batch) -> Tensor:
         q_tp1, log_pi_tp1, _ = self.policy.trial(
-            self.critic.encoder(batch.o_tp1), self.target, self.target.encoder(batch.o_tp1)
+            self.critic.encoder(batch.o_tp1), self.target, self.target.see(batch.o_tp1).view
         )
         return losses.soft_target(
             r_t=batch.r_t,
@@ -43,8 +43,8 @@ class PolicyHalf(HeadHalf):
             [policy.log_temperature], settings.temperature_lr, settings
         )
 
-    def update(self, features: Tensor, lesson: Lesson) -> None:
-        q_t, log_pi_t, lesson.actions = self.policy.trial(features, self.critic, features)
+    def update(self, sight: Sight, lesson: Lesson) -> None:
+        q_t, log_pi_t, lesson.actions = self.policy.trial(sight.features, self.critic, sight.view)
         temperature = self.policy.temperature
         loss = losses.policy_loss(q_t=q_t, log_pi_t=log_pi_t, temperature=temperature)
         lesson.metrics |= {"entropy": -log_pi_t.detach(), "temperature": temperature}

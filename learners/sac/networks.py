@@ -56,13 +56,13 @@ class SoftPolicy(nn.Module):
         if self._is_discrete:
             self.log_temperature.clamp_(*map(math.log, _DISCRETE_TEMPERATURES))
 
-    def trial(self, features: Tensor, critic: TwinCritic, its_features: Tensor) -> Trial:
+    def trial(self, features: Tensor, critic: TwinCritic, view: Tensor) -> Trial:
         """One reparameterised sample in a Box, and the exact expectation over Discrete choices."""
         if isinstance(self.head, GaussianHead):
             actions, log_pi = self.head.sample(features)
-            return Trial(critic(its_features, actions), log_pi, actions)
+            return Trial(critic(view, actions), log_pi, actions)
         log_pi = self.head.layers(features).log_softmax(dim=1)
         # The twins' mean: their minimum errs by as much as choices differ (arXiv 2209.10081).
-        pi, q = log_pi.exp(), critic.twins(its_features).mean(dim=0)
+        pi, q = log_pi.exp(), critic.twins(view).mean(dim=0)
         likeliest = log_pi.argmax(dim=1, keepdim=True)
         return Trial((pi * q).sum(dim=1).expand(2, -1), (pi * log_pi).sum(dim=1), likeliest)

@@ -27,7 +27,7 @@ Source = Annotated[
 Env = Annotated[
     str | None,
     Option(
-        "--env", metavar="ENV", help="A Gymnasium id, package.module:factory or file.py:factory."
+        "--env", metavar="ENV", help="A registered id, package.module:factory or file.py:factory."
     ),
 ]
 Algo = Annotated[

@@ -1,6 +1,7 @@
 """The commands that play, record, clone and export a policy, with no run going."""
 
 import contextlib
+import json
 import shlex
 import signal
 import sys
@@ -21,15 +22,13 @@ class Checkpoint(StrEnum):
 
 Played = Annotated[
     str | None,
-    Argument(
-        metavar="[RUN_DIR]", help="The run directory; with --scripted, also a config or recipe."
-    ),
+    Argument(metavar="[RUN_DIR]", help="The run directory; with scripts, also a config or recipe."),
 ]
 Scripted = Annotated[
     str | None,
     Option(metavar="PATH", help="Play this function or class instead, such as rule.py:act."),
 ]
-Episodes = Annotated[int, Option(metavar="N", min=1, help="How many episodes to play.")]
+Episodes = Annotated[int, Option(metavar="N", min=1, help="How many episodes, or games, to play.")]
 EnvSeed = Annotated[int, Option(metavar="N", min=0, max=2**53, help="The environment's seed.")]
 Which = Annotated[Checkpoint, Option(case_sensitive=False, help="Which of the run's policies.")]
 
@@ -42,16 +41,28 @@ def evaluate(
     scripted: Scripted = None,
     env: Env = None,
     assignments: Assignments = None,
+    stage: Annotated[
+        str | None, Option(metavar="NAME", help="Play this stage of the curriculum.")
+    ] = None,
+    plays: Annotated[
+        list[str] | None,
+        Option(
+            "--play",
+            metavar="SIDE=PLAYER",
+            help="Have a side played by random, a script, or POLICY[@past|@best|@STEP|@RUN_DIR].",
+        ),
+    ] = None,
     video: Annotated[Path | None, Option(metavar="FILE", help="Film it: MP4, WebM or GIF.")] = None,
     as_json: Json = False,
 ) -> None:
     """Score a policy, acting deterministically."""
     from rollcast.offline import evaluation
-    from rollcast.offline.player import Player
+    from rollcast.offline.fixture import Fixture
     from rollcast.shared.lifecycle import run_loop
 
-    player = Player.of(source, env, assignments or (), checkpoint.value, scripted)
-    score = run_loop(evaluation.evaluate(player, episodes, seed, video))
+    overrides = [*(assignments or ()), *([f"eval.stage={json.dumps(stage)}"] if stage else [])]
+    fixture = Fixture.of(source, env, overrides, checkpoint.value, scripted, plays or ())
+    score = run_loop(evaluation.evaluate(fixture, episodes, seed, video))
     print(
         score.model_dump_json()
         if as_json
@@ -76,7 +87,7 @@ def record(
 ) -> None:
     """Save a policy's episodes, or a person's, as demonstrations."""
     from rollcast.offline import recording
-    from rollcast.offline.player import Player, Stage
+    from rollcast.offline.fixture import Fixture, Venue
     from rollcast.shared.lifecycle import STOP_SIGNALS, run_loop
 
     if human and scripted:
@@ -84,10 +95,10 @@ def record(
     if human:
         for number in STOP_SIGNALS:  # either keeps the episode that is under way
             signal.signal(number, signal.default_int_handler)
-        returns = recording.record_person(Stage.of(source, env, assignments or ()), episodes, out)
+        returns = recording.record_person(Venue.of(source, env, assignments or ()), episodes, out)
     else:
-        player = Player.of(source, env, assignments or (), checkpoint.value, scripted)
-        returns = run_loop(recording.record(player, episodes, seed, out))
+        fixture = Fixture.of(source, env, assignments or (), checkpoint.value, scripted)
+        returns = run_loop(recording.record(fixture, episodes, seed, out))
     mean = f", with a mean return of {sum(returns) / len(returns):.5g}" if returns else ""
     print(f"Saved {len(returns)} episodes in {out}{mean}.")
 
@@ -126,13 +137,14 @@ def export(
     run_dir: Annotated[Path, Argument(metavar="RUN_DIR", help="The run directory.")],
     onnx: Annotated[Path, Option(metavar="FILE", help="The file to write.")],
     checkpoint: Which = Checkpoint.LATEST,
+    policy: Annotated[str, Option(metavar="NAME", help="Which, if there are several.")] = "default",
 ) -> None:
     """Write a run's policy as ONNX, from raw observations to the environment's actions."""
     from rollcast.broker.storage.run_directory import RunDirectory
+    from rollcast.results import named
     from rollcast.shared.errors import extra
-    from rollcast.shared.spec import DEFAULT_POLICY
 
-    artefact = RunDirectory.existing(run_dir).artefacts(checkpoint.value)[DEFAULT_POLICY]
+    artefact = named(RunDirectory.existing(run_dir).artefacts(checkpoint.value), policy)
     with extra("onnx", "`rollcast export`"):
         from rollcast.offline.export import export as write
     inputs = write(artefact, onnx)

@@ -99,7 +99,7 @@ def broker(
     config = request.config()  # now, so that a mistake leaves no new folder behind
     # Users' code may be only on actors' hosts.
     is_registered = not (game_for(request.directory, config) or ":" in config.env.id)
-    if "env.id" in request.changes and is_registered:
+    if "env.id" in request.changes and is_registered and not config.env.is_browser:
         from rollcast.emulators import factories
 
         factories.find(config.env.id)
@@ -133,6 +133,10 @@ def broker(
 def learner(
     part: Annotated[Part, Argument(case_sensitive=False, help="Which half to train, or both.")],
     broker: BrokerAt,
+    policy: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Train only this one, and not all that have no other learner."),
+    ] = None,
     device: OnDevice = Device.AUTO,
     keys: RoleKeys = None,
 ) -> None:
@@ -144,7 +148,7 @@ def learner(
     from rollcast.learners.learner import Learner
     from rollcast.shared.lifecycle import run_role
 
-    run_role(lambda stop: Learner(address, _ROLE_OF[part], device.value).run(stop))
+    run_role(lambda stop: Learner(address, _ROLE_OF[part], device.value, policy).run(stop))
 
 
 def actor(

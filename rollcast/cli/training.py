@@ -93,7 +93,7 @@ def config(
     request = settings.request(source, flags, assignments or ())
     resolved = request.config()
     request.require_env_file()
-    if not (profile := game_for(request.directory, resolved)):
+    if not ((profile := game_for(request.directory, resolved)) or resolved.env.is_browser):
         with contextlib.redirect_stdout(sys.stderr):  # a user's module may print as it is imported
             factories.find(resolved.env.id)
     if "algo.name" not in request.changes and not request.directory.holds_run:

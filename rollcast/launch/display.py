@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rollcast.shared.records import printable
-from rollcast.shared.status import Status
+from rollcast.shared.status import PolicyStatus, Status
 
 _LINE_SECONDS = 5.0
 
@@ -75,8 +75,19 @@ def _figures(status: Status) -> list[str]:
         f"{status.steps_per_second:,.0f} steps/s",
         f"{status.updates_per_second:,.0f} updates/s",
     ]
+    if len(status.policies) > 1 or status.stages:
+        figures += (
+            _of_policy(name, own) for name, own in status.policies.items() if own.survival_steps
+        )
+        reached = [stage.name for stage in status.stages if stage.share]
+        return figures + [f"stage {name}" for name in reached[-1:]]
     if status.recent_return is not None:
         figures.append(f"return {status.recent_return:.5g}")
     if status.evaluation:
         figures.append(f"evaluation {status.evaluation.mean_return:.5g}")
     return figures
+
+
+def _of_policy(name: str, status: PolicyStatus) -> str:
+    wins = "" if status.win_rate is None else f", wins {status.win_rate:.0%}"
+    return f"{name} return {status.recent_return:.4g}{wins}"

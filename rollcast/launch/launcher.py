@@ -118,6 +118,10 @@ def _prepare(
     steps = stored_status(directory).env_steps
     start = f"Continuing from step {steps:,} with" if steps else "Training"
     display.say(f"{start} {config.algo.name.upper()} on {config.title}, in {directory.path}")
+    if config.env.is_browser:
+        address = config.browser.address
+        example = address.replace("ws", "http", 1) + "/example"
+        display.say(f"Tabs connect to {address}. The example game is at {example}")
     if changed:
         display.note(f"Changed {', '.join(changed)}.")
     if isinstance(config.algo, OffPolicySettings):

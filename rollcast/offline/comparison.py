@@ -49,7 +49,7 @@ def grouped(paths: Sequence[Path]) -> list[Group]:
 def _label(layer: Layer, everyone: list[Layer]) -> str:
     """The algorithm, and what sets it apart from others with that algorithm and environment."""
     alike = [each for each in everyone if all(each[k] == layer[k] for k in ("env.id", "algo.name"))]
-    distinct = [key for key, value in layer.items() if any(each[key] != value for each in alike)]
+    distinct = [key for key, own in layer.items() if any(each.get(key) != own for each in alike)]
     words = [f"{key.removeprefix('algo.')}={layer[key]}" for key in distinct]
     return printable(" ".join([layer["algo.name"].upper(), *words]), 120)
 

@@ -1,19 +1,26 @@
-"""Scores a policy, and films it if asked."""
+"""Scores policies, and films them if asked."""
 
 import contextlib
+import math
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean, pstdev
+from typing import Any
 
+from rollcast.actors.match import Match
 from rollcast.actors.scoring import play
-from rollcast.offline.player import Player
+from rollcast.offline.fixture import Fixture
 from rollcast.shared.errors import extra
 from rollcast.shared.records import Record
 from rollcast.shared.rows import Episode, mean_figures
+from rollcast.shared.spec import Spec
 from rollcast.shared.stopwatch import Stopwatch
 from rollcast.summary import aligned
 
+_Z = 1.96  # for 95%
 
-class Score(Record):
+
+class Returns(Record):
     mean_return: float
     std_return: float
     returns: list[float]
@@ -21,19 +28,39 @@ class Score(Record):
     lengths: list[int]
     info: dict[str, float]  # the mean of each figure, over the episodes that ended with it
 
+
+class SideScore(Returns):
+    """A game that gave the side no outcome is a draw, if any other gave it one."""
+
+    wins: int | None = None
+    draws: int | None = None
+    losses: int | None = None
+    win_rate: float | None = None
+    win_rate_interval: tuple[float, float] | None = None
+
+
+class Score(Returns):
+    """Over the sides that learn, and then for each side."""
+
+    games: int
+    policies: dict[str, SideScore]
+
     @classmethod
-    def of(cls, episodes: list[Episode]) -> "Score":
-        returns, lengths = [each.score for each in episodes], [each.length for each in episodes]
-        return cls(
-            mean_return=fmean(returns),
-            std_return=pstdev(returns),
-            returns=returns,
-            mean_length=fmean(lengths),
-            lengths=lengths,
-            info=mean_figures(episodes),
-        )
+    def of(cls, matches: Sequence[Match], spec: Spec) -> "Score":
+        episodes = [each for match in matches for each in match.episodes]
+        policies = {
+            side: SideScore(**_returns(own), **_wins(matches, side))
+            for side in spec.sides
+            if (own := [each for each in episodes if each.policy == side])
+        }
+        learning = [each for each in episodes if each.policy in spec.policies]
+        return cls(**_returns(learning or episodes), games=len(matches), policies=policies)
 
     def as_text(self, policy: str) -> str:
+        if len(self.returns) != self.games or any(
+            s.wins is not None for s in self.policies.values()
+        ):
+            return f"{self.games} games. Intervals are 95%.\n{self._table()}"
         heading = (
             f"Return {self.mean_return:.5g} ± {self.std_return:.3g} over {len(self.returns)} "
             f"episodes (from {min(self.returns):.5g} to {max(self.returns):.5g}), "
@@ -42,16 +69,61 @@ class Score(Record):
         means = {"length": self.mean_length} | {f"info.{n}": v for n, v in self.info.items()}
         return f"{heading}\n{aligned([(f'Mean {name}', f'{v:.5g}') for name, v in means.items()])}"
 
+    def _table(self) -> str:
+        columns = {side: _column(own) for side, own in self.policies.items()}
+        names = dict.fromkeys(name for column in columns.values() for name in column)
+        rows = [(name, *(column.get(name, "") for column in columns.values())) for name in names]
+        return aligned([("", *columns), *rows])
 
-async def evaluate(player: Player, episodes: int, seed: int, video: Path | None) -> Score:
+
+def wilson_interval(wins: int, games: int) -> tuple[float, float]:
+    """Unlike the normal approximation, it holds for few games, and near 0 and 1."""
+    centre = (wins + _Z**2 / 2) / (games + _Z**2)
+    radius = _Z * math.sqrt(wins * (games - wins) / games + _Z**2 / 4) / (games + _Z**2)
+    return max(0.0, centre - radius), min(1.0, centre + radius)
+
+
+def _returns(episodes: Sequence[Episode]) -> dict[str, Any]:
+    returns, lengths = [each.score for each in episodes], [each.length for each in episodes]
+    return {
+        "mean_return": fmean(returns),
+        "std_return": pstdev(returns),
+        "returns": returns,
+        "mean_length": fmean(lengths),
+        "lengths": lengths,
+        "info": mean_figures(episodes),
+    }
+
+
+def _wins(matches: Sequence[Match], side: str) -> dict[str, Any]:
+    outcomes = [match.outcomes.get(side) for match in matches]
+    if all(outcome is None for outcome in outcomes):
+        return {}
+    wins, losses, games = outcomes.count(1), outcomes.count(-1), len(outcomes)
+    counts = {"wins": wins, "draws": games - wins - losses, "losses": losses}
+    return counts | {"win_rate": wins / games, "win_rate_interval": wilson_interval(wins, games)}
+
+
+def _column(score: SideScore) -> dict[str, str]:
+    column = {}
+    if score.win_rate is not None and score.win_rate_interval:
+        low, high = score.win_rate_interval
+        column["Win rate"] = f"{score.win_rate:.1%} ({low:.1%} to {high:.1%})"
+        column["Won, drawn, lost"] = f"{score.wins}, {score.draws}, {score.losses}"
+    column["Return"] = f"{score.mean_return:.5g} ± {score.std_return:.3g}"
+    column["Mean length"] = f"{score.mean_length:.5g}"
+    return column | {f"Mean info.{name}": f"{mean:.5g}" for name, mean in score.info.items()}
+
+
+async def evaluate(fixture: Fixture, games: int, seed: int, video: Path | None) -> Score:
     """The environment is seeded once, at its first reset."""
     async with contextlib.AsyncExitStack() as stack:
         if video:
             with extra("video", "--video"):
                 from rollcast.offline.video import filming
             add_frame = stack.enter_context(filming(video))
-        ready = player.ready(seed, episodes, renders=bool(video))
-        pool, policies = await stack.enter_async_context(ready)
+        ready = fixture.ready(seed, games, renders=bool(video))
+        pool, policies, cast = await stack.enter_async_context(ready)
 
         async def film() -> None:
             if picture := await pool.render():
@@ -61,9 +133,10 @@ async def evaluate(player: Player, episodes: int, seed: int, video: Path | None)
             pool,
             policies,
             Stopwatch(),
-            episodes=episodes,
+            games=games,
             seed=seed,
-            max_steps=player.stage.config.eval.max_episode_steps,
+            max_steps=fixture.venue.config.eval.max_episode_steps,
+            cast=cast,
             after_step=film if video else None,
         )
-    return Score.of(played)
+    return Score.of(played, pool.spec)

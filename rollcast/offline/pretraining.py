@@ -23,7 +23,7 @@ from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError
 from rollcast.shared.lifecycle import run_loop
 from rollcast.shared.records import Array, Record
-from rollcast.shared.spec import DEFAULT_POLICY, PolicySpec
+from rollcast.shared.spec import PolicySpec
 
 _HELD_OUT_SHARE = 0.1
 
@@ -49,10 +49,11 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
     asked = request.config()
     cautious = {k: v for k, v in asked.algorithm.fine_tuning.items() if k not in request.changes}
     config = layers.resolve(layers.flatten(asked.model_dump()), cautious)
-    require_fit(config.algo, whole)
-    spec = whole.policies[DEFAULT_POLICY]
+    policy, spec = whole.only("`rollcast pretrain`")
+    own = config.of(policy)
+    require_fit(own.algo, whole, policy)
     episodes = demonstrations.read(demos, spec, as_transitions=False)
-    lessons, held_out_steps = _lessons(episodes, config, spec)
+    lessons, held_out_steps = _lessons(episodes, own, spec)
 
     def show(update: int, held_out: HeldOut) -> None:
         print(
@@ -61,11 +62,11 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
 
     tune_training_thread()
     torch.manual_seed(seeds.derive(config.seed, "cloning"))
-    cloning = Cloning(config.algo, blueprint_for(config.algo, spec), choose_device(device))
+    cloning = Cloning(own.algo, blueprint_for(own.algo, spec), choose_device(device))
     with directory.locked():
         artefact, held_out = cloning.fit(lessons, updates, show)
         directory.commit(config, directory.identity_under(config, whole))
-        directory.checkpoints.save_initial({DEFAULT_POLICY: artefact})
+        directory.checkpoints.save_initial({policy: artefact})
     return Pretrained(
         run_dir=str(directory.path),
         episodes=len(episodes),

@@ -7,21 +7,21 @@ from pathlib import Path
 
 from rollcast.actors.recording import whole_episodes
 from rollcast.emulators.environments import game_of
-from rollcast.offline.player import Player, Stage
+from rollcast.offline.fixture import Fixture, Venue
 from rollcast.outputs import replacing
 from rollcast.shared import demonstrations
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
-from rollcast.shared.spec import DEFAULT_POLICY, Spec
+from rollcast.shared.spec import Spec
 
 
-async def record(player: Player, episodes: int, seed: int, folder: Path) -> list[float]:
+async def record(fixture: Fixture, episodes: int, seed: int, folder: Path) -> list[float]:
     """Adds files to those that are there, and returns each new episode's return."""
     returns: list[float] = []
     # So that recording again adds new episodes, and not the same ones.
     seed += sum(1 for _ in folder.glob("*.npz"))
-    async with player.ready(seed, episodes) as (pool, policies):
-        played = whole_episodes(pool, policies, player.stage.config.eval.max_episode_steps)
+    async with fixture.ready(seed, episodes) as (pool, policies, cast):
+        played = whole_episodes(pool, policies, cast, fixture.venue.config.eval.max_episode_steps)
         async with contextlib.aclosing(played):
             for path in _free_paths(folder, episodes):
                 with replacing(path, "--out") as draft:
@@ -29,15 +29,15 @@ async def record(player: Player, episodes: int, seed: int, folder: Path) -> list
     return returns
 
 
-def record_person(stage: Stage, episodes: int, folder: Path) -> list[float]:
+def record_person(venue: Venue, episodes: int, folder: Path) -> list[float]:
     """It ends early if the person does."""
-    if stage.game is None:
+    if venue.game is None:
         raise UserError("--human records on Android. Name a recipe or a config for a game.")
-    game = game_of(stage.game, stage.config)
+    game = game_of(venue.game, venue.config)
     from rollcast.offline.human import episodes_of_a_person
 
     returns: list[float] = []
-    played = episodes_of_a_person(game, stage.config.android)
+    played = episodes_of_a_person(game, venue.config.android)
     with contextlib.closing(played), contextlib.suppress(StopIteration, KeyboardInterrupt):
         for path in _free_paths(folder, episodes):
             with replacing(path, "--out") as draft:
@@ -51,5 +51,5 @@ def _free_paths(folder: Path, count: int) -> Iterator[Path]:
 
 
 def _write(rows: Array, spec: Spec, path: Path) -> float:
-    path.write_bytes(demonstrations.encode(rows, spec.policies[DEFAULT_POLICY]))
+    path.write_bytes(demonstrations.encode(rows, spec.only("Recording")[1]))
     return float(rows["reward"].sum(dtype=float))

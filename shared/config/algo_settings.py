@@ -36,6 +36,8 @@ class CommonSettings(Section):
     """An update is skipped if its loss is larger than this, or not finite."""
     normalize_observations: bool = False
     """Standardise Box observations by their running mean and variance."""
+    global_state: bool = False
+    """The critics also see the `state()` of a PettingZoo environment. The policy never does."""
     reward_scale: Real = Field(default=1.0, gt=0)
     """Multiplies rewards for learning only; reported returns stay the environment's own."""
 

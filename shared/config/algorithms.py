@@ -86,27 +86,25 @@ def fitting(spec: Spec) -> list[str]:
     return [name for name, algorithm in ALGORITHMS.items() if kinds <= algorithm.heads.keys()]
 
 
-def require_fit(settings: AlgoSettings, spec: Spec) -> None:
-    """Refuse settings that this environment's actions rule out."""
-    for action in (policy.action for policy in spec.policies.values()):
-        if action.kind not in ALGORITHMS[settings.name].heads:
+def require_fit(settings: AlgoSettings, spec: Spec, policy: str) -> None:
+    """Refuse settings that this policy's actions rule out."""
+    action = spec.policies[policy].action
+    if action.kind not in ALGORITHMS[settings.name].heads:
+        raise UserError(
+            f"algo.name: {settings.name} cannot choose this environment's {action.kind} "
+            f"actions. Use {' or '.join(fitting(spec))}."
+        )
+    is_noisy = isinstance(settings, OffPolicySettings) and settings.noise != "none"
+    if is_noisy and action.choices:
+        raise UserError(f'algo.noise cannot be added to {action.kind} actions. Set it to "none".')
+    if isinstance(settings, SacSettings) and settings.target_entropy != "auto":
+        # The most is that of uniform actions.
+        most = math.log(action.choices[0]) if action.choices else action.size * math.log(2)
+        if settings.target_entropy >= most:
             raise UserError(
-                f"algo.name: {settings.name} cannot choose this environment's {action.kind} "
-                f"actions. Use {' or '.join(fitting(spec))}."
+                f"algo.target_entropy cannot be {settings.target_entropy:g}: no policy with "
+                f"these actions reaches {most:.3g}. Lower it, or leave it at auto."
             )
-        is_noisy = isinstance(settings, OffPolicySettings) and settings.noise != "none"
-        if is_noisy and action.choices:
-            raise UserError(
-                f'algo.noise cannot be added to {action.kind} actions. Set it to "none".'
-            )
-        if isinstance(settings, SacSettings) and settings.target_entropy != "auto":
-            # The most is that of uniform actions.
-            most = math.log(action.choices[0]) if action.choices else action.size * math.log(2)
-            if settings.target_entropy >= most:
-                raise UserError(
-                    f"algo.target_entropy cannot be {settings.target_entropy:g}: no policy with "
-                    f"these actions reaches {most:.3g}. Lower it, or leave it at auto."
-                )
 
 
 def blueprint_for(settings: AlgoSettings, spec: PolicySpec) -> Blueprint:

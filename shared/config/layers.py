@@ -4,6 +4,8 @@ A layer is a flat mapping such as {"algo.gamma": 0.9}. Later layers win.
 """
 
 import difflib
+import itertools
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,7 +13,9 @@ from typing import Any
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
+from pydantic_core import ErrorDetails
 
+from rollcast.shared.config import browser
 from rollcast.shared.config.algo_settings import CommonSettings
 from rollcast.shared.config.algorithms import (
     ALGORITHMS,
@@ -22,14 +26,18 @@ from rollcast.shared.config.algorithms import (
 )
 from rollcast.shared.config.schema import Config
 from rollcast.shared.config.section import Section
+from rollcast.shared.config.teams import PolicySettings, Stage
 from rollcast.shared.errors import UserError
 from rollcast.shared.spec import Spec
 
 Layer = dict[str, Any]
 
 _KWARGS = "env.kwargs"
+_POLICIES = "policies"
 _MAX_VALUES = 200_000
 _MAX_DEPTH = 32
+# Values that are tables, and may also be given one entry at a time.
+_TABLES = (f"{_KWARGS}.", "browser.observation.", "browser.actions.", "browser.agents.")
 
 
 def _fields(section: type[Section], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -46,6 +54,7 @@ def _fields(section: type[Section], prefix: str = "") -> Iterator[tuple[str, Fie
 
 
 KEYS = dict(_fields(Config))
+_NESTED: dict[str, type[Section]] = {_POLICIES: PolicySettings, "curriculum.stages": Stage}
 _SECTIONS = {key.partition(".")[0] for key in KEYS if "." in key}
 
 
@@ -63,7 +72,9 @@ def flatten(table: Mapping[Any, Any]) -> Layer:
 def _entries(table: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
     for name, value in table.items():
         key = f"{prefix}{name}"
-        if key == _KWARGS or key.startswith(f"{_KWARGS}.") or key in KEYS:
+        if key.partition(".")[0] == _POLICIES:  # split up, so that a layer can change one value
+            yield from _entries(value, f"{key}.") if isinstance(value, Mapping) else [(key, value)]
+        elif key == _KWARGS or key.startswith(_TABLES) or key in KEYS:
             if not (key == _KWARGS and value is None):
                 yield key, value
         elif key not in _SECTIONS:
@@ -126,6 +137,8 @@ def resolve(*layers: Layer) -> Config:
     name = _algorithm_of({key: value for layer in layers for key, value in layer.items()})
     is_fine_tuning = any(layer.get("init.policy") for layer in layers)
     defaults = ALGORITHMS[name].defaults | (ALGORITHMS[name].fine_tuning if is_fine_tuning else {})
+    if any(layer.get("env.id") == browser.ENV_ID for layer in layers):
+        defaults["actors.count"] = 1  # one serves every tab
     table: dict[str, Any] = {}
     for layer in (defaults, *layers, {"algo.name": name}):
         for key, value in layer.items():
@@ -173,7 +186,8 @@ def beneath(stored: Config, changes: Layer, *, has_networks: bool = True) -> Lay
     if str(changes.get("algo.name", stored.algo.name)).strip().lower() == stored.algo.name:
         return layer
     kept = [f"algo.{name}" for name in STRUCTURE if has_networks]
-    return {key: own for key, own in layer.items() if key in kept or not key.startswith("algo.")}
+    plain = {key: re.sub(rf"^{_POLICIES}\.[^.]+\.", "", key) for key in layer}
+    return {key: layer[key] for key, own in plain.items() if own in kept or own[:5] != "algo."}
 
 
 def choice_for(spec: Spec, config: Config, changes: Layer) -> Layer:
@@ -200,6 +214,8 @@ def _explain(error: ValidationError) -> str:
     key = next((known for known in KEYS if f"{path}.".startswith(f"{known}.")), None)
     if key is None:
         return message
+    if key in _NESTED:
+        return _explain_nested(key, path.removesuffix(".[key]"), problem, message)
     message = message.replace("valid tuple", "list, such as [1, 2]").replace("Tuple", "The list")
     if problem["type"] == "missing":
         message = "The list is too short"
@@ -207,6 +223,16 @@ def _explain(error: ValidationError) -> str:
         f"{key} cannot be {problem['input']!r:.80}. {message.replace('Input', 'It')}. "
         f"({KEYS[key].description})"
     )
+
+
+def _explain_nested(key: str, path: str, problem: ErrorDetails, message: str) -> str:
+    known = ", ".join(_NESTED[key].model_fields)
+    if problem["type"] == "extra_forbidden":
+        return f"Unknown key {path}. The keys there are {known}."
+    if problem["type"] == "model_type":
+        return f"{path} should be a table, with any of {known}."
+    message = message.replace("valid tuple", "list").replace("Input", "It")
+    return f"{path}: {message}."
 
 
 def differences(stored: Config, wanted: Config) -> list[str]:
@@ -217,11 +243,14 @@ def differences(stored: Config, wanted: Config) -> list[str]:
 
 def require_resumable(stored: Config, wanted: Config) -> None:
     """Refuse, by name, a change that the run's weights would not survive."""
-    for name in ("name", *STRUCTURE):
-        old, new = stored.algo.model_dump(mode="json")[name], getattr(wanted.algo, name)
-        if not is_same_structure(getattr(stored.algo, name), new):
+    policies = dict.fromkeys(["", *stored.policies, *wanted.policies])
+    for policy, name in itertools.product(policies, ("name", "global_state", *STRUCTURE)):
+        old, new = stored.of(policy).algo, wanted.of(policy).algo
+        if not is_same_structure(getattr(old, name), getattr(new, name)):
+            key = f"{_POLICIES}.{policy}.algo.{name}" if policy else f"algo.{name}"
             raise UserError(
-                f"algo.{name} cannot change in a run that has begun: it is {old}. "
+                f"{key} cannot change in a run that has begun: "
+                f"it is {old.model_dump(mode='json')[name]}. "
                 "Keep that value, or start a new run with another --run-dir."
             )
     # A path that has since been deleted is no longer spelt as it was stored, and does no harm.

@@ -3,15 +3,24 @@
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
-from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from rollcast.shared import codec
+from rollcast.shared.config import android as android_section
+from rollcast.shared.config import browser as browser_section
 from rollcast.shared.config.algo_settings import AlgoSettings, OffPolicySettings, SacSettings
 from rollcast.shared.config.algorithms import ALGORITHMS, DEFAULT, Algorithm
-from rollcast.shared.config.android import ENV_ID, AndroidSettings
-from rollcast.shared.config.section import AnyCase, Real, Section, Whole
-from rollcast.shared.errors import Malformed
+from rollcast.shared.config.android import AndroidSettings
+from rollcast.shared.config.browser import BrowserSettings
+from rollcast.shared.config.section import AnyCase, Arguments, Real, Section, Whole
+from rollcast.shared.config.teams import (
+    CurriculumSettings,
+    PlainName,
+    Player,
+    PolicySettings,
+    SelfPlaySettings,
+)
+from rollcast.shared.records import first_problem
+from rollcast.shared.user_code import suggest
 
 MAX_ACTORS = 1024  # that a launcher starts
 
@@ -20,8 +29,8 @@ class EnvSettings(Section):
     model_config = ConfigDict(allow_inf_nan=True)  # some environments take infinite bounds
 
     id: str = Field(default="Pendulum-v1", min_length=1)
-    """A Gymnasium id, `package.module:factory`, `path/to/file.py:factory` or `android`."""
-    kwargs: dict[str, JsonValue] = {}
+    """A registered id, `package.module:factory`, `file.py:factory`, `android` or `browser`."""
+    kwargs: Arguments = {}
     """Keyword arguments for the environment: numbers, text, booleans, lists and tables."""
     step_timeout: Real = Field(default=30.0, gt=0, le=1e9)
     """Seconds that a step or a reset may take before the environment is replaced."""
@@ -32,35 +41,17 @@ class EnvSettings(Section):
 
     @property
     def is_android(self) -> bool:
-        return self.id == ENV_ID
+        return self.id == android_section.ENV_ID
+
+    @property
+    def is_browser(self) -> bool:
+        return self.id == browser_section.ENV_ID
 
     @model_validator(mode="before")
     @classmethod
     def _devices_cannot_wait(cls, table: Any) -> Any:
-        is_android = isinstance(table, dict) and table.get("id") == ENV_ID
+        is_android = isinstance(table, dict) and table.get("id") == android_section.ENV_ID
         return table | {"realtime": True} if is_android else table
-
-    @field_validator("kwargs", mode="before")
-    @classmethod
-    def _as_plain_data(cls, value: Any) -> Any:
-        if isinstance(value, np.generic | np.ndarray):
-            return value.tolist()
-        if isinstance(value, dict):
-            return {key: cls._as_plain_data(inner) for key, inner in value.items()}
-        if isinstance(value, list | tuple):
-            return list(map(cls._as_plain_data, value))
-        return str(value) if isinstance(value, PurePath) else value
-
-    @field_validator("kwargs")
-    @classmethod
-    def _can_travel(cls, kwargs: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        try:
-            codec.decode(codec.encode(kwargs))
-        except (Malformed, OverflowError, TypeError, ValueError):
-            raise ValueError(
-                "Input should fit in a message: 4 MiB, lists of 65,536 and integers of 64 bits"
-            ) from None
-        return kwargs
 
 
 class ReplaySettings(Section):
@@ -109,6 +100,8 @@ class EvalSettings(Section):
     """Episodes in each evaluation."""
     max_episode_steps: Whole = Field(default=100_000, ge=1)
     """An evaluation episode is cut off after this many steps."""
+    stage: str = ""
+    """The stage of the curriculum that evaluations play; by default the first."""
 
 
 class CheckpointSettings(Section):
@@ -125,7 +118,12 @@ class Config(Section):
     """Training steps in the whole run, over all actors."""
     env: EnvSettings = EnvSettings()
     android: AndroidSettings = AndroidSettings()
+    browser: BrowserSettings = BrowserSettings()
     algo: AlgoSettings = SacSettings()
+    policies: dict[PlainName, PolicySettings] = Field(default={}, max_length=64)
+    """For several agents: a table for each policy, with `agents`, `player` or its own `algo`."""
+    curriculum: CurriculumSettings = CurriculumSettings()
+    self_play: SelfPlaySettings = SelfPlaySettings()
     replay: ReplaySettings = ReplaySettings()
     demos: DemoSettings = DemoSettings()
     init: InitSettings = InitSettings()
@@ -144,6 +142,26 @@ class Config(Section):
         is_android = self.env.is_android
         return f"android-{PurePath(self.android.profile).name}" if is_android else self.env.id
 
+    @property
+    def eval_stage(self) -> int:
+        return self.curriculum.names.index(self.eval.stage) if self.eval.stage else 0
+
+    @property
+    def casts(self) -> list[dict[str, Player]]:
+        """For each stage, the sides that do not learn in it. With no curriculum there is one."""
+        frozen = {name: own.player for name, own in self.policies.items() if own.player}
+        opponents = [stage.opponents for stage in self.curriculum.stages] or [{}]
+        return [
+            {side: Player.of(text) for side, text in (frozen | each).items()} for each in opponents
+        ]
+
+    def of(self, policy: str) -> "Config":
+        """The config with that policy's own settings in `algo`."""
+        if policy not in self.policies:
+            return self
+        algo = self.algo.model_validate(self.algo.model_dump() | self.policies[policy].algo)
+        return self.model_copy(update={"algo": algo})
+
     @field_validator("algo", mode="before")
     @classmethod
     def _as_its_algorithms(cls, table: Any) -> Any:
@@ -157,6 +175,32 @@ class Config(Section):
             raise ValueError(
                 "An Android run needs android.profile, and android.devices or android.virtual."
             )
+        if self.env.is_android and (self.policies or self.curriculum.stages):
+            raise ValueError("An Android game has one agent: leave out policies and curriculum.")
+        if self.env.is_browser and not (self.browser.observation and self.browser.actions):
+            raise ValueError("A browser game needs browser.observation and browser.actions.")
+        if self.eval.stage not in ("", *self.curriculum.names):
+            known = ", ".join(self.curriculum.names) or "none"
+            raise ValueError(f"There is no stage {self.eval.stage!r:.80}. The stages: {known}.")
+        self._require_capacity()
+        for name in self.policies:
+            self._require_own_settings(name)
+        return self
+
+    def _require_own_settings(self, policy: str) -> None:
+        prefix, known = f"policies.{policy}.algo", type(self.algo).model_fields
+        for key in self.policies[policy].algo:
+            if key == "name":
+                raise ValueError(f"{prefix}.name: one algorithm serves a run. Set algo.name.")
+            if key not in known:
+                advice = suggest(key, known) or "`rollcast config` lists them."
+                raise ValueError(f"{prefix}.{key} is no setting of {self.algo.name}. {advice}")
+        try:
+            self.of(policy)._require_capacity()
+        except ValidationError as error:
+            raise ValueError(f"{prefix}.{first_problem(error)}") from None
+
+    def _require_capacity(self) -> None:
         algo = self.algo
         needs = {"algo.batch_size": algo.batch_size, "actors.envs": 2 * self.actors.envs}
         if isinstance(algo, OffPolicySettings):
@@ -176,4 +220,3 @@ class Config(Section):
                     f"replay.capacity is {self.replay.capacity}, but {key} needs {rows} rows. "
                     f"Raise replay.capacity or lower {key}."
                 )
-        return self

@@ -1,8 +1,13 @@
 """What every section of the config has in common, and the kinds of value that it holds."""
 
+from pathlib import PurePath
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+import numpy as np
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+
+from rollcast.shared import codec
+from rollcast.shared.errors import Malformed
 
 
 class Section(BaseModel):
@@ -34,6 +39,29 @@ def _word(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _as_plain_data(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, dict):
+        return {key: _as_plain_data(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_plain_data, value))
+    return str(value) if isinstance(value, PurePath) else value
+
+
+def _can_travel(kwargs: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    try:
+        codec.decode(codec.encode(kwargs))
+    except (Malformed, OverflowError, TypeError, ValueError):
+        raise ValueError(
+            "Input should fit in a message: 4 MiB, lists of 65,536 and integers of 64 bits"
+        ) from None
+    return kwargs
+
+
 Whole = Annotated[int, Field(lt=2**53), BeforeValidator(_number)]
 Real = Annotated[float, BeforeValidator(_number)]
 AnyCase = BeforeValidator(_word)
+Arguments = Annotated[
+    dict[str, JsonValue], BeforeValidator(_as_plain_data), AfterValidator(_can_travel)
+]

@@ -66,21 +66,23 @@ class Standardised(nn.Module):
         return ((numbers.float() - self.mean) / self.std).clamp(-_CLIP, _CLIP)
 
 
+def part_for(leaf: Leaf, blueprint: Blueprint) -> OneHot | Numbers | Standardised:
+    if leaf.is_categorical:
+        return OneHot(leaf)
+    if leaf.kind == "Box" and blueprint.normalize_observations:
+        return Standardised(leaf)
+    return Numbers(leaf)
+
+
 class FlatEncoder(Encoder):
     """Lays an observation's arrays end to end, all but `leaving`. It has nothing to train."""
 
     def __init__(self, blueprint: Blueprint, leaving: Collection[str] = ()) -> None:
         super().__init__()
-
-        def part_for(leaf: Leaf) -> OneHot | Numbers | Standardised:
-            if leaf.is_categorical:
-                return OneHot(leaf)
-            if leaf.kind == "Box" and blueprint.normalize_observations:
-                return Standardised(leaf)
-            return Numbers(leaf)
-
         leaves = blueprint.spec.seen.items()
-        self._named = {name: part_for(leaf) for name, leaf in leaves if name not in leaving}
+        self._named = {
+            name: part_for(leaf, blueprint) for name, leaf in leaves if name not in leaving
+        }
         self.parts = nn.ModuleList(self._named.values())
         self.size = sum(part.size for part in self._named.values())
 

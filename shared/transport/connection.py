@@ -59,6 +59,7 @@ class Connection:
         self._ids = itertools.count(1)
         self._pending: dict[int, asyncio.Future[wire.Message]] = {}
         self._ended: Exception | None = None
+        self._closed = asyncio.Event()
         self._established = False
         self._hang_ups = 0
         self.last_heard = time.monotonic()
@@ -95,6 +96,12 @@ class Connection:
             raise Malformed(f"The broker answered {type(reply).__name__}, not {answer.__name__}.")
         return reply
 
+    async def ended(self) -> None:
+        """Raises what a request would, once the connection has ended."""
+        await self._closed.wait()
+        assert self._ended
+        raise self._ended
+
     def tell(self, message: wire.Message, request_id: int = wire.UNASKED) -> None:
         if self.is_open and not self._messages.send(wire.encode(message, request_id)):
             self.close(Disconnected("it has stopped reading"))
@@ -106,6 +113,7 @@ class Connection:
     def close(self, why: Exception | None = None) -> None:
         if self._ended is None:
             self._ended = why or Disconnected("the connection was closed")
+            self._closed.set()
             self._socket.disable_monitor()
             self._events.close()
             self._messages.close()

@@ -48,9 +48,11 @@ class Link:
         role: Literal["actor", "evaluator", "critic", "policy", "both"],
         name: str | None = None,
         device: str | None = None,
+        policy: str | None = None,
     ) -> None:
-        if name is not None and (not name or printable(name, MAX_NAME_LENGTH) != name):
-            raise UserError(f"--name takes 1 to {MAX_NAME_LENGTH} printable characters.")
+        for flag, text in (("--name", name), ("--policy", policy)):
+            if text is not None and (not text or printable(text, MAX_NAME_LENGTH) != text):
+                raise UserError(f"{flag} takes 1 to {MAX_NAME_LENGTH} printable characters.")
         self.role = role
         self.weights_version = 0
         self.meter = Meter()
@@ -63,6 +65,7 @@ class Link:
             pid=os.getpid(),
             name=name,
             device=device,
+            policy=policy,
         )
         self._connection: Connection | None = None
         self._service = Service()

@@ -12,7 +12,7 @@ from rollcast.actors.rollout import Rollout
 from rollcast.actors.scoring import play
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.emulators.simulator_pool import SimulatorPool
-from rollcast.shared.config.schema import EnvSettings
+from rollcast.shared.config.schema import Config, EnvSettings
 from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.meter import Meter
 from rollcast.shared.rows import row_dtype
@@ -27,7 +27,7 @@ POLICIES = {"default": UniformPolicy(ActionCodec(POLICY_SPEC.action), np.random.
 def with_pool(use, name, count=1, timeout=60, **kwargs):
     async def main():
         settings = EnvSettings(id=f"{ENVS}:{name}", kwargs=kwargs, step_timeout=timeout)
-        pool = SimulatorPool(settings, count, 0, Meter())
+        pool = SimulatorPool(Config(env=settings), count, 0, Meter())
         try:
             await pool.open()
             return await use(pool)
@@ -39,10 +39,10 @@ def with_pool(use, name, count=1, timeout=60, **kwargs):
 
 def collect(name, steps, **options):
     async def use(pool):
-        recorder = Recorder(pool.spec, pool.size, "actor-7")
-        rollout, taken = Rollout(pool, POLICIES, recorder, Stopwatch()), 0
-        while taken < steps:
-            taken += await rollout.step()
+        recorder = Recorder(pool, "actor-7")
+        rollout = Rollout(pool, POLICIES, recorder, Stopwatch())
+        while recorder.spent < steps:
+            await rollout.step()
         return recorder.harvest()
 
     harvest = with_pool(use, name, **options)
@@ -112,25 +112,21 @@ def test_an_environment_that_never_works_fails_with_its_cause(name, error, cause
         collect(name, 10_000)
 
 
+async def scores(pool, **limits):
+    matches = await play(pool, POLICIES, Stopwatch(), seed=0, **limits)
+    return [each.score for match in matches for each in match.episodes]
+
+
 def test_scoring_does_not_favour_short_episodes_and_cuts_off_endless_ones():
     async def use(pool):
-        return [
-            sorted(
-                each.score
-                for each in await play(pool, POLICIES, Stopwatch(), episodes=6, seed=0, max_steps=n)
-            )
-            for n in (100, 1)
-        ]
+        return [sorted(await scores(pool, games=6, max_steps=n)) for n in (100, 1)]
 
     assert with_pool(use, "counters", count=3) == [[2, 2, 3, 3, 4, 4], [1] * 6]
 
 
 def test_an_episode_that_a_crash_cuts_short_is_played_again_not_scored(tmp_path):
     async def use(pool):
-        return [
-            each.score
-            for each in await play(pool, POLICIES, Stopwatch(), episodes=3, seed=0, max_steps=99)
-        ]
+        return await scores(pool, games=3, max_steps=99)
 
     assert with_pool(use, "Faulty", fault="raise", marker=str(tmp_path / "failed")) == [5, 5, 5]
 

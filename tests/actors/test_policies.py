@@ -10,6 +10,7 @@ from rollcast.actors.behaviour import Behaviour
 from rollcast.actors.policies import Decision, NoisyPolicy, UniformPolicy
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config.algo_settings import SacSettings
+from rollcast.shared.config.schema import Config
 from rollcast.shared.networks.layers import weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.spaces import ActionCodec, Leaf
@@ -54,7 +55,9 @@ def always(action, version):
 
 @pytest.mark.parametrize(("noise", "spread"), [("none", 0), ("gaussian", 0.1), ("ou", 0.1)])
 def test_new_weights_change_the_actions(noise, spread):
-    behaviour = Behaviour(SimpleNamespace(spec=SPEC, size=5_000), SacSettings(noise=noise), 0)
+    behaviour = Behaviour(
+        SimpleNamespace(spec=SPEC, size=5_000), Config(algo=SacSettings(noise=noise)), 0
+    )
     observations = stream(1, SLOTS)["observation"]
     for version, action in enumerate([0.5, -0.25], start=1):
         asyncio.run(behaviour.adopt("default", always(action, version)))

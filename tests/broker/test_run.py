@@ -167,7 +167,7 @@ def test_the_best_policy_is_the_one_that_was_evaluated_and_outlives_the_broker(t
         versions.append(bench.run.evaluation_for(evaluator)["default"].version)
         bench.learn_all()
         episode = Episode(policy="default", score=score, length=1, ending="truncated")
-        bench.run.score(evaluator, [episode], bench.now)
+        bench.run.score(evaluator, [episode], [], bench.now)
         assert bench.run.evaluation_for(evaluator) is None
     bench.restart()
     best = bench.run.keeper.best.policies["default"]

@@ -5,24 +5,25 @@ import numpy as np
 import pytest
 
 from rollcast.emulators import factories
-from rollcast.emulators.gym_batches import NativeVector, open_batch
-from rollcast.emulators.pool import Kind
-from rollcast.shared.config.schema import EnvSettings
+from rollcast.emulators.opening import open_batch
+from rollcast.emulators.pool import Kind, Timesteps
+from rollcast.shared.config.schema import Config, EnvSettings
 from rollcast.shared.errors import UserError
+from rollcast.shared.league import Course
 from tests.lab import ENVS
 
 
 def batch(name, count=1, **kwargs):
-    return open_batch(EnvSettings(id=f"{ENVS}:{name}", kwargs=kwargs), count)
+    return open_batch(Config(env=EnvSettings(id=f"{ENVS}:{name}", kwargs=kwargs)), count)
 
 
 def history(envs, steps):
     """For each slot, its (kind, observation, reward, figures) in order."""
-    batches = envs.reset(seed=0)
+    batches = envs.reset(0, Course())
     for _ in range(steps):
-        batches += envs.step(np.zeros((envs.size, 1), np.float32))
+        batches += envs.step([(np.arange(envs.size), np.zeros((envs.size, 1)))], Course())
     slots = [[] for _ in range(envs.size)]
-    for each in batches:
+    for each in (each for each in batches if isinstance(each, Timesteps)):
         for index, slot in enumerate(each.slots):
             observation = tuple(each.observations["observation"][index])
             slots[slot].append(
@@ -68,14 +69,15 @@ def test_a_registered_vector_entry_point_is_used_for_many_environments():
     }
     gymnasium.register("TestCounter-v0", **entry_points)
     try:
-        envs = open_batch(EnvSettings(id="TestCounter-v0"), 4)
+        envs = open_batch(Config(env=EnvSettings(id="TestCounter-v0")), 4)
     finally:
         del gymnasium.registry["TestCounter-v0"]
-    assert (type(envs), envs.size) == (NativeVector, 4)
+    lengths = [[kind for kind, *_ in slot].index(Kind.TRUNCATED) for slot in history(envs, 5)]
+    assert lengths == [2, 3, 4, 5]
 
 
 def test_environments_in_a_batch_get_different_seeds_and_repeat_them():
-    first, second = (open_batch(EnvSettings(), 3).reset(seed=5)[0].observations for _ in range(2))
+    first, second = (open_batch(Config(), 3).reset(5, Course())[-1].observations for _ in range(2))
     assert first.tobytes() == second.tobytes()
     assert len(np.unique(first["observation"], axis=0)) == 3
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from rollcast.shared.metrics import METRICS
-from tests.lab import ROOT, free_port, require_program, until
+from tests.lab import GAMES, ROOT, free_port, require_program, until
 
 GRAFANA = ROOT / "grafana"
 LONG = 1_000_000
@@ -104,7 +104,7 @@ def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
     require_program("prometheus")
     by_hand, launched = (f"127.0.0.1:{free_port()}" for _ in range(2))
     prometheus = Prometheus(lab, static=by_hand, discovered=launched)
-    slow = {"env.kwargs.seconds": 0.05, "eval.interval": 50}
+    duel = {"eval.interval": 50, "self_play.interval": 50, "replay.prioritized": True}
 
     def actors(run):
         found = prometheus.now(f'rollcast_cpu_seconds_total{{instance="{run}", role="actor"}}')
@@ -154,9 +154,8 @@ def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
     lab.run("stop", lab.run_dir)
 
     lab.run_dir = lab.folder / "prioritised"
-    lab.train(
-        "Counter", LONG, slow | {"replay.prioritized": True}, f"--http={launched}", "--actors=0"
-    )
+    stages = '--set=curriculum.stages=[{name="past", opponents.right="left@past"}]'
+    lab.train(f"{GAMES}:Duel", LONG, duel, stages, f"--http={launched}", "--actors=0")
     until(lambda: lacks_an_actor(launched))
     lab.run("scale", lab.run_dir, "--actors=2")
     until(lambda: actors(launched) == {"actor-0", "actor-1"})

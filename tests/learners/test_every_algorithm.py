@@ -37,10 +37,13 @@ PAIRS = pytest.mark.parametrize(
 
 
 class Pupil:
-    def __init__(self, half, algo, action, device=CPU, seen=SEEN, **settings):
+    def __init__(self, half, algo, action, device=CPU, seen=SEEN, state=None, **settings):
         base = {"algo.name": algo, "algo.hidden": [8], "algo.attention_width": 4, "steps": 100}
         self.config = resolve(base, {"algo.batch_size": 4}, settings)
         self.spec = describe(seen, action)
+        self._state = state
+        if state is not None:
+            self.spec.state = self.spec.observation
         self.trainer = Trainer("default", half, self.config, self.spec, device, Meter())
 
     def train(self, number, peer=None, env_steps=0):
@@ -49,6 +52,8 @@ class Pupil:
         rows["step"], rows["reward"] = range(9), random.normal(size=9)
         for column in (rows["action"], *(rows["observation"][name] for name in self.spec.leaves)):
             column[...] = random.integers(2, size=column.shape)
+        if self._state is not None:
+            rows["observation"]["state"] = self._state
         buffer = ReplayBuffer(self.spec, 9, extras=extras)
         buffer.append(rows)
         bundle = Bundle(number=number, first_batch=2 * number, batches=2, env_steps=env_steps)
@@ -147,3 +152,15 @@ def test_a_half_trains_on_a_gpu_and_goes_on_without_one(half, algo, action):
     assert there.train(1, env_steps=10_000).updates == here.train(1).updates
     here.trainer.restore(there.trainer.snapshot())
     assert torch.equal(here.state(), there.state())
+
+
+@PAIRS
+def test_the_global_state_reaches_the_critic_and_never_the_policy(algo, action):
+    def trained(half, state):
+        pupil = Pupil(half, algo, action, seen=BOX, state=state)
+        return pupil.train(1)
+
+    one, other = (trained("critic", state).weights for state in (0, 1))
+    assert any((one[name] != other[name]).any() for name in one)
+    artefact = trained("policy", 1).artefact
+    assert network_of(artefact)({"observation": torch.zeros(1, 2)}).isfinite().all()

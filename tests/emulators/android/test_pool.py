@@ -9,13 +9,16 @@ import time
 import numpy as np
 import pytest
 
+from rollcast.actors.policies import Decision
+from rollcast.actors.scoring import play as score
 from rollcast.emulators.android import attendant
 from rollcast.emulators.android.device.capture import Capture
 from rollcast.emulators.android.device_pool import DevicePool
 from rollcast.emulators.android.game import Game
-from rollcast.emulators.pool import Kind
+from rollcast.emulators.pool import Kind, Timesteps
 from rollcast.emulators.worlds.hillclimb.app import PACKAGE
 from rollcast.shared.config import layers
+from rollcast.shared.stopwatch import Stopwatch
 from tests.devices import hillclimb, tell
 from tests.lab import PATIENCE, free_port
 
@@ -36,6 +39,8 @@ class Play:
         while not condition():
             assert time.monotonic() < give_up, self.pool.held()
             for steps in await self.pool.poll():
+                if not isinstance(steps, Timesteps):
+                    continue
                 self.timesteps.append(steps)
                 waiting = steps.slots[steps.kinds < Kind.TERMINATED]
                 self.pool.send(waiting, np.full(len(waiting), self.action))
@@ -170,6 +175,25 @@ def test_an_unknown_screen_is_saved_and_left_alone_until_a_person_clears_it(rack
             assert not play.status().parked
 
     asyncio.run(main())
+
+
+def test_scoring_goes_on_without_a_device_that_is_parked_in_mid_episode(rack, tmp_path):
+    serials = [(adb := rack.device()).serial, rack.device().serial]
+
+    class Idle:
+        def reset(self, slots):
+            if 0 in slots:
+                tell(adb, "fault verify")
+
+        def act(self, slots, observations):
+            return Decision(np.full(len(slots), NOTHING))
+
+    async def main():
+        async with playing(rack, tmp_path, serials, ("max_steps = 3000", "max_steps = 30")) as play:
+            policies = {"default": Idle()}
+            return await score(play.pool, policies, Stopwatch(), games=2, seed=0, max_steps=99)
+
+    assert [match.place for match in asyncio.run(asyncio.wait_for(main(), PATIENCE))] == [1, 1]
 
 
 def test_a_dead_device_gets_the_users_command_once_and_is_parked_until_it_is_back(

@@ -1,0 +1,37 @@
+"""One game as an actor follows it: who plays each side, and how it has gone for them."""
+
+from collections import deque
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from rollcast.actors.policies import Policy
+from rollcast.shared.league import OUTCOME, Result, Verdict
+from rollcast.shared.rows import Episode
+
+_MAX_EPISODES = 10_000  # agents may go on joining for ever
+
+
+@dataclass
+class Match:
+    place: int
+    stage: int
+    stand_ins: Mapping[str, Policy]  # for the sides that their own policy does not play
+    playing: dict[int, str] = field(default_factory=dict)  # each slot's side
+    episodes: deque[Episode] = field(default_factory=lambda: deque(maxlen=_MAX_EPISODES))
+    is_whole: bool = False
+
+    @property
+    def outcomes(self) -> dict[str, Verdict]:
+        """A side's is that of its last agent to have one: those who die early cannot know."""
+        told = ((each.policy, each.figures.get(OUTCOME)) for each in self.episodes)
+        return {side: _verdict(outcome) for side, outcome in told if outcome is not None}
+
+    def result(self, stages: Collection[str] = ()) -> Result | None:
+        """For the sides that their own policy played. `stages` has the curriculum's names."""
+        own = {side: each for side, each in self.outcomes.items() if side not in self.stand_ins}
+        stage = [*stages][self.stage] if stages else None
+        return Result(stage=stage, outcomes=own) if own and self.is_whole else None
+
+
+def _verdict(outcome: float) -> Verdict:
+    return 1 if outcome > 0 else -1 if outcome < 0 else 0

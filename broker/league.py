@@ -1,0 +1,64 @@
+"""Whom the actors play next: the curriculum's stages, and past policies for self-play."""
+
+import logging
+import random
+
+from rollcast.broker.curriculum import standings
+from rollcast.broker.storage.ledger import Ledger
+from rollcast.broker.storage.past import PastPolicies
+from rollcast.shared import seeds
+from rollcast.shared.artefact import Artefact
+from rollcast.shared.config.schema import Config
+from rollcast.shared.league import Course, Past
+from rollcast.shared.status import StageStatus
+
+log = logging.getLogger(__name__)
+
+_EPISODES_TO_WARN = 1_000
+
+
+class League:
+    def __init__(self, config: Config, ledger: Ledger, past: PastPolicies) -> None:
+        self._config, self._ledger, self._past = config, ledger, past
+        self._random = random.Random(seeds.derive(config.seed, "league", ledger.env_steps))
+        self._announced = {stage.name for stage in self.stages() if stage.share}
+        self._has_warned = False
+        self.kept = past.steps()
+
+    def stages(self) -> list[StageStatus]:
+        return standings(self._config.curriculum, self._ledger.wins)
+
+    def course(self) -> Course:
+        stages = self.stages()
+        self._announce(stages)
+        return Course(
+            shares=[stage.share for stage in stages] or [1.0],
+            progress=min(1, self._ledger.env_steps / self._config.steps),
+        )
+
+    @property
+    def wants_snapshot(self) -> bool:
+        interval = self._config.self_play.interval
+        return self._ledger.env_steps // interval > max(self.kept, default=0) // interval
+
+    def put_by(self, policies: dict[str, Artefact]) -> None:
+        past = Past(env_steps=self._ledger.env_steps, policies=policies)
+        self._past.save(past, self._config.self_play.keep)
+        self.kept = self._past.steps()
+
+    def draw_past(self) -> Past | None:
+        while self.kept:
+            if past := self._past.load(steps := self._random.choice(self.kept)):
+                return past
+            self.kept.remove(steps)
+        return None
+
+    def _announce(self, stages: list[StageStatus]) -> None:
+        for stage in stages:
+            if stage.share and stage.name not in self._announced:
+                self._announced.add(stage.name)
+                log.info("The stage %s has opened at %d steps.", stage.name, self._ledger.env_steps)
+        is_blind = not self._ledger.wins and self._ledger.episodes >= _EPISODES_TO_WARN
+        if is_blind and stages and not stages[-1].share and not self._has_warned:
+            self._has_warned = True
+            log.warning('No game has ended with info["outcome"], so no further stage can open.')

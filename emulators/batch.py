@@ -1,0 +1,37 @@
+"""A batch: the games that one simulator process steps together."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from rollcast.emulators.pool import Event, Move
+from rollcast.shared.config.schema import Config
+from rollcast.shared.league import Course
+from rollcast.shared.spec import Spec
+
+
+class Batch(Protocol):
+    spec: Spec
+    size: int
+    seats: int
+
+    def reset(self, seed: int | None, course: Course) -> list[Event]: ...
+
+    def step(self, moves: Sequence[Move], course: Course) -> list[Event]: ...
+
+    def render(self) -> tuple[Any, Mapping[str, Any]]:
+        """The first game's picture, and its environment's metadata."""
+
+    def close(self) -> None: ...
+
+
+def arguments_by_stage(config: Config) -> list[dict[str, Any]]:
+    stages = config.curriculum.stages
+    return [config.env.kwargs | stage.kwargs for stage in stages] or [config.env.kwargs]
+
+
+def draw_stage(course: Course, stages: int, random: np.random.Generator) -> int:
+    """A course may be for another curriculum, if the broker has just come back with one."""
+    shares = np.array(course.shares[:stages])
+    return int(random.choice(len(shares), p=shares / shares.sum())) if shares.any() else 0

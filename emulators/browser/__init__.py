@@ -1,0 +1,1 @@
+"""Games in browser tabs, which connect over WebSocket."""

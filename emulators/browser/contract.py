@@ -1,0 +1,64 @@
+"""What the config says of a browser game: its spaces, and which policy each agent belongs to."""
+
+import math
+from collections.abc import Mapping
+
+from pydantic import ValidationError
+
+from rollcast.emulators import sides
+from rollcast.shared.config.browser import BrowserSettings
+from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import UserError
+from rollcast.shared.records import first_problem
+from rollcast.shared.spaces import Branch, Leaf, Space
+from rollcast.shared.spec import PolicySpec, Spec
+
+_BYTES_A_NUMBER = 32  # in JSON, at most
+_SPARE_BYTES = 64 << 10
+
+
+def spec_of(config: Config) -> Spec:
+    try:
+        own = PolicySpec(observation=_observation(config.browser), action=_action(config.browser))
+    except ValidationError as error:
+        raise UserError(f"browser.observation is unusable ({first_problem(error)}).") from None
+    return sides.spec_of({f"{role}-0": own for role in config.browser.agents}, config)
+
+
+def side_of(agent: str, role: str | None, config: Config) -> str:
+    """By its role, or else by its id. Where the config has one role, every agent has it."""
+    roles = list(config.browser.agents)
+    known = next((each for each in (role, sides.prefix_of(agent)) if each in roles), None)
+    known = roles[0] if len(roles) == 1 else known
+    return sides.side_of(f"{known}-0" if known else agent, config)
+
+
+def max_reply_bytes(settings: BrowserSettings) -> int:
+    shapes = settings.observation
+    numbers = sum(map(math.prod, shapes.values() if isinstance(shapes, Mapping) else [shapes]))
+    return _SPARE_BYTES + _BYTES_A_NUMBER * numbers * sum(settings.agents.values())
+
+
+def _observation(settings: BrowserSettings) -> Space:
+    shapes = settings.observation
+    if not isinstance(shapes, Mapping):
+        return _box(shapes)
+    return Branch(kind="Dict", parts=tuple((name, _box(shapes[name])) for name in sorted(shapes)))
+
+
+def _box(shape: tuple[int, ...]) -> Leaf:
+    return Leaf(kind="Box", shape=shape, dtype="float32")
+
+
+def _action(settings: BrowserSettings) -> Leaf:
+    controls = list(settings.actions.values())
+    bounds = [
+        (0, 1) if each == "flag" else (0, each - 1) if isinstance(each, int) else each
+        for each in controls
+    ]
+    low, high = zip(*bounds, strict=True)
+    if not isinstance(controls[0], int):
+        return Leaf(kind="Box", shape=(len(controls),), dtype="float32", low=low, high=high)
+    if len(controls) == 1:
+        return Leaf(kind="Discrete", shape=(), dtype="int64", low=low, high=high)
+    return Leaf(kind="MultiDiscrete", shape=(len(controls),), dtype="int64", low=low, high=high)

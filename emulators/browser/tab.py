@@ -1,0 +1,58 @@
+"""One connected tab, which is asked for one thing at a time."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from rollcast.emulators.browser import dialects
+from rollcast.emulators.browser.dialects import BadReply, Dialect, Reply
+from rollcast.emulators.table import Scene
+from rollcast.shared.config.browser import BrowserSettings
+from rollcast.shared.records import Array
+
+if TYPE_CHECKING:
+    from websockets.asyncio.server import ServerConnection
+
+
+class Tab:
+    """Its methods raise BadReply, or websockets' ConnectionClosed."""
+
+    dialect: Dialect
+
+    def __init__(self, socket: "ServerConnection", settings: BrowserSettings) -> None:
+        self._socket, self._settings = socket, settings
+        self._episodes = 0  # games build their world when it is 0
+        self.closed = asyncio.ensure_future(socket.wait_closed())
+
+    async def reset(self, options: Mapping[str, Any]) -> Scene:
+        request = {"type": "reset", "episode": self._episodes} | (
+            {"options": options} if options else {}
+        )
+        reply = await self._ask(request, self._settings.reset_timeout)
+        if not self._episodes:
+            self.dialect = dialects.dialect_of(reply, self._settings)
+        self._episodes += 1
+        scene = self.dialect.after_reset(reply)
+        if not scene.observations:
+            raise BadReply("the reply to reset has no agent")
+        return scene
+
+    async def step(self, actions: Mapping[Any, Array]) -> Scene:
+        spelt = {agent: self.dialect.spell(action) for agent, action in actions.items()}
+        reply = await self._ask({"type": "step", "actions": spelt}, self._settings.step_timeout)
+        return self.dialect.after_step(reply)
+
+    async def _ask(self, request: Mapping[str, Any], seconds: float) -> Reply:
+        try:
+            async with asyncio.timeout(seconds):
+                await self._socket.send(json.dumps(request))
+                reply = dialects.parse(await self._socket.recv())
+                if reply.get("type") == "ready" and not self._episodes:
+                    reply = dialects.parse(await self._socket.recv())
+                return reply
+        except TimeoutError:
+            kind = request["type"]
+            raise BadReply(
+                f"no reply to {kind} in {seconds:g} s (browser.{kind}_timeout)"
+            ) from None

@@ -1,0 +1,145 @@
+"""Steps PettingZoo parallel environments in turn. Each place has one for each stage it plays."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rollcast.emulators import gym_spaces, sides
+from rollcast.emulators.batch import arguments_by_stage, draw_stage
+from rollcast.emulators.pool import Begun, Event, Kind, Move, Over
+from rollcast.emulators.table import Entry, Layout, Scene, Table, gather
+from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import UserError
+from rollcast.shared.league import Course
+from rollcast.shared.records import Array
+from rollcast.shared.spaces import ActionCodec, Leaf
+from rollcast.shared.spec import PolicySpec
+
+_SPARE_SEATS = 256  # in an environment that does not say who may join
+
+
+class GameList:
+    def __init__(
+        self, config: Config, count: int, make: Callable[[dict[str, Any]], Any], first: Any
+    ) -> None:
+        """`first` is an environment of the first stage."""
+        self._make, self._arguments = make, arguments_by_stage(config)
+        # By place, and by the first stage with the same arguments.
+        self._envs: dict[tuple[int, int], Any] = {(0, 0): first}
+        samples = [self._env(0, stage) for stage in range(len(self._arguments))]
+        agents = _agents_of(samples, config)
+        self.spec = sides.spec_of(agents, config, _state_of(first))
+        self.seats = len(agents) + (0 if hasattr(first, "possible_agents") else _SPARE_SEATS)
+        self.size = count * self.seats
+        self._layout = Layout(self.spec, self.seats)
+        self._side_of = functools.partial(sides.side_of, config=config)
+        self._own = {side: ActionCodec(own.action).own for side, own in self.spec.sides.items()}
+        self._wants_state = any(own.state for own in self.spec.policies.values())
+        self._random = np.random.default_rng()
+        self._seeded: set[int] = set()
+        self._games: dict[int, tuple[Any, Table]] = {}
+
+    def reset(self, seed: int | None, course: Course) -> list[Event]:
+        if seed is not None:
+            self._random, self._seeded = np.random.default_rng(seed), set()
+        return self._begin(range(self.size // self.seats), course)
+
+    def step(self, moves: Sequence[Move], course: Course) -> list[Event]:
+        actions: dict[int, Array] = {}
+        for slots, chosen in moves:
+            actions.update(zip(slots.tolist(), chosen, strict=True))
+        entries: list[Entry] = []
+        for env, table in self._games.values():
+            playing = table.playing.items()
+            named = {agent: self._own[own.side](actions[own.slot]) for agent, own in playing}
+            entries += table.take(self._scene(env, *_five(env.step(named))))
+        over = [place for place, (_, table) in self._games.items() if not table.playing]
+        ends = [Over(place=place, is_whole=True) for place in over]
+        return [*gather(entries), *ends, *self._begin(over, course)]
+
+    def render(self) -> tuple[Any, Mapping[str, Any]]:
+        env, _ = self._games[0]
+        return env.render(), getattr(env, "metadata", {})
+
+    def close(self) -> None:
+        for env in self._envs.values():
+            if hasattr(env, "close"):
+                env.close()
+
+    def _env(self, place: int, stage: int) -> Any:
+        key = place, self._arguments.index(self._arguments[stage])
+        if key not in self._envs:
+            self._envs[key] = self._make(self._arguments[stage])
+        return self._envs[key]
+
+    def _begin(self, places: Sequence[int], course: Course) -> list[Event]:
+        begun, entries = [], []
+        for place in places:
+            stage = draw_stage(course, len(self._arguments), self._random)
+            env, table = self._env(place, stage), Table(self._layout, place, self._side_of)
+            seed = None if id(env) in self._seeded else int(self._random.integers(2**31))
+            self._seeded.add(id(env))
+            entries += table.take(self._scene(env, _observations(env.reset(seed=seed))))
+            if not table.playing:
+                raise UserError("env.id: after reset(), no agent in env.agents has an observation.")
+            self._games[place] = env, table
+            begun.append(Begun(place=place, stage=stage))
+        return [*begun, *gather(entries)]
+
+    def _scene(
+        self,
+        env: Any,
+        observations: Mapping[Any, Any],
+        rewards: Mapping[Any, Any] | None = None,
+        terminated: Mapping[Any, Any] | None = None,
+        truncated: Mapping[Any, Any] | None = None,
+        infos: Mapping[Any, Any] | None = None,
+    ) -> Scene:
+        endings = {agent: Kind.TRUNCATED for agent, flag in (truncated or {}).items() if flag}
+        endings |= {agent: Kind.TERMINATED for agent, flag in (terminated or {}).items() if flag}
+        # This leaves out keys that are no agents, and ends one that has left env.agents unflagged.
+        endings = dict.fromkeys(observations.keys() - set(env.agents), Kind.TERMINATED) | endings
+        state = env.state() if self._wants_state else None
+        return Scene(observations, rewards or {}, endings, infos or {}, state)
+
+
+def _agents_of(samples: Sequence[Any], config: Config) -> dict[str, PolicySpec]:
+    """Those of every stage."""
+    agents: dict[str, PolicySpec] = {}
+    for stage, env in enumerate(samples):
+        if not hasattr(env, "possible_agents"):
+            env.reset()
+        for agent in env.possible_agents if hasattr(env, "possible_agents") else env.agents:
+            own = gym_spaces.describe(env.observation_space(agent), env.action_space(agent))
+            if difference := agents.setdefault(str(agent), own).difference(own):
+                raise UserError(
+                    f"The stage {config.curriculum.names[stage]} changes a space: {difference}. "
+                    "Every stage must keep the spaces of the first."
+                )
+    if not agents:
+        raise UserError("env.id: the environment has no possible_agents. List them.")
+    return agents
+
+
+def _state_of(env: Any) -> Leaf | None:
+    space = getattr(env, "state_space", None)
+    return gym_spaces.leaf_of(space) if isinstance(space, spaces.Box) else None
+
+
+def _observations(result: Any) -> Mapping[Any, Any]:
+    if isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[0], Mapping):
+        return result[0]
+    raise _old_api("reset() does not return (observations, infos)")
+
+
+def _five(result: Any) -> Sequence[Any]:
+    if isinstance(result, tuple | list) and len(result) == 5:
+        return result
+    raise _old_api("step() does not return five dicts")
+
+
+def _old_api(symptom: str) -> UserError:
+    return UserError(f"env.id: {symptom}. Port it to the parallel API of PettingZoo 1.24 or later.")

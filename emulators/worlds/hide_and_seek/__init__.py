@@ -1,0 +1,1 @@
+"""One seeker and two hiders, among hills and walls of blocks."""

@@ -1,0 +1,1 @@
+"""Two teams of tanks in a square arena."""

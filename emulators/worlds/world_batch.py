@@ -1,0 +1,82 @@
+"""All the games of a simulator in one world, with no Python for each agent's step."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rollcast.emulators import gym_spaces, sides
+from rollcast.emulators.batch import arguments_by_stage, draw_stage
+from rollcast.emulators.pool import Begun, Event, Move, Over, Timesteps
+from rollcast.emulators.worlds.world import ABSENT, FIRST, MIDDLE, observed
+from rollcast.emulators.worlds.world_env import WorldEnv
+from rollcast.shared.config.schema import Config
+from rollcast.shared.league import Course
+from rollcast.shared.records import Array
+from rollcast.shared.spaces import ObservationCodec
+from rollcast.shared.spec import STATE
+
+
+class WorldBatch:
+    def __init__(self, config: Config, count: int, sample: WorldEnv) -> None:
+        self._world = world = sample.world_type(count)
+        self._metadata = sample.metadata
+        self._stages = [sample.settings_from(each) for each in arguments_by_stage(config)]
+        taken = sorted({seat for stage in self._stages for seat in world.seats_under(stage)})
+        spaces = gym_spaces.describe(world.observation_space, world.action_space)
+        agents = {world.agents[seat]: spaces for seat in taken}
+        self.spec = sides.spec_of(agents, config, gym_spaces.leaf_of(world.state_space))
+        self.seats, self.size = len(world.agents), count * len(world.agents)
+        by_seat = np.array([sides.side_of(agent, config) for agent in world.agents])
+        self._sides = {name: (by_seat == name, own.dtype) for name, own in self.spec.sides.items()}
+        self._codec = ObservationCodec(spaces.observation)
+        self._actions = np.zeros((count, self.seats, spaces.action.size), np.float32)
+        self._random = np.random.default_rng()
+        # Compiling takes seconds, which must not count against the first step's time limit.
+        self.reset(None, Course())
+        self.step([], Course())
+
+    def reset(self, seed: int | None, course: Course) -> list[Event]:
+        if seed is not None:
+            self._random = np.random.default_rng(seed)
+        return self._begin(range(len(self._actions)), course)
+
+    def step(self, moves: Sequence[Move], course: Course) -> list[Event]:
+        world = self._world
+        for slots, actions in moves:
+            self._actions.reshape(self.size, -1)[slots] = actions
+        world.step(self._actions, course.progress)
+        events: list[Event] = [*self._timesteps(world.kinds != ABSENT)]
+        if over := np.flatnonzero(~(world.kinds == MIDDLE).any(axis=1)).tolist():
+            events += [Over(place=place, is_whole=True) for place in over]
+            events += self._begin(over, course)
+        return events
+
+    def render(self) -> tuple[Any, Mapping[str, Any]]:
+        return self._world.draw(0), self._metadata
+
+    def close(self) -> None:
+        pass
+
+    def _begin(self, places: Sequence[int], course: Course) -> list[Event]:
+        begun = []
+        for place in places:
+            stage = draw_stage(course, len(self._stages), self._random)
+            self._world.begin(place, self._stages[stage], self._random)
+            begun.append(Begun(place=place, stage=stage))
+        return [*begun, *self._timesteps(self._world.kinds == FIRST)]
+
+    def _timesteps(self, wanted: Array) -> list[Timesteps]:
+        world, found = self._world, []
+        for side, (is_own, dtype) in self._sides.items():
+            games, seats = np.nonzero(wanted & is_own)
+            if not games.size:
+                continue
+            seen = self._codec.fill(np.empty(len(games), dtype), observed(world, games, seats))
+            if self.spec.sides[side].state:
+                seen[STATE] = world.state()[games]
+            slots, kinds = games * self.seats + seats, world.kinds[games, seats]
+            ended = slots[kinds > MIDDLE].tolist()
+            figures = {slot: world.figures(*divmod(slot, self.seats)) for slot in ended}
+            found.append(Timesteps(side, slots, kinds, world.rewards[games, seats], seen, figures))
+        return found

@@ -1,0 +1,142 @@
+"""Stored or scripted policies, together with the environment that they are to play."""
+
+import contextlib
+import sys
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rollcast import settings
+from rollcast.actors.opponents import Opponents
+from rollcast.actors.policies import Policy
+from rollcast.actors.rollout import Cast
+from rollcast.actors.scripted import scripted
+from rollcast.actors.startup import network_policy_type
+from rollcast.broker.admission import game_for
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.emulators.environments import game_of, tabs_of
+from rollcast.emulators.pool import FilmablePool
+from rollcast.emulators.simulator_pool import SimulatorPool
+from rollcast.offline import guests
+from rollcast.shared import seeds
+from rollcast.shared.artefact import Artefact
+from rollcast.shared.config import layers
+from rollcast.shared.config.schema import Config
+from rollcast.shared.config.teams import Player
+from rollcast.shared.errors import UserError
+from rollcast.shared.games import files
+from rollcast.shared.games.files import GameFiles
+from rollcast.shared.league import Course
+from rollcast.shared.meter import Meter
+from rollcast.shared.spec import Spec
+
+
+@dataclass(frozen=True)
+class Venue:
+    """What is to be played."""
+
+    config: Config
+    game: GameFiles | None
+    run: RunDirectory | None
+
+    @classmethod
+    def of(cls, source: str | None, env: str | None, overrides: Iterable[str]) -> "Venue":
+        """`source` is a run directory, a config or a recipe."""
+        flags = settings.Flags(env=env)
+        if source and RunDirectory(source).holds_run:
+            directory = RunDirectory.existing(source)
+            changes = settings.changes_of(None, flags, overrides)
+            config = layers.resolve(layers.beneath(directory.config(), changes), changes)
+            return cls(config, game_for(directory, config), directory)
+        if not (source or env):
+            raise UserError("Say what is to be played: --env, a config or a run directory.")
+        config = layers.resolve(settings.changes_of(source, flags, overrides))
+        game = files.load(config.android.profile) if config.env.is_android else None
+        return cls(config, game, None)
+
+    @contextlib.asynccontextmanager
+    async def pool(self, seed: int, games: int, renders: bool) -> AsyncIterator[FilmablePool]:
+        config = self.config
+        if self.game:
+            game = game_of(self.game, config)
+            from rollcast.offline.devices import own_devices
+
+            async with own_devices(game, config.android, 1 if renders else games, seed) as devices:
+                yield devices
+        elif config.env.is_browser:
+            async with tabs_of(config, seed) as tabs:
+                print(f"Waiting for a tab at {config.browser.address}.", file=sys.stderr)
+                yield tabs
+        else:
+            # One agent plays in one environment, so that a seed's episodes are those of a loop.
+            has_sides = bool(config.policies or config.curriculum.stages)
+            count = min(games, config.actors.envs) if has_sides and not renders else 1
+            pool = SimulatorPool(config, count, seed, Meter(), renders=renders)
+            try:
+                await pool.open()
+                yield pool
+            finally:
+                await pool.close()
+
+
+class Lineup(NamedTuple):
+    pool: FilmablePool
+    policies: dict[str, Policy]
+    cast: Cast
+
+
+@dataclass(frozen=True)
+class Fixture:
+    """Who plays at a venue. A side that `guests` leaves out is played as in `eval.stage`."""
+
+    venue: Venue
+    policies: dict[str, Artefact] | str  # or a script's import path
+    guests: Mapping[str, Player]
+
+    @classmethod
+    def of(
+        cls,
+        source: str | None,
+        env: str | None,
+        overrides: Iterable[str],
+        checkpoint: str,
+        script: str | None,
+        plays: Sequence[str] = (),
+    ) -> "Fixture":
+        """`source` is a run directory. With a script or guests it may be a config or a recipe."""
+        invited = guests.parse(plays)
+        if script or (invited and not (source and RunDirectory(source).holds_run)):
+            return cls(Venue.of(source, env, overrides), script or {}, invited)
+        if source is None:
+            raise UserError("Name a run directory, or give --scripted and --env.")
+        directory = RunDirectory.existing(source)
+        return cls(Venue.of(source, env, overrides), directory.artefacts(checkpoint), invited)
+
+    @contextlib.asynccontextmanager
+    async def ready(self, seed: int, games: int, *, renders: bool = False) -> AsyncIterator[Lineup]:
+        config = self.venue.config
+        random = np.random.default_rng(seeds.derive(seed, "players"))
+        with contextlib.redirect_stdout(sys.stderr):  # users' code may print
+            async with self.venue.pool(seed, games, renders) as pool:
+                policies = await self._own_policies(pool.spec, random)
+                cast = config.casts[config.eval_stage] | dict(self.guests)
+                guests.require_players(cast, pool.spec, policies)
+                opponents = Opponents([cast], pool.spec, policies, random)
+                opponents.stored = await guests.stored(cast, pool.spec, self.venue.run)
+                pool.steer(Course.only(config.eval_stage))
+                yield Lineup(pool, policies, lambda stage: opponents.cast(0))
+
+    async def _own_policies(self, spec: Spec, random: np.random.Generator) -> dict[str, Policy]:
+        if isinstance(self.policies, str):
+            path = self.policies
+            return {
+                n: scripted(path, own, random, "--scripted") for n, own in spec.policies.items()
+            }
+        if not self.policies:
+            return {}
+        known = {name: each.blueprint.spec for name, each in self.policies.items()}
+        Spec(policies=known).without_state().require_same(spec.without_state())
+        network_policy = await network_policy_type()
+        return {name: network_policy(artefact) for name, artefact in self.policies.items()}

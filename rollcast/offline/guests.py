@@ -1,0 +1,73 @@
+"""The players that `--play` names, and the stored policies that they stand for."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from rollcast.actors.policies import Policy
+from rollcast.actors.startup import network_policy_type
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.results import named
+from rollcast.shared.artefact import Artefact
+from rollcast.shared.config.teams import PAST, Player
+from rollcast.shared.errors import UserError
+from rollcast.shared.spec import Spec
+
+
+def parse(plays: Sequence[str]) -> dict[str, Player]:
+    guests = {}
+    for play in plays:
+        side, equals, text = play.partition("=")
+        if not equals:
+            raise UserError(f"--play takes SIDE=PLAYER, such as red=random, not {play!r}.")
+        try:
+            guests[side.strip()] = Player.of(text)
+        except ValueError as error:
+            raise UserError(f"--play: {error}, @best or @RUN_DIR.") from None
+    return guests
+
+
+def require_players(cast: Mapping[str, Player], spec: Spec, own: Collection[str]) -> None:
+    """`own` has the policies that are at hand."""
+    for side in cast.keys() - spec.sides.keys():
+        raise UserError(f"--play: there is no side {side!r}. There are {', '.join(spec.sides)}.")
+    for side in spec.sides:
+        player = cast.get(side, Player("policy", side))
+        if player.kind != "policy" or player.when:
+            continue
+        if player.name not in own:
+            raise UserError(
+                f"Nobody plays {side}: there is no policy {player.name!r} here. "
+                f"Name a run directory that has it, or give --play {side}=PLAYER."
+            )
+        if difference := spec.policies[player.name].difference(spec.sides[side]):
+            raise UserError(f"The policy {player.name} cannot play {side}: {difference}.")
+
+
+async def stored(
+    cast: Mapping[str, Player], spec: Spec, run: RunDirectory | None
+) -> dict[Player, list[Policy]]:
+    found: dict[Player, list[Policy]] = {}
+    for side, player in cast.items():
+        for artefact in _artefacts(player, run) if player.when else ():
+            if difference := artefact.blueprint.spec.difference(spec.sides[side]):
+                raise UserError(f"{player.name}@{player.when} cannot play {side}: {difference}.")
+            found.setdefault(player, []).append((await network_policy_type())(artefact))
+    return found
+
+
+def _artefacts(player: Player, run: RunDirectory | None) -> list[Artefact]:
+    name, when = player.name, player.when
+    if when not in (PAST, "best") and not when.isdecimal():
+        return [named(RunDirectory.existing(when).artefacts("latest"), name)]
+    if run is None:
+        raise UserError(f"{name}@{when} needs a run directory. Name one.")
+    if when == "best":
+        return [named(run.artefacts(when), name)]
+    kept = run.past.steps()
+    wanted = kept if when == PAST else [steps for steps in kept if steps <= int(when)][-1:]
+    if found := [past for steps in wanted if (past := run.past.load(steps))]:
+        named(found[-1].policies, name)  # an early one may lack a policy that was warming up
+        return [past.policies[name] for past in found if name in past.policies]
+    have = (
+        f"The earliest is from step {kept[0]:,}" if kept else "It has none: see self_play.interval"
+    )
+    raise UserError(f"{run.path} has no past policy for {name}@{when}. {have}.")

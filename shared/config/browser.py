@@ -1,0 +1,82 @@
+"""The `[browser]` section: where tabs connect, and what their game sees and does."""
+
+import ipaddress
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from rollcast.shared.config.section import Real, Section, Whole
+from rollcast.shared.config.teams import PlainName
+from rollcast.shared.spaces import MAX_BOUND
+
+ENV_ID = "browser"
+
+_MIN_TOKEN = 16
+
+
+def _as_a_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple | dict) else [value]
+
+
+Shape = Annotated[
+    tuple[Annotated[Whole, Field(ge=1)], ...], Field(max_length=8), BeforeValidator(_as_a_list)
+]
+Bound = Annotated[Real, Field(gt=-MAX_BOUND, lt=MAX_BOUND)]
+Control = tuple[Bound, Bound] | Literal["flag"] | Annotated[Whole, Field(ge=2, le=1 << 16)]
+
+
+class BrowserSettings(Section):
+    observation: dict[str, Shape] | Shape = ()
+    """The length or shape of an observation, or a table of those for an object of arrays."""
+    actions: dict[str, Control] = {}
+    """An action's fields, in order. Each is `[low, high]`, `"flag"`, or a number of choices."""
+    agents: dict[PlainName, Annotated[Whole, Field(ge=1, le=256)]] = Field(
+        default={"default": 1}, min_length=1, max_length=16
+    )
+    """Each role or id prefix, and the most agents that a game has of it."""
+    max_steps: Whole = Field(default=1_000, ge=1)
+    """A game is truncated after this many steps."""
+    vanish_reward: Real = Field(default=0.0, gt=-MAX_BOUND, lt=MAX_BOUND)
+    """The last reward of an agent that a reply leaves out."""
+    host: str = Field(default="127.0.0.1", min_length=1)
+    """Where the actor listens. Any but a loopback address needs `browser.token`."""
+    port: Whole = Field(default=8765, ge=1, le=65535)
+    """The port of its WebSocket, and of the example page."""
+    origins: Annotated[tuple[str, ...], BeforeValidator(_as_a_list)] = ()
+    """Pages that may connect besides those served from loopback, such as `https://my.game`."""
+    token: str = ""
+    """If it is set, a tab must have `?token=` and this in the address that it connects to."""
+    tabs: Whole = Field(default=16, ge=1, le=256)
+    """The most tabs that may be connected at once."""
+    reset_timeout: Real = Field(default=30.0, gt=0, le=1e9)
+    """Seconds in which a tab must answer a reset."""
+    step_timeout: Real = Field(default=10.0, gt=0, le=1e9)
+    """Seconds in which a tab must answer a step."""
+
+    @property
+    def address(self) -> str:
+        return f"ws://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        if len({isinstance(control, int) for control in self.actions.values()}) > 1:
+            raise ValueError(
+                "browser.actions cannot mix choices with ranges or flags. Make them all numbers "
+                "of choices, or give a range in place of each."
+            )
+        for name, control in self.actions.items():
+            if isinstance(control, tuple) and control[0] > control[1]:
+                raise ValueError(f"browser.actions.{name} should be [low, high], the lower first.")
+        if not is_loopback(self.host) and len(self.token) < _MIN_TOKEN:
+            raise ValueError(
+                f"browser.host is {self.host}, so other machines could feed this run. Set "
+                f"browser.token to {_MIN_TOKEN} or more random characters."
+            )
+        return self
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -1,0 +1,256 @@
+"""Tabs of both dialects, over real sockets."""
+
+import asyncio
+import contextlib
+import json
+
+import numpy as np
+import pytest
+from websockets import ConnectionClosed, InvalidStatus
+from websockets.asyncio.client import connect
+
+from rollcast.actors.policies import Decision
+from rollcast.actors.recorder import Recorder
+from rollcast.actors.rollout import Rollout
+from rollcast.emulators.environments import tabs_of
+from rollcast.shared.config import layers
+from rollcast.shared.errors import UserError
+from rollcast.shared.rows import End, row_dtype
+from rollcast.shared.stopwatch import Stopwatch
+from tests.lab import PATIENCE, free_port
+
+SETTINGS = {
+    "observation": 2,
+    "actions": {"turn": [-1, 1], "jump": "flag"},
+    "agents": {"seeker": 1, "hider": 2},
+    "vanish_reward": -50,
+}
+START = {"type": "observation", "data": {"seeker-0": [0, 0]}}
+STEP = {"type": "step_result", "observations": {"seeker-0": [1, 1]}, "rewards": {}, "done": False}
+
+
+class Constant:
+    def __init__(self, *action):
+        self._action = action
+
+    def act(self, slots, observations):
+        return Decision(np.tile(np.float32(self._action), (len(slots), 1)))
+
+    def reset(self, slots):
+        pass
+
+
+class Actor:
+    def __init__(self, config, pool):
+        self.address, self._pool = config.browser.address, pool
+        self.recorder = Recorder(pool, "actor")
+        policies = {"seeker": Constant(0.25, 0.75), "hider": Constant(-1, 0.5)}
+        self.rollout = Rollout(pool, policies, self.recorder, Stopwatch())
+
+    def tab(self, query="", **options):
+        return connect(self.address + query, proxy=None, **options)
+
+    def harvest(self):
+        harvest, own = self.recorder.harvest(), self._pool.spec.policies
+        return harvest, {name: harvest.rows[name].view(row_dtype(own[name])) for name in own}
+
+
+def with_actor(play, **settings):
+    browser = SETTINGS | {"port": free_port()} | settings
+    config = layers.resolve(layers.flatten({"env": {"id": "browser"}, "browser": browser}))
+
+    async def act(actor):
+        while True:
+            await actor.rollout.step()
+
+    async def main():
+        async with (
+            asyncio.timeout(PATIENCE),
+            tabs_of(config, 0) as pool,
+            asyncio.TaskGroup() as tasks,
+        ):
+            acting = tasks.create_task(act(actor := Actor(config, pool)))
+            result = await play(actor)
+            acting.cancel()
+            return result
+
+    return asyncio.run(main())
+
+
+async def exchange(tab, reply):
+    """The request that follows this reply."""
+    await tab.send(reply if isinstance(reply, str) else json.dumps(reply))
+    return json.loads(await tab.recv())
+
+
+async def begin(tab, first=START):
+    assert json.loads(await tab.recv()) == {"type": "reset", "episode": 0}
+    return await exchange(tab, first)
+
+
+def test_the_keyed_dialect_with_a_step_limit_and_values_beyond_any_bounds():
+    async def play(actor):
+        async with actor.tab() as tab:
+            seen = {"seeker-0": [0, 1e6], "hider-0": [0, 0]}
+            request = await begin(tab, START | {"data": seen})
+            actions = {"seeker-0": [0.25, 0.75], "hider-0": [-1, 0.5]}
+            assert request == {"type": "step", "actions": actions}
+            step = STEP | {"observations": seen, "rewards": {"seeker-0": 2}}
+            assert await exchange(tab, step | {"done": True}) == {"type": "reset", "episode": 1}
+            for reply in (START, STEP, STEP, START):
+                await exchange(tab, reply)
+            return actor.harvest()
+
+    harvest, rows = with_actor(play, max_steps=2)
+    assert rows["seeker"]["end"].tolist() == [0, End.TERMINATED, 0, 0, End.TRUNCATED, 0]
+    assert rows["seeker"][1]["observation"]["observation"].tolist() == [0, 1e6]
+    assert (rows["seeker"]["reward"][1], rows["hider"]["reward"][1], harvest.steps) == (2, 0, 3)
+
+
+@pytest.mark.parametrize(
+    "agents",
+    [
+        [("seeker-1", None), ("hider-1", None), ("hider-2", None)],
+        [(1, "seeker"), (2, "hider"), (3, "hider")],
+    ],
+    ids=["no roles", "numbers"],
+)
+def test_the_listed_dialect_in_which_a_caught_agent_vanishes(agents):
+    def listing(present, is_over=False):
+        seen = {"near": [1, 2], "rays": [1, 2, 3, 4]}
+        own = {"observation": seen, "reward": 1, "done": False, "info": {"outcome": "win"}}
+        listed = [{"id": name, "role": role} | own for name, role in present]
+        return {"type": "observation", "agents": listed, "episode_done": is_over}
+
+    async def play(actor):
+        async with actor.tab() as tab:
+            await tab.send(json.dumps({"type": "ready"}))
+            ids = [str(name) for name, _ in agents]
+            hiding = {"turn": -1, "jump": False}
+            wanted = dict(zip(ids, [{"turn": 0.25, "jump": True}, hiding, hiding], strict=True))
+            assert (await begin(tab, listing(agents)))["actions"] == wanted
+            assert list((await exchange(tab, listing(agents[:2])))["actions"]) == ids[:2]
+            await exchange(tab, listing(agents[:2], is_over=True))
+            await exchange(tab, listing(agents))
+            return actor.harvest()
+
+    harvest, rows = with_actor(play, observation={"rays": [2, 2], "near": 2})
+    ends = [(each.policy, each.score, each.length, each.ending) for each in harvest.episodes]
+    assert sorted(ends) == [
+        ("hider", -50, 1, "terminated"),
+        ("hider", 2, 2, "terminated"),
+        ("seeker", 2, 2, "terminated"),
+    ]
+    assert rows["hider"]["observation"]["observation['rays']"][0].tolist() == [[1, 2], [3, 4]]
+    assert [each.outcomes for each in harvest.results] == [{"seeker": 1, "hider": 1}]
+
+
+def test_a_tab_that_closes_leaves_a_truncated_episode_and_its_successor_starts_from_0():
+    async def play(actor):
+        for _ in range(2):
+            async with actor.tab() as tab:
+                await begin(tab)
+                await exchange(tab, STEP)
+        while len(actor.recorder._episodes) < 2:
+            await asyncio.sleep(0.01)
+        return actor.harvest()
+
+    harvest, rows = with_actor(play)
+    assert [(each.length, each.ending) for each in harvest.episodes] == [(1, "interrupted")] * 2
+    assert (rows["seeker"]["step"].tolist(), rows["seeker"]["end"].any()) == ([0, 1, 0, 1], False)
+
+
+def seeing(value):
+    return STEP | {"observations": {"seeker-0": value}}
+
+
+BAD_STEPS = [
+    ("{", "not JSON"),
+    ("[" * 20_000, "not JSON"),
+    ([], "should be an object"),
+    (START, "type should be 'step_result', not 'observation'"),
+    (
+        seeing([1, 2, 3]),
+        "observations.seeker-0 has the shape [3], and browser.observation says [2]",
+    ),
+    (seeing([1, None]), "observations.seeker-0 should be an array of finite numbers"),
+    (seeing([1, float("nan")]), "observations.seeker-0 should be an array of finite numbers"),
+    (seeing([1, 10**400]), "observations.seeker-0 should be an array of finite numbers"),
+    (seeing([1, "2"]), "observations.seeker-0 should be an array of finite numbers"),
+    (seeing([1, [2]]), "observations.seeker-0 has rows of different lengths"),
+    (STEP | {"rewards": {"seeker-0": "1"}}, "rewards.seeker-0 should be a finite number"),
+    (STEP | {"rewards": {"seeker-0": 1e300}}, "rewards.seeker-0 should be a finite number"),
+    (STEP | {"done": None}, "done should be true or false"),
+    (STEP | {"observations": {"ghost-1": [0, 0]}}, "'ghost-1' belongs to none of the policies"),
+    (STEP | {"observations": {f"hider-{n}": [0, 0] for n in range(4)}}, "over 3 agents"),
+    ({"type": "error", "message": "no\nworld", "details": "at 3"}, "error: no world (at 3)"),
+]
+BAD_STARTS = [
+    ({"type": "observation"}, "should have data (keyed) or agents (listed)"),
+    (START | {"data": {}}, "has no agent"),
+    ({"type": "observation", "agents": [{}]}, "agents[0].id should be"),
+    ({"type": "observation", "agents": [{"id": "hider-1"}]}, "agents[0].observation should be"),
+    ({"type": "observation", "agents": [{"id": 1}, {"id": "1"}]}, "agents[1].id is '1' once again"),
+]
+
+
+def test_a_bad_reply_is_named_to_its_tab_and_in_the_log_and_costs_no_other(caplog):
+    async def play(actor):
+        async with actor.tab() as good:
+            await begin(good)
+            for replies, is_first in ((BAD_STEPS, False), (BAD_STARTS, True)):
+                for reply, complaint in replies:
+                    async with actor.tab() as bad:
+                        await (bad.recv() if is_first else begin(bad))
+                        error = await exchange(bad, reply)
+                        assert error["type"] == "error"
+                        assert complaint in error["message"]
+                        assert complaint in caplog.text
+                        await bad.wait_closed()
+                    await exchange(good, STEP)
+            async with actor.tab() as huge:
+                await begin(huge)
+                with pytest.raises(ConnectionClosed, match="1009"):
+                    await exchange(huge, seeing([0.5] * 100_000))
+            await exchange(good, STEP)
+            while "its reply is over the 65728 bytes" not in caplog.text:
+                await asyncio.sleep(0.01)
+            return actor.harvest()
+
+    harvest, _ = with_actor(play, step_timeout=PATIENCE)
+    assert (harvest.steps, harvest.dropped) == (len(BAD_STEPS + BAD_STARTS) + 1, 0)
+
+
+@pytest.mark.parametrize("kind", ["reset", "step"])
+def test_a_late_tab_is_dismissed(kind):
+    async def play(actor):
+        async with actor.tab() as tab:
+            await (tab.recv() if kind == "reset" else begin(tab))
+            return json.loads(await tab.recv())["message"]
+
+    message = with_actor(play, **{f"{kind}_timeout": 0.1})
+    assert message == f"no reply to {kind} in 0.1 s (browser.{kind}_timeout)"
+
+
+def test_only_local_or_listed_pages_with_the_token_may_connect_and_only_so_many():
+    async def is_admitted(actor, origin, query="/?token=secret"):
+        with contextlib.suppress(InvalidStatus):
+            async with actor.tab(query, origin=origin) as tab:
+                return "reset" in await tab.recv()
+        return False
+
+    async def play(actor):
+        for origin in (None, "http://localhost:3000", "http://[::1]", "https://my.game"):
+            assert await is_admitted(actor, origin), origin
+        for origin in ("null", "https://other.game", "http://localhost.my.game", "http://["):
+            assert not await is_admitted(actor, origin), origin
+        for query in ("", "/?token=secre", "/?token=%C3%A9"):
+            assert not await is_admitted(actor, None, query)
+        async with contextlib.AsyncExitStack() as stack:
+            tabs = [await stack.enter_async_context(actor.tab("/?token=secret")) for _ in range(4)]
+            assert "3 tabs are connected already" in await tabs[-1].recv()
+        with pytest.raises(UserError, match="Cannot listen for tabs"):
+            async with tabs_of(actor._pool._config, 0):
+                pass
+
+    with_actor(play, origins="https://My.Game/", token="secret", tabs=3)

@@ -1,0 +1,59 @@
+"""The example page, in real Chromium."""
+
+import shutil
+from statistics import fmean
+
+import pytest
+from playwright.sync_api import Error, sync_playwright
+
+from tests.lab import free_port, require, until
+
+FLAGS = [
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+@pytest.fixture
+def chromium():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(path, "the program chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
+        yield browser
+        browser.close()
+
+
+def test_a_person_can_play_it_and_a_policy_learns_it_through_a_reload(lab, chromium):
+    port = free_port()
+    flags = [f"--set=browser.port={port}", "--steps=16000", "--set=eval.interval=8000"]
+    train = lab.start("train", "browser-example", f"--run-dir={lab.run_dir}", *flags)
+    train.says(address := f"http://127.0.0.1:{port}/example")
+    errors, tabs = [], [chromium.new_page() for _ in range(2)]
+
+    def opens(tab):
+        try:
+            return tab.goto(address).ok
+        except Error:  # the actor is not listening yet
+            return False
+
+    for tab in tabs:
+        tab.on("pageerror", lambda error: errors.append(error))
+        until(lambda tab=tab: opens(tab))
+    until(lambda: len(lab.table("episodes.csv")) > 40)
+    tabs[0].reload()
+    train.ends_with(0)
+
+    episodes = lab.table("episodes.csv")
+    returns = [float(row["return"]) for row in episodes if row["ending"] == "terminated"]
+    assert fmean(returns[:15]) < 0 < 2 < fmean(returns[-20:])
+    assert "Tab 3 has connected" in (lab.run_dir / "logs" / "actor-0.log").read_text()
+    assert float(lab.table("evaluations.csv")[-1]["mean_return"]) > 2
+
+    tabs[0].get_by_role("button", name="Play it yourself").click()
+    tabs[0].keyboard.down("ArrowLeft")
+    tabs[0].wait_for_function("game.paddle === -1")
+    assert not errors
