@@ -32,6 +32,7 @@ dashboards: $(VENV)/.dev  ## Generate grafana/dashboards from the code beside it
 bench: $(VENV)/.bench  ## The timed benchmarks; keep the machine quiet
 	$(BIN)/python -m benchmarks.update_rate
 	$(BIN)/python -m benchmarks.actor_scaling
+	$(BIN)/python -m benchmarks.world_speed
 
 clean:
 	rm -rf $(VENV) build *.egg-info

@@ -10,7 +10,7 @@ for key, field in layers.KEYS.items():
     owners = defaultdict(list)
     for name in layers.algorithms_with(key)[: 1 if key == "algo.name" else None]:
         config = layers.resolve({"algo.name": name})
-        owners[json.dumps(layers.flatten(config.model_dump())[key])].append(name)
+        owners[json.dumps(layers.flatten(config.model_dump()).get(key, {}))].append(name)
     everyone = layers.algorithms_with("algo.name")
     defaults = [
         f"`{value}`" + ("" if names == everyone or key == "algo.name" else f" ({', '.join(names)})")
