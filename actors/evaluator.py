@@ -7,8 +7,8 @@ import os
 import numpy as np
 
 from rollcast.actors import league
-from rollcast.actors.opponents import Opponents
-from rollcast.actors.policies import Policy
+from rollcast.actors.opponents import Opponents, evaluation_cast
+from rollcast.actors.policies import Policy, UniformPolicy
 from rollcast.actors.scoring import play
 from rollcast.actors.startup import declared_pool, network_policy_type
 from rollcast.emulators.browser.tab_pool import TabPool
@@ -18,6 +18,7 @@ from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.league import Course
 from rollcast.shared.logs import note_progress
+from rollcast.shared.spaces import ActionCodec
 from rollcast.shared.stopwatch import Stopwatch
 from rollcast.shared.transport.connection import Address
 from rollcast.shared.transport.link import Link
@@ -71,17 +72,19 @@ def _seed(config: Config) -> int:
 
 
 async def _evaluate(link: Link, config: Config, pool: Pool, stopwatch: Stopwatch) -> None:
-    """Wait until one is due. Each policy that learns plays its own side, whatever the stage."""
+    """Wait until one is due."""
     stopwatch.enter("wait_for_broker")
     due = await link.ask(wire.AskEvaluation(), wire.Policies)
     if link.config != config:
         return
     network_policy = await network_policy_type()
     link.weights_version = max(artefact.version for artefact in due.artefacts.values())
+    random = np.random.default_rng(_seed(config))
     policies: dict[str, Policy] = {name: network_policy(own) for name, own in due.artefacts.items()}
-    stage_cast = config.casts[config.eval_stage]
-    cast = {side: player for side, player in stage_cast.items() if side not in policies}
-    opponents = Opponents([cast], pool.spec, policies, np.random.default_rng(_seed(config)))
+    for name in pool.spec.policies.keys() - policies.keys():  # it is still warming up
+        policies[name] = UniformPolicy(ActionCodec(pool.spec.policies[name].action), random)
+    cast = evaluation_cast(config, due.artefacts)
+    opponents = Opponents([cast], pool.spec, policies, random)
     if opponents.wanted:
         await league.consult(link, opponents, config.eval.episodes, None)
     pool.steer(Course.only(config.eval_stage))
@@ -97,10 +100,11 @@ async def _evaluate(link: Link, config: Config, pool: Pool, stopwatch: Stopwatch
         )
     finally:
         pool.pause()
-    own = [each for match in matches for each in match.episodes if each.policy in policies]
+    own = [each for match in matches for each in match.episodes if each.policy in due.artefacts]
+    results = [result for match in matches if (result := match.result())]
     scores = wire.Scores(
         episodes=[each.model_copy(update={"figures": {}}) for each in own[:_MAX_EPISODES]],
-        results=[result for match in matches if (result := match.result())],
+        results=results if any(match.outcomes for match in matches) else [],
     )
     stopwatch.enter("wait_for_broker")
     await link.ask(scores, wire.Done)

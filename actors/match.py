@@ -1,7 +1,7 @@
 """One game as an actor follows it: who plays each side, and how it has gone for them."""
 
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from rollcast.actors.policies import Policy
@@ -26,11 +26,11 @@ class Match:
         told = ((each.policy, each.figures.get(OUTCOME)) for each in self.episodes)
         return {side: _verdict(outcome) for side, outcome in told if outcome is not None}
 
-    def result(self, stages: Collection[str] = ()) -> Result | None:
-        """For the sides that their own policy played. `stages` has the curriculum's names."""
-        own = {side: each for side, each in self.outcomes.items() if side not in self.stand_ins}
-        stage = [*stages][self.stage] if stages else None
-        return Result(stage=stage, outcomes=own) if own and self.is_whole else None
+    def result(self, stage: str | None = None) -> Result | None:
+        """For the sides that their own policy played. One with no outcome has drawn."""
+        told, played = self.outcomes, dict.fromkeys(each.policy for each in self.episodes)
+        own = {side: told.get(side, 0) for side in played if side not in self.stand_ins}
+        return Result(stage=stage, outcomes=own) if own else None
 
 
 def _verdict(outcome: float) -> Verdict:

@@ -1,11 +1,12 @@
 """The players of the sides that do not learn: scripts, random play, and policies new or past."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from rollcast.actors.policies import Policy, UniformPolicy
 from rollcast.actors.scripted import scripted
+from rollcast.shared.config.schema import Config
 from rollcast.shared.config.teams import Player
 from rollcast.shared.spaces import ActionCodec
 from rollcast.shared.spec import Spec
@@ -41,3 +42,8 @@ class Opponents:
     def _draw(self, player: Player) -> Policy:
         choices = self.stored.get(player) or [self._newest[player.name]]
         return choices[self._random.integers(len(choices))]
+
+
+def evaluation_cast(config: Config, at_hand: Collection[str]) -> dict[str, Player]:
+    """The players of `eval.stage`. A policy that is at hand plays its own side, to be scored."""
+    return {s: player for s, player in config.casts[config.eval_stage].items() if s not in at_hand}

@@ -41,7 +41,7 @@ class Recorder(Sink):
         spec, size, self._seats = pool.spec, pool.size, pool.seats
         self._actor = actor
         self._extras = extras
-        self._stages = stages
+        self._stages, self._has_outcomes = stages, bool(stages)
         # For each slot, its newest row, and then the action that was chosen from that row.
         self._latest = {
             name: np.zeros(size, row_dtype(own, extras)) for name, own in spec.policies.items()
@@ -103,7 +103,10 @@ class Recorder(Sink):
         self._episodes.append(episode)
 
     def over(self, match: Match) -> None:
-        if result := match.result(self._stages):
+        """With no stages, games have results only once one of them has had an outcome."""
+        self._has_outcomes = self._has_outcomes or bool(match.outcomes)
+        stage = self._stages[match.stage] if self._stages else None
+        if match.is_whole and self._has_outcomes and (result := match.result(stage)):
             self._results.append(result)
 
     @property

@@ -13,36 +13,31 @@ _MAX_INTERRUPTIONS = 20
 
 
 class Scoreboard(Sink):
-    """Each place takes on a quota, since the first games to end are the short ones.
+    """It counts the first games to begin, since the first to end are the short ones.
 
-    A place whose game is cut short gives its quota back, as it may never play again.
+    One that is cut short is no score, and leaves its turn to the next that begins anywhere.
     """
 
     def __init__(self, places: int, games: int, max_steps: int) -> None:
-        self._max_steps = max_steps
-        self._interruptions = 0
-        self._quotas = [len(range(place, games, places)) for place in range(places)]
-        self._owed = [0] * places
-        self._unclaimed = games
+        self._games, self._max_steps = games, max_steps
+        self._interruptions, self._max_interruptions = 0, _MAX_INTERRUPTIONS * places
+        self._counting: set[int] = set()  # places
         self.matches: list[Match] = []
 
     def begun(self, match: Match) -> None:
-        if not self._owed[match.place]:
-            self._owed[match.place] = min(self._unclaimed, self._quotas[match.place])
-            self._unclaimed -= self._owed[match.place]
-            self._quotas[match.place] = 1
+        if len(self.matches) + len(self._counting) < self._games:
+            self._counting.add(match.place)
 
     def over(self, match: Match) -> None:
-        if match.is_whole or any(each.length >= self._max_steps for each in match.episodes):
-            if self._owed[match.place]:
-                self._interruptions = 0
-                self._owed[match.place] -= 1
-                self.matches.append(match)
+        if match.place not in self._counting:
             return
-        self._unclaimed += self._owed[match.place]  # a part of a game is no score
-        self._owed[match.place], self._quotas[match.place] = 0, self._owed[match.place] or 1
-        self._interruptions += bool(match.episodes)
-        if self._interruptions >= _MAX_INTERRUPTIONS * len(self._owed):
+        self._counting.remove(match.place)
+        if match.is_whole or any(each.length >= self._max_steps for each in match.episodes):
+            self._interruptions = 0
+            self.matches.append(match)
+        elif match.episodes:
+            self._interruptions += 1
+        if self._interruptions >= self._max_interruptions:
             raise RunFailed(
                 f"The environment failed in {_MAX_INTERRUPTIONS} episodes in a row, so the "
                 "policy cannot be scored."

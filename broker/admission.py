@@ -58,18 +58,18 @@ def _initial(directory: RunDirectory, config: Config, spec: Spec) -> dict[str, A
         found = directory.checkpoints.initial()
     if found and is_new:
         _require_compatible(found, config, spec, config.init.policy or str(directory.path))
-    return found
+    return {name: artefact for name, artefact in found.items() if name in spec.policies}
 
 
 def _require_compatible(
     found: dict[str, Artefact], config: Config, spec: Spec, origin: str
 ) -> None:
-    theirs = Spec(policies={name: each.blueprint.spec for name, each in found.items()})
-    if difference := theirs.without_state().difference(spec.without_state()):
+    if difference := spec.misfit({name: each.blueprint.spec for name, each in found.items()}):
         raise UserError(
             f"This environment is not the one that the policy in {origin} knows: {difference}."
         )
-    for name, artefact in found.items():
+    for name in found.keys() & spec.policies.keys():
+        artefact = found[name]
         wanted = blueprint_for(config.of(name).algo, spec.policies[name])
         for key in STRUCTURE:
             if not is_same_structure(getattr(artefact.blueprint, key), getattr(wanted, key)):

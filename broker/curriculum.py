@@ -18,7 +18,7 @@ def standings(
         rate = sum(recent) / len(recent) if recent else None
         weight = is_open * (_LEAST_WEIGHT + 1 - (rate or 0))
         stages.append(StageStatus(name=stage.name, games=len(recent), win_rate=rate, share=weight))
-        needed = settings.win_rate if stage.win_rate is None else stage.win_rate
+        needed = settings.needed(stage)
         is_open &= not needed or (len(recent) == settings.games and (rate or 0) >= needed)
     total = sum(stage.share for stage in stages)
     return [stage.model_copy(update={"share": stage.share / total}) for stage in stages]

@@ -9,12 +9,10 @@ from rollcast.broker.storage.past import PastPolicies
 from rollcast.shared import seeds
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config.schema import Config
-from rollcast.shared.league import Course, Past
+from rollcast.shared.league import MAX_RECENT_GAMES, Course, Past, Result
 from rollcast.shared.status import StageStatus
 
 log = logging.getLogger(__name__)
-
-_EPISODES_TO_WARN = 1_000
 
 
 class League:
@@ -35,6 +33,15 @@ class League:
             shares=[stage.share for stage in stages] or [1.0],
             progress=min(1, self._ledger.env_steps / self._config.steps),
         )
+
+    def counted(self, results: list[Result]) -> list[Result]:
+        """As they count for their stages. An actor may hold some from another curriculum."""
+        stages, counted = {stage.name: stage for stage in self._config.curriculum.stages}, []
+        for result in results:
+            if stage := stages.get(str(result.stage)):
+                own = {p: v for p, v in result.outcomes.items() if stage.policy in (p, None)}
+                counted += [Result(stage=stage.name, outcomes=own)] if own else []
+        return counted
 
     @property
     def wants_snapshot(self) -> bool:
@@ -58,7 +65,11 @@ class League:
             if stage.share and stage.name not in self._announced:
                 self._announced.add(stage.name)
                 log.info("The stage %s has opened at %d steps.", stage.name, self._ledger.env_steps)
-        is_blind = not self._ledger.wins and self._ledger.episodes >= _EPISODES_TO_WARN
-        if is_blind and stages and not stages[-1].share and not self._has_warned:
+        is_stuck = stages[1:] and not stages[1].share and not self._has_warned
+        wins = self._ledger.wins.get(stages[0].name, []) if is_stuck else []
+        if len(wins) == MAX_RECENT_GAMES and not any(wins):
             self._has_warned = True
-            log.warning('No game has ended with info["outcome"], so no further stage can open.')
+            log.warning(
+                'None of the last %d games was won. Does the environment set info["outcome"]?',
+                len(wins),
+            )

@@ -93,6 +93,7 @@ def status_of(run: Run, trend: Trend) -> Status:
 
 
 def _policy_status(run: Run, policy: str) -> PolicyStatus:
+    best = run.keeper.best.policies.get(policy)
     recent, wins = run.history.recent.get(policy), run.history.wins.get(policy)
     return PolicyStatus(
         recent_return=fmean(episode.score for episode in recent) if recent else None,
@@ -100,6 +101,7 @@ def _policy_status(run: Run, policy: str) -> PolicyStatus:
         win_rate=fmean(wins) if wins else None,
         weights_version=run.ledger.counts(policy).progress["policy"].bundle,
         evaluation=run.ledger.tally.evaluations.get(policy),
+        best_evaluation=best.evaluation if best else None,
     )
 
 

@@ -108,10 +108,8 @@ class Run:
             self.ledger.tally.duplicates += 1
             return
         self.store.vet(chunk)
-        # An actor may still hold games from under an earlier curriculum.
-        stages = (None, *self.config.curriculum.names)
-        chunk.results = [result for result in chunk.results if result.stage in stages]
-        self.journal.record(Appended.of(session, chunk, self.seconds(now)))
+        results = self.league.counted(chunk.results)
+        self.journal.record(Appended.of(session, chunk, self.seconds(now), results))
         for feed in self.feeds.values():
             feed.plan.take_stock()
         if chunk.episodes:
@@ -181,7 +179,7 @@ class Run:
     def evaluation_for(self, evaluator: Member) -> dict[str, Artefact] | None:
         work = Assignment(self.ledger.env_steps, self.published())
         is_final = self._trained_since is not None
-        is_ready = len(work.artefacts) == len(self.feeds) and (is_final or self.is_collecting)
+        is_ready = work.artefacts and (is_final or self.is_collecting)
         if is_ready and self.evaluations.assign(evaluator, work, is_final=is_final):
             return work.artefacts
         return None

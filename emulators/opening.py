@@ -1,6 +1,5 @@
 """Makes a config's environment, and the kind of batch that suits it."""
 
-import sys
 from typing import Any
 
 from gymnasium.vector import SyncVectorEnv, VectorEnv
@@ -10,6 +9,7 @@ from rollcast.emulators.batch import Batch, arguments_by_stage
 from rollcast.emulators.game_list import GameList
 from rollcast.emulators.gym_batches import EnvList, NativeVector
 from rollcast.emulators.solo import SoloBatch, SoloGame
+from rollcast.emulators.worlds.registry import WORLDS
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError
 
@@ -25,8 +25,7 @@ def open_batch(config: Config, count: int, *, renders: bool = False) -> Batch:
             f"env.id: {config.env.id} is turn-based (a PettingZoo AEC environment), and rollcast "
             "needs agents that act at once. Use its parallel_env, if it has one."
         )
-    worlds = sys.modules.get("rollcast.emulators.worlds.world_env")
-    if worlds and isinstance(first, worlds.WorldEnv):
+    if config.env.id in WORLDS:  # a user's factory may have changed one, so that is not batched
         from rollcast.emulators.worlds.world_batch import WorldBatch
 
         return WorldBatch(config, count, first)

@@ -62,7 +62,22 @@ def spec_of(agents: Mapping[str, PolicySpec], config: Config, state: Leaf | None
     for cast in config.casts:
         for side, player in cast.items():
             _require_fit(player, side, spec)
+    _require_judges(config, spec)
     return spec
+
+
+def _require_judges(config: Config, spec: Spec) -> None:
+    """Where opponents both learn, somebody always wins, which says nothing of either's skill."""
+    stages = config.curriculum.stages
+    for stage, cast in zip(stages, config.casts, strict=False):
+        learning = [name for name in spec.policies if name not in cast]
+        is_gate = stage is not stages[-1] and config.curriculum.needed(stage)
+        if not learning:
+            raise UserError(f"In the stage {stage.name}, every side has a player. Leave one out.")
+        if stage.policy not in learning and (stage.policy or (is_gate and learning[1:])):
+            raise UserError(
+                f"Give the stage {stage.name} a `policy` whose wins count: {' or '.join(learning)}."
+            )
 
 
 def _stacked(spaces: PolicySpec, frames: int) -> PolicySpec:

@@ -11,7 +11,7 @@ from typing import Any
 
 from rollcast import recipes
 from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.shared.config import layers
+from rollcast.shared.config import browser, layers
 from rollcast.shared.config.algorithms import STRUCTURE
 from rollcast.shared.config.files import PARSERS, read_table
 from rollcast.shared.config.layers import Layer
@@ -28,11 +28,11 @@ Source = str | Path | Mapping[str, Any]
 _NOT_IN_DIGEST = {"steps", "actors.count", "env.id", "algo.name", "seed"}
 # Nor does it matter which devices play, and how they are reached.
 _NOT_IN_DIGEST |= {key for key in layers.KEYS if key.startswith("android.")} - {"android.profile"}
-_NOT_IN_DIGEST |= {f"browser.{name}" for name in ("host", "port", "origins", "token", "tabs")}
+_NOT_IN_DIGEST |= set(browser.CONNECTION_KEYS)
 
 _CODE_KEY = re.compile(r"env\.id|(policies\.[^.]+\.)?algo\.encoder|policies\.[^.]+\.player")
 _PATH_KEYS = ("init.policy", "demos.path", "android.scrcpy_server")
-_OF_THE_GAME = ("env.", "android.", "browser.", "policies.", "curriculum.")
+_OF_THE_GAME = ("env.", "android.", "browser.", "policies.", "curriculum.", "eval.stage")
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ def _inherited(changes: Layer) -> Layer:
     if not (earlier := changes.get("init.policy")):
         return {}
     try:
-        layer = layers.flatten(RunDirectory.existing(str(earlier)).config().model_dump())
+        layer = layers.beneath(RunDirectory.existing(str(earlier)).config(), changes)
     except UserError as error:
         raise UserError(
             f"init.policy: {error} A run that has begun needs only its own --run-dir to go on."
@@ -177,7 +177,9 @@ def _inherited(changes: Layer) -> Layer:
     keys = ["env.frame_stack", "algo.name", *(f"algo.{name}" for name in STRUCTURE)]
     if changes.get("env.id", layer["env.id"]) == layer["env.id"]:
         keys += [key for key in layer if key.startswith(_OF_THE_GAME)]
-    return {key: layer[key] for key in keys}
+    if "curriculum.stages" in changes:
+        keys = [key for key in keys if key != "eval.stage"]
+    return {key: layer[key] for key in keys if key in layer}
 
 
 def _default_directory(changes: Layer) -> Path:

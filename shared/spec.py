@@ -1,6 +1,7 @@
 """The spec: all that learners and the broker ever know of an environment."""
 
 import itertools
+from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
@@ -123,10 +124,12 @@ class Spec(Record):
             )
         return name, spec
 
-    def without_state(self) -> "Spec":
-        """All that matters to a policy that only acts."""
-        bare = {name: own.model_copy(update={"state": None}) for name, own in self.policies.items()}
-        return Spec(policies=bare)
+    def misfit(self, trained: Mapping[str, PolicySpec]) -> str | None:
+        """Why policies for those spaces cannot act here. Either may have some of its own."""
+        if not (names := [name for name in self.policies if name in trained]):
+            return f"its policies are {list(self.policies)}, not {list(trained)}"
+        differences = (_for(n, trained[n].difference(self.policies[n])) for n in names)
+        return next(filter(None, differences), None)
 
     def require_same(self, found: "Spec") -> None:
         """Refuse, by field, an environment that is not the one that this run trains on."""
@@ -141,9 +144,13 @@ class Spec(Record):
             return f"its policies are {list(found.policies)}, not {list(self.policies)}"
         for name, ours in self.policies.items():
             theirs = found.policies[name]
-            if difference := ours.difference(theirs):
-                return difference if name == DEFAULT_POLICY else f"for {name}, {difference}"
+            if difference := _for(name, ours.difference(theirs)):
+                return difference
             if ours.state != theirs.state:
                 had, has = (own.state and own.state.shape for own in (ours, theirs))
                 return f"with algo.global_state as it is, the state has shape {has}, not {had}"
         return None
+
+
+def _for(policy: str, difference: str | None) -> str | None:
+    return f"for {policy}, {difference}" if difference and policy != DEFAULT_POLICY else difference

@@ -63,6 +63,7 @@ class PolicyStatus(Record):
     win_rate: float | None = None
     weights_version: int = 0
     evaluation: Evaluation | None = None
+    best_evaluation: Evaluation | None = None
 
 
 class StageStatus(Record):

@@ -99,7 +99,7 @@ class Mismatched(Duel):
 
 
 class Hurdle(gymnasium.Env):
-    """One agent, which sees the stage's height and wins if its action is above it."""
+    """One agent, which sees the stage's height and wins by acting above it, or has no outcome."""
 
     observation_space = spaces.Box(-9, 9, (1,))
     action_space = spaces.Box(-1, 1, (1,))
@@ -111,4 +111,4 @@ class Hurdle(gymnasium.Env):
         return self._height, {}
 
     def step(self, action):
-        return self._height, 0, True, False, {"outcome": (action > self._height).any()}
+        return self._height, 0, True, False, {"outcome": True} if action > self._height else {}

@@ -72,7 +72,7 @@ class Appended(Record):
     results: list[Result] = []  # of the games that had a stage
 
     @classmethod
-    def of(cls, session: str, chunk: Chunk, seconds: float) -> "Appended":
+    def of(cls, session: str, chunk: Chunk, seconds: float, results: list[Result]) -> "Appended":
         return cls(
             session=session,
             sequence=chunk.sequence,
@@ -81,7 +81,7 @@ class Appended(Record):
             episodes=len(chunk.episodes),
             dropped=chunk.dropped,
             rows=chunk.rows,
-            results=[result for result in chunk.results if result.stage],
+            results=results,
         )
 
 

@@ -24,17 +24,30 @@ class BadReply(Exception):
     pass
 
 
-def parse(message: str | bytes) -> Reply:
+def parse(message: str | bytes, max_bytes: int) -> Reply:
     try:
         reply = json.loads(message)
     except (ValueError, RecursionError) as error:
         raise BadReply(f"the reply is not JSON ({error!s:.100})") from None
     if not isinstance(reply, dict):
         raise BadReply("the reply should be an object")
+    if len(message) > max_bytes:
+        raise BadReply(
+            f"the reply is over the {max_bytes} bytes that browser.observation and browser.agents "
+            f"allow for, mostly in {_largest(reply):.200}"
+        )
     if reply.get("type") == "error":
         details = f" ({reply['details']!s:.300})" if reply.get("details") else ""
         raise BadReply(f"the game reports an error: {reply.get('message')!s:.300}{details}")
     return reply
+
+
+def _largest(value: object, depth: int = 3) -> str:
+    """The path to its longest part."""
+    if not (depth and value and isinstance(value, dict)):
+        return ""
+    name = max(value, key=lambda name: len(str(value[name])))
+    return f"{name}.{_largest(value[name], depth - 1)}".rstrip(".")
 
 
 class Dialect(Protocol):

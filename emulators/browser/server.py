@@ -32,6 +32,7 @@ EXAMPLE = Path(__file__).with_name("example.html")
 
 _RETRY_SECONDS = 1.0
 _CLOSING_SECONDS = 0.5
+_READ_BEYOND_LIMIT = 4 << 20  # bytes, so that the tab can be told which field is too large
 _MAX_REASON = 120  # bytes, in a close frame
 _QUIET = logging.Logger("websockets", logging.CRITICAL)  # it logs a traceback for each port scan
 
@@ -66,7 +67,7 @@ class Bridge:
                     port,
                     process_request=self._admit,
                     compression=None,
-                    max_size=self._max_bytes,
+                    max_size=_READ_BEYOND_LIMIT + self._max_bytes,
                     max_queue=2,
                     close_timeout=_CLOSING_SECONDS,
                     logger=_QUIET,

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from rollcast.emulators.browser import dialects
+from rollcast.emulators.browser import contract, dialects
 from rollcast.emulators.browser.dialects import BadReply, Dialect, Reply
 from rollcast.emulators.table import Scene
 from rollcast.shared.config.browser import BrowserSettings
@@ -22,6 +22,7 @@ class Tab:
 
     def __init__(self, socket: "ServerConnection", settings: BrowserSettings) -> None:
         self._socket, self._settings = socket, settings
+        self._max_bytes = contract.max_reply_bytes(settings)
         self._episodes = 0  # games build their world when it is 0
         self.closed = asyncio.ensure_future(socket.wait_closed())
 
@@ -47,9 +48,9 @@ class Tab:
         try:
             async with asyncio.timeout(seconds):
                 await self._socket.send(json.dumps(request))
-                reply = dialects.parse(await self._socket.recv())
+                reply = dialects.parse(await self._socket.recv(), self._max_bytes)
                 if reply.get("type") == "ready" and not self._episodes:
-                    reply = dialects.parse(await self._socket.recv())
+                    reply = dialects.parse(await self._socket.recv(), self._max_bytes)
                 return reply
         except TimeoutError:
             kind = request["type"]

@@ -10,14 +10,15 @@ from statistics import median
 from rollcast.broker.reports import stored_status
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.broker.storage.store import read_ledger
-from rollcast.shared.config import layers
+from rollcast.shared.config import browser, layers
 from rollcast.shared.config.algorithms import blueprint_for
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.records import printable
+from rollcast.shared.status import PolicyStatus, Status
 from rollcast.summary import aligned
 
 # They have no bearing on what is learnt.
-_IGNORED = ("seed", "eval.", "checkpoint.", "logs.")
+_IGNORED = ("seed", "eval.", "checkpoint.", "logs.", *browser.CONNECTION_KEYS)
 
 
 @dataclass(frozen=True)
@@ -56,31 +57,35 @@ def _label(layer: Layer, everyone: list[Layer]) -> str:
 
 def as_table(groups: Sequence[Group]) -> str:
     """Medians over each group's runs, with the range of the last evaluations."""
-    rows = [
+    rows: list[tuple[str, ...]] = [
         ("ENVIRONMENT", "GROUP", "RUNS", "STEPS", "TIME", "TRAINING", "EVALUATION", "RANGE", "BEST")
     ]
     for group in groups:
         statuses = [stored_status(run) for run in group.runs]
         seconds = median(read_ledger(run.replay).seconds for run in group.runs)
-        last = [each.evaluation.mean_return for each in statuses if each.evaluation]
-        rows.append(
-            (
-                printable(group.env, 60),
-                group.label,
-                str(len(statuses)),
-                f"{median(each.env_steps for each in statuses):,.0f}",
-                str(timedelta(seconds=round(seconds))),
-                _median(
-                    [each.recent_return for each in statuses if each.recent_return is not None]
-                ),
-                _median(last),
-                f"{min(last):.5g} to {max(last):.5g}" if len(last) > 1 else "",
-                _median(
-                    [each.best_evaluation.mean_return for each in statuses if each.best_evaluation]
-                ),
+        for policy in statuses[0].policies if len(statuses[0].policies) > 1 else [""]:
+            scores = [each.policies.get(policy, each) for each in statuses]
+            rows.append(
+                (
+                    printable(group.env, 60),
+                    f"{group.label} ({policy})" if policy else group.label,
+                    str(len(statuses)),
+                    f"{median(each.env_steps for each in statuses):,.0f}",
+                    str(timedelta(seconds=round(seconds))),
+                    *_returns(scores),
+                )
             )
-        )
     return aligned(rows, numbers_from=2)
+
+
+def _returns(scores: Sequence[Status | PolicyStatus]) -> list[str]:
+    last = [each.evaluation.mean_return for each in scores if each.evaluation]
+    return [
+        _median([each.recent_return for each in scores if each.recent_return is not None]),
+        _median(last),
+        f"{min(last):.5g} to {max(last):.5g}" if len(last) > 1 else "",
+        _median([each.best_evaluation.mean_return for each in scores if each.best_evaluation]),
+    ]
 
 
 def _median(returns: list[float]) -> str:

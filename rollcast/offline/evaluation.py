@@ -122,7 +122,7 @@ async def evaluate(fixture: Fixture, games: int, seed: int, video: Path | None) 
             with extra("video", "--video"):
                 from rollcast.offline.video import filming
             add_frame = stack.enter_context(filming(video))
-        ready = fixture.ready(seed, games, renders=bool(video))
+        ready = fixture.ready(seed, 1 if video else games, renders=bool(video))
         pool, policies, cast = await stack.enter_async_context(ready)
 
         async def film() -> None:

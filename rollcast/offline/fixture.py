@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rollcast import settings
-from rollcast.actors.opponents import Opponents
+from rollcast.actors.opponents import Opponents, evaluation_cast
 from rollcast.actors.policies import Policy
 from rollcast.actors.rollout import Cast
 from rollcast.actors.scripted import scripted
@@ -57,13 +57,13 @@ class Venue:
         return cls(config, game, None)
 
     @contextlib.asynccontextmanager
-    async def pool(self, seed: int, games: int, renders: bool) -> AsyncIterator[FilmablePool]:
+    async def pool(self, seed: int, places: int, renders: bool) -> AsyncIterator[FilmablePool]:
         config = self.config
         if self.game:
             game = game_of(self.game, config)
             from rollcast.offline.devices import own_devices
 
-            async with own_devices(game, config.android, 1 if renders else games, seed) as devices:
+            async with own_devices(game, config.android, places, seed) as devices:
                 yield devices
         elif config.env.is_browser:
             async with tabs_of(config, seed) as tabs:
@@ -72,7 +72,7 @@ class Venue:
         else:
             # One agent plays in one environment, so that a seed's episodes are those of a loop.
             has_sides = bool(config.policies or config.curriculum.stages)
-            count = min(games, config.actors.envs) if has_sides and not renders else 1
+            count = min(places, config.actors.envs) if has_sides else 1
             pool = SimulatorPool(config, count, seed, Meter(), renders=renders)
             try:
                 await pool.open()
@@ -115,13 +115,16 @@ class Fixture:
         return cls(Venue.of(source, env, overrides), directory.artefacts(checkpoint), invited)
 
     @contextlib.asynccontextmanager
-    async def ready(self, seed: int, games: int, *, renders: bool = False) -> AsyncIterator[Lineup]:
+    async def ready(
+        self, seed: int, places: int, *, renders: bool = False
+    ) -> AsyncIterator[Lineup]:
+        """It plays up to `places` games at once."""
         config = self.venue.config
         random = np.random.default_rng(seeds.derive(seed, "players"))
         with contextlib.redirect_stdout(sys.stderr):  # users' code may print
-            async with self.venue.pool(seed, games, renders) as pool:
+            async with self.venue.pool(seed, places, renders) as pool:
                 policies = await self._own_policies(pool.spec, random)
-                cast = config.casts[config.eval_stage] | dict(self.guests)
+                cast = evaluation_cast(config, policies) | dict(self.guests)
                 guests.require_players(cast, pool.spec, policies)
                 opponents = Opponents([cast], pool.spec, policies, random)
                 opponents.stored = await guests.stored(cast, pool.spec, self.venue.run)
@@ -136,7 +139,11 @@ class Fixture:
             }
         if not self.policies:
             return {}
-        known = {name: each.blueprint.spec for name, each in self.policies.items()}
-        Spec(policies=known).without_state().require_same(spec.without_state())
+        if difference := spec.misfit({n: each.blueprint.spec for n, each in self.policies.items()}):
+            raise UserError(f"The environment does not match this run: {difference}.")
         network_policy = await network_policy_type()
-        return {name: network_policy(artefact) for name, artefact in self.policies.items()}
+        return {
+            name: network_policy(artefact)
+            for name, artefact in self.policies.items()
+            if name in spec.policies
+        }

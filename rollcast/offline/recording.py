@@ -20,7 +20,9 @@ async def record(fixture: Fixture, episodes: int, seed: int, folder: Path) -> li
     returns: list[float] = []
     # So that recording again adds new episodes, and not the same ones.
     seed += sum(1 for _ in folder.glob("*.npz"))
-    async with fixture.ready(seed, episodes) as (pool, policies, cast):
+    # Episodes are kept as they end, so many at once would favour short ones. Devices are slow.
+    places = episodes if fixture.venue.game else 1
+    async with fixture.ready(seed, places) as (pool, policies, cast):
         played = whole_episodes(pool, policies, cast, fixture.venue.config.eval.max_episode_steps)
         async with contextlib.aclosing(played):
             for path in _free_paths(folder, episodes):

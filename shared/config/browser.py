@@ -10,6 +10,8 @@ from rollcast.shared.config.teams import PlainName
 from rollcast.shared.spaces import MAX_BOUND
 
 ENV_ID = "browser"
+# These do not change what is learnt.
+CONNECTION_KEYS = tuple(f"browser.{key}" for key in ("host", "port", "origins", "token", "tabs"))
 
 _MIN_TOKEN = 16
 

@@ -238,7 +238,7 @@ def _explain_nested(key: str, path: str, problem: ErrorDetails, message: str) ->
 def differences(stored: Config, wanted: Config) -> list[str]:
     old, new = (flatten(config.model_dump(mode="json")) for config in (stored, wanted))
     changed = (key for key in new if key in old and old[key] != new[key])
-    return [f"{key} from {old[key]!r} to {new[key]!r}" for key in changed]
+    return [k if k == "browser.token" else f"{k} from {old[k]!r} to {new[k]!r}" for k in changed]
 
 
 def require_resumable(stored: Config, wanted: Config) -> None:

@@ -72,11 +72,13 @@ class Stage(Section):
     """The player of each side that does not learn in this stage."""
     win_rate: Share | None = None
     """In place of `curriculum.win_rate`."""
+    policy: PlainName | None = None
+    """Whose wins count, if several learn in this stage."""
 
 
 class CurriculumSettings(Section):
     stages: tuple[Stage, ...] = Field(default=(), max_length=64)
-    """Tables of `name`, `kwargs`, `opponents` and `win_rate`, from the easiest to the hardest."""
+    """Tables of `name`, `kwargs`, `opponents`, `win_rate` and `policy`, the easiest first."""
     win_rate: Share = 0.7
     """A stage is open while each one before it is being won at least this often."""
     games: Whole = Field(default=100, ge=1, le=MAX_RECENT_GAMES)
@@ -85,6 +87,10 @@ class CurriculumSettings(Section):
     @property
     def names(self) -> list[str]:
         return [stage.name for stage in self.stages]
+
+    def needed(self, stage: Stage) -> float:
+        """The win rate at which it lets the next stage open."""
+        return self.win_rate if stage.win_rate is None else stage.win_rate
 
     @model_validator(mode="after")
     def _has_distinct_names(self) -> Self:

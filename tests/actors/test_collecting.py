@@ -119,9 +119,9 @@ async def scores(pool, **limits):
 
 def test_scoring_does_not_favour_short_episodes_and_cuts_off_endless_ones():
     async def use(pool):
-        return [sorted(await scores(pool, games=6, max_steps=n)) for n in (100, 1)]
+        return [sorted(await scores(pool, games=3, max_steps=n)) for n in (100, 1)]
 
-    assert with_pool(use, "counters", count=3) == [[2, 2, 3, 3, 4, 4], [1] * 6]
+    assert with_pool(use, "counters", count=3) == [[2, 3, 4], [1] * 3]
 
 
 def test_an_episode_that_a_crash_cuts_short_is_played_again_not_scored(tmp_path):

@@ -90,7 +90,7 @@ def test_agents_that_die_vanish_or_join_each_get_exactly_one_last_step():
 
 def test_a_stage_sets_the_arguments_and_the_opponents_whose_steps_are_not_kept():
     stages = [
-        {"name": "never", "kwargs": {"handicap": 5}},
+        {"name": "never", "policy": "left", "kwargs": {"handicap": 5}},
         {"name": "lost", "kwargs": {"handicap": 0.5}, "opponents": {"right": f"{GAMES}:exact"}},
         {"name": "won", "kwargs": {"handicap": -9}},
     ]
@@ -104,6 +104,15 @@ def test_a_stage_sets_the_arguments_and_the_opponents_whose_steps_are_not_kept()
     firsts = rows["left"][rows["left"]["step"] == 0]["observation"]
     assert set(firsts["observation"][:, 1]) == {0.5, -9}
     assert (firsts["state"][:, 0] == firsts["observation"][:, 0]).all()
+
+
+@pytest.mark.xdist_group("worlds")
+def test_a_world_from_a_users_own_factory_keeps_its_settings(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import pettingzoo\n"
+        "def make(): return pettingzoo.make('parallel', 'rollcast/tanks-v0', red=1)"
+    )
+    assert open_batch(config_of(f"{tmp_path}/mine.py:make"), 1).seats == 3
 
 
 def test_a_gymnasium_environment_has_stages_and_outcomes_too():
@@ -131,6 +140,11 @@ def test_a_gymnasium_environment_has_stages_and_outcomes_too():
             "Mismatched",
             {"policies": {"other": {"agents": ["player_1"], "player": "player"}}},
             "The policy player cannot play other",
+        ),
+        (
+            "Duel",
+            {"curriculum": {"stages": [{"name": "a"}, {"name": "b"}]}},
+            "count: left or right",
         ),
         ("Comings", {"algo": {"global_state": True}}, "needs a PettingZoo environment with state"),
         (f"{ENVS}:counters", {"curriculum": {"stages": [{"name": "a"}]}}, "a vector environment"),

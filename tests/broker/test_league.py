@@ -47,6 +47,14 @@ def test_results_count_once_and_survive_a_restart(tmp_path):
     assert bench.run.ledger.wins == {"a": [True] * 4}
 
 
+def test_only_the_wins_of_a_stages_policy_count(tmp_path):
+    league = Bench(
+        tmp_path, **{"curriculum.stages": [{"name": "a", "policy": "seeker"}]}
+    ).run.league
+    [counted] = league.counted([Result(stage="a", outcomes={"seeker": -1, "hider": 1})])
+    assert not counted.is_won
+
+
 def test_the_latest_past_policies_are_kept_drawn_and_survive_a_restart_and_damage(
     tmp_path, monkeypatch
 ):

@@ -29,7 +29,7 @@ def write(folder, sequences, steps=10):
     store = Store.load(folder, CONFIG, SPEC)
     journal, sizes = Journal(folder, store), []
     for sequence in sequences:
-        journal.record(Appended.of("actor", episode_chunk(sequence, steps), 0.0))
+        journal.record(Appended.of("actor", episode_chunk(sequence, steps), 0.0, []))
         sizes.append(segments.paths_in(folder)[-1].stat().st_size)
     journal.close()
     return store, sizes

@@ -38,6 +38,10 @@ def test_two_policies_learn_with_their_own_settings_and_the_global_state(lab, al
         assert {("left", name), ("right", name)} <= metrics
     with pytest.raises(rollcast.UserError, match="It has left, right"):
         rollcast.load_policy(lab.run_dir)
+    assert f"{algo.upper()} (right)" in lab.call("compare", "run")
+    if algo == "ppo":
+        frozen = "--set=policies.left.player=random"
+        assert "Saved 2 episodes" in lab.call("record", "run", frozen, "--out=d", "--episodes=2")
 
 
 def test_a_curriculum_leads_to_self_play_through_a_restart_and_eval_plays_anybody(lab):

@@ -3,6 +3,7 @@
 import pytest
 
 from rollcast import settings
+from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared.config import layers
 from rollcast.shared.errors import UserError
 
@@ -62,6 +63,14 @@ def test_scripts_are_found_beside_the_config(tmp_path):
 def test_a_mistake_is_named(overrides, message):
     with pytest.raises(UserError, match=message):
         config(*overrides)
+
+
+def test_a_run_that_starts_from_another_inherits_its_game_but_not_another_algorithms_keys(tmp_path):
+    earlier, directory = config("eval.stage=both", source="hide-and-seek"), RunDirectory(tmp_path)
+    directory.commit(earlier, directory.identity_under(earlier, None))
+    later = config(f"init.policy={tmp_path}", "algo.name=sac")
+    assert (later.curriculum, later.eval.stage) == (earlier.curriculum, "both")
+    assert later.of("hider").algo.hidden == earlier.algo.hidden
 
 
 def test_a_policys_own_network_cannot_change_in_a_run_that_has_begun():

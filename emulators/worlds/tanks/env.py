@@ -45,7 +45,7 @@ class TanksWorld:
         parts: dict[str, Any] = {name: _box(shape) for name, shape in (_PLAIN | _SETS).items()}
         parts |= {f"{name}_mask": spaces.MultiBinary(shape[0]) for name, shape in _SETS.items()}
         self.observation_space: spaces.Space[Any] = spaces.Dict(parts)
-        self.action_space = spaces.Box(-1, 1, (4,))
+        self.action_space: spaces.Box = spaces.Box(-1, 1, (4,))
         self.state_space = _box((SEATS * layout.OWN_SIZE,))
 
         self.battles = np.zeros(games, rules.BATTLE)

@@ -12,6 +12,7 @@ from websockets.asyncio.client import connect
 from rollcast.actors.policies import Decision
 from rollcast.actors.recorder import Recorder
 from rollcast.actors.rollout import Rollout
+from rollcast.actors.scoring import play as score
 from rollcast.emulators.environments import tabs_of
 from rollcast.shared.config import layers
 from rollcast.shared.errors import UserError
@@ -55,9 +56,13 @@ class Actor:
         return harvest, {name: harvest.rows[name].view(row_dtype(own[name])) for name in own}
 
 
-def with_actor(play, **settings):
+def config_of(settings):
     browser = SETTINGS | {"port": free_port()} | settings
-    config = layers.resolve(layers.flatten({"env": {"id": "browser"}, "browser": browser}))
+    return layers.resolve(layers.flatten({"env": {"id": "browser"}, "browser": browser}))
+
+
+def with_actor(play, **settings):
+    config = config_of(settings)
 
     async def act(actor):
         while True:
@@ -160,6 +165,26 @@ def test_a_tab_that_closes_leaves_a_truncated_episode_and_its_successor_starts_f
     assert (rows["seeker"]["step"].tolist(), rows["seeker"]["end"].any()) == ([0, 1, 0, 1], False)
 
 
+def test_scoring_goes_on_when_a_tab_leaves_between_games():
+    config = config_of({})
+
+    async def tab(games):
+        async with connect(config.browser.address, proxy=None) as socket:
+            for _ in range(2 * games):
+                is_reset = json.loads(await socket.recv())["type"] == "reset"
+                await socket.send(json.dumps(START if is_reset else STEP | {"done": True}))
+
+    async def main():
+        async with asyncio.timeout(PATIENCE), tabs_of(config, 0) as pool:
+            tabs = [asyncio.create_task(tab(games)) for games in (3, 1_000)]
+            policies = {"seeker": Constant(0, 0)}
+            matches = await score(pool, policies, Stopwatch(), games=100, seed=0, max_steps=9)
+            tabs[1].cancel()
+            return matches
+
+    assert len(asyncio.run(main())) == 100
+
+
 def seeing(value):
     return STEP | {"observations": {"seeker-0": value}}
 
@@ -180,6 +205,7 @@ BAD_STEPS = [
     (seeing([1, [2]]), "observations.seeker-0 has rows of different lengths"),
     (STEP | {"rewards": {"seeker-0": "1"}}, "rewards.seeker-0 should be a finite number"),
     (STEP | {"rewards": {"seeker-0": 1e300}}, "rewards.seeker-0 should be a finite number"),
+    (seeing([0.5] * 20_000), "allow for, mostly in observations.seeker-0"),
     (STEP | {"done": None}, "done should be true or false"),
     (STEP | {"observations": {"ghost-1": [0, 0]}}, "'ghost-1' belongs to none of the policies"),
     (STEP | {"observations": {f"hider-{n}": [0, 0] for n in range(4)}}, "over 3 agents"),
@@ -211,9 +237,9 @@ def test_a_bad_reply_is_named_to_its_tab_and_in_the_log_and_costs_no_other(caplo
             async with actor.tab() as huge:
                 await begin(huge)
                 with pytest.raises(ConnectionClosed, match="1009"):
-                    await exchange(huge, seeing([0.5] * 100_000))
+                    await exchange(huge, seeing([0.5] * 1_000_000))
             await exchange(good, STEP)
-            while "its reply is over the 65728 bytes" not in caplog.text:
+            while "is dismissed: its reply is over the 65728 bytes" not in caplog.text:
                 await asyncio.sleep(0.01)
             return actor.harvest()
 
