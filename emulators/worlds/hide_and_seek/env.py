@@ -32,7 +32,7 @@ class HideAndSeekWorld:
         self.observation_space: spaces.Space[Any] = spaces.Box(-np.inf, np.inf, shape)
         lowest = np.where(np.arange(rules.ACTIONS) < rules.JUMP, -1, 0).astype(np.float32)
         self.action_space: spaces.Box = spaces.Box(lowest, np.ones_like(lowest))
-        self.state_space = spaces.Box(-np.inf, np.inf, (SEATS * _BODY_STATE,))
+        self.state_space: spaces.Box = spaces.Box(-np.inf, np.inf, (SEATS * _BODY_STATE,))
 
         self.heights = np.zeros((games, SIZE, SIZE), np.int8)
         self.is_wall = np.zeros((games, SIZE, SIZE), bool)
