@@ -33,6 +33,7 @@ bench: $(VENV)/.bench  ## The timed benchmarks; keep the machine quiet
 	$(BIN)/python -m benchmarks.update_rate
 	$(BIN)/python -m benchmarks.actor_scaling
 	$(BIN)/python -m benchmarks.world_speed
+	$(BIN)/python -m benchmarks.view_speed
 
 clean:
 	rm -rf $(VENV) build *.egg-info

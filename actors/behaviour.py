@@ -1,11 +1,15 @@
-"""What an actor acts with: random actions until weights arrive, then the newest, with noise."""
+"""What an actor acts with: the newest weights, with noise and under the shield if it has them.
+
+Until weights arrive it acts at random, or leaves it all to the shield's nominal policy.
+"""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rollcast.actors.policies import NoisyPolicy, Policy, UniformPolicy
-from rollcast.actors.startup import network_policy_type
+from rollcast.actors.shield.policy import Shield
+from rollcast.actors.startup import load_torch
 from rollcast.emulators.pool import Pool
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config.algo_settings import OffPolicySettings
@@ -23,19 +27,32 @@ class Behaviour:
         self.random = np.random.default_rng(seed)
         self._codecs = {name: ActionCodec(own.action) for name, own in pool.spec.policies.items()}
         self._networks: dict[str, NetworkPolicy] = {}
+        self._agents: dict[str, Policy] = {}
+        self._shields = {
+            name: Shield(config.of(name), own, self.random, relaxes=True)
+            for name, own in pool.spec.policies.items()
+            if config.calf.is_on
+        }
         self.versions: dict[str, int] = {}
         self.policies: dict[str, Policy] = {
-            name: UniformPolicy(codec, self.random) for name, codec in self._codecs.items()
+            name: self._shields.get(name) or UniformPolicy(codec, self.random)
+            for name, codec in self._codecs.items()
         }
 
     async def adopt(self, name: str, artefact: Artefact) -> None:
         if name in self._networks:
             self._networks[name].load(artefact)
         else:
+            await load_torch()
+            from rollcast.actors.network_policy import NetworkPolicy
+
             with_extras = bool(self._config.algorithm.extras)
-            network_policy = await network_policy_type()
-            self._networks[name] = network_policy(artefact, self.random, with_extras=with_extras)
-            self.policies[name] = self._with_noise(self._networks[name], name)
+            self._networks[name] = NetworkPolicy(artefact, self.random, with_extras=with_extras)
+            self._agents[name] = self._with_noise(self._networks[name], name)
+        if shield := self._shields.get(name):
+            shield.guard(self._agents[name], shield.critic_of(artefact))
+        else:
+            self.policies[name] = self._agents[name]
         self.versions[name] = artefact.version
 
     def _with_noise(self, policy: Policy, name: str) -> Policy:

@@ -2,6 +2,7 @@
 
 from rollcast.actors import league
 from rollcast.actors.behaviour import Behaviour
+from rollcast.actors.measure import goals_of
 from rollcast.actors.opponents import Opponents
 from rollcast.actors.recorder import Recorder
 from rollcast.actors.rollout import Rollout
@@ -17,9 +18,14 @@ class Collector:
         self._behaviour = behaviour = Behaviour(pool, config, seed)
         self._opponents = Opponents(config.casts, pool.spec, behaviour.policies, behaviour.random)
         extras, stages = config.algorithm.extras, config.curriculum.names
-        self.recorder = Recorder(pool, link.welcome.name, extras, stages)
+        self.recorder = Recorder(pool, link.welcome.name, extras, stages, link.meter)
         self.rollout = Rollout(
-            pool, behaviour.policies, self.recorder, link.meter.stopwatch, self._opponents.cast
+            pool,
+            behaviour.policies,
+            self.recorder,
+            link.meter.stopwatch,
+            self._opponents.cast,
+            goals_of(config, pool.spec),
         )
 
     async def refresh(self) -> None:
@@ -31,4 +37,5 @@ class Collector:
             link.weights_version = max(behaviour.versions.values())
         if pool.seats > 1 or self.config.curriculum.stages:
             places = pool.size // pool.seats
-            pool.steer(await league.consult(link, self._opponents, places, behaviour.random))
+            course = league.consult(link, self._opponents, places, behaviour.random, samples=True)
+            pool.steer(await course)

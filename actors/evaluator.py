@@ -8,9 +8,10 @@ import numpy as np
 
 from rollcast.actors import league
 from rollcast.actors.opponents import Opponents, evaluation_cast
-from rollcast.actors.policies import Policy, UniformPolicy
+from rollcast.actors.policies import UniformPolicy
 from rollcast.actors.scoring import play
-from rollcast.actors.startup import declared_pool, network_policy_type
+from rollcast.actors.startup import declared_pool, load_torch
+from rollcast.actors.trained import trained
 from rollcast.emulators.browser.tab_pool import TabPool
 from rollcast.emulators.pool import Pool
 from rollcast.shared import seeds, wire
@@ -49,7 +50,7 @@ class Evaluator:
             count = 1 if config.env.is_android else min(config.actors.envs, config.eval.episodes)
             async with declared_pool(link, count, _seed(config)) as pool:
                 while link.config == config:
-                    await network_policy_type()
+                    await load_torch()
                     note_progress()  # its work is mostly to wait
                     await _evaluate(link, config, pool, link.meter.stopwatch)
 
@@ -77,16 +78,16 @@ async def _evaluate(link: Link, config: Config, pool: Pool, stopwatch: Stopwatch
     due = await link.ask(wire.AskEvaluation(), wire.Policies)
     if link.config != config:
         return
-    network_policy = await network_policy_type()
+    await load_torch()
     link.weights_version = max(artefact.version for artefact in due.artefacts.values())
     random = np.random.default_rng(_seed(config))
-    policies: dict[str, Policy] = {name: network_policy(own) for name, own in due.artefacts.items()}
+    policies = {name: trained(own, config.of(name), random) for name, own in due.artefacts.items()}
     for name in pool.spec.policies.keys() - policies.keys():  # it is still warming up
         policies[name] = UniformPolicy(ActionCodec(pool.spec.policies[name].action), random)
     cast = evaluation_cast(config, due.artefacts)
     opponents = Opponents([cast], pool.spec, policies, random)
     if opponents.wanted:
-        await league.consult(link, opponents, config.eval.episodes, None)
+        await league.consult(link, opponents, config.eval.episodes, random, samples=False)
     pool.steer(Course.only(config.eval_stage))
     try:
         matches = await play(

@@ -3,14 +3,15 @@
 import numpy as np
 
 from rollcast.actors.opponents import Opponents
-from rollcast.actors.startup import network_policy_type
+from rollcast.actors.startup import load_torch
+from rollcast.actors.trained import trained
 from rollcast.shared import wire
 from rollcast.shared.league import Course
 from rollcast.shared.transport.link import Link
 
 
 async def consult(
-    link: Link, opponents: Opponents, games: int, random: np.random.Generator | None
+    link: Link, opponents: Opponents, games: int, random: np.random.Generator, *, samples: bool
 ) -> Course:
     """One past policy serves `games` games, since each that is in play costs a call a step."""
     wants_past = bool(opponents.wanted) and (
@@ -18,10 +19,11 @@ async def consult(
     )
     league = await link.ask(wire.AskLeague(wants_past=wants_past), wire.League)
     if league.past:
-        network_policy, past = await network_policy_type(), league.past.policies
+        await load_torch()
+        past, config = league.past.policies, link.config
         opponents.games_with_stored = 0
         opponents.stored = {
-            player: [network_policy(past[player.name], random)]
+            player: [trained(past[player.name], config.of(player.name), random, samples=samples)]
             for player in opponents.wanted
             if player.name in past
         }

@@ -1,10 +1,10 @@
-"""Runs a published artefact. This is the only part of an actor that needs torch."""
+"""Runs a published artefact's policy."""
 
 import numpy as np
 import torch
 
 from rollcast.actors.frame_stack import FrameStack
-from rollcast.actors.policies import Decision
+from rollcast.actors.policies import Decision, Policy
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.networks.layers import as_tensors, load_weights
 from rollcast.shared.networks.policy import network_of
@@ -12,7 +12,7 @@ from rollcast.shared.records import Array
 from rollcast.shared.spaces import ActionCodec
 
 
-class NetworkPolicy:
+class NetworkPolicy(Policy):
     """Samples its actions with `random`, or takes the most likely ones without it."""
 
     def __init__(

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from rollcast.emulators.pool import Figures
 from rollcast.shared.records import Array
 from rollcast.shared.spaces import ActionCodec
 
@@ -25,8 +26,12 @@ class Policy(Protocol):
     def reset(self, slots: Array) -> None:
         """Forget whatever was kept for these slots, whose episodes are starting."""
 
+    def conclude(self, slot: int) -> Figures:
+        """The slot's episode has ended, in whatever way. Returns figures to keep with it."""
+        return {}
 
-class UniformPolicy:
+
+class UniformPolicy(Policy):
     """Random actions over the whole range, for the warm-up."""
 
     def __init__(self, codec: ActionCodec, random: np.random.Generator) -> None:
@@ -41,7 +46,7 @@ class UniformPolicy:
         pass
 
 
-class NoisyPolicy:
+class NoisyPolicy(Policy):
     """Adds noise to another policy: Gaussian, or Ornstein-Uhlenbeck if `correlated`.
 
     Either way its standard deviation is `scale` times half the action range.

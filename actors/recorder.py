@@ -14,6 +14,8 @@ from rollcast.actors.rollout import Sink
 from rollcast.emulators.pool import Kind, Pool, Timesteps
 from rollcast.shared.league import Result
 from rollcast.shared.logs import Throttle
+from rollcast.shared.meter import Meter
+from rollcast.shared.metrics import SHIELD_MODES
 from rollcast.shared.records import Array
 from rollcast.shared.rows import End, Episode, row_dtype
 
@@ -36,11 +38,17 @@ class Recorder(Sink):
     """A step is one of a game, however many of its agents learn from it."""
 
     def __init__(
-        self, pool: Pool, actor: str, extras: Sequence[str] = (), stages: Sequence[str] = ()
+        self,
+        pool: Pool,
+        actor: str,
+        extras: Sequence[str] = (),
+        stages: Sequence[str] = (),
+        meter: Meter | None = None,
     ) -> None:
         spec, size, self._seats = pool.spec, pool.size, pool.seats
         self._actor = actor
         self._extras = extras
+        self._meter = meter
         self._stages, self._has_outcomes = stages, bool(stages)
         # For each slot, its newest row, and then the action that was chosen from that row.
         self._latest = {
@@ -58,6 +66,8 @@ class Recorder(Sink):
         self._is_uncounted[slots // self._seats] = True
         for name in self._extras:
             self._latest[policy][name][slots] = decision.extras[name]
+        if self._meter and "mode" in decision.extras:
+            _meter_shield(self._meter, policy, decision)
 
     def observed(self, steps: Timesteps) -> None:
         rows = self._latest[steps.policy][steps.slots]
@@ -133,3 +143,10 @@ class Recorder(Sink):
         self._results: list[Result] = []
         self._transitions: Counter[str] = Counter()
         self._steps = self._dropped = self._figures = self.bytes = 0
+
+
+def _meter_shield(meter: Meter, policy: str, decision: Decision) -> None:
+    modes, certificates = (np.asarray(decision.extras[name]) for name in ("mode", "certificate"))
+    meter.observe("shield_steps", np.bincount(modes, minlength=len(SHIELD_MODES)), policy)
+    if (held := certificates[np.isfinite(certificates)]).size:
+        meter.observe("shield_certificate", held, policy)

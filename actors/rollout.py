@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
 
 from rollcast.actors.match import Match
+from rollcast.actors.measure import Measure
 from rollcast.actors.policies import Decision, Policy
 from rollcast.emulators.pool import Begun, Figures, Kind, Over, Pool, Timesteps
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.records import Array
-from rollcast.shared.rows import Ending, Episode
+from rollcast.shared.rows import MAX_FIGURES, SUCCESS, Ending, Episode
 from rollcast.shared.stopwatch import Stopwatch
 
 # An environment that has blown up may never end its episode by itself.
@@ -56,12 +58,14 @@ class Rollout:
         sink: Sink,
         stopwatch: Stopwatch,
         cast: Cast = lambda stage: {},
+        goals: Mapping[str, Measure] = {},
     ) -> None:
         self._pool = pool
         self._policies = policies
         self._sink = sink
         self._enter = stopwatch.enter
         self._cast = cast
+        self._goals = goals
         self._matches: dict[int, Match] = {}  # by place
         self._recast: set[str] = set()  # the sides that have ever had a stand-in
         self._waiting: list[tuple[str, Policy | None, Array, Array]] = []
@@ -101,11 +105,16 @@ class Rollout:
         if match := self._matches.get(place):
             for slot in [slot for slot in match.playing if self.lengths[slot]]:
                 self._end(slot, "interrupted", {})
+            for slot, side in match.playing.items():  # these never took a step
+                self._player(match, side).conclude(slot)
             match.is_whole = is_whole
             self._sink.over(self._matches.pop(place))
 
     def _match_of(self, slot: int) -> Match:
         return self._matches[slot // self._pool.seats]
+
+    def _player(self, match: Match, side: str) -> Policy:
+        return match.stand_ins.get(side) or self._policies[side]
 
     def _by_player(self, steps: Timesteps) -> Iterator[tuple[Policy | None, Timesteps]]:
         if steps.policy not in self._recast:
@@ -134,9 +143,11 @@ class Rollout:
         for index in np.flatnonzero(~going_on):
             slot = int(steps.slots[index])
             terminated = steps.kinds[index] == Kind.TERMINATED
-            self._end(
-                slot, "terminated" if terminated else "truncated", steps.figures.get(slot, {})
-            )
+            figures = steps.figures.get(slot, {})
+            if goal := self._goals.get(steps.policy):
+                figures = {SUCCESS: 0.0} | figures  # first, so that it is never left out
+                figures[SUCCESS] = float(goal(steps.observations[[index]])[0] > 0)
+            self._end(slot, "terminated" if terminated else "truncated", figures)
         if going_on.any():
             waiting = (steps.policy, stand_in, steps.slots[going_on], observations[going_on])
             self._waiting.append(waiting)
@@ -145,6 +156,8 @@ class Rollout:
         match = self._match_of(slot)
         side, score, length = match.playing.pop(slot), self._scores[slot], self.lengths[slot]
         self._scores[slot], self.lengths[slot] = 0, 0
+        told = self._player(match, side).conclude(slot)
+        figures = dict(islice((told | figures).items(), MAX_FIGURES))
         episode = Episode(
             policy=side, score=float(score), length=int(length), ending=ending, figures=figures
         )

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 
 from rollcast.actors.match import Match
+from rollcast.actors.measure import Measure
 from rollcast.actors.policies import Policy
 from rollcast.actors.rollout import Cast, Rollout, Sink
 from rollcast.emulators.pool import Pool
@@ -53,11 +54,12 @@ async def play(
     seed: int,
     max_steps: int,
     cast: Cast = lambda stage: {},
+    goals: Mapping[str, Measure] = {},
     after_step: Callable[[], Awaitable[None]] | None = None,
 ) -> list[Match]:
     """A game that reaches `max_steps` counts with what has been earned by then."""
     scoreboard = Scoreboard(pool.size // pool.seats, games, max_steps)
-    rollout = Rollout(pool, policies, scoreboard, stopwatch, cast)
+    rollout = Rollout(pool, policies, scoreboard, stopwatch, cast, goals)
     pool.reset(seed)
     while len(scoreboard.matches) < games:
         await rollout.step()

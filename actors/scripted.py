@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import traceback
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ def scripted(path: str, spec: PolicySpec, random: np.random.Generator, key: str)
     return ScriptedPolicy(path, spec, key)
 
 
-class BotPolicy:
+class BotPolicy(Policy):
     def __init__(self, bot: Bot) -> None:
         self._bot = bot
 
@@ -35,7 +34,7 @@ class BotPolicy:
         self._bot.reset(slots)
 
 
-class ScriptedPolicy:
+class ScriptedPolicy(Policy):
     """A function of the observation, or a class with `act(observation)` and perhaps `reset()`.
 
     Each slot has an instance of its own. Both sides are in the environment's own values.
@@ -49,11 +48,10 @@ class ScriptedPolicy:
         self._instances: dict[int, Any] = {}
 
     def act(self, slots: Array, observations: Array) -> Decision:
-        actions = []
-        for slot, row in zip(slots.tolist(), observations, strict=True):
-            seen = self._codec.nest({name: row[name].copy() for name in self._codec.leaves})
-            actions.append(self._checked(self._call(slot, "act", seen)))
-        return Decision(np.stack(actions))
+        seen = zip(slots.tolist(), self._codec.own(observations), strict=True)
+        return Decision(
+            np.stack([self._checked(self._call(slot, "act", own)) for slot, own in seen])
+        )
 
     def reset(self, slots: Array) -> None:
         if inspect.isclass(self._script) and hasattr(self._script, "reset"):
@@ -61,17 +59,12 @@ class ScriptedPolicy:
                 self._call(slot, "reset")
 
     def _call(self, slot: int, method: str, *arguments: Any) -> Any:
-        try:
+        with user_code.blamed(self._path, self._key):
             if not inspect.isclass(self._script):
                 return self._script(*arguments)
             if slot not in self._instances:
                 self._instances[slot] = self._script()
             return getattr(self._instances[slot], method)(*arguments)
-        except Exception as error:
-            where = traceback.extract_tb(error.__traceback__)[-1]
-            raise UserError(
-                f"{self._key}: {self._path} raised {error!r} ({where.filename}:{where.lineno})."
-            ) from None
 
     def _checked(self, answer: Any) -> Array:
         """A Box action is clipped to its bounds, as most environments would."""

@@ -4,15 +4,11 @@ import asyncio
 import contextlib
 import importlib
 from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING
 
 from rollcast.emulators.environments import require_android, tabs_of
 from rollcast.emulators.pool import Pool
 from rollcast.emulators.simulator_pool import SimulatorPool
 from rollcast.shared.transport.link import Link
-
-if TYPE_CHECKING:
-    from rollcast.actors.network_policy import NetworkPolicy
 
 
 @contextlib.asynccontextmanager
@@ -31,21 +27,14 @@ async def declared_pool(link: Link, count: int, seed: int) -> AsyncIterator[Pool
             await link.declare(tabs.spec)
             yield tabs
         return
-    pool = SimulatorPool(link.config, count, seed, link.meter)
-    try:
-        await pool.open()
+    async with SimulatorPool(link.config, count, seed, link.meter) as pool:
         await link.declare(pool.spec)
         yield pool
-    finally:
-        await pool.close()
 
 
-async def network_policy_type() -> "type[NetworkPolicy]":
-    """Importing torch takes seconds, so it happens after joining, and beside the heartbeats."""
+async def load_torch() -> None:
+    """Importing it takes seconds, so that happens after joining, and beside the heartbeats."""
     await asyncio.to_thread(importlib.import_module, "rollcast.actors.network_policy")
     import torch
 
-    from rollcast.actors.network_policy import NetworkPolicy
-
     torch.set_num_threads(1)  # here, on the thread that acts, since OpenMP keeps this by thread
-    return NetworkPolicy

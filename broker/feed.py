@@ -174,5 +174,6 @@ def _layouts(half: HalfName, outcome: Outcome) -> dict[tuple[HalfName, str], obj
         "weights": outcome.weights,
         "snapshot": outcome.snapshot,
         "artefact": outcome.artefact.tensors if outcome.artefact else None,
+        "published critic": outcome.artefact.critic if outcome.artefact else None,
     }
     return {(half, what): _layout(each) for what, each in parts.items() if each is not None}

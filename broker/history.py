@@ -11,7 +11,7 @@ from rollcast.shared.config.schema import LogSettings
 from rollcast.shared.league import Result
 from rollcast.shared.logs import LogFile
 from rollcast.shared.metrics import METRICS, Reading
-from rollcast.shared.rows import MAX_FIGURES, Episode, mean_figures
+from rollcast.shared.rows import MAX_FIGURES, SUCCESS, Episode, mean_figures
 from rollcast.shared.status import Evaluation
 
 _RECENT_EPISODES = 10
@@ -41,6 +41,7 @@ class History:
         self._figures: set[str] = set()  # the first names to come, which bounds their series
         self.recent: dict[str, deque[Episode]] = {}
         self.wins: dict[str, deque[bool]] = {}
+        self.goals: dict[str, deque[bool]] = {}
 
     def episodes(self, seconds: float, env_steps: int, actor: str, episodes: list[Episode]) -> None:
         rows: list[dict[str, Cell]] = []
@@ -57,6 +58,9 @@ class History:
             if episode.ending != "interrupted":
                 recent = self.recent.setdefault(episode.policy, deque(maxlen=_RECENT_EPISODES))
                 recent.append(episode)
+                if SUCCESS in episode.figures:
+                    goals = self.goals.setdefault(episode.policy, deque(maxlen=_RECENT_GAMES))
+                    goals.append(bool(episode.figures[SUCCESS]))
                 new = (name for name in episode.figures if name not in self._figures)
                 self._figures.update(islice(new, MAX_FIGURES - len(self._figures)))
         self._episodes.append(rows)

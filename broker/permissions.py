@@ -15,6 +15,7 @@ OPEN: dict[type[wire.Message], tuple[Holder, ...]] = {
     wire.Hello: ("actor", "learner"),
     wire.AskStatus: ("actor", "learner", "operator"),
     wire.AskProfile: ("actor", "learner", "operator"),
+    wire.FetchPolicies: ("actor", "learner", "operator"),
     wire.Control: ("operator",),
     wire.ResetProfile: ("operator",),
     wire.Scale: ("operator",),
@@ -27,7 +28,6 @@ MEMBERS_ONLY: dict[type[wire.Message], tuple[Role, ...]] = {
     wire.Goodbye: _MEMBERS,
     wire.AskCredit: ("actor",),
     wire.Push: ("actor",),
-    wire.FetchPolicies: ("actor",),
     wire.AskLeague: ROLES["actor"],
     wire.AskEvaluation: ROLES["actor"],  # an actor with browser tabs lends one to evaluations
     wire.Scores: ROLES["actor"],

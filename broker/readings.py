@@ -88,6 +88,8 @@ def _of_policy(run: Run, policy: str, status: Status) -> Iterator[Reading]:
         "evaluation_win_rate": own.evaluation.win_rate if own.evaluation else None,
     }
     yield from (Reading(name, value) for name, value in recent.items() if value is not None)
+    if goals := run.history.goals.get(policy):
+        yield Reading("goal_rate", sum(goals) / len(goals))
     if policy in run.history.recent:
         yield from _labelled("episode_figure", run.history.recent_figures(policy))
     if evaluation := run.ledger.tally.evaluations.get(policy):

@@ -39,14 +39,6 @@ def answer(
             run.append(member, request.chunk, now)
             return wire.Done()
 
-        case wire.FetchPolicies():
-            newer = {
-                name: artefact
-                for name, artefact in run.published().items()
-                if artefact.version != request.have.get(name, 0)
-            }
-            return wire.Policies(artefacts=newer)
-
         case wire.AskLeague():
             past = run.league.draw_past() if request.wants_past else None
             return wire.League(course=run.league.course(), past=past)

@@ -103,6 +103,10 @@ class Switchboard:
                 return self._greet(peer, member, request, now)
             case wire.AskStatus():
                 return wire.StatusReport(status=self.status())
+            case wire.FetchPolicies():
+                published, have = self._run.published().items(), request.have
+                newer = {name: own for name, own in published if own.version != have.get(name, 0)}
+                return wire.Policies(artefacts=newer)
             case wire.Control():
                 self._obey(request, now)
                 return wire.StatusReport(status=self.status())

@@ -8,7 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from rollcast.emulators import simulator
 from rollcast.emulators.pool import Event, Move, Picture
@@ -135,6 +135,17 @@ class SimulatorPool:
         self._replacements = 0
         self._failures = 0
         self._has_stepped = False
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self.open()
+        except BaseException:
+            await self.close()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
 
     async def open(self) -> None:
         opened = await self._start()

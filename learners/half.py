@@ -41,3 +41,7 @@ class Half(nn.Module, ABC):
     def publish(self) -> Tensors | None:
         """The tensors of an artefact, if this is the half that actors run."""
         return None
+
+    def publish_critic(self) -> Tensors | None:
+        """The Q-functions that judged that policy, if there are any."""
+        return None

@@ -9,12 +9,12 @@ from rollcast.learners.half import Half, Lesson
 from rollcast.learners.material import Batch
 from rollcast.learners.off_policy.critic import TwinCriticHalf
 from rollcast.learners.off_policy.policy import HeadHalf
-from rollcast.learners.off_policy.twins import Sight, TwinCritic
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import Td3Settings
 from rollcast.shared.networks.head import DeterministicHead
 from rollcast.shared.networks.layers import soft_update
 from rollcast.shared.networks.policy import PolicyNetwork
+from rollcast.shared.networks.twins import Sight, TwinCritic
 from rollcast.shared.records import HalfName
 
 

@@ -44,6 +44,7 @@ class Trainer:
     ) -> None:
         self._policy, self._name = policy, name
         self._loss_limit = config.algo.loss_limit
+        self._is_shielded = config.calf.is_on
         self._meter = meter
         self._blueprint = blueprint_for(config.algo, spec)
         self._unpacker = Unpacker(config, self._blueprint, device)
@@ -93,16 +94,19 @@ class Trainer:
         if verdict != Verdict.CARRY_ON:
             self._fall_back(verdict)
             weights = self.half.share()
-        artefact = None
-        if (tensors := self.half.publish()) is not None:
-            artefact = Artefact(version=bundle.number, blueprint=self._blueprint, tensors=tensors)
         return Outcome(
             updates=sum(lesson.applied),
             weights=weights,
-            artefact=artefact,
+            artefact=self._artefact(bundle.number),
             errors=self._safe_errors(lesson),
             snapshot=self._last_good() if bundle.wants_snapshot else None,
         )
+
+    def _artefact(self, version: int) -> Artefact | None:
+        if (tensors := self.half.publish()) is None:
+            return None
+        critic = self.half.publish_critic() if self._is_shielded else None
+        return Artefact(version=version, blueprint=self._blueprint, tensors=tensors, critic=critic)
 
     def _last_good(self) -> Tensors:
         """The present state, unless its updates are being skipped."""

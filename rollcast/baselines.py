@@ -1,14 +1,32 @@
-"""Rules to measure a policy against, to play against, or to record demonstrations from."""
+"""Rules to measure a policy against, to play against, to fall back on, or to record from."""
 
 import math
 from collections.abc import Mapping
 
 import numpy as np
 
+from rollcast.emulators.worlds.controllers import (
+    PendulumSwingUp,
+    PointMassPD,
+    pendulum_distance,
+    pendulum_is_upright,
+    point_mass_distance,
+)
 from rollcast.emulators.worlds.tanks.bots import EasyTank, HardTank, MediumTank, StaticTank
 from rollcast.shared.records import Array
 
-__all__ = ["EasyTank", "HardTank", "HillClimb", "MediumTank", "StaticTank"]
+__all__ = [
+    "EasyTank",
+    "HardTank",
+    "HillClimb",
+    "MediumTank",
+    "PendulumSwingUp",
+    "PointMassPD",
+    "StaticTank",
+    "pendulum_distance",
+    "pendulum_is_upright",
+    "point_mass_distance",
+]
 
 _NOTHING, _GAS, _BRAKE = range(3)
 _FUEL, _IDLE, _IDLE_UNIT = 0, 5, 10  # in the profiles' `observation.signals`

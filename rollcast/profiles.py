@@ -10,9 +10,13 @@ from rollcast.summary import aligned
 _HEADING = ("MEMBER", "PHASE", "CALLS", "MIN", "MEAN", "MAX", "MOVING AVERAGE", "SHARE")
 
 
-def as_text(profile: Profile, top: int) -> str:
+def work_of(profile: Profile) -> list[PhaseProfile]:
     """Waiting is left out, since the longest waits are those of the quickest roles."""
-    work = [row for row in profile.phases if not is_waiting(row.phase)]
+    return [row for row in profile.phases if not is_waiting(row.phase)]
+
+
+def as_text(profile: Profile, top: int) -> str:
+    work = work_of(profile)
     if not work:
         return f"Nothing has been timed yet. Roles report every {REPORT_SECONDS:g} seconds."
     rows = [
@@ -20,10 +24,10 @@ def as_text(profile: Profile, top: int) -> str:
             row.member,
             row.phase,
             f"{row.calls:,}",
-            _duration(row.min_seconds),
-            _duration(row.mean_seconds),
-            _duration(row.max_seconds),
-            _duration(row.moving_average_seconds),
+            duration(row.min_seconds),
+            duration(row.mean_seconds),
+            duration(row.max_seconds),
+            duration(row.moving_average_seconds),
             f"{row.share:.1%}",
         )
         for row in work[:top]
@@ -40,7 +44,7 @@ def write_csv(profile: Profile, path: Path) -> None:
         raise UserError(f"--csv: cannot write {path}: {error.strerror}.") from None
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds >= 1:
         return f"{seconds:,.2f} s"
     return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-4 else f"{seconds * 1e6:.0f} µs"

@@ -10,6 +10,7 @@ from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.broker.storage.store import Store
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config.algo_settings import OffPolicySettings
+from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError
 from rollcast.shared.spaces import ActionCodec, ObservationCodec
 from rollcast.shared.spec import DEFAULT_POLICY
@@ -24,17 +25,29 @@ _THE_SLOT = np.zeros(1, np.int64)
 class TrainedPolicy:
     """Acts in one environment, taking and giving that environment's own values."""
 
-    def __init__(self, artefact: Artefact) -> None:
+    def __init__(self, artefact: Artefact, config: Config | None = None) -> None:
+        """It is shielded as the policy's config says."""
         from rollcast.actors.network_policy import NetworkPolicy  # brings in torch
+        from rollcast.actors.shield.policy import Shield
+        from rollcast.actors.trained import require_critic
 
-        self._policy = NetworkPolicy(artefact)
+        self._random = np.random.default_rng()
+        self._network = NetworkPolicy(artefact)
+        self._shield = None
+        if config and config.calf.is_on:
+            require_critic(artefact, config)
+            self._shield = Shield(config, artefact.blueprint.spec, self._random, relaxes=False)
+            self._shield.guard(self._network, self._shield.critic_of(artefact))
+        self._policy = self._shield or self._network
         self._codec = ObservationCodec(artefact.blueprint.spec.observation)
         self._actions = ActionCodec(artefact.blueprint.spec.action)
-        self._random = np.random.default_rng()
+        self.reset()
 
     def act(self, observation: Any, *, deterministic: bool = True) -> Any:
-        """The most likely action, or a sampled one."""
-        self._policy.random = None if deterministic else self._random
+        """The most likely action, or a sampled one. A shield relaxes only for a sampled one."""
+        self._network.random = None if deterministic else self._random
+        if self._shield:
+            self._shield.relaxes = not deterministic
         decision = self._policy.act(_THE_SLOT, self._codec.flatten(observation))
         return self._actions.own(decision.actions[0])
 
@@ -44,10 +57,20 @@ class TrainedPolicy:
 
 
 def load_policy(
-    run_dir: str | Path, policy: str = DEFAULT_POLICY, *, checkpoint: Which = "latest"
+    run_dir: str | Path,
+    policy: str = DEFAULT_POLICY,
+    *,
+    checkpoint: Which = "latest",
+    bare: bool = False,
 ) -> TrainedPolicy:
-    """A run's policy: from its latest checkpoint, or the one that evaluated best."""
-    return TrainedPolicy(named(RunDirectory.existing(run_dir).artefacts(checkpoint), policy))
+    """A run's policy: from its latest checkpoint, or the one that evaluated best.
+
+    If the run has a shield, the policy acts under it, unless it is asked for `bare`.
+    """
+    directory = RunDirectory.existing(run_dir)
+    artefacts = directory.artefacts(checkpoint)
+    policy = named({name: name for name in artefacts}, policy)
+    return TrainedPolicy(artefacts[policy], None if bare else directory.config().of(policy))
 
 
 def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, Any]:

@@ -30,9 +30,12 @@ _NOT_IN_DIGEST = {"steps", "actors.count", "env.id", "algo.name", "seed"}
 _NOT_IN_DIGEST |= {key for key in layers.KEYS if key.startswith("android.")} - {"android.profile"}
 _NOT_IN_DIGEST |= set(browser.CONNECTION_KEYS)
 
-_CODE_KEY = re.compile(r"env\.id|(policies\.[^.]+\.)?algo\.encoder|policies\.[^.]+\.player")
+_CODE_KEY = re.compile(
+    r"env\.id|calf\.(nominal|distance|goal)|(policies\.[^.]+\.)?algo\.encoder"
+    r"|policies\.[^.]+\.player"
+)
 _PATH_KEYS = ("init.policy", "demos.path", "android.scrcpy_server")
-_OF_THE_GAME = ("env.", "android.", "browser.", "policies.", "curriculum.", "eval.stage")
+_OF_THE_GAME = ("env.", "android.", "browser.", "policies.", "curriculum.", "calf.", "eval.stage")
 
 
 @dataclass(frozen=True)

@@ -26,3 +26,4 @@ class Artefact(Record):
     version: Count
     blueprint: Blueprint
     tensors: Tensors
+    critic: Tensors | None = None  # the twin Q-functions, in a run with a shield

@@ -42,8 +42,9 @@ class Meter:
             return
         keys = [(name, policy, label) for label in metric.values]
         if metric.kind == "histogram":
-            within = np.searchsorted(np.sort(values, None), np.array(metric.values, float), "right")
-            values = within + [self._values.get(key, 0) for key in keys]
+            values = np.searchsorted(np.sort(values, None), np.array(metric.values, float), "right")
+        if metric.kind != "gauge":
+            values = values + [self._values.get(key, 0) for key in keys]
         self._values.update(dict(zip(keys, values.tolist(), strict=False)))
 
     def keep_only(self, policies: Collection[str]) -> None:

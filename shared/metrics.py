@@ -38,6 +38,8 @@ def _counter(text: str, label: str | None = None, values: tuple[str, ...] = ()) 
     return Metric("counter", text, label, values)
 
 
+SHIELD_MODES = ("certified", "relaxed", "fallback")
+
 _TWINS = ("0", "1")
 _DIMENSIONS = tuple(map(str, range(16)))
 _UNIT_BUCKETS = (*(f"{tenths / 10:.1f}" for tenths in range(-8, 11, 2)), "+Inf")
@@ -89,6 +91,7 @@ POLICY_METRICS = {
     "episode_return": _gauge("Mean return of recent training episodes."),
     "episode_length": _gauge("Mean length of recent training episodes: an agent's survival time."),
     "win_rate": _gauge("Share of recent training games that were won; a draw is not."),
+    "goal_rate": _gauge("Share of the last 100 training episodes that ended at the goal."),
     "episode_figure": _gauge("Mean of a number in recent episodes' last info.", "figure"),
     "evaluation_return": _gauge("Mean return in the latest evaluation."),
     "evaluation_return_std": _gauge("Standard deviation of the latest evaluation's returns."),
@@ -130,6 +133,10 @@ MEMBER_METRICS = {
     "env_restarts": _counter("Environments that this actor has replaced."),
     "env_cpu_seconds": _counter("CPU time that the process with the environments has used."),
     "env_resident_memory_bytes": _gauge("Memory that the process with the environments holds."),
+    "shield_steps": _counter(
+        "Steps that the shield has decided in each way.", "mode", SHIELD_MODES
+    ),
+    "shield_certificate": _gauge("Mean certificate of the episodes under way, in reward units."),
     # Learners
     "skipped_updates": _counter("Updates left out because their loss was dangerous."),
     "snapshot_restores": _counter("Returns to the last good snapshot."),

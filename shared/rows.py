@@ -17,6 +17,7 @@ from rollcast.shared.records import Array, Count, Name, Record
 from rollcast.shared.spec import PolicySpec
 
 MAX_FIGURES = 64  # of an episode's `info`
+SUCCESS = "is_success"  # the figure that says whether an episode ended at the goal
 _FLOAT32_MAX = np.finfo(np.float32).max
 
 

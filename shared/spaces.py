@@ -150,6 +150,11 @@ class ObservationCodec:
         """Named arrays, in dicts and tuples as the space has them."""
         return _nested(self._space, (), flat)
 
+    def own(self, flat: Array) -> list[Any]:
+        """Each entry of a structured array, as a new value of the environment's own form."""
+        copies = {name: flat[name].copy() for name in self.leaves}
+        return [self.nest({name: own[i] for name, own in copies.items()}) for i in range(len(flat))]
+
 
 def _nested(space: Space, path: Path, flat: Mapping[str, Any]) -> Any:
     if isinstance(space, Leaf):

@@ -1,11 +1,13 @@
 """Imports what a user names by `package.module:name` or `path/to/file.py:name`."""
 
+import contextlib
 import difflib
 import importlib
 import importlib.util
 import socket
 import sys
-from collections.abc import Callable, Iterable
+import traceback
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -34,6 +36,18 @@ def member(found: ModuleType, name: str, key: str) -> Callable[..., Any]:
     offered = [each for each, value in vars(found).items() if callable(value)]
     advice = suggest(name, offered) or "Name a class or a function."
     raise UserError(f"{key}: {found.__file__} has nothing called {name!r}. {advice}")
+
+
+@contextlib.contextmanager
+def blamed(path: str, key: str) -> Iterator[None]:
+    """Around calls of what `find` found, whose failure is the user's to mend."""
+    try:
+        yield
+    except Exception as error:
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        raise UserError(
+            f"{key}: {path} raised {error!r} ({where.filename}:{where.lineno})."
+        ) from None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,11 +1,13 @@
 import contextlib
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 from tests.devices import Rack
-from tests.lab import Lab
+from tests.lab import Lab, require
 from tests.namespaces import namespace
 
 settings.register_profile(
@@ -20,11 +22,29 @@ settings.load_profile("seeded")
 # So that no adb server which a test starts looks for devices of its own.
 os.environ |= dict.fromkeys(("ADB_MDNS", "ADB_EMU", "ADB_USB"), "0")
 
+CHROMIUM_FLAGS = [
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
 
 @pytest.fixture
 def lab(tmp_path):
     with Lab(tmp_path) as lab:
         yield lab
+
+
+@pytest.fixture
+def chromium():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(path, "the program chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
+        yield browser
+        browser.close()
 
 
 @pytest.fixture

@@ -24,6 +24,12 @@ def register() -> None:
 
 def _with_gymnasium(gymnasium: ModuleType) -> None:
     gymnasium.register("rollcast/HillClimb-v0", "rollcast.emulators.worlds.hillclimb.env:HillClimb")
+    gymnasium.register(
+        "rollcast/PointMass-v0",
+        "rollcast.emulators.worlds.point_mass:PointMass",
+        vector_entry_point="rollcast.emulators.worlds.point_mass:PointMasses",
+        max_episode_steps=200,
+    )
 
 
 def _with_pettingzoo(pettingzoo: ModuleType) -> None:

@@ -19,7 +19,7 @@ from rollcast.shared.spec import STATE
 
 class WorldBatch:
     def __init__(self, config: Config, count: int, sample: WorldEnv) -> None:
-        self._world = world = sample.world_type(count)
+        self.world = world = sample.world_type(count)
         self._metadata = sample.metadata
         self._stages = [sample.settings_from(each) for each in arguments_by_stage(config)]
         taken = sorted({seat for stage in self._stages for seat in world.seats_under(stage)})
@@ -42,7 +42,7 @@ class WorldBatch:
         return self._begin(range(len(self._actions)), course)
 
     def step(self, moves: Sequence[Move], course: Course) -> list[Event]:
-        world = self._world
+        world = self.world
         for slots, actions in moves:
             self._actions.reshape(self.size, -1)[slots] = actions
         world.step(self._actions, course.progress)
@@ -53,7 +53,7 @@ class WorldBatch:
         return events
 
     def render(self) -> tuple[Any, Mapping[str, Any]]:
-        return self._world.draw(0), self._metadata
+        return self.world.draw(0), self._metadata
 
     def close(self) -> None:
         pass
@@ -62,12 +62,12 @@ class WorldBatch:
         begun = []
         for place in places:
             stage = draw_stage(course, len(self._stages), self._random)
-            self._world.begin(place, self._stages[stage], self._random)
+            self.world.begin(place, self._stages[stage], self._random)
             begun.append(Begun(place=place, stage=stage))
-        return [*begun, *self._timesteps(self._world.kinds == FIRST)]
+        return [*begun, *self._timesteps(self.world.kinds == FIRST)]
 
     def _timesteps(self, wanted: Array) -> list[Timesteps]:
-        world, found = self._world, []
+        world, found = self.world, []
         for side, (is_own, dtype) in self._sides.items():
             games, seats = np.nonzero(wanted & is_own)
             if not games.size:

@@ -9,12 +9,20 @@ from torch import Tensor, nn
 from rollcast.learners.half import Half, Lesson
 from rollcast.learners.material import Batch, Material
 from rollcast.learners.off_policy.fit import Fit
-from rollcast.learners.off_policy.twins import TwinCritic, critic_loss
 from rollcast.learners.optimizer import GuardedAdam
 from rollcast.shared.config.algo_settings import OffPolicySettings
 from rollcast.shared.networks.layers import load_weights, soft_update, weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
+from rollcast.shared.networks.twins import TwinCritic
 from rollcast.shared.records import Tensors
+
+
+def critic_loss(*, q_t: Tensor, target_t: Tensor, importance: Tensor | None = None) -> Tensor:
+    """Half the squared TD error, averaged over the batch and summed over the twins."""
+    squared = (q_t - target_t.detach()).square()
+    if importance is not None:
+        squared = importance * squared
+    return 0.5 * squared.mean(dim=1).sum()
 
 
 class TwinCriticHalf(Half):

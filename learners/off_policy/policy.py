@@ -7,12 +7,12 @@ from torch import Tensor, nn
 
 from rollcast.learners.half import Half, Lesson
 from rollcast.learners.material import Material
-from rollcast.learners.off_policy.twins import Sight, TwinCritic
 from rollcast.learners.optimizer import GuardedAdam
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import OffPolicySettings
 from rollcast.shared.networks.layers import load_weights, soft_update, weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
+from rollcast.shared.networks.twins import Sight, TwinCritic
 from rollcast.shared.records import Tensors
 
 
@@ -71,6 +71,9 @@ class HeadHalf(Half):
 
     def publish(self) -> Tensors:
         return weights_of(self.published)
+
+    def publish_critic(self) -> Tensors:
+        return weights_of(self.critic)
 
     @property
     def _head(self) -> nn.Module:

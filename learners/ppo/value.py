@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from rollcast.learners.overview import Overview
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.bundle import Moments
 from rollcast.shared.networks.encoders import build_encoder
 from rollcast.shared.networks.layers import Observation, mlp
+from rollcast.shared.networks.overview import Overview
 
 _RESCALE_RATE = 0.2  # for each rollout
 _SMALLEST_SCALE = 1e-2

@@ -7,12 +7,12 @@ from rollcast.learners.half import Lesson
 from rollcast.learners.material import Batch
 from rollcast.learners.off_policy.critic import TwinCriticHalf
 from rollcast.learners.off_policy.policy import HeadHalf
-from rollcast.learners.off_policy.twins import Sight, TwinCritic
 from rollcast.learners.optimizer import GuardedAdam
 from rollcast.learners.sac import losses
 from rollcast.learners.sac.networks import SoftPolicy
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import SacSettings
+from rollcast.shared.networks.twins import Sight, TwinCritic
 
 
 class CriticHalf(TwinCriticHalf):

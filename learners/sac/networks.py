@@ -6,11 +6,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rollcast.learners.off_policy.twins import TwinCritic
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import SacSettings
 from rollcast.shared.networks.gaussian import GaussianHead
 from rollcast.shared.networks.policy import HEADS
+from rollcast.shared.networks.twins import TwinCritic
 
 # Of log n. At the 0.98 of arXiv 1910.07207, a policy that prefers any action is below its target.
 _DISCRETE_ENTROPY_SHARE = 0.5

@@ -18,6 +18,7 @@ app = typer.Typer(
 app.command()(training.train)
 app.command()(inspecting.status)
 app.command()(inspecting.profile)
+app.command()(inspecting.view)
 app.command("eval")(policies.evaluate)
 app.command()(policies.record)
 app.command()(policies.pretrain)

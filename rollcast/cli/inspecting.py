@@ -1,11 +1,19 @@
 """The commands that look at a run."""
 
+from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from rollcast.cli.options import Json, OrBroker, RoleKeys, Run
+
+
+class Preset(StrEnum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
 
 
 def status(
@@ -38,6 +46,27 @@ def profile(
     if reset:  # only now, so that a file that cannot be written loses nothing
         run_loop(control.reset_profile(run_dir, broker, keys))
     print(found.model_dump_json(indent=2) if as_json else profiles.as_text(found, top))
+
+
+def view(
+    run_dir: Annotated[Path, Argument(metavar="RUN_DIR", help="The run directory.")],
+    port: Annotated[
+        int, Option(metavar="N", min=0, max=64_000, help="On loopback; or the next that is free.")
+    ] = 8080,
+    preset: Annotated[
+        Preset, Option(case_sensitive=False, help="How much of a shielded run is drawn.")
+    ] = Preset.MEDIUM,
+    keys: RoleKeys = None,
+) -> None:
+    """Watch a run's policy in a browser, whether the run is live or over."""
+    from rollcast.broker.storage.run_directory import RunDirectory
+    from rollcast.shared.errors import extra
+    from rollcast.shared.lifecycle import run_role
+
+    directory = RunDirectory.existing(run_dir)
+    with extra("ui", "`rollcast view`"):
+        from rollcast.view import viewer
+    run_role(partial(viewer.view, directory, keys, port, preset.value))
 
 
 def compare(

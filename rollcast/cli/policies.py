@@ -14,6 +14,11 @@ from typer import Argument, Option
 from rollcast.cli.options import Algo, Assignments, Device, Env, Json, OnDevice, Seed, Source
 from rollcast.shared.errors import UserError
 
+_UNSHIELDED = (
+    "This is the bare policy. The run's CALF shield is left out, and so is its guarantee. "
+    "`rollcast.load_policy` runs the policy shielded."
+)
+
 
 class Checkpoint(StrEnum):
     LATEST = "latest"
@@ -52,6 +57,7 @@ def evaluate(
             help="Have a side played by random, a script, or POLICY[@past|@best|@STEP|@RUN_DIR].",
         ),
     ] = None,
+    bare: Annotated[bool, Option("--bare", help="Leave out the run's CALF shield.")] = False,
     video: Annotated[Path | None, Option(metavar="FILE", help="Film it: MP4, WebM or GIF.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -61,13 +67,12 @@ def evaluate(
     from rollcast.shared.lifecycle import run_loop
 
     overrides = [*(assignments or ()), *([f"eval.stage={json.dumps(stage)}"] if stage else [])]
+    overrides += ['calf.nominal=""'] if bare else []
     fixture = Fixture.of(source, env, overrides, checkpoint.value, scripted, plays or ())
     score = run_loop(evaluation.evaluate(fixture, episodes, seed, video))
-    print(
-        score.model_dump_json()
-        if as_json
-        else score.as_text("scripted" if scripted else checkpoint)
-    )
+    manner = "bare " if bare else "shielded " if fixture.venue.config.calf.is_on else ""
+    player = "scripted" if scripted else f"{manner}{checkpoint}"
+    print(score.model_dump_json() if as_json else score.as_text(player))
 
 
 def record(
@@ -144,12 +149,16 @@ def export(
     from rollcast.results import named
     from rollcast.shared.errors import extra
 
-    artefact = named(RunDirectory.existing(run_dir).artefacts(checkpoint.value), policy)
+    directory = RunDirectory.existing(run_dir)
+    artefact = named(directory.artefacts(checkpoint.value), policy)
+    warning = _UNSHIELDED if directory.config().calf.is_on else ""
     with extra("onnx", "`rollcast export`"):
         from rollcast.offline.export import export as write
-    inputs = write(artefact, onnx)
+    inputs = write(artefact, onnx, warning)
     print(f"Wrote {onnx}. Its output is `action`, and its inputs are:")
     for name, example in inputs.items():
         print(f"  {name}: {example.dtype} [{', '.join(map(str, ['batch', *example.shape[1:]]))}]")
     if (frames := artefact.blueprint.spec.frames) > 1:
         print(f"A stacked input's second axis is its last {frames} frames, the newest last.")
+    if warning:
+        print(f"Warning: {warning}", file=sys.stderr)

@@ -8,6 +8,7 @@ from statistics import fmean, pstdev
 from typing import Any
 
 from rollcast.actors.match import Match
+from rollcast.actors.measure import goals_of
 from rollcast.actors.scoring import play
 from rollcast.offline.fixture import Fixture
 from rollcast.shared.errors import extra
@@ -137,6 +138,7 @@ async def evaluate(fixture: Fixture, games: int, seed: int, video: Path | None) 
             seed=seed,
             max_steps=fixture.venue.config.eval.max_episode_steps,
             cast=cast,
+            goals=goals_of(fixture.venue.config, pool.spec),
             after_step=film if video else None,
         )
     return Score.of(played, pool.spec)

@@ -48,8 +48,8 @@ class Agent(nn.Module):
         return actions.to(self._dtype).reshape(-1, *self._space.shape)
 
 
-def export(artefact: Artefact, path: Path) -> dict[str, Array]:
-    """Returns an example of each input, whose first axis is the batch."""
+def export(artefact: Artefact, path: Path, warning: str = "") -> dict[str, Array]:
+    """Returns an example of each input, whose first axis is the batch. The file has the warning."""
     spec = artefact.blueprint.spec
     examples = {
         plain_name_of(keys): np.zeros(2, spec.seen[name_of(keys)].field)
@@ -74,5 +74,6 @@ def export(artefact: Artefact, path: Path) -> dict[str, Array]:
                 f"torch cannot export the encoder {artefact.blueprint.encoder}: {cause}"
             ) from None
         assert program
+        program.model.doc_string = warning or None
         draft.write_bytes(program.model_proto.SerializeToString())
     return examples

@@ -13,7 +13,8 @@ from rollcast.actors.opponents import Opponents, evaluation_cast
 from rollcast.actors.policies import Policy
 from rollcast.actors.rollout import Cast
 from rollcast.actors.scripted import scripted
-from rollcast.actors.startup import network_policy_type
+from rollcast.actors.startup import load_torch
+from rollcast.actors.trained import require_critic, trained
 from rollcast.broker.admission import game_for
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.environments import game_of, tabs_of
@@ -73,12 +74,8 @@ class Venue:
             # One agent plays in one environment, so that a seed's episodes are those of a loop.
             has_sides = bool(config.policies or config.curriculum.stages)
             count = min(places, config.actors.envs) if has_sides else 1
-            pool = SimulatorPool(config, count, seed, Meter(), renders=renders)
-            try:
-                await pool.open()
+            async with SimulatorPool(config, count, seed, Meter(), renders=renders) as pool:
                 yield pool
-            finally:
-                await pool.close()
 
 
 class Lineup(NamedTuple):
@@ -127,7 +124,9 @@ class Fixture:
                 cast = evaluation_cast(config, policies) | dict(self.guests)
                 guests.require_players(cast, pool.spec, policies)
                 opponents = Opponents([cast], pool.spec, policies, random)
-                opponents.stored = await guests.stored(cast, pool.spec, self.venue.run)
+                opponents.stored = await guests.stored(
+                    cast, pool.spec, self.venue.run, config, random
+                )
                 pool.steer(Course.only(config.eval_stage))
                 yield Lineup(pool, policies, lambda stage: opponents.cast(0))
 
@@ -141,9 +140,9 @@ class Fixture:
             return {}
         if difference := spec.misfit({n: each.blueprint.spec for n, each in self.policies.items()}):
             raise UserError(f"The environment does not match this run: {difference}.")
-        network_policy = await network_policy_type()
-        return {
-            name: network_policy(artefact)
-            for name, artefact in self.policies.items()
-            if name in spec.policies
-        }
+        await load_torch()
+        config = self.venue.config
+        playing = {name: own for name, own in self.policies.items() if name in spec.policies}
+        for artefact in playing.values():
+            require_critic(artefact, config)
+        return {name: trained(own, config.of(name), random) for name, own in playing.items()}

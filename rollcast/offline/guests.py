@@ -2,11 +2,15 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
+
 from rollcast.actors.policies import Policy
-from rollcast.actors.startup import network_policy_type
+from rollcast.actors.startup import load_torch
+from rollcast.actors.trained import trained
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.results import named
 from rollcast.shared.artefact import Artefact
+from rollcast.shared.config.schema import Config
 from rollcast.shared.config.teams import PAST, Player
 from rollcast.shared.errors import UserError
 from rollcast.shared.spec import Spec
@@ -43,20 +47,31 @@ def require_players(cast: Mapping[str, Player], spec: Spec, own: Collection[str]
 
 
 async def stored(
-    cast: Mapping[str, Player], spec: Spec, run: RunDirectory | None
+    cast: Mapping[str, Player],
+    spec: Spec,
+    run: RunDirectory | None,
+    config: Config,
+    random: np.random.Generator,
 ) -> dict[Player, list[Policy]]:
+    """Another run's policy plays under that run's shield, if it has one."""
     found: dict[Player, list[Policy]] = {}
     for side, player in cast.items():
         for artefact in _artefacts(player, run) if player.when else ():
             if difference := artefact.blueprint.spec.difference(spec.sides[side]):
                 raise UserError(f"{player.name}@{player.when} cannot play {side}: {difference}.")
-            found.setdefault(player, []).append((await network_policy_type())(artefact))
+            await load_torch()
+            own = RunDirectory(player.when).config() if _is_of_another_run(player) else config
+            found.setdefault(player, []).append(trained(artefact, own.of(player.name), random))
     return found
+
+
+def _is_of_another_run(player: Player) -> bool:
+    return player.when not in (PAST, "best") and not player.when.isdecimal()
 
 
 def _artefacts(player: Player, run: RunDirectory | None) -> list[Artefact]:
     name, when = player.name, player.when
-    if when not in (PAST, "best") and not when.isdecimal():
+    if _is_of_another_run(player):
         return [named(RunDirectory.existing(when).artefacts("latest"), name)]
     if run is None:
         raise UserError(f"{name}@{when} needs a run directory. Name one.")

@@ -11,6 +11,7 @@ from rollcast.shared.config.algo_settings import AlgoSettings, OffPolicySettings
 from rollcast.shared.config.algorithms import ALGORITHMS, DEFAULT, Algorithm
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.config.browser import BrowserSettings
+from rollcast.shared.config.calf import CalfSettings
 from rollcast.shared.config.section import AnyCase, Arguments, Real, Section, Whole
 from rollcast.shared.config.teams import (
     CurriculumSettings,
@@ -124,6 +125,7 @@ class Config(Section):
     """For several agents: a table for each policy, with `agents`, `player` or its own `algo`."""
     curriculum: CurriculumSettings = CurriculumSettings()
     self_play: SelfPlaySettings = SelfPlaySettings()
+    calf: CalfSettings = CalfSettings()
     replay: ReplaySettings = ReplaySettings()
     demos: DemoSettings = DemoSettings()
     init: InitSettings = InitSettings()
@@ -185,7 +187,21 @@ class Config(Section):
         self._require_capacity()
         for name in self.policies:
             self._require_own_settings(name)
+        if self.calf.is_on:
+            self._require_a_critic_for_actors()
         return self
+
+    def _require_a_critic_for_actors(self) -> None:
+        if not isinstance(self.algo, OffPolicySettings):
+            raise ValueError(
+                f"calf.nominal: the shield needs a Q-function, and {self.algo.name} has none. "
+                'Use --algo td3 or sac, or set calf.nominal = "".'
+            )
+        if any(self.of(policy).algo.global_state for policy in ("", *self.policies)):
+            raise ValueError(
+                "calf.nominal: the shield's critic sees only what the agent does. "
+                "Leave out algo.global_state."
+            )
 
     def _require_own_settings(self, policy: str) -> None:
         prefix, known = f"policies.{policy}.algo", type(self.algo).model_fields

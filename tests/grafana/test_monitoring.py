@@ -105,6 +105,7 @@ def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
     by_hand, launched = (f"127.0.0.1:{free_port()}" for _ in range(2))
     prometheus = Prometheus(lab, static=by_hand, discovered=launched)
     duel = {"eval.interval": 50, "self_play.interval": 50, "replay.prioritized": True}
+    duel |= {"calf.nominal": f"{GAMES}:far_off", "calf.goal": f"{GAMES}:exact"}
 
     def actors(run):
         found = prometheus.now(f'rollcast_cpu_seconds_total{{instance="{run}", role="actor"}}')

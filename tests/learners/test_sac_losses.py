@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch import tensor
 
+from rollcast.learners.off_policy.critic import critic_loss
 from rollcast.learners.off_policy.fit import Fit
-from rollcast.learners.off_policy.twins import critic_loss
 from rollcast.learners.sac import losses
 
 

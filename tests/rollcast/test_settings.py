@@ -36,7 +36,8 @@ def test_an_environment_file_is_found_beside_its_config(tmp_path):
 
 @pytest.mark.parametrize("name", recipes.available())
 def test_each_recipe_is_a_valid_config_for_its_own_environment(name):
-    assert name.partition("-")[0] in request(name.upper()).config().title.lower()
+    word = name.removeprefix("calf-").partition("-")[0]
+    assert word in request(name.upper()).config().title.lower()
 
 
 def test_a_key_of_ppo_is_taken_only_where_ppo_is_named_or_is_the_default(tmp_path):

@@ -14,12 +14,28 @@ BLOCK = 15  # pixels
 _FINE = 2  # drawn this much larger, for smooth edges
 _LOW, _HIGH, _WALL = np.array([(38, 84, 58), (170, 200, 120), (58, 56, 66)])
 _HIGHEST_GROUND = 9
-_SEEKER, _HIDER, _CAUGHT, _CONE = "#ff5a45", "#58b8ff", "#8a8f98", (255, 235, 150, 70)
+_SEEKER, _HIDER, _CAUGHT = (255, 90, 69), (88, 184, 255), (138, 143, 152)
+_CONE = (255, 235, 150, 70)
+
+
+def ground_colours(heights: Array, is_wall: Array) -> Array:
+    colours: Array = _LOW + (_HIGH - _LOW) * (heights[..., None] / _HIGHEST_GROUND).clip(0, 1)
+    colours[is_wall] = _WALL
+    return colours
+
+
+def body_colour(seat: int, is_caught: bool) -> tuple[int, int, int]:
+    return _SEEKER if seat == rules.SEEKER else _CAUGHT if is_caught else _HIDER
+
+
+def caption(steps: int) -> str:
+    is_hiding = steps < rules.COUNTDOWN_STEPS
+    left = ((rules.COUNTDOWN_STEPS if is_hiding else rules.STEPS) - steps) * rules.STEP
+    return f"{'Hide' if is_hiding else 'Seek'}: {left:.0f} s"
 
 
 def draw(heights: Array, is_wall: Array, bodies: Array, rays: Array, steps: int) -> Array:
-    colours = _LOW + (_HIGH - _LOW) * (heights[..., None] / _HIGHEST_GROUND).clip(0, 1)
-    colours[is_wall] = _WALL
+    colours = ground_colours(heights, is_wall)
     scale = _FINE * BLOCK
     image = Image.fromarray(colours.transpose(1, 0, 2).astype(np.uint8))
     image = image.resize((scale * rules.SIZE,) * 2, Image.Resampling.NEAREST)
@@ -30,14 +46,11 @@ def draw(heights: Array, is_wall: Array, bodies: Array, rays: Array, steps: int)
     ends = places[rules.SEEKER] + lengths * np.exp(1j * (seeker["yaw"] + RAY_ANGLES))
     pen.polygon([(at.real, at.imag) for at in (places[rules.SEEKER], *ends)], _CONE)
     for seat, (at, body) in enumerate(zip(places, bodies, strict=True)):
-        colour = _SEEKER if seat == rules.SEEKER else _CAUGHT if body["is_caught"] else _HIDER
+        colour = body_colour(seat, body["is_caught"])
         nose, radius = at + cmath.rect(0.9 * scale, body["yaw"]), 0.45 * scale
         pen.line([(at.real, at.imag), (nose.real, nose.imag)], "white", 4)
         box = (at.real - radius, at.imag - radius, at.real + radius, at.imag + radius)
         pen.ellipse(box, colour, "white", 3)
 
-    is_hiding = steps < rules.COUNTDOWN_STEPS
-    left = ((rules.COUNTDOWN_STEPS if is_hiding else rules.STEPS) - steps) * rules.STEP
-    caption = f"{'Hide' if is_hiding else 'Seek'}: {left:.0f} s"
-    pen.text((16, 10), caption, "white", font_size=30, stroke_width=2, stroke_fill="black")
+    pen.text((16, 10), caption(steps), "white", font_size=30, stroke_width=2, stroke_fill="black")
     return np.asarray(image.reduce(_FINE))

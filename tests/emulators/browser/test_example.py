@@ -1,30 +1,10 @@
 """The example page, in real Chromium."""
 
-import shutil
 from statistics import fmean
 
-import pytest
-from playwright.sync_api import Error, sync_playwright
+from playwright.sync_api import Error
 
-from tests.lab import free_port, require, until
-
-FLAGS = [
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-
-
-@pytest.fixture
-def chromium():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    require(path, "the program chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
-        yield browser
-        browser.close()
+from tests.lab import free_port, until
 
 
 def test_a_person_can_play_it_and_a_policy_learns_it_through_a_reload(lab, chromium):

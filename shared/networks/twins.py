@@ -6,11 +6,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rollcast.learners.overview import Overview
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.bundle import Moments
 from rollcast.shared.networks.encoders import build_encoder
 from rollcast.shared.networks.layers import MlpEnsemble, Observation
+from rollcast.shared.networks.overview import Overview
 
 
 class Sight(NamedTuple):
@@ -45,11 +45,3 @@ class TwinCritic(nn.Module):
         else:
             q = self.twins(torch.cat([view, action], dim=1))
         return q.squeeze(2)
-
-
-def critic_loss(*, q_t: Tensor, target_t: Tensor, importance: Tensor | None = None) -> Tensor:
-    """Half the squared TD error, averaged over the batch and summed over the twins."""
-    squared = (q_t - target_t.detach()).square()
-    if importance is not None:
-        squared = importance * squared
-    return 0.5 * squared.mean(dim=1).sum()

@@ -1,0 +1,106 @@
+"""The shield: a policy that lets another act while the critic vouches for it."""
+
+import numpy as np
+
+from rollcast.actors.frame_stack import FrameStack
+from rollcast.actors.measure import Measure
+from rollcast.actors.policies import Decision, Policy
+from rollcast.actors.scripted import scripted
+from rollcast.actors.shield import rule
+from rollcast.actors.shield.critics import Critic, Critics
+from rollcast.actors.shield.rule import Mode
+from rollcast.emulators.pool import Figures
+from rollcast.shared.artefact import Artefact
+from rollcast.shared.config.schema import Config
+from rollcast.shared.metrics import SHIELD_MODES
+from rollcast.shared.records import Array
+from rollcast.shared.spec import PolicySpec
+
+_EPISODE = np.dtype([("certificate", "f8"), ("steps", "i8", (len(Mode),))])  # steps by mode
+
+
+class Shield(Policy):
+    """Its extras are each slot's `mode` and `certificate`.
+
+    An episode that begins with no critic is the nominal policy's, and its certificate is NaN.
+    """
+
+    def __init__(
+        self, config: Config, spec: PolicySpec, random: np.random.Generator, *, relaxes: bool
+    ) -> None:
+        self.relaxes = relaxes
+        self._settings = settings = config.calf
+        self._reward_scale = config.algo.reward_scale
+        self._random = random
+        self._nominal = scripted(settings.nominal, spec, random.spawn(1)[0], "calf.nominal")
+        path = settings.distance
+        self._distance = Measure(path, spec, "calf.distance") if path else None
+        self._agent: Policy | None = None
+        self._critics = Critics()
+        self._frames = FrameStack(spec)
+        self._episodes = np.zeros(0, _EPISODE)
+
+    def guard(self, agent: Policy, critic: Critic | None) -> None:
+        """The agent proposes from now on. The critic is for later episodes."""
+        self._agent, self._critics.offered = agent, critic
+
+    def critic_of(self, artefact: Artefact) -> Critic | None:
+        from rollcast.actors.shield.network_critic import NetworkCritic  # brings in torch
+
+        weights = artefact.critic
+        return NetworkCritic(artefact.blueprint, weights, self._reward_scale) if weights else None
+
+    def act(self, slots: Array, observations: Array) -> Decision:
+        """Both policies see every step, since either may keep state."""
+        nominal = self._nominal.act(slots, observations).actions
+        proposed = self._agent.act(slots, observations).actions if self._agent else nominal
+        t = self._episodes["steps"][slots].sum(axis=1)
+        q, certificate = self._values(slots, observations, proposed, nominal, is_first=t == 0)
+
+        distance = self._distance(observations) if self._distance else None
+        certified = rule.is_certified(
+            self._settings, q=q, certificate=certificate, distance=distance
+        )
+        relaxed = np.zeros(len(slots), bool)
+        if self.relaxes:
+            draw = self._random.random(len(slots))
+            relaxed = rule.is_relaxed(self._settings, t=t, draw=draw) & ~np.isnan(certificate)
+        modes = rule.modes_of(certified, relaxed)
+
+        self._episodes["certificate"][slots] = certificate = np.where(certified, q, certificate)
+        self._episodes["steps"][slots, modes] += 1
+        actions = nominal.copy()
+        actions[certified | relaxed] = proposed[certified | relaxed]
+        return Decision(actions, {"mode": modes, "certificate": certificate})
+
+    def reset(self, slots: Array) -> None:
+        if (lacking := int(slots.max()) + 1 - len(self._episodes)) > 0:
+            self._episodes = np.append(self._episodes, np.zeros(lacking, _EPISODE))
+        self._episodes[slots] = np.nan, 0
+        self._critics.begin(slots)
+        self._frames.reset(slots)
+        self._nominal.reset(slots)
+        if self._agent:
+            self._agent.reset(slots)
+
+    def conclude(self, slot: int) -> Figures:
+        self._critics.release(slot)
+        steps = self._episodes["steps"][slot]
+        shares = zip(SHIELD_MODES, (steps / max(1, steps.sum())).tolist(), strict=True)
+        return {f"shield.{mode}": share for mode, share in shares}
+
+    def _values(
+        self, slots: Array, observations: Array, proposed: Array, nominal: Array, is_first: Array
+    ) -> tuple[Array, Array]:
+        """Q of each proposal, and its certificate, which starts as Q of the nominal action."""
+        seen = self._frames.push(slots, observations)
+        q, certificate = np.full(len(slots), np.nan), self._episodes["certificate"][slots]
+        for critic, own in self._critics.among(slots):
+            first = own[is_first[own]]
+            rows = np.concatenate([own, first])
+            values = critic(
+                {name: array[rows] for name, array in seen.items()},
+                np.concatenate([proposed[own], nominal[first]]),
+            )
+            q[own], certificate[first] = values[: len(own)], values[len(own) :]
+        return q, certificate

@@ -1,0 +1,38 @@
+"""A pool in this very process, for rollcast's own worlds, whose insides can then be looked at."""
+
+from rollcast.emulators.batch import Batch
+from rollcast.emulators.pool import Event, Move
+from rollcast.shared.league import Course
+from rollcast.shared.records import Array
+
+
+class LocalPool:
+    def __init__(self, batch: Batch, seed: int) -> None:
+        self.spec, self.size, self.seats = batch.spec, batch.size, batch.seats
+        self._batch = batch
+        self._course = Course()
+        self._moves: list[Move] = []
+        self._is_resetting = True
+        self._seed: int | None = seed
+
+    def send(self, slots: Array, actions: Array) -> None:
+        self._moves.append((slots, actions))
+
+    def steer(self, course: Course) -> None:
+        self._course = course
+
+    async def poll(self) -> list[Event]:
+        moves, self._moves = self._moves, []
+        if self._is_resetting:
+            self._is_resetting = False
+            return self._batch.reset(self._seed, self._course)
+        return self._batch.step(moves, self._course)
+
+    def pause(self) -> None:
+        self.reset()
+
+    def reset(self, seed: int | None = None) -> None:
+        self._is_resetting, self._seed = True, seed
+
+    async def close(self) -> None:
+        self._batch.close()

@@ -1,0 +1,1 @@
+"""`rollcast view`: a run's policy at play, in a browser."""

@@ -1,0 +1,34 @@
+"""Any environment, through the frames that it renders."""
+
+from collections.abc import Callable
+
+from rollcast.offline.fixture import Venue
+from rollcast.view.following import Follower
+from rollcast.view.page import Pace, Page
+from rollcast.view.rehearsal import Rehearsal, seed_of
+
+_MAX_FRAMES_PER_SECOND = 60
+_FACING_THE_CAMERA = (2**-0.5, -(2**-0.5), 0, 0)
+
+
+async def show(page: Page, follower: Follower, venue: Venue, ready: Callable[[], None]) -> None:
+    is_paused = page.gui.add_checkbox("Pause", False, hint="Only what is shown here.")
+    page.initial_camera.position, page.initial_camera.look_at = (0, -0.8, 0), (0, 0, 0)
+    async with venue.pool(seed_of(venue.config), 1, renders=True) as pool:
+        rehearsal, pace, screen = Rehearsal(pool, venue.config), Pace(page), None
+        while True:
+            await rehearsal.step(follower.artefacts)
+            if (picture := await pool.render()) is None:
+                continue
+            if screen is None:
+                height, width, _ = picture.pixels.shape
+                size = width / max(width, height), height / max(width, height)
+                screen = page.scene.add_image(
+                    "/frame", picture.pixels, *size, format="jpeg", wxyz=_FACING_THE_CAMERA
+                )
+                ready()
+            with page.frame():
+                screen.image = picture.pixels
+            await pace.next_frame(min(picture.per_second, _MAX_FRAMES_PER_SECOND))
+            while is_paused.value:
+                await pace.next_frame(_MAX_FRAMES_PER_SECOND)

@@ -1,0 +1,61 @@
+"""The page's server: viser, for this machine alone."""
+
+import asyncio
+import contextlib
+import io
+import re
+import time
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+from unittest import mock
+
+import viser
+import websockets.asyncio.server
+
+# Any site that is open in a browser can reach loopback, but cannot forge its Origin.
+_ORIGINS = [None, re.compile(r"https?://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")]
+_IDLE_SECONDS = 0.1
+
+
+class Page(viser.ViserServer):
+    def __init__(self, port: int, title: str) -> None:
+        """It takes the first free port from `port` on."""
+        guarded = partial(websockets.asyncio.server.serve, origins=_ORIGINS)
+        with (
+            mock.patch.object(websockets.asyncio.server, "serve", guarded),  # viser has no option
+            contextlib.redirect_stdout(io.StringIO()),
+        ):
+            super().__init__("127.0.0.1", port, label=title, verbose=False)
+        self.gui.configure_theme(
+            control_layout="fixed", dark_mode=True, show_logo=False, show_share_button=False
+        )
+
+    def request_share_url(self, *_: Any, **__: Any) -> None:
+        """A client can ask for viser's public tunnel even with no button for it."""
+
+    @property
+    def address(self) -> str:
+        return f"http://127.0.0.1:{self.get_port()}"
+
+    @contextlib.contextmanager
+    def frame(self) -> Iterator[None]:
+        """Changes that are sent together, and at once."""
+        with self.atomic():
+            yield
+        self.flush()
+
+
+class Pace:
+    """Keeps a rate of frames. With nobody looking there are none, so training keeps the CPU."""
+
+    def __init__(self, page: Page) -> None:
+        self._page = page
+        self._due = time.monotonic()
+
+    async def next_frame(self, per_second: float) -> None:
+        period = 1 / per_second
+        self._due = max(self._due + period, time.monotonic() - period)
+        await asyncio.sleep(max(0, self._due - time.monotonic()))
+        while not self._page.get_clients():
+            await asyncio.sleep(_IDLE_SECONDS)

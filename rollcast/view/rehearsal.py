@@ -1,0 +1,44 @@
+"""A run's newest policies at play as its actors play them, with nothing kept."""
+
+from collections.abc import Mapping
+
+from rollcast.actors.behaviour import Behaviour
+from rollcast.actors.opponents import Opponents, evaluation_cast
+from rollcast.actors.rollout import Rollout, Sink
+from rollcast.emulators.pool import Pool
+from rollcast.shared import seeds
+from rollcast.shared.artefact import Artefact
+from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import UserError
+from rollcast.shared.league import Course
+from rollcast.shared.stopwatch import Stopwatch
+
+
+def seed_of(config: Config) -> int:
+    return seeds.derive(config.seed, "view")
+
+
+class Unheeded(Sink):
+    pass
+
+
+class Rehearsal:
+    """The stage and its opponents are those of `eval.stage`."""
+
+    def __init__(self, pool: Pool, config: Config, sink: Sink | None = None) -> None:
+        self._spec = pool.spec
+        self._behaviour = behaviour = Behaviour(pool, config, seed_of(config))
+        cast = evaluation_cast(config, pool.spec.policies)
+        opponents = Opponents([cast], pool.spec, behaviour.policies, behaviour.random)
+        pool.steer(Course.only(config.eval_stage))
+        self._rollout = Rollout(
+            pool, behaviour.policies, sink or Unheeded(), Stopwatch(), lambda _: opponents.cast(0)
+        )
+
+    async def step(self, artefacts: Mapping[str, Artefact]) -> None:
+        for name, artefact in artefacts.items():
+            if artefact.version != self._behaviour.versions.get(name):
+                if difference := self._spec.misfit({name: artefact.blueprint.spec}):
+                    raise UserError(f"The environment does not match this run: {difference}.")
+                await self._behaviour.adopt(name, artefact)
+        await self._rollout.step()

@@ -1,0 +1,56 @@
+"""Chooses the scene that suits a run, and serves it until it is told to stop."""
+
+import asyncio
+from pathlib import Path
+
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.emulators.environments import describe
+from rollcast.offline.fixture import Venue
+from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import UserError, extra
+from rollcast.shared.lifecycle import first_of
+from rollcast.view import axes, film
+from rollcast.view.following import Follower
+from rollcast.view.page import Page
+from rollcast.view.run_panel import RunPanel
+
+
+async def view(
+    directory: RunDirectory, keys: Path | None, port: int, preset: str, stop: asyncio.Event
+) -> None:
+    follower, venue = Follower(directory, keys), Venue.of(str(directory.path), None, ())
+    _require_own_environment(venue.config, is_live=follower.is_live)
+    await follower.refresh()
+    page = Page(port, directory.path.resolve().name)
+    panel = RunPanel(page, follower)
+    await first_of(_show(page, follower, venue, preset), panel.keep_current(), stop.wait())
+
+
+async def _show(page: Page, follower: Follower, venue: Venue, preset: str) -> None:
+    def ready() -> None:
+        print(f"Open {page.address} in a browser. Ctrl-C ends the view.", flush=True)
+
+    config = venue.config
+    if config.calf.is_on and not venue.game:
+        spec = follower.directory.identity().spec or await describe(config, None)
+        policy, own = next(iter(spec.policies.items()))
+        if len(axes.numbers_of(own)) >= 2:
+            from rollcast.view.landscape import Landscape  # brings in torch
+
+            return await Landscape(page, follower, config, preset).show(policy, ready)
+    if config.env.id == "hide-and-seek":
+        with extra("worlds", config.env.id):
+            from rollcast.view import voxels
+        return await voxels.show(page, follower, config, ready)
+    return await film.show(page, follower, venue, ready)
+
+
+def _require_own_environment(config: Config, *, is_live: bool) -> None:
+    if config.env.is_browser:
+        raise UserError("A browser game shows itself: look at one of its tabs.")
+    is_virtual = config.env.is_android and not config.android.devices
+    if is_live and config.env.realtime and not is_virtual:
+        raise UserError(
+            "The view plays in environments of its own, and this run's are real-time ones that "
+            "it is using. Stop the run first, with `rollcast stop`."
+        )

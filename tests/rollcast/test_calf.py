@@ -1,0 +1,170 @@
+"""The shield in real runs."""
+
+import re
+
+import gymnasium
+import numpy as np
+import onnx
+import pytest
+
+import rollcast
+from rollcast.actors.shield.network_critic import NetworkCritic
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.shared.config import layers
+from rollcast.shared.errors import UserError
+from tests.lab import Lab, until
+
+PD = "rollcast.baselines:PointMassPD"
+POINT_MASS = "rollcast/PointMass-v0"
+OWN_RULES = """
+def push(observation):
+    return -observation.sum()
+
+def is_right(observation):
+    return observation[0] > 0
+
+def words(observation):
+    return "near"
+"""
+
+
+def pd(states):
+    return np.clip(-states.sum(axis=-1, keepdims=True), -5, 5)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("calf")) as lab:
+        flags = ["--steps=3000", "--set=algo.reward_scale=0.5", "--set=eval.episodes=2"]
+        lab.run("train", "calf-point-mass", f"--run-dir={lab.run_dir}", *flags)
+        yield lab
+
+
+@pytest.mark.xdist_group("calf")
+class TestATrainedRun:
+    def test_replay_has_the_actions_that_were_executed(self, trained):
+        replay = rollcast.read_replay(trained.run_dir)
+        is_nominal = np.isclose(replay["action"], pd(replay["observation"]), atol=1e-5)[:, 0]
+        assert is_nominal[:1000].all()
+        assert not is_nominal.all()
+        change = (replay["next_observation"] - replay["observation"])[:, 1]
+        assert change == pytest.approx(0.1 * replay["action"][:, 0], abs=1e-5)
+
+    def test_its_episodes_and_metrics_tell_of_the_shield(self, trained):
+        episodes = [row for row in trained.table("episodes.csv") if row["ending"] != "interrupted"]
+        assert (episodes[0]["info.shield.fallback"], episodes[0]["info.is_success"]) == ("1.0",) * 2
+        reached = np.mean([float(row["info.is_success"]) for row in episodes[-100:]])
+        assert trained.last_metric("goal_rate") == pytest.approx(reached)
+        rows = trained.table("metrics.csv")
+        steps = {r["label"]: float(r["value"]) for r in rows if r["metric"] == "shield_steps"}
+        assert steps.keys() == {"certified", "relaxed", "fallback"}
+        assert min(steps.values()) > 0
+        assert sum(steps.values()) >= 3000
+        assert trained.last_metric("shield_certificate") < 0
+
+    def test_eval_and_load_policy_agree_shielded_and_bare(self, trained):
+        returns = {}
+        for bare in (False, True):
+            flags = ["--episodes=2", "--seed=5", "--json", *["--bare"] * bare]
+            score = trained.json("eval", trained.run_dir, *flags)
+            assert score["info"].get("shield.relaxed") == (None if bare else 0)
+            policy, env = (
+                rollcast.load_policy(trained.run_dir, bare=bare),
+                gymnasium.make(POINT_MASS),
+            )
+            returns[bare] = []
+            for seed in (5, None):
+                (observation, _), total, is_over = env.reset(seed=seed), 0, False
+                policy.reset()
+                while not is_over:
+                    observation, reward, *ends, _ = env.step(policy.act(observation))
+                    total, is_over = total + reward, any(ends)
+                returns[bare].append(total)
+            assert returns[bare] == pytest.approx(score["returns"], rel=1e-4)
+        assert returns[False] != returns[True]
+
+    def test_the_published_critic_is_read_in_the_environments_own_rewards(self, trained):
+        artefact = RunDirectory(trained.run_dir).artefacts("latest")["default"]
+        states = np.array([[2, 2], [0.2, 0]], "f")
+        raw, scaled = (
+            NetworkCritic(artefact.blueprint, artefact.critic, scale)(
+                {"observation": states}, pd(states)
+            )
+            for scale in (1, 0.5)
+        )
+        assert scaled == pytest.approx(2 * raw)
+        assert scaled[0] < scaled[1]
+
+    def test_an_export_says_that_it_leaves_the_shield_out(self, trained):
+        assert "shield is left out" in trained.call("export", trained.run_dir, "--onnx=p.onnx")
+        assert "shield is left out" in onnx.load(trained.folder / "p.onnx").doc_string
+
+    @pytest.mark.parametrize(
+        ("setting", "message"),
+        [
+            ("calf.nominal=rules.py:pull", "calf.nominal: .* has nothing called 'pull'"),
+            ("calf.distance=rules.py:words", "calf.distance: .* returned 'near', not a number"),
+            ("calf.goal=math:sqrt", "calf.goal: math:sqrt raised TypeError"),
+        ],
+    )
+    def test_a_users_mistake_is_named(self, trained, setting, message):
+        (trained.folder / "rules.py").write_text(OWN_RULES)
+        assert re.search(message, trained.call("eval", trained.run_dir, "--set", setting, code=2))
+
+
+def test_a_run_gains_a_shield_of_the_users_own_which_outlasts_the_broker(lab):
+    lab.train(POINT_MASS, 200, {"algo.name": "sac"}).ends_with(0)
+    (lab.folder / "rules.py").write_text(OWN_RULES)
+    shield = {"calf.nominal": "rules.py:push", "calf.goal": "rules.py:is_right"}
+    said = lab.call("eval", lab.run_dir, "--set=calf.nominal=rules.py:push", code=2)
+    assert "stored without its critic" in said
+
+    # It is told that the world cannot wait, so that it goes on with no broker.
+    settings = shield | {"env.realtime": True, "env.id": "slow.py:make"}
+    (lab.folder / "slow.py").write_text(
+        "import time, gymnasium, rollcast\n"
+        "class Slow(gymnasium.Wrapper):\n"
+        "    def step(self, action):\n"
+        "        time.sleep(0.002)\n"
+        "        *stepped, info = self.env.step(action)\n"
+        "        if any(stepped[2:]):\n"
+        "            print(stepped[2], file=open('arrivals', 'a'))\n"
+        "        return *stepped, info\n"
+        f"make = lambda: Slow(gymnasium.make('{POINT_MASS}'))\n"
+    )
+    broker = lab.broker(POINT_MASS, 1_000_000, settings)
+    lab.member("learner", "both")
+    lab.member("actor")
+
+    def rows():
+        return [row for row in lab.table("episodes.csv") if row.get("info.shield.relaxed")]
+
+    until(lambda: any(float(row["info.shield.relaxed"]) for row in rows()))
+    broker.kill()
+    broker.wait()
+    arrivals = lab.folder / "arrivals"
+    before = len(arrivals.read_text().split())
+    until(lambda: arrivals.read_text().split()[before:].count("True") >= 10)
+    lab.broker(POINT_MASS, 1_000_000, settings)
+    until(lambda: len(rows()) >= before + 10)
+    assert all(float(row["info.shield.fallback"]) > 0 for row in rows() if row["length"] == "200")
+    assert {row["info.is_success"] for row in rows() if row["ending"] == "terminated"} == {
+        "0.0",
+        "1.0",
+    }
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"algo.name": "ppo"}, "needs a Q-function"),
+        ({"policies.left.algo.global_state": True}, "Leave out algo.global_state"),
+        ({"calf.relax_decay": 1}, "calf.relax_decay cannot be 1"),
+        ({"calf.min_improvement": 0}, "calf.min_improvement cannot be 0"),
+        ({"calf.kappa_low": 2000}, "below calf.kappa_up"),
+        ({"calf.nominal": "pd"}, "calf.nominal cannot be 'pd'. It should be package.module:name"),
+    ],
+)
+def test_settings_that_would_void_the_guarantee_are_refused(settings, message):
+    with pytest.raises(UserError, match=message):
+        layers.resolve({"calf.nominal": PD} | settings)

@@ -1,0 +1,148 @@
+"""`rollcast view`: its geometry, and the page in real Chromium."""
+
+import io
+import re
+
+import numpy as np
+import pytest
+import viser
+from gymnasium import spaces
+from PIL import Image
+from playwright.sync_api import expect
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from rollcast.emulators import gym_spaces
+from rollcast.emulators.worlds.hide_and_seek import rules
+from rollcast.emulators.worlds.hide_and_seek.env import HideAndSeekWorld, Settings
+from rollcast.shared.spaces import ObservationCodec
+from rollcast.view import surface, voxels
+from rollcast.view.axes import axes_of
+from rollcast.view.page import Page
+from tests.lab import PATIENCE, SMALL_PPO, sets, until
+
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+def test_a_cosine_and_sine_make_one_axis_and_a_one_hot_pair_does_not():
+    spec = gym_spaces.describe(spaces.Box(-9, 9, (5,)), spaces.Box(-1, 1, (1,)))
+    rows = [[1, 0, 7, np.cos(2), np.sin(2)], [0, 1, -3, np.cos(-1), np.sin(-1)]]
+    sample = ObservationCodec(spec.observation).flatten(np.array(rows), 2)
+    angle, *numbers = axes_of(spec, sample)
+    assert [axis.index for axis in numbers] == [0, 1, 2, 3, 4]
+    assert angle.read(sample) == pytest.approx([2, -1])
+    assert (numbers[2].low, numbers[2].high) == (-4, 8)
+    angle.write(sample, np.array([0, np.pi / 2]))
+    assert sample["observation"][:, 2:] == pytest.approx(
+        np.array([[7, 1, 0], [-3, 0, 1]]), abs=1e-6
+    )
+
+
+def test_a_place_is_lifted_onto_the_surface():
+    plane = surface.Surface(np.add.outer(3.0 * np.arange(5), np.arange(5)) - 40)
+    places = np.random.default_rng(0).random((50, 2))
+    assert (plane.low, plane.high) == (-40, -24)
+    assert plane.lift(places)[:, 2] == pytest.approx(surface.HEIGHT * places @ [0.75, 0.25])
+
+
+def test_rays_are_drawn_to_what_they_met_and_not_mirrored():
+    world = HideAndSeekWorld(1)
+    world.begin(0, Settings(walls=0), np.random.default_rng(0))
+    bodies, world.heights[:] = world.bodies[0], 1
+    bodies["x"], bodies["y"], bodies["z"], bodies["yaw"] = [10, 16, 2], 1, [10, 13, 2], 0
+    world.look(0, 1)
+    ends, has_met = voxels.rays_of(bodies[0], world.observations[0, 0])
+    hider = voxels.in_scene(16, 1 + rules.EYE, 13)
+    assert has_met.any()
+    assert np.linalg.norm(ends[has_met, 1] - hider, axis=1) == pytest.approx(
+        rules.HALF_WIDTH, abs=0.01
+    )
+
+
+def test_it_is_for_this_machines_own_pages_and_shares_nothing():
+    page = Page(0, "run")
+    try:
+        address, protocols = page.address.replace("http", "ws"), [f"viser-v{viser.__version__}"]
+        assert page.get_host() == "127.0.0.1"
+        with connect(address, origin=page.address, subprotocols=protocols, proxy=None) as client:
+            assert client.recv()
+        for origin in ("https://example.org", "http://localhost.example.org", "null"):
+            with pytest.raises(InvalidStatus, match="403"):
+                connect(address, origin=origin, subprotocols=protocols, proxy=None)
+        assert Page.request_share_url is not viser.ViserServer.request_share_url
+    finally:
+        page.stop()
+
+
+def opened(lab, chromium, *flags):
+    view = lab.start("view", lab.run_dir, "--port=0", *flags)
+    view.says("in a browser")
+    address = re.search(r"http://[\d.:]+", view.output)[0]
+    tab, faults = chromium.new_page(viewport={"width": 900, "height": 500}), []
+    tab.set_default_timeout(PATIENCE * 1000)
+    tab.on("pageerror", faults.append)
+    tab.on("request", lambda r: r.url.startswith((address, "blob:", "data:")) or faults.append(r))
+    tab.goto(address)
+    return view, tab, faults
+
+
+def has_pixels(tab, holds, least):
+    """In the scene, which is left of the panel and below the browser's notice."""
+    shot = tab.screenshot(clip={"x": 0, "y": 190, "width": 560, "height": 310})
+    red, green, blue = np.asarray(Image.open(io.BytesIO(shot)).convert("RGB"), int).T
+    return np.count_nonzero(holds(red, green, blue)) >= least
+
+
+def is_green(red, green, blue):
+    return (green > red + 20) & (green > blue + 20)
+
+
+def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
+    lab.run_dir = lab.folder / "<b>run"
+    flags = ["--steps=1e6", "--set=algo.warmup_steps=200", "--set=eval.interval=0"]
+    lab.start("train", "calf-point-mass", f"--run-dir={lab.run_dir}", *flags)
+    lab.when(lambda status: status.weights_version > 20)
+    view, tab, faults = opened(lab, chromium, "--preset=low")
+    expect(tab.get_by_text("<b>run")).to_be_visible()
+
+    tab.get_by_role("button", name="Pause the training").click()
+    lab.when(lambda status: status.state == "paused")
+    until(lambda: f"version {lab.status().weights_version:,}." in tab.inner_text("body"))
+    for text in ("Agents: 10", "train_critic", re.compile(r"fallback \d+%"), "Certificate"):
+        expect(tab.get_by_text(text)).to_be_attached()
+    until(lambda: has_pixels(tab, is_green, 2_000), "the surface")
+    tab.get_by_label("Surface").click()
+    until(lambda: not has_pixels(tab, is_green, 2_000), "the surface to go")
+    until(lambda: has_pixels(tab, lambda r, g, b: (r > b + 80) | (b > r + 80), 30), "the swarm")
+
+    tab.get_by_role("button", name="More").click()
+    expect(tab.get_by_text("Agents: 15")).to_be_visible()
+    tab.get_by_role("button", name="Resume the training").click()
+    lab.when(lambda status: status.state == "running")
+    lab.run("stop", lab.run_dir)
+    expect(tab.get_by_text("The run is stopped.")).to_be_visible()
+    expect(tab.get_by_role("button", name="Pause the training")).to_be_disabled()
+    assert not faults
+    view.terminate()
+    view.ends_with(0)
+
+
+@pytest.mark.parametrize(
+    ("env", "holds"),
+    [("hide-and-seek", is_green), ("CartPole-v1", lambda r, g, b: (r > 190) & (b > 190))],
+)
+def test_a_finished_run_is_shown_as_voxels_or_as_its_frames(lab, chromium, env, holds):
+    flags = [f"--env={env}", "--algo=ppo", "--steps=300", f"--run-dir={lab.run_dir}", "--actors=1"]
+    lab.run("train", *flags, *sets(SMALL_PPO))
+    _, tab, faults = opened(lab, chromium)
+    expect(tab.get_by_text("The run is finished.")).to_be_visible()
+    until(lambda: has_pixels(tab, holds, 20_000), "the picture")
+    assert not faults
+
+
+def test_what_cannot_be_shown_is_refused_with_the_reason(lab):
+    broker = lab.broker("Counter", 1_000, {"env.realtime": True})
+    assert "Stop the run first" in lab.run("view", lab.run_dir, "--port=0", code=2)
+    broker.terminate()
+    broker.wait()
+    assert "cannot be filmed" in lab.run("view", lab.run_dir, "--port=0", code=2)
