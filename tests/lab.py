@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -155,7 +156,8 @@ class Lab:
 
     def status(self):
         try:
-            return asyncio.run(control.status(self.run_dir, None, None))
+            with ThreadPoolExecutor() as thread:  # Playwright keeps a loop running on this one
+                return thread.submit(asyncio.run, control.status(self.run_dir, None, None)).result()
         except RollcastError:
             return None
 

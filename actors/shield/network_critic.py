@@ -25,7 +25,7 @@ class NetworkCritic:
         with torch.inference_mode():
             view = network.see(as_tensors(observations)).view
             q = network(view, torch.from_numpy(self._codec.to_network(actions))).amin(dim=0)
-        return q.numpy().astype(float) / self._reward_scale
+        return (q.double() / self._reward_scale).numpy()
 
     @cached_property
     def _network(self) -> TwinCritic:

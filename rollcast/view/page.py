@@ -27,9 +27,8 @@ class Page(viser.ViserServer):
             contextlib.redirect_stdout(io.StringIO()),
         ):
             super().__init__("127.0.0.1", port, label=title, verbose=False)
-        self.gui.configure_theme(
-            control_layout="fixed", dark_mode=True, show_logo=False, show_share_button=False
-        )
+        self.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False)
+        self.gui.main_panel.dock_right()
 
     def request_share_url(self, *_: Any, **__: Any) -> None:
         """A client can ask for viser's public tunnel even with no button for it."""

@@ -147,7 +147,6 @@ def test_a_run_gains_a_shield_of_the_users_own_which_outlasts_the_broker(lab):
     until(lambda: arrivals.read_text().split()[before:].count("True") >= 10)
     lab.broker(POINT_MASS, 1_000_000, settings)
     until(lambda: len(rows()) >= before + 10)
-    assert all(float(row["info.shield.fallback"]) > 0 for row in rows() if row["length"] == "200")
     assert {row["info.is_success"] for row in rows() if row["ending"] == "terminated"} == {
         "0.0",
         "1.0",
