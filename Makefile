@@ -34,6 +34,7 @@ bench: $(VENV)/.bench  ## The timed benchmarks; keep the machine quiet
 	$(BIN)/python -m benchmarks.actor_scaling
 	$(BIN)/python -m benchmarks.world_speed
 	$(BIN)/python -m benchmarks.view_speed
+	$(BIN)/python -m benchmarks.dashboard_cost
 
 clean:
 	rm -rf $(VENV) build *.egg-info

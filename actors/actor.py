@@ -6,9 +6,13 @@ import time
 
 from rollcast.actors.collector import Collector
 from rollcast.actors.evaluator import evaluate_on_lent_tabs
+from rollcast.actors.game_exhibit import GameExhibit
 from rollcast.actors.outbox import Outbox
 from rollcast.actors.recorder import Recorder
+from rollcast.actors.showing import Showing
 from rollcast.actors.startup import declared_pool
+from rollcast.emulators.browser.tab_pool import TabPool
+from rollcast.emulators.simulator_pool import SimulatorPool
 from rollcast.shared import seeds, wire
 from rollcast.shared.lifecycle import first_of
 from rollcast.shared.logs import note_progress
@@ -49,7 +53,16 @@ class Actor:
                 collector = Collector(link, config, pool, seeds.derive(seed, "behaviour"))
                 self._recorder = collector.recorder
                 run = self._run_freely if config.env.realtime else self._run_on_credit
-                await first_of(run(collector), evaluate_on_lent_tabs(link, config, pool))
+                beside = evaluate_on_lent_tabs(link, config, pool), self._show(collector)
+                await first_of(run(collector), *beside)
+
+    async def _show(self, collector: Collector) -> None:
+        """It never returns. Devices are shown by whoever leases them."""
+        if isinstance(collector.pool, SimulatorPool | TabPool):
+            exhibit = GameExhibit(collector, collector.pool)
+            self._link.list_places = exhibit.places
+            await Showing(self._link, exhibit).run()
+        await asyncio.Event().wait()
 
     async def _run_on_credit(self, collector: Collector) -> None:
         while True:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rollcast.actors.policies import NoisyPolicy, Policy, UniformPolicy
+from rollcast.actors.policies import NoisyPolicy, Policy
 from rollcast.actors.shield.policy import Shield
 from rollcast.actors.startup import load_torch
+from rollcast.actors.trained import critic_of, untrained
 from rollcast.emulators.pool import Pool
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config.algo_settings import OffPolicySettings
@@ -28,15 +29,10 @@ class Behaviour:
         self._codecs = {name: ActionCodec(own.action) for name, own in pool.spec.policies.items()}
         self._networks: dict[str, NetworkPolicy] = {}
         self._agents: dict[str, Policy] = {}
-        self._shields = {
-            name: Shield(config.of(name), own, self.random, relaxes=True)
-            for name, own in pool.spec.policies.items()
-            if config.calf.is_on
-        }
         self.versions: dict[str, int] = {}
-        self.policies: dict[str, Policy] = {
-            name: self._shields.get(name) or UniformPolicy(codec, self.random)
-            for name, codec in self._codecs.items()
+        self.policies = {
+            name: untrained(own, config.calf, self.random)
+            for name, own in pool.spec.policies.items()
         }
 
     async def adopt(self, name: str, artefact: Artefact) -> None:
@@ -49,8 +45,8 @@ class Behaviour:
             with_extras = bool(self._config.algorithm.extras)
             self._networks[name] = NetworkPolicy(artefact, self.random, with_extras=with_extras)
             self._agents[name] = self._with_noise(self._networks[name], name)
-        if shield := self._shields.get(name):
-            shield.guard(self._agents[name], shield.critic_of(artefact))
+        if isinstance(shield := self.policies[name], Shield):
+            shield.guard(self._agents[name], critic_of(artefact))
         else:
             self.policies[name] = self._agents[name]
         self.versions[name] = artefact.version

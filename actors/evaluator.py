@@ -8,10 +8,9 @@ import numpy as np
 
 from rollcast.actors import league
 from rollcast.actors.opponents import Opponents, evaluation_cast
-from rollcast.actors.policies import UniformPolicy
 from rollcast.actors.scoring import play
 from rollcast.actors.startup import declared_pool, load_torch
-from rollcast.actors.trained import trained
+from rollcast.actors.trained import is_playable, trained, untrained
 from rollcast.emulators.browser.tab_pool import TabPool
 from rollcast.emulators.pool import Pool
 from rollcast.shared import seeds, wire
@@ -19,7 +18,6 @@ from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.league import Course
 from rollcast.shared.logs import note_progress
-from rollcast.shared.spaces import ActionCodec
 from rollcast.shared.stopwatch import Stopwatch
 from rollcast.shared.transport.connection import Address
 from rollcast.shared.transport.link import Link
@@ -81,10 +79,14 @@ async def _evaluate(link: Link, config: Config, pool: Pool, stopwatch: Stopwatch
     await load_torch()
     link.weights_version = max(artefact.version for artefact in due.artefacts.values())
     random = np.random.default_rng(_seed(config))
-    policies = {name: trained(own, config.of(name), random) for name, own in due.artefacts.items()}
-    for name in pool.spec.policies.keys() - policies.keys():  # it is still warming up
-        policies[name] = UniformPolicy(ActionCodec(pool.spec.policies[name].action), random)
-    cast = evaluation_cast(config, due.artefacts)
+    playable = {name: own for name, own in due.artefacts.items() if is_playable(own, config.calf)}
+    policies = {
+        name: trained(playable[name], config.calf, random)
+        if name in playable
+        else untrained(spec, config.calf, random)  # it is still warming up
+        for name, spec in pool.spec.policies.items()
+    }
+    cast = evaluation_cast(config, playable)
     opponents = Opponents([cast], pool.spec, policies, random)
     if opponents.wanted:
         await league.consult(link, opponents, config.eval.episodes, random, samples=False)
@@ -101,7 +103,7 @@ async def _evaluate(link: Link, config: Config, pool: Pool, stopwatch: Stopwatch
         )
     finally:
         pool.pause()
-    own = [each for match in matches for each in match.episodes if each.policy in due.artefacts]
+    own = [each for match in matches for each in match.episodes if each.policy in playable]
     results = [result for match in matches if (result := match.result())]
     scores = wire.Scores(
         episodes=[each.model_copy(update={"figures": {}}) for each in own[:_MAX_EPISODES]],

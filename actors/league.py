@@ -4,7 +4,7 @@ import numpy as np
 
 from rollcast.actors.opponents import Opponents
 from rollcast.actors.startup import load_torch
-from rollcast.actors.trained import trained
+from rollcast.actors.trained import is_playable, trained
 from rollcast.shared import wire
 from rollcast.shared.league import Course
 from rollcast.shared.transport.link import Link
@@ -20,11 +20,11 @@ async def consult(
     league = await link.ask(wire.AskLeague(wants_past=wants_past), wire.League)
     if league.past:
         await load_torch()
-        past, config = league.past.policies, link.config
+        past, calf = league.past.policies, link.config.calf
         opponents.games_with_stored = 0
         opponents.stored = {
-            player: [trained(past[player.name], config.of(player.name), random, samples=samples)]
+            player: [trained(past[player.name], calf, random, samples=samples)]
             for player in opponents.wanted
-            if player.name in past
+            if player.name in past and is_playable(past[player.name], calf)
         }
     return league.course

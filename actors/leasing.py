@@ -8,7 +8,9 @@ from collections.abc import AsyncIterator
 
 import numpy as np
 
+from rollcast.actors.showing import Showing
 from rollcast.emulators.android.device_pool import DevicePool
+from rollcast.emulators.android.exhibit import DeviceExhibit
 from rollcast.emulators.android.game import Game
 from rollcast.shared import wire
 from rollcast.shared.lifecycle import first_of
@@ -18,7 +20,7 @@ log = logging.getLogger(__name__)
 
 # Out of the broker's reach, a member lets go before the broker can give its devices to another.
 LEASE_SECONDS = wire.SILENCE_SECONDS - 2 * wire.BEAT_SECONDS
-_MAX_UNSENT_FRAMES = 16
+_MAX_UNSENT_FILES = 16
 
 
 class _ProfileChanged(Exception):
@@ -32,24 +34,32 @@ async def leased_pool(link: Link, size: int, seed: int) -> AsyncIterator[DeviceP
     profile = (await link.ask(wire.FetchGame(), wire.Game)).profile
     game = await asyncio.to_thread(Game, profile, config, is_training=link.role == "actor")
     await link.declare(game.spec)
-    unsent: deque[wire.SaveFrame] = deque(maxlen=_MAX_UNSENT_FRAMES)
+    unsent: deque[wire.SaveFrame] = deque(maxlen=_MAX_UNSENT_FILES)
 
     def save_frame(device: str, why: str, png: bytes) -> None:
         unsent.append(wire.SaveFrame(device=device, why=why, png=np.frombuffer(png, np.uint8)))
 
-    async def send_frames() -> None:
+    played: deque[wire.SaveDemonstration] = deque(maxlen=_MAX_UNSENT_FILES)
+
+    def save_episode(device: str, npz: bytes) -> None:
+        played.append(wire.SaveDemonstration(device=device, npz=np.frombuffer(npz, np.uint8)))
+
+    async def send_files() -> None:
         while True:
+            while played:
+                await link.ask(played.popleft(), wire.Done)
             while unsent:
                 await link.ask(unsent.popleft(), wire.Done)
             await asyncio.sleep(wire.BEAT_SECONDS)
 
     async def attend() -> None:
         try:
-            await first_of(_renew_leases(link, pool, profile.digest()), send_frames())
+            renewing = _renew_leases(link, pool, profile.digest())
+            await first_of(renewing, send_files(), Showing(link, DeviceExhibit(pool.drivers)).run())
         except Exception as error:
             pool.fail(error)
 
-    pool = DevicePool(game, config.android, size, seed, save_frame)
+    pool = DevicePool(game, config.android, size, seed, save_frame, save_episode)
     attending = asyncio.create_task(attend())
     try:
         yield pool

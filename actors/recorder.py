@@ -119,6 +119,9 @@ class Recorder(Sink):
         if match.is_whole and self._has_outcomes and (result := match.result(stage)):
             self._results.append(result)
 
+    def last_action(self, policy: str, slot: int) -> Array:
+        return np.array(self._latest[policy]["action"][slot])
+
     @property
     def spent(self) -> int:
         """Credit must cover the run's steps, and also each policy's transitions."""

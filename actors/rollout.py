@@ -66,10 +66,10 @@ class Rollout:
         self._enter = stopwatch.enter
         self._cast = cast
         self._goals = goals
-        self._matches: dict[int, Match] = {}  # by place
+        self.matches: dict[int, Match] = {}  # by place
         self._recast: set[str] = set()  # the sides that have ever had a stand-in
         self._waiting: list[tuple[str, Policy | None, Array, Array]] = []
-        self._scores = np.zeros(pool.size)
+        self.scores = np.zeros(pool.size)
         self.lengths = np.zeros(pool.size, np.int64)
         self._bad_steps = np.zeros(pool.size, np.int64)
 
@@ -94,24 +94,28 @@ class Rollout:
                 if isinstance(event, Begun):
                     self._open(event)
 
+    def first_learner_in(self, place: int) -> tuple[str, int] | None:
+        """Its side and its slot."""
+        match = self.matches.get(place)
+        playing = match.playing.items() if match else ()
+        return next(((s, slot) for slot, s in playing if match and s not in match.stand_ins), None)
+
     def _open(self, begun: Begun) -> None:
-        match = self._matches[begun.place] = Match(
-            begun.place, begun.stage, self._cast(begun.stage)
-        )
+        match = self.matches[begun.place] = Match(begun.place, begun.stage, self._cast(begun.stage))
         self._recast.update(match.stand_ins)
         self._sink.begun(match)
 
     def _close(self, place: int, *, is_whole: bool) -> None:
-        if match := self._matches.get(place):
+        if match := self.matches.get(place):
             for slot in [slot for slot in match.playing if self.lengths[slot]]:
                 self._end(slot, "interrupted", {})
             for slot, side in match.playing.items():  # these never took a step
                 self._player(match, side).conclude(slot)
             match.is_whole = is_whole
-            self._sink.over(self._matches.pop(place))
+            self._sink.over(self.matches.pop(place))
 
     def _match_of(self, slot: int) -> Match:
-        return self._matches[slot // self._pool.seats]
+        return self.matches[slot // self._pool.seats]
 
     def _player(self, match: Match, side: str) -> Policy:
         return match.stand_ins.get(side) or self._policies[side]
@@ -136,7 +140,7 @@ class Rollout:
                 self._match_of(slot).playing[slot] = steps.policy
 
         observations, rewards = self._made_finite(steps)
-        self._scores[steps.slots] += rewards
+        self.scores[steps.slots] += rewards
         self.lengths[steps.slots] += ~first
 
         going_on = steps.kinds < Kind.TERMINATED
@@ -154,8 +158,8 @@ class Rollout:
 
     def _end(self, slot: int, ending: Ending, figures: Figures) -> None:
         match = self._match_of(slot)
-        side, score, length = match.playing.pop(slot), self._scores[slot], self.lengths[slot]
-        self._scores[slot], self.lengths[slot] = 0, 0
+        side, score, length = match.playing.pop(slot), self.scores[slot], self.lengths[slot]
+        self.scores[slot], self.lengths[slot] = 0, 0
         told = self._player(match, side).conclude(slot)
         figures = dict(islice((told | figures).items(), MAX_FIGURES))
         episode = Episode(

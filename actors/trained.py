@@ -1,32 +1,51 @@
-"""A finished artefact as a policy. Load torch first, where heartbeats must not wait for it."""
+"""A run's policy before it has weights, and with them. Either is shielded if the run is.
+
+Load torch first, where heartbeats must not wait for it.
+"""
 
 import numpy as np
 
-from rollcast.actors.policies import Policy
+from rollcast.actors.policies import Policy, UniformPolicy
+from rollcast.actors.shield.critics import Critic
 from rollcast.actors.shield.policy import Shield
 from rollcast.shared.artefact import Artefact
-from rollcast.shared.config.schema import Config
+from rollcast.shared.config.calf import CalfSettings
 from rollcast.shared.errors import UserError
+from rollcast.shared.spaces import ActionCodec
+from rollcast.shared.spec import PolicySpec
+
+
+def untrained(spec: PolicySpec, calf: CalfSettings, random: np.random.Generator) -> Policy:
+    if calf.is_on:
+        return Shield(calf, spec, random, relaxes=True)
+    return UniformPolicy(ActionCodec(spec.action), random)
 
 
 def trained(
-    artefact: Artefact, config: Config, random: np.random.Generator, *, samples: bool = False
+    artefact: Artefact, calf: CalfSettings, random: np.random.Generator, *, samples: bool = False
 ) -> Policy:
-    """Under the shield, if the policy's config has one. That relaxes only a policy that samples."""
-    from rollcast.actors.network_policy import NetworkPolicy  # brings in torch
+    """A shield relaxes only for a policy that samples."""
+    from rollcast.actors.network_policy import NetworkPolicy
 
     network = NetworkPolicy(artefact, random if samples else None)
-    if not config.calf.is_on:
+    if not calf.is_on:
         return network
-    shield = Shield(config, artefact.blueprint.spec, random, relaxes=samples)
-    shield.guard(network, shield.critic_of(artefact))
-    return shield
-
-
-def require_critic(artefact: Artefact, config: Config) -> None:
-    """Without one, the nominal policy would be scored or deployed in the policy's name."""
-    if config.calf.is_on and not artefact.critic:
+    if not is_playable(artefact, calf):
         raise UserError(
             "calf.nominal: this policy was stored without its critic, which the shield needs. "
             "Train it further with the shield on, or ask for the bare policy."
         )
+    shield = Shield(calf, artefact.blueprint.spec, random, relaxes=samples)
+    shield.guard(network, critic_of(artefact))
+    return shield
+
+
+def is_playable(artefact: Artefact, calf: CalfSettings) -> bool:
+    """One from before its run had the shield is not: the nominal policy would play for it."""
+    return bool(artefact.critic) or not calf.is_on
+
+
+def critic_of(artefact: Artefact) -> Critic | None:
+    from rollcast.actors.shield.network_critic import NetworkCritic
+
+    return NetworkCritic(artefact) if artefact.critic else None

@@ -56,6 +56,8 @@ def point_mass(folder: Path) -> None:
 
 def pendulum(folder: Path) -> None:
     run = folder / "pendulum"
+    if run.exists():
+        raise SystemExit(f"{run} has left its early checkpoints behind. Remove it, or use --keep.")
     for name, steps in CHECKPOINTS.items():
         train("calf-pendulum", run, f"--steps={steps}")
         scores = {"shielded": play(run, 30), "bare": play(run, 30, "--bare")}

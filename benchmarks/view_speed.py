@@ -58,7 +58,7 @@ async def time_the_parts(directory: RunDirectory) -> None:
     axes, values, meshes = axes_of(swarm.spec, swarm.after), [], []
     for _ in range(300):
         started = time.perf_counter()
-        surface = Surface(Valuer(artefact, config).over(axes, swarm.after[:1], 31))
+        surface = Surface(Valuer(artefact).over(axes, swarm.after[:1], 31))
         values.append(time.perf_counter() - started)
         surface.as_glb()
         meshes.append(time.perf_counter() - started)
@@ -95,7 +95,7 @@ def main() -> None:
     options = parser.parse_args()
     print(machine())
     with scratch_run() as run:
-        run.train("calf-point-mass", "--steps=4000", settings={"eval.interval": 0}).wait()
+        run.train("calf-point-mass", settings={"eval.interval": 0}).wait()
         run_loop(time_the_parts(RunDirectory.existing(run.directory)))
         count_updates(run.directory, options.seconds)
 

@@ -58,9 +58,9 @@ class History:
             if episode.ending != "interrupted":
                 recent = self.recent.setdefault(episode.policy, deque(maxlen=_RECENT_EPISODES))
                 recent.append(episode)
-                if SUCCESS in episode.figures:
+                if SUCCESS in episode.figures or episode.policy in self.goals:
                     goals = self.goals.setdefault(episode.policy, deque(maxlen=_RECENT_GAMES))
-                    goals.append(bool(episode.figures[SUCCESS]))
+                    goals.append(bool(episode.figures.get(SUCCESS)))
                 new = (name for name in episode.figures if name not in self._figures)
                 self._figures.update(islice(new, MAX_FIGURES - len(self._figures)))
         self._episodes.append(rows)

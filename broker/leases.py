@@ -12,7 +12,7 @@ class Leases:
     """A device is free only once its holder has let go of it, or has gone.
 
     Working devices are shared evenly among the actors, less one for each evaluator at work.
-    A parked one stays with an actor, on top of its share.
+    A parked one stays with an actor, on top of its share. One that is taken over stays put.
     """
 
     def __init__(self, names: Sequence[str], now: float) -> None:
@@ -27,8 +27,9 @@ class Leases:
         actors: Collection[Member],
         borrowers: Collection[Member],
         now: float,
+        taken: Collection[str] = (),
     ) -> list[str]:
-        """The devices that this member is to hold."""
+        """The devices that this member is to hold. A person has those that are `taken`."""
         self.release(member)
         for status in held:
             if status.name in self.devices and status.name not in self._holders:
@@ -36,15 +37,19 @@ class Leases:
         free = [n for n in self.devices if n not in self._holders and now >= self._opens]
         # What is taken away should be a device that is known to work.
         own = sorted(self._of(member), key=lambda n: self.devices[n].activity == "playing")
-        working = [name for name in own + free if not self.devices[name].parked]
-        parked = [name for name in own + free if self.devices[name].parked]
+        idle = {name for name, status in self.devices.items() if status.parked or name in taken}
+        working = [name for name in own + free if name not in idle]
         if member in actors:
-            names = working[: self._share(member, actors, len(borrowers))] + parked
+            share = _share(member, actors, len(self.devices) - len(idle) - len(borrowers))
+            names = working[:share] + [name for name in own + free if name in idle]
         else:
-            names = working[: member in borrowers]
+            names = [name for name in own if name in taken] or working[: member in borrowers]
         for name in set(names).intersection(free):
             self._grant(self.devices[name], member)
         return names
+
+    def holder(self, name: str) -> Member | None:
+        return self._holders.get(name)
 
     def release(self, member: Member) -> None:
         for name in self._of(member):
@@ -59,8 +64,8 @@ class Leases:
     def _of(self, member: Member) -> list[str]:
         return [name for name in self.devices if self._holders.get(name) is member]
 
-    def _share(self, member: Member, actors: Collection[Member], lent: int) -> int:
-        """What is left over goes to those that joined first."""
-        working = sum(not status.parked for status in self.devices.values())
-        each, left_over = divmod(max(0, working - lent), len(actors))
-        return each + (list(actors).index(member) < left_over)
+
+def _share(member: Member, actors: Collection[Member], devices: int) -> int:
+    """What is left over goes to those that joined first."""
+    each, left_over = divmod(max(0, devices), len(actors))
+    return each + (list(actors).index(member) < left_over)

@@ -18,6 +18,8 @@ OPEN: dict[type[wire.Message], tuple[Holder, ...]] = {
     wire.FetchPolicies: ("actor", "learner", "operator"),
     wire.Control: ("operator",),
     wire.ResetProfile: ("operator",),
+    wire.Watch: ("operator",),
+    wire.Command: ("operator",),
     wire.Scale: ("operator",),
     wire.Fail: ("learner", "operator"),
 }
@@ -34,6 +36,8 @@ MEMBERS_ONLY: dict[type[wire.Message], tuple[Role, ...]] = {
     wire.FetchGame: ROLES["actor"],
     wire.AskDevices: ROLES["actor"],
     wire.SaveFrame: ROLES["actor"],
+    wire.Show: ROLES["actor"],
+    wire.SaveDemonstration: ROLES["actor"],
     wire.AskStart: _LEARNERS,
     wire.FetchBundle: _LEARNERS,
     wire.Report: _LEARNERS,

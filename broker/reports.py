@@ -121,6 +121,7 @@ def stored_status(directory: RunDirectory) -> Status:
 def _counted(status: Status, ledger: Ledger) -> Status:
     progress = [counts.progress for counts in ledger.policies.values()]
     status.env_steps, status.episodes = ledger.env_steps, ledger.episodes
+    status.seconds = ledger.seconds
     status.updates = {half: sum(each[half].updates for each in progress) for half in HALVES}
     status.weights_version = ledger.weights_version
     status.duplicates, status.rejected = ledger.tally.duplicates, ledger.tally.rejected

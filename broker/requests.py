@@ -1,5 +1,6 @@
 """What the broker does for each request of a member."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 
@@ -7,8 +8,11 @@ from rollcast.broker.feed import Feed
 from rollcast.broker.membership import Member
 from rollcast.broker.run import Run
 from rollcast.broker.storage import frames
-from rollcast.shared import wire
+from rollcast.broker.storage.files import write_atomically
+from rollcast.shared import demonstrations, wire
 from rollcast.shared.errors import Malformed
+
+log = logging.getLogger(__name__)
 
 # Tried again after every event, until it returns an answer.
 Later = Callable[[], wire.Message | None]
@@ -66,6 +70,19 @@ def answer(
             )
             return wire.Done()
 
+        case wire.Show():
+            run.gallery.hang(member, request.tiles)
+            return wire.Done()
+
+        case wire.SaveDemonstration():
+            if request.device not in run.leases.devices:
+                raise Malformed("the demonstration is of no device of this run")
+            path = next(demonstrations.free_paths(run.directory.demonstrations))
+            path.parent.mkdir(exist_ok=True)
+            write_atomically(path, request.npz.tobytes())
+            log.info("Recorded %s on %s.", path, request.device)
+            return wire.Done()
+
         case wire.AskStart():
             return partial(_start, run, member)
 
@@ -109,7 +126,7 @@ def _devices(run: Run, member: Member, request: wire.AskDevices, now: float) -> 
         raise Malformed("a member says Hello with its spec before it asks for devices")
     actors = [each for each in run.members if each.role == "actor" and each.hello.spec]
     borrowers = [each for each in run.members if each in run.evaluations.at_work]
-    names = run.leases.renew(member, request.held, actors, borrowers, now)
+    names = run.leases.renew(member, request.held, actors, borrowers, now, run.gallery.taken)
     parked = {name: why for name in names if (why := run.leases.devices[name].parked)}
     return wire.Devices(names=names, parked=parked, digest=run.game_digest)
 

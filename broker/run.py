@@ -10,6 +10,7 @@ from rollcast.broker.admission import admit, game_for
 from rollcast.broker.credit import CreditQueue
 from rollcast.broker.evaluations import Assignment, EvaluationSchedule
 from rollcast.broker.feed import PLANS, Feed, Mode
+from rollcast.broker.gallery import Gallery
 from rollcast.broker.history import History
 from rollcast.broker.keeper import Keeper
 from rollcast.broker.league import League
@@ -73,6 +74,7 @@ class Run:
         self.members = Membership()
         self.credit: CreditQueue[Member] = CreditQueue()
         self.leases = Leases(config.android.names if self.game else (), now)
+        self.gallery = Gallery(self.members, self.leases)
         self.league = League(config, self.ledger, directory.past)
         self.evaluations = EvaluationSchedule(config.eval.interval, self.ledger.tally.evaluations)
 

@@ -14,6 +14,7 @@ from rollcast.shared.logs import Throttle
 from rollcast.shared.records import halves_of, printable
 from rollcast.shared.status import Status
 from rollcast.shared.stopwatch import Phase
+from rollcast.shared.tiles import Order
 
 log = logging.getLogger(__name__)
 
@@ -78,16 +79,21 @@ class Switchboard:
     def beat(self, now: float) -> None:
         for member in self._run.members.silent(now):
             self._remove(member, "has gone silent")
+        self._run.gallery.forget(now)
         self.pulse(list(self._run.members))
         self._trend.mark(self._run, now)
         self.advance(now)
 
-    def pulse(self, members: list[Member]) -> None:
+    def pulse(self, members: list[Member], orders: Sequence[Order] = ()) -> None:
         """This also finds the members whose process has died."""
         run = self._run
         state = "waiting" if self.is_handing_over and run.outcome == "stopped" else run.state
-        pulse = wire.Pulse(state=state, reason=run.reason, collecting=run.is_collecting)
+        pulse = wire.Pulse(
+            state=state, reason=run.reason, collecting=run.is_collecting, orders=list(orders)
+        )
+        tasks = run.gallery.tasks()
         for member in members:
+            pulse.wishes, pulse.picture_share = tasks.get(member, ([], 0))
             self._reply(member.route, pulse, wire.UNASKED)
 
     def status(self) -> Status:
@@ -110,6 +116,11 @@ class Switchboard:
             case wire.Control():
                 self._obey(request, now)
                 return wire.StatusReport(status=self.status())
+            case wire.Watch():
+                return self._watch(peer, request, now)
+            case wire.Command():
+                self._pass_on(request.order)
+                return wire.Done()
             case wire.Scale():
                 self._scale(request.actors)
                 return wire.Done()
@@ -142,6 +153,23 @@ class Switchboard:
         else:
             log.info("Told to %s.", control.command)
             self._run.ledger.tally.paused = control.command == "pause"
+
+    def _watch(self, peer: Peer, watch: wire.Watch, now: float) -> wire.Tiles:
+        gallery, before = self._run.gallery, self._run.gallery.tasks()
+        gallery.watch(peer.route, watch.wishes, now)
+        after = gallery.tasks()
+        if changed := [m for m in before.keys() | after.keys() if before.get(m) != after.get(m)]:
+            self.pulse(changed)
+        shown = gallery.shown(watch.wishes, watch.after)
+        return wire.Tiles(listed=gallery.listed(), shown=shown, serial=gallery.serial)
+
+    def _pass_on(self, order: Order) -> None:
+        if (owner := self._run.gallery.owners().get(order.id)) is None:
+            raise UserError(f"no actor has an environment called {order.id!r} just now")
+        if order.verb.startswith("restart"):
+            what = "the game on " if order.verb == "restart_game" else ""
+            log.info("Told to restart %s%s.", what, order.id)
+        self.pulse([owner], [order])
 
     def _scale(self, actors: int) -> None:
         if not self._run.directory.has_launcher:

@@ -95,6 +95,27 @@ services:
     <<: *actor
     command: [actor, --evaluate]
 
+  dashboard:
+    <<: *role
+    build:
+      <<: *image
+      args:
+        EXTRAS: ui
+    command:
+      - dashboard
+      - /runs/${ROLLCAST_RUN:-default}
+      - --broker=tcp://broker:5555
+      - --http=0.0.0.0:8090 # so it always has a token, which it prints
+    restart: unless-stopped
+    depends_on:
+      keys: { condition: service_completed_successfully }
+    ports: ["${ROLLCAST_WEB_HOST:-127.0.0.1}:8090:8090"]
+    environment:
+      <<: *environment
+      ROLLCAST_KEYS: /keys
+      ROLLCAST_DASHBOARD_TOKEN: ${ROLLCAST_DASHBOARD_TOKEN:-}
+    volumes: ["runs:/runs:ro", "keys:/keys:ro"]
+
   prometheus:
     <<: *confined
     image: prom/prometheus:v3.5.0

@@ -1,11 +1,12 @@
 """A batch: the games that one simulator process steps together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
 from rollcast.emulators.pool import Event, Move
+from rollcast.emulators.rendering import Frames
 from rollcast.shared.config.schema import Config
 from rollcast.shared.league import Course
 from rollcast.shared.spec import Spec
@@ -18,10 +19,12 @@ class Batch(Protocol):
 
     def reset(self, seed: int | None, course: Course) -> list[Event]: ...
 
+    def restart(self, places: Sequence[int], course: Course) -> list[Event]:
+        """New games there, and everywhere if the games cannot be told apart."""
+
     def step(self, moves: Sequence[Move], course: Course) -> list[Event]: ...
 
-    def render(self) -> tuple[Any, Mapping[str, Any]]:
-        """The first game's picture, and its environment's metadata."""
+    def render(self, places: Sequence[int]) -> Frames: ...
 
     def close(self) -> None: ...
 

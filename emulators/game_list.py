@@ -10,6 +10,7 @@ from gymnasium import spaces
 from rollcast.emulators import gym_spaces, sides
 from rollcast.emulators.batch import arguments_by_stage, draw_stage
 from rollcast.emulators.pool import Begun, Event, Kind, Move, Over
+from rollcast.emulators.rendering import Frames, frame_of
 from rollcast.emulators.table import Entry, Layout, Scene, Table, gather
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError
@@ -45,7 +46,7 @@ class GameList:
     def reset(self, seed: int | None, course: Course) -> list[Event]:
         if seed is not None:
             self._random, self._seeded = np.random.default_rng(seed), set()
-        return self._begin(range(self.size // self.seats), course)
+        return self.restart(range(self.size // self.seats), course)
 
     def step(self, moves: Sequence[Move], course: Course) -> list[Event]:
         actions: dict[int, Array] = {}
@@ -58,11 +59,11 @@ class GameList:
             entries += table.take(self._scene(env, *_five(env.step(named))))
         over = [place for place, (_, table) in self._games.items() if not table.playing]
         ends = [Over(place=place, is_whole=True) for place in over]
-        return [*gather(entries), *ends, *self._begin(over, course)]
+        return [*gather(entries), *ends, *self.restart(over, course)]
 
-    def render(self) -> tuple[Any, Mapping[str, Any]]:
-        env, _ = self._games[0]
-        return env.render(), getattr(env, "metadata", {})
+    def render(self, places: Sequence[int]) -> Frames:
+        envs = [self._games[place][0] for place in places]
+        return list(map(frame_of, envs)), getattr(envs[0], "metadata", {})
 
     def close(self) -> None:
         for env in self._envs.values():
@@ -75,7 +76,7 @@ class GameList:
             self._envs[key] = self._make(self._arguments[stage])
         return self._envs[key]
 
-    def _begin(self, places: Sequence[int], course: Course) -> list[Event]:
+    def restart(self, places: Sequence[int], course: Course) -> list[Event]:
         begun, entries = [], []
         for place in places:
             stage = draw_stage(course, len(self._arguments), self._random)

@@ -1,7 +1,7 @@
 """Steps Gymnasium environments as a batch, always keeping an episode's true last observation."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from rollcast.emulators import gym_spaces
 from rollcast.emulators.figures import figures_of, info_at
 from rollcast.emulators.pool import Figures, Kind, Timesteps
+from rollcast.emulators.rendering import Frames, frame_of
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
 from rollcast.shared.spaces import ActionCodec, ObservationCodec
@@ -54,9 +55,13 @@ class EnvList:
         stepped = Timesteps(DEFAULT_POLICY, slots, kinds, rewards, observations, figures)
         return [stepped, self._begin(np.array(list(figures)))] if figures else [stepped]
 
-    def render(self) -> tuple[Any, Mapping[str, Any]]:
-        """The first one's picture, and its metadata."""
-        return self._envs[0].render(), getattr(self._envs[0], "metadata", {})
+    def restart(self, slots: Sequence[int]) -> list[Timesteps]:
+        return [self._begin(np.array(slots))]
+
+    def render(self, slots: Sequence[int]) -> Frames:
+        return [frame_of(self._envs[slot]) for slot in slots], getattr(
+            self._envs[0], "metadata", {}
+        )
 
     def close(self) -> None:
         for env in self._envs:
@@ -115,9 +120,12 @@ class NativeVector:
         stepped = Timesteps(DEFAULT_POLICY, everyone, kinds, rewards, observations, figures)
         return [stepped, *beginnings]
 
-    def render(self) -> tuple[Any, Mapping[str, Any]]:
-        frames = self._env.render()
-        return None if frames is None else frames[0], self._env.metadata
+    def restart(self, slots: Sequence[int]) -> list[Timesteps]:
+        return self.reset(None)
+
+    def render(self, slots: Sequence[int]) -> Frames:
+        frames = frame_of(self._env)
+        return [None if frames is None else frames[slot] for slot in slots], self._env.metadata
 
     def close(self) -> None:
         self._env.close()

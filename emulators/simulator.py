@@ -8,6 +8,7 @@ import signal
 import socket
 import struct
 import sys
+import time
 import traceback
 from collections.abc import Mapping
 from typing import Annotated
@@ -17,6 +18,7 @@ from pydantic import Field
 
 from rollcast.emulators.batch import Batch
 from rollcast.emulators.pool import Begun, Event, Figures, Move, Over, Picture, Timesteps
+from rollcast.emulators.rendering import as_rgb
 from rollcast.shared import codec
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError
@@ -25,6 +27,7 @@ from rollcast.shared.lifecycle import die_with_parent
 from rollcast.shared.records import Array, Record
 from rollcast.shared.spaces import Misfit
 from rollcast.shared.spec import Spec
+from rollcast.shared.tiles import Detail
 
 LENGTH = struct.Struct("<Q")
 
@@ -53,8 +56,22 @@ class Step(Record):
     course: Course
 
 
+class Restart(Record):
+    places: list[int]
+    course: Course
+
+
 class Render(Record):
     pass
+
+
+class Glance(Record):
+    places: list[tuple[int, Detail]]
+
+
+class Glanced(Record):
+    pictures: list[Array]  # encoded
+    cpu_seconds: float
 
 
 class Packed(Record):
@@ -100,7 +117,20 @@ class Raised(Record):
 
 
 _TYPES: dict[str, type[Record]] = {
-    kind.__name__: kind for kind in (Open, Opened, Reset, Step, Stepped, Render, Picture, Raised)
+    kind.__name__: kind
+    for kind in (
+        Open,
+        Opened,
+        Reset,
+        Restart,
+        Step,
+        Stepped,
+        Render,
+        Picture,
+        Glance,
+        Glanced,
+        Raised,
+    )
 }
 
 
@@ -143,24 +173,27 @@ class Simulator:
             return Opened(spec=batch.spec, size=batch.size, seats=batch.seats)
         assert self._batch, "it is opened first"
         if isinstance(request, Render):
-            return self._picture(self._batch)
+            [frame], metadata = self._batch.render([0])
+            return Picture(
+                pixels=as_rgb(frame), per_second=metadata.get("render_fps") or _DEFAULT_FPS
+            )
+        if isinstance(request, Glance):
+            return _glance(self._batch, request)
+        if isinstance(request, Restart):
+            return Stepped.of(self._batch.restart(request.places, request.course))
         if isinstance(request, Reset):
             return Stepped.of(self._batch.reset(request.seed, request.course))
         assert isinstance(request, Step)
         return Stepped.of(self._batch.step(request.moves, request.course))
 
-    def _picture(self, batch: Batch) -> Picture:
-        frame, metadata = batch.render()
-        pixels = np.asarray(frame)
-        if pixels.ndim == 2:
-            pixels = pixels[..., None]
-        if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or pixels.dtype != np.uint8:
-            raise UserError(
-                f"render() returned {frame!r:.40}, not a uint8 image. It should return one of "
-                'shape (height, width, 3) when render_mode is "rgb_array".'
-            )
-        rgb = np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3))
-        return Picture(pixels=rgb, per_second=metadata.get("render_fps") or _DEFAULT_FPS)
+
+def _glance(batch: Batch, request: Glance) -> Glanced:
+    from rollcast.emulators.thumbnails import encoded  # most runs are never looked at
+
+    started, (places, details) = time.process_time(), zip(*request.places, strict=True)
+    frames, _ = batch.render(places)
+    pictures = list(map(encoded, map(as_rgb, frames), details))
+    return Glanced(pictures=pictures, cpu_seconds=time.process_time() - started)
 
 
 def _text(text: str) -> str:

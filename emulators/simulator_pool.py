@@ -20,6 +20,7 @@ from rollcast.shared.lifecycle import child_environment, describe_exit
 from rollcast.shared.meter import Meter
 from rollcast.shared.records import Array, Record
 from rollcast.shared.spec import Spec
+from rollcast.shared.tiles import Detail
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +53,13 @@ class Child:
             )
         self.pid = self._process.pid
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
+        self._turn = asyncio.Lock()  # a dashboard's requests come beside the steps
 
     async def ask(self, request: Record, reply: type[Reply], seconds: float) -> Reply:
+        async with self._turn:
+            return await self._exchange(request, reply, seconds)
+
+    async def _exchange(self, request: Record, reply: type[Reply], seconds: float) -> Reply:
         self._streams = self._streams or await asyncio.open_unix_connection(sock=self._socket)
         reader, writer = self._streams
         try:
@@ -131,6 +137,7 @@ class SimulatorPool:
         self._child: Child | None = None
         self._course = Course()
         self._moves: list[Move] = []
+        self._restarts: set[int] = set()
         self.reset(seed)
         self._replacements = 0
         self._failures = 0
@@ -165,15 +172,14 @@ class SimulatorPool:
         self._is_resetting = True
         self._reset_seed = seed
 
+    def restart(self, place: int) -> None:
+        """Cut that game short, at the next poll."""
+        self._restarts.add(place)
+
     async def poll(self) -> list[Event]:
         while True:
             assert self._child, "the pool is not open"
-            request = (
-                simulator.Reset(seed=self._reset_seed, course=self._course)
-                if self._is_resetting
-                else simulator.Step(moves=self._moves, course=self._course)
-            )
-            self._is_resetting, self._moves = False, []
+            request = self._next_request()
             try:
                 reply = await self._child.ask(request, simulator.Stepped, self._timeout)
             except EnvFailure as failure:
@@ -191,9 +197,27 @@ class SimulatorPool:
         except EnvFailure as failure:
             raise UserError(f"The environment cannot be filmed: {failure}") from None
 
+    async def glance(self, places: list[tuple[int, Detail]]) -> simulator.Glanced | None:
+        """None while there is no game. Raises EnvFailure, and leaves a crash to the next poll."""
+        if self._is_resetting or not self._child:
+            return None
+        request = simulator.Glance(places=places)
+        return await self._child.ask(request, simulator.Glanced, self._timeout)
+
     async def close(self) -> None:
         if self._child:
             await self._child.close()
+
+    def _next_request(self) -> Record:
+        """The other games' moves wait out a restart."""
+        places, self._restarts = sorted(self._restarts), set()
+        if places and not self._is_resetting:
+            return simulator.Restart(places=places, course=self._course)
+        moves, self._moves = self._moves, []
+        if self._is_resetting:
+            self._is_resetting = False
+            return simulator.Reset(seed=self._reset_seed, course=self._course)
+        return simulator.Step(moves=moves, course=self._course)
 
     async def _start(self) -> simulator.Opened:
         while True:

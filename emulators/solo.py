@@ -7,6 +7,7 @@ import numpy as np
 
 from rollcast.emulators import gym_batches, sides
 from rollcast.emulators.pool import Event, Move, as_games
+from rollcast.emulators.rendering import frame_of
 from rollcast.shared.config.schema import Config
 from rollcast.shared.league import Course
 from rollcast.shared.spaces import ActionCodec
@@ -30,6 +31,9 @@ class SoloBatch:
 
     def reset(self, seed: int | None, course: Course) -> list[Event]:
         return [event for steps in self._envs.reset(seed) for event in as_games(steps)]
+
+    def restart(self, places: Sequence[int], course: Course) -> list[Event]:
+        return [event for steps in self._envs.restart(places) for event in as_games(steps)]
 
     def step(self, moves: Sequence[Move], course: Course) -> list[Event]:
         for slots, actions in moves:
@@ -60,7 +64,7 @@ class SoloGame:
         return [{DEFAULT_POLICY: each} for each in stepped]
 
     def render(self) -> Any:
-        return self._env.render()
+        return frame_of(self._env)
 
     def close(self) -> None:
         if hasattr(self._env, "close"):

@@ -44,7 +44,7 @@ class Trainer:
     ) -> None:
         self._policy, self._name = policy, name
         self._loss_limit = config.algo.loss_limit
-        self._is_shielded = config.calf.is_on
+        self._is_shielded, self._reward_scale = config.calf.is_on, config.algo.reward_scale
         self._meter = meter
         self._blueprint = blueprint_for(config.algo, spec)
         self._unpacker = Unpacker(config, self._blueprint, device)
@@ -106,7 +106,13 @@ class Trainer:
         if (tensors := self.half.publish()) is None:
             return None
         critic = self.half.publish_critic() if self._is_shielded else None
-        return Artefact(version=version, blueprint=self._blueprint, tensors=tensors, critic=critic)
+        return Artefact(
+            version=version,
+            blueprint=self._blueprint,
+            tensors=tensors,
+            critic=critic,
+            reward_scale=self._reward_scale,
+        )
 
     def _last_good(self) -> Tensors:
         """The present state, unless its updates are being skipped."""

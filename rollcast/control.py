@@ -1,6 +1,7 @@
 """Reaches a run's broker, by its address or its run directory, to ask or to command."""
 
 import asyncio
+import functools
 import os
 import time
 from dataclasses import dataclass
@@ -105,12 +106,22 @@ class Target:
 
 async def status(run_dir: Path | None, broker: str | None, key_folder: Path | None) -> Status:
     found = await Target.of(run_dir, broker, key_folder).look(wire.AskStatus(), wire.StatusReport)
-    if isinstance(found, wire.StatusReport):
-        return found.status
-    stored = stored_status(found)
-    is_coming = found.live_broker() or (found.has_launcher and stored.state == "stopped")
-    loading = {"state": "waiting", "reason": "for the broker"}
-    return stored.model_copy(update=loading) if is_coming else stored
+    return found.status if isinstance(found, wire.StatusReport) else status_at_rest(found)
+
+
+def status_at_rest(directory: RunDirectory) -> Status:
+    """For a run whose broker is not listening."""
+    stored = _stored_status(directory.path.absolute(), directory.stamp())
+    is_coming = directory.live_broker() or (directory.has_launcher and stored.state == "stopped")
+    return stored.model_copy(
+        update={"state": "waiting", "reason": "for the broker"} if is_coming else {}
+    )
+
+
+@functools.lru_cache(maxsize=1)
+def _stored_status(path: Path, stamp: object) -> Status:
+    """That reads the log's last segment, and pages ask again and again."""
+    return stored_status(RunDirectory(path))
 
 
 async def profile(run_dir: Path | None, broker: str | None, key_folder: Path | None) -> Profile:

@@ -2,18 +2,25 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 import numpy as np
 
+from rollcast.actors.policies import Policy
+from rollcast.actors.shield.policy import Shield
+from rollcast.actors.trained import trained
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.broker.storage.store import Store
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config.algo_settings import OffPolicySettings
-from rollcast.shared.config.schema import Config
+from rollcast.shared.config.calf import CalfSettings
 from rollcast.shared.errors import UserError
+from rollcast.shared.rows import non_finite
 from rollcast.shared.spaces import ActionCodec, ObservationCodec
 from rollcast.shared.spec import DEFAULT_POLICY
+
+if TYPE_CHECKING:
+    from rollcast.actors.network_policy import NetworkPolicy
 
 T = TypeVar("T")
 
@@ -25,31 +32,23 @@ _THE_SLOT = np.zeros(1, np.int64)
 class TrainedPolicy:
     """Acts in one environment, taking and giving that environment's own values."""
 
-    def __init__(self, artefact: Artefact, config: Config | None = None) -> None:
-        """It is shielded as the policy's config says."""
-        from rollcast.actors.network_policy import NetworkPolicy  # brings in torch
-        from rollcast.actors.shield.policy import Shield
-        from rollcast.actors.trained import require_critic
-
+    def __init__(self, artefact: Artefact, calf: CalfSettings | None = None) -> None:
         self._random = np.random.default_rng()
-        self._network = NetworkPolicy(artefact)
-        self._shield = None
-        if config and config.calf.is_on:
-            require_critic(artefact, config)
-            self._shield = Shield(config, artefact.blueprint.spec, self._random, relaxes=False)
-            self._shield.guard(self._network, self._shield.critic_of(artefact))
-        self._policy = self._shield or self._network
+        self._policy = trained(artefact, calf or CalfSettings(), self._random)
         self._codec = ObservationCodec(artefact.blueprint.spec.observation)
         self._actions = ActionCodec(artefact.blueprint.spec.action)
         self.reset()
 
     def act(self, observation: Any, *, deterministic: bool = True) -> Any:
         """The most likely action, or a sampled one. A shield relaxes only for a sampled one."""
-        self._network.random = None if deterministic else self._random
-        if self._shield:
-            self._shield.relaxes = not deterministic
-        decision = self._policy.act(_THE_SLOT, self._codec.flatten(observation))
-        return self._actions.own(decision.actions[0])
+        flat = self._codec.flatten(observation)
+        network: Policy | None = self._policy
+        if isinstance(shield := self._policy, Shield):
+            if faults := non_finite(flat):
+                raise UserError(f"No action is safe, since {min(faults)} holds NaN or infinity.")
+            network, shield.relaxes = shield.agent, not deterministic
+        cast("NetworkPolicy", network).random = None if deterministic else self._random
+        return self._actions.own(self._policy.act(_THE_SLOT, flat).actions[0])
 
     def reset(self) -> None:
         """Call this at the start of each episode."""
@@ -68,9 +67,8 @@ def load_policy(
     If the run has a shield, the policy acts under it, unless it is asked for `bare`.
     """
     directory = RunDirectory.existing(run_dir)
-    artefacts = directory.artefacts(checkpoint)
-    policy = named({name: name for name in artefacts}, policy)
-    return TrainedPolicy(artefacts[policy], None if bare else directory.config().of(policy))
+    artefact = named(directory.artefacts(checkpoint), policy)
+    return TrainedPolicy(artefact, None if bare else directory.config().calf)
 
 
 def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, Any]:

@@ -107,12 +107,12 @@ def request(source: Source | None, flags: Flags, overrides: Iterable[str | Layer
     return Request(directory, changes, is_named=bool(flags.run_dir))
 
 
-def http_address(text: str | None) -> tuple[str, int] | None:
+def http_address(text: str | None, flag: str = "--http") -> tuple[str, int] | None:
     if text is None:
         return None
     if address := endpoints.host_and_port(text):
         return address
-    raise UserError(f"--http takes HOST:PORT, such as 127.0.0.1:9100, not {text!r}.")
+    raise UserError(f"{flag} takes HOST:PORT, such as 127.0.0.1:9100, not {text!r}.")
 
 
 def _read(source: Source | None) -> Layer:

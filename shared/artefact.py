@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from rollcast.shared.records import Count, Record, Tensors
 from rollcast.shared.spec import PolicySpec
 
@@ -27,3 +29,4 @@ class Artefact(Record):
     blueprint: Blueprint
     tensors: Tensors
     critic: Tensors | None = None  # the twin Q-functions, in a run with a shield
+    reward_scale: float = Field(default=1.0, gt=0)  # that they have learnt under

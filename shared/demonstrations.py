@@ -1,9 +1,10 @@
 """Demonstrations on disk: one `.npz` file for each episode, in a layout that users can write."""
 
 import io
+import itertools
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,12 @@ def encode(rows: Array, spec: PolicySpec) -> bytes:
         **arrays,
     )
     return file.getvalue()
+
+
+def free_paths(folder: Path) -> Iterator[Path]:
+    """For new episodes, beside any that are there."""
+    paths = (folder / f"episode-{number:05}.npz" for number in itertools.count())
+    return (path for path in paths if not path.exists())
 
 
 def read(path: Path, spec: PolicySpec, *, as_transitions: bool) -> list[Array]:

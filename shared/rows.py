@@ -75,11 +75,14 @@ class Episode(Record):
 
 
 def mean_figures(episodes: Iterable[Episode]) -> dict[str, float]:
-    """The mean of each figure, over the episodes that have it."""
-    values = defaultdict(list)
+    """The mean of each figure, over the episodes that have it. Silence is no success."""
+    values, count = defaultdict(list), 0
     for episode in episodes:
+        count += 1
         for name, value in episode.figures.items():
             values[name].append(value)
+    if SUCCESS in values:
+        values[SUCCESS] += [0.0] * (count - len(values[SUCCESS]))
     # Divided first, since a sum may overflow.
     return {name: sum(value / len(own) for value in own) for name, own in values.items()}
 

@@ -29,9 +29,9 @@ class DeviceStatus(Record):
 
     name: Name
     holder: str | None = None
-    activity: Literal["free", "connecting", "navigating", "playing", "recovering", "paused"] = (
-        "free"
-    )
+    activity: Literal[
+        "free", "connecting", "navigating", "playing", "recovering", "paused", "taken over"
+    ] = "free"
     parked: str | None = Field(default=None, max_length=MAX_REASON)  # why it waits for a person
     latency_seconds: float = 0.0
     frames: Count = 0
@@ -78,6 +78,7 @@ class Status(Record):
     reason: str | None = None  # what the run waits for, or why it failed
     steps: int
     env_steps: int = 0
+    seconds: float = 0.0  # for which it had had a broker, at its latest step
     episodes: int = 0
     replay_size: int = 0
     updates: dict[HalfName, int] = {"critic": 0, "policy": 0}

@@ -24,6 +24,7 @@ from rollcast.shared.rows import Chunk, Episode
 from rollcast.shared.spec import Spec
 from rollcast.shared.status import DeviceStatus, State, Status
 from rollcast.shared.stopwatch import Laps, Profile
+from rollcast.shared.tiles import MAX_PLACES, MAX_WISHES, Order, Share, Tile, Wish
 
 VERSION = 1
 UNASKED = 0  # the id of a message that asks for no answer, or answers no question
@@ -71,6 +72,7 @@ class Heartbeat(Message):
     metrics: list[Sample] = Field(default=[], max_length=1024)
     laps: Laps | None = None
     log: list[Text] = Field(default=[], max_length=MAX_LOG_LINES)
+    places: list[Count] = Field(default=[], max_length=MAX_PLACES)  # that an actor can show
 
 
 class Pulse(Message):
@@ -79,6 +81,9 @@ class Pulse(Message):
     state: State
     reason: Text | None = None
     collecting: bool = True  # tells real-time actors, which ask for no credit, to hold still
+    wishes: list[Wish] = []  # that concern this member
+    orders: list[Order] = []
+    picture_share: Share = 0  # of a core, which it may spend on those wishes
 
 
 class Goodbye(Message):
@@ -181,6 +186,19 @@ class SaveFrame(Message):
     png: Array
 
 
+class Show(Message):
+    """Environments that have been wished for. Answered by Done."""
+
+    tiles: list[Tile] = Field(max_length=MAX_WISHES)
+
+
+class SaveDemonstration(Message):
+    """An episode that a person has played. Answered by Done."""
+
+    device: Name
+    npz: Array
+
+
 # Learners
 
 
@@ -261,6 +279,25 @@ class Scale(Message):
     """Have the launcher run this many actors. Answered by Done."""
 
     actors: int = Field(ge=0, le=MAX_ACTORS)
+
+
+class Watch(Message):
+    """Renews this connection's wishes. Answered at once by Tiles."""
+
+    wishes: list[Wish] = Field(default=[], max_length=MAX_WISHES)
+    after: Count = 0  # the `serial` of the last answer
+
+
+class Tiles(Message):
+    listed: list[Tile]  # every environment, with no detail
+    shown: list[Tile]  # those of the wishes that are new since `after`
+    serial: Count
+
+
+class Command(Message):
+    """Passed on to whoever has the environment. Answered by Done."""
+
+    order: Order
 
 
 class StatusReport(Message):

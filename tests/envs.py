@@ -294,3 +294,30 @@ def old_step_with_time_limit():
 
 class WrongShape(Counter):
     observation_space = spaces.Box(0, 1, (3,))
+
+
+class Painted(gymnasium.Env):
+    """It never ends, and notes each picture that it draws in the file `rendered`."""
+
+    metadata = {"render_modes": ["rgb_array"]}
+    observation_space = spaces.Box(-1, 1, (1,))
+    action_space = spaces.Box(-1, 1, (1,))
+
+    def __init__(self, crashes=False):
+        self._crashes = crashes
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        assert self.render_mode is None
+        time.sleep(0.002)
+        return np.zeros(1, np.float32), 1, False, False, {}
+
+    def render(self):
+        assert self.render_mode == "rgb_array"
+        with Path("rendered").open("a") as file:
+            file.write("x")
+        if self._crashes:
+            os.abort()
+        return np.full((60, 100, 3), (0, 0, 255), np.uint8)

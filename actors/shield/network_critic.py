@@ -5,31 +5,32 @@ from functools import cached_property
 
 import torch
 
-from rollcast.shared.artefact import Blueprint
+from rollcast.shared.artefact import Artefact
 from rollcast.shared.networks.layers import as_tensors, load_weights
 from rollcast.shared.networks.twins import TwinCritic
-from rollcast.shared.records import Array, Tensors
+from rollcast.shared.records import Array
 from rollcast.shared.spaces import ActionCodec
 
 
 class NetworkCritic:
     """The lower of the twins. Its network is built on first use, since most are never used."""
 
-    def __init__(self, blueprint: Blueprint, weights: Tensors, reward_scale: float) -> None:
-        self._blueprint, self._weights = blueprint, weights
-        self._reward_scale = reward_scale
-        self._codec = ActionCodec(blueprint.spec.action)
+    def __init__(self, artefact: Artefact) -> None:
+        self._artefact = artefact
+        self._codec = ActionCodec(artefact.blueprint.spec.action)
 
     def __call__(self, observations: Mapping[str, Array], actions: Array) -> Array:
         network = self._network
         with torch.inference_mode():
             view = network.see(as_tensors(observations)).view
             q = network(view, torch.from_numpy(self._codec.to_network(actions))).amin(dim=0)
-        return (q.double() / self._reward_scale).numpy()
+        values: Array = q.double().numpy() / self._artefact.reward_scale
+        return values
 
     @cached_property
     def _network(self) -> TwinCritic:
         with torch.random.fork_rng(devices=[]):  # leave the caller's random stream alone
-            network = TwinCritic(self._blueprint)
-        load_weights(network, self._weights)
+            network = TwinCritic(self._artefact.blueprint)
+        assert self._artefact.critic
+        load_weights(network, self._artefact.critic)
         return network

@@ -10,8 +10,7 @@ from rollcast.actors.shield import rule
 from rollcast.actors.shield.critics import Critic, Critics
 from rollcast.actors.shield.rule import Mode
 from rollcast.emulators.pool import Figures
-from rollcast.shared.artefact import Artefact
-from rollcast.shared.config.schema import Config
+from rollcast.shared.config.calf import CalfSettings
 from rollcast.shared.metrics import SHIELD_MODES
 from rollcast.shared.records import Array
 from rollcast.shared.spec import PolicySpec
@@ -26,34 +25,32 @@ class Shield(Policy):
     """
 
     def __init__(
-        self, config: Config, spec: PolicySpec, random: np.random.Generator, *, relaxes: bool
+        self,
+        settings: CalfSettings,
+        spec: PolicySpec,
+        random: np.random.Generator,
+        *,
+        relaxes: bool,
     ) -> None:
         self.relaxes = relaxes
-        self._settings = settings = config.calf
-        self._reward_scale = config.algo.reward_scale
+        self._settings = settings
         self._random = random
         self._nominal = scripted(settings.nominal, spec, random.spawn(1)[0], "calf.nominal")
         path = settings.distance
         self._distance = Measure(path, spec, "calf.distance") if path else None
-        self._agent: Policy | None = None
+        self.agent: Policy | None = None
         self._critics = Critics()
         self._frames = FrameStack(spec)
         self._episodes = np.zeros(0, _EPISODE)
 
     def guard(self, agent: Policy, critic: Critic | None) -> None:
         """The agent proposes from now on. The critic is for later episodes."""
-        self._agent, self._critics.offered = agent, critic
-
-    def critic_of(self, artefact: Artefact) -> Critic | None:
-        from rollcast.actors.shield.network_critic import NetworkCritic  # brings in torch
-
-        weights = artefact.critic
-        return NetworkCritic(artefact.blueprint, weights, self._reward_scale) if weights else None
+        self.agent, self._critics.offered = agent, critic
 
     def act(self, slots: Array, observations: Array) -> Decision:
         """Both policies see every step, since either may keep state."""
         nominal = self._nominal.act(slots, observations).actions
-        proposed = self._agent.act(slots, observations).actions if self._agent else nominal
+        proposed = self.agent.act(slots, observations).actions if self.agent else nominal
         t = self._episodes["steps"][slots].sum(axis=1)
         q, certificate = self._values(slots, observations, proposed, nominal, is_first=t == 0)
 
@@ -80,8 +77,8 @@ class Shield(Policy):
         self._critics.begin(slots)
         self._frames.reset(slots)
         self._nominal.reset(slots)
-        if self._agent:
-            self._agent.reset(slots)
+        if self.agent:
+            self.agent.reset(slots)
 
     def conclude(self, slot: int) -> Figures:
         self._critics.release(slot)

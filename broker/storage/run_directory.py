@@ -58,6 +58,7 @@ class RunDirectory:
         self.tensorboard = self.path / "tensorboard"
         self.game = self.path / "game_profile"
         self.frames = self.path / "frames"
+        self.demonstrations = self.path / "demos"
         self.curve = self.path / "learning_curve.png"
         self.checkpoints = Checkpoints(self.path / "checkpoints")
         self.past = PastPolicies(self.path / "checkpoints" / "past")
@@ -151,6 +152,15 @@ class RunDirectory:
             profile.write(draft)
             shutil.rmtree(self.game, ignore_errors=True)
             draft.rename(self.game)
+
+    def stamp(self) -> tuple[object, ...]:
+        """It changes whenever the config, the status or the log does."""
+        stamps = []
+        for path in (self._config, self._status, *sorted(self.replay.glob("*.log"))[-1:]):
+            with contextlib.suppress(FileNotFoundError):
+                stat = path.stat()
+                stamps.append((path.name, stat.st_mtime_ns, stat.st_size))
+        return tuple(stamps)
 
     def last_status(self) -> Status | None:
         """As the broker last wrote it, which may be a little before it ended."""

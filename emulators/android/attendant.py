@@ -56,6 +56,28 @@ class Attendant:
         at = self._at
         return self._earlier_frames + (at[0].device.capture.count if at else 0)
 
+    @property
+    def seat(self) -> Seat | None:
+        """For any thread."""
+        at = self._at
+        return at[0] if at else None
+
+    def for_a_person(self) -> Device:
+        """They decide what it needs, so any remedy that was due is dropped."""
+        self._remedy = None
+        return self._seated()[0].device
+
+    def restart(self, *, is_whole_device: bool) -> None:
+        """At a person's word, which also ends any wait for one."""
+        self.worked()
+        self._awaits_person = False
+        self._unpark()
+        if is_whole_device:
+            self.close()
+        can_restart = is_whole_device and self._fleet.can_restart
+        self._remedy = "restart the device" if can_restart else "restart the game"
+        self._apply_remedy()
+
     def to_play(self, *, is_ending: bool) -> tuple[Seat, View]:
         """However long that takes."""
         while True:

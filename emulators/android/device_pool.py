@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from rollcast.emulators.android.console import Console
 from rollcast.emulators.android.driver import Driver, Turn
 from rollcast.emulators.android.fleet import fleet_for
 from rollcast.emulators.android.game import Game
@@ -26,6 +27,7 @@ _CLOSING_SECONDS = 1.5
 _KEEPING_SECONDS = 30.0  # between saved frames, for each device and reason
 
 SaveFrame = Callable[[str, str, bytes], None]  # the device, why, and a PNG
+SaveEpisode = Callable[[str, bytes], None]  # the device, and a demonstration
 
 
 class DevicePool:
@@ -34,10 +36,17 @@ class DevicePool:
     seats = 1
 
     def __init__(
-        self, game: Game, settings: AndroidSettings, size: int, seed: int, save_frame: SaveFrame
+        self,
+        game: Game,
+        settings: AndroidSettings,
+        size: int,
+        seed: int,
+        save_frame: SaveFrame,
+        save_episode: SaveEpisode = lambda device, npz: None,
     ) -> None:
         self.spec, self.size = game.spec, size
         self._game, self._settings, self._save_frame = game, settings, save_frame
+        self._save_episode = save_episode
         self._codec = ObservationCodec(game.spec.policies[DEFAULT_POLICY].observation)
         self._fleet = fleet_for(settings, seed)
         self._loop = asyncio.get_running_loop()
@@ -62,13 +71,19 @@ class DevicePool:
         for name, slot in zip([n for n in names if n not in self._drivers], free, strict=False):
             deliver, keep = partial(self._from_thread, self._take, slot), partial(self._keep, name)
             why = (parked or {}).get(name)
-            driver = Driver(name, why, self._game, self._settings, self._fleet, deliver, keep)
+            console = Console(partial(self._from_thread, self._save_episode, name))
+            driver = Driver(
+                name, why, self._game, self._settings, self._fleet, console, deliver, keep
+            )
             self._drivers[name] = slot, driver
 
     def held(self) -> list[DeviceStatus]:
         """A device is held until its last finger has been lifted."""
         self._drivers = {n: own for n, own in self._drivers.items() if own[1].thread.is_alive()}
         return [driver.status() for _, driver in self._drivers.values()]
+
+    def drivers(self) -> dict[str, Driver]:
+        return {name: driver for name, (_, driver) in self._drivers.items()}
 
     def fail(self, error: BaseException) -> None:
         self._failure = error

@@ -9,16 +9,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from rollcast.emulators.android.attendant import Attendant
+from rollcast.emulators.android.console import Console
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.episode import CutShort, Episode, KeepFrame, Step
+from rollcast.emulators.android.exhibit import Glimpse
 from rollcast.emulators.android.fleet import Fleet
 from rollcast.emulators.android.game import Game
 from rollcast.emulators.android.navigator import NeedsPerson
-from rollcast.emulators.android.seat import Interrupted, Patience
+from rollcast.emulators.android.seat import Interrupted
 from rollcast.emulators.android.timing import too_slow
 from rollcast.emulators.pool import Kind
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.status import DeviceStatus
+from rollcast.shared.tiles import Tile
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +47,7 @@ class Driver:
         game: Game,
         settings: AndroidSettings,
         fleet: Fleet,
+        console: Console,
         deliver: Callable[[Turn | Exception | None], None],
         keep_frame: KeepFrame,
     ) -> None:
@@ -51,7 +55,8 @@ class Driver:
         self._game, self._fleet = game, fleet
         self._deliver, self._keep_frame = deliver, keep_frame
         self._status = DeviceStatus(name=name, activity="connecting", parked=parked)
-        self._patience = Patience()
+        self.console, self._patience = console, console.patience
+        self._latest: tuple[float, int, int] | None = None  # the return, the steps and the action
         self._attendant = Attendant(self._status, game, settings, fleet, self._patience, keep_frame)
         self._may_play = threading.Event()
         self._is_ending = self._has_warned = self._is_stopping = False
@@ -60,6 +65,15 @@ class Driver:
 
     def status(self) -> DeviceStatus:
         return self._status.model_copy(update={"frames": self._attendant.frames})
+
+    def glimpse(self) -> Glimpse:
+        status, seat = self._status, self._attendant.seat
+        tile = Tile(id=status.name, status=status.activity, trouble=status.parked, can_record=True)
+        read = None
+        if seat and (latest := self._latest):
+            tile.score, tile.steps, action = latest
+            tile.action, read = list(self._game.profile.actions)[action], seat.last_read
+        return Glimpse(tile, seat.device if seat else None, self._game.sight, read)
 
     def resume(self) -> None:
         self._may_play.set()
@@ -80,7 +94,9 @@ class Driver:
                 self._patience.renew()
                 if self._is_stopping:
                     return
-                if self._may_play.wait(_GLANCE_SECONDS):
+                if self.console.restarts or self.console.is_taken:
+                    self._serve_a_person()
+                elif self._may_play.wait(_GLANCE_SECONDS):
                     self._take_a_turn()
                 else:
                     self._status.activity = "paused"
@@ -89,6 +105,21 @@ class Driver:
         finally:
             self._attendant.close()
             self._fleet.let_go(self._status.name)
+
+    def _serve_a_person(self) -> None:
+        console, attendant, self._is_ending = self.console, self._attendant, False
+        try:
+            with contextlib.suppress(Interrupted):
+                if console.restarts:
+                    attendant.restart(is_whole_device=console.restarts.pop().verb == "restart_env")
+                else:
+                    device = attendant.for_a_person()
+                    self._status.activity = "taken over"
+                    console.serve(device, self._game)
+        except DeviceError as trouble:
+            log.warning("%s: %s.", self._status.name, str(trouble))
+            self._status.activity = "connecting"
+            attendant.close()
 
     def _take_a_turn(self) -> None:
         try:
@@ -104,15 +135,19 @@ class Driver:
         self._status.activity = "playing"
         episode = Episode(self._game, seat, view, self._status, self._keep_frame)
         step, proof = episode.first, max(_WORKING_SECONDS, 3 * episode.frozen_after)
+        score = 0.0
         try:
             while step.kind < Kind.TERMINATED:
-                episode.act(self._action_for(step))
+                episode.act(action := self._action_for(step))
+                self._latest = score, episode.attempt.steps, action
                 step = episode.next()
+                score += step.reward
                 if step.kind >= Kind.TERMINATED or episode.seconds > proof:
                     self._attendant.worked()
                 if episode.attempt.steps == _PACE_STEPS:
                     self._check_pace(episode.seconds / _PACE_STEPS, seat.device.method)
         finally:
+            self._latest = None
             self._deliver(Turn(step) if step.kind >= Kind.TERMINATED else None)
         self._is_ending = episode.attempt.is_terminated
 

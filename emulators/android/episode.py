@@ -43,7 +43,7 @@ class Episode:
         self._metronome = Metronome(game.profile.play.period, now)
         self._stillness = Stillness(view.small, now)
         self.frozen_after = game.profile.play.frozen_after
-        self.attempt = Attempt(game.task, seat.sight.readings(view), now)
+        self.attempt = Attempt(game.task, seat.read(view), now)
         self.first = self._step(Kind.FIRST, 0, view)
 
     @property
@@ -74,7 +74,7 @@ class Episode:
             if self._stillness.came_with_a_jump:
                 raise NeedsPerson(view, "something unknown over the game")
             raise DeviceError("the picture has frozen")
-        reward = attempt.advance(view.image, seat.sight.readings(view), now)
+        reward = attempt.advance(view.image, seat.read(view), now)
         self._note_readings(view)
         kind = Kind.TRUNCATED if attempt.is_out_of_time else Kind.MIDDLE
         return self._step(Kind.TERMINATED if attempt.is_terminated else kind, reward, view)
@@ -82,7 +82,7 @@ class Episode:
     def _settled(self, view: View) -> View:
         """Hands off until play goes on, another screen is seen twice, or the game has quit."""
         seat, profile = self._seat, self._profile
-        seat.device.touch.hold((), 0)
+        seat.let_go()
         give_up = time.monotonic() + profile.navigation.unknown_after
         while not view.is_turned:
             before, view = view, seat.look()

@@ -6,9 +6,10 @@ import time
 from rollcast.emulators.android.device import system
 from rollcast.emulators.android.device.device import Device
 from rollcast.emulators.android.profile import KEY_PREFIX, KEYS
+from rollcast.emulators.android.signals import Reading
 from rollcast.emulators.android.vision.sight import Sight, View
 
-_TAP_SECONDS = 0.1  # games often miss a shorter one
+TAP_SECONDS = 0.1  # games often miss a shorter one
 
 
 class Interrupted(Exception):
@@ -33,6 +34,7 @@ class Seat:
         self.wait = patience.wait
         self.frame_arrived = self.frame_waited = 0.0
         self.last_view: View | None = None
+        self.last_read: tuple[View, dict[str, Reading]] | None = None
 
     def look(self) -> View:
         asked = time.monotonic()
@@ -43,6 +45,13 @@ class Seat:
         self.last_view = self.sight.view(frame.image)
         return self.last_view
 
+    def read(self, view: View) -> dict[str, Reading]:
+        self.last_read = view, self.sight.readings(view)
+        return self.last_read[1]
+
+    def let_go(self) -> None:
+        self.device.touch.hold((), 0)
+
     def hold(self, buttons: tuple[str, ...], seconds: float) -> None:
         self.wait()
         self.device.touch.hold([self.profile.spot(button) for button in buttons], seconds)
@@ -52,9 +61,9 @@ class Seat:
             self.wait()
             self.device.touch.press_key(KEYS[name.removeprefix(KEY_PREFIX)])
             return
-        self.hold((name,), _TAP_SECONDS)
-        self.wait(_TAP_SECONDS)
-        self.device.touch.hold((), 0)
+        self.hold((name,), TAP_SECONDS)
+        self.wait(TAP_SECONDS)
+        self.let_go()
 
     def has_quit(self, view: View) -> bool:
         """Some other app in front of a living game may be asking for a person."""

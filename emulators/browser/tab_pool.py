@@ -118,6 +118,9 @@ class TabPool:
                 self._cut(place)
                 self._arrived[place] = deque([Turn([], over=Over(place=place, is_whole=False))])
 
+    def restart(self, place: int) -> None:
+        self._cut(place)
+
     async def close(self) -> None:
         self.pause()
 

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
+from PIL import Image, ImageDraw
 
 from rollcast.shared.records import Array
 from rollcast.shared.rows import SUCCESS
@@ -31,12 +32,14 @@ def advance(states: Array, actions: Array) -> tuple[Array, Array, Array]:
 
 def draw(state: Array) -> Array:
     """The phase plane: position to the right, and velocity up."""
-    x, v = np.meshgrid(*np.linspace([-_SHOWN, _SHOWN], [_SHOWN, -_SHOWN], _PIXELS).T)
-    picture = np.full((_PIXELS, _PIXELS, 3), 250, np.uint8)
-    picture[np.minimum(abs(x), abs(v)) < _SHOWN / _PIXELS * 1.5] = 200
-    picture[np.hypot(x, v) < GOAL_RADIUS] = 60, 170, 90
-    picture[np.hypot(x - state[0], v - state[1]) < 0.07] = 40, 100, 220
-    return picture
+    picture = Image.new("RGB", (_PIXELS, _PIXELS), (250, 250, 250))
+    pen, middle, scale = ImageDraw.Draw(picture), _PIXELS / 2, _PIXELS / 2 / _SHOWN
+    pen.line([(0, middle), (_PIXELS, middle)], (200, 200, 200), 2)
+    pen.line([(middle, 0), (middle, _PIXELS)], (200, 200, 200), 2)
+    pen.circle((middle, middle), scale * GOAL_RADIUS, (60, 170, 90))
+    x, v = np.clip(state, -2 * _SHOWN, 2 * _SHOWN)
+    pen.circle((middle + scale * x, middle - scale * v), 5, (40, 100, 220))
+    return np.asarray(picture)
 
 
 def spaces_of_one() -> tuple[spaces.Box, spaces.Box]:

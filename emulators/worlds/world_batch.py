@@ -1,13 +1,13 @@
 """All the games of a simulator in one world, with no Python for each agent's step."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from rollcast.emulators import gym_spaces, sides
 from rollcast.emulators.batch import arguments_by_stage, draw_stage
 from rollcast.emulators.pool import Begun, Event, Move, Over, Timesteps
+from rollcast.emulators.rendering import Frames
 from rollcast.emulators.worlds.world import ABSENT, FIRST, MIDDLE, observed
 from rollcast.emulators.worlds.world_env import WorldEnv
 from rollcast.shared.config.schema import Config
@@ -39,7 +39,7 @@ class WorldBatch:
     def reset(self, seed: int | None, course: Course) -> list[Event]:
         if seed is not None:
             self._random = np.random.default_rng(seed)
-        return self._begin(range(len(self._actions)), course)
+        return self.restart(range(len(self._actions)), course)
 
     def step(self, moves: Sequence[Move], course: Course) -> list[Event]:
         world = self.world
@@ -49,22 +49,23 @@ class WorldBatch:
         events: list[Event] = [*self._timesteps(world.kinds != ABSENT)]
         if over := np.flatnonzero(~(world.kinds == MIDDLE).any(axis=1)).tolist():
             events += [Over(place=place, is_whole=True) for place in over]
-            events += self._begin(over, course)
+            events += self.restart(over, course)
         return events
 
-    def render(self) -> tuple[Any, Mapping[str, Any]]:
-        return self.world.draw(0), self._metadata
+    def render(self, places: Sequence[int]) -> Frames:
+        return list(map(self.world.draw, places)), self._metadata
 
     def close(self) -> None:
         pass
 
-    def _begin(self, places: Sequence[int], course: Course) -> list[Event]:
+    def restart(self, places: Sequence[int], course: Course) -> list[Event]:
         begun = []
         for place in places:
             stage = draw_stage(course, len(self._stages), self._random)
             self.world.begin(place, self._stages[stage], self._random)
             begun.append(Begun(place=place, stage=stage))
-        return [*begun, *self._timesteps(self.world.kinds == FIRST)]
+        is_new = np.isin(np.arange(len(self._actions)), places)[:, None]
+        return [*begun, *self._timesteps(is_new & (self.world.kinds == FIRST))]
 
     def _timesteps(self, wanted: Array) -> list[Timesteps]:
         world, found = self.world, []

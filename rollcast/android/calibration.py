@@ -109,12 +109,21 @@ class Calibration:
                 self.set(f"buttons.{name}", list(place.centre))
         return places
 
-    def save(self) -> Sight:
+    def copy(self) -> "Calibration":
+        game = self.game.model_copy(update={"files": dict(self.game.files)})
+        return Calibration(game, list(self._unsaved))
+
+    def checked(self) -> Sight:
+        """Raises UserError if the profile would not work as it is."""
         sight = Sight(self.game)
         for name in sight.profile.readouts:
             if any(path.startswith((PROFILE, f"readouts/{name}/")) for path in self._unsaved):
                 sight.reader(name)  # which raises if it cannot be made
         self.game.require_bounded()
+        return sight
+
+    def save(self) -> Sight:
+        sight = self.checked()
         for name in sorted(self._unsaved, key=lambda name: name == PROFILE):  # the profile last
             if name not in self.game.files:
                 (self.folder / name).unlink(missing_ok=True)

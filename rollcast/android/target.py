@@ -11,7 +11,7 @@ from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.server import AdbServer
 from rollcast.emulators.android.device.stream import DeviceError
-from rollcast.emulators.android.fleet import fleet_for
+from rollcast.emulators.android.fleet import Fleet, fleet_for
 from rollcast.shared.config import layers
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.errors import UserError
@@ -55,18 +55,18 @@ class Target:
 
     def on_each(self, work: Callable[[Adb], T]) -> dict[str, T | DeviceError]:
         """All at once, so that a dead device holds up no other."""
-        with self._reached() as (names, reach), ThreadPoolExecutor(_AT_ONCE) as threads:
+        with self.reached() as (names, fleet), ThreadPoolExecutor(_AT_ONCE) as threads:
 
             def attempt(name: str) -> T | DeviceError:
                 try:
-                    return work(reach(name))
+                    return work(fleet.reach(name))
                 except DeviceError as error:
                     return error
 
             return dict(zip(names, threads.map(attempt, names), strict=True))
 
     @contextlib.contextmanager
-    def _reached(self) -> Iterator[tuple[Sequence[str], Callable[[str], Adb]]]:
+    def reached(self) -> Iterator[tuple[Sequence[str], Fleet]]:
         """With none named, they are those that adb knows."""
         android = self.settings
         if not android.names:
@@ -77,4 +77,4 @@ class Target:
                 )
             android = android.model_copy(update={"devices": tuple(known)})
         with contextlib.closing(fleet_for(android, seed=0)) as fleet:
-            yield android.names, fleet.reach
+            yield android.names, fleet

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from rollcast.cli import android, inspecting, policies, roles, steering, training
+from rollcast.cli import android, dashboard, inspecting, policies, roles, steering, training
 from rollcast.shared.errors import RollcastError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 app.command()(training.train)
 app.command()(inspecting.status)
 app.command()(inspecting.profile)
+app.command()(dashboard.dashboard)
 app.command()(inspecting.view)
 app.command("eval")(policies.evaluate)
 app.command()(policies.record)

@@ -55,6 +55,7 @@ Bind = Annotated[
     ),
 ]
 Http = Annotated[str | None, Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")]
+Dashboard = Annotated[str | None, Option(metavar="HOST:PORT", help="Serve the dashboard here.")]
 OnDevice = Annotated[Device, Option(case_sensitive=False, help="Where learners train.")]
 Assignments = Annotated[
     list[str] | None,

@@ -9,6 +9,7 @@ from rollcast.cli.options import (
     Algo,
     Assignments,
     Bind,
+    Dashboard,
     Demos,
     Device,
     Env,
@@ -38,6 +39,7 @@ def train(
     demos: Demos = None,
     bind: Bind = None,
     http: Http = None,
+    dashboard: Dashboard = None,
     device: OnDevice = Device.AUTO,
     keys: Keys = None,
     on: On = Site.LOCAL,
@@ -57,7 +59,9 @@ def train(
     flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos)
     request = settings.request(source, flags, assignments or ())
     run_blocking(
-        request, Placement(bind, http, device.value, keys, on.value, ray_address), Display()
+        request,
+        Placement(bind, http, device.value, keys, on.value, ray_address, dashboard),
+        Display(),
     )
 
 
@@ -73,6 +77,7 @@ def config(
     demos: Demos = None,
     bind: Bind = None,
     http: Http = None,
+    dashboard: Dashboard = None,
     device: OnDevice = Device.AUTO,
     keys: Keys = None,
     on: On = Site.LOCAL,
@@ -88,7 +93,7 @@ def config(
     from rollcast.shared.errors import UserError
     from rollcast.shared.lifecycle import run_loop
 
-    Placement(bind, http, device.value, keys, on.value, ray_address).check()
+    Placement(bind, http, device.value, keys, on.value, ray_address, dashboard).check()
     flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos)
     request = settings.request(source, flags, assignments or ())
     resolved = request.config()

@@ -28,6 +28,7 @@ def train(
     demos: str | Path | None = None,
     bind: str | None = None,
     http: str | None = None,
+    dashboard: str | None = None,
     device: Literal["auto", "cpu", "cuda"] = "auto",
     keys: str | Path | None = None,
     on: Literal["local", "ray"] = "local",
@@ -42,7 +43,9 @@ def train(
     """
     flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos)
     request = settings.request(config, flags, [layers.flatten(overrides or {})])
-    placement = Placement(bind, http, device, Path(keys) if keys else None, on, ray_address)
+    placement = Placement(
+        bind, http, device, Path(keys) if keys else None, on, ray_address, dashboard
+    )
     return run_blocking(request, placement, Display(quiet=quiet))
 
 

@@ -9,7 +9,7 @@ from rollcast.broker.admission import admit, game_for
 from rollcast.broker.reports import stored_status
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.environments import describe
-from rollcast.launch import ray_address
+from rollcast.launch import dashboard, ray_address
 from rollcast.launch.display import Display
 from rollcast.launch.fork_spawner import ForkSpawner
 from rollcast.launch.placement import Placement
@@ -35,6 +35,7 @@ async def launch(
     if _has_nothing_to_do(request, display):
         return request.directory.path
 
+    access = dashboard.access_to(placement.dashboard) if placement.dashboard else None
     with contextlib.ExitStack() as claims:
         spawners: list[Spawner] = [ForkSpawner(["rollcast.broker.broker", "rollcast.settings"])]
 
@@ -56,6 +57,10 @@ async def launch(
             config, directory = request.config(), request.directory
             _prepare(directory, config, spec, display, claims)
             roster = Roster(config, directory, placement, spawners[0], spawners[1])
+            if access:
+                display.say(f"The dashboard is at {access.url}")
+                beside = dashboard.keep_alive(access, directory.path, placement.keys, display)
+                claims.callback(asyncio.create_task(beside).cancel)
             with display.showing():
                 status = await Supervisor(roster, display).run(stop)
         finally:

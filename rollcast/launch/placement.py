@@ -17,6 +17,7 @@ class Placement:
     keys: Path | None = None
     on: str = "local"
     ray_address: str | None = None
+    dashboard: str | None = None
 
     def check(self) -> None:
         if self.device not in ("auto", "cpu", "cuda"):
@@ -26,6 +27,7 @@ class Placement:
         if self.ray_address and self.on != "ray":
             raise UserError("--ray-address goes with --on ray. Add that, or leave it out.")
         http_address(self.http)
+        http_address(self.dashboard, "--dashboard")
         broker_keys = keys.for_broker(self.keys)
         for holder in keys.PEERS:
             keys.for_client(self.keys, holder)

@@ -14,7 +14,7 @@ from rollcast.actors.policies import Policy
 from rollcast.actors.rollout import Cast
 from rollcast.actors.scripted import scripted
 from rollcast.actors.startup import load_torch
-from rollcast.actors.trained import require_critic, trained
+from rollcast.actors.trained import trained
 from rollcast.broker.admission import game_for
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.environments import game_of, tabs_of
@@ -141,8 +141,8 @@ class Fixture:
         if difference := spec.misfit({n: each.blueprint.spec for n, each in self.policies.items()}):
             raise UserError(f"The environment does not match this run: {difference}.")
         await load_torch()
-        config = self.venue.config
-        playing = {name: own for name, own in self.policies.items() if name in spec.policies}
-        for artefact in playing.values():
-            require_critic(artefact, config)
-        return {name: trained(own, config.of(name), random) for name, own in playing.items()}
+        return {
+            name: trained(artefact, self.venue.config.calf, random)
+            for name, artefact in self.policies.items()
+            if name in spec.policies
+        }

@@ -61,7 +61,7 @@ async def stored(
                 raise UserError(f"{player.name}@{player.when} cannot play {side}: {difference}.")
             await load_torch()
             own = RunDirectory(player.when).config() if _is_of_another_run(player) else config
-            found.setdefault(player, []).append(trained(artefact, own.of(player.name), random))
+            found.setdefault(player, []).append(trained(artefact, own.calf, random))
     return found
 
 

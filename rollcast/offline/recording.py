@@ -1,8 +1,7 @@
 """Saves episodes as demonstrations: a policy's, or a person's on a device."""
 
 import contextlib
-import itertools
-from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from rollcast.actors.recording import whole_episodes
@@ -25,7 +24,7 @@ async def record(fixture: Fixture, episodes: int, seed: int, folder: Path) -> li
     async with fixture.ready(seed, places) as (pool, policies, cast):
         played = whole_episodes(pool, policies, cast, fixture.venue.config.eval.max_episode_steps)
         async with contextlib.aclosing(played):
-            for path in _free_paths(folder, episodes):
+            for path in islice(demonstrations.free_paths(folder), episodes):
                 with replacing(path, "--out") as draft:
                     returns.append(_write(await anext(played), pool.spec, draft))
     return returns
@@ -41,15 +40,10 @@ def record_person(venue: Venue, episodes: int, folder: Path) -> list[float]:
     returns: list[float] = []
     played = episodes_of_a_person(game, venue.config.android)
     with contextlib.closing(played), contextlib.suppress(StopIteration, KeyboardInterrupt):
-        for path in _free_paths(folder, episodes):
+        for path in islice(demonstrations.free_paths(folder), episodes):
             with replacing(path, "--out") as draft:
                 returns.append(_write(next(played), game.spec, draft))
     return returns
-
-
-def _free_paths(folder: Path, count: int) -> Iterator[Path]:
-    paths = (folder / f"episode-{number:05}.npz" for number in itertools.count())
-    return itertools.islice((path for path in paths if not path.exists()), count)
 
 
 def _write(rows: Array, spec: Spec, path: Path) -> float:

@@ -80,7 +80,7 @@ class Landscape:
                     await self._step(rehearsal, swarm)
                 trails.extend(swarm, moved / _FRAMES_PER_STEP, is_step_new=moved == 1)
             with self._page.frame():
-                self._refresh_surface(policy, self._follower.artefacts.get(policy))
+                self._refresh_surface(self._follower.artefacts.get(policy))
                 self._scenery.draw(trails, panel.shows_surface.value, panel.shows_grid.value)
                 if frame % _FRAMES_PER_CHART == 0:
                     panel.show(swarm)
@@ -92,13 +92,13 @@ class Landscape:
         for axis in self._panel.axes if swarm.has_moved.any() else ():
             axis.cover(swarm.after[swarm.has_moved])
 
-    def _refresh_surface(self, policy: str, artefact: Artefact | None) -> None:
+    def _refresh_surface(self, artefact: Artefact | None) -> None:
         axes, size = self._panel.axes, self._panel.preset.grid
         wanted = (artefact and artefact.version, size, [dict(vars(axis)) for axis in axes])
         if wanted == self._drawn:
             return
         self._drawn, values = wanted, None
         if artefact and artefact.critic and self._rest is not None:
-            values = Valuer(artefact, self._config.of(policy)).over(axes, self._rest, size)
+            values = Valuer(artefact).over(axes, self._rest, size)
         flat = np.zeros((size, size))
         self._scenery.lay(Surface(flat if values is None else values), axes, values is not None)

@@ -6,26 +6,41 @@ import io
 import re
 import time
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
-from unittest import mock
 
 import viser
 import websockets.asyncio.server
+
+from rollcast.shared.errors import UserError
 
 # Any site that is open in a browser can reach loopback, but cannot forge its Origin.
 _ORIGINS = [None, re.compile(r"https?://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")]
 _IDLE_SECONDS = 0.1
 
 
+@contextlib.contextmanager
+def _checking_origins() -> Iterator[None]:
+    """viser has no option for that, so it is slipped into viser's call of websockets."""
+    module: Any = websockets.asyncio.server
+    serve, calls = module.serve, []
+
+    def guarded(*arguments: Any, **options: Any) -> Any:
+        calls.append(arguments)
+        return serve(*arguments, **options, origins=_ORIGINS)
+
+    module.serve = guarded
+    try:
+        yield
+    finally:
+        module.serve = serve
+    if not calls:
+        raise UserError(f"viser {viser.__version__} cannot be closed to other sites. Install 1.1.")
+
+
 class Page(viser.ViserServer):
     def __init__(self, port: int, title: str) -> None:
         """It takes the first free port from `port` on."""
-        guarded = partial(websockets.asyncio.server.serve, origins=_ORIGINS)
-        with (
-            mock.patch.object(websockets.asyncio.server, "serve", guarded),  # viser has no option
-            contextlib.redirect_stdout(io.StringIO()),
-        ):
+        with _checking_origins(), contextlib.redirect_stdout(io.StringIO()):
             super().__init__("127.0.0.1", port, label=title, verbose=False)
         self.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False)
         self.gui.main_panel.dock_right()

@@ -10,7 +10,6 @@ from rollcast.actors.frame_stack import FrameStack
 from rollcast.actors.network_policy import NetworkPolicy
 from rollcast.actors.shield.network_critic import NetworkCritic
 from rollcast.shared.artefact import Artefact
-from rollcast.shared.config.schema import Config
 from rollcast.shared.records import Array
 from rollcast.view.axes import Axis
 from rollcast.view.shapes import linear
@@ -21,10 +20,9 @@ _RAMP = np.array([(150, 24, 24), (120, 108, 56), (16, 100, 48)])  # red to green
 
 
 class Valuer:
-    def __init__(self, artefact: Artefact, config: Config) -> None:
-        assert artefact.critic
+    def __init__(self, artefact: Artefact) -> None:
         self._policy = NetworkPolicy(artefact)
-        self._critic = NetworkCritic(artefact.blueprint, artefact.critic, config.algo.reward_scale)
+        self._critic = NetworkCritic(artefact)
         self._spec = artefact.blueprint.spec
 
     def over(self, axes: Sequence[Axis], rest: Array, size: int) -> Array:

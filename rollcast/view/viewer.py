@@ -19,7 +19,7 @@ async def view(
     directory: RunDirectory, keys: Path | None, port: int, preset: str, stop: asyncio.Event
 ) -> None:
     follower, venue = Follower(directory, keys), Venue.of(str(directory.path), None, ())
-    _require_own_environment(venue.config, is_live=follower.is_live)
+    _require_a_simulator(venue.config)
     await follower.refresh()
     page = Page(port, directory.path.resolve().name)
     panel = RunPanel(page, follower)
@@ -45,12 +45,13 @@ async def _show(page: Page, follower: Follower, venue: Venue, preset: str) -> No
     return await film.show(page, follower, venue, ready)
 
 
-def _require_own_environment(config: Config, *, is_live: bool) -> None:
+def _require_a_simulator(config: Config) -> None:
+    """The view explores in many copies, which real equipment must be spared."""
     if config.env.is_browser:
         raise UserError("A browser game shows itself: look at one of its tabs.")
     is_virtual = config.env.is_android and not config.android.devices
-    if is_live and config.env.realtime and not is_virtual:
+    if config.env.realtime and not is_virtual:
         raise UserError(
-            "The view plays in environments of its own, and this run's are real-time ones that "
-            "it is using. Stop the run first, with `rollcast stop`."
+            "The view plays in environments of its own, and this run's are real-time ones, which "
+            "may be real equipment. `rollcast dashboard` shows the run's own as it trains."
         )

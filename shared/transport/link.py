@@ -57,6 +57,8 @@ class Link:
         self.weights_version = 0
         self.meter = Meter()
         self.pulse = wire.Pulse(state="waiting")
+        self.on_pulse: Callable[[wire.Pulse], None] = lambda pulse: None
+        self.list_places: Callable[[], list[int]] = list
         self._address = address
         self._hello = wire.Hello(
             role=role,
@@ -187,6 +189,7 @@ class Link:
         if self._over.is_set():
             return
         self.pulse = pulse
+        self.on_pulse(pulse)
         if pulse.state in OVER:
             log.info("The run has %s.", pulse.state)
             self._over.set()
@@ -200,6 +203,7 @@ class Link:
             metrics=self.meter.samples(),
             laps=laps,
             log=self._backlog.take(),
+            places=self.list_places(),
         )
 
     async def _leave(self) -> None:

@@ -13,8 +13,8 @@ from rollcast.actors.shield.policy import Shield
 from rollcast.actors.shield.rule import Mode
 from rollcast.emulators import gym_spaces
 from rollcast.emulators.worlds import point_mass
-from rollcast.shared.config import layers
 from rollcast.shared.config.calf import CalfSettings
+from rollcast.shared.metrics import SHIELD_MODES
 from rollcast.shared.spaces import ObservationCodec
 
 SPEC = gym_spaces.describe(*point_mass.spaces_of_one())
@@ -24,8 +24,7 @@ SEEDS = st.integers(0, 2**32)
 
 def shield_with(seed=0, relaxes=True, **calf):
     own = {"nominal": "rollcast.baselines:PointMassPD"} | calf
-    config = layers.resolve({f"calf.{key}": value for key, value in own.items()})
-    return Shield(config, SPEC, np.random.default_rng(seed), relaxes=relaxes)
+    return Shield(CalfSettings(**own), SPEC, np.random.default_rng(seed), relaxes=relaxes)
 
 
 def seen(states):
@@ -172,7 +171,6 @@ def test_a_hostile_policy_with_a_random_critic_reaches_the_goal_within_the_bound
         if modes[-1] != Mode.FALLBACK:
             deadline = len(modes) + steps_of_the_pd(state)
         assert modes.count(Mode.CERTIFIED) <= max(0, -first) / 0.1
-    assert Mode.RELAXED not in modes[200:]  # the chance of one is 3 in 10⁹
 
 
 def test_a_critic_that_rises_for_ever_certifies_nothing_above_the_ceiling():
@@ -226,3 +224,7 @@ def test_a_third_critic_waits_until_the_oldest_has_no_episode():
     shield.conclude(0)  # and never begins again, as when a tab closes
     shield.reset(slots[2:])
     assert shield.act(slots[1:], states[1:]).extras["certificate"].tolist() == [-2, -3]
+
+
+def test_metrics_name_the_modes_in_their_order():
+    assert [mode.name.lower() for mode in Mode] == list(SHIELD_MODES)

@@ -32,7 +32,9 @@ class Fleet:
             DeviceStatus(name=name, parked="why" if name in self.parked else None)
             for name in self.held[member]
         ]
-        self.held[member] = self.leases.renew(member, held, actors, self.borrowers, self.now)
+        self.held[member] = self.leases.renew(
+            member, held, actors, self.borrowers, self.now, self.taken
+        )
 
     def settled(self):
         for member in 4 * list(self.held):

@@ -1,5 +1,6 @@
 """Runs a command with the paths and variables that a container or a unit would give it."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -43,3 +44,9 @@ def sandboxed(lab, name, *, mounts, variables, cwd):
     for key, value in ({"ROLLCAST_LAB": lab.folder} | variables).items():
         words += ["--setenv", key, value]
     return words
+
+
+def fetched(lab, network, url):
+    """JSON, from inside a test's own network."""
+    program = "import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read().decode())"
+    return json.loads(lab.spawn(*network, sys.executable, "-c", program, url).ends_with(0))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.deploy.compose import DEPLOY, published, services
-from tests.deploy.sandbox import PATH, sandboxed, write_project
+from tests.deploy.sandbox import PATH, fetched, sandboxed, write_project
 from tests.lab import require_program, until
 
 ROLES = ("broker", "critic", "policy", "actor", "evaluator")
@@ -15,7 +15,7 @@ ROLES = ("broker", "critic", "policy", "actor", "evaluator")
 
 def test_every_lasting_service_is_checked_and_only_monitoring_restarts_for_ever():
     found = services()
-    assert set(found) == {"keys", *ROLES, "prometheus", "grafana"}
+    assert set(found) == {"keys", *ROLES, "dashboard", "prometheus", "grafana"}
     assert {name for name, each in found.items() if "healthcheck" not in each} == {"keys"}
     assert {found[role]["restart"] for role in ROLES} == {"on-failure"}
     assert not {"container_name", "ports"} & found["actor"].keys()  # either would stop --scale
@@ -94,18 +94,25 @@ def test_the_services_train_a_mounted_project_and_then_stay_down(lab, isolated):
     assert in_actors == {"broker.key", "actor.key_secret"}
 
     engine.up("prometheus")
+    dashboard = engine.up("dashboard")
     members = [engine.up("evaluator"), engine.up("critic")]
     members[0].says("No broker answers")
     assert not engine.is_healthy("evaluator")
     broker = engine.up("broker")
     members += [engine.up("actor", replica) for replica in (1, 2, 3)]
-    for service in ("broker", "critic", "actor", "evaluator"):
+    for service in ("broker", "critic", "actor", "evaluator", "dashboard"):
         until(lambda service=service: engine.is_healthy(service), f"a healthy {service}")
 
     def inside_broker(*arguments):
         return engine.run("broker", "rollcast", *arguments).ends_with(0)
 
     until(lambda: inside_broker("status").count("actor-") == 3 + 3)  # as names, and as hosts
+    token = re.search(r"\?token=\S+", dashboard.output)[0]
+
+    def on_dashboard():
+        return fetched(lab, isolated, f"http://127.0.0.1:8090/api/status{token}")
+
+    assert on_dashboard()["broker"] == "here"
     members.append(engine.up("policy"))
     for member in members:
         assert "The run has finished" in member.ends_with(0)
@@ -113,6 +120,7 @@ def test_the_services_train_a_mounted_project_and_then_stay_down(lab, isolated):
     until(lambda: 'state="finished"' in engine.run("prometheus", *query).ends_with(0))
     inside_broker("stop")  # which only cuts its lingering short
     broker.ends_with(0)
+    assert (on_dashboard()["broker"], on_dashboard()["state"]) == ("away", "finished")
     status = lab.status()
     assert status.state == "finished"
     # An actor that is slow to import torch may outlast its credit, and add a few steps.
@@ -129,7 +137,8 @@ def test_the_services_train_a_mounted_project_and_then_stay_down(lab, isolated):
 def test_one_variable_opens_grafana_to_the_lan_and_then_it_asks_for_a_password(lab, host, is_open):
     variables = {"ROLLCAST_WEB_HOST": host} if host else {}
     found = services(**variables)
-    assert published(found) == {("prometheus", "127.0.0.1"), ("grafana", host or "127.0.0.1")}
+    opened = {(name, host or "127.0.0.1") for name in ("grafana", "dashboard")}
+    assert published(found) == {("prometheus", "127.0.0.1"), *opened}
 
     engine = Engine(lab, [], **variables)
     *start, _ = found["grafana"]["entrypoint"]  # `env` takes the place of Grafana

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.deploy.sandbox import sandboxed, write_project
+from tests.deploy.sandbox import fetched, sandboxed, write_project
 from tests.lab import PATIENCE, ROOT, require_program
 
 UNITS = ROOT / "deploy" / "systemd"
@@ -64,6 +64,7 @@ class Unit:
         for folder in (f"/var/lib/{each}" for each in self.settings["StateDirectory"]):
             here(folder).mkdir(parents=True, exist_ok=True)
             mounts.append((here(folder), folder, True))
+        mounts += [(here(path), path.lstrip("-"), False) for path in self.settings["ReadOnlyPaths"]]
         for credential, path in (each.split(":") for each in self.settings["LoadCredential"]):
             mounts.append((here(path), f"/run/credentials/{credential}", False))
 
@@ -97,6 +98,9 @@ def test_the_units_train_and_tell_systemd_how_they_are(lab, isolated):
     broker = Unit(lab, isolated, "rollcast-broker")
     broker.notifies("READY=1")
     evaluator.notifies("STATUS=In the run as evaluator")
+
+    Unit(lab, isolated, "rollcast-dashboard").notifies("READY=1")
+    assert fetched(lab, isolated, "http://127.0.0.1:8090/api/status")["broker"] == "here"
 
     names = ("actor@1", "actor@2", "learner@critic", "learner@policy")
     members = [Unit(lab, isolated, f"rollcast-{name}") for name in names]

@@ -8,10 +8,15 @@ import onnx
 import pytest
 
 import rollcast
-from rollcast.actors.shield.network_critic import NetworkCritic
+from rollcast.actors.trained import trained as trained_policy
+from rollcast.actors.trained import untrained
 from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.emulators import gym_spaces
+from rollcast.emulators.worlds import point_mass
 from rollcast.shared.config import layers
+from rollcast.shared.config.calf import CalfSettings
 from rollcast.shared.errors import UserError
+from rollcast.shared.spaces import ObservationCodec
 from tests.lab import Lab, until
 
 PD = "rollcast.baselines:PointMassPD"
@@ -83,17 +88,27 @@ class TestATrainedRun:
             assert returns[bare] == pytest.approx(score["returns"], rel=1e-4)
         assert returns[False] != returns[True]
 
-    def test_the_published_critic_is_read_in_the_environments_own_rewards(self, trained):
-        artefact = RunDirectory(trained.run_dir).artefacts("latest")["default"]
-        states = np.array([[2, 2], [0.2, 0]], "f")
-        raw, scaled = (
-            NetworkCritic(artefact.blueprint, artefact.critic, scale)(
-                {"observation": states}, pd(states)
-            )
-            for scale in (1, 0.5)
-        )
-        assert scaled == pytest.approx(2 * raw)
-        assert scaled[0] < scaled[1]
+    def test_the_certificate_is_in_the_environments_own_rewards(self, trained):
+        directory, slot = RunDirectory(trained.run_dir), np.arange(1)
+        artefact, calf = directory.artefacts("latest")["default"], directory.config().calf
+        state = ObservationCodec(artefact.blueprint.spec.observation).flatten([2, 2])
+        certificates = []
+        for own in (artefact, artefact.model_copy(update={"reward_scale": 1})):
+            never = calf.model_copy(update={"min_improvement": 1e9})
+            shield = trained_policy(own, never, np.random.default_rng())
+            shield.reset(slot)
+            certificates.append(shield.act(slot, state).extras["certificate"].item())
+        assert certificates[0] == pytest.approx(2 * certificates[1])
+        assert certificates[0] < -1
+
+    def test_an_episode_that_is_cut_off_has_not_reached_the_goal(self, trained):
+        flags = ["--episodes=20", "--set=eval.max_episode_steps=45", f"--scripted={PD}", "--json"]
+        score = trained.json("eval", trained.run_dir, *flags)
+        assert 0 < score["info"]["is_success"] < 0.9
+
+    def test_no_action_is_given_for_an_observation_that_is_not_finite(self, trained):
+        with pytest.raises(UserError, match="observation holds NaN"):
+            rollcast.load_policy(trained.run_dir).act([np.nan, 1])
 
     def test_an_export_says_that_it_leaves_the_shield_out(self, trained):
         assert "shield is left out" in trained.call("export", trained.run_dir, "--onnx=p.onnx")
@@ -151,6 +166,25 @@ def test_a_run_gains_a_shield_of_the_users_own_which_outlasts_the_broker(lab):
         "0.0",
         "1.0",
     }
+
+
+def test_it_shields_discrete_actions_on_stacked_frames(lab):
+    (lab.folder / "pole.py").write_text("def lean(seen):\n    return int(seen[2] + seen[3] > 0)\n")
+    settings = {"calf.nominal": "pole.py:lean", "calf.q_max": 100, "env.frame_stack": 2}
+    lab.train("CartPole-v1", 3_000, settings, "--actors=1").ends_with(0)
+    replay = rollcast.read_replay(lab.run_dir)
+    is_nominal = replay["action"] == (replay["observation"][:, 2:].sum(axis=1) > 0)
+    assert is_nominal[:100].all()
+    info = lab.json("eval", lab.run_dir, "--episodes=1", "--json")["info"]
+    assert info["shield.certified"] + info["shield.fallback"] == pytest.approx(1)
+
+
+def test_a_policy_with_no_weights_yet_is_its_nominal_one_and_never_random():
+    spec = gym_spaces.describe(*point_mass.spaces_of_one())
+    policy = untrained(spec, CalfSettings(nominal=PD), np.random.default_rng())
+    policy.reset(slot := np.arange(1))
+    state = ObservationCodec(spec.observation).flatten([1, 2])
+    assert {policy.act(slot, state).actions.item() for _ in range(20)} == {-3}
 
 
 @pytest.mark.parametrize(

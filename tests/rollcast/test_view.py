@@ -59,7 +59,8 @@ def test_rays_are_drawn_to_what_they_met_and_not_mirrored():
     )
 
 
-def test_it_is_for_this_machines_own_pages_and_shares_nothing():
+def test_it_is_for_this_machines_own_pages_and_shares_nothing(monkeypatch):
+    monkeypatch.setattr("viser._viser.ViserTunnel", lambda *_, **__: pytest.fail("it shares"))
     page = Page(0, "run")
     try:
         address, protocols = page.address.replace("http", "ws"), [f"viser-v{viser.__version__}"]
@@ -69,7 +70,7 @@ def test_it_is_for_this_machines_own_pages_and_shares_nothing():
         for origin in ("https://example.org", "http://localhost.example.org", "null"):
             with pytest.raises(InvalidStatus, match="403"):
                 connect(address, origin=origin, subprotocols=protocols, proxy=None)
-        assert Page.request_share_url is not viser.ViserServer.request_share_url
+        assert page.request_share_url() is None
     finally:
         page.stop()
 
@@ -117,6 +118,13 @@ def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
 
     tab.get_by_role("button", name="More").click()
     expect(tab.get_by_text("Agents: 15")).to_be_visible()
+    for name, choice in (("Preset", "medium"), ("Across", "observation[1]")):
+        tab.get_by_role("textbox", name=name).or_(tab.get_by_role("combobox", name=name)).click()
+        tab.get_by_role("option", name=choice).click()
+    tab.get_by_role("button", name="Fewer").click()
+    expect(tab.get_by_text("Agents: 20")).to_be_visible()
+    tab.get_by_label("Pause swarm").click()
+    tab.get_by_label("Grid").click()
     tab.get_by_role("button", name="Resume the training").click()
     lab.when(lambda status: status.state == "running")
     lab.run("stop", lab.run_dir)
@@ -140,9 +148,9 @@ def test_a_finished_run_is_shown_as_voxels_or_as_its_frames(lab, chromium, env, 
     assert not faults
 
 
-def test_what_cannot_be_shown_is_refused_with_the_reason(lab):
-    broker = lab.broker("Counter", 1_000, {"env.realtime": True})
-    assert "Stop the run first" in lab.run("view", lab.run_dir, "--port=0", code=2)
-    broker.terminate()
-    broker.wait()
-    assert "cannot be filmed" in lab.run("view", lab.run_dir, "--port=0", code=2)
+@pytest.mark.parametrize(
+    ("is_realtime", "reason"), [(True, "real equipment"), (False, "be filmed")]
+)
+def test_what_cannot_be_shown_is_refused_with_the_reason(lab, is_realtime, reason):
+    lab.broker("Counter", 1_000, {"env.realtime": is_realtime})
+    assert reason in lab.run("view", lab.run_dir, "--port=0", code=2)

@@ -17,6 +17,7 @@ from rollcast.emulators.android.device.capture import Picture
 from rollcast.emulators.android.device.shell import Command, Result
 from rollcast.emulators.android.device.stream import DeviceError, Stream
 from rollcast.shared.errors import UserError
+from rollcast.shared.records import Array
 
 _LAUNCH = f"CLASSPATH={wire.SERVER_PATH} app_process / {wire.SERVER_CLASS}"
 _OPTIONS = (
@@ -59,6 +60,7 @@ class Scrcpy:
         self._decoder = av.CodecContext.create("h264", "r")
         self._decoder.thread_count = 1  # more would hold frames back
         self._converter = VideoReformatter()
+        self._converting = threading.Lock()
         self._config = b""
         self._decoded: deque[av.VideoFrame] = deque()
         self._said = Result(bytearray(), bytearray())
@@ -83,10 +85,12 @@ class Scrcpy:
         while not self._decoded:
             self._decode_a_packet()
         frame = self._decoded.popleft()
-        return Picture(
-            (frame.width, frame.height),
-            lambda: self._converter.reformat(frame, format="rgb24").to_ndarray(),
-        )
+
+        def pixels() -> Array:
+            with self._converting:  # a dashboard's pictures are made on another thread
+                return self._converter.reformat(frame, format="rgb24").to_ndarray()
+
+        return Picture((frame.width, frame.height), pixels)
 
     def close(self) -> None:
         self._opened.close()

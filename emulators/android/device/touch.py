@@ -22,6 +22,9 @@ class Touch(Protocol):
     def hold(self, spots: Collection[Spot], seconds: float) -> None:
         """Have exactly these down from now on. The next call is expected in `seconds`."""
 
+    def drag(self, start: Spot, end: Spot) -> None:
+        """Move the finger that is down there."""
+
     def press_key(self, code: int) -> None: ...
 
     def close(self) -> None: ...
@@ -43,6 +46,11 @@ class ScrcpyTouch:
                 self._down[spot] = min(set(range(self.fingers)).difference(self._down.values()))
                 self._send(Action.DOWN, self._down[spot], spot)
 
+    def drag(self, start: Spot, end: Spot) -> None:
+        if start in self._down and end not in self._down:
+            self._down[end] = self._down.pop(start)
+            self._send(Action.MOVE, self._down[end], end)
+
     def press_key(self, code: int) -> None:
         for action in (Action.DOWN, Action.UP):
             self._control.write(wire.KEY.pack(wire.KEY_TYPE, action, code, 0, 0))
@@ -52,7 +60,7 @@ class ScrcpyTouch:
 
     def _send(self, action: Action, pointer: int, spot: Spot) -> None:
         width, height = self._video_size()  # with any other, the touch is dropped in silence
-        place = (int(spot[0] * width), int(spot[1] * height), width, height)
+        place = (*_pixel(spot, width, height), width, height)
         pressure = _FULL_PRESSURE if action == Action.DOWN else 0
         self._control.write(
             wire.TOUCH.pack(wire.TOUCH_TYPE, action, pointer, *place, pressure, 0, 0)
@@ -84,6 +92,11 @@ class InputTouch:
                 if where:
                     self._input(f"motionevent {action} {self._at(where)}")
 
+    def drag(self, start: Spot, end: Spot) -> None:
+        if self._down == start:
+            self._down = end
+            self._input(f"motionevent MOVE {self._at(end)}")
+
     def press_key(self, code: int) -> None:
         self._input(f"keyevent {code}")
 
@@ -94,12 +107,16 @@ class InputTouch:
         """The video may be smaller than the screen, but is turned the same way."""
         across, down = self._video_size()
         width, height = self._sides if across < down else self._sides[::-1]
-        return f"{int(spot[0] * width)} {int(spot[1] * height)}"
+        return "{} {}".format(*_pixel(spot, width, height))
 
     def _input(self, arguments: str, seconds: float = 0) -> None:
         result = self._shell.run(f"input {arguments}", seconds + 5)
         if result.code:
             raise DeviceError(f"`input {arguments}` failed: {result.complaint}")
+
+
+def _pixel(spot: Spot, width: int, height: int) -> tuple[int, int]:
+    return min(int(spot[0] * width), width - 1), min(int(spot[1] * height), height - 1)
 
 
 def lift_stray_finger(adb: Adb) -> None:

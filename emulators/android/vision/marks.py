@@ -1,0 +1,64 @@
+"""What a profile knows of a picture, as labelled boxes to draw on it."""
+
+from collections.abc import Mapping
+
+from rollcast.emulators.android.profile import Profile, Region
+from rollcast.emulators.android.signals import Reading
+from rollcast.emulators.android.vision.sight import Sight, View
+from rollcast.shared.records import Record
+from rollcast.shared.tiles import Mark
+
+_BUTTON = 7  # the side of its mark
+
+
+class Read(Record):
+    value: float | None
+    confidence: float
+    reliable: bool
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return "unread"
+        value = f"{self.value:.3f}".rstrip("0").removesuffix(".")
+        return f"{value} ({self.confidence:.2f}{'' if self.reliable else ', unreliable'})"
+
+
+def every_reading(sight: Sight, view: View) -> dict[str, Reading]:
+    """On an unknown screen every readout is tried, since screens may not be calibrated yet."""
+    names = sight.profile.readouts_on(view.screen) if view.screen else sight.profile.readouts
+    return {name: sight.read(name, view.image) for name in names}
+
+
+def judged(profile: Profile, readings: Mapping[str, Reading]) -> dict[str, Read]:
+    return {
+        name: Read(
+            value=value,
+            confidence=confidence,
+            reliable=value is not None and confidence >= profile.readouts[name].confidence,
+        )
+        for name, (value, confidence) in readings.items()
+    }
+
+
+def box_of(region: Region, profile: Profile) -> tuple[float, float, float, float]:
+    (x, y, w, h), (width, height) = region, profile.size
+    return x / width, y / height, w / width, h / height
+
+
+def marks_of(profile: Profile, screen: str | None, reads: Mapping[str, Read]) -> list[Mark]:
+    marks = [Mark(label=screen or "unknown", box=(0, 0, 1, 1), kind="screen", is_sure=bool(screen))]
+    buttons = list(profile.screens[screen].taps if screen else profile.buttons)
+    if screen == profile.play.screen:
+        buttons += [button for held in profile.actions.values() for button in held]
+        if seen := profile.observation.region:
+            marks.append(Mark(label="observation", box=box_of(seen, profile), kind="observation"))
+    marks += [button_mark(profile, n) for n in dict.fromkeys(buttons) if n in profile.buttons]
+    for name, read in reads.items():
+        box = box_of(profile.readouts[name].region, profile)
+        marks.append(Mark(label=f"{name} {read}", box=box, kind="reading", is_sure=read.reliable))
+    return marks
+
+
+def button_mark(profile: Profile, name: str) -> Mark:
+    x, y = (max(0, each - _BUTTON // 2) for each in profile.buttons[name])
+    return Mark(label=name, box=box_of((x, y, _BUTTON, _BUTTON), profile), kind="button")

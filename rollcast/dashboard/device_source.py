@@ -1,0 +1,106 @@
+"""Devices with no run, which this process reaches itself."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from rollcast.dashboard.events import Event, event_of
+from rollcast.dashboard.history import History
+from rollcast.dashboard.source import Away, Summary
+from rollcast.dashboard.station import Knowledge, Station
+from rollcast.emulators.android.console import Console
+from rollcast.emulators.android.exhibit import DeviceExhibit
+from rollcast.emulators.android.fleet import Fleet
+from rollcast.emulators.android.game import Game
+from rollcast.emulators.android.vision.sight import Sight
+from rollcast.outputs import replacing
+from rollcast.shared import demonstrations, logs
+from rollcast.shared.config.android import AndroidSettings
+from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import UserError
+from rollcast.shared.games.files import GameFiles
+from rollcast.shared.tiles import Order, Tile, Wish, period_of
+
+log = logging.getLogger(__name__)
+
+_MAX_EVENTS = 200
+_CLOSING_SECONDS = 1.5
+
+
+class Journal(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.events: deque[Event] = deque(maxlen=_MAX_EVENTS)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.events.appendleft(event_of(record.created, record.levelname, record.getMessage()))
+
+
+class DeviceSource:
+    def __init__(
+        self, names: Sequence[str], settings: AndroidSettings, fleet: Fleet, demos: Path
+    ) -> None:
+        self._settings, self._demos = settings, demos
+        self._knowledge: Knowledge = None, None
+        self._journal, self._saving = Journal(), threading.Lock()
+        logs.ROOT.addHandler(self._journal)
+        self._stations = {
+            name: Station(
+                name, settings, fleet, Console(partial(self._save, name)), lambda: self._knowledge
+            )
+            for name in names
+        }
+        self._exhibit = DeviceExhibit(lambda: self._stations)
+        self._shown: dict[str, float] = {}
+
+    def learn(self, files: GameFiles) -> None:
+        """The profile, as it is now."""
+        try:
+            game = Game(files, Config(android=self._settings))
+            self._knowledge = game.sight, game
+        except UserError:  # it is not calibrated yet
+            self._knowledge = Sight(files), None
+
+    async def summary(self) -> Summary:
+        names = list(self._stations)
+        title = f"{len(names)} device{'s' * (len(names) != 1)}"
+        return Summary(state="stopped", steps=0, title=title, broker="none", envs=names)
+
+    async def history(self) -> History:
+        return History(events=list(self._journal.events))
+
+    async def watch(self, wishes: Sequence[Wish]) -> tuple[list[Tile], list[Tile]]:
+        now, known = time.monotonic(), [wish for wish in wishes if wish.id in self._stations]
+        self._exhibit.grant(known)
+        for wish in known:
+            self._stations[wish.id].want()
+        due = [wish for wish in known if now >= self._shown.get(wish.id, 0) + period_of(wish)]
+        self._shown |= {wish.id: now for wish in due}
+        shown, _ = await self._exhibit.tiles(due)
+        return [station.glimpse().tile for station in self._stations.values()], shown
+
+    async def order(self, order: Order) -> None:
+        self._exhibit.obey(order)
+
+    async def control(self, command: Literal["pause", "resume"]) -> None:
+        raise Away(f"There is no run to {command}.")
+
+    def close(self) -> None:
+        give_up = time.monotonic() + _CLOSING_SECONDS
+        for station in self._stations.values():
+            station.close(max(0.05, give_up - time.monotonic()))
+
+    def _save(self, device: str, npz: bytes) -> None:
+        try:
+            with self._saving:  # each device has a thread of its own
+                path = next(demonstrations.free_paths(self._demos))
+                with replacing(path, "--demos") as draft:
+                    draft.write_bytes(npz)
+            log.info("Recorded %s on %s.", path, device)
+        except UserError as error:
+            log.warning("%s", error)

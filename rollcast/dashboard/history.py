@@ -1,0 +1,139 @@
+"""A run's past, from its directory: curves, and the records that were set on the way."""
+
+import contextlib
+import math
+import threading
+from collections import deque
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.dashboard.events import Event, LogEvents, frame_events
+from rollcast.dashboard.tail import Tail
+from rollcast.shared.records import Record
+
+_MAX_POINTS = 240
+_MAX_EVENTS = 200
+_MAX_CURVES = 200
+_RECORDS_OF_RETURN = 5  # the latest so many; a figure has only its latest
+
+Kind = Literal["return", "evaluation", "figure"]
+Point = tuple[int, int, float, float]  # steps, count, mean and best
+
+
+class Series(Record):
+    """Each point stands for some episodes in a row."""
+
+    kind: Kind
+    name: str
+    policy: str
+    steps: list[int]
+    mean: list[float]
+    best: list[float]  # so far
+
+
+class History(Record):
+    """`GET /api/history`."""
+
+    series: list[Series] = []
+    events: list[Event] = []  # the newest first
+
+
+class Curve:
+    """However many values it is given, it keeps a bounded number of points."""
+
+    def __init__(self, records: int) -> None:
+        self._points: list[Point] = []
+        self._width = 1
+        self.best = -math.inf
+        self.records: deque[tuple[str, float]] = deque(maxlen=records)  # with when they were set
+
+    def add(self, steps: int, value: float, when: str) -> None:
+        if value > self.best:
+            if self._points:
+                self.records.append((when, value))
+            self.best = value
+        point, points = (steps, 1, value, self.best), self._points
+        if points and points[-1][1] < self._width:
+            points[-1] = _joined(points[-1], point)
+            return
+        if len(points) == _MAX_POINTS:
+            points[:], self._width = map(_joined, points[::2], points[1::2]), 2 * self._width
+        points.append(point)
+
+    def series(self, kind: Kind, name: str, policy: str) -> Series:
+        steps, _, mean, best = zip(*self._points, strict=True)
+        return Series(
+            kind=kind, name=name, policy=policy, steps=list(steps), mean=list(mean), best=list(best)
+        )
+
+
+def _joined(one: Point, other: Point) -> Point:
+    count = one[1] + other[1]
+    return other[0], count, one[2] * (one[1] / count) + other[2] * (other[1] / count), other[3]
+
+
+class Annals:
+    """Each reading takes in only what is new."""
+
+    def __init__(self, directory: RunDirectory) -> None:
+        self._directory = directory
+        self._tails = Tail(directory.episodes), Tail(directory.evaluations)
+        self._curves: dict[tuple[Kind, str, str], Curve] = {}
+        self._logs = LogEvents(directory.logs)
+        self._lock = threading.Lock()
+
+    def read(self) -> History:
+        with self._lock, contextlib.suppress(FileNotFoundError):
+            episodes, evaluations = self._tails
+            if episodes.is_rewritten():
+                self._forget("return", "figure")
+            if evaluations.is_rewritten():
+                self._forget("evaluation")
+            self._take_in(episodes.new_rows(), evaluations.new_rows())
+            events = [*self._records(), *self._logs.read(), *frame_events(self._directory.frames)]
+            return History(
+                series=[curve.series(*key) for key, curve in self._curves.items()],
+                events=sorted(events, key=lambda event: -event.time)[:_MAX_EVENTS],
+            )
+        return History()
+
+    def _forget(self, *kinds: Kind) -> None:
+        self._curves = {key: own for key, own in self._curves.items() if key[0] not in kinds}
+
+    def _take_in(
+        self, episodes: Iterable[dict[str, str]], evaluations: Iterable[dict[str, str]]
+    ) -> None:
+        for row in episodes:
+            if row.get("ending") != "interrupted":
+                self._add("return", "return", row, "return")
+                for column in row:
+                    if column.startswith("info."):
+                        self._add("figure", column.removeprefix("info."), row, column)
+        for row in evaluations:
+            self._add("evaluation", "evaluation", row, "mean_return")
+
+    def _add(self, kind: Kind, name: str, row: dict[str, str], column: str) -> None:
+        try:
+            key, value = (kind, name, row["policy"]), float(row[column])
+            steps, when = int(row["env_steps"]), row["time"]
+        except (KeyError, ValueError):  # an empty cell, or one that somebody has edited
+            return
+        has_room = key in self._curves or kind != "figure" or len(self._curves) < _MAX_CURVES
+        if has_room and math.isfinite(value):
+            if key not in self._curves:
+                self._curves[key] = Curve(1 if kind == "figure" else _RECORDS_OF_RETURN)
+            self._curves[key].add(steps, value, when)
+
+    def _records(self) -> Iterable[Event]:
+        has_several = len({policy for _, _, policy in self._curves}) > 1
+        for (_, name, policy), curve in self._curves.items():
+            what = f"{name} of {policy}" if has_several else name
+            for when, value in curve.records:
+                with contextlib.suppress(ValueError):
+                    yield Event(
+                        time=datetime.fromisoformat(when).timestamp(),
+                        kind="record",
+                        text=f"Highest {what} so far: {value:.5g}",
+                    )

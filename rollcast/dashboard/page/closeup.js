@@ -1,0 +1,85 @@
+// One environment, enlarged, with the means to step in.
+
+import { byId, post, say } from "./dom.js";
+import { factsOf } from "./grid.js";
+import { Hands } from "./hands.js";
+import { Picture } from "./picture.js";
+
+const dialog = byId("closeup");
+const problem = dialog.querySelector(".problem");
+
+export class Closeup {
+  #wish = null;
+  #tile = null;
+  #picture = new Picture(byId("closeup-stage"));
+  #hands = new Hands(dialog, this.#picture, (order) => this.send({ ...order, id: this.#wish.id }));
+
+  constructor({ onChange, onCalibrate, send }) {
+    Object.assign(this, { onChange, send });
+    dialog.querySelector(".close").onclick = () => dialog.close();
+    dialog.onclose = () => {
+      this.#want({ is_taken: false, is_recording: false });
+      this.#wish = null;
+      onChange();
+    };
+    byId("take").onclick = () => this.#want({ is_taken: !this.#wish.is_taken, is_recording: false });
+    byId("record").onclick = () => this.#want({ is_taken: true, is_recording: !this.#wish.is_recording });
+    byId("calibrate").onclick = () => onCalibrate(this.#wish.id);
+    byId("restart-game").onclick = () => send({ id: this.#wish.id, verb: "restart_game" });
+    byId("restart-env").onclick = () =>
+      post(`api/restart-env/${encodeURIComponent(this.#wish.id)}`).catch(({ message }) => this.complain(message));
+  }
+
+  get wish() {
+    return this.#wish;
+  }
+
+  open(tile) {
+    this.#wish = { id: tile.id, detail: "large" };
+    say(byId("closeup-name"), tile.id);
+    for (const id of ["take", "record", "calibrate", "restart-game"]) byId(id).hidden = !tile.is_device;
+    dialog.showModal();
+    this.#show(tile);
+    this.#want({});
+  }
+
+  update(listed, shown) {
+    if (!this.#wish) return;
+    const tile = shown.find(({ id }) => id === this.#wish.id);
+    if (tile) this.#show(tile);
+    if (!listed.some(({ id }) => id === this.#wish.id)) {
+      this.#show({ id: this.#wish.id, no_picture: "It is out of reach just now." });
+    }
+  }
+
+  complain(text) {
+    say(problem, text);
+  }
+
+  #show(tile) {
+    this.#tile = tile;
+    this.#picture.show(tile);
+    if (tile.picture) this.#hands.offer(tile.buttons ?? {});
+    const recorded = tile.recorded ? `${tile.recorded} recorded` : "";
+    say(byId("closeup-facts"), [tile.status, factsOf(tile), recorded].filter(Boolean).join(" · "));
+    this.#offerRecording();
+  }
+
+  #want(changes) {
+    const { is_taken, is_recording } = Object.assign(this.#wish, changes);
+    this.#hands.isOn = Boolean(is_taken);
+    dialog.classList.toggle("is-taken", Boolean(is_taken));
+    say(byId("take"), is_taken ? "Hand back" : "Take over");
+    say(byId("record"), is_recording ? "Stop recording" : "Record");
+    byId("record").classList.toggle("is-on", Boolean(is_recording));
+    this.#offerRecording();
+    this.complain("");
+    if (is_taken) byId("closeup-stage").focus();
+    this.onChange();
+  }
+
+  #offerRecording() {
+    byId("record").disabled = !(this.#tile.can_record || this.#wish.is_recording);
+    byId("record").title = byId("record").disabled ? "It needs a profile that is calibrated." : "";
+  }
+}

@@ -1,0 +1,78 @@
+// The charts, and the log of events.
+
+import { byId, compact, element, number, shape } from "./dom.js";
+
+const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [340, 130, 38, 334, 8, 112];
+const ORDER = ["return", "evaluation", "figure"];
+const TONES = { record: "good", parked: "bad", warning: "warn", unreadable: "warn", restart: "warn" };
+const FEW_POINTS = 30;
+
+let drawn = {};
+
+export function showHistory({ series, events }) {
+  const now = { series: JSON.stringify(series), events: JSON.stringify(events) };
+  if (now.series !== drawn.series) {
+    const sorted = series.toSorted((a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind));
+    const groups = Map.groupBy(sorted, ({ kind, name }) => `${kind} ${name}`);
+    const policies = [...new Set(series.map(({ policy }) => policy))];
+    byId("charts").replaceChildren(...[...groups.values()].map((own) => chart(own, policies)));
+  }
+  if (now.events !== drawn.events) byId("events").replaceChildren(...events.map(entry));
+  byId("no-charts").hidden = series.length > 0;
+  byId("no-events").hidden = events.length > 0;
+  drawn = now;
+}
+
+function entry({ time, kind, text }) {
+  const date = new Date(1000 * time);
+  const isToday = date.toDateString() === new Date().toDateString();
+  const when = date.toLocaleString([], { hourCycle: "h23", timeStyle: "medium", ...(isToday || { dateStyle: "short" }) });
+  const pill = element("span", { class: "pill", "data-tone": TONES[kind] ?? "plain" }, kind);
+  return element("li", {}, element("time", {}, when), pill, element("span", {}, text));
+}
+
+/** One quantity, with a line for each policy. The dashed one is the highest so far. */
+function chart(lines, policies) {
+  const { kind, name } = lines[0];
+  const hasBest = kind === "figure";
+  const values = lines.flatMap(({ mean, best }) => (hasBest ? [...mean, ...best] : mean));
+  const levels = ticks(Math.min(...values), Math.max(...values));
+  const last = Math.max(1, ...lines.map(({ steps }) => steps.at(-1)));
+  const x = (steps) => LEFT + ((RIGHT - LEFT) * steps) / last;
+  const y = (value) => BOTTOM - ((BOTTOM - TOP) * (value - levels[0])) / (levels.at(-1) - levels[0]);
+  const title = { return: "Training return", evaluation: "Evaluation" }[kind] ?? name;
+
+  const caption = element("figcaption", {}, element("strong", {}, title));
+  const plot = shape("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `${title}, by steps` });
+  for (const level of levels) {
+    plot.append(
+      shape("line", { x1: LEFT, x2: RIGHT, y1: y(level), y2: y(level) }),
+      shape("text", { x: LEFT - 5, y: y(level) + 3, "text-anchor": "end" }, compact(level)),
+    );
+  }
+  for (const steps of ticks(0, last).filter((each) => x(each) < RIGHT - 10)) {
+    plot.append(shape("text", { x: x(steps), y: HEIGHT - 4, "text-anchor": "middle" }, compact(steps)));
+  }
+  for (const { policy, steps, mean, best } of lines) {
+    const ink = `ink-${policies.indexOf(policy) % 4}`;
+    const points = (own) => own.map((value, index) => `${x(steps[index])},${y(value)}`).join(" ");
+    if (hasBest) plot.append(shape("polyline", { class: `best ${ink}`, points: points(best) }));
+    plot.append(shape("polyline", { class: ink, points: points(mean) }));
+    if (mean.length <= FEW_POINTS) {
+      plot.append(...mean.map((value, index) => shape("circle", { class: ink, cx: x(steps[index]), cy: y(value), r: 2.2 })));
+    }
+    const whose = policies.length > 1 ? `${policy}: ` : "";
+    caption.append(element("span", { class: ink }, `${whose}${number(mean.at(-1))}, highest ${number(best.at(-1))}`));
+  }
+  return element("figure", { class: "chart" }, caption, plot);
+}
+
+/** Round numbers, from at most `low` to at least `high`. */
+function ticks(low, high) {
+  const rough = (high - low) / 4 || Math.abs(high) / 4 || 1;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((multiple) => multiple * power >= rough * 0.999);
+  const first = Math.floor(low / step);
+  const count = Math.max(2, Math.ceil(high / step) - first + 1);
+  return Array.from({ length: count }, (_, index) => (first + index) * step);
+}

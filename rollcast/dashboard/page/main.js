@@ -1,0 +1,59 @@
+// Ties the page to its server. Each update is answered with the page's wishes, which asks for the next.
+
+import { Closeup } from "./closeup.js";
+import { Grid } from "./grid.js";
+import { showHistory } from "./history.js";
+import { showSummary, warn } from "./summary.js";
+import { Workbench } from "./workbench.js";
+
+const MAX_WISHES = 64;
+const HISTORY_MS = 3000;
+const RETRY_MS = 1000;
+
+let socket;
+let state;
+
+const send = (word) => socket?.readyState === WebSocket.OPEN && socket.send(JSON.stringify(word));
+const onChange = () => send({ wishes: wishes() });
+const workbench = new Workbench({ onChange });
+const closeup = new Closeup({ onChange, onCalibrate: (id) => workbench.open(id), send: (order) => send({ order }) });
+const grid = new Grid({ onChange, onOpen: (tile) => closeup.open(tile) });
+
+/** A page that is out of sight wishes for nothing, but keeps a device that it has taken. */
+function wishes() {
+  const { wish } = closeup;
+  if (document.hidden) return wish?.is_taken ? [wish] : [];
+  return wish ? [{ ...wish, ...workbench.wish }] : grid.wishes.slice(0, MAX_WISHES);
+}
+
+function connect() {
+  socket = new WebSocket(new URL("ws", location.href.replace(/^http/, "ws")));
+  socket.onmessage = ({ data }) => {
+    const { summary, listed, shown, error } = JSON.parse(data);
+    if (summary) {
+      state = summary.broker === "none" ? null : summary.state;
+      showSummary(summary);
+    }
+    grid.update(listed, shown, state);
+    closeup.update(listed, shown);
+    workbench.update(shown);
+    if (error) closeup.complain(error);
+    onChange();
+  };
+  socket.onclose = () => {
+    warn("The dashboard is away, so this page is out of date. Trying again…");
+    closeup.update([], []);
+    setTimeout(connect, RETRY_MS);
+  };
+}
+
+async function followHistory() {
+  const answer = document.hidden ? null : await fetch("api/history").catch(() => null);
+  setTimeout(followHistory, HISTORY_MS);
+  if (answer?.status === 401) warn("The token has changed. Open the address that the dashboard printed.");
+  if (answer?.ok) showHistory(await answer.json());
+}
+
+document.onvisibilitychange = onChange;
+connect();
+followHistory();

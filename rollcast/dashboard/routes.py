@@ -1,0 +1,118 @@
+"""The page, its socket and the API."""
+
+import contextlib
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from fastapi import FastAPI, HTTPException, Request, WebSocket, WebSocketDisconnect
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from pydantic import Field, ValidationError
+
+from rollcast.dashboard.audience import Audience, Viewer
+from rollcast.dashboard.history import History
+from rollcast.dashboard.source import Away, Source, Summary
+from rollcast.shared.errors import RollcastError
+from rollcast.shared.lifecycle import first_of
+from rollcast.shared.records import Record, first_problem
+from rollcast.shared.tiles import MAX_WISHES, Order, Wish
+
+_PAGE = Path(__file__).with_name("page")
+
+
+class Word(Record):
+    """From a page. Its wishes also ask for the next update."""
+
+    wishes: list[Wish] | None = Field(default=None, max_length=MAX_WISHES)
+    order: Order | None = None
+
+
+def app_for(source: Source, audience: Audience) -> FastAPI:
+    app = FastAPI(openapi_url=None)  # whose pages would fetch scripts from elsewhere
+
+    @app.exception_handler(RollcastError)
+    def explain(_: Request, error: RollcastError) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, 503 if isinstance(error, Away) else 400)
+
+    @app.get("/api/status")
+    async def status() -> Summary:
+        return await source.summary()
+
+    @app.get("/api/history")
+    async def history() -> History:
+        return await source.history()
+
+    async def control(command: Literal["pause", "resume"]) -> Summary:
+        await source.control(command)
+        audience.refresh()
+        return await source.summary()
+
+    @app.post("/api/pause")
+    async def pause() -> Summary:
+        return await control("pause")
+
+    @app.post("/api/resume")
+    async def resume() -> Summary:
+        return await control("resume")
+
+    @app.post("/api/restart-env/{env:path}")
+    async def restart_env(env: str) -> dict[str, str]:
+        summary = await source.summary()
+        if summary.broker == "away":
+            raise Away(summary.trouble)
+        if env not in summary.envs:
+            raise HTTPException(404, f"There is no environment {env[:80]!r}. /api/status has them.")
+        await source.order(Order(id=env, verb="restart_env"))
+        return {"restarting": env}
+
+    @app.websocket("/ws")
+    async def socket(page: WebSocket) -> None:
+        await page.accept()
+        await Visit(page, source, audience).last()
+
+    return app
+
+
+def add_page(app: FastAPI) -> None:
+    """After every route, since it takes all other paths."""
+    app.mount("/", StaticFiles(directory=_PAGE, html=True))
+
+
+class Visit:
+    def __init__(self, page: WebSocket, source: Source, audience: Audience) -> None:
+        self._page, self._source, self._audience = page, source, audience
+        self._viewer = Viewer()
+        self._error: str | None = None
+
+    async def last(self) -> None:
+        self._audience.hear(self._viewer, [])
+        try:
+            with contextlib.suppress(WebSocketDisconnect):
+                await first_of(self._listen(), self._speak())
+        finally:
+            self._audience.leave(self._viewer)
+
+    async def _listen(self) -> None:
+        while (message := await self._page.receive())["type"] == "websocket.receive":
+            try:
+                await self._take(Word.model_validate_json(message.get("text") or b""))
+            except ValidationError as error:
+                self._error = first_problem(error)
+                self._viewer.is_ready.set()
+            except RollcastError as error:
+                self._error = str(error)
+
+    async def _take(self, word: Word) -> None:
+        if word.wishes is not None:
+            self._audience.hear(self._viewer, word.wishes)
+        if (order := word.order) and (
+            order.verb.startswith("restart") or self._viewer.has_taken(order.id)
+        ):
+            await self._source.order(order)
+
+    async def _speak(self) -> None:
+        while True:
+            update: dict[str, Any] = await self._audience.update_for(self._viewer)
+            update["error"], self._error = self._error, None
+            await self._page.send_text(json.dumps(update))

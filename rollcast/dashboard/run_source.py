@@ -1,0 +1,110 @@
+"""A run: its broker for the present, and its directory for the past."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from rollcast import control
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.dashboard.history import Annals, History
+from rollcast.dashboard.source import Away, Summary
+from rollcast.shared import wire
+from rollcast.shared.errors import UserError
+from rollcast.shared.status import Status
+from rollcast.shared.tiles import Order, Tile, Wish
+from rollcast.shared.transport.connection import Answer, Connection, Disconnected, Refusal
+
+_ANSWER_SECONDS = 2.5
+
+
+class RunSource:
+    def __init__(
+        self, directory: RunDirectory | None, broker: str | None, keys: Path | None
+    ) -> None:
+        """With a broker's address, the directory need not hold a run yet."""
+        self._directory, self._keys = directory, keys
+        self._address = control.address_of(broker, keys, "operator") if broker else None
+        self._annals = Annals(directory) if directory else None
+        self._connections: dict[bool, Connection] = {}
+        self._serial = 0
+        self._last = Status(state="waiting", reason="for the broker", steps=0)
+
+    async def summary(self) -> Summary:
+        try:
+            status = self._last = (await self._ask(wire.AskStatus(), wire.StatusReport)).status
+            listed = (await self._ask(wire.Watch(), wire.Tiles)).listed
+        except Away as away:
+            status = await asyncio.to_thread(self._last_known)
+            return Summary(**dict(status), title=self._title(), broker="away", trouble=str(away))
+        rate, left = status.steps_per_second, max(0, status.steps - status.env_steps)
+        return Summary(
+            **dict(status),
+            title=self._title(),
+            broker="here",
+            seconds_left=left / rate if rate and status.state == "running" else None,
+            envs=[tile.id for tile in listed],
+        )
+
+    async def history(self) -> History:
+        return await asyncio.to_thread(self._annals.read) if self._annals else History()
+
+    async def watch(self, wishes: Sequence[Wish]) -> tuple[list[Tile], list[Tile]]:
+        try:
+            request = wire.Watch(wishes=list(wishes), after=self._serial)
+            tiles = await self._ask(request, wire.Tiles, has_wishes=True)
+        except Away:
+            return [], []
+        # A restarted broker counts from 0 again.
+        self._serial = tiles.serial if tiles.serial >= self._serial else 0
+        return tiles.listed, tiles.shown
+
+    async def order(self, order: Order) -> None:
+        await self._ask(wire.Command(order=order), wire.Done)
+
+    async def control(self, command: Literal["pause", "resume"]) -> None:
+        await self._ask(wire.Control(command=command), wire.StatusReport)
+
+    async def _ask(
+        self, request: wire.Message, answer: type[Answer], *, has_wishes: bool = False
+    ) -> Answer:
+        """Wishes belong to a connection, so they have one of their own."""
+        try:
+            connection = self._connections.get(has_wishes)
+            if not (connection and connection.is_open):
+                connection = self._connections[has_wishes] = self._connect()
+            try:
+                async with asyncio.timeout(_ANSWER_SECONDS):
+                    return await connection.ask(request, answer)
+            except (Disconnected, TimeoutError):
+                connection.close()
+                raise Away("The broker does not answer.") from None
+        except Refusal:
+            raise
+        except UserError as error:  # such as the wrong keys
+            raise Away(str(error)) from None
+
+    def _connect(self) -> Connection:
+        if self._address:
+            return Connection(self._address)
+        assert self._directory
+        if not ((live := self._directory.live_broker()) and live.endpoint):
+            raise Away("The run has no broker just now.")
+        return Connection(control.address_of(str(self._directory.path), self._keys, "operator"))
+
+    def _last_known(self) -> Status:
+        """A broker that is there and does not answer has not stopped."""
+        directory = self._directory
+        if not (directory and directory.holds_run) or directory.live_broker():
+            return self._last.model_copy(update={"members": [], "devices": [], "bottleneck": None})
+        return control.status_at_rest(directory)
+
+    def _title(self) -> str:
+        directory = self._directory
+        with contextlib.suppress(UserError):
+            if directory and directory.holds_run:
+                config = directory.config()
+                what = f"{config.algo.name.upper()} on {Path(config.title).name}"
+                return f"{directory.path.resolve().name}: {what}"
+        return self._address.endpoint if self._address else "rollcast"

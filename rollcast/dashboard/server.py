@@ -1,0 +1,115 @@
+"""Puts the dashboard together, and serves it until it is told to stop."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import uvicorn
+from fastapi import APIRouter
+
+from rollcast.access import Access
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.dashboard import routes
+from rollcast.dashboard.audience import Audience
+from rollcast.dashboard.guard import Guard
+from rollcast.dashboard.run_source import RunSource
+from rollcast.dashboard.source import Source
+from rollcast.emulators.environments import require_android
+from rollcast.shared.errors import UserError
+from rollcast.shared.games.files import GameFiles
+from rollcast.shared.lifecycle import first_of
+from rollcast.shared.service import Service
+
+_MAX_MESSAGE_BYTES = 64 << 10
+_GLANCE_SECONDS = 0.3
+
+
+async def of_a_run(
+    directory: RunDirectory | None,
+    broker: str | None,
+    keys: Path | None,
+    http: str,
+    stop: asyncio.Event,
+) -> None:
+    def profile() -> str:
+        if not (directory and directory.holds_run):
+            raise UserError("Calibrating needs the run's directory, which names its profile.")
+        return directory.config().android.profile
+
+    source = RunSource(directory, broker, keys)
+    await _serve(source, _calibration(profile, lambda files: None), http, stop)
+
+
+async def of_devices(
+    game: str | None,
+    serials: Sequence[str],
+    overrides: Sequence[str],
+    demos: Path,
+    http: str,
+    stop: asyncio.Event,
+) -> None:
+    require_android()
+    from rollcast.android.target import Target
+    from rollcast.dashboard.device_source import DeviceSource
+
+    target = Target.of(game, serials, overrides)
+    with (
+        target.reached() as (names, fleet),
+        contextlib.closing(DeviceSource(names, target.settings, fleet, demos)) as source,
+    ):
+        if target.game:
+            source.learn(target.game)
+        await _serve(
+            source, _calibration(lambda: target.settings.profile, source.learn), http, stop
+        )
+
+
+def _calibration(profile: Callable[[], str], on_save: Callable[[GameFiles], None]) -> APIRouter:
+    try:
+        require_android()
+    except UserError as lacking:
+        router, advice = APIRouter(), str(lacking)
+
+        @router.post("/calibration/{_}")
+        def refuse() -> None:
+            raise UserError(advice)
+
+        return router
+    from rollcast.dashboard.workbench import Workbench
+
+    return Workbench(profile, on_save).router()
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """The role has them."""
+        yield
+
+
+async def _serve(source: Source, calibration: APIRouter, http: str, stop: asyncio.Event) -> None:
+    access, listener = Access.claim(http, "--http")
+    audience, service = Audience(source), Service()
+    app = routes.app_for(source, audience)
+    app.include_router(calibration)
+    routes.add_page(app)
+    config = uvicorn.Config(
+        Guard(app, access.token),
+        lifespan="off",
+        ws="websockets-sansio",
+        ws_max_size=_MAX_MESSAGE_BYTES,
+        ws_per_message_deflate=False,
+        log_level="error",
+        access_log=False,  # which would have the token in it
+    )
+    print(f"The dashboard is at {access.url}", flush=True)
+
+    async def stay_healthy() -> None:
+        while not stop.is_set():
+            service.in_the_run()
+            await asyncio.sleep(_GLANCE_SECONDS)
+
+    serving = asyncio.ensure_future(_Server(config).serve([listener]))
+    await first_of(asyncio.shield(serving), audience.attend(), service.attend(), stay_healthy())
+    await source.watch([])  # so that any device is handed back at once

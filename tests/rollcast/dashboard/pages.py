@@ -1,0 +1,78 @@
+"""A real dashboard, as a browser and as a program meet it."""
+
+import contextlib
+import json
+import re
+import urllib.error
+import urllib.request
+
+from playwright.sync_api import expect
+from websockets.sync.client import connect
+
+from tests.lab import PATIENCE, until
+
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+class Board:
+    def __init__(self, process):
+        process.says("The dashboard is at")
+        self.process = process
+        self.port = int(re.search(r"is at http://\S+:(\d+)/", process.output)[1])
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.faults = []
+        until(lambda: self.ask("/api/status")[0])
+
+    def ask(self, path, method="GET", data=None, **headers):
+        """The code and the JSON, or no code if nothing is listening."""
+        request = urllib.request.Request(self.url + path, data, headers, method=method)
+        try:
+            with urllib.request.urlopen(request, timeout=PATIENCE) as answer:
+                return answer.status, json.load(answer)
+        except urllib.error.HTTPError as error:
+            return error.code, json.load(error)
+        except OSError:
+            return None, None
+
+    def socket(self, **options):
+        return connect(f"ws://127.0.0.1:{self.port}/ws", proxy=None, max_size=None, **options)
+
+    def tab(self, chromium, path="/", **options):
+        tab = chromium.new_page(**options)
+        tab.set_default_timeout(PATIENCE * 1000)
+        tab.on("pageerror", lambda error: self.faults.append(error))
+        own = (self.url, "data:", "blob:")
+        tab.on("request", lambda each: each.url.startswith(own) or self.faults.append(each))
+        tab.goto(self.url + path)
+        return tab
+
+
+def tile_from(socket, wish, holds=lambda tile: True):
+    def look():
+        socket.send(json.dumps({"wishes": [wish]}))
+        shown = json.loads(socket.recv(PATIENCE))["shown"]
+        return next(filter(holds, shown), None)
+
+    return until(look, f"a tile for {wish}")
+
+
+def button(tab, name):
+    return tab.get_by_role("button", name=name, exact=True)
+
+
+@contextlib.contextmanager
+def pressed(tab, x, y):
+    tab.mouse.move(x, y)
+    tab.mouse.down()
+    yield
+    tab.mouse.up()
+
+
+def on_picture(tab, stage, size, pixel):
+    """Where a device's pixel should be in the window, worked out from the stage alone."""
+    box = tab.locator(stage).bounding_box()
+    scale = min(box["width"] / size[0], box["height"] / size[1])
+    return (
+        box["x"] + box["width"] / 2 + scale * (pixel[0] - size[0] / 2),
+        box["y"] + box["height"] / 2 + scale * (pixel[1] - size[1] / 2),
+    )
