@@ -14,7 +14,7 @@ class Fleet:
 
     def __init__(self, devices):
         self.leases = Leases(devices, now=0)
-        self.held, self.borrowers, self.parked = {}, [], set()
+        self.held, self.borrowers, self.parked, self.taken = {}, [], set(), set()
         self.now = OPENING_SECONDS
 
     def join(self, role="actor"):
@@ -63,6 +63,15 @@ def test_an_evaluator_borrows_a_working_device_and_only_while_it_evaluates():
     assert fleet.settled() == ["ac", "b"]
     fleet.borrowers.clear()
     assert fleet.settled() == ["abc", ""]
+
+
+def test_a_device_that_a_person_has_taken_over_stays_with_its_holder():
+    fleet = Fleet("abcde")
+    fleet.join()
+    fleet.settled()
+    fleet.taken.add("e")
+    fleet.join()
+    assert fleet.settled() == ["abe", "cd"]
 
 
 def test_a_new_broker_lets_holders_keep_their_devices_and_refuses_false_claims():
