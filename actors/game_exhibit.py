@@ -28,7 +28,7 @@ class GameExhibit:
         """Only a device can be taken over."""
 
     def obey(self, order: Order) -> None:
-        if order.verb.startswith("restart") and (place := _place_of(order.id)) in self.places():
+        if order.is_restart and (place := _place_of(order.id)) in self.places():
             self._pool.restart(place)
 
     async def tiles(self, wishes: Sequence[Wish]) -> tuple[list[Tile], float]:
@@ -40,7 +40,7 @@ class GameExhibit:
             except EnvFailure as failure:  # and it is never asked again, since that may crash it
                 self._no_picture = printable(f"It cannot be rendered: {failure}", 300)
         pictures = glanced.pictures if glanced else [None] * len(wishes)
-        return list(map(self._tile, wishes, pictures)), glanced.cpu_seconds if glanced else 0
+        return list(map(self._tile, wishes, pictures)), glanced.cost if glanced else 0
 
     def _tile(self, wish: Wish, picture: Array | None) -> Tile:
         rollout, place = self._rollout, _place_of(wish.id)

@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 
 # Out of the broker's reach, a member lets go before the broker can give its devices to another.
 LEASE_SECONDS = wire.SILENCE_SECONDS - 2 * wire.BEAT_SECONDS
-_MAX_UNSENT_FILES = 16
+_MAX_UNSENT_FRAMES = 16
+_PARTING_SECONDS = 2.0
 
 
 class _ProfileChanged(Exception):
@@ -34,20 +35,25 @@ async def leased_pool(link: Link, size: int, seed: int) -> AsyncIterator[DeviceP
     profile = (await link.ask(wire.FetchGame(), wire.Game)).profile
     game = await asyncio.to_thread(Game, profile, config, is_training=link.role == "actor")
     await link.declare(game.spec)
-    unsent: deque[wire.SaveFrame] = deque(maxlen=_MAX_UNSENT_FILES)
+    unsent: deque[wire.SaveFrame] = deque(maxlen=_MAX_UNSENT_FRAMES)
 
     def save_frame(device: str, why: str, png: bytes) -> None:
         unsent.append(wire.SaveFrame(device=device, why=why, png=np.frombuffer(png, np.uint8)))
 
-    played: deque[wire.SaveDemonstration] = deque(maxlen=_MAX_UNSENT_FILES)
+    # It cannot grow: without a broker, a person's hold on a device lapses.
+    played: deque[wire.SaveDemonstration] = deque()
 
     def save_episode(device: str, npz: bytes) -> None:
         played.append(wire.SaveDemonstration(device=device, npz=np.frombuffer(npz, np.uint8)))
 
+    async def send_episodes() -> None:
+        while played:
+            await link.ask(played[0], wire.Done)
+            played.popleft()
+
     async def send_files() -> None:
         while True:
-            while played:
-                await link.ask(played.popleft(), wire.Done)
+            await send_episodes()
             while unsent:
                 await link.ask(unsent.popleft(), wire.Done)
             await asyncio.sleep(wire.BEAT_SECONDS)
@@ -67,7 +73,11 @@ async def leased_pool(link: Link, size: int, seed: int) -> AsyncIterator[DeviceP
         log.info("The game's profile has changed. Starting afresh.")
     finally:
         attending.cancel()
-        await pool.close()
+        await pool.close()  # which ends any episode that is being recorded
+        try:
+            await asyncio.wait_for(send_episodes(), _PARTING_SECONDS)
+        except TimeoutError:
+            log.warning("%d recorded episodes are lost, since the broker is away.", len(played))
 
 
 async def _renew_leases(link: Link, pool: DevicePool, digest: str) -> None:

@@ -22,7 +22,7 @@ class Exhibit(Protocol):
     def obey(self, order: Order) -> None: ...
 
     async def tiles(self, wishes: Sequence[Wish]) -> tuple[list[Tile], float]:
-        """With the CPU time that they took."""
+        """With what they cost, in CPU seconds."""
 
 
 class Showing:

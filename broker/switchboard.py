@@ -164,12 +164,14 @@ class Switchboard:
         return wire.Tiles(listed=gallery.listed(), shown=shown, serial=gallery.serial)
 
     def _pass_on(self, order: Order) -> None:
-        if (owner := self._run.gallery.owners().get(order.id)) is None:
-            raise UserError(f"no actor has an environment called {order.id!r} just now")
-        if order.verb.startswith("restart"):
+        owner = self._run.gallery.owners().get(order.id)
+        if order.is_restart:
+            if owner is None:
+                raise UserError(f"no actor has an environment called {order.id!r} just now")
             what = "the game on " if order.verb == "restart_game" else ""
             log.info("Told to restart %s%s.", what, order.id)
-        self.pulse([owner], [order])
+        if owner:
+            self.pulse([owner], [order])
 
     def _scale(self, actors: int) -> None:
         if not self._run.directory.has_launcher:

@@ -29,6 +29,8 @@ from rollcast.shared.spaces import Misfit
 from rollcast.shared.spec import Spec
 from rollcast.shared.tiles import Detail
 
+# A render() that waits holds up steps too. A busy machine's own delays must not count in full.
+_WAITING_WEIGHT = 0.25
 LENGTH = struct.Struct("<Q")
 
 _DEFAULT_FPS = 30
@@ -71,7 +73,7 @@ class Glance(Record):
 
 class Glanced(Record):
     pictures: list[Array]  # encoded
-    cpu_seconds: float
+    cost: float  # CPU seconds, or what the wait was worth
 
 
 class Packed(Record):
@@ -190,10 +192,12 @@ class Simulator:
 def _glance(batch: Batch, request: Glance) -> Glanced:
     from rollcast.emulators.thumbnails import encoded  # most runs are never looked at
 
-    started, (places, details) = time.process_time(), zip(*request.places, strict=True)
+    cpu_before, started = time.process_time(), time.monotonic()
+    places, details = zip(*request.places, strict=True)
     frames, _ = batch.render(places)
     pictures = list(map(encoded, map(as_rgb, frames), details))
-    return Glanced(pictures=pictures, cpu_seconds=time.process_time() - started)
+    waiting = _WAITING_WEIGHT * (time.monotonic() - started)
+    return Glanced(pictures=pictures, cost=max(time.process_time() - cpu_before, waiting))
 
 
 def _text(text: str) -> str:

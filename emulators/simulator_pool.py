@@ -54,10 +54,18 @@ class Child:
         self.pid = self._process.pid
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self._turn = asyncio.Lock()  # a dashboard's requests come beside the steps
+        self._has_failed = self._is_closed = False
 
     async def ask(self, request: Record, reply: type[Reply], seconds: float) -> Reply:
         async with self._turn:
             return await self._exchange(request, reply, seconds)
+
+    async def glance(self, request: simulator.Glance, seconds: float) -> simulator.Glanced | None:
+        """None after a failure, which was no fault of the picture's."""
+        async with self._turn:
+            if self._has_failed or self._process.poll() is not None:
+                return None
+            return await self._exchange(request, simulator.Glanced, seconds)
 
     async def _exchange(self, request: Record, reply: type[Reply], seconds: float) -> Reply:
         self._streams = self._streams or await asyncio.open_unix_connection(sock=self._socket)
@@ -76,13 +84,14 @@ class Child:
             await self.close()
             answer = simulator.Raised(summary=describe_exit(self._process.returncode))
         if isinstance(answer, simulator.Raised):
+            self._has_failed = True
             raise EnvFailure(answer)
         assert isinstance(answer, reply)
         return answer
 
     async def close(self, patience: float = _CLOSING_SECONDS) -> None:
         """Let it close its environments, and then kill whatever is left of its group."""
-        if self._process.returncode is not None:
+        if self._is_closed:
             return
         (self._streams[1] if self._streams else self._socket).close()
         try:
@@ -94,6 +103,7 @@ class Child:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
+            self._is_closed = True
 
     async def open(self, config: Config, count: int, renders: bool = False) -> simulator.Opened:
         seconds = max(config.env.step_timeout, _OPENING_SECONDS)
@@ -201,8 +211,7 @@ class SimulatorPool:
         """None while there is no game. Raises EnvFailure, and leaves a crash to the next poll."""
         if self._is_resetting or not self._child:
             return None
-        request = simulator.Glance(places=places)
-        return await self._child.ask(request, simulator.Glanced, self._timeout)
+        return await self._child.glance(simulator.Glance(places=places), self._timeout)
 
     async def close(self) -> None:
         if self._child:

@@ -54,6 +54,10 @@ class Order(Record):
     """For `touch`: all that are down from now on, as shares of the picture's width and height."""
     is_wide: bool = True  # whether that picture was; the device may have turned since
 
+    @property
+    def is_restart(self) -> bool:
+        return self.verb in ("restart_env", "restart_game")
+
 
 class Mark(Record):
     """Something that a game's profile knows of a picture."""

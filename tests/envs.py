@@ -311,6 +311,9 @@ class Painted(gymnasium.Env):
 
     def step(self, action):
         assert self.render_mode is None
+        if Path("hang").exists():
+            Path("hang").unlink()
+            time.sleep(3_600)
         time.sleep(0.002)
         return np.zeros(1, np.float32), 1, False, False, {}
 

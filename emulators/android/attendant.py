@@ -203,3 +203,4 @@ class Attendant:
             self._launches = 0
             raise DeviceError("the game keeps quitting")
         self._status.game_restarts += 1
+        log.warning("%s: restarting the game.", self._status.name)

@@ -36,7 +36,7 @@ class Console:
             self.patience.interrupt()
 
     def obey(self, order: Order) -> None:
-        if order.verb.startswith("restart"):
+        if order.is_restart:
             self.restarts.append(order)
             self.patience.interrupt()
         elif self.is_taken:

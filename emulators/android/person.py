@@ -33,7 +33,7 @@ class Hands:
         if not screens:
             raise DeviceError(
                 "it has no touch screen for getevent to watch, as ReDroid has not. "
-                "Record on a phone or on Android Studio's emulator"
+                "Record with `rollcast dashboard --devices` instead"
             )
         self._fingers = [getevent.Fingers(screen) for screen in screens]
         self._command = adb.start("getevent -t", on_terminal=True)  # or it may buffer its lines

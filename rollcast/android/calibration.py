@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tomlkit
 
+from rollcast.android.toml_edit import with_key
 from rollcast.emulators.android.profile import FORMAT, Profile, Region
 from rollcast.emulators.android.profile_file import profile_of
 from rollcast.emulators.android.vision import elements, pictures
@@ -28,6 +29,7 @@ class Calibration:
         self.game = game
         self.folder = Path(game.folder)
         self._unsaved = set(unsaved)
+        self._on_disk = self._read_profile()
 
     @classmethod
     def open(cls, profile: str) -> "Calibration":
@@ -52,18 +54,18 @@ class Calibration:
         return profile_of(self.game)
 
     def set(self, key: str, value: Any) -> None:
-        """Comments and layout are kept."""
-        try:
-            document = tomlkit.parse(as_text(self.game.files[PROFILE].tobytes()))
-            table: Any = document
-            *sections, last = key.split(".")
-            for section in sections:
-                table = table.setdefault(section, {})
-            table[last] = value
-        except (tomlkit.exceptions.TOMLKitError, AttributeError, TypeError) as error:
+        """Comments and layout are kept. None removes the key."""
+        text = with_key(as_text(self.game.files[PROFILE].tobytes()), key, value)
+        if text is None:
             profile_of(self.game)  # which explains a file that cannot be parsed
-            raise UserError(f"{key} cannot be set in {self.folder / PROFILE}: {error}") from None
-        self._put(PROFILE, tomlkit.dumps(document).encode())
+            raise UserError(f"{key} cannot be set in {self.folder / PROFILE}. Edit it by hand.")
+        self._put(PROFILE, text.encode())
+
+    def forget(self, prefix: str) -> None:
+        """The samples whose paths begin so."""
+        for path in [path for path in self.game.files if path.startswith(prefix)]:
+            del self.game.files[path]
+            self._unsaved.add(path)
 
     def learn_screen(self, name: str, image: Array) -> None:
         if name not in self.profile.screens:
@@ -111,7 +113,9 @@ class Calibration:
 
     def copy(self) -> "Calibration":
         game = self.game.model_copy(update={"files": dict(self.game.files)})
-        return Calibration(game, list(self._unsaved))
+        twin = Calibration(game, list(self._unsaved))
+        twin._on_disk = self._on_disk
+        return twin
 
     def checked(self) -> Sight:
         """Raises UserError if the profile would not work as it is."""
@@ -124,6 +128,11 @@ class Calibration:
 
     def save(self) -> Sight:
         sight = self.checked()
+        if PROFILE in self._unsaved and self._read_profile() != self._on_disk:
+            raise UserError(
+                f"{self.folder / PROFILE} has been changed since it was opened, and is left as "
+                "it is. Discard these changes, and make them again."
+            )
         for name in sorted(self._unsaved, key=lambda name: name == PROFILE):  # the profile last
             if name not in self.game.files:
                 (self.folder / name).unlink(missing_ok=True)
@@ -131,7 +140,14 @@ class Calibration:
             with replacing(self.folder / name, "calibrate") as draft:
                 draft.write_bytes(self.game.files[name].tobytes())
         self._unsaved.clear()
+        self._on_disk = self._read_profile()
         return sight
+
+    def _read_profile(self) -> bytes | None:
+        try:
+            return (self.folder / PROFILE).read_bytes()
+        except OSError:
+            return None
 
     def _upright(self, image: Array) -> Array:
         if pictures.is_turned(image, self.profile.size):

@@ -96,11 +96,8 @@ class DeviceSource:
             station.close(max(0.05, give_up - time.monotonic()))
 
     def _save(self, device: str, npz: bytes) -> None:
-        try:
-            with self._saving:  # each device has a thread of its own
-                path = next(demonstrations.free_paths(self._demos))
-                with replacing(path, "--demos") as draft:
-                    draft.write_bytes(npz)
-            log.info("Recorded %s on %s.", path, device)
-        except UserError as error:
-            log.warning("%s", error)
+        with self._saving:  # each device has a thread of its own
+            path = next(demonstrations.free_paths(self._demos))
+            with replacing(path, "--demos") as draft:
+                draft.write_bytes(npz)
+        log.info("Recorded %s on %s.", path, device)

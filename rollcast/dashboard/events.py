@@ -1,15 +1,18 @@
 """What has happened in a run that a person would want to know, from its logs and saved frames."""
 
 import contextlib
+import os
 import re
+from collections import defaultdict, deque
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 from rollcast.shared.records import Record
 
-_TAIL_BYTES = 32 << 10
+_MAX_EVENTS = 200  # from each log
 _MAX_TEXT = 300
 _LINE = re.compile(r"(?:(\S+) \| )?(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) (INFO|WARNING|ERROR) (.*)")
 _NEWS = re.compile(r"Told to |Recorded |Listening on |The run has |.* (is gone|has gone silent)\.$")
@@ -33,27 +36,35 @@ def event_of(time: float, level: str, text: str) -> Event:
     return Event(time=time, kind="note" if level == "INFO" else "warning", text=text)
 
 
+@dataclass
+class _Log:
+    inode: int = 0
+    offset: int = 0
+    events: deque[Event] = field(default_factory=lambda: deque(maxlen=_MAX_EVENTS))
+
+
 class LogEvents:
-    """A log is read again only once it has changed, and then only its end."""
+    """Each line is read once, and its event outlasts the log's rotation."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._known: dict[Path, tuple[int, list[Event]]] = {}
+        self._logs: defaultdict[Path, _Log] = defaultdict(_Log)
 
     def read(self) -> Iterator[Event]:
-        known, self._known = self._known, {}
         for path in self._folder.glob("*.log"):
-            with contextlib.suppress(OSError):  # it may have been rotated
-                changed = path.stat().st_mtime_ns
-                is_same = path in known and known[path][0] == changed
-                self._known[path] = known[path] if is_same else (changed, list(_events_in(path)))
-                yield from self._known[path][1]
+            known = self._logs[path]
+            with contextlib.suppress(OSError), path.open("rb") as file:
+                now = os.fstat(file.fileno())
+                if now.st_ino != known.inode or now.st_size < known.offset:
+                    known.inode, known.offset = now.st_ino, 0
+                file.seek(known.offset)
+                whole, newline, _ = file.read().rpartition(b"\n")
+                known.offset += len(whole + newline)
+                known.events.extend(_events_in(path, whole.decode(errors="replace").splitlines()))
+            yield from known.events
 
 
-def _events_in(path: Path) -> Iterator[Event]:
-    with path.open("rb") as file:
-        file.seek(max(0, file.seek(0, 2) - _TAIL_BYTES))
-        lines = file.read().decode(errors="replace").splitlines()
+def _events_in(path: Path, lines: list[str]) -> Iterator[Event]:
     for found in filter(None, map(_LINE.fullmatch, lines)):
         speaker, when, level, text = found.groups()
         is_echo = path.stem == "console" and speaker != "launcher"

@@ -21,8 +21,8 @@ from rollcast.shared.tiles import MAX_WISHES, Order, Wish
 _PAGE = Path(__file__).with_name("page")
 
 
-class Word(Record):
-    """From a page. Its wishes also ask for the next update."""
+class PageMessage(Record):
+    """Its wishes also ask for the next update."""
 
     wishes: list[Wish] | None = Field(default=None, max_length=MAX_WISHES)
     order: Order | None = None
@@ -92,24 +92,30 @@ class Visit:
                 await first_of(self._listen(), self._speak())
         finally:
             self._audience.leave(self._viewer)
+            await self._lift_fingers()
 
     async def _listen(self) -> None:
         while (message := await self._page.receive())["type"] == "websocket.receive":
             try:
-                await self._take(Word.model_validate_json(message.get("text") or b""))
+                await self._take(PageMessage.model_validate_json(message.get("text") or b""))
             except ValidationError as error:
                 self._error = first_problem(error)
                 self._viewer.is_ready.set()
             except RollcastError as error:
                 self._error = str(error)
 
-    async def _take(self, word: Word) -> None:
-        if word.wishes is not None:
-            self._audience.hear(self._viewer, word.wishes)
-        if (order := word.order) and (
-            order.verb.startswith("restart") or self._viewer.has_taken(order.id)
-        ):
+    async def _take(self, message: PageMessage) -> None:
+        if message.wishes is not None:
+            self._audience.hear(self._viewer, message.wishes)
+        if (order := message.order) and (order.is_restart or self._viewer.has_taken(order.id)):
             await self._source.order(order)
+
+    async def _lift_fingers(self) -> None:
+        """Another page may be keeping the device taken."""
+        with contextlib.suppress(RollcastError):
+            for wish in self._viewer.wishes:
+                if wish.is_taken:
+                    await self._source.order(Order(id=wish.id, verb="touch"))
 
     async def _speak(self) -> None:
         while True:

@@ -65,7 +65,7 @@ async def of_devices(
         )
 
 
-def _calibration(profile: Callable[[], str], on_save: Callable[[GameFiles], None]) -> APIRouter:
+def _calibration(profile: Callable[[], str], on_read: Callable[[GameFiles], None]) -> APIRouter:
     try:
         require_android()
     except UserError as lacking:
@@ -77,8 +77,9 @@ def _calibration(profile: Callable[[], str], on_save: Callable[[GameFiles], None
 
         return router
     from rollcast.dashboard.workbench import Workbench
+    from rollcast.dashboard.workbench_routes import router_for
 
-    return Workbench(profile, on_save).router()
+    return router_for(Workbench(profile, on_read))
 
 
 class _Server(uvicorn.Server):

@@ -10,12 +10,14 @@ from rollcast.emulators.android.console import Console
 from rollcast.emulators.android.device import system
 from rollcast.emulators.android.device.device import Device
 from rollcast.emulators.android.device.stream import DeviceError
+from rollcast.emulators.android.device.touch import lift_stray_finger
 from rollcast.emulators.android.exhibit import Glimpse
 from rollcast.emulators.android.fleet import Fleet
 from rollcast.emulators.android.game import Game
 from rollcast.emulators.android.seat import Interrupted
 from rollcast.emulators.android.vision.sight import Sight
 from rollcast.shared.config.android import AndroidSettings
+from rollcast.shared.errors import UserError
 from rollcast.shared.records import printable
 from rollcast.shared.status import MAX_REASON
 from rollcast.shared.tiles import Tile
@@ -77,10 +79,10 @@ class Station:
             with contextlib.suppress(Interrupted):
                 try:
                     self._attend()
-                except DeviceError as error:
+                except (DeviceError, UserError) as error:
                     self._disconnect()
                     if (trouble := printable(str(error), MAX_REASON)) != self._trouble:
-                        log.warning("%s: %s.", self._name, trouble)
+                        log.warning("%s: %s.", self._name, trouble.rstrip("."))
                     self._trouble = trouble
                     self.console.patience.wait(_RETRY_SECONDS)
         self._disconnect()
@@ -115,6 +117,7 @@ class Station:
         if self._device is None:
             self._status = "connecting"
             self._device = Device(self._fleet.reach(self._name), self._settings, _PERIOD)
+            lift_stray_finger(self._device.adb)
             self._trouble = ""
         return self._device
 

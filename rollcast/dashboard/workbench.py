@@ -1,12 +1,9 @@
 """A profile that is being calibrated with the mouse, on one screenshot at a time."""
 
-import threading
 from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
-from fastapi import APIRouter, HTTPException, Request
-from fastapi.concurrency import run_in_threadpool
 
 from rollcast.android.calibration import Calibration
 from rollcast.android.reading import see
@@ -18,8 +15,6 @@ from rollcast.shared.games.files import GameFiles
 from rollcast.shared.records import Array, Record
 from rollcast.shared.tiles import Mark, Words
 
-_MAX_PICTURE_BYTES = 32 << 20
-
 
 class Edit(Record):
     """None of these can name a file or a function."""
@@ -28,6 +23,7 @@ class Edit(Record):
     name: Word
     region: Region = (0, 0, 1, 1)  # at the profile's size
     text: Words = ""  # the number that is shown, or a new profile's package
+    removes: bool = False  # what that verb would place
 
 
 class Bench(Record):
@@ -46,75 +42,51 @@ class Bench(Record):
 class Workbench:
     """Edits go into a draft, which every open page shares."""
 
-    def __init__(self, profile: Callable[[], str], on_save: Callable[[GameFiles], None]) -> None:
-        self._profile, self._on_save = profile, on_save
+    def __init__(self, profile: Callable[[], str], on_read: Callable[[GameFiles], None]) -> None:
+        """`on_read` is given the profile whenever it is known to be as it is on disk."""
+        self._profile, self._on_read = profile, on_read
         self._draft: tuple[Calibration, Sight] | None = None
         self._image: Array | None = None
         self._is_saved = True
-        self._lock = threading.Lock()
 
-    def router(self) -> APIRouter:
-        router = APIRouter(prefix="/calibration")
-
-        @router.post("/picture")
-        async def picture(request: Request) -> Bench:
-            data = bytearray()
-            async for part in request.stream():
-                data += part
-                if len(data) > _MAX_PICTURE_BYTES:
-                    raise HTTPException(413, f"A picture may have {_MAX_PICTURE_BYTES >> 20} MiB.")
-            return await run_in_threadpool(self._doing, lambda: self._look_at(data))
-
-        @router.post("/edit")
-        def edit(edit: Edit) -> Bench:
-            return self._doing(lambda: self._edit(edit))
-
-        @router.post("/save")
-        def save() -> Bench:
-            return self._doing(self._save)
-
-        @router.post("/discard")
-        def discard() -> Bench:
-            return self._doing(self._reopen)
-
-        return router
-
-    def _doing(self, work: Callable[[], None]) -> Bench:
-        with self._lock:
-            work()
-            return self._bench()
-
-    def _look_at(self, data: bytearray) -> None:
+    def look_at(self, data: bytearray) -> None:
         self._image = pictures.picture(np.frombuffer(data, np.uint8), "That")
-        if self._is_saved:  # so that changes to its files are not overwritten
-            self._reopen()
+        if self._is_saved:
+            self.reopen()
 
-    def _reopen(self) -> None:
+    def reopen(self) -> None:
         calibration = Calibration.open(name) if (name := self._profile()) else None
         self._draft = (calibration, calibration.checked()) if calibration else None
         self._is_saved = True
+        if calibration:
+            self._on_read(calibration.game)
 
-    def _edit(self, edit: Edit) -> None:
+    def edit(self, edit: Edit) -> None:
         """One that leaves the profile unusable changes nothing."""
         if (image := self._image) is None:
             raise UserError("Take or open a screenshot first.")
+        if self._is_saved:  # its file may have been edited since
+            self.reopen()
         if edit.verb == "new":
             draft = Calibration.new(edit.name, edit.text.strip(), pictures.size_of(image))
         elif self._draft:
             draft = self._draft[0].copy()
-            _apply(edit, draft, image, self._draft[1].view(image).screen)
+            if edit.removes:
+                _remove(edit, draft)
+            else:
+                _apply(edit, draft, image, self._draft[1].view(image).screen)
         else:
             raise UserError("Start a profile first.")
         self._draft, self._is_saved = (draft, draft.checked()), False
 
-    def _save(self) -> None:
+    def save(self) -> None:
         if self._draft:
             draft = self._draft[0]
             draft.save()
             self._is_saved, self._profile = True, lambda: str(draft.folder.absolute())
-            self._on_save(draft.game)
+            self._on_read(draft.game)
 
-    def _bench(self) -> Bench:
+    def bench(self) -> Bench:
         if self._draft is None:
             return Bench()
         draft, sight = self._draft
@@ -164,3 +136,20 @@ def _apply(edit: Edit, draft: Calibration, image: Array, screen: str | None) -> 
         case "screen_region":
             known = profile.screens[name].regions if name in profile.screens else ()
             draft.set(f"screens.{name}.regions", [*map(list, known), list(edit.region)])
+
+
+def _remove(edit: Edit, draft: Calibration) -> None:
+    name, profile = edit.name, draft.profile
+    match edit.verb:
+        case "readout" if name in profile.readouts:
+            draft.set(f"readouts.{name}", None)
+            draft.forget(f"readouts/{name}/")
+        case "button" if name in profile.buttons:
+            draft.set(f"buttons.{name}", None)
+            draft.forget(f"buttons/{name}.")
+        case "screen_region" if name in profile.screens:
+            draft.set(f"screens.{name}.regions", None)
+        case "observation":
+            draft.set("observation.region", None)
+        case _:
+            raise UserError(f"The profile has nothing of that kind called {name!r}.")

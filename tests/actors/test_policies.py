@@ -68,10 +68,10 @@ def test_new_weights_change_the_actions(noise, spread):
 def test_acting_starts_no_thread_of_torchs_own():
     program = """
 import asyncio, psutil
-from rollcast.actors.startup import network_policy_type
+from rollcast.actors.startup import load_torch
 
 async def main():
-    await network_policy_type()
+    await load_torch()
     import torch
     before = psutil.Process().num_threads()
     torch.zeros(16, 1, 2).log_softmax(dim=2)

@@ -61,7 +61,7 @@ class ScrcpyTouch:
     def _send(self, action: Action, pointer: int, spot: Spot) -> None:
         width, height = self._video_size()  # with any other, the touch is dropped in silence
         place = (*_pixel(spot, width, height), width, height)
-        pressure = _FULL_PRESSURE if action == Action.DOWN else 0
+        pressure = 0 if action == Action.UP else _FULL_PRESSURE
         self._control.write(
             wire.TOUCH.pack(wire.TOUCH_TYPE, action, pointer, *place, pressure, 0, 0)
         )

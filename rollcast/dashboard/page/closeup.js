@@ -18,7 +18,7 @@ export class Closeup {
     Object.assign(this, { onChange, send });
     dialog.querySelector(".close").onclick = () => dialog.close();
     dialog.onclose = () => {
-      this.#want({ is_taken: false, is_recording: false });
+      this.handBack();
       this.#wish = null;
       onChange();
     };
@@ -52,6 +52,10 @@ export class Closeup {
     }
   }
 
+  handBack() {
+    if (this.#wish?.is_taken) this.#want({ is_taken: false, is_recording: false });
+  }
+
   complain(text) {
     say(problem, text);
   }
@@ -59,6 +63,7 @@ export class Closeup {
   #show(tile) {
     this.#tile = tile;
     this.#picture.show(tile);
+    if (tile.trouble && this.#wish.is_taken) this.complain(tile.trouble);
     if (tile.picture) this.#hands.offer(tile.buttons ?? {});
     const recorded = tile.recorded ? `${tile.recorded} recorded` : "";
     say(byId("closeup-facts"), [tile.status, factsOf(tile), recorded].filter(Boolean).join(" · "));

@@ -9,9 +9,11 @@ import { Workbench } from "./workbench.js";
 const MAX_WISHES = 64;
 const HISTORY_MS = 3000;
 const RETRY_MS = 1000;
+const FORGOTTEN_MS = 30_000;
 
 let socket;
 let state;
+let forgetting;
 
 const send = (word) => socket?.readyState === WebSocket.OPEN && socket.send(JSON.stringify(word));
 const onChange = () => send({ wishes: wishes() });
@@ -19,7 +21,7 @@ const workbench = new Workbench({ onChange });
 const closeup = new Closeup({ onChange, onCalibrate: (id) => workbench.open(id), send: (order) => send({ order }) });
 const grid = new Grid({ onChange, onOpen: (tile) => closeup.open(tile) });
 
-/** A page that is out of sight wishes for nothing, but keeps a device that it has taken. */
+/** A page that is out of sight wishes for nothing, but for a while keeps a device that it has taken. */
 function wishes() {
   const { wish } = closeup;
   if (document.hidden) return wish?.is_taken ? [wish] : [];
@@ -42,6 +44,7 @@ function connect() {
   };
   socket.onclose = () => {
     warn("The dashboard is away, so this page is out of date. Trying again…");
+    closeup.handBack();
     closeup.update([], []);
     setTimeout(connect, RETRY_MS);
   };
@@ -54,6 +57,10 @@ async function followHistory() {
   if (answer?.ok) showHistory(await answer.json());
 }
 
-document.onvisibilitychange = onChange;
+document.onvisibilitychange = () => {
+  clearTimeout(forgetting);
+  if (document.hidden) forgetting = setTimeout(() => closeup.handBack(), FORGOTTEN_MS);
+  onChange();
+};
 connect();
 followHistory();

@@ -5,7 +5,9 @@ import { byId, element, number, post, say } from "./dom.js";
 const TONES = { running: "good", finished: "good", paused: "warn", waiting: "warn", failed: "bad" };
 const BOTTLENECKS = { actor: "actors", critic: "critic", policy: "policy", both: "learner" };
 const ROLES_SHOWN = 16;
+const MISSED_MS = 300_000;
 
+const lastSeen = new Map(); // of each member, by name
 let state;
 
 byId("pause").onclick = () =>
@@ -67,7 +69,22 @@ function rolesOf({ members, state, broker, bottleneck, reason }) {
     );
   if (members.length > ROLES_SHOWN) shown.push(role(`${members.length - ROLES_SHOWN} more`, "good", ""));
   const missing = state === "waiting" && broker === "here" ? reason.match(/critic|policy|actor/g) : null;
-  return [...shown, ...(missing ?? []).map((name) => role(name, "bad", "missing"))];
+  const gone = broker === "here" && state !== "finished" ? departed(members) : [];
+  return [
+    ...shown,
+    ...gone.slice(0, ROLES_SHOWN).map((name) => role(name, "bad", "gone")),
+    ...(missing ?? [])
+      .filter((own) => !gone.some((name) => name.startsWith(own)))
+      .map((name) => role(name, "bad", "missing")),
+  ];
+}
+
+/** Those that were here a short while ago. */
+function departed(members) {
+  const now = Date.now();
+  for (const { name } of members) lastSeen.set(name, now);
+  for (const [name, when] of lastSeen) if (now - when > MISSED_MS) lastSeen.delete(name);
+  return [...lastSeen.keys()].filter((name) => lastSeen.get(name) < now);
 }
 
 function duration(seconds) {

@@ -34,6 +34,8 @@ export class Workbench {
     this.#onSubmit(byId("new-profile"), (fields) => ({ ...fields, verb: "new" }));
     this.#onSubmit(byId("name-screen"), (fields) => ({ ...fields, verb: "screen" }));
     this.#onSubmit(placing, ({ region }) => this.#placement(region.match(/\d+/g)?.map(Number) ?? []));
+    byId("remove").onclick = () =>
+      placing.elements.name.reportValidity() && this.#ask("edit", { ...this.#placement(), removes: true });
     placing.elements.verb.onchange = () => this.#offerNames();
     this.#picture.frame.onpointerdown = (event) => this.#drag(event);
   }

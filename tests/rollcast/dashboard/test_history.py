@@ -55,3 +55,15 @@ def test_events_come_from_logs_and_saved_frames_each_once(tmp_path):
         ("restart", "launcher: cr"),
         ("parked", "actor-0: d i"),
     ]
+
+
+def test_an_event_outlasts_a_long_log_and_its_rotation(tmp_path):
+    directory = RunDirectory(tmp_path)
+    directory.logs.mkdir()
+    log, annals = directory.logs / "actor-0.log", Annals(directory)
+    chatter = "2026-01-01 10:00:01 INFO Leased d.\n" * 5_000
+    log.write_text(f"2026-01-01 10:00:00 WARNING First.\n{chatter}2026-01-01 10:00:02 WARNING To")
+    assert [each.text for each in annals.read().events] == ["actor-0: First."]
+    log.rename(log.with_suffix(".log.1"))
+    log.write_text("2026-01-01 10:00:03 WARNING Second.\n")
+    assert [each.text for each in annals.read().events] == ["actor-0: Second.", "actor-0: First."]

@@ -111,6 +111,24 @@ def test_an_environment_that_crashes_as_it_renders_is_asked_only_once(lab):
     assert (lab.folder / "rendered").read_text() == "x"
 
 
+def test_pictures_go_on_after_a_step_has_hung(lab):
+    flags = ["--actors=1", "--dashboard=127.0.0.1:0"]
+    board = Board(lab.train("Painted", LONG, {"env.step_timeout": 5}, *flags))
+
+    def is_replaced():
+        socket.recv()
+        socket.send(json.dumps({"wishes": [{"id": "actor-0.0"}]}))
+        return "Replacing" in board.process.output
+
+    with board.socket() as socket:
+        tile_from(socket, {"id": "actor-0.0"})
+        (lab.folder / "hang").touch()
+        socket.send(json.dumps({"wishes": [{"id": "actor-0.0"}]}))
+        until(is_replaced)
+        advances(lab)
+        assert all(tile_from(socket, {"id": "actor-0.0"})["no_picture"] is None for _ in range(3))
+
+
 def test_one_game_of_several_agents_is_restarted_and_replay_stays_whole(lab):
     flags = ["--actors=1", "--dashboard=127.0.0.1:0"]
     board = Board(lab.train(f"{GAMES}:Comings", LONG, {"actors.envs": 3}, *flags))

@@ -106,6 +106,11 @@ def test_a_readout_a_button_and_a_screen_are_calibrated_with_the_mouse(lab, rack
     expect(tab.locator("#workbench .mark.button")).to_have_text("gas")
     with tab.expect_response("**/calibration/edit"):
         drag((600, 300), (750, 430))
+    tab.locator("#place input[name=name]").fill("astray")
+    drag((100, 100), (100, 100))
+    expect(tab.locator("#workbench .mark.button")).to_have_text(["gas", "astray"])
+    button(tab, "Remove").click()
+    expect(tab.locator("#workbench .mark.button")).to_have_text("gas")
     assert not (lab.folder / "profiles").exists()
     button(tab, "Save the profile").click()
     expect(tab.locator("#saved")).to_contain_text("Saved")

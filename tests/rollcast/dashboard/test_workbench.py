@@ -1,0 +1,51 @@
+import shutil
+
+import pytest
+
+from rollcast.dashboard.workbench import Edit, Workbench
+from rollcast.emulators.android.profile_file import profile_of
+from rollcast.shared.errors import UserError
+from rollcast.shared.games.files import GameFiles
+from tests.lab import ROOT
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(ROOT / "tests" / "fixtures" / "profile-format-1", tmp_path / "mine")
+
+
+@pytest.fixture
+def workbench(folder):
+    workbench = Workbench(lambda: str(folder), lambda files: None)
+    workbench.look_at(bytearray((folder / "frame.png").read_bytes()))
+    return workbench
+
+
+def write_by_hand(folder, comment):
+    with (folder / "profile.toml").open("a") as file:
+        file.write(f"\n# {comment}\n")
+
+
+def test_what_is_written_by_hand_is_never_overwritten(workbench, folder):
+    write_by_hand(folder, "before an edit")
+    workbench.edit(Edit(verb="button", name="horn", region=(10, 10, 2, 2)))
+    workbench.save()
+    workbench.edit(Edit(verb="button", name="lamp", region=(20, 20, 2, 2)))
+    write_by_hand(folder, "after an edit")
+    with pytest.raises(UserError, match="has been changed since it was opened"):
+        workbench.save()
+    text = (folder / "profile.toml").read_text()
+    assert all(words in text for words in ("before an edit", "horn", "after an edit"))
+
+
+def test_a_number_is_removed_with_its_samples_unless_the_profile_needs_it(workbench, folder):
+    workbench.edit(Edit(verb="readout", name="spare", region=(245, 425, 110, 25)))
+    workbench.edit(Edit(verb="digits", name="spare", text="3058m"))
+    workbench.save()
+    workbench.edit(Edit(verb="readout", name="spare", removes=True))
+    with pytest.raises(UserError, match="distance"):
+        workbench.edit(Edit(verb="readout", name="distance", removes=True))
+    workbench.save()
+    saved = GameFiles.read(folder)
+    assert [*profile_of(saved).readouts] == ["distance", "fuel"]
+    assert not saved.under("readouts/spare")
