@@ -13,6 +13,10 @@ from tests.lab import ROOT
 FORMAT_1 = ROOT / "tests" / "fixtures" / "run-format-1"
 # 340 steps of PPO on CartPole, with two frames stacked, from a clone of demos-format-1.
 FORMAT_2 = FORMAT_1.with_name("run-format-2")
+# 400 steps of tanks, one against one, with a curriculum and two past policies.
+SELF_PLAY = FORMAT_1.with_name("run-format-2-self-play")
+# 200 steps of the point mass, under the shield.
+SHIELDED = FORMAT_1.with_name("run-format-2-shielded")
 
 
 def test_format_1_opens_whole(lab):
@@ -70,6 +74,28 @@ def test_format_2_opens_whole_and_goes_on_from_the_step_that_it_had_got_to(lab):
     lab.run("train", f"--run-dir={lab.run_dir}", "--steps=384")
     snapshots = directory.checkpoints.latest().policies["default"].snapshots
     assert [snapshot["optimizer.step_0"] for snapshot in snapshots.values()] == [24, 20]
+
+
+def test_a_run_of_self_play_opens_whole_and_goes_on(lab):
+    shutil.copytree(SELF_PLAY, lab.run_dir)
+    replay = rollcast.read_replay(lab.run_dir, "blue")
+    sums = [replay[name].sum(dtype=float) for name in ("reward", "action")]
+    assert (len(replay["reward"]), sums) == (99, pytest.approx([-1.4702, 56.0650878]))
+    first = {name: array[0] for name, array in replay["observation"].items()}
+    action = rollcast.load_policy(lab.run_dir, "blue").act(first)
+    assert action == pytest.approx([0.078147, 0.349042, 0.207339, 0.184275], abs=1e-5)
+    past = RunDirectory(lab.run_dir).past
+    assert [past.load(steps).env_steps for steps in past.steps()] == [203, 400]
+
+    lab.run("train", f"--run-dir={lab.run_dir}", "--steps=440")
+    assert lab.json("status", lab.run_dir, "--json")["env_steps"] == 440
+
+
+def test_a_shielded_run_opens_with_the_critic_that_certifies_its_first_step_only():
+    start = rollcast.read_replay(SHIELDED)["observation"][0]
+    shielded, bare = (rollcast.load_policy(SHIELDED, bare=bare) for bare in (False, True))
+    actions = [policy.act(start).item() for policy in (shielded, shielded, bare, bare)]
+    assert actions == pytest.approx([3.438119, -2.003938, 3.438119, 3.438119], abs=1e-4)
 
 
 def test_a_profile_of_format_1_is_calibrated_and_reads_its_frame(lab):

@@ -93,7 +93,7 @@ def test_devices_are_alike_but_for_their_port_and_their_data():
 def test_opening_grafana_to_the_lan_leaves_adb_and_ws_scrcpy_on_loopback():
     ports = published(fleet(8, ROLLCAST_WEB_HOST="0.0.0.0"))
     private = {(name, "127.0.0.1") for name in ("prometheus", "ws-scrcpy", *names(8))}
-    assert ports == private | {("grafana", "0.0.0.0")}
+    assert ports == private | {("grafana", "0.0.0.0"), ("dashboard", "0.0.0.0")}
 
 
 def test_only_those_that_play_or_watch_share_a_network_with_the_devices():
@@ -118,7 +118,7 @@ def test_only_those_that_play_get_the_android_extra_also_beside_a_gpu():
     found = fleet(2, "compose.gpu.yaml")
     arguments = {name: each["build"]["args"] for name, each in found.items() if "build" in each}
     extras = {name: each["EXTRAS"] for name, each in arguments.items() if "EXTRAS" in each}
-    assert extras == {"actor": "android", "evaluator": "android"}
+    assert extras == {"actor": "android", "evaluator": "android", "dashboard": "ui"}
     assert "TORCH_INDEX" in arguments["critic"]
     package = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert "android" in package["optional-dependencies"]

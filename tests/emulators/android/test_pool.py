@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pytest
 
-from rollcast.actors.policies import Decision
+from rollcast.actors.policies import Decision, Policy
 from rollcast.actors.scoring import play as score
 from rollcast.emulators.android import attendant
 from rollcast.emulators.android.device.capture import Capture
@@ -180,7 +180,7 @@ def test_an_unknown_screen_is_saved_and_left_alone_until_a_person_clears_it(rack
 def test_scoring_goes_on_without_a_device_that_is_parked_in_mid_episode(rack, tmp_path):
     serials = [(adb := rack.device()).serial, rack.device().serial]
 
-    class Idle:
+    class Idle(Policy):
         def reset(self, slots):
             if 0 in slots:
                 tell(adb, "fault verify")

@@ -9,7 +9,7 @@ import pytest
 from websockets import ConnectionClosed, InvalidStatus
 from websockets.asyncio.client import connect
 
-from rollcast.actors.policies import Decision
+from rollcast.actors.policies import Decision, Policy
 from rollcast.actors.recorder import Recorder
 from rollcast.actors.rollout import Rollout
 from rollcast.actors.scoring import play as score
@@ -30,7 +30,7 @@ START = {"type": "observation", "data": {"seeker-0": [0, 0]}}
 STEP = {"type": "step_result", "observations": {"seeker-0": [1, 1]}, "rewards": {}, "done": False}
 
 
-class Constant:
+class Constant(Policy):
     def __init__(self, *action):
         self._action = action
 
