@@ -112,7 +112,7 @@ def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
     for text in ("Agents: 10", "train_critic", re.compile(r"fallback \d+%"), "Certificate"):
         expect(tab.get_by_text(text)).to_be_attached()
     until(lambda: has_pixels(tab, is_green, 2_000), "the surface")
-    tab.get_by_label("Surface").click()
+    tab.get_by_role("checkbox", name="Surface").click()
     until(lambda: not has_pixels(tab, is_green, 2_000), "the surface to go")
     until(lambda: has_pixels(tab, lambda r, g, b: (r > b + 80) | (b > r + 80), 30), "the swarm")
 
@@ -123,8 +123,8 @@ def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
         tab.get_by_role("option", name=choice).click()
     tab.get_by_role("button", name="Fewer").click()
     expect(tab.get_by_text("Agents: 20")).to_be_visible()
-    tab.get_by_label("Pause swarm").click()
-    tab.get_by_label("Grid").click()
+    tab.get_by_role("checkbox", name="Pause swarm").click()
+    tab.get_by_role("checkbox", name="Grid").click()
     tab.get_by_role("button", name="Resume the training").click()
     lab.when(lambda status: status.state == "running")
     lab.run("stop", lab.run_dir)
