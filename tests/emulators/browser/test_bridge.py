@@ -236,8 +236,9 @@ def test_a_bad_reply_is_named_to_its_tab_and_in_the_log_and_costs_no_other(caplo
                     await exchange(good, STEP)
             async with actor.tab() as huge:
                 await begin(huge)
+                huge.transport.write(b"\x81\xff" + (5_000_000).to_bytes(8) + b"mask")  # its header
                 with pytest.raises(ConnectionClosed, match="1009"):
-                    await exchange(huge, seeing([0.5] * 1_000_000))
+                    await huge.recv()
             await exchange(good, STEP)
             while "is dismissed: its reply is over the 65728 bytes" not in caplog.text:
                 await asyncio.sleep(0.01)
