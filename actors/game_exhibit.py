@@ -60,5 +60,5 @@ def _place_of(tile: str) -> int:
 
 def _in_words(action: Array) -> str:
     numbers = np.ravel(action).tolist()
-    shown = [f"{n:.2f}" if isinstance(n, float) else str(n) for n in numbers[:_NUMBERS_SHOWN]]
+    shown = [f"{n:z.2f}" if isinstance(n, float) else str(n) for n in numbers[:_NUMBERS_SHOWN]]
     return ", ".join([*shown, *["…"] * (len(numbers) > _NUMBERS_SHOWN)])

@@ -203,4 +203,5 @@ class Attendant:
             self._launches = 0
             raise DeviceError("the game keeps quitting")
         self._status.game_restarts += 1
-        log.warning("%s: restarting the game.", self._status.name)
+        if self._status.steps:  # or it had only not been started yet
+            log.warning("%s: restarting the game.", self._status.name)

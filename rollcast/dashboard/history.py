@@ -55,7 +55,7 @@ class Curve:
                 self.records.append((when, value))
             self.best = value
         point, points = (steps, 1, value, self.best), self._points
-        if points and points[-1][1] < self._width:
+        if points and (points[-1][1] < self._width or points[-1][0] == steps):
             points[-1] = _joined(points[-1], point)
             return
         if len(points) == _MAX_POINTS:

@@ -11,7 +11,7 @@ export function statusOf({ status, trouble }) {
 
 export function factsOf({ trouble, score, steps, action, member }) {
   if (trouble) return trouble;
-  return score == null ? (member ?? "") : `return ${number(score)} · ${action} · step ${number(steps)}`;
+  return score == null ? (member ?? "") : `return ${number(score)} · step ${number(steps)} · does ${action}`;
 }
 
 export class Grid {

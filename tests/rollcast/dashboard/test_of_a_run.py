@@ -4,6 +4,8 @@ import json
 import shutil
 import signal
 import time
+from collections import defaultdict
+from statistics import fmean
 
 import psutil
 import pytest
@@ -158,10 +160,14 @@ def finished(tmp_path_factory):
 class TestAFinishedRun:
     def test_it_has_its_curves_and_fits_a_phone(self, finished, chromium):
         lab, board = finished
-        returns = [float(row["return"]) for row in lab.table("episodes.csv")]
+        by_step = defaultdict(list)
+        for row in lab.table("episodes.csv"):
+            by_step[row["env_steps"]].append(float(row["return"]))
+        best = max(map(max, by_step.values()))
         history = board.ask("/api/history")[1]
-        assert [each["mean"] for each in history["series"] if each["kind"] == "return"] == [returns]
-        assert f"Highest return so far: {max(returns):g}" in [e["text"] for e in history["events"]]
+        [returns] = [each["mean"] for each in history["series"] if each["kind"] == "return"]
+        assert returns == pytest.approx([fmean(own) for own in by_step.values()])
+        assert f"Highest return so far: {best:g}" in [e["text"] for e in history["events"]]
         tab = board.tab(chromium, viewport={"width": 360, "height": 640}, color_scheme="dark")
         expect(tab.locator("#state")).to_have_text("finished")
         expect(tab.locator(".chart strong")).to_have_text(["Training return", "Evaluation"])
