@@ -88,7 +88,7 @@ def _band(runs: list[Array], against: int) -> tuple[Array, Array, Array, Array]:
 
 def _binned(x: Array, y: Array) -> tuple[Array, Array]:
     """The mean of each stretch of x that has any points."""
-    bins = (_POINTS * x / (x.max() or 1)).astype(int)
+    bins = (_POINTS * x / (x.max() or 1)).astype(int).clip(max=_POINTS - 1)
     counts = np.bincount(bins)
     xs, ys = (np.bincount(bins, each)[counts > 0] / counts[counts > 0] for each in (x, y))
     return xs, ys

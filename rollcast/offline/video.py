@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import av
+import numpy as np
+from PIL import Image
 
 from rollcast.emulators.pool import Picture
 from rollcast.outputs import replacing
 from rollcast.shared.errors import UserError
+from rollcast.shared.records import Array
 
-_CODECS = {".mp4": ("libx264", "yuv420p"), ".webm": ("libvpx", "yuv420p"), ".gif": ("gif", "rgb8")}
+_CODECS = {".mp4": ("libx264", "yuv420p"), ".webm": ("libvpx", "yuv420p"), ".gif": ("gif", "pal8")}
 
 
 @contextlib.contextmanager
@@ -34,7 +37,20 @@ def filming(path: Path) -> Iterator[Callable[[Picture], None]]:
                 # Colour is stored for squares of four pixels, so both sides must be even.
                 stream.height, stream.width = (side + side % 2 for side in picture.pixels.shape[:2])
                 stream.pix_fmt = pixel_format
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(picture.pixels.copy(), "rgb24")))
+            if pixel_format == "pal8":
+                frame = _with_a_palette(picture.pixels, stream.width, stream.height)
+            else:
+                frame = av.VideoFrame.from_ndarray(picture.pixels.copy(), "rgb24")
+            video.mux(stream.encode(frame))
 
         yield add
         video.mux(stream.encode())
+
+
+def _with_a_palette(pixels: Array, width: int, height: int) -> av.VideoFrame:
+    """FFmpeg would dither to a fixed one, which makes a file many times larger."""
+    image = Image.fromarray(pixels).resize((width, height)).quantize(dither=Image.Dither.NONE)
+    colours = np.reshape(image.getpalette() or [], (-1, 3))
+    palette = np.full((256, 4), 255, np.uint8)  # alpha comes first
+    palette[: len(colours), 1:] = colours
+    return av.VideoFrame.from_ndarray((np.array(image), palette), "pal8")  # type: ignore[arg-type]

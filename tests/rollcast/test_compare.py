@@ -2,6 +2,9 @@ import json
 import re
 import shutil
 
+import numpy as np
+
+from rollcast.offline.comparison_plot import _binned
 from tests.lab import ROOT
 
 
@@ -27,3 +30,8 @@ def test_seeds_are_grouped_and_other_settings_are_told_apart(lab):
     assert rows == [("SAC gamma=0.9", "3", "2"), ("SAC gamma=0.5", "1", "4")]
     assert (lab.folder / "comparison.png").read_bytes().startswith(b"\x89PNG")
     assert "e is not a run directory" in lab.run("compare", "a", "e", code=2)
+
+
+def test_the_last_episode_is_averaged_like_any_other():
+    _, means = _binned(np.arange(10_000.0), np.append(np.ones(9_999), 0))
+    assert means[-1] > 0.9

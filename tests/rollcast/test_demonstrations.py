@@ -89,7 +89,7 @@ def test_eval_reports_lengths_and_figures_and_films_each_step(lab, name):
     with av.open(str(lab.folder / name)) as video:
         frames = [frame.to_ndarray(format="rgb24") for frame in video.decode()]
     assert frames[0].shape == (34, 48, 3)
-    assert [frame.mean() for frame in frames] == pytest.approx([0, 50, 100, 150, 200], abs=15)
+    assert [frame.mean() for frame in frames] == pytest.approx([0, 50, 100, 150, 200], abs=3)
 
 
 @pytest.mark.parametrize(
