@@ -14,7 +14,7 @@ from tests.lab import ROOT
 DOCS = ROOT / "docs"
 
 
-@pytest.mark.parametrize("topic", ["config", "metrics"])
+@pytest.mark.parametrize("topic", ["commands", "config", "metrics"])
 def test_a_generated_table_is_current(topic):
     table = subprocess.check_output([sys.executable, DOCS / f"{topic}_table.py"], text=True)
     assert table in (DOCS / f"{topic}.md").read_text()
