@@ -31,6 +31,10 @@ dashboards: $(VENV)/.dev  ## Generate grafana/dashboards from the code beside it
 
 bench: $(VENV)/.bench  ## The timed benchmarks; keep the machine quiet
 	$(BIN)/python -m benchmarks.update_rate
+	$(BIN)/python -m benchmarks.time_to_solve
+	$(BIN)/python -m benchmarks.intake
+	$(BIN)/python -m benchmarks.priorities
+	$(BIN)/python -m benchmarks.start_up
 	$(BIN)/python -m benchmarks.actor_scaling
 	$(BIN)/python -m benchmarks.world_speed
 	$(BIN)/python -m benchmarks.view_speed

@@ -13,7 +13,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rollcast import control
+from rollcast.shared import wire
+from rollcast.shared.artefact import Artefact
 from rollcast.shared.errors import RollcastError
+from rollcast.shared.spec import DEFAULT_POLICY
 from rollcast.shared.status import Status
 
 COMMAND = [sys.executable, "-m", "rollcast"]
@@ -48,6 +51,18 @@ class Run:
         except RollcastError:
             return None
 
+    def policy(self) -> Artefact | None:
+        """The one that actors would be given now."""
+        try:
+            target = control.Target.of(self.directory, None, None)
+            answer = asyncio.run(target.look(wire.FetchPolicies(have={}), wire.Policies))
+        except RollcastError:
+            return None
+        return answer.artefacts.get(DEFAULT_POLICY) if isinstance(answer, wire.Policies) else None
+
+    def output(self) -> str:
+        return (self.directory.parent / "output.log").read_text()[-3000:]
+
     def when(
         self, holds: Callable[[Status], bool], every: float = 0.5, patience: float = 1800
     ) -> tuple[float, Status]:
@@ -55,8 +70,7 @@ class Run:
         give_up = time.monotonic() + patience
         while not ((status := self.status()) and holds(status)):
             if time.monotonic() > give_up or self.processes[0].poll():
-                output = (self.directory.parent / "output.log").read_text()
-                raise RuntimeError(f"The run did not get there:\n{output[-3000:]}")
+                raise RuntimeError(f"The run did not get there:\n{self.output()}")
             time.sleep(every)
         return time.monotonic(), status
 

@@ -1,0 +1,103 @@
+"""How fast a broker logs and acknowledges steps, from light clients on the real wire.
+
+Each client is a connection of its own, with one chunk under way at a time. Like real-time actors
+they ask for no credit, and so they saturate the broker. Rows have HalfCheetah's spaces.
+"""
+
+import argparse
+import time
+
+import gymnasium
+import numpy as np
+import zmq
+
+from benchmarks.harness import machine, scratch_run
+from benchmarks.turns import compare, in_turns
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.emulators.gym_spaces import describe
+from rollcast.shared import wire
+from rollcast.shared.rows import Chunk, row_dtype
+from rollcast.shared.spec import DEFAULT_POLICY, Spec
+
+POLICY = describe(
+    gymnasium.spaces.Box(-np.inf, np.inf, (17,), np.float32),
+    gymnasium.spaces.Box(-1, 1, (6,), np.float32),
+)
+UNTIMED_SECONDS = 1.0
+
+
+class Client:
+    def __init__(self, endpoint: str, number: int, size: int) -> None:
+        self.socket = zmq.Context.instance().socket(zmq.DEALER)
+        self.socket.linger = 0
+        self.socket.connect(endpoint)
+        self.acknowledged = 0
+        self._rows = np.zeros(size, row_dtype(POLICY))
+        self._rows["stream"], self._rows["step"] = number, np.arange(size)
+        spec = Spec(policies={DEFAULT_POLICY: POLICY})
+        hello = wire.Hello(role="actor", session=f"s{number}", host="here", pid=1, spec=spec)
+        self.socket.send_multipart(wire.encode(hello, 1))
+
+    def hear(self) -> None:
+        _, answer = wire.decode(self.socket.recv_multipart())
+        if isinstance(answer, wire.Refused):
+            raise RuntimeError(answer.detail)
+        if isinstance(answer, wire.Pulse):
+            return
+        if isinstance(answer, wire.Done):
+            self.acknowledged += 1
+            self._rows["step"] += len(self._rows)
+        chunk = Chunk(
+            sequence=self.acknowledged + 1,
+            steps=len(self._rows) - (self.acknowledged == 0),
+            rows={DEFAULT_POLICY: self._rows.view(np.uint8)},
+        )
+        self.socket.send_multipart(wire.encode(wire.Push(chunk=chunk), 1))
+
+
+def saturate(count: int, size: int, seconds: float) -> float:
+    """Transitions a second."""
+    with scratch_run() as run:
+        flags = "--env=HalfCheetah-v5", "--steps=1e12", "--set=env.realtime=true"
+        run.start("broker", f"--run-dir={run.directory}", *flags)
+        run.when(lambda status: status.members != [])
+        endpoint = RunDirectory(run.directory).live_broker().endpoint
+        clients = {each.socket: each for each in (Client(endpoint, n, size) for n in range(count))}
+        poller = zmq.Poller()
+        for socket in clients:
+            poller.register(socket, zmq.POLLIN)
+
+        def chunks_after(seconds: float) -> np.ndarray:
+            end = time.monotonic() + seconds
+            while time.monotonic() < end:
+                for socket, _ in poller.poll(100):
+                    clients[socket].hear()
+            return np.array([client.acknowledged for client in clients.values()])
+
+        before, started = chunks_after(UNTIMED_SECONDS), time.monotonic()
+        chunks, elapsed = chunks_after(seconds) - before, time.monotonic() - started
+        for socket in clients:
+            socket.close()
+        assert run.status().env_steps >= size * (before + chunks).sum() - count
+    print(f"  the client that got least had {chunks.min() / chunks.mean():.1%} of the mean")
+    return size * chunks.sum() / elapsed
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=4)
+    options = parser.parse_args()
+    print(machine())
+    contestants = {
+        f"{count} actors, chunks of {size}": lambda _, c=count, s=size: saturate(
+            c, s, options.seconds
+        )
+        for count, size in ((8, 256), (8, 32), (256, 32))
+    }
+    results = in_turns(contestants, options.rounds, "transitions/s")
+    compare(results, "256 actors, chunks of 32", "8 actors, chunks of 32")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+"""Stable-Baselines3 and SBX, each run in a new process with as many threads as it is given."""
+
+import functools
+import importlib
+import multiprocessing
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any, TypeVar
+
+from rollcast import settings
+from rollcast.shared.config import layers
+from rollcast.shared.config.algo_settings import PpoSettings, SacSettings
+from rollcast.shared.config.schema import Config
+
+T = TypeVar("T")
+
+SB3, SBX = "Stable-Baselines3", "SBX"
+_MODULES = {SB3: "stable_baselines3", SBX: "sbx"}
+_TRIAL_SECONDS = 4
+
+Maker = Callable[[str, int], Any]  # a peer's model, from its name and a seed
+
+
+def afresh(threads: int, function: Callable[..., T], *arguments: object) -> T:
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, _limit, (threads,)) as process:
+        return process.submit(function, *arguments).result()
+
+
+def _limit(threads: int) -> None:
+    """JAX has no setting for this, and counts the cores that it may use."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
+    os.environ |= {"OMP_NUM_THREADS": str(threads), "JAX_PLATFORMS": "cpu"}
+
+
+def best_threads(peer: str, make: Maker) -> int:
+    cores = len(os.sched_getaffinity(0))
+    choices = sorted({1, min(2, cores), min(4, cores), cores})
+    rates = {n: afresh(n, steps_a_second, peer, make, _TRIAL_SECONDS) for n in choices}
+    told = ", ".join(f"{rate:,.0f} with {threads}" for threads, rate in rates.items())
+    print(f"  {peer}, steps a second by threads: {told}", flush=True)
+    return max(rates, key=rates.__getitem__)
+
+
+def steps_a_second(peer: str, make: Maker, seconds: float) -> float:
+    """Once its warm-up and any compiling are over. Its set-up is paid for only once."""
+    model = make(peer, 0)
+    stride = model.n_envs * getattr(model, "n_steps", 1)  # PPO is timed over whole rollouts
+    untimed = getattr(model, "learning_starts", 0) + max(100, 2 * stride)
+    marks: list[tuple[float, int]] = []
+
+    def goes_on(*_: object) -> bool:
+        if model.num_timesteps >= untimed and model.num_timesteps % stride == 0:
+            marks.append((time.monotonic(), model.num_timesteps))
+        return not marks or marks[-1][0] - marks[0][0] < seconds
+
+    model.learn(10**9, callback=goes_on)
+    return (marks[-1][1] - marks[0][1]) / (marks[-1][0] - marks[0][0])
+
+
+def library(peer: str) -> Any:
+    return importlib.import_module(_MODULES[peer])
+
+
+def with_settings_of(recipe: str) -> Maker:
+    """The same networks, batches, rates and number of updates as that recipe of rollcast's."""
+    changes = settings.changes_of(recipe, settings.Flags(), [])
+    return functools.partial(_like, layers.resolve(changes))
+
+
+def _like(config: Config, peer: str, seed: int) -> Any:
+    import torch
+    from stable_baselines3.common.env_util import make_vec_env
+
+    algo = config.algo
+    shared = {"batch_size": algo.batch_size, "gamma": algo.gamma, "seed": seed, "device": "cpu"}
+    shared |= {"learning_rate": algo.policy_lr}
+    if isinstance(algo, SacSettings):
+        assert (algo.updates_per_step, algo.critic_lr) == (1, algo.policy_lr)
+        return library(peer).SAC(
+            "MlpPolicy",
+            config.env.id,
+            learning_starts=algo.warmup_steps,
+            tau=algo.tau,
+            policy_kwargs={"net_arch": list(algo.hidden)},
+            **shared,
+        )
+    assert isinstance(algo, PpoSettings)
+    envs = config.actors.count * config.actors.envs
+    return library(peer).PPO(
+        "MlpPolicy",
+        make_vec_env(config.env.id, envs),
+        n_steps=algo.rollout_steps // envs,
+        n_epochs=algo.epochs,
+        policy_kwargs={"net_arch": list(algo.hidden), "activation_fn": torch.nn.ReLU},
+        **shared,
+    )
