@@ -75,7 +75,8 @@ async def leased_pool(link: Link, size: int, seed: int) -> AsyncIterator[DeviceP
         attending.cancel()
         await pool.close()  # which ends any episode that is being recorded
         try:
-            await asyncio.wait_for(send_episodes(), _PARTING_SECONDS)
+            async with asyncio.timeout(_PARTING_SECONDS):
+                await send_episodes()
         except TimeoutError:
             log.warning("%d recorded episodes are lost, since the broker is away.", len(played))
 
