@@ -22,6 +22,8 @@ class Measure:
         return np.array([self._number(answer) for answer in answers])
 
     def _number(self, answer: object) -> float:
+        if isinstance(answer, float):
+            return answer
         array = np.asarray(answer, object)
         if array.size != 1 or not isinstance(array.item(), int | float | np.number | np.bool_):
             raise UserError(f"{self._key}: {self._path} returned {answer!r:.80}, not a number.")

@@ -133,7 +133,7 @@ class Rollout:
     def _take_in(self, steps: Timesteps, stand_in: Policy | None) -> None:
         if not stand_in:
             self._sink.observed(steps)
-        first = steps.kinds == Kind.FIRST
+        first = steps.kinds == Kind.FIRST.value
         if first.any():
             (stand_in or self._policies[steps.policy]).reset(steps.slots[first])
             for slot in steps.slots[first].tolist():
@@ -143,7 +143,7 @@ class Rollout:
         self.scores[steps.slots] += rewards
         self.lengths[steps.slots] += ~first
 
-        going_on = steps.kinds < Kind.TERMINATED
+        going_on = steps.kinds < Kind.TERMINATED.value
         for index in np.flatnonzero(~going_on):
             slot = int(steps.slots[index])
             terminated = steps.kinds[index] == Kind.TERMINATED
@@ -172,7 +172,7 @@ class Rollout:
     def _made_finite(self, steps: Timesteps) -> tuple[Array, Array]:
         """Zeros in place of what is not finite, so that the episode can go on."""
         faults = steps.faults
-        stepped = steps.kinds != Kind.FIRST
+        stepped = steps.kinds != Kind.FIRST.value
         if not faults:
             self._bad_steps[steps.slots[stepped]] = 0
             return steps.observations, steps.rewards

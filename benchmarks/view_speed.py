@@ -15,11 +15,9 @@ from websockets.sync.client import connect
 
 from benchmarks.harness import COMMAND, machine, scratch_run
 from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.emulators.simulator_pool import SimulatorPool
 from rollcast.shared.lifecycle import run_loop
-from rollcast.shared.meter import Meter
 from rollcast.view.axes import axes_of
-from rollcast.view.rehearsal import Rehearsal
+from rollcast.view.rehearsal import Rehearsal, pool_for
 from rollcast.view.surface import Surface, Valuer
 from rollcast.view.swarm import Swarm
 
@@ -46,14 +44,14 @@ def report(what: str, seconds: list[float]) -> None:
 async def time_the_parts(directory: RunDirectory) -> None:
     config, artefacts = directory.config(), directory.artefacts("latest")
     [(policy, artefact)] = artefacts.items()
-    async with SimulatorPool(config, 50, 0, Meter()) as pool:
+    async with pool_for(config, 50) as pool:
         swarm = Swarm(pool, policy)
         rehearsal, steps = Rehearsal(pool, config, swarm), []
         for _ in range(2_100):
             started = time.perf_counter()
             await rehearsal.step(artefacts)
             steps.append(time.perf_counter() - started)
-    report("A step of 50 agents, with the shield and the simulator", steps[100:])
+    report("A step of 50 agents, with the shield and the environment", steps[100:])
 
     axes, values, meshes = axes_of(swarm.spec, swarm.after), [], []
     for _ in range(300):

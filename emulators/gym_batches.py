@@ -101,7 +101,7 @@ class NativeVector:
         kinds = _kinds(terminated, truncated).reshape(self.size)
         # In next-step mode, the step after an episode's last is really a reset.
         kinds[self._resetting], rewards[self._resetting] = Kind.FIRST, 0
-        ended = kinds >= Kind.TERMINATED
+        ended = kinds >= Kind.TERMINATED.value
         slots = np.flatnonzero(ended)
 
         beginnings = []

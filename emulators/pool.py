@@ -69,7 +69,10 @@ def as_games(steps: Timesteps) -> list[Event]:
     """Where each slot is a place of its own, an episode is a game."""
     if (steps.kinds == Kind.MIDDLE.value).all():
         return [steps]
-    begun, over = steps.slots[steps.kinds == Kind.FIRST], steps.slots[steps.kinds > Kind.MIDDLE]
+    begun, over = (
+        steps.slots[steps.kinds == Kind.FIRST.value],
+        steps.slots[steps.kinds > Kind.MIDDLE.value],
+    )
     return [
         *(Begun(place=place, stage=0) for place in begun.tolist()),
         steps,

@@ -153,6 +153,8 @@ class ObservationCodec:
     def own(self, flat: Array) -> list[Any]:
         """Each entry of a structured array, as a new value of the environment's own form."""
         copies = {name: flat[name].copy() for name in self.leaves}
+        if isinstance(self._space, Leaf):
+            return list(copies[name_of(())])
         return [self.nest({name: own[i] for name, own in copies.items()}) for i in range(len(flat))]
 
 

@@ -67,7 +67,7 @@ class PendulumSwingUp(Controller):
 
 
 def point_mass_distance(observation: Array) -> float:
-    return math.hypot(*observation)
+    return math.hypot(*np.asarray(observation).tolist())
 
 
 def pendulum_distance(observation: Array) -> float:

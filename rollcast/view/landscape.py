@@ -7,15 +7,13 @@ from collections.abc import AsyncIterator, Callable
 
 import numpy as np
 
-from rollcast.emulators.simulator_pool import SimulatorPool
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config.schema import Config
-from rollcast.shared.meter import Meter
 from rollcast.shared.records import Array
 from rollcast.view.axes import axes_of
 from rollcast.view.following import Follower
 from rollcast.view.page import Pace, Page
-from rollcast.view.rehearsal import Rehearsal, seed_of
+from rollcast.view.rehearsal import Rehearsal, pool_for
 from rollcast.view.scenery import Scenery
 from rollcast.view.shield_panel import ShieldPanel
 from rollcast.view.surface import Surface, Valuer
@@ -49,7 +47,7 @@ class Landscape:
 
     @contextlib.asynccontextmanager
     async def _swarm(self, policy: str, count: int) -> AsyncIterator[tuple[Rehearsal, Swarm]]:
-        async with SimulatorPool(self._config, count, seed_of(self._config), Meter()) as pool:
+        async with pool_for(self._config, count) as pool:
             swarm = Swarm(pool, policy)
             yield Rehearsal(pool, self._config, swarm), swarm
 

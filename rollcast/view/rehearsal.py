@@ -1,21 +1,40 @@
 """A run's newest policies at play as its actors play them, with nothing kept."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 
 from rollcast.actors.behaviour import Behaviour
 from rollcast.actors.opponents import Opponents, evaluation_cast
 from rollcast.actors.rollout import Rollout, Sink
+from rollcast.emulators.local_pool import LocalPool
+from rollcast.emulators.opening import open_batch
 from rollcast.emulators.pool import Pool
+from rollcast.emulators.simulator_pool import SimulatorPool
 from rollcast.shared import seeds
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError
 from rollcast.shared.league import Course
+from rollcast.shared.meter import Meter
 from rollcast.shared.stopwatch import Stopwatch
 
 
 def seed_of(config: Config) -> int:
     return seeds.derive(config.seed, "view")
+
+
+@asynccontextmanager
+async def pool_for(config: Config, count: int) -> AsyncIterator[Pool]:
+    """rollcast's own environments neither hang nor crash, and so are spared a process's delay."""
+    if not config.env.id.startswith("rollcast/") or ":" in config.env.id:
+        async with SimulatorPool(config, count, seed_of(config), Meter()) as pool:
+            yield pool
+        return
+    local = LocalPool(open_batch(config, count), seed_of(config))
+    try:
+        yield local
+    finally:
+        await local.close()
 
 
 class Unheeded(Sink):

@@ -46,7 +46,7 @@ class Swarm(Sink):
     def observed(self, steps: Timesteps) -> None:
         if steps.policy != self._policy:
             return
-        is_first = steps.kinds == Kind.FIRST
+        is_first = steps.kinds == Kind.FIRST.value
         is_usable = np.ones(len(is_first), bool)
         for bad in steps.faults.values():
             is_usable &= ~bad
