@@ -1,4 +1,4 @@
-"""Compares the CPU time that the training roles spend on a step, with a viewer and with none."""
+"""Compares the CPU time that the training roles spend, with a viewer and with none."""
 
 import argparse
 import contextlib
@@ -7,11 +7,15 @@ import statistics
 import threading
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
+import numpy as np
 import psutil
 from websockets.sync.client import connect
 
 from benchmarks.harness import Run, machine, scratch_run
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.shared.records import HALVES
 
 ROWS = {
     "pendulum": {},
@@ -44,21 +48,28 @@ def viewer(port: int) -> Iterator[list[str]]:
         thread.join()
 
 
-def spent(run: Run) -> tuple[float, int]:
-    """CPU seconds of the roles and their simulators, and steps. Devices and adb are no roles."""
-    status = run.status()
+class Use(NamedTuple):
+    """CPU seconds, of the roles and their simulators. Devices and adb are no roles."""
+
+    learners: float
+    others: float
+    work: float  # steps, or in real time, seconds
+
+
+def spent(run: Run, is_realtime: bool) -> Use:
+    status, cpu = run.status(), {True: 0.0, False: 0.0}
     assert status
-    roles = [psutil.Process(member.pid) for member in status.members]
-    children = [child for role in roles for child in role.children()]
-    simulators = [child for child in children if "simulator" in " ".join(child.cmdline())]
-    return sum(sum(each.cpu_times()[:2]) for each in roles + simulators), status.env_steps
+    for member in status.members:
+        role = psutil.Process(member.pid)
+        simulators = [child for child in role.children() if "simulator" in str(child.cmdline())]
+        cpu[member.role in HALVES] += sum(sum(p.cpu_times()[:2]) for p in (role, *simulators))
+    return Use(cpu[True], cpu[False], time.monotonic() if is_realtime else status.env_steps)
 
 
-def over(run: Run, seconds: float) -> tuple[float, int]:
-    cpu, steps = spent(run)
+def over(run: Run, seconds: float, is_realtime: bool) -> Use:
+    before = spent(run, is_realtime)
     time.sleep(seconds)
-    later_cpu, later_steps = spent(run)
-    return later_cpu - cpu, later_steps - steps
+    return Use(*np.subtract(spent(run, is_realtime), before))
 
 
 def measure(recipe: str, port: int, rounds: int, seconds: float) -> None:
@@ -66,26 +77,30 @@ def measure(recipe: str, port: int, rounds: int, seconds: float) -> None:
         flags = [recipe, "--steps=1e9", f"--dashboard=127.0.0.1:{port}"]
         run.train(*flags, settings={"eval.interval": 0} | ROWS[recipe])
         run.when(lambda status: status.updates["policy"] > 0)
+        is_realtime = RunDirectory(run.directory).config().env.realtime
         with viewer(port):  # the first pictures import what draws them
             time.sleep(5)
         alone, watched, rates = [], [], []
         for _ in range(rounds):
             time.sleep(1)
-            alone.append(over(run, seconds))
+            alone.append(over(run, seconds, is_realtime))
             with viewer(port) as pictures:
                 time.sleep(1)
                 pictures.clear()
-                watched.append(over(run, seconds))
+                watched.append(over(run, seconds, is_realtime))
                 rates.append(len(pictures) / len(set(pictures)) / seconds)
 
-    def per_step(windows: list[tuple[float, int]]) -> float:
-        return sum(cpu for cpu, _ in windows) / sum(steps for _, steps in windows)
+    def cost(windows: list[Use]) -> float:
+        """Real-time learners work in bursts that are longer than a window, so they are averaged."""
+        own = Use(*np.sum(windows, axis=0))
+        learning = Use(*np.sum(alone + watched, axis=0)) if is_realtime else own
+        return own.others / own.work + learning.learners / learning.work
 
-    rises = [per_step([b]) / per_step([a]) - 1 for a, b in zip(alone, watched, strict=True)]
+    rises = [cost([b]) / cost([a]) - 1 for a, b in zip(alone, watched, strict=True)]
     print(
-        f"{recipe}: {per_step(alone) * 1e3:.3f} ms a step alone, {per_step(watched) * 1e3:.3f} "
-        f"watched: {per_step(watched) / per_step(alone) - 1:+.1%}, with a standard error of "
-        f"{statistics.stdev(rises) / rounds**0.5:.1%}; "
+        f"{recipe}: {cost(alone) * 1e3:.3f} ms a {'second' if is_realtime else 'step'} alone, "
+        f"{cost(watched) * 1e3:.3f} watched: {cost(watched) / cost(alone) - 1:+.1%}, "
+        f"with a standard error of {statistics.stdev(rises) / rounds**0.5:.1%}; "
         f"{statistics.fmean(rates):.2f} pictures a second for each tile",
         flush=True,
     )
