@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
+from pydantic import ConfigDict
 
 from rollcast.android.calibration import Calibration
 from rollcast.android.reading import see
@@ -18,6 +19,8 @@ from rollcast.shared.tiles import Mark, Words
 
 class Edit(Record):
     """None of these can name a file or a function."""
+
+    model_config = ConfigDict(defer_build=False)  # or FastAPI warns at the first request
 
     verb: Literal["new", "readout", "button", "observation", "digits", "screen", "screen_region"]
     name: Word

@@ -103,14 +103,14 @@ def test_a_readout_a_button_and_a_screen_are_calibrated_with_the_mouse(lab, rack
     tab.get_by_label("Kind").select_option("button")
     tab.locator("#place input[name=name]").fill("gas")
     drag((600, 300), (600, 300))
-    expect(tab.locator("#workbench .mark.button")).to_have_text("gas")
+    expect(tab.locator("#workbench .mark.button")).to_have_text(["gas"])
     with tab.expect_response("**/calibration/edit"):
         drag((600, 300), (750, 430))
     tab.locator("#place input[name=name]").fill("astray")
     drag((100, 100), (100, 100))
     expect(tab.locator("#workbench .mark.button")).to_have_text(["gas", "astray"])
     button(tab, "Remove").click()
-    expect(tab.locator("#workbench .mark.button")).to_have_text("gas")
+    expect(tab.locator("#workbench .mark.button")).to_have_text(["gas"])
     assert not (lab.folder / "profiles").exists()
     button(tab, "Save the profile").click()
     expect(tab.locator("#saved")).to_contain_text("Saved")
@@ -122,6 +122,7 @@ def test_a_readout_a_button_and_a_screen_are_calibrated_with_the_mouse(lab, rack
     assert profile_of(saved).buttons["gas"] == pytest.approx((750, 430), abs=2)
     [seen] = lab.json("android", "read", "mine", FRAME, "--json")["images"]
     assert (seen["screen"], seen["readings"]["distance"]["value"]) == ("playing", 3058)
+    assert "Warning" not in board.process.output
     assert not board.faults
 
 
