@@ -1,5 +1,6 @@
 """Changes to a profile. They are written only if the profile still works with them."""
 
+import copy
 import itertools
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -112,9 +113,9 @@ class Calibration:
         return places
 
     def copy(self) -> "Calibration":
-        game = self.game.model_copy(update={"files": dict(self.game.files)})
-        twin = Calibration(game, list(self._unsaved))
-        twin._on_disk = self._on_disk
+        twin = copy.copy(self)
+        twin.game = self.game.model_copy(update={"files": dict(self.game.files)})
+        twin._unsaved = set(self._unsaved)
         return twin
 
     def checked(self) -> Sight:
