@@ -65,7 +65,7 @@ class Episode:
             view = self._settled(view)
         status.steps += 1
         if view.screen != self._profile.play.screen:
-            if view.screen and self._profile.screens[view.screen].ends:
+            if view.screen and self._ends(view):
                 return self._step(Kind.TERMINATED, attempt.reward_on(view.screen), view)
             raise CutShort
 
@@ -80,12 +80,17 @@ class Episode:
         return self._step(Kind.TERMINATED if attempt.is_terminated else kind, reward, view)
 
     def _settled(self, view: View) -> View:
-        """Hands off until play goes on, another screen is seen twice, or the game has quit."""
+        """Hands off until play goes on, another screen is seen twice, or the game has quit.
+
+        Of endings that follow each other, the first says why, however briefly it was shown.
+        """
         seat, profile = self._seat, self._profile
         seat.let_go()
         give_up = time.monotonic() + profile.navigation.unknown_after
+        ending = view if self._ends(view) else None
         while not view.is_turned:
             before, view = view, seat.look()
+            ending = ending or (view if self._ends(view) else None)
             if view.screen == profile.play.screen:
                 break
             if view.screen and view.screen == before.screen and self.seconds > profile.play.grace:
@@ -95,7 +100,10 @@ class Episode:
                     break
                 raise NeedsPerson(view)
             seat.wait()
-        return view
+        return ending if ending and self._ends(view) else view
+
+    def _ends(self, view: View) -> bool:
+        return view.screen is not None and self._profile.screens[view.screen].ends
 
     def _note_readings(self, view: View) -> None:
         for name, tracker in self.attempt.trackers.items():

@@ -33,6 +33,7 @@ class Phone:
         self.app: App | None = None
         self._random = np.random.default_rng(options.seed)
         self._fingers: dict[int, Spot] = {}
+        self._came_down_on: dict[int, str | None] = {}  # it taps no screen that comes later
         self._is_frozen = False
         self._verifying_until = 0.0
         self._clock, self._last_look = 0.0, time.monotonic()  # the game's, which can stop
@@ -78,6 +79,7 @@ class Phone:
     def touch(self, pointer: int, x: float, y: float) -> None:
         """A finger comes down, or moves."""
         self._catch_up()
+        self._came_down_on.setdefault(pointer, self.app.screen if self.app else None)
         self._fingers[pointer] = x / self.size[0], y / self.size[1]
         self._announce(pointer)
 
@@ -85,12 +87,12 @@ class Phone:
         """One finger, or all."""
         self._catch_up()
         for each in [each for each in self._fingers if pointer in (each, None)]:
-            u, v = self._fingers.pop(each)
+            (u, v), screen = self._fingers.pop(each), self._came_down_on.pop(each)
             self._announce(each)
             if self._is_verifying:
                 if menus.NOT_A_ROBOT.covers(u * WIDTH, v * HEIGHT):
                     self._verifying_until = 0.0
-            elif self.app and not self._is_frozen:
+            elif self.app and self.app.screen == screen and not self._is_frozen:
                 self.app.tap((u * WIDTH, v * HEIGHT))
 
     def press_key(self, code: int) -> None:
