@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
+import torch
 from torch import Tensor, nn
 
 from rollcast.learners.material import Material
@@ -14,10 +15,14 @@ from rollcast.shared.records import Tensors
 class Lesson:
     """What happened over a bundle."""
 
-    applied: list[bool] = field(default_factory=list)  # for each update that was attempted
+    applied: list[Tensor] = field(default_factory=list)  # a truth for each update that was tried
     metrics: dict[str, Tensor] = field(default_factory=dict)  # of the last, for `Meter.observe`
     actions: Tensor | None = None  # some that the policy takes
     errors: Tensor | None = None  # [batch, sample], if the batches were prioritised
+
+    def verdicts(self) -> list[bool]:
+        """It waits for a GPU, so it is for the end of a bundle."""
+        return torch.stack(self.applied).tolist() if self.applied else []
 
 
 class Half(nn.Module, ABC):

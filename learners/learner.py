@@ -11,6 +11,7 @@ import torch
 
 from rollcast.learners import hardware
 from rollcast.learners.pipeline import Pipeline
+from rollcast.learners.staging import staged
 from rollcast.learners.trainer import Diverged, Trainer
 from rollcast.shared import seeds, wire
 from rollcast.shared.bundle import MAX_AHEAD, Bundle, Outcome
@@ -97,7 +98,10 @@ class Learner:
             return outcome
 
         due = {half: position.next_bundle for half, position in start.positions[policy].items()}
-        return Pipeline(connection, policy, due, learn)
+        return Pipeline(connection, policy, due, self._stage, learn)
+
+    async def _stage(self, bundle: Bundle) -> Bundle:
+        return await asyncio.to_thread(staged, bundle) if self._device.type == "cuda" else bundle
 
     async def _compute(self, function: Callable[..., T], *arguments: object) -> T:
         """Run on the training thread, so that heartbeats and signals are not held up."""

@@ -1,59 +1,64 @@
 """Adam with clipping, which looks at an update before it applies it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
 from rollcast.shared.config.algo_settings import CommonSettings
+
+_STATE = ("mean", "square", "step")
 
 
 class GuardedAdam(nn.Module):
     """Its moments are buffers, so that they are part of its owner's snapshot.
 
-    It calls torch's functional Adam: the class would spend seconds importing the compiler.
+    It calls torch's fused kernel: the class would spend seconds importing the compiler. The kernel
+    itself skips a dangerous update, so the host never waits for a GPU's verdict.
     """
 
     def __init__(self, parameters: Iterable[Tensor], lr: float, limits: CommonSettings) -> None:
         super().__init__()
         self._trained = [each for each in parameters if each.requires_grad]
         self._lr = lr
-        self._max_grad_norm = limits.max_grad_norm or math.inf
+        self._max_grad_norm = limits.max_grad_norm
         self._loss_limit = limits.loss_limit
         self.gradient_norm = torch.zeros(())
         for index, parameter in enumerate(self._trained):
-            self.register_buffer(f"mean_{index}", torch.zeros_like(parameter))
-            self.register_buffer(f"square_{index}", torch.zeros_like(parameter))
-            self.register_buffer(f"step_{index}", torch.zeros(()))
+            for name, like in zip(_STATE, (parameter, parameter, self.gradient_norm), strict=True):
+                self.register_buffer(f"{name}_{index}", torch.zeros_like(like))
 
-    def descend(self, loss: Tensor, lr_scale: float = 1.0) -> bool:
+    def descend(
+        self, loss: Tensor, lr_scale: float = 1.0, gradients: Sequence[Tensor] | None = None
+    ) -> Tensor:
         """Take one step, unless the loss or its gradient is dangerous. Says whether it did."""
-        found = torch.autograd.grad(loss, self._trained, materialize_grads=True)
-        gradients = [each.contiguous() for each in found]
-        with torch.no_grad():
-            self.gradient_norm = torch.stack(torch._foreach_norm(gradients)).norm()
-            size, norm = torch.stack([loss.abs(), self.gradient_norm]).tolist()
-            if not (size <= self._loss_limit and math.isfinite(norm)):
-                return False
-            if norm > self._max_grad_norm:
-                torch._foreach_mul_(gradients, self._max_grad_norm / norm)
-            state = list(self.buffers())
-            adam(
-                self._trained,
-                gradients,
-                exp_avgs=state[0::3],
-                exp_avg_sqs=state[1::3],
-                max_exp_avg_sqs=[],
-                state_steps=state[2::3],
-                lr=self._lr * lr_scale,
-                beta1=0.9,
-                beta2=0.999,
-                eps=1e-8,
-                weight_decay=0.0,
-                amsgrad=False,
-                maximize=False,
-                fused=True,
-            )
-        return True
+        gradients = gradients or torch.autograd.grad(loss, self._trained, materialize_grads=True)
+        return self.step(gradients, loss.detach().abs() <= self._loss_limit, lr_scale)
+
+    @torch.no_grad()
+    def step(self, gradients: Sequence[Tensor], is_wanted: Tensor, lr_scale: float = 1.0) -> Tensor:
+        gradients = [each.contiguous() for each in gradients]
+        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
+        self.gradient_norm, is_applied = norm, is_wanted & (norm < math.inf)
+        state = [each for each in self._buffers.values() if each is not None]
+        means, squares, steps = (state[index :: len(_STATE)] for index in range(len(_STATE)))
+        torch._foreach_add_(steps, [is_applied.float()] * len(steps))
+        torch._fused_adam_(
+            self._trained,
+            gradients,
+            means,
+            squares,
+            [],
+            steps,
+            lr=self._lr * lr_scale,
+            beta1=0.9,
+            beta2=0.999,
+            eps=1e-8,
+            weight_decay=0.0,
+            amsgrad=False,
+            maximize=False,
+            grad_scale=(norm / self._max_grad_norm).clamp_(min=1) if self._max_grad_norm else None,
+            found_inf=(~is_applied).float(),
+        )
+        return is_applied

@@ -12,18 +12,24 @@ from rollcast.shared.records import PEER, HalfName, Tensors
 from rollcast.shared.transport.connection import Connection
 
 Learn = Callable[[HalfName, Bundle, Tensors | None], Awaitable[Outcome]]
+Stage = Callable[[Bundle], Awaitable[Bundle]]
 
 
 class Pipeline:
     """One policy over one connection. `due` has the next bundle of each half that is held here."""
 
     def __init__(
-        self, connection: Connection, policy: str, due: dict[HalfName, int], learn: Learn
+        self,
+        connection: Connection,
+        policy: str,
+        due: dict[HalfName, int],
+        stage: Stage,
+        learn: Learn,
     ) -> None:
         self._connection = connection
         self._policy = policy
         self._due = due
-        self._learn = learn
+        self._stage, self._learn = stage, learn
         # The broker lets only two bundles be unreported, which bounds both queues.
         self._bundles: asyncio.Queue[Bundle] = asyncio.Queue()
         self._reports: asyncio.Queue[wire.Report] = asyncio.Queue()
@@ -36,7 +42,8 @@ class Pipeline:
     async def _fetch(self) -> None:
         for number in itertools.count(min(self._due.values())):
             request = wire.FetchBundle(policy=self._policy, number=number)
-            self._bundles.put_nowait((await self._connection.ask(request, wire.Delivery)).bundle)
+            delivery = await self._connection.ask(request, wire.Delivery)
+            self._bundles.put_nowait(await self._stage(delivery.bundle))
 
     async def _train(self) -> None:
         while True:

@@ -12,7 +12,7 @@ from rollcast.learners.off_policy.policy import HeadHalf
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import Td3Settings
 from rollcast.shared.networks.head import DeterministicHead
-from rollcast.shared.networks.layers import soft_update
+from rollcast.shared.networks.layers import Average
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.twins import Sight, TwinCritic
 from rollcast.shared.records import HalfName
@@ -43,6 +43,7 @@ class CriticHalf(TwinCriticHalf):
         super().__init__(settings, critic, policy)
         self._settings = settings
         self.target_head = copy.deepcopy(policy.head)
+        self._head_average = Average(self.target_head, policy.head)
 
     def target_of(self, batch: Batch) -> Tensor:
         features, view = self.target.see(batch.o_tp1)
@@ -54,7 +55,7 @@ class CriticHalf(TwinCriticHalf):
 
     def update_targets(self) -> None:
         super().update_targets()
-        soft_update(self.target_head, self.policy.head, self._settings.tau)
+        self._head_average.update(self._settings.tau)
 
     def start_from(self, policy: PolicyNetwork) -> None:
         super().start_from(policy)
@@ -70,7 +71,9 @@ class PolicyHalf(HeadHalf):
         self.descend(-self.critic(sight.view, a_t)[0].mean(), lesson)
 
 
-def build_half(name: HalfName, settings: Td3Settings, blueprint: Blueprint) -> Half:
+def build_half(
+    name: HalfName, settings: Td3Settings, blueprint: Blueprint, device: torch.device
+) -> Half:
     critic = TwinCritic(blueprint)
     policy = Policy(critic.encoder.size, blueprint)
     if name == "critic":

@@ -51,7 +51,8 @@ class Trainer:
         # Both halves build the same networks from the same seed, so neither waits for the other.
         torch.manual_seed(seeds.derive(config.seed, "networks", policy))
         algorithm = importlib.import_module(config.algorithm.module)
-        self.half: Half = algorithm.build_half(name, config.algo, self._blueprint).to(device)
+        self.half: Half = algorithm.build_half(name, config.algo, self._blueprint, device)
+        self.half.to(device)
         self._meter.add("snapshot_restores", 0, policy)  # so that the first is an increase
         self._guard = Guard()
         self._warnings = Throttle(log)
@@ -81,21 +82,22 @@ class Trainer:
         enter("train_critic" if self._name == "critic" else "train_policy")
         lesson = self.half.learn(material)
         self._bundle = bundle.number
-        self._note(lesson)
+        applied = lesson.verdicts()
+        self._note(lesson, skipped=applied.count(False))
 
         enter("export_weights")
-        outcome = self._outcome(bundle, lesson)
+        outcome = self._outcome(bundle, lesson, applied)
         enter("wait_for_bundle")
         return outcome
 
-    def _outcome(self, bundle: Bundle, lesson: Lesson) -> Outcome:
+    def _outcome(self, bundle: Bundle, lesson: Lesson, applied: list[bool]) -> Outcome:
         weights = self.half.share()
-        verdict = self._guard.judge(lesson.applied, weights_are_finite=_is_finite(weights))
+        verdict = self._guard.judge(applied, weights_are_finite=_is_finite(weights))
         if verdict != Verdict.CARRY_ON:
             self._fall_back(verdict)
             weights = self.half.share()
         return Outcome(
-            updates=sum(lesson.applied),
+            updates=sum(applied),
             weights=weights,
             artefact=self._artefact(bundle.number),
             errors=self._safe_errors(lesson),
@@ -120,12 +122,11 @@ class Trainer:
             self._good = state
         return self._good
 
-    def _note(self, lesson: Lesson) -> None:
+    def _note(self, lesson: Lesson, skipped: int) -> None:
         for name, value in lesson.metrics.items():
             self._meter.observe(name, value.numpy(force=True), self._policy)
         if lesson.actions is not None:
             self._note_actions(lesson.actions.numpy(force=True))
-        skipped = lesson.applied.count(False)
         self._meter.add("skipped_updates", skipped, self._policy)
         if skipped:
             self._warnings.warn(f"Skipped {skipped} {self._name} updates with a dangerous loss.")

@@ -11,7 +11,7 @@ from rollcast.learners.material import Batch, Material
 from rollcast.learners.off_policy.fit import Fit
 from rollcast.learners.optimizer import GuardedAdam
 from rollcast.shared.config.algo_settings import OffPolicySettings
-from rollcast.shared.networks.layers import load_weights, soft_update, weights_of
+from rollcast.shared.networks.layers import Average, load_weights, weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.twins import TwinCritic
 from rollcast.shared.records import Tensors
@@ -33,6 +33,7 @@ class TwinCriticHalf(Half):
         self._pace = settings
         self.critic = critic
         self.target = copy.deepcopy(critic).requires_grad_(False)
+        self._target_average = Average(self.target, critic)
         self.policy = policy.requires_grad_(False)
         self.optimizer = GuardedAdam(critic.parameters(), settings.critic_lr, settings)
 
@@ -41,7 +42,7 @@ class TwinCriticHalf(Half):
         """What Q(s, a) should be. No gradient is kept."""
 
     def update_targets(self) -> None:
-        soft_update(self.target, self.critic, self._pace.tau)
+        self._target_average.update(self._pace.tau)
 
     def learn(self, material: Material) -> Lesson:
         self.critic.adopt(material.moments)
@@ -49,11 +50,11 @@ class TwinCriticHalf(Half):
         lesson = Lesson()
         errors, latest = [], None
         for batch in material.batches:
+            fit = None
             if batch.index % self._pace.critic_interval == 0:
-                latest = self._update(batch, lesson, trains_encoder=not material.is_holding)
-                errors.append(latest.errors)
-            elif batch.importance is not None:  # its priorities are wanted all the same
-                errors.append(self._fit(batch).errors)
+                fit = latest = self.update(batch, lesson, trains_encoder=not material.is_holding)
+            if batch.importance is not None:  # its priorities are wanted, update or no update
+                errors.append((fit or self._fit(batch)).errors)
             if batch.index % self._pace.target_interval == 0:
                 self.update_targets()
         if latest:
@@ -61,23 +62,26 @@ class TwinCriticHalf(Half):
         if material.probe:
             fit = self._fit(material.probe)
             lesson.metrics |= {"predicted_return": fit.q_t, "realised_return": fit.target_t}
-        if material.batches and material.batches[0].importance is not None:
+        if errors:
             lesson.errors = torch.stack(errors)
         return lesson
 
-    def _update(self, batch: Batch, lesson: Lesson, *, trains_encoder: bool) -> Fit:
+    def update(self, batch: Batch, lesson: Lesson, *, trains_encoder: bool) -> Fit:
         with torch.no_grad():
             target_t = self.target_of(batch)
         with torch.set_grad_enabled(trains_encoder):
             view = self.critic.see(batch.o_t).view
         q_t = self.critic(view, batch.a_t)
         loss = critic_loss(q_t=q_t, target_t=target_t, importance=batch.importance)
-        lesson.applied.append(self.optimizer.descend(loss))
+        self.descend(loss, lesson)
+        return Fit(q_t.detach(), target_t)
+
+    def descend(self, loss: Tensor, lesson: Lesson, gradients: list[Tensor] | None = None) -> None:
+        lesson.applied.append(self.optimizer.descend(loss, gradients=gradients))
         lesson.metrics = {
             "critic_loss": loss.detach(),
             "critic_gradient_norm": self.optimizer.gradient_norm,
         }
-        return Fit(q_t.detach(), target_t)
 
     @torch.no_grad()
     def _fit(self, batch: Batch) -> Fit:

@@ -10,7 +10,7 @@ from rollcast.learners.material import Material
 from rollcast.learners.optimizer import GuardedAdam
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import OffPolicySettings
-from rollcast.shared.networks.layers import load_weights, soft_update, weights_of
+from rollcast.shared.networks.layers import Average, load_weights, weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.twins import Sight, TwinCritic
 from rollcast.shared.records import Tensors
@@ -33,14 +33,17 @@ class HeadHalf(Half):
         self.published = PolicyNetwork(blueprint).requires_grad_(False)
         self.published.encoder.load_state_dict(critic.encoder.state_dict())
         self.published.head.load_state_dict(self._head.state_dict())
+        self._publication = Average(self.published.head, self._head)
         self.optimizer = GuardedAdam(self._head.parameters(), settings.policy_lr, settings)
 
     @abstractmethod
     def update(self, sight: Sight, lesson: Lesson) -> None:
         """One step on a batch, by way of `descend`."""
 
-    def descend(self, loss: Tensor, lesson: Lesson) -> bool:
-        lesson.applied.append(self.optimizer.descend(loss))
+    def descend(
+        self, loss: Tensor, lesson: Lesson, gradients: list[Tensor] | None = None
+    ) -> Tensor:
+        lesson.applied.append(self.optimizer.descend(loss, gradients=gradients))
         lesson.metrics["policy_loss"] = loss.detach()
         lesson.metrics["policy_gradient_norm"] = self.optimizer.gradient_norm
         return lesson.applied[-1]
@@ -53,9 +56,9 @@ class HeadHalf(Half):
                 with torch.no_grad():
                     sight = self.critic.see(batch.o_t)
                 self.update(sight, lesson)
-        if any(lesson.applied):
+        if any(lesson.verdicts()):
             self.published.encoder.load_state_dict(self.critic.encoder.state_dict())
-            soft_update(self.published.head, self._head, self._pace.publish_tau)
+            self._publication.update(self._pace.publish_tau)
         return lesson
 
     def share(self) -> Tensors:

@@ -1,6 +1,9 @@
 """Soft actor-critic (Haarnoja and others, arXiv 1812.05905), as two halves."""
 
+import torch
+
 from rollcast.learners.half import Half
+from rollcast.learners.sac.by_hand import CriticByHand, PolicyByHand
 from rollcast.learners.sac.halves import CriticHalf, PolicyHalf
 from rollcast.learners.sac.networks import SoftPolicy
 from rollcast.shared.artefact import Blueprint
@@ -9,9 +12,13 @@ from rollcast.shared.networks.twins import TwinCritic
 from rollcast.shared.records import HalfName
 
 
-def build_half(name: HalfName, settings: SacSettings, blueprint: Blueprint) -> Half:
+def build_half(
+    name: HalfName, settings: SacSettings, blueprint: Blueprint, device: torch.device
+) -> Half:
     critic = TwinCritic(blueprint)
     policy = SoftPolicy(critic.encoder.size, settings, blueprint)
-    if name == "critic":
-        return CriticHalf(settings, critic, policy)
-    return PolicyHalf(settings, critic, policy, blueprint)
+    is_by_hand = device.type == "cpu" and blueprint.head == "gaussian"
+    if name == "policy":
+        return (PolicyByHand if is_by_hand else PolicyHalf)(settings, critic, policy, blueprint)
+    is_by_hand = is_by_hand and blueprint.encoder == "flat"
+    return (CriticByHand if is_by_hand else CriticHalf)(settings, critic, policy)

@@ -39,25 +39,23 @@ class PolicyHalf(HeadHalf):
     ) -> None:
         super().__init__(settings, critic, policy, blueprint)
         self._tunes_temperature = settings.tune_temperature
+        self._target_entropy = torch.tensor(policy.target_entropy)
         self.temperature_optimizer = GuardedAdam(
             [policy.log_temperature], settings.temperature_lr, settings
         )
 
     def update(self, sight: Sight, lesson: Lesson) -> None:
         q_t, log_pi_t, lesson.actions = self.policy.trial(sight.features, self.critic, sight.view)
-        temperature = self.policy.temperature
-        loss = losses.policy_loss(q_t=q_t, log_pi_t=log_pi_t, temperature=temperature)
-        lesson.metrics |= {"entropy": -log_pi_t.detach(), "temperature": temperature}
-        if self.descend(loss, lesson) and self._tunes_temperature:
-            self._tune_temperature(log_pi_t, lesson)
+        loss = losses.policy_loss(q_t=q_t, log_pi_t=log_pi_t, temperature=self.policy.temperature)
+        self.tune_temperature(log_pi_t, self.descend(loss, lesson), lesson)
 
-    def _tune_temperature(self, log_pi_t: Tensor, lesson: Lesson) -> None:
-        loss = losses.temperature_loss(
-            log_temperature=self.policy.log_temperature,
-            log_pi_t=log_pi_t,
-            target_entropy=self.policy.target_entropy,
-        )
-        self.temperature_optimizer.descend(loss)
+    def tune_temperature(self, log_pi_t: Tensor, is_wanted: Tensor, lesson: Lesson) -> None:
+        lesson.metrics |= {"entropy": -log_pi_t.detach(), "temperature": self.policy.temperature}
+        if not self._tunes_temperature:
+            return
+        target = self.policy.target_entropy
+        gradient = losses.temperature_gradient(log_pi_t=log_pi_t, target_entropy=target)
+        lesson.metrics["temperature_loss"] = self.policy.log_temperature.detach() * gradient
+        lesson.metrics["target_entropy"] = self._target_entropy
+        self.temperature_optimizer.step([gradient], is_wanted)
         self.policy.bound_temperature()
-        lesson.metrics["temperature_loss"] = loss.detach()
-        lesson.metrics["target_entropy"] = torch.tensor(self.policy.target_entropy)

@@ -1,7 +1,7 @@
 """SAC's losses as pure functions. Equation numbers are those of arXiv 1812.05905.
 
 `q_*` has the shape [twin, batch], and everything else [batch]. `tp1` is time t + 1. The critics'
-loss against the soft target is `off_policy.twins.critic_loss` (equation 5).
+loss against the soft target is `off_policy.critic.critic_loss` (equation 5).
 """
 
 import torch
@@ -20,7 +20,6 @@ def policy_loss(*, q_t: Tensor, log_pi_t: Tensor, temperature: Tensor) -> Tensor
     return (temperature.detach() * log_pi_t - torch.minimum(*q_t)).mean()
 
 
-def temperature_loss(*, log_temperature: Tensor, log_pi_t: Tensor, target_entropy: float) -> Tensor:
-    """Lowers α while entropy is above its target (equation 18, in log α to keep α positive)."""
-    entropy = -log_pi_t.detach().mean()
-    return log_temperature * (entropy - target_entropy)
+def temperature_gradient(*, log_pi_t: Tensor, target_entropy: float) -> Tensor:
+    """Of equation 18's loss, taken in log α to keep α positive: entropy, less its target."""
+    return -target_entropy - log_pi_t.detach().mean()

@@ -92,7 +92,9 @@ class FlatEncoder(Encoder):
                 part.adopt(moments[name])
 
     def forward(self, observation: Observation) -> Tensor:
-        features = [
-            part(observation[name].unsqueeze(-1).flatten(1)) for name, part in self._named.items()
-        ]
+        features = [part.forward(_as_rows(observation[name])) for name, part in self._named.items()]
         return features[0] if len(features) == 1 else torch.cat(features, dim=1)
+
+
+def _as_rows(array: Tensor) -> Tensor:
+    return array if array.ndim == 2 else array.unsqueeze(-1).flatten(1)

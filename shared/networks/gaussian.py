@@ -10,15 +10,16 @@ from rollcast.shared.artefact import Blueprint
 from rollcast.shared.networks.head import Head
 
 _FIRST_LOG_STD = -0.5
+_LOG_CONSTANTS = 0.5 * math.log(2 * math.pi) + 2 * math.log(2)  # the Gaussian's and the slope's
 
 
 def squashed_sample(mean: Tensor, log_std: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
     """The action tanh(μ + σ·ε) and its log-probability, differentiable in μ and σ."""
-    unsquashed = mean + log_std.exp() * noise
-    log_gaussian = -0.5 * (noise.square() + math.log(2 * math.pi)) - log_std
-    # log(1 − tanh²u), written so that it stays finite where tanh u rounds to ±1.
-    log_slope = 2 * (math.log(2) - unsquashed - softplus(-2 * unsquashed))
-    return unsquashed.tanh(), (log_gaussian - log_slope).sum(dim=-1)
+    unsquashed = torch.addcmul(mean, log_std.exp(), noise)
+    # log(1 − tanh²u) = 2·(log 2 + u − softplus 2u), which stays finite where tanh u rounds to ±1.
+    half_log_slope = torch.sub(unsquashed, softplus(unsquashed, beta=2), alpha=2)  # less log 2
+    surprise = torch.add(log_std, half_log_slope, alpha=2).addcmul(noise, noise, value=0.5)
+    return unsquashed.tanh(), -mean.shape[-1] * _LOG_CONSTANTS - surprise.sum(dim=-1)
 
 
 class GaussianHead(Head):
@@ -29,14 +30,14 @@ class GaussianHead(Head):
         self._log_std_bounds = blueprint.log_std_bounds
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        return self._parted(self.layers(features))
+        return self.parted(self.layers(features))
 
     def sample(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        mean, log_std = self(features)
+        mean, log_std = self.forward(features)
         return squashed_sample(mean, log_std, torch.randn_like(mean))
 
     def choose(self, outputs: Tensor, noise: Tensor | None) -> Tensor:
-        mean, log_std = self._parted(outputs)
+        mean, log_std = self.parted(outputs)
         return torch.tanh(mean if noise is None else mean + log_std.exp() * noise)
 
     @torch.no_grad()
@@ -44,7 +45,7 @@ class GaussianHead(Head):
         self.last.weight[self.action_size :] = 0
         self.last.bias[self.action_size :] = math.log(std)
 
-    def _parted(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+    def parted(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
         mean, log_std = outputs.chunk(2, dim=-1)
         return mean, log_std.clamp(*self._log_std_bounds)
 

@@ -51,10 +51,17 @@ class MlpEnsemble(nn.Module):
         return outputs
 
 
-@torch.no_grad()
-def soft_update(average: nn.Module, online: nn.Module, tau: float) -> None:
-    """average ← (1 − τ)·average + τ·online. Buffers, such as a normaliser's, are not averaged."""
-    torch._foreach_lerp_(list(average.parameters()), list(online.parameters()), tau)
+class Average:
+    """Makes one module's parameters follow another's. Buffers, such as a normaliser's, do not."""
+
+    def __init__(self, average: nn.Module, online: nn.Module) -> None:
+        self._average: list[Tensor] = list(average.parameters())
+        self._online: list[Tensor] = list(online.parameters())
+
+    @torch.no_grad()
+    def update(self, tau: float) -> None:
+        """average ← (1 − τ)·average + τ·online."""
+        torch._foreach_lerp_(self._average, self._online, tau)
 
 
 def weights_of(module: nn.Module) -> Tensors:
@@ -69,7 +76,8 @@ def load_weights(module: nn.Module, weights: Tensors) -> None:
 def as_tensor(array: Array, device: torch.device | None = None) -> Tensor:
     # An array that views a frame is read-only, and may be misaligned.
     usable = array.flags.writeable and array.flags.aligned
-    return torch.as_tensor(array if usable else array.copy(), device=device)
+    tensor = torch.from_numpy(array if usable else array.copy())
+    return tensor.to(device, non_blocking=True) if device else tensor
 
 
 def as_tensors(

@@ -52,11 +52,8 @@ def test_the_policy_loss_follows_the_smaller_twin_and_leaves_the_temperature_alo
 
 @pytest.mark.parametrize(("log_pi", "gradient"), [([-1.0, -3.0], 3.0), ([2.0, 4.0], -2.0)])
 def test_the_temperature_falls_while_entropy_is_above_its_target(log_pi, gradient):
-    log_temperature = tensor(0.3, requires_grad=True)
-    loss = losses.temperature_loss(
-        log_temperature=log_temperature, log_pi_t=tensor(log_pi), target_entropy=-1.0
-    )
-    assert torch.autograd.grad(loss, log_temperature)[0].item() == gradient  # entropy − target
+    found = losses.temperature_gradient(log_pi_t=tensor(log_pi), target_entropy=-1.0)
+    assert found.item() == gradient  # entropy − target
 
 
 def test_the_figures_of_a_fit():

@@ -5,6 +5,7 @@ import torch
 from rollcast.learners import guard
 from rollcast.learners.guard import Guard, Verdict
 from rollcast.learners.optimizer import GuardedAdam
+from rollcast.learners.staging import pinned, staged
 from rollcast.learners.trainer import Diverged, Trainer
 from rollcast.shared.bundle import Bundle, Transitions
 from rollcast.shared.config.algo_settings import SacSettings
@@ -13,6 +14,7 @@ from rollcast.shared.meter import Meter
 from tests.samples import POLICY_SPEC
 
 CPU = torch.device("cpu")
+NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def trainer(half, device=CPU, **settings):
@@ -20,7 +22,7 @@ def trainer(half, device=CPU, **settings):
     return Trainer("default", half, config, POLICY_SPEC, device, Meter())
 
 
-def train(trainer, number=1, batches=8, reward=1.0, peer=None, **fields):
+def bundle_of(number=1, batches=8, reward=1.0, **fields):
     random = np.random.default_rng(number)
     shape = (batches, 4)
     transitions = Transitions(
@@ -31,11 +33,14 @@ def train(trainer, number=1, batches=8, reward=1.0, peer=None, **fields):
         discount=np.full(shape, 0.9, np.float32),
     )
     first = (number - 1) * batches
-    bundle = Bundle(
+    return Bundle(
         number=number, first_batch=first, batches=batches, transitions=transitions, **fields
     )
+
+
+def train(trainer, number=1, peer=None, **contents):
     torch.manual_seed(number)
-    return trainer.train(bundle, peer)
+    return trainer.train(bundle_of(number, **contents), peer)
 
 
 def state(trainer, prefix=""):
@@ -183,7 +188,17 @@ def test_errors_come_back_for_every_prioritised_batch_but_never_dangerous_ones()
     assert not train(trainer("critic"), reward=1e30, importance=weights).errors.any()
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("stage", [np.copy, pytest.param(pinned, marks=NEEDS_GPU)])
+def test_staging_copies_every_array_of_a_bundle_and_changes_nothing(stage):
+    bundle = bundle_of(importance=np.ones((8, 4), np.float32))
+    ready = staged(bundle, stage)
+    np.testing.assert_equal(ready.model_dump(), bundle.model_dump())
+    assert not np.shares_memory(ready.importance, bundle.importance)
+    seen = (each.transitions.observation["observation"] for each in (ready, bundle))
+    assert not np.shares_memory(*seen)
+
+
+@NEEDS_GPU
 @pytest.mark.parametrize("half", ["critic", "policy"])
 def test_a_half_trains_on_a_gpu_and_goes_on_without_one(half):
     gpu = torch.device("cuda")

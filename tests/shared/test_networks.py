@@ -11,7 +11,7 @@ from rollcast.shared.bundle import Moments
 from rollcast.shared.networks.categorical import CategoricalHead
 from rollcast.shared.networks.flat import FlatEncoder
 from rollcast.shared.networks.gaussian import GaussianHead, clipped_log_prob, squashed_sample
-from rollcast.shared.networks.layers import MlpEnsemble, soft_update
+from rollcast.shared.networks.layers import Average, MlpEnsemble
 from tests.samples import BLUEPRINT
 
 
@@ -61,7 +61,7 @@ def test_a_soft_update_averages_parameters_and_leaves_buffers():
     average, online = nn.BatchNorm1d(1), nn.BatchNorm1d(1)
     nn.init.constant_(online.weight, 11)
     online.running_mean.fill_(5)
-    soft_update(average, online, 0.1)
+    Average(average, online).update(0.1)
     assert (average.weight.item(), average.running_mean.item()) == (2, 0)
 
 

@@ -1,0 +1,61 @@
+"""SAC's gradients as they are worked out by hand, against autograd's."""
+
+import pytest
+import torch
+from gymnasium import spaces
+
+from rollcast.emulators.gym_spaces import describe
+from rollcast.learners import sac
+from rollcast.learners.material import Batch, Material
+from rollcast.learners.sac.by_hand import CriticByHand, PolicyByHand
+from rollcast.shared.config.algorithms import blueprint_for
+from rollcast.shared.config.layers import resolve
+from rollcast.shared.records import HALVES
+
+ROWS, SEEN = 32, 5
+
+
+def material(actions, is_weighted):
+    def batch(index):
+        return Batch(
+            index=index,
+            o_t={"observation": torch.randn(ROWS, SEEN)},
+            a_t=torch.randn(ROWS, actions).tanh(),
+            r_t=torch.randn(ROWS),
+            o_tp1={"observation": torch.randn(ROWS, SEEN)},
+            discount_t=torch.rand(ROWS),
+            importance=torch.rand(ROWS) if is_weighted else None,
+        )
+
+    return Material([batch(index) for index in range(3)], None, None, {}, 1.0, is_holding=False)
+
+
+@pytest.mark.parametrize("name", HALVES)
+@pytest.mark.parametrize(
+    ("hidden", "actions", "is_weighted", "settings"),
+    [
+        ([16, 16], 3, False, {}),
+        ([8], 1, True, {"algo.max_grad_norm": 0.01}),
+        ([24, 8, 12], 2, True, {"algo.log_std_bounds": [-0.1, 0.1]}),
+        ([8, 1, 8], 2, False, {"algo.tune_temperature": False, "algo.temperature": 0.3}),
+    ],
+)
+def test_a_bundle_leaves_the_same_weights_moments_and_figures(
+    name, hidden, actions, is_weighted, settings
+):
+    config = resolve({"algo.hidden": hidden}, settings)
+    spec = describe(spaces.Box(-9, 9, (SEEN,)), spaces.Box(-1, 1, (actions,)))
+    halves, lessons = [], []
+    for device in ("cpu", "cuda"):  # which chooses the way, and moves nothing
+        torch.manual_seed(0)
+        half = sac.build_half(
+            name, config.algo, blueprint_for(config.algo, spec), torch.device(device)
+        )
+        lessons.append(half.learn(material(actions, is_weighted)))
+        halves.append(half)
+
+    assert [isinstance(half, CriticByHand | PolicyByHand) for half in halves] == [True, False]
+    ours, theirs = lessons
+    assert ours.verdicts() == theirs.verdicts() == [True] * 3
+    torch.testing.assert_close(*(half.state_dict() for half in halves), rtol=1e-4, atol=1e-6)
+    torch.testing.assert_close((ours.metrics, ours.errors), (theirs.metrics, theirs.errors))
