@@ -4,6 +4,9 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 FOLDERS := actors broker emulators learners shared
 
+# Tests and benchmarks start many processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint format dashboards bench clean
 
 run: $(VENV)/.core  ## Train SAC on Pendulum

@@ -70,12 +70,12 @@ class Recorder(Sink):
             _meter_shield(self._meter, policy, decision)
 
     def observed(self, steps: Timesteps) -> None:
-        rows = self._latest[steps.policy][steps.slots]
+        rows = self._latest[steps.policy].take(steps.slots)  # indexing would copy field by field
         rows["step"] += 1
         rows["end"] = _END_OF_KIND[steps.kinds]
         rows["observation"] = steps.observations
 
-        stepped = steps.kinds != Kind.FIRST
+        stepped = steps.kinds != Kind.FIRST.value
         whole = stepped & self._is_open[steps.slots]  # completes a transition
         seen = np.ones(len(rows), bool)  # has a usable observation
         for name, bad in steps.faults.items():
@@ -88,16 +88,16 @@ class Recorder(Sink):
         rows["reward"] = np.where(whole, steps.rewards, 0)
 
         # After a dropped step a new stream begins, so the old one ends as if it were truncated.
-        is_open = seen & (rows["end"] == End.NO)
+        is_open = seen & (rows["end"] == End.NO.value)
         opening = is_open & ~whole
         if count := int(np.count_nonzero(opening)):
             rows["stream"][opening] = self._next_stream + np.arange(count, dtype=np.uint64)
             rows["step"][opening] = rows["action"][opening] = 0
             self._next_stream += count
 
-        self._latest[steps.policy][steps.slots] = rows
+        self._latest[steps.policy].put(steps.slots, rows)
         self._is_open[steps.slots] = is_open
-        kept = rows[whole | opening]
+        kept = rows.compress(whole | opening)
         self._rows[steps.policy].append(kept.tobytes())
         self.bytes += kept.nbytes
         self._transitions[steps.policy] += int(np.count_nonzero(stepped))

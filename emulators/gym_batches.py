@@ -42,14 +42,14 @@ class EnvList:
 
     def step(self, actions: Array) -> list[Timesteps]:
         observations = np.empty(self.size, self._codec.dtype)
-        rewards, kinds = np.empty(self.size), np.empty(self.size, np.uint8)
+        rewards, kinds = np.empty(self.size), np.full(self.size, Kind.MIDDLE.value, np.uint8)
         figures: dict[int, Figures] = {}
         for slot, env in enumerate(self._envs):
             observation, reward, terminated, truncated, info = step(env, self._own(actions[slot]))
-            observations[slot : slot + 1] = self._codec.flatten(observation)
+            self._codec.fill(observations[slot : slot + 1], observation)
             rewards[slot] = np.asarray(reward).item()
-            kinds[slot] = _kinds(terminated, truncated).item()
             if terminated or truncated:
+                kinds[slot] = _kinds(terminated, truncated).item()
                 figures[slot] = figures_of(info)
         slots = np.arange(self.size)
         stepped = Timesteps(DEFAULT_POLICY, slots, kinds, rewards, observations, figures)
@@ -100,7 +100,7 @@ class NativeVector:
         rewards = np.array(rewards, np.float64).reshape(self.size)
         kinds = _kinds(terminated, truncated).reshape(self.size)
         # In next-step mode, the step after an episode's last is really a reset.
-        kinds[self._resetting], rewards[self._resetting] = Kind.FIRST, 0
+        kinds[self._resetting], rewards[self._resetting] = Kind.FIRST.value, 0
         ended = kinds >= Kind.TERMINATED.value
         slots = np.flatnonzero(ended)
 

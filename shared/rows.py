@@ -55,7 +55,11 @@ def non_finite(records: Array) -> dict[str, Array]:
         if column.dtype.names:
             found |= non_finite(column)
         elif column.dtype.kind == "f":
-            usable = np.abs(column) <= _FLOAT32_MAX
+            usable = (
+                np.isfinite(column)
+                if column.dtype.itemsize <= 4
+                else np.abs(column) <= _FLOAT32_MAX
+            )
             if not usable.all():
                 found[name] = ~usable.reshape(len(column), -1).all(axis=1)
     return found

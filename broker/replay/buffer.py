@@ -1,10 +1,10 @@
 """A ring of rows, linked within their streams, from which transitions are built."""
 
-from collections import OrderedDict
 from collections.abc import Sequence
 
 import numpy as np
 
+from rollcast.broker.replay.links import Links
 from rollcast.shared.bundle import Sequences, Transitions
 from rollcast.shared.records import Array
 from rollcast.shared.rows import End, row_dtype
@@ -34,8 +34,7 @@ class ReplayBuffer:
         # How far away the stream's previous and next rows are; 0 where there is none.
         self._back = np.zeros(capacity, np.min_scalar_type(capacity))
         self._ahead = np.zeros_like(self._back)
-        # The number and step of each open stream's newest row, oldest first.
-        self._tails: OrderedDict[int, tuple[int, int]] = OrderedDict()
+        self._links = Links()
 
     @property
     def oldest(self) -> int:
@@ -49,8 +48,12 @@ class ReplayBuffer:
 
     def append(self, rows: Array) -> int:
         """Returns how many rows came after a gap, and so lack the observation before them."""
-        pieces = range(0, len(rows), self.capacity)
-        return sum(self._append(rows[start : start + self.capacity]) for start in pieces)
+        orphans = 0
+        while len(rows):
+            room = self.capacity - self.end % self.capacity  # before the ring's end
+            orphans += self._append(rows[:room])
+            rows = rows[room:]
+        return orphans
 
     def skip_to(self, end: int) -> None:
         """Leave blank the rows that a damaged log has lost."""
@@ -132,11 +135,12 @@ class ReplayBuffer:
         }
 
     def _append(self, rows: Array) -> int:
-        places = np.arange(self.end, self.end + len(rows)) % self.capacity
-        self._evict(places)
+        start = self.end % self.capacity
+        places = slice(start, start + len(rows))
+        numbered = np.arange(places.start, places.stop)
+        self._evict(places, numbered)
         self.end += len(rows)
-        back = self._link(rows)
-        linked = back > 0
+        back = self._links.back(rows, self.end - len(rows), self.oldest)
 
         for name, column in self._observation.items():
             column[places] = rows["observation"][name]
@@ -147,29 +151,15 @@ class ReplayBuffer:
         self._terminated[places] = rows["end"] == End.TERMINATED.value
         self._back[places] = back
         self._ahead[places] = 0
-        self._ahead[(places - back)[linked] % self.capacity] = back[linked]
-        self.size += int(np.count_nonzero(linked))
-        return int(np.count_nonzero(rows["step"][~linked]))
+        linked = back.nonzero()
+        self._ahead[(numbered - back)[linked]] = back[linked]  # a negative place wraps round
+        self.size += len(linked[0])
+        return int(np.count_nonzero(rows["step"][back == 0]))
 
-    def _evict(self, places: Array) -> None:
+    def _evict(self, places: slice, numbered: Array) -> None:
         ahead = self._ahead[places]
-        successors = (places + ahead)[ahead > 0] % self.capacity
-        self._back[successors] = 0
+        successors = (numbered + ahead)[ahead.nonzero()]
+        self._back.put(successors, 0, mode="wrap")
         self.size -= len(successors)
-
-    def _link(self, rows: Array) -> Array:
-        """For each of the newest rows, how far back the previous step of its stream is."""
-        tails, oldest = self._tails, self.oldest
-        back = []
-        fields = (rows[name].tolist() for name in ("stream", "step", "end"))
-        numbers = range(self.end - len(rows), self.end)
-        for number, stream, step, end in zip(numbers, *fields, strict=True):
-            previous, previous_step = tails.pop(stream, (-1, -1))
-            back.append(
-                number - previous if previous >= oldest and previous_step == step - 1 else 0
-            )
-            if not end:
-                tails[stream] = (number, step)
-        while tails and next(iter(tails.values()))[0] < oldest:
-            tails.popitem(last=False)  # its actor died in mid-episode
-        return np.array(back, np.int64)
+        if places.start == 0:  # once a lap
+            self._links.forget(self.oldest)

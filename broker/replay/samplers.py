@@ -1,5 +1,7 @@
 """Choosing rows from replay: uniformly, or by priority (Schaul and others, arXiv 1511.05952)."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from rollcast.broker.replay.buffer import ReplayBuffer
@@ -8,6 +10,7 @@ from rollcast.shared.records import Array, Count, FiniteArray, Record
 
 _FLOOR = 1e-6  # added to each error, so that every transition can be drawn again
 _CEILING = 1e30  # priorities are stored as float32
+_PIECE_ROWS = 1 << 14
 
 
 def uniform_rows(
@@ -73,20 +76,28 @@ class Priorities:
     def stored(self) -> StoredPriorities:
         self._catch_up()
         buffer = self._buffer
-        values = self._tree.get(np.arange(buffer.oldest, buffer.end) % buffer.capacity)
-        return StoredPriorities(
-            first_row=buffer.oldest, values=values.astype(np.float32), highest=self._highest
-        )
+        values = np.empty(buffer.end - buffer.oldest, np.float32)
+        for rows in _in_pieces(buffer.oldest, buffer.end):
+            values[rows - buffer.oldest] = self._tree.get(rows % buffer.capacity)
+        return StoredPriorities(first_row=buffer.oldest, values=values, highest=self._highest)
 
     def restore(self, stored: StoredPriorities) -> None:
         self._highest = stored.highest
         self._catch_up()
-        rows = stored.first_row + np.arange(len(stored.values))
-        held = (rows >= self._buffer.oldest) & (rows < self._buffer.end) & (stored.values > 0)
-        self._tree.set(rows[held] % self._buffer.capacity, stored.values[held])
+        buffer, first = self._buffer, stored.first_row
+        held = max(first, buffer.oldest), min(first + len(stored.values), buffer.end)
+        for rows in _in_pieces(*held):
+            values = stored.values[rows - first]
+            self._tree.set(rows[values > 0] % buffer.capacity, values[values > 0])
 
     def _catch_up(self) -> None:
         buffer = self._buffer
-        rows = np.arange(max(self._known, buffer.oldest), buffer.end)
-        self._tree.set(rows % buffer.capacity, self._highest * buffer.is_transition(rows))
+        for rows in _in_pieces(max(self._known, buffer.oldest), buffer.end):
+            self._tree.set(rows % buffer.capacity, self._highest * buffer.is_transition(rows))
         self._known = buffer.end
+
+
+def _in_pieces(start: int, stop: int) -> Iterator[Array]:
+    """Row numbers. All at once, the temporaries would take half as much memory as replay does."""
+    for first in range(start, stop, _PIECE_ROWS):
+        yield np.arange(first, min(stop, first + _PIECE_ROWS))

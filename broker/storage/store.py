@@ -70,7 +70,7 @@ class Store:
             rows = self._rows(name, data)
             if faults := non_finite(rows):
                 raise Malformed(f"{' and '.join(faults)} must be finite")
-            if rows["end"].max(initial=0) > End.TRUNCATED:
+            if rows["end"].max(initial=0) > End.TRUNCATED.value:
                 raise Malformed("end must be 0, 1 or 2")
             transitions += int(np.count_nonzero(rows["step"]))
         if not min(1, transitions) <= chunk.steps <= transitions:

@@ -6,6 +6,7 @@ gone, it ends its children.
 """
 
 import contextlib
+import gc
 import importlib
 import json
 import os
@@ -134,7 +135,10 @@ def _emit(**event: object) -> None:
 if __name__ == "__main__":
     for stop_signal in STOP_SIGNALS:  # a signal to the whole unit is for the launcher to act on
         signal.signal(stop_signal, lambda *_: None)
+    gc.disable()  # imports leave little garbage
     for module in sys.argv[2:]:
         importlib.import_module(module)
+    gc.freeze()  # or each child's collections would copy all these pages
+    gc.enable()
     Server(pkgutil.resolve_name(sys.argv[1])).serve()
     exit_now(0)

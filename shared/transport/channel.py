@@ -8,6 +8,8 @@ import zmq
 from rollcast.shared.codec import Frame
 
 _BURST = 64  # messages handled before timers and signals get their turn
+# As plain numbers, since combining pyzmq's enums costs more than sending a small frame.
+_LAST, _MORE, _READABLE = int(zmq.NOBLOCK), int(zmq.NOBLOCK | zmq.SNDMORE), int(zmq.POLLIN)
 
 
 class Channel:
@@ -27,7 +29,9 @@ class Channel:
     def send(self, frames: Sequence[Frame]) -> bool:
         """Send without waiting. False if the peer is gone, or has stopped reading."""
         try:
-            self._socket.send_multipart(frames, zmq.NOBLOCK)
+            for frame in frames[:-1]:
+                self._socket.send(frame, _MORE)
+            self._socket.send(frames[-1], _LAST)
         except zmq.ZMQError:
             return False
         finally:
@@ -48,11 +52,17 @@ class Channel:
     def _drain(self) -> None:
         self._scheduled = False
         for _ in range(_BURST):
-            if self._socket.closed or not int(self._socket.get(zmq.EVENTS)) & zmq.POLLIN:
+            if self._socket.closed or not int(self._socket.get(zmq.EVENTS)) & _READABLE:
                 return
             try:
-                self._receive(self._socket.recv_multipart(zmq.NOBLOCK, copy=False))
+                self._receive(self._next_message())
             except BaseException:
                 self._schedule()
                 raise
         self._schedule()
+
+    def _next_message(self) -> list[zmq.Frame]:
+        frames = [self._socket.recv(_LAST, copy=False)]
+        while frames[-1].more:
+            frames.append(self._socket.recv(_LAST, copy=False))
+        return frames
