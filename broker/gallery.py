@@ -9,7 +9,7 @@ from rollcast.broker.membership import Member, Membership
 from rollcast.shared.errors import Malformed
 from rollcast.shared.tiles import LAPSE_SECONDS, MAX_PICTURE_BYTES, MAX_WISHES, Tile, Wish, merged
 
-PICTURE_SHARE = 0.04  # of a core, for all the members of a host together
+PICTURE_SHARE = 0.07  # of a core, for all the members of a host together
 _MAX_LISTED = 1024
 
 
@@ -23,9 +23,18 @@ class Gallery:
         self.wishes: dict[str, Wish] = {}
         self.serial = 0
 
-    def watch(self, route: bytes, wishes: Sequence[Wish], now: float) -> None:
+    def watch(self, route: bytes, wishes: Sequence[Wish], now: float) -> list[Member]:
+        """Returns the members whose tasks it changes. Most calls only renew the same wishes."""
+        _, earlier = self._watchers.get(route, (0, []))
         self._watchers[route] = now + LAPSE_SECONDS, wishes
+        if wishes == earlier:
+            return []
+        before = self.tasks()
         self.forget(now)
+        after = self.tasks()
+        return [
+            each for each in before.keys() | after.keys() if before.get(each) != after.get(each)
+        ]
 
     def forget(self, now: float) -> None:
         self._watchers = {r: own for r, own in self._watchers.items() if own[0] > now and own[1]}

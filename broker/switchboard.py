@@ -155,10 +155,8 @@ class Switchboard:
             self._run.ledger.tally.paused = control.command == "pause"
 
     def _watch(self, peer: Peer, watch: wire.Watch, now: float) -> wire.Tiles:
-        gallery, before = self._run.gallery, self._run.gallery.tasks()
-        gallery.watch(peer.route, watch.wishes, now)
-        after = gallery.tasks()
-        if changed := [m for m in before.keys() | after.keys() if before.get(m) != after.get(m)]:
+        gallery = self._run.gallery
+        if changed := gallery.watch(peer.route, watch.wishes, now):
             self.pulse(changed)
         shown = gallery.shown(watch.wishes, watch.after)
         return wire.Tiles(listed=gallery.listed(), shown=shown, serial=gallery.serial)

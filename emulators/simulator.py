@@ -30,7 +30,7 @@ from rollcast.shared.spec import Spec
 from rollcast.shared.tiles import Detail
 
 # A render() that waits holds up steps too. A busy machine's own delays must not count in full.
-_WAITING_WEIGHT = 0.25
+_WAITING_WEIGHT = 0.35
 LENGTH = struct.Struct("<Q")
 
 _DEFAULT_FPS = 30

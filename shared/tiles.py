@@ -30,7 +30,7 @@ class Wish(Record):
 
 def period_of(wish: Wish) -> float:
     """Seconds between its pictures, CPU time allowing."""
-    return 1 / 15 if wish.is_taken else 0.2 if wish.detail == "large" else 0.8
+    return 1 / 15 if wish.is_taken else 0.2 if wish.detail == "large" else 0.9
 
 
 def merged(wishes: Iterable[Wish]) -> dict[str, Wish]:

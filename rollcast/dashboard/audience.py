@@ -11,7 +11,7 @@ from rollcast.dashboard.source import Source, Summary
 from rollcast.shared.tiles import MAX_WISHES, Tile, Wish, merged, period_of
 
 _SUMMARY_SECONDS = 1.0
-_SLOWEST_ROUND = 0.4
+_SLOWEST_ROUND = 0.5
 _SILENCE_SECONDS = 5.0  # after which a page that has stalled wishes for nothing
 
 

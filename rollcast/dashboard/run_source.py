@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -17,6 +18,7 @@ from rollcast.shared.tiles import Order, Tile, Wish
 from rollcast.shared.transport.connection import Answer, Connection, Disconnected, Refusal
 
 _ANSWER_SECONDS = 2.5
+_FRESH_SECONDS = 0.1
 
 
 class RunSource:
@@ -29,12 +31,15 @@ class RunSource:
         self._annals = Annals(directory) if directory else None
         self._connections: dict[bool, Connection] = {}
         self._serial = 0
+        self._envs: list[str] = []
+        self._listed_until = 0.0
         self._last = Status(state="waiting", reason="for the broker", steps=0)
 
     async def summary(self) -> Summary:
         try:
             status = self._last = (await self._ask(wire.AskStatus(), wire.StatusReport)).status
-            listed = (await self._ask(wire.Watch(), wire.Tiles)).listed
+            if time.monotonic() > self._listed_until:  # an open page keeps it fresh
+                self._note(await self._ask(wire.Watch(), wire.Tiles))
         except Away as away:
             status = await asyncio.to_thread(self._last_known)
             return Summary(**dict(status), title=self._title(), broker="away", trouble=str(away))
@@ -44,7 +49,7 @@ class RunSource:
             title=self._title(),
             broker="here",
             seconds_left=left / rate if rate and status.state == "running" else None,
-            envs=[tile.id for tile in listed],
+            envs=self._envs,
         )
 
     async def history(self) -> History:
@@ -58,6 +63,7 @@ class RunSource:
             return [], []
         # A restarted broker counts from 0 again.
         self._serial = tiles.serial if tiles.serial >= self._serial else 0
+        self._note(tiles)
         return tiles.listed, tiles.shown
 
     async def order(self, order: Order) -> None:
@@ -65,6 +71,10 @@ class RunSource:
 
     async def control(self, command: Literal["pause", "resume"]) -> None:
         await self._ask(wire.Control(command=command), wire.StatusReport)
+
+    def _note(self, tiles: wire.Tiles) -> None:
+        self._envs = [tile.id for tile in tiles.listed]
+        self._listed_until = time.monotonic() + _FRESH_SECONDS
 
     async def _ask(
         self, request: wire.Message, answer: type[Answer], *, has_wishes: bool = False
