@@ -40,7 +40,8 @@ class GuardedAdam(nn.Module):
     def step(self, gradients: Sequence[Tensor], is_wanted: Tensor, lr_scale: float = 1.0) -> Tensor:
         gradients = [each.contiguous() for each in gradients]
         norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
-        self.gradient_norm, is_applied = norm, is_wanted & (norm < math.inf)
+        is_applied: Tensor = is_wanted & (norm < math.inf)
+        self.gradient_norm = norm
         state = [each for each in self._buffers.values() if each is not None]
         means, squares, steps = (state[index :: len(_STATE)] for index in range(len(_STATE)))
         torch._foreach_add_(steps, [is_applied.float()] * len(steps))
