@@ -1,9 +1,12 @@
 """What the split costs in samples: SAC's return on HalfCheetah-v5, beside Stable-Baselines3's.
 
-Both have the settings of the `halfcheetah` recipe. Nothing is timed, and it takes an hour.
+Both have the settings of the `halfcheetah` recipe. Nothing is timed, so the peer's runs go on
+beside ours. It takes an hour.
 """
 
 import argparse
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks import peers
 from benchmarks.harness import machine, scratch_run
@@ -13,8 +16,10 @@ RECIPE, STEPS, EPISODES = "halfcheetah", 50_000, 10
 
 
 def theirs(make: peers.Maker, seed: int) -> float:
+    import torch
     from stable_baselines3.common.evaluation import evaluate_policy
 
+    torch.set_num_threads(1)
     model = make(peers.SB3, seed).learn(STEPS)
     return float(evaluate_policy(model, model.get_env(), EPISODES)[0])
 
@@ -32,9 +37,12 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     print(machine())
-    make = peers.with_settings_of(RECIPE)
-    contestants = {peers.SB3: lambda seed: peers.afresh(1, theirs, make, seed), "rollcast": ours}
-    in_turns(contestants, options.seeds, "return")
+    make, cores = peers.with_settings_of(RECIPE), len(os.sched_getaffinity(0))
+    seeds = range(options.seeds)
+    with ThreadPoolExecutor(cores) as beside:
+        pending = [beside.submit(peers.afresh, cores, theirs, make, seed) for seed in seeds]
+        in_turns({"rollcast": ours}, options.seeds, "return")
+        in_turns({peers.SB3: lambda seed: pending[seed].result()}, options.seeds, "return")
 
 
 if __name__ == "__main__":
