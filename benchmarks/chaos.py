@@ -111,7 +111,8 @@ def main() -> None:
     print(machine())
     with scratch_run() as run:
         started = time.monotonic()
-        train(run, "pendulum", "--steps=1e9", settings={"replay.prioritized": True})
+        settings = {"replay.prioritized": True, "actors.count": 2, "actors.envs": 1}
+        train(run, "pendulum", "--steps=1e9", settings=settings)
         tormentor = Tormentor(run, options.seed)
         tormentor.rampage(ROLES, options.kills)
         _, last = run.when(lambda status: True)

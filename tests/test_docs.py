@@ -20,6 +20,11 @@ def test_a_generated_table_is_current(topic):
     assert table in (DOCS / f"{topic}.md").read_text()
 
 
+def test_every_recipe_is_listed():
+    named = set(re.findall(r"`([\w-]+)`", (DOCS / "config.md").read_text()))
+    assert {path.stem for path in (ROOT / "rollcast/recipes").glob("*.toml")} <= named
+
+
 def test_the_protocol_names_every_message():
     named = set(re.findall(r"`(\w+)[ `]", (DOCS / "protocol.md").read_text()))
     assert {kind.__name__ for kind in wire.Message.__subclasses__()} <= named
