@@ -1,7 +1,8 @@
 """How fast a broker logs and acknowledges steps, from light clients on the real wire.
 
 Each client is a connection of its own, with one chunk under way at a time. Like real-time actors
-they ask for no credit, and so they saturate the broker. Rows have HalfCheetah's spaces.
+they ask for no credit, and so they saturate the broker. Rows have HalfCheetah's spaces, and each
+client's are those of one endless episode.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import time
 
 import gymnasium
 import numpy as np
+import psutil
 import zmq
 
 from benchmarks.harness import machine, scratch_run
@@ -59,7 +61,7 @@ def saturate(count: int, size: int, seconds: float) -> float:
     """Transitions a second."""
     with scratch_run() as run:
         flags = "--env=HalfCheetah-v5", "--steps=1e12", "--set=env.realtime=true"
-        run.start("broker", f"--run-dir={run.directory}", *flags)
+        broker = psutil.Process(run.start("broker", f"--run-dir={run.directory}", *flags).pid)
         run.when(lambda status: status.members != [])
         endpoint = RunDirectory(run.directory).live_broker().endpoint
         clients = {each.socket: each for each in (Client(endpoint, n, size) for n in range(count))}
@@ -75,11 +77,16 @@ def saturate(count: int, size: int, seconds: float) -> float:
             return np.array([client.acknowledged for client in clients.values()])
 
         before, started = chunks_after(UNTIMED_SECONDS), time.monotonic()
+        broker.cpu_percent()
         chunks, elapsed = chunks_after(seconds) - before, time.monotonic() - started
+        busy = broker.cpu_percent()
         for socket in clients:
             socket.close()
         assert run.status().env_steps >= size * (before + chunks).sum() - count
-    print(f"  the client that got least had {chunks.min() / chunks.mean():.1%} of the mean")
+    least = chunks.min() / chunks.mean()
+    print(
+        f"  the broker used {busy:.0f}% of a core; the poorest client had {least:.1%} of the mean"
+    )
     return size * chunks.sum() / elapsed
 
 

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 SB3, SBX = "Stable-Baselines3", "SBX"
 _MODULES = {SB3: "stable_baselines3", SBX: "sbx"}
-_TRIAL_SECONDS = 4
+_TRIALS, _TRIAL_SECONDS = 2, 4
 
 Maker = Callable[[str, int], Any]  # a peer's model, from its name and a seed
 
@@ -38,7 +38,9 @@ def _limit(threads: int) -> None:
 def best_threads(peer: str, make: Maker) -> int:
     cores = len(os.sched_getaffinity(0))
     choices = sorted({1, min(2, cores), min(4, cores), cores})
-    rates = {n: afresh(n, steps_a_second, peer, make, _TRIAL_SECONDS) for n in choices}
+    rates = dict.fromkeys(choices, 0.0)
+    for n in choices * _TRIALS:
+        rates[n] = max(rates[n], afresh(n, steps_a_second, peer, make, _TRIAL_SECONDS))
     told = ", ".join(f"{rate:,.0f} with {threads}" for threads, rate in rates.items())
     print(f"  {peer}, steps a second by threads: {told}", flush=True)
     return max(rates, key=rates.__getitem__)
@@ -65,14 +67,15 @@ def library(peer: str) -> Any:
 
 
 def with_settings_of(recipe: str) -> Maker:
-    """The same networks, batches, rates and number of updates as that recipe of rollcast's."""
+    """The same networks, batches and number of updates as that recipe of rollcast's."""
     changes = settings.changes_of(recipe, settings.Flags(), [])
     return functools.partial(_like, layers.resolve(changes))
 
 
 def _like(config: Config, peer: str, seed: int) -> Any:
     import torch
-    from stable_baselines3.common.env_util import make_vec_env
+
+    from benchmarks.vector_env import VectorEnv
 
     algo = config.algo
     shared = {"batch_size": algo.batch_size, "gamma": algo.gamma, "seed": seed, "device": "cpu"}
@@ -91,7 +94,7 @@ def _like(config: Config, peer: str, seed: int) -> Any:
     envs = config.actors.count * config.actors.envs
     return library(peer).PPO(
         "MlpPolicy",
-        make_vec_env(config.env.id, envs),
+        VectorEnv(config.env.id, envs),
         n_steps=algo.rollout_steps // envs,
         n_epochs=algo.epochs,
         policy_kwargs={"net_arch": list(algo.hidden), "activation_fn": torch.nn.ReLU},

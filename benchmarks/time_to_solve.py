@@ -3,7 +3,8 @@
 Every policy is judged on the same starts, about every 250 steps, and judging costs nobody any
 time: a peer's clock is stopped for it, and rollcast's policies are judged after its run. The
 `pendulum` recipe runs as it ships, its own evaluator included. The peers have the RL Zoo's tuned
-settings for SAC on Pendulum, which are their defaults with a learning rate of 1e-3.
+settings for SAC on Pendulum, which are their defaults with a learning rate of 1e-3. A seed that
+never gets there takes `inf` seconds.
 """
 
 import argparse
@@ -70,6 +71,8 @@ def ours(seed: int) -> float:
                 published.append((time.monotonic() - started, policy))
                 due = (status.env_steps // INTERVAL + 1) * INTERVAL
             time.sleep(0.2)
+        if launcher.returncode:
+            raise RuntimeError(f"The run failed:\n{run.output()}")
     for seconds, artefact in published:
         act = TrainedPolicy(artefact).act
         if is_solved(lambda seen, act=act: np.stack([act(each) for each in seen])):

@@ -37,7 +37,8 @@ ROWS = {
 
 def ours(row: Row, seconds: float) -> float:
     with scratch_run() as run:
-        run.train(row.recipe, "--device=cpu", "--steps=1e9", settings={"eval.interval": 0})
+        settings = {"eval.interval": 0, "checkpoint.interval": seconds}  # so that one is timed
+        run.train(row.recipe, "--device=cpu", "--steps=1e9", settings=settings)
         started, before = run.when(lambda status: updates(status) >= UNTIMED_UPDATES)
         time.sleep(seconds)
         ended, after = run.when(lambda status: status.state == "running")

@@ -1,0 +1,39 @@
+"""Gives Stable-Baselines3 the array-based environment that rollcast steps, not its own loop."""
+
+from typing import Any
+
+import gymnasium
+from stable_baselines3.common.vec_env import VecEnv
+
+
+class VectorEnv(VecEnv):
+    """For timing only: it also learns from the step in which Gymnasium resets an episode."""
+
+    def __init__(self, name: str, count: int) -> None:
+        envs = self._envs = gymnasium.make_vec(name, count, "vector_entry_point")
+        super().__init__(count, envs.single_observation_space, envs.single_action_space)
+
+    def reset(self) -> Any:
+        return self._envs.reset(seed=self._seeds[0])[0]
+
+    def step_async(self, actions: Any) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> Any:
+        observations, rewards, terminated, truncated, _ = self._envs.step(self._actions)
+        return observations, rewards, terminated | truncated, [{} for _ in rewards]
+
+    def close(self) -> None:
+        self._envs.close()
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        return [getattr(self._envs, attr_name)] * self.num_envs
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        setattr(self._envs, attr_name, value)
+
+    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> Any:
+        return [getattr(self._envs, method_name)(*args, **kwargs)] * self.num_envs
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False] * self.num_envs
