@@ -7,13 +7,12 @@ import numpy as np
 from rollcast.actors.policies import Policy
 from rollcast.actors.recorder import Recorder
 from rollcast.actors.rollout import Cast, Rollout
+from rollcast.actors.scoring import MAX_INTERRUPTIONS
 from rollcast.emulators.pool import Pool
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.records import Array
 from rollcast.shared.rows import End, row_dtype
 from rollcast.shared.stopwatch import Stopwatch
-
-_MAX_INTERRUPTIONS = 20  # in a row, for each slot
 
 
 async def whole_episodes(
@@ -25,7 +24,7 @@ async def whole_episodes(
     policy, spec = pool.spec.only("Recording")
     dtype = row_dtype(spec)
     streams: dict[int, list[Array]] = {}
-    while len(streams) <= pool.size * _MAX_INTERRUPTIONS:
+    while len(streams) <= pool.size * MAX_INTERRUPTIONS:
         await rollout.step()
         for row in recorder.harvest().rows[policy].view(dtype).reshape(-1, 1):
             stream = row["stream"].item()

@@ -10,7 +10,7 @@ from rollcast.emulators.pool import Pool
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.stopwatch import Stopwatch
 
-_MAX_INTERRUPTIONS = 20
+MAX_INTERRUPTIONS = 20  # in a row, for each game that is played at once
 
 
 class Scoreboard(Sink):
@@ -21,7 +21,7 @@ class Scoreboard(Sink):
 
     def __init__(self, places: int, games: int, max_steps: int) -> None:
         self._games, self._max_steps = games, max_steps
-        self._interruptions, self._max_interruptions = 0, _MAX_INTERRUPTIONS * places
+        self._interruptions, self._max_interruptions = 0, MAX_INTERRUPTIONS * places
         self._counting: set[int] = set()  # places
         self.matches: list[Match] = []
 
@@ -40,7 +40,7 @@ class Scoreboard(Sink):
             self._interruptions += 1
         if self._interruptions >= self._max_interruptions:
             raise RunFailed(
-                f"The environment failed in {_MAX_INTERRUPTIONS} episodes in a row, so the "
+                f"The environment failed in {MAX_INTERRUPTIONS} episodes in a row, so the "
                 "policy cannot be scored."
             )
 

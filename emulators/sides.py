@@ -106,5 +106,4 @@ def _require_fit(player: Player, side: str, spec: Spec) -> None:
             f"{side} is to be played by {player.name}, which is no policy that learns here. "
             f"Give one of {', '.join(spec.policies)}, random, or a script such as rule.py:act."
         )
-    if difference := spec.policies[player.name].difference(spec.sides[side]):
-        raise UserError(f"The policy {player.name} cannot play {side}: {difference}.")
+    spec.require_able(player.name, side)

@@ -1,149 +1,42 @@
-"""The child process that holds an actor's environments, and what it says to its parent.
+"""The child process that holds an actor's environments.
 
 Users' code runs only here, so that it can be killed when it hangs and outlived when it crashes.
 """
 
 import faulthandler
+import os
 import signal
 import socket
-import struct
 import sys
 import time
 import traceback
-from collections.abc import Mapping
-from typing import Annotated
-
-import numpy as np
-from pydantic import Field
 
 from rollcast.emulators.batch import Batch
-from rollcast.emulators.pool import Begun, Event, Figures, Move, Over, Picture, Timesteps
+from rollcast.emulators.pool import Picture
 from rollcast.emulators.rendering import as_rgb
-from rollcast.shared import codec
-from rollcast.shared.config.schema import Config
+from rollcast.emulators.simulator_wire import (
+    LENGTH,
+    Glance,
+    Glanced,
+    Open,
+    Opened,
+    Raised,
+    Render,
+    Reset,
+    Restart,
+    Step,
+    Stepped,
+    pack,
+    unpack,
+)
 from rollcast.shared.errors import UserError
-from rollcast.shared.league import Course
 from rollcast.shared.lifecycle import die_with_parent
-from rollcast.shared.records import Array, Record
+from rollcast.shared.records import Record
 from rollcast.shared.spaces import Misfit
-from rollcast.shared.spec import Spec
-from rollcast.shared.tiles import Detail
 
 # A render() that waits holds up steps too. A busy machine's own delays must not count in full.
 _WAITING_WEIGHT = 0.35
-LENGTH = struct.Struct("<Q")
-
 _DEFAULT_FPS = 30
-
-
-class Open(Record):
-    config: Config
-    count: int
-    renders: bool = False
-
-
-class Opened(Record):
-    spec: Spec
-    size: int
-    seats: int
-
-
-class Reset(Record):
-    seed: int | None
-    course: Course
-
-
-class Step(Record):
-    moves: list[Move]
-    course: Course
-
-
-class Restart(Record):
-    places: list[int]
-    course: Course
-
-
-class Render(Record):
-    pass
-
-
-class Glance(Record):
-    places: list[tuple[int, Detail]]
-
-
-class Glanced(Record):
-    pictures: list[Array]  # encoded
-    cost: float  # CPU seconds, or what the wait was worth
-
-
-class Packed(Record):
-    """Timesteps whose structured observations have become bytes."""
-
-    policy: str
-    slots: Array
-    kinds: Array
-    rewards: Array
-    observations: Array
-    figures: list[tuple[int, Figures]]
-
-    @classmethod
-    def of(cls, steps: Timesteps) -> "Packed":
-        flat = {
-            "observations": steps.observations.view(np.uint8),
-            "figures": list(steps.figures.items()),
-        }
-        return cls.model_validate(vars(steps) | flat)
-
-    def unpack(self, dtype: np.dtype) -> Timesteps:
-        observations = self.observations.view(dtype)
-        return Timesteps(
-            self.policy, self.slots, self.kinds, self.rewards, observations, dict(self.figures)
-        )
-
-
-class Stepped(Record):
-    events: list[Annotated[Packed | Begun | Over, Field(union_mode="left_to_right")]]
-
-    @classmethod
-    def of(cls, events: list[Event]) -> "Stepped":
-        return cls(events=[Packed.of(e) if isinstance(e, Timesteps) else e for e in events])
-
-    def unpack(self, dtypes: Mapping[str, np.dtype]) -> list[Event]:
-        return [e.unpack(dtypes[e.policy]) if isinstance(e, Packed) else e for e in self.events]
-
-
-class Raised(Record):
-    summary: str
-    trace: str = ""
-    is_mistake: bool = False  # trying again would not help
-
-
-_TYPES: dict[str, type[Record]] = {
-    kind.__name__: kind
-    for kind in (
-        Open,
-        Opened,
-        Reset,
-        Restart,
-        Step,
-        Stepped,
-        Render,
-        Picture,
-        Glance,
-        Glanced,
-        Raised,
-    )
-}
-
-
-def pack(message: Record) -> bytes:
-    data = codec.join(codec.encode([type(message).__name__, message.model_dump()]))
-    return LENGTH.pack(len(data)) + data
-
-
-def unpack(data: bytes) -> Record:
-    kind, body = codec.decode(codec.split(data))
-    return _TYPES[kind].model_validate(body)
 
 
 class Simulator:
@@ -168,7 +61,7 @@ class Simulator:
 
     def _carry_out(self, request: Record) -> Record:
         if isinstance(request, Open):
-            # Imported here, so that the parent need not load Gymnasium to read these messages.
+            # Imported here, so that the parent need not load Gymnasium to name this module.
             from rollcast.emulators.opening import open_batch
 
             batch = self._batch = open_batch(request.config, request.count, renders=request.renders)
@@ -209,6 +102,8 @@ def main(descriptor: int) -> None:
     # systemd signals a whole unit. The parent decides when this process is done.
     signal.signal(signal.SIGTERM, lambda *_: None)
     faulthandler.enable()
+    if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame's search prints errors
     simulator = Simulator()
     with socket.socket(fileno=descriptor) as parent, parent.makefile("rb") as requests:
         parent.set_inheritable(False)

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from typing import Self, TypeVar
 
-from rollcast.emulators import simulator
+from rollcast.emulators import simulator, simulator_wire
 from rollcast.emulators.pool import Event, Move, Picture
 from rollcast.shared import seeds
 from rollcast.shared.config.schema import Config
@@ -32,7 +32,7 @@ _CLOSING_SECONDS = 1.0
 
 
 class EnvFailure(Exception):
-    def __init__(self, raised: simulator.Raised) -> None:
+    def __init__(self, raised: simulator_wire.Raised) -> None:
         super().__init__(raised.summary)
         self.raised = raised
 
@@ -60,12 +60,14 @@ class Child:
         async with self._turn:
             return await self._exchange(request, reply, seconds)
 
-    async def glance(self, request: simulator.Glance, seconds: float) -> simulator.Glanced | None:
+    async def glance(
+        self, request: simulator_wire.Glance, seconds: float
+    ) -> simulator_wire.Glanced | None:
         """None after a failure, which was no fault of the picture's."""
         async with self._turn:
             if self._has_failed or self._process.poll() is not None:
                 return None
-            return await self._exchange(request, simulator.Glanced, seconds)
+            return await self._exchange(request, simulator_wire.Glanced, seconds)
 
     async def _exchange(self, request: Record, reply: type[Reply], seconds: float) -> Reply:
         self._streams = self._streams or await asyncio.open_unix_connection(sock=self._socket)
@@ -74,16 +76,18 @@ class Child:
             async with asyncio.timeout(seconds):
                 if writer.is_closing():
                     raise ConnectionResetError
-                writer.write(simulator.pack(request))
-                (length,) = simulator.LENGTH.unpack(await reader.readexactly(simulator.LENGTH.size))
-                answer = simulator.unpack(await reader.readexactly(length))
+                writer.write(simulator_wire.pack(request))
+                (length,) = simulator_wire.LENGTH.unpack(
+                    await reader.readexactly(simulator_wire.LENGTH.size)
+                )
+                answer = simulator_wire.unpack(await reader.readexactly(length))
         except TimeoutError:
             await self.close(patience=0)
-            answer = simulator.Raised(summary=f"hung for {seconds:g} s (env.step_timeout)")
+            answer = simulator_wire.Raised(summary=f"hung for {seconds:g} s (env.step_timeout)")
         except (asyncio.IncompleteReadError, ConnectionError):
             await self.close()
-            answer = simulator.Raised(summary=describe_exit(self._process.returncode))
-        if isinstance(answer, simulator.Raised):
+            answer = simulator_wire.Raised(summary=describe_exit(self._process.returncode))
+        if isinstance(answer, simulator_wire.Raised):
             self._has_failed = True
             raise EnvFailure(answer)
         assert isinstance(answer, reply)
@@ -105,11 +109,13 @@ class Child:
             self._process.wait()
             self._is_closed = True
 
-    async def open(self, config: Config, count: int, renders: bool = False) -> simulator.Opened:
+    async def open(
+        self, config: Config, count: int, renders: bool = False
+    ) -> simulator_wire.Opened:
         seconds = max(config.env.step_timeout, _OPENING_SECONDS)
         return await self.ask(
-            simulator.Open(config=config, count=count, renders=renders),
-            simulator.Opened,
+            simulator_wire.Open(config=config, count=count, renders=renders),
+            simulator_wire.Opened,
             seconds,
         )
 
@@ -191,27 +197,27 @@ class SimulatorPool:
             assert self._child, "the pool is not open"
             request = self._next_request()
             try:
-                reply = await self._child.ask(request, simulator.Stepped, self._timeout)
+                reply = await self._child.ask(request, simulator_wire.Stepped, self._timeout)
             except EnvFailure as failure:
                 await self._give_up_on_child(failure)
                 self.spec.require_same((await self._start()).spec)
                 continue
-            if isinstance(request, simulator.Step):
+            if isinstance(request, simulator_wire.Step):
                 self._failures, self._has_stepped = 0, True
             return reply.unpack(self._dtypes)
 
     async def render(self) -> Picture:
         assert self._child, "the pool is not open"
         try:
-            return await self._child.ask(simulator.Render(), Picture, self._timeout)
+            return await self._child.ask(simulator_wire.Render(), Picture, self._timeout)
         except EnvFailure as failure:
             raise UserError(f"The environment cannot be filmed: {failure}") from None
 
-    async def glance(self, places: list[tuple[int, Detail]]) -> simulator.Glanced | None:
+    async def glance(self, places: list[tuple[int, Detail]]) -> simulator_wire.Glanced | None:
         """None while there is no game. Raises EnvFailure, and leaves a crash to the next poll."""
         if self._is_resetting or not self._child:
             return None
-        return await self._child.glance(simulator.Glance(places=places), self._timeout)
+        return await self._child.glance(simulator_wire.Glance(places=places), self._timeout)
 
     async def close(self) -> None:
         if self._child:
@@ -221,14 +227,14 @@ class SimulatorPool:
         """The other games' moves wait out a restart."""
         places, self._restarts = sorted(self._restarts), set()
         if places and not self._is_resetting:
-            return simulator.Restart(places=places, course=self._course)
+            return simulator_wire.Restart(places=places, course=self._course)
         moves, self._moves = self._moves, []
         if self._is_resetting:
             self._is_resetting = False
-            return simulator.Reset(seed=self._reset_seed, course=self._course)
-        return simulator.Step(moves=moves, course=self._course)
+            return simulator_wire.Reset(seed=self._reset_seed, course=self._course)
+        return simulator_wire.Step(moves=moves, course=self._course)
 
-    async def _start(self) -> simulator.Opened:
+    async def _start(self) -> simulator_wire.Opened:
         while True:
             self._child = Child()
             self._meter.watch_env(self._child.pid)

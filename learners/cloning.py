@@ -12,7 +12,7 @@ from rollcast.learners.augmentation import RandomShift
 from rollcast.learners.optimizer import GuardedAdam
 from rollcast.shared.artefact import Artefact, Blueprint
 from rollcast.shared.bundle import Moments, Transitions
-from rollcast.shared.config.algo_settings import AlgoSettings, OffPolicySettings
+from rollcast.shared.config.algo_settings import AlgoSettings
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.networks.layers import as_tensor, as_tensors, weights_of
 from rollcast.shared.networks.policy import CAUTIOUS_STD, PolicyNetwork
@@ -32,7 +32,7 @@ class HeldOut(Record):
 
 
 @dataclass(frozen=True)
-class Lessons:
+class Examples:
     draw: Callable[[], Transitions]  # a batch to train on
     held_out: Callable[[], Iterable[Transitions]]
     moments: Mapping[str, Moments]
@@ -46,21 +46,20 @@ class Cloning:
         self._optimizer = GuardedAdam(self._network.parameters(), _LEARNING_RATE, settings).to(
             device
         )
-        pixels = settings.random_shift if isinstance(settings, OffPolicySettings) else 0
-        self._shift = RandomShift(blueprint, pixels)
+        self._shift = RandomShift(blueprint, settings)
 
     def fit(
-        self, lessons: Lessons, updates: int, on_check: Callable[[int, HeldOut], None]
+        self, examples: Examples, updates: int, on_check: Callable[[int, HeldOut], None]
     ) -> tuple[Artefact, HeldOut]:
-        self._network.encoder.adopt(lessons.moments)
+        self._network.encoder.adopt(examples.moments)
         best = None
         for update in range(1, updates + 1):
-            batch = lessons.draw()
+            batch = examples.draw()
             outputs = self._network(self._shift(as_tensors(batch.observation, self._device)))
             loss = self._loss(outputs, self._shown(batch))
             self._optimizer.descend(loss, lr_scale=1 - (update - 1) / updates)
             if update == updates or update % math.ceil(updates / _CHECKS) == 0:
-                on_check(update, held_out := self._check(lessons.held_out()))
+                on_check(update, held_out := self._check(examples.held_out()))
                 if best is None or held_out.loss < best[1].loss:
                     best = self._artefact(), held_out
         assert best

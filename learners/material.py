@@ -9,7 +9,6 @@ from torch import Tensor
 from rollcast.learners.augmentation import RandomShift
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.bundle import Bundle, Moments, Sequences, Transitions
-from rollcast.shared.config.algo_settings import OffPolicySettings
 from rollcast.shared.config.schema import Config
 from rollcast.shared.networks.layers import Observation, as_tensor, as_tensors
 from rollcast.shared.records import Array
@@ -67,8 +66,7 @@ class Unpacker:
         self._config = config
         self._device = device
         self._actions = ActionCodec(blueprint.spec.action)
-        pixels = config.algo.random_shift if isinstance(config.algo, OffPolicySettings) else 0
-        self._shift = RandomShift(blueprint, pixels)
+        self._shift = RandomShift(blueprint, config.algo)
         self.has_initial_policy = False
 
     def unpack(self, bundle: Bundle) -> Material:

@@ -131,6 +131,14 @@ class Spec(Record):
         differences = (_for(n, trained[n].difference(self.policies[n])) for n in names)
         return next(filter(None, differences), None)
 
+    def require_fit(self, trained: Mapping[str, PolicySpec]) -> None:
+        if difference := self.misfit(trained):
+            raise UserError(f"The environment does not match this run: {difference}.")
+
+    def require_able(self, policy: str, side: str) -> None:
+        if difference := self.policies[policy].difference(self.sides[side]):
+            raise UserError(f"The policy {policy} cannot play {side}: {difference}.")
+
     def require_same(self, found: "Spec") -> None:
         """Refuse, by field, an environment that is not the one that this run trains on."""
         if difference := self.difference(found):

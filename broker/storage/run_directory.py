@@ -1,17 +1,16 @@
-"""What is where in a run directory, and the lock that gives it one broker at a time."""
+"""What is where in a run directory, and which broker has it."""
 
 import contextlib
-import fcntl
 import json
 import secrets
 import shutil
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
 from pydantic import ValidationError
 
+from rollcast.broker.storage import locks
 from rollcast.broker.storage.checkpoints import Checkpoints
 from rollcast.broker.storage.files import write_atomically
 from rollcast.broker.storage.past import PastPolicies
@@ -29,7 +28,6 @@ from rollcast.shared.stopwatch import Profile
 
 FORMAT = 2
 _LAUNCHER_LOCK = "launcher.lock"
-_LOCK_SECONDS = 0.5  # `status` takes the lock for an instant, to see whether it is free
 
 
 class Identity(Record):
@@ -183,7 +181,7 @@ class RunDirectory:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """The kernel lets go of the lock when its holder dies, so it is never stale."""
+        """A broker's claim."""
         with self._open_lock() as file:
             self._acquire(file)
             file.truncate(0)
@@ -200,7 +198,7 @@ class RunDirectory:
     @property
     def has_launcher(self) -> bool:
         with contextlib.suppress(FileNotFoundError), (self.path / _LAUNCHER_LOCK).open() as file:
-            return not _try_lock(file, fcntl.LOCK_SH)
+            return locks.is_held(file)
         return False
 
     def announce(self, endpoint: str, keys: Path | None) -> None:
@@ -211,23 +209,18 @@ class RunDirectory:
     def live_broker(self) -> LiveBroker | None:
         try:
             with self._lock.open() as file:
-                return (
-                    None
-                    if _try_lock(file, fcntl.LOCK_SH)
-                    else LiveBroker.model_validate_json(file.read() or "{}")
-                )
+                if not locks.is_held(file):
+                    return None
+                return LiveBroker.model_validate_json(file.read() or "{}")
         except FileNotFoundError:
             return None
 
     def _acquire(self, file: TextIO) -> None:
-        give_up = time.monotonic() + _LOCK_SECONDS
-        while not _try_lock(file, fcntl.LOCK_EX):
-            if time.monotonic() > give_up:
-                raise UserError(
-                    f"Another broker is already running in {self.path}. "
-                    "End it with `rollcast stop`, or choose another --run-dir."
-                )
-            time.sleep(0.02)
+        if not locks.take(file):
+            raise UserError(
+                f"Another broker is already running in {self.path}. "
+                "End it with `rollcast stop`, or choose another --run-dir."
+            )
 
     def _open_lock(self) -> TextIO:
         try:
@@ -257,14 +250,6 @@ class RunDirectory:
 def _spec_terms(config: Config) -> object:
     """All that a spec depends on."""
     return config.env, config.browser, config.policies, config.curriculum, config.algo.global_state
-
-
-def _try_lock(file: TextIO, kind: int) -> bool:
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _json(text: str) -> bytes:

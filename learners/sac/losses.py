@@ -2,6 +2,8 @@
 
 `q_*` has the shape [twin, batch], and everything else [batch]. `tp1` is time t + 1. The critics'
 loss against the soft target is `off_policy.critic.critic_loss` (equation 5).
+
+`by_hand` has the gradients of that and of `policy_loss`, so a change to either goes there too.
 """
 
 import torch

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from rollcast.dashboard.events import Event, event_of
+from rollcast.dashboard.events import MAX_EVENTS, Event, event_of
 from rollcast.dashboard.history import History
 from rollcast.dashboard.source import Away, Summary
 from rollcast.dashboard.station import Knowledge, Station
@@ -28,14 +28,13 @@ from rollcast.shared.tiles import Order, Tile, Wish, period_of
 
 log = logging.getLogger(__name__)
 
-_MAX_EVENTS = 200
 _CLOSING_SECONDS = 1.5
 
 
 class Journal(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
-        self.events: deque[Event] = deque(maxlen=_MAX_EVENTS)
+        self.events: deque[Event] = deque(maxlen=MAX_EVENTS)
 
     def emit(self, record: logging.LogRecord) -> None:
         self.events.appendleft(event_of(record.created, record.levelname, record.getMessage()))

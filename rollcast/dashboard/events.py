@@ -12,7 +12,7 @@ from typing import Literal
 
 from rollcast.shared.records import Record
 
-_MAX_EVENTS = 200  # from each log
+MAX_EVENTS = 200  # from each source, and on the page
 _MAX_TEXT = 300
 _LINE = re.compile(r"(?:(\S+) \| )?(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) (INFO|WARNING|ERROR) (.*)")
 _NEWS = re.compile(r"Told to |Recorded |Listening on |The run has |.* (is gone|has gone silent)\.$")
@@ -40,7 +40,7 @@ def event_of(time: float, level: str, text: str) -> Event:
 class _Log:
     inode: int = 0
     offset: int = 0
-    events: deque[Event] = field(default_factory=lambda: deque(maxlen=_MAX_EVENTS))
+    events: deque[Event] = field(default_factory=lambda: deque(maxlen=MAX_EVENTS))
 
 
 class LogEvents:

@@ -9,12 +9,11 @@ from datetime import datetime
 from typing import Literal
 
 from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.dashboard.events import Event, LogEvents, frame_events
+from rollcast.dashboard.events import MAX_EVENTS, Event, LogEvents, frame_events
 from rollcast.dashboard.tail import Tail
 from rollcast.shared.records import Record
 
 _MAX_POINTS = 240
-_MAX_EVENTS = 200
 _MAX_CURVES = 200
 _RECORDS_OF_RETURN = 5  # the latest so many; a figure has only its latest
 
@@ -95,7 +94,7 @@ class Annals:
             events = [*self._records(), *self._logs.read(), *frame_events(self._directory.frames)]
             return History(
                 series=[curve.series(*key) for key, curve in self._curves.items()],
-                events=sorted(events, key=lambda event: -event.time)[:_MAX_EVENTS],
+                events=sorted(events, key=lambda event: -event.time)[:MAX_EVENTS],
             )
         return History()
 

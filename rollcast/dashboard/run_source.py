@@ -38,7 +38,7 @@ class RunSource:
     async def summary(self) -> Summary:
         try:
             status = self._last = (await self._ask(wire.AskStatus(), wire.StatusReport)).status
-            if time.monotonic() > self._listed_until:  # an open page keeps it fresh
+            if time.monotonic() > self._listed_until:  # else a page's round has just listed them
                 self._note(await self._ask(wire.Watch(), wire.Tiles))
         except Away as away:
             status = await asyncio.to_thread(self._last_known)

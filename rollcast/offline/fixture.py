@@ -138,8 +138,7 @@ class Fixture:
             }
         if not self.policies:
             return {}
-        if difference := spec.misfit({n: each.blueprint.spec for n, each in self.policies.items()}):
-            raise UserError(f"The environment does not match this run: {difference}.")
+        spec.require_fit({n: each.blueprint.spec for n, each in self.policies.items()})
         await load_torch()
         return {
             name: trained(artefact, self.venue.config.calf, random)

@@ -42,8 +42,7 @@ def require_players(cast: Mapping[str, Player], spec: Spec, own: Collection[str]
                 f"Nobody plays {side}: there is no policy {player.name!r} here. "
                 f"Name a run directory that has it, or give --play {side}=PLAYER."
             )
-        if difference := spec.policies[player.name].difference(spec.sides[side]):
-            raise UserError(f"The policy {player.name} cannot play {side}: {difference}.")
+        spec.require_able(player.name, side)
 
 
 async def stored(

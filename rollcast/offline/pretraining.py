@@ -12,7 +12,7 @@ from rollcast.broker.replay import moments
 from rollcast.broker.replay.demos import buffer_of
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.environments import describe
-from rollcast.learners.cloning import Cloning, HeldOut, Lessons
+from rollcast.learners.cloning import Cloning, Examples, HeldOut
 from rollcast.learners.hardware import choose_device, tune_training_thread
 from rollcast.settings import Request
 from rollcast.shared import demonstrations, seeds
@@ -53,7 +53,7 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
     own = config.of(policy)
     require_fit(own.algo, whole, policy)
     episodes = demonstrations.read(demos, spec, as_transitions=False)
-    lessons, held_out_steps = _lessons(episodes, own, spec)
+    examples, held_out_steps = _examples(episodes, own, spec)
 
     def show(update: int, held_out: HeldOut) -> None:
         print(
@@ -64,7 +64,7 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
     torch.manual_seed(seeds.derive(config.seed, "cloning"))
     cloning = Cloning(own.algo, blueprint_for(own.algo, spec), choose_device(device))
     with directory.locked():
-        artefact, held_out = cloning.fit(lessons, updates, show)
+        artefact, held_out = cloning.fit(examples, updates, show)
         directory.commit(config, directory.identity_under(config, whole))
         directory.checkpoints.save_initial({policy: artefact})
     return Pretrained(
@@ -82,7 +82,7 @@ def _require_unused(directory: RunDirectory) -> None:
         raise UserError(f"{directory.path} holds a run that has begun. Choose another --run-dir.")
 
 
-def _lessons(episodes: list[Array], config: Config, spec: PolicySpec) -> tuple[Lessons, int]:
+def _examples(episodes: list[Array], config: Config, spec: PolicySpec) -> tuple[Examples, int]:
     """Whole episodes are held out, since neighbouring steps are nearly the same."""
     random = np.random.default_rng(seeds.derive(config.seed, "demonstrations"))
     shuffled = [episodes[index] for index in random.permutation(len(episodes))]
@@ -107,4 +107,4 @@ def _lessons(episodes: list[Array], config: Config, spec: PolicySpec) -> tuple[L
     for episode in episodes if config.algo.normalize_observations else ():
         for name in spec.boxes:
             found[name] = moments.including(found.get(name), episode["observation"][name])
-    return Lessons(lambda: at(random.choice(training, size)), held_out, found), held
+    return Examples(lambda: at(random.choice(training, size)), held_out, found), held

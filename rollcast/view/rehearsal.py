@@ -13,7 +13,6 @@ from rollcast.emulators.simulator_pool import SimulatorPool
 from rollcast.shared import seeds
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config.schema import Config
-from rollcast.shared.errors import UserError
 from rollcast.shared.league import Course
 from rollcast.shared.meter import Meter
 from rollcast.shared.stopwatch import Stopwatch
@@ -57,7 +56,6 @@ class Rehearsal:
     async def step(self, artefacts: Mapping[str, Artefact]) -> None:
         for name, artefact in artefacts.items():
             if artefact.version != self._behaviour.versions.get(name):
-                if difference := self._spec.misfit({name: artefact.blueprint.spec}):
-                    raise UserError(f"The environment does not match this run: {difference}.")
+                self._spec.require_fit({name: artefact.blueprint.spec})
                 await self._behaviour.adopt(name, artefact)
         await self._rollout.step()

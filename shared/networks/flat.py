@@ -59,8 +59,9 @@ class Standardised(nn.Module):
     def adopt(self, moments: Moments) -> None:
         """They are those of one frame, and serve for each in a stack."""
         by_frame = (-1, moments.mean.size)
-        self.mean.view(by_frame).copy_(as_tensor(moments.mean).flatten())
-        self.std.view(by_frame).copy_((as_tensor(moments.variance).flatten() + 1e-8).sqrt())
+        mean, std = as_tensor(moments.mean), (as_tensor(moments.variance) + 1e-8).sqrt()
+        self.mean.view(by_frame).copy_(mean.flatten(), non_blocking=True)
+        self.std.view(by_frame).copy_(std.flatten(), non_blocking=True)
 
     def forward(self, numbers: Tensor) -> Tensor:
         return ((numbers.float() - self.mean) / self.std).clamp(-_CLIP, _CLIP)
@@ -92,9 +93,9 @@ class FlatEncoder(Encoder):
                 part.adopt(moments[name])
 
     def forward(self, observation: Observation) -> Tensor:
-        features = [part.forward(_as_rows(observation[name])) for name, part in self._named.items()]
+        features = [part.forward(as_rows(observation[name])) for name, part in self._named.items()]
         return features[0] if len(features) == 1 else torch.cat(features, dim=1)
 
 
-def _as_rows(array: Tensor) -> Tensor:
+def as_rows(array: Tensor) -> Tensor:
     return array if array.ndim == 2 else array.unsqueeze(-1).flatten(1)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.bundle import Moments
-from rollcast.shared.networks.flat import Standardised, part_for
+from rollcast.shared.networks.flat import Standardised, as_rows, part_for
 from rollcast.shared.networks.layers import Observation
 from rollcast.shared.spec import STATE
 
@@ -28,4 +28,4 @@ class Overview(nn.Module):
     def forward(self, features: Tensor, observation: Observation) -> Tensor:
         if self.state is None:
             return features
-        return torch.cat([features, self.state(observation[STATE].unsqueeze(-1).flatten(1))], dim=1)
+        return torch.cat([features, self.state(as_rows(observation[STATE]))], dim=1)

@@ -1,5 +1,6 @@
 """SAC's gradients as they are worked out by hand, against autograd's."""
 
+import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
@@ -8,26 +9,34 @@ from rollcast.emulators.gym_spaces import describe
 from rollcast.learners import sac
 from rollcast.learners.material import Batch, Material
 from rollcast.learners.sac.by_hand import CriticByHand, PolicyByHand
+from rollcast.shared.bundle import Moments
 from rollcast.shared.config.algorithms import blueprint_for
 from rollcast.shared.config.layers import resolve
 from rollcast.shared.records import HALVES
+from rollcast.shared.spec import STATE
 
 ROWS, SEEN = 32, 5
 
 
-def material(actions, is_weighted):
+def material(spec, is_weighted):
+    def seen():
+        return {name: torch.randn(ROWS, *leaf.shape) for name, leaf in spec.leaves.items()} | (
+            {STATE: torch.randn(ROWS, *spec.state.shape)} if spec.state else {}
+        )
+
     def batch(index):
         return Batch(
             index=index,
-            o_t={"observation": torch.randn(ROWS, SEEN)},
-            a_t=torch.randn(ROWS, actions).tanh(),
+            o_t=seen(),
+            a_t=torch.randn(ROWS, *spec.action.shape).tanh(),
             r_t=torch.randn(ROWS),
-            o_tp1={"observation": torch.randn(ROWS, SEEN)},
+            o_tp1=seen(),
             discount_t=torch.rand(ROWS),
             importance=torch.rand(ROWS) if is_weighted else None,
         )
 
-    return Material([batch(index) for index in range(3)], None, None, {}, 1.0, is_holding=False)
+    moments = {"observation": Moments(count=9, mean=np.ones(SEEN), variance=np.full(SEEN, 4.0))}
+    return Material([batch(i) for i in range(3)], None, None, moments, 1.0, is_holding=False)
 
 
 @pytest.mark.parametrize("name", HALVES)
@@ -38,6 +47,7 @@ def material(actions, is_weighted):
         ([8], 1, True, {"algo.max_grad_norm": 0.01}),
         ([24, 8, 12], 2, True, {"algo.log_std_bounds": [-0.1, 0.1]}),
         ([8, 1, 8], 2, False, {"algo.tune_temperature": False, "algo.temperature": 0.3}),
+        ([16, 16], 2, False, {"algo.normalize_observations": True, "algo.global_state": True}),
     ],
 )
 def test_a_bundle_leaves_the_same_weights_moments_and_figures(
@@ -45,13 +55,15 @@ def test_a_bundle_leaves_the_same_weights_moments_and_figures(
 ):
     config = resolve({"algo.hidden": hidden}, settings)
     spec = describe(spaces.Box(-9, 9, (SEEN,)), spaces.Box(-1, 1, (actions,)))
+    if config.algo.global_state:
+        spec = spec.model_copy(update={"state": spec.leaves["observation"]})
     halves, lessons = [], []
     for device in ("cpu", "cuda"):  # which chooses the way, and moves nothing
         torch.manual_seed(0)
         half = sac.build_half(
             name, config.algo, blueprint_for(config.algo, spec), torch.device(device)
         )
-        lessons.append(half.learn(material(actions, is_weighted)))
+        lessons.append(half.learn(material(spec, is_weighted)))
         halves.append(half)
 
     assert [isinstance(half, CriticByHand | PolicyByHand) for half in halves] == [True, False]

@@ -11,6 +11,7 @@ from rollcast.actors.frame_stack import FrameStack
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.emulators.gym_spaces import describe
 from rollcast.learners.augmentation import RandomShift
+from rollcast.shared.config.algo_settings import SacSettings
 from rollcast.shared.config.algorithms import blueprint_for
 from rollcast.shared.config.layers import resolve
 from rollcast.shared.errors import UserError
@@ -108,9 +109,9 @@ def test_a_random_shift_moves_each_sample_by_its_own_amount_in_all_its_frames(sh
     torch.manual_seed(0)
     images = torch.zeros(300, 2, *shape, dtype=torch.uint8)
     images[:, :, 10, 20] = 255
-    shifted = RandomShift(blueprint(image(*shape), frames=2), 2)({"observation": images})[
-        "observation"
-    ]
+    shifted = RandomShift(blueprint(image(*shape), frames=2), SacSettings(random_shift=2))(
+        {"observation": images}
+    )["observation"]
     assert torch.equal(shifted[:, 0], shifted[:, 1])
     assert shifted.count_nonzero() == images.count_nonzero()
     places = {tuple(place) for place in shifted.nonzero()[:, 2:4].tolist()}

@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw
 
 from rollcast.emulators.worlds.hide_and_seek import rules
 from rollcast.emulators.worlds.hide_and_seek.vision import RAY_ANGLES
+from rollcast.emulators.worlds.lettering import caption_font
 from rollcast.shared.records import Array
 
 BLOCK = 15  # pixels
@@ -52,5 +53,7 @@ def draw(heights: Array, is_wall: Array, bodies: Array, rays: Array, steps: int)
         box = (at.real - radius, at.imag - radius, at.real + radius, at.imag + radius)
         pen.ellipse(box, colour, "white", 3)
 
-    pen.text((16, 10), caption(steps), "white", font_size=30, stroke_width=2, stroke_fill="black")
+    pen.text(
+        (16, 10), caption(steps), "white", font=caption_font(), stroke_width=2, stroke_fill="black"
+    )
     return np.asarray(image.reduce(_FINE))

@@ -1,12 +1,12 @@
 """A battle, from above."""
 
 import cmath
-import functools
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
+from rollcast.emulators.worlds.lettering import caption_font
 from rollcast.emulators.worlds.tanks import rules
 from rollcast.shared.records import Array
 
@@ -32,13 +32,8 @@ def draw(battle: Any, tanks: Array, bullets: Array) -> Array:
         for bullet in bullets[seat][bullets[seat]["is_flying"] > 0]:
             at, velocity = complex(bullet["x"], bullet["y"]), complex(bullet["vx"], bullet["vy"])
             pen.line(_points(scale * at, scale * (at - 0.03 * velocity)), colours[1], 5)
-    pen.text((16, 10), f"{battle['decisions'] * rules.DECISION:.0f} s", _TEXT, _font())
+    pen.text((16, 10), f"{battle['decisions'] * rules.DECISION:.0f} s", _TEXT, caption_font())
     return np.asarray(image.reduce(_FINE))
-
-
-@functools.cache
-def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(30)
 
 
 def _tank(pen: ImageDraw.ImageDraw, tank: Any, scale: float, colours: tuple[str, str]) -> None:
