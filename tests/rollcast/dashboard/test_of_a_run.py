@@ -31,7 +31,7 @@ def test_a_page_pauses_and_resumes_a_run_and_outlasts_its_broker(lab, chromium):
     broker = lab.broker("Painted", LONG, {"actors.envs": 2})
     lab.member("learner", "both")
     name = "<img src=x>/é"
-    lab.member("actor", f"--name={name}")
+    actor = lab.member("actor", f"--name={name}")
     board = Board(lab.start("dashboard", lab.run_dir, "--http=127.0.0.1:0"))
     tab = board.tab(chromium)
     expect(tab.locator(".tile .name")).to_have_text([f"{name}.0", f"{name}.1"])
@@ -61,6 +61,9 @@ def test_a_page_pauses_and_resumes_a_run_and_outlasts_its_broker(lab, chromium):
     lab.broker("Painted", LONG, {"actors.envs": 2})
     expect(tab.locator(".tile img").last).to_be_visible()
     expect(tab.locator("#banner")).to_be_hidden()
+    expect(tab.locator("#roles")).to_contain_text(name)
+    actor.kill()
+    expect(tab.locator("#roles")).to_contain_text(f"{name} gone")
     board.process.kill()
     expect(tab.locator("#banner")).to_contain_text("The dashboard is away")
     assert not board.faults

@@ -33,6 +33,17 @@ def take_over(tab):
     expect(tab.locator("#closeup-facts")).to_contain_text("taken over")
 
 
+def hide(tab, is_hidden):
+    """A headless browser has no tab to put in front of it."""
+    tab.evaluate(
+        """value => {
+            Object.defineProperty(document, "hidden", { value, configurable: true });
+            document.dispatchEvent(new Event("visibilitychange"));
+        }""",
+        is_hidden,
+    )
+
+
 def of_devices(lab, rack, adb, *arguments):
     flags = ["--devices", f"--serial={adb.serial}", "--http=127.0.0.1:0"]
     return Board(lab.start("dashboard", *arguments, *flags, variables=rack.variables))
@@ -167,6 +178,14 @@ def test_a_person_rescues_a_runs_device_records_on_it_and_hands_it_back(lab, rac
     assert lab.status().env_steps <= steps + 20  # only what was already on its way
     button(tab, "Hand back").click()
     lab.when(lambda status: status.env_steps > steps + 50)
+
+    take_over(tab)
+    steps = lab.status().env_steps
+    tab.clock.install()
+    hide(tab, True)
+    tab.clock.fast_forward(30_000)  # a page that is forgotten hands the device back
+    lab.when(lambda status: status.env_steps > steps + 50)
+    hide(tab, False)
 
     take_over(tab)
     tab.keyboard.down("1")
