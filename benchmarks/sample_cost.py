@@ -27,7 +27,8 @@ def theirs(make: peers.Maker, seed: int) -> float:
 def ours(seed: int) -> float:
     with scratch_run() as run:
         flags = f"--steps={STEPS}", f"--seed={seed}", "--device=cpu"
-        if run.train(RECIPE, *flags, settings={"eval.interval": 0}).wait():
+        settings = {"eval.interval": 0, "algo.max_grad_norm": 0}  # the peer's SAC does not clip
+        if run.train(RECIPE, *flags, settings=settings).wait():
             raise RuntimeError(f"The run failed:\n{run.output()}")
         return run.score(EPISODES)
 
