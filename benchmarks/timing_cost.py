@@ -17,7 +17,7 @@ from typing import Any
 from benchmarks.harness import machine, scratch_run
 
 ROLES = {
-    "broker": ["broker", "pendulum", "--steps=1e6"],
+    "broker": ["broker", "pendulum", "--steps=1e6", "--set=actors.envs=1"],
     "critic": ["learner", "critic"],
     "policy": ["learner", "policy"],
     "actor": ["actor"],
