@@ -7,6 +7,7 @@ beside ours. It takes an hour.
 import argparse
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from benchmarks import peers
 from benchmarks.harness import machine, scratch_run
@@ -24,10 +25,10 @@ def theirs(make: peers.Maker, seed: int) -> float:
     return float(evaluate_policy(model, model.get_env(), EPISODES)[0])
 
 
-def ours(seed: int) -> float:
+def ours(seed: int, *, clips: bool) -> float:
     with scratch_run() as run:
         flags = f"--steps={STEPS}", f"--seed={seed}", "--device=cpu"
-        settings = {"eval.interval": 0, "algo.max_grad_norm": 0}  # the peer's SAC does not clip
+        settings = {"eval.interval": 0} | ({} if clips else {"algo.max_grad_norm": 0})
         if run.train(RECIPE, *flags, settings=settings).wait():
             raise RuntimeError(f"The run failed:\n{run.output()}")
         return run.score(EPISODES)
@@ -36,13 +37,14 @@ def ours(seed: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--clip", action="store_true", help="our gradients; the peer never does")
     options = parser.parse_args()
     print(machine())
     make, cores = peers.with_settings_of(RECIPE), len(os.sched_getaffinity(0))
     seeds = range(options.seeds)
     with ThreadPoolExecutor(cores) as beside:
         pending = [beside.submit(peers.afresh, cores, theirs, make, seed) for seed in seeds]
-        in_turns({"rollcast": ours}, options.seeds, "return")
+        in_turns({"rollcast": partial(ours, clips=options.clip)}, options.seeds, "return")
         in_turns({peers.SB3: lambda seed: pending[seed].result()}, options.seeds, "return")
 
 
