@@ -6,7 +6,7 @@ import torch
 from gymnasium import spaces
 
 from rollcast.emulators.gym_spaces import describe
-from rollcast.learners import sac
+from rollcast.learners import products, sac
 from rollcast.learners.material import Batch, Material
 from rollcast.learners.sac.by_hand import CriticByHand, PolicyByHand
 from rollcast.shared.bundle import Moments
@@ -16,6 +16,14 @@ from rollcast.shared.records import HALVES
 from rollcast.shared.spec import STATE
 
 ROWS, SEEN = 32, 5
+
+
+@pytest.fixture(params=[products.Blas, products.OneDnn], autouse=True)
+def library(request, monkeypatch):
+    """Each in turn, whichever is the quicker here."""
+    if request.param is products.OneDnn and not torch.backends.mkldnn.is_available():
+        pytest.skip("this torch has no oneDNN")
+    monkeypatch.setattr(products, "quickest", lambda *sizes: request.param())
 
 
 def material(spec, is_weighted):
@@ -71,3 +79,16 @@ def test_a_bundle_leaves_the_same_weights_moments_and_figures(
     assert ours.verdicts() == theirs.verdicts() == [True] * 3
     torch.testing.assert_close(*(half.state_dict() for half in halves), rtol=1e-4, atol=1e-6)
     torch.testing.assert_close((ours.metrics, ours.errors), (theirs.metrics, theirs.errors))
+
+
+@pytest.mark.parametrize("name", HALVES)
+@pytest.mark.parametrize("poison", [np.nan, np.inf])
+def test_a_batch_that_is_not_finite_is_skipped(name, poison):
+    config = resolve({"algo.hidden": [16, 16]})
+    spec = describe(spaces.Box(-9, 9, (SEEN,)), spaces.Box(-1, 1, (2,)))
+    half = sac.build_half(name, config.algo, blueprint_for(config.algo, spec), torch.device("cpu"))
+    poisoned = material(spec, is_weighted=False)
+    poisoned.batches[1].o_t["observation"][0, 0] = poison
+
+    assert half.learn(poisoned).verdicts() == [True, False, True]
+    assert all(each.isfinite().all() for each in half.state_dict().values())
