@@ -74,7 +74,7 @@ class Perceptron:
         padded = nn.functional.pad(rows, (0, -len(rows) % _ROWS_STEP))
         delta = top.index_select(0, padded).sign_().mul_(self._turned[-1])
         for turned, before in zip(self._turned[-2:0:-1], reversed(earlier), strict=True):
-            library = products.quickest(len(padded), *turned.T.shape)
+            library = products.quickest(len(top), *turned.T.shape)
             delta = _back(library, delta, turned, before.index_select(0, padded))
         slopes = self._layers[0].weight[-last:] @ delta.T  # BLAS is quicker with few rows
         return slopes.T[: len(rows)]

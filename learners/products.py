@@ -5,11 +5,14 @@ on Zen 5, oneDNN takes half the time.
 """
 
 import functools
+import logging
 import time
 from typing import Protocol
 
 import torch
 from torch import Tensor
+
+log = logging.getLogger(__name__)
 
 _SMALL = 2**20  # multiplications, up to which oneDNN costs more to call than it can save
 _LARGEST_TRIED, _TRIALS = 256, 7
@@ -36,17 +39,14 @@ class Blas:
 
 
 class OneDnn:
-    """By the operator that torch's compiler uses, which takes plain tensors.
-
-    Its ReLU turns NaN into 0. The gradient of the weights is NaN even so, which skips the update.
-    """
+    """By the operator that torch's compiler uses, which takes plain tensors."""
 
     def __init__(self) -> None:
         self._linear = torch.ops.mkldnn._linear_pointwise.default
 
     def activations(self, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        outputs: Tensor = self._linear(inputs, weight.T, bias, "relu", [], "")
-        return outputs
+        outputs: Tensor = self._linear(inputs, weight.T, bias, "none", [], "")
+        return outputs.relu_()  # oneDNN's own turns NaN into 0, which would hide a bad update
 
     def product(self, left: Tensor, right: Tensor) -> Tensor:
         outputs: Tensor = self._linear(left, right.T, None, "none", [], "")
@@ -61,27 +61,34 @@ class OneDnn:
 BLAS = Blas()
 
 
-@functools.cache
 def quickest(rows: int, inputs: int, outputs: int) -> Library:
-    """For a layer and a batch of these sizes, by a trial of some milliseconds."""
-    if rows * inputs * outputs <= _SMALL or torch.backends.cpu.get_cpu_capability() != "AVX512":
+    """For a layer and a batch of these sizes, by a trial of some milliseconds at the first call."""
+    if rows * inputs * outputs <= _SMALL:
         return BLAS
-    sizes = [min(size, _LARGEST_TRIED) for size in (rows, inputs, outputs)]
+    return _winner(*(min(size, _LARGEST_TRIED) for size in (rows, inputs, outputs)))
+
+
+@functools.cache
+def _winner(*sizes: int) -> Library:
+    """They take turns, and each counts its least time: other work only ever adds to it."""
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return BLAS
     try:
         libraries: list[Library] = [BLAS, OneDnn()]
-        return min(libraries, key=lambda library: _seconds(library, *sizes))
+        trials = [(_seconds(each, *sizes), each) for each in libraries * _TRIALS]
     except (AttributeError, RuntimeError):  # the operator is private, so a torch may lack it
         return BLAS
+    _, winner = min(trials, key=lambda trial: trial[0])
+    log.info("Matrix products of sizes %s are quicker with %s.", sizes, type(winner).__name__)
+    return winner
 
 
 def _seconds(library: Library, rows: int, inputs: int, outputs: int) -> float:
-    """The least that a pass forward and back takes: other work only ever adds to it."""
+    """Of a pass forward and back."""
     before, weight = torch.ones(rows, inputs), torch.ones(inputs, outputs)
-    gradient, times = torch.empty_like(weight), []
-    for _ in range(_TRIALS):
-        started = time.perf_counter()
-        after = library.activations(before, weight, weight[0])
-        library.product(after, weight.T)
-        library.product_into(gradient, before.T, after)
-        times.append(time.perf_counter() - started)
-    return min(times)
+    gradient = torch.zeros_like(weight)
+    started = time.perf_counter()
+    after = library.activations(before, weight, weight[0])
+    library.product(after, weight.T)
+    library.product_into(gradient, before.T, after)
+    return time.perf_counter() - started

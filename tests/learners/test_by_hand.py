@@ -81,14 +81,16 @@ def test_a_bundle_leaves_the_same_weights_moments_and_figures(
     torch.testing.assert_close((ours.metrics, ours.errors), (theirs.metrics, theirs.errors))
 
 
-@pytest.mark.parametrize("name", HALVES)
+@pytest.mark.parametrize(
+    ("name", "field"), [("critic", "o_t"), ("critic", "o_tp1"), ("policy", "o_t")]
+)
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
-def test_a_batch_that_is_not_finite_is_skipped(name, poison):
+def test_a_batch_that_is_not_finite_is_skipped(name, field, poison):
     config = resolve({"algo.hidden": [16, 16]})
     spec = describe(spaces.Box(-9, 9, (SEEN,)), spaces.Box(-1, 1, (2,)))
     half = sac.build_half(name, config.algo, blueprint_for(config.algo, spec), torch.device("cpu"))
     poisoned = material(spec, is_weighted=False)
-    poisoned.batches[1].o_t["observation"][0, 0] = poison
+    getattr(poisoned.batches[1], field)["observation"][0, 0] = poison
 
     assert half.learn(poisoned).verdicts() == [True, False, True]
     assert all(each.isfinite().all() for each in half.state_dict().values())
