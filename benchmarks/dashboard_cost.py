@@ -7,7 +7,8 @@ import statistics
 import threading
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 import psutil
@@ -53,23 +54,50 @@ class Use(NamedTuple):
 
     learners: float
     others: float
-    work: float  # steps, or in real time, seconds
+    steps: float
+    seconds: float
+
+    @classmethod
+    def of(cls, windows: list[Self]) -> Self:
+        return cls(*np.sum(windows, axis=0))
 
 
-def spent(run: Run, is_realtime: bool) -> Use:
+def per_step(use: Use) -> float:
+    return (use.others + use.learners) / use.steps
+
+
+def per_learning(use: Use) -> float:
+    """The learners do nothing for a viewer, so their time cancels the machine's changes of speed.
+
+    It is a lower bound: whatever they lose to a viewer through the caches is cancelled too.
+    """
+    return (use.others + use.learners) / use.learners
+
+
+def per_second(use: Use, whole: Use) -> float:
+    """Real-time learners work in bursts that are longer than a window, so they are averaged."""
+    return use.others / use.seconds + whole.learners / whole.seconds
+
+
+def pace(use: Use) -> float:
+    """On full cores, a viewer costs steps rather than CPU time."""
+    return use.steps / use.seconds
+
+
+def spent(run: Run) -> Use:
     status, cpu = run.status(), {True: 0.0, False: 0.0}
     assert status
     for member in status.members:
         role = psutil.Process(member.pid)
         simulators = [child for child in role.children() if "simulator" in str(child.cmdline())]
         cpu[member.role in HALVES] += sum(sum(p.cpu_times()[:2]) for p in (role, *simulators))
-    return Use(cpu[True], cpu[False], time.monotonic() if is_realtime else status.env_steps)
+    return Use(cpu[True], cpu[False], status.env_steps, time.monotonic())
 
 
-def over(run: Run, seconds: float, is_realtime: bool) -> Use:
-    before = spent(run, is_realtime)
+def over(run: Run, seconds: float) -> Use:
+    before = spent(run)
     time.sleep(seconds)
-    return Use(*np.subtract(spent(run, is_realtime), before))
+    return Use(*np.subtract(spent(run), before))
 
 
 def measure(recipe: str, port: int, rounds: int, seconds: float) -> None:
@@ -81,35 +109,33 @@ def measure(recipe: str, port: int, rounds: int, seconds: float) -> None:
         with viewer(port):  # the first pictures import what draws them
             time.sleep(5)
         alone, watched, rates = [], [], []
-        for _ in range(rounds):
-            time.sleep(1)
-            alone.append(over(run, seconds, is_realtime))
+        for window in range(2 * rounds):
+            if window % 4 in (0, 3):  # each goes first in every other pair, which cancels a drift
+                time.sleep(1)
+                alone.append(over(run, seconds))
+                continue
             with viewer(port) as pictures:
                 time.sleep(1)
                 pictures.clear()
-                watched.append(over(run, seconds, is_realtime))
+                watched.append(over(run, seconds))
                 rates.append(len(pictures) / len(set(pictures)) / seconds)
 
-    def cost(windows: list[Use]) -> float:
-        """Real-time learners work in bursts that are longer than a window, so they are averaged."""
-        own = Use(*np.sum(windows, axis=0))
-        learning = Use(*np.sum(alone + watched, axis=0)) if is_realtime else own
-        return own.others / own.work + learning.learners / learning.work
-
-    rises = [cost([b]) / cost([a]) - 1 for a, b in zip(alone, watched, strict=True)]
-    print(
-        f"{recipe}: {cost(alone) * 1e3:.3f} ms a {'second' if is_realtime else 'step'} alone, "
-        f"{cost(watched) * 1e3:.3f} watched: {cost(watched) / cost(alone) - 1:+.1%}, "
-        f"with a standard error of {statistics.stdev(rises) / rounds**0.5:.1%}; "
-        f"{statistics.fmean(rates):.2f} pictures a second for each tile",
-        flush=True,
-    )
+    ways = {"CPU time by the step": per_step, "by the learners' time": per_learning}
+    if is_realtime:
+        ways = {"CPU time by the second": partial(per_second, whole=Use.of(alone + watched))}
+    ways["steps a second"] = pace
+    print(f"{recipe}: {statistics.fmean(rates):.2f} pictures a second for each tile")
+    for name, cost in ways.items():
+        rises = [cost(b) / cost(a) - 1 for a, b in zip(alone, watched, strict=True)]
+        rise = cost(Use.of(watched)) / cost(Use.of(alone)) - 1
+        error = statistics.stdev(rises) / rounds**0.5
+        print(f"  {name}: {rise:+.1%}, with a standard error of {error:.1%}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--row", choices=ROWS, action="append", help="default: all")
-    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--seconds", type=float, default=6, help="of each window")
     parser.add_argument("--port", type=int, default=8091)
     options = parser.parse_args()
