@@ -15,7 +15,6 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from rollcast.shared.config import browser
 from rollcast.shared.config.algo_settings import CommonSettings
 from rollcast.shared.config.algorithms import (
     ALGORITHMS,
@@ -137,10 +136,16 @@ def resolve(*layers: Layer) -> Config:
     name = _algorithm_of({key: value for layer in layers for key, value in layer.items()})
     is_fine_tuning = any(layer.get("init.policy") for layer in layers)
     defaults = ALGORITHMS[name].defaults | (ALGORITHMS[name].fine_tuning if is_fine_tuning else {})
-    if any(layer.get("env.id") == browser.ENV_ID for layer in layers):
-        defaults["actors.count"] = 1  # one serves every tab
+    config = _combined(defaults, *layers, {"algo.name": name})
+    # One actor serves every tab, and two copies of a real-time environment would drive one robot.
+    if config.env.is_browser or (config.env.realtime and not config.env.is_android):
+        return _combined(defaults, {"actors.count": 1}, *layers, {"algo.name": name})
+    return config
+
+
+def _combined(*layers: Layer) -> Config:
     table: dict[str, Any] = {}
-    for layer in (defaults, *layers, {"algo.name": name}):
+    for layer in layers:
         for key, value in layer.items():
             *sections, last = key.split(".")
             node = table

@@ -123,6 +123,22 @@ def test_the_printed_config_reads_back_the_same():
     assert layers.resolve(layers.flatten(json.loads(config.model_dump_json()))) == config
 
 
+@pytest.mark.parametrize(
+    ("given", "count"),
+    [
+        ([{}], 2),
+        ([{"env.realtime": True}], 1),
+        ([{"env.realtime": "yes"}], 1),
+        ([{"env.realtime": True}, {"env.realtime": False}], 2),
+        ([{"actors.count": 3}, {"env.realtime": True}], 3),
+        ([{"env.id": "android", "android.profile": "hcr2", "android.virtual": 2}], 2),
+        ([{"env.id": "browser", "browser.observation": 1, "browser.actions.go": "flag"}], 1),
+    ],
+)
+def test_a_real_time_environment_has_one_actor_by_default(given, count):
+    assert layers.resolve(*given).actors.count == count
+
+
 def test_every_key_has_a_line_of_help():
     assert [key for key, field in layers.KEYS.items() if not field.description] == []
 
