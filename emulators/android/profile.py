@@ -1,6 +1,6 @@
 """A game's profile: every key of `profile.toml`. Coordinates are pixels at the profile's `size`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -181,10 +181,11 @@ class Profile(Section):
         if self.observation.region:
             yield "observation.region", self.observation.region
 
-    def _references(self) -> Iterator[tuple[str, str, list[str]]]:
+    def _references(self) -> Iterator[tuple[str, str, Collection[str]]]:
         """Each key that names something, the name, and what it may be."""
-        buttons, screens = list(self.buttons), list(self.screens)
-        taps = [*buttons, *(f"{KEY_PREFIX}{key}" for key in KEYS)]
+        buttons, screens, signals = self.buttons, self.screens, dict.fromkeys(self.signals)
+        taps = dict.fromkeys([*buttons, *(f"{KEY_PREFIX}{key}" for key in KEYS)])
+        endings = {name: screen for name, screen in screens.items() if screen.ends}
         yield from (("play.leave", tap, taps) for tap in self.play.leave)
         for name, held in self.actions.items():
             yield from ((f"actions.{name}", button, buttons) for button in held)
@@ -193,11 +194,10 @@ class Profile(Section):
         for name, readout in self.readouts.items():
             if readout.screen:
                 yield f"readouts.{name}.screen", readout.screen, screens
-        yield from (("observation.signals", n, self.signals) for n in self.observation.signals)
-        yield from (("termination.signal", each.signal, self.signals) for each in self.termination)
+        yield from (("observation.signals", n, signals) for n in self.observation.signals)
+        yield from (("termination.signal", each.signal, signals) for each in self.termination)
         for term in self.reward:
             if term.signal:
-                yield "reward.signal", term.signal, self.signals
+                yield "reward.signal", term.signal, signals
             if term.screen:
-                ending = [name for name, screen in self.screens.items() if screen.ends]
-                yield "reward.screen (one with ends = true)", term.screen, ending
+                yield "reward.screen (one with ends = true)", term.screen, endings

@@ -17,7 +17,7 @@ from rollcast.emulators.android.vision.readouts import sample_name
 from rollcast.emulators.android.vision.screens import thumbnail
 from rollcast.emulators.android.vision.sight import Sight
 from rollcast.outputs import replacing
-from rollcast.shared.config.files import as_text
+from rollcast.shared.config.files import as_text, parse_table
 from rollcast.shared.errors import UserError
 from rollcast.shared.games import files
 from rollcast.shared.games.files import PROFILE, GameFiles
@@ -56,10 +56,11 @@ class Calibration:
 
     def set(self, key: str, value: Any) -> None:
         """Comments and layout are kept. None removes the key."""
-        text = with_key(as_text(self.game.files[PROFILE].tobytes()), key, value)
+        data, path = self.game.files[PROFILE].tobytes(), self.folder / PROFILE
+        parse_table(data, path)  # which explains a file that cannot be parsed
+        text = with_key(as_text(data, path), key, value)
         if text is None:
-            profile_of(self.game)  # which explains a file that cannot be parsed
-            raise UserError(f"{key} cannot be set in {self.folder / PROFILE}. Edit it by hand.")
+            raise UserError(f"{key} cannot be set in {path}. Edit it by hand.")
         self._put(PROFILE, text.encode())
 
     def forget(self, prefix: str) -> None:

@@ -90,6 +90,7 @@ def config(
     from rollcast.emulators import factories
     from rollcast.emulators.environments import describe
     from rollcast.launch.placement import Placement
+    from rollcast.shared.config.layers import without_secrets
     from rollcast.shared.errors import UserError
     from rollcast.shared.lifecycle import run_loop
 
@@ -106,4 +107,4 @@ def config(
         with contextlib.suppress(UserError):  # `train` will say why it cannot be made
             spec = run_loop(describe(resolved, profile))
         resolved = request.fitted(spec).config() if spec else resolved
-    print(resolved.model_dump_json(indent=2))
+    print(without_secrets(resolved).model_dump_json(indent=2))

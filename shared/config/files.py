@@ -1,6 +1,6 @@
-"""Reads TOML, YAML and JSON as people save them, into plain tables."""
+"""Reads TOML, YAML and JSON into plain tables."""
 
-import codecs
+import io
 import json
 import re
 import tomllib
@@ -9,22 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
 
+from rollcast.shared.config import limits
+from rollcast.shared.config.limits import MAX_BYTES
 from rollcast.shared.errors import UserError
 
-MAX_BYTES = 1 << 20
-_AS_WINDOWS_1252 = "rollcast-windows-1252"
 _DUPLICATE = "Duplicate key; keep only one"
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    """Right for a Western file's accents, and harmless in a comment from any other code page."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(_AS_WINDOWS_1252, _as_windows_1252)
 
 
 def read_table(path: Path) -> dict[Any, Any]:
@@ -43,34 +34,62 @@ def parse_table(data: bytes, path: Path) -> dict[Any, Any]:
     if len(data) > MAX_BYTES:
         raise UserError(f"{path} is larger than the {MAX_BYTES} bytes that a config may have.")
 
-    text = as_text(data)
+    text = as_text(data, path)
     if not text.strip():
         raise UserError(f"{path} is empty. Save it again.")
     try:
-        table = PARSERS[path.suffix.lower()](text)
-    except (ValueError, RecursionError) as error:
+        table = parse(text, path.suffix.lower())
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+    except ValueError as error:
         raise UserError(f"{path}: {_quoting(str(error), text)}") from None
     if not isinstance(table, dict | None):
         raise UserError(f"{path} must hold keys and their values, such as steps and env.")
     return table or {}
 
 
-def as_text(data: bytes) -> str:
-    text = data.decode(json.detect_encoding(data), errors=_AS_WINDOWS_1252)
-    return re.sub(r"\r\n?", "\n", text)
+def parse(text: str, suffix: str) -> Any:
+    """Raises ValueError for bad syntax, and UserError for what is over a limit."""
+    try:
+        value = PARSERS[suffix](text)
+    except RecursionError:
+        raise UserError(limits.TOO_DEEP) from None
+    except ValueError as error:
+        if "integer string conversion" in str(error):  # Python's own limit, which is higher
+            raise UserError(limits.TOO_BIG) from None
+        raise
+    limits.require_bounded(value)
+    return value
+
+
+def as_text(data: bytes, path: Path) -> str:
+    advice = "Save it as UTF-8, unless it is damaged."
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path} is not UTF-8 text, at line {line}. {advice}") from None
+    if "\0" in text:  # none of the formats allows one
+        raise UserError(f"{path} is not UTF-8 text: it holds zero bytes. {advice}")
+    return text
 
 
 def _quoting(problem: str, text: str) -> str:
-    """Parsers give a line's number but seldom its key, so add the line."""
+    """Parsers give a line's number but seldom its key, so add the line, unless it has a secret."""
     number = re.search(r"line (\d+)", problem)
     lines = text.rstrip().split("\n")
     if number is None and "end of document" not in problem:
-        return problem
+        return f"{problem:.300}"
     line = lines[min(int(number[1]), len(lines)) - 1] if number else lines[-1]
-    return f"{problem}: {line.strip()!r:.200}"
+    if secret := re.search(r"token\W", line, re.IGNORECASE):
+        where = f" at line {number[1]}" if number else ""
+        cause = _DUPLICATE if "duplicate key" in problem.lower() else "Bad syntax"
+        return f"{cause}{where}: {line[: secret.end()].strip()!r:.200}, whose value is not shown"
+    return f"{problem:.300}: {line.strip()!r:.200}"
 
 
 def _parse_toml(text: str) -> Any:
+    limits.require_shallow_toml(text)
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -79,11 +98,15 @@ def _parse_toml(text: str) -> Any:
 
 def _parse_yaml(text: str) -> Any:
     try:
+        limits.require_bounded_yaml(YAML(typ="safe", pure=True).parse(text))
         return YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:
-        raise ValueError(f"{error.problem} (at line {error.problem_mark.line + 1})") from None
-    except (YAMLError, TypeError) as error:
-        raise ValueError(" ".join(str(error).split())) from None
+        problem = str(error.problem).partition(" with value ")[0]  # which may be a secret
+        raise ValueError(f"{problem:.200} (at line {error.problem_mark.line + 1})") from None
+    except (UserError, RecursionError):
+        raise
+    except Exception as error:  # a tag such as !!bool lets through whatever its value causes
+        raise ValueError("it is not valid YAML: " + " ".join(str(error).split())) from None
 
 
 def _parse_json(text: str) -> Any:

@@ -6,7 +6,6 @@ A layer is a flat mapping such as {"algo.gamma": 0.9}. Later layers win.
 import difflib
 import itertools
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
+from rollcast.shared.config import files, limits
 from rollcast.shared.config.algo_settings import CommonSettings
 from rollcast.shared.config.algorithms import (
     ALGORITHMS,
@@ -33,8 +33,10 @@ Layer = dict[str, Any]
 
 _KWARGS = "env.kwargs"
 _POLICIES = "policies"
-_MAX_VALUES = 200_000
-_MAX_DEPTH = 32
+_TOKEN = "browser.token"
+_HIDDEN = "(hidden)"
+# Python's ways to write a value, which are not TOML's.
+_MEANT_AS_A_VALUE = re.compile(r"True|False|None|[-+]?(\.\d+|\d+\.)([eE][-+]?\d+)?|[(\[{].*")
 # Values that are tables, and may also be given one entry at a time.
 _TABLES = (f"{_KWARGS}.", "browser.observation.", "browser.actions.", "browser.agents.")
 
@@ -59,7 +61,7 @@ _SECTIONS = {key.partition(".")[0] for key in KEYS if "." in key}
 
 def flatten(table: Mapping[Any, Any]) -> Layer:
     """A layer from nested tables, dotted keys, or both."""
-    _require_bounded(table)
+    limits.require_bounded(table)
     layer: Layer = {}
     for key, value in _entries(table, ""):
         if key in layer:
@@ -71,6 +73,9 @@ def flatten(table: Mapping[Any, Any]) -> Layer:
 def _entries(table: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
     for name, value in table.items():
         key = f"{prefix}{name}"
+        limits.require_short_key(key)
+        if key in KEYS and isinstance(value, str) and len(value) > limits.MAX_SETTING_LENGTH:
+            raise UserError(f"{key} may have {limits.MAX_SETTING_LENGTH:,} characters.")
         if key.partition(".")[0] == _POLICIES:  # split up, so that a layer can change one value
             yield from _entries(value, f"{key}.") if isinstance(value, Mapping) else [(key, value)]
         elif key == _KWARGS or key.startswith(_TABLES) or key in KEYS:
@@ -83,21 +88,6 @@ def _entries(table: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]
         elif value is not None:  # YAML's empty section
             example = next(known for known in KEYS if known.startswith(f"{key}."))
             raise UserError(f"{key} is a section, not a value. Set its keys, such as {example}.")
-
-
-def _require_bounded(table: object) -> None:
-    """YAML's aliases let a small file stand for a huge or endless value."""
-    pending = [(table, 0)]
-    for _ in range(_MAX_VALUES):
-        if not pending:
-            return
-        value, depth = pending.pop()
-        if depth > _MAX_DEPTH:
-            break
-        if isinstance(value, Mapping | list | tuple):
-            inside = value.values() if isinstance(value, Mapping) else value
-            pending += [(item, depth + 1) for item in inside]
-    raise UserError(f"A config may hold {_MAX_VALUES} values, nested {_MAX_DEPTH} deep.")
 
 
 def _unknown(key: str) -> str:
@@ -114,14 +104,19 @@ def split_assignment(assignment: str) -> tuple[str, Any]:
     """`KEY=VALUE`, where the value is read as TOML, or else as a string."""
     key, equals, text = (part.strip() for part in assignment.partition("="))
     if not (key and equals):
-        raise UserError(f"--set takes KEY=VALUE, such as algo.gamma=0.98, not {assignment!r}.")
+        given = re.sub(r"(?<=token).+", "...", assignment)
+        raise UserError(f"--set takes KEY=VALUE, such as algo.gamma=0.98, not {given!r:.200}.")
+    limits.require_short_key(key)
     try:
-        (value,) = tomllib.loads(f"value = {text}").values()
-    except (ValueError, RecursionError):
-        if key.startswith(_KWARGS) and text in ("True", "False", "None"):
+        (value,) = files.parse(f"value = {text}", ".toml").values()
+    except UserError as error:
+        raise UserError(f"{key}: {error}") from None
+    except ValueError:
+        if key.startswith(_KWARGS) and _MEANT_AS_A_VALUE.fullmatch(text):
             raise UserError(
-                f"{key}: {text} would reach the environment as text. "
-                "Write true or false, or put it in double quotes if text is meant."
+                f"{key}: {text:.80} would reach the environment as text. Write it as TOML does, "
+                "such as true or false, 0.5, [1, 2] or {a = 1}, or put it in double quotes if "
+                "text is meant."
             ) from None
         value = text
     return key, value
@@ -150,14 +145,36 @@ def _combined(*layers: Layer) -> Config:
             *sections, last = key.split(".")
             node = table
             for section in sections:
-                inner = node.get(section)
-                node[section] = dict(inner) if isinstance(inner, Mapping) else {}
+                if not isinstance(node.get(section), dict):
+                    node[section] = {}
                 node = node[section]
-            node[last] = value
+            node[last] = _copied(value)
+    limits.require_bounded(table)
     try:
-        return Config.model_validate(table)
+        config = Config.model_validate(table)
     except ValidationError as error:
         raise UserError(_explain(error)) from None
+    if config.browser.token == _HIDDEN:
+        raise UserError(f"{_TOKEN} is {_HIDDEN}, as `rollcast config` prints it. Set the real one.")
+    if len(config.model_dump_json(indent=2).encode()) >= limits.MAX_BYTES:
+        raise UserError(
+            f"As a run stores it, this config is over the {limits.MAX_BYTES:,} bytes that one may "
+            "have. Keep large data in a file, and give the environment its path."
+        )
+    return config
+
+
+def _copied(value: Any) -> Any:
+    """So that a later layer can change an entry, and leave the earlier layer as it was."""
+    return {k: _copied(v) for k, v in value.items()} if isinstance(value, Mapping) else value
+
+
+def without_secrets(config: Config) -> Config:
+    """For showing."""
+    if not config.browser.token:
+        return config
+    browser = config.browser.model_copy(update={"token": _HIDDEN})
+    return config.model_copy(update={"browser": browser})
 
 
 def algorithms_with(key: str) -> list[str]:
@@ -224,10 +241,8 @@ def _explain(error: ValidationError) -> str:
     message = message.replace("valid tuple", "list, such as [1, 2]").replace("Tuple", "The list")
     if problem["type"] == "missing":
         message = "The list is too short"
-    return (
-        f"{key} cannot be {problem['input']!r:.80}. {message.replace('Input', 'It')}. "
-        f"({KEYS[key].description})"
-    )
+    value = "that" if key == _TOKEN else f"{problem['input']!r:.80}"
+    return f"{key} cannot be {value}. {message.replace('Input', 'It')}. ({KEYS[key].description})"
 
 
 def _explain_nested(key: str, path: str, problem: ErrorDetails, message: str) -> str:
@@ -243,7 +258,7 @@ def _explain_nested(key: str, path: str, problem: ErrorDetails, message: str) ->
 def differences(stored: Config, wanted: Config) -> list[str]:
     old, new = (flatten(config.model_dump(mode="json")) for config in (stored, wanted))
     changed = (key for key in new if key in old and old[key] != new[key])
-    return [k if k == "browser.token" else f"{k} from {old[k]!r} to {new[k]!r}" for k in changed]
+    return [k if k == _TOKEN else f"{k} from {old[k]!r} to {new[k]!r}" for k in changed]
 
 
 def require_resumable(stored: Config, wanted: Config) -> None:

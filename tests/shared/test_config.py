@@ -11,18 +11,8 @@ from rollcast.shared.errors import UserError
 FILES = {
     "toml": '# réglage à moi\nsteps = 1e6\n[algo]\nname = "SAC"\npolicy_lr = 1e-4\n',
     "yaml": "# réglage à moi\nsteps: 1e6\nalgo:\n  name: SAC\n  policy_lr: 1e-4\nreplay:\n",
-    "json": '{"steps": 1e6,\n "algo": {"name": "SAC", "policy_lr": 1e-4}}\n',
+    "json": '{"steps": 1e6,\n "algo": {"name": "SAC", "policy_lr": 1e-4},\n "env.id": "é"}\n',
 }
-ENCODINGS = [
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "cp1252",
-    "cp850",
-    "mac-roman",
-]
 
 
 def load(path, data):
@@ -30,28 +20,28 @@ def load(path, data):
     return layers.resolve(layers.flatten(read_table(path)))
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
-@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("kind", FILES)
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, kind, encoding, newline):
     data = FILES[kind].replace("\n", newline).encode(encoding)
     config = load(tmp_path / f"mon réglage.{kind.upper()}", data)
-    assert config == layers.resolve({"steps": 1_000_000, "algo.policy_lr": 0.0001})
+    assert (config.steps, config.algo.name, config.algo.policy_lr) == (1_000_000, "sac", 0.0001)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_accents_in_a_value_survive(tmp_path, encoding):
     config = load(tmp_path / "c.toml", '[env]\nid = "données/été.py:make"\n'.encode(encoding))
     assert config.env.id == "données/été.py:make"
 
 
 @pytest.mark.parametrize(
-    ("comment", "encoding"),
-    [("настройки сети", "cp1251"), ("学習率の設定", "shift_jis"), ("学习率", "gbk")],
+    "encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1252"]
 )
-def test_a_comment_may_be_in_any_code_page(tmp_path, comment, encoding):
-    for name, body in (("c.toml", "steps = 5"), ("c.yaml", "steps: 5")):
-        assert load(tmp_path / name, f"# {comment}\n{body}\n".encode(encoding)).steps == 5
+@pytest.mark.parametrize("kind", FILES)
+def test_any_other_encoding_is_refused_by_naming_utf8(tmp_path, kind, encoding):
+    with pytest.raises(UserError, match=rf"c\.{kind} is not UTF-8.*Save it as UTF-8"):
+        load(tmp_path / f"c.{kind}", FILES[kind].encode(encoding))
 
 
 @pytest.mark.parametrize(
@@ -92,6 +82,8 @@ def test_a_duplicate_key_is_named(tmp_path, name, text):
         ("replay.capacity=500", "algo.warmup_steps needs 1000"),
         ("env.kwargs.when=2020-01-01", "env.kwargs cannot be"),
         ("env.kwargs.hard=False", "true or false"),
+        ("env.kwargs.gravity=.5", "would reach the environment as text"),
+        ("env.kwargs.size=(3, 4)", "would reach the environment as text"),
         ("steps", "KEY=VALUE"),
     ],
 )
@@ -101,9 +93,33 @@ def test_a_mistake_names_its_key_and_the_fix(assignment, message):
     assert message in str(caught.value)
 
 
-def test_a_legacy_comment_does_not_garble_the_rest_of_a_utf8_file(tmp_path):
-    data = b"\xef\xbb\xbf# caf\xe9\n" + '[env]\nid = "été.py:make"'.encode()
-    assert load(tmp_path / "c.toml", data).env.id == "été.py:make"
+TOKEN = "8675309867530986"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("c.toml", f"[browser]\ntoken = {TOKEN}"),
+        ("c.toml", f'[browser]\ntoken = "{TOKEN}'),
+        ("c.toml", f'[browser]\ntoken = "{TOKEN}"\ntoken = "{TOKEN}"'),
+        ("c.yaml", f"browser:\n  token: a{TOKEN}\n  token: b{TOKEN}"),
+        ("c.yaml", f"browser:\n  token: *{TOKEN}"),
+        ("c.yaml", f"browser: {{token: a{TOKEN}}}\nbrowser: {{}}"),
+        ("c.json", f'{{"browser": {{"token": "{TOKEN}",}}}}'),
+    ],
+    ids=range(7),
+)
+def test_a_mistake_never_shows_the_token(tmp_path, name, text):
+    with pytest.raises(UserError, match=r"token|browser") as caught:
+        load(tmp_path / name, text)
+    assert TOKEN not in str(caught.value)
+
+
+def test_the_printed_config_hides_the_token_and_cannot_pass_for_one_with_it(lab):
+    printed = lab.call("config", "browser-example", f"--set=browser.token=a{TOKEN}")
+    assert TOKEN not in printed
+    with pytest.raises(UserError, match=r"browser\.token .* Set the real one"):
+        load(lab.folder / "c.json", printed)
 
 
 def test_python_values_among_the_kwargs_become_plain_data():
@@ -150,7 +166,7 @@ def test_every_key_has_a_line_of_help():
         ("c.yaml", "env: {kwargs: &a {b: *a}}", "nested"),
         ("c.yaml", "- 1", "keys and their values"),
         ("c.yaml", "steps: !!python/object/apply:os.getpid []", "line 1"),
-        ("c.json", "[" * 100_000, "recursion"),
+        ("c.json", "[" * 100_000, "nested 32 deep"),
         ("c.ini", "", r"\.toml"),
         ("c.toml", "", "is empty"),
         ("c.json", '{\n"steps": 5x\n}', "line 2.*steps"),

@@ -48,11 +48,28 @@ def sure(distance, fuel=1.0, confidence=1.0):
         (("format = 1", "format = 2"), "format version 2, and this rollcast reads up to 1"),
         (('"org.rollcast.hillclimb"', '"a.b; reboot"'), "package cannot be 'a.b; reboot'."),
         (("[play]", "[play]\ngrace = 2"), "Duplicate key"),
+        (("[play]", "[play" + ".a" * 9_000 + "]"), "nested 32 deep"),
+        (("format = 1", "format = 0x" + "f" * 9_000), "may have 300 digits"),
     ],
 )
 def test_a_mistake_is_named_by_its_key(tmp_path, edit, message):
     with pytest.raises(UserError, match=re.escape(message)):
         profile_of(hillclimb(tmp_path, edit))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_a_profile_in_another_encoding_is_left_alone_and_opens_once_it_is_utf8(lab, encoding):
+    folder, path = lab.folder / "game", lab.folder / "game/profile.toml"
+    hillclimb(folder)
+    text = "# été\n" + path.read_text("utf-8")
+    path.write_text(text, encoding)
+    for command in (["check", folder], ["set", folder, "play.grace=1"]):
+        assert f"{path} is not UTF-8" in lab.call("android", "calibrate", *command, code=2)
+    assert path.read_text(encoding) == text
+
+    path.write_text(text, "utf-8-sig", newline="\r\n")
+    assert "is calibrated" in lab.call("android", "calibrate", "set", folder, "play.grace=1")
+    assert path.read_text("utf-8").startswith("# été\n")
 
 
 def test_the_manual_names_every_key():
