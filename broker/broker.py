@@ -12,10 +12,11 @@ from rollcast.broker.readings import readings_of
 from rollcast.broker.reports import profile_of
 from rollcast.broker.router import Peer, Router
 from rollcast.broker.run import Run
+from rollcast.broker.storage import opening
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.broker.switchboard import Switchboard
 from rollcast.shared import codec, logs, wire
-from rollcast.shared.config.layers import Layer
+from rollcast.shared.config.layers import Layer, differences
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.lifecycle import first_of
 from rollcast.shared.metrics import Reading
@@ -44,8 +45,10 @@ async def serve(
     linger: float,
 ) -> State | None:
     """Be the run's broker until it is over, and say how it ended."""
+    opening.require_writable(directory)
     with directory.locked():
         config = directory.config_under(changes)
+        changed = differences(directory.written_config(), config) if directory.holds_run else []
         exporter = Exporter(*http) if http else None
         with contextlib.closing(
             Router(bind or endpoints.private_to(directory.path), keys)
@@ -62,6 +65,8 @@ async def serve(
                 "Listening on %s for the run in %s, at %d of %d steps.",
                 *(router.endpoint, directory.path, run.ledger.env_steps, config.steps),
             )
+            if changed:
+                log.info("Changed %s.", ", ".join(changed))
             if exporter:
                 log.info("Metrics are at http://%s/metrics.", exporter.address)
             broker = Broker(run, router)

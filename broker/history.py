@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.tables import Cell, Table
+from rollcast.broker.storage.tables import COLUMNS, Cell, Table
 from rollcast.shared.config.schema import LogSettings
 from rollcast.shared.league import Result
 from rollcast.shared.logs import LogFile
@@ -19,7 +19,6 @@ _RECENT_GAMES = 100
 _METRICS_SPACING = 0.001  # of the run's age
 _MAX_LOG_FILES = 512
 _NOT_TABULATED = ("phase", "le", "state")  # labels that would make most of the rows
-_WHEN = ("time", "seconds", "env_steps")
 
 
 class History:
@@ -30,12 +29,8 @@ class History:
 
             self._board = TensorBoardLog(directory.tensorboard)
         self._logs = directory.logs
-        self._episodes = Table(
-            directory.episodes, (*_WHEN, "actor", "policy", "return", "length", "ending")
-        )
-        self._evaluations = Table(directory.evaluations, (*_WHEN, "policy", "weights_version"))
-        self._metrics = Table(
-            directory.metrics, (*_WHEN, "member", "policy", "metric", "value", "label")
+        self._episodes, self._evaluations, self._metrics = (
+            Table(path, COLUMNS[path.name]) for path in directory.tables
         )
         self._metrics_due = 0.0
         self._figures: set[str] = set()  # the first names to come, which bounds their series

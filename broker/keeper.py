@@ -41,6 +41,7 @@ class Keeper:
         self._checkpoints.save(
             Checkpoint(env_steps=env_steps, policies=policies), self._settings.keep
         )
+        self._journal.record_checkpoint()
         self._saved, self.due = number, now + self._settings.interval
 
     def consider(self, policy: str, artefact: Artefact, evaluation: Evaluation) -> None:
@@ -48,4 +49,5 @@ class Keeper:
         best = self.best.policies.get(policy)
         if best is None or evaluation.mean_return >= best.evaluation.mean_return:
             self.best.policies[policy] = BestPolicy(evaluation=evaluation, artefact=artefact)
+            self._journal.sync()  # so that a power cut does not leave it ahead of the log
             self._checkpoints.save_best(self.best)

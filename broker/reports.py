@@ -8,9 +8,10 @@ from statistics import fmean
 from rollcast.broker.bottleneck import bottleneck
 from rollcast.broker.curriculum import standings
 from rollcast.broker.run import Run
+from rollcast.broker.storage import opening
 from rollcast.broker.storage.ledger import Ledger
 from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.store import read_ledger
+from rollcast.shared.config.schema import Config
 from rollcast.shared.records import HALVES
 from rollcast.shared.status import OVER, MemberStatus, PolicyStatus, Status
 from rollcast.shared.stopwatch import Profile
@@ -107,15 +108,38 @@ def _policy_status(run: Run, policy: str) -> PolicyStatus:
 
 def stored_status(directory: RunDirectory) -> Status:
     """For a run with no broker. The counts come from the log, which is never behind."""
-    config, ledger = directory.config(), read_ledger(directory.replay)
+    contents = opening.examine(directory)
+    config, ledger = directory.config(), contents.ledger
     steps = config.steps
-    status = directory.last_status() or Status(state="stopped", steps=steps)
-    if status.state not in OVER or status.steps != steps:
+    status = directory.last_status()
+    if status is None or status.env_steps > ledger.env_steps:
+        status = _rebuilt(config, contents)
+    has_lost_its_networks = ledger.has_checkpoint and not contents.checkpoint
+    if status.state not in OVER or status.steps != steps or has_lost_its_networks:
         status.state, status.reason, status.steps = "stopped", None, steps
+    best = directory.checkpoints.best().up_to(ledger.env_steps).policies
+    status.best_evaluation = next((each.evaluation for each in best.values()), None)
+    for name, policy in status.policies.items():
+        policy.weights_version = ledger.counts(name).progress["policy"].bundle
+        policy.evaluation = ledger.tally.evaluations.get(name)
+        policy.best_evaluation = best[name].evaluation if name in best else None
     status.members, status.bottleneck, status.wanted_actors = [], None, None
     status.devices, status.stages = [], standings(config.curriculum, ledger.wins)
     status.steps_per_second = status.updates_per_second = 0.0
     return _counted(status, ledger)
+
+
+def _rebuilt(config: Config, contents: opening.Contents) -> Status:
+    """In place of a last status that is lost, or is of steps that the log has lost."""
+    ledger, checkpoint = contents.ledger, contents.checkpoint
+    is_done = checkpoint is not None and checkpoint.env_steps >= config.steps
+    held = (min(each.transitions, config.replay.capacity) for each in ledger.policies.values())
+    return Status(
+        state="finished" if is_done else "stopped",
+        steps=config.steps,
+        replay_size=sum(held),
+        policies={name: PolicyStatus() for name in ledger.policies},
+    )
 
 
 def _counted(status: Status, ledger: Ledger) -> Status:

@@ -16,6 +16,7 @@ from rollcast.broker.keeper import Keeper
 from rollcast.broker.league import League
 from rollcast.broker.leases import Leases
 from rollcast.broker.membership import Member, Membership
+from rollcast.broker.storage import opening, repairs
 from rollcast.broker.storage.checkpoints import Checkpoint
 from rollcast.broker.storage.journal import Journal
 from rollcast.broker.storage.ledger import Appended, Learned
@@ -51,19 +52,24 @@ class Run:
         self.directory = directory
         self._changes = changes or {}
         self.config = config
+        contents = opening.examine(directory)
+        checkpoint = contents.checkpoint
         self.identity = directory.identity_under(config, spec=None)
         spec = self.identity.spec
         initial = admit(directory, config, spec)
         self.game = game_for(directory, config)
         self.game_digest = self.game.digest() if self.game else ""
-        checkpoint = directory.checkpoints.latest()
         self.store = Store.load(directory.replay, config, spec)
         self.ledger = self.store.ledger
         if checkpoint:
             self._catch_up_with(checkpoint)
+        elif self.ledger.has_checkpoint:
+            self._owe_every_batch()
         self.meter = Meter()  # the broker's own
         self.feeds = self._feeds_for(spec, initial, checkpoint) if spec else {}
         self._commit(initial)  # only now, so that a refusal changes nothing
+        repairs.repair(directory, contents)
+        self.ledger.tally.has_checkpoint = checkpoint is not None
         self.ledger.tally.count_start("broker", 0)
         self.journal = Journal(directory.replay, self.store)
         self.keeper = Keeper(
@@ -288,6 +294,13 @@ class Run:
             progress = self.ledger.counts(policy).progress
             for half in HALVES:
                 progress[half] = max(progress[half], saved.progress[half], key=lambda p: p.bundle)
+
+    def _owe_every_batch(self) -> None:
+        """New networks take the place of lost ones, and learn from the stored replay."""
+        log.warning("Training new networks, since the run's checkpoints are lost.")
+        for counts in self.ledger.policies.values():
+            for progress in counts.progress.values():
+                progress.batches = 0
 
     def _feeds_for(
         self, spec: Spec, initial: dict[str, Artefact], checkpoint: Checkpoint | None

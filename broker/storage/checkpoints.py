@@ -1,19 +1,17 @@
 """Checkpoints: both halves at one bundle, rotated, and the best policy kept beside them."""
 
 import contextlib
-import logging
 import time
 from pathlib import Path
 
 from rollcast.broker.replay.samplers import StoredPriorities
-from rollcast.broker.storage import record_file
+from rollcast.broker.storage import damage, record_file
+from rollcast.broker.storage.checked_file import CheckedFile
 from rollcast.broker.storage.ledger import Progress
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.errors import Malformed, UserError
 from rollcast.shared.records import Count, HalfName, Record, Tensors
 from rollcast.shared.status import Evaluation
-
-log = logging.getLogger(__name__)
 
 
 class PolicyCheckpoint(Record):
@@ -41,6 +39,16 @@ class BestPolicy(Record):
 class Best(Record):
     policies: dict[str, BestPolicy] = {}
 
+    @property
+    def env_steps(self) -> int:
+        return max((each.evaluation.env_steps for each in self.policies.values()), default=0)
+
+    def up_to(self, env_steps: int) -> "Best":
+        """Without those of later steps, which a damaged log has lost."""
+        policies = self.policies.items()
+        earlier = {name: own for name, own in policies if own.evaluation.env_steps <= env_steps}
+        return self.model_copy(update={"policies": earlier})
+
 
 class Initial(Record):
     policies: dict[str, Artefact]
@@ -48,13 +56,14 @@ class Initial(Record):
 
 class Checkpoints:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self.best_path = folder / "best.safetensors"
-        self._initial = folder / "initial.safetensors"
+        self._initial = CheckedFile(folder / "initial.safetensors")
+        self._afresh = folder / "afresh"  # a user's consent to new networks
 
     def paths(self) -> list[Path]:
         """Newest first."""
-        return sorted(self._folder.glob("[0-9]" * 12 + ".safetensors"), reverse=True)
+        return sorted(self.folder.glob("[0-9]" * 12 + ".safetensors"), reverse=True)
 
     def age(self) -> float | None:
         """Seconds since the newest was written."""
@@ -63,7 +72,8 @@ class Checkpoints:
         return None
 
     def save(self, checkpoint: Checkpoint, keep: int) -> None:
-        record_file.save(self._folder / f"{checkpoint.number:012}.safetensors", checkpoint)
+        record_file.save(self.folder / f"{checkpoint.number:012}.safetensors", checkpoint)
+        self._afresh.unlink(missing_ok=True)
         for path in self.paths()[keep:]:
             path.unlink()
 
@@ -77,25 +87,38 @@ class Checkpoints:
                 if path not in self.paths():  # a live broker has just rotated it away
                     return self.latest()
             except Malformed as error:
-                log.warning("%s. Trying the checkpoint before it.", error)
+                damage.warn(f"{error}. Trying the checkpoint before it.")
         if paths:
-            raise UserError(
-                f"Every checkpoint in {self._folder} is damaged. Restore one from a backup, "
-                "or delete them to train new networks on the stored replay."
-            )
+            self.refuse_new_networks("damaged")
         return None
 
+    def refuse_new_networks(self, cause: str) -> None:
+        """A run that has lost all that it learnt goes on only if its user says so."""
+        if not self._afresh.exists():
+            make = "" if self.folder.exists() else f"{damage.command('mkdir', self.folder)} and "
+            raise UserError(
+                f"Every checkpoint in {self.folder} is {cause}. Restore one from a backup, or "
+                "train new networks on the stored replay after "
+                f"{make}{damage.command('touch', self._afresh)}."
+            )
+
+    @property
+    def has_initial(self) -> bool:
+        return self._initial.path.exists()
+
     def save_initial(self, policies: dict[str, Artefact]) -> None:
-        record_file.save(self._initial, Initial(policies=policies))
+        self._initial.write(record_file.encode(Initial(policies=policies)))
 
     def initial(self) -> dict[str, Artefact]:
         """What the run started from, if that was not scratch."""
         try:
-            return record_file.load(self._initial, Initial).policies
+            return record_file.load(self._initial.path, Initial).policies
         except FileNotFoundError:
+            if self._initial.copy.exists():
+                raise self._initial.refusal("is missing") from None
             return {}
-        except Malformed as error:
-            raise UserError(f"{error}. Restore it from a backup, or pretrain again.") from None
+        except Malformed:
+            raise self._initial.refusal("is damaged") from None
 
     def save_best(self, best: Best) -> None:
         record_file.save(self.best_path, best)
@@ -106,5 +129,5 @@ class Checkpoints:
         except FileNotFoundError:
             return Best()
         except Malformed as error:
-            log.warning("%s. Going on without a best policy.", error)
+            damage.warn(f"{error}. Going on without a best policy.")
             return Best()

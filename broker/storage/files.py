@@ -1,14 +1,21 @@
 """Writing a file so that a crash leaves the old one or the new one, and never a part."""
 
+import itertools
 import os
 from pathlib import Path
 
+OWNER_ONLY = 0o600
 
-def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
-    """With `durable`, that holds through a power cut as well."""
+
+def write_atomically(
+    path: Path, data: bytes, *, durable: bool = True, private: bool = False
+) -> None:
+    """With `durable`, that holds through a power cut as well. Only its owner reads `private`."""
     temporary = path.with_name(f".writing{path.suffix}.tmp")  # reused, so crashes leave no pile
+    mode = OWNER_ONLY if private else 0o666
     try:
-        with temporary.open("wb") as file:
+        temporary.unlink(missing_ok=True)  # one that a crash has left would keep its own mode
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
             if durable:
                 file.flush()
@@ -19,6 +26,19 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
         raise
     if durable:
         sync(path.parent)
+
+
+def set_aside(path: Path, replacement: bytes | None = None) -> Path:
+    """Give a file a name under which nothing reads or deletes it, and return that."""
+    names = (path.with_name(f"{path.name}.set-aside-{n}") for n in itertools.count(1))
+    kept = next(name for name in names if not name.exists())
+    if replacement is None:
+        return path.rename(kept)
+    draft = path.with_name(".replacement.tmp")
+    write_atomically(draft, replacement)  # first, so that a full disk leaves the file in its place
+    path.rename(kept)
+    draft.rename(path)
+    return kept
 
 
 def sync(path: Path) -> None:

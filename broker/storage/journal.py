@@ -4,9 +4,9 @@ import contextlib
 import itertools
 from pathlib import Path
 
-from rollcast.broker.storage.files import sync
+from rollcast.broker.storage import damage, segments
+from rollcast.broker.storage.files import set_aside, sync
 from rollcast.broker.storage.ledger import Appended, Learned, Tally
-from rollcast.broker.storage.segments import SegmentWriter
 from rollcast.broker.storage.store import Store
 
 _SEGMENT_BYTES = 64 << 20
@@ -36,6 +36,11 @@ class Journal:
             self._writer.append(tally)
             self._written_tally = tally.model_copy(deep=True)
 
+    def record_checkpoint(self) -> None:
+        """From now on, a run with no checkpoint has lost it."""
+        self._store.ledger.tally.has_checkpoint = True
+        self.record_tally()
+
     def sync(self) -> None:
         """Wait until the disk has the log. Any thread may call this."""
         with contextlib.suppress(FileNotFoundError):
@@ -53,13 +58,19 @@ class Journal:
         )
 
     def _start_segment(self) -> None:
-        store = self._store
-        self._writer = SegmentWriter(self._folder, store.ledger)
-        self._written_tally = store.ledger.tally.model_copy(deep=True)
-        store.segments[self._writer.path] = store.rows()
+        store, new = self._store, segments.next_path(self._folder)
+        store.segments[new] = store.rows()
         for path, successor in itertools.pairwise(list(store.segments)):
             ends = store.segments[successor]
             if any(ends.get(name, 0) > buffer.oldest for name, buffer in store.buffers.items()):
                 break
-            path.unlink(missing_ok=True)
             del store.segments[path]
+        oldest = next(iter(store.segments))
+        store.ledger.oldest_segment = int(oldest.stem)
+        self._writer = segments.SegmentWriter(self._folder, store.ledger)
+        self._written_tally = store.ledger.tally.model_copy(deep=True)
+        for path in itertools.takewhile(oldest.__gt__, segments.paths_in(self._folder)):
+            if path in store.damaged:
+                damage.warn(f"{path} was damaged, so it is kept as {set_aside(path).name}.")
+            else:
+                path.unlink()

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from rollcast.shared.bundle import Moments
+from rollcast.shared.bundle import MAX_AHEAD, Moments
 from rollcast.shared.league import MAX_RECENT_GAMES, Result
 from rollcast.shared.records import HALVES, MAX_COUNT, Array, Count, HalfName, Record
 from rollcast.shared.rows import Chunk
@@ -47,6 +47,7 @@ class Tally(Record):
     restarts: dict[str, Count] = {}
     peaks: dict[str, Count] = {}  # the most that each role has had at once
     paused: bool = False
+    has_checkpoint: bool | None = None  # earlier releases did not say
     paces: dict[str, Pace] = {}
     evaluations: dict[str, Evaluation] = {}
 
@@ -104,10 +105,19 @@ class Ledger(Record):
     policies: dict[str, PolicyCounts] = {}
     wins: dict[str, list[bool]] = {}  # of each stage's latest games
     tally: Tally = Field(default_factory=Tally)
+    oldest_segment: Count | None = None  # that trimming has left; earlier releases did not say
 
     @property
     def weights_version(self) -> int:
         return max((each.progress["policy"].bundle for each in self.policies.values()), default=0)
+
+    @property
+    def has_checkpoint(self) -> bool:
+        """Whether one has been written. The first is, once both halves have shared a bundle."""
+        if self.tally.has_checkpoint is not None:
+            return self.tally.has_checkpoint
+        bundles = (own.bundle for each in self.policies.values() for own in each.progress.values())
+        return min(bundles, default=0) > MAX_AHEAD
 
     def has(self, session: str, sequence: int) -> bool:
         return sequence <= self.sessions.get(session, (0, 0))[0]

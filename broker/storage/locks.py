@@ -8,7 +8,7 @@ _PATIENCE = 0.5  # seconds, since `is_held` takes a lock for an instant
 
 
 def take(file: TextIO) -> bool:
-    """Hold it until the file is closed, unless another process does."""
+    """Hold it until the file is closed, unless another process does. OSError without flock."""
     give_up = time.monotonic() + _PATIENCE
     while not _try(file, fcntl.LOCK_EX):
         if time.monotonic() > give_up:
@@ -18,7 +18,10 @@ def take(file: TextIO) -> bool:
 
 
 def is_held(file: TextIO) -> bool:
-    return not _try(file, fcntl.LOCK_SH)
+    try:
+        return not _try(file, fcntl.LOCK_SH)
+    except OSError:  # where there are no locks, nobody holds one
+        return False
 
 
 def _try(file: TextIO, kind: int) -> bool:

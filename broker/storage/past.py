@@ -16,7 +16,10 @@ class PastPolicies:
 
     def steps(self) -> list[int]:
         """Oldest first."""
-        return sorted(int(path.stem) for path in self._folder.glob("[0-9]" * 16 + ".safetensors"))
+        return [int(path.stem) for path in self.paths()]
+
+    def paths(self) -> list[Path]:
+        return sorted(self._folder.glob("[0-9]" * 16 + ".safetensors"))
 
     def save(self, past: Past, keep: int) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -9,9 +9,10 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
+from rollcast.broker.storage import damage
 from rollcast.broker.storage.files import write_atomically
 from rollcast.shared.errors import Malformed, require_known_format
-from rollcast.shared.records import Array, Record
+from rollcast.shared.records import Array, Record, printable
 
 Stored = TypeVar("Stored", bound=Record)
 
@@ -20,10 +21,14 @@ _REFERENCE = "$tensor"
 
 
 def save(path: Path, record: Record) -> None:
+    write_atomically(path, encode(record))
+
+
+def encode(record: Record) -> bytes:
     tensors: dict[str, Array] = {}
-    text = json.dumps(_set_aside(record.model_dump(), "", tensors))
+    text = json.dumps(_extract(record.model_dump(), "", tensors))
     metadata = {"rollcast_format": str(FORMAT), "record": text, "sha256": _digest(text, tensors)}
-    write_atomically(path, safetensors.numpy.save(tensors, metadata))
+    return safetensors.numpy.save(tensors, metadata)
 
 
 def load(path: Path, kind: type[Stored]) -> Stored:
@@ -34,29 +39,34 @@ def load(path: Path, kind: type[Stored]) -> Stored:
         return tensors[node[_REFERENCE]] if isinstance(node.get(_REFERENCE), str) else node
 
     try:
-        with safe_open(path, "np") as file:
+        # safetensors calls any file that it cannot open missing, so Python opens it first.
+        with damage.reading(path), path.open("rb"), safe_open(path, "np") as file:
             metadata = file.metadata() or {}
-            require_known_format(str(path), int(metadata["rollcast_format"]), FORMAT)
+            _require_known(path, metadata)
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if _digest(metadata["record"], tensors) != metadata["sha256"]:
             raise ValueError("its checksum is wrong")
-        return kind.model_validate(
-            json.loads(
-                metadata["record"],
-                object_hook=put_back,
-            )
-        )
-    except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise Malformed(f"{path} is damaged ({error!s:.200})") from None
+        return kind.model_validate(json.loads(metadata["record"], object_hook=put_back))
+    except (SafetensorError, KeyError, TypeError, ValueError, Malformed) as error:
+        raise Malformed(f"{path} is damaged ({printable(str(error), 200)})") from None
 
 
-def _set_aside(value: Any, name: str, tensors: dict[str, Array]) -> Any:
+def _require_known(path: Path, metadata: dict[str, str]) -> None:
+    """The checksum does not cover the version, so one that a flipped bit explains is damage."""
+    version = metadata["rollcast_format"]
+    is_unknown = not 1 <= int(version) <= FORMAT
+    if is_unknown and "sha256" in metadata and damage.is_flipped_version(version, FORMAT):
+        raise ValueError("a bit of its version has flipped")
+    require_known_format(str(path), int(version), FORMAT)
+
+
+def _extract(value: Any, name: str, tensors: dict[str, Array]) -> Any:
     # Not a closure: one that calls itself is a cycle, which would keep each checkpoint in memory.
     if isinstance(value, np.ndarray):
         tensors[name] = np.array(value, order="C")
         return {_REFERENCE: name}
     if isinstance(value, dict):
-        return {key: _set_aside(inner, f"{name}/{key}", tensors) for key, inner in value.items()}
+        return {key: _extract(inner, f"{name}/{key}", tensors) for key, inner in value.items()}
     return value
 
 

@@ -10,18 +10,18 @@ from typing import Any, TextIO
 
 from pydantic import ValidationError
 
-from rollcast.broker.storage import locks
-from rollcast.broker.storage.checkpoints import Checkpoints
-from rollcast.broker.storage.files import write_atomically
+from rollcast.broker.storage import caches, damage, locks, segments
+from rollcast.broker.storage.checked_file import CheckedFile
+from rollcast.broker.storage.checkpoints import Checkpoint, Checkpoints
+from rollcast.broker.storage.files import OWNER_ONLY
 from rollcast.broker.storage.past import PastPolicies
-from rollcast.broker.storage.store import read_ledger
+from rollcast.broker.storage.store import read_ledger, read_log_end
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config import layers
-from rollcast.shared.config.files import read_table
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import Malformed, UserError, require_known_format
 from rollcast.shared.games.files import GameFiles
-from rollcast.shared.records import Record
+from rollcast.shared.records import Record, first_problem
 from rollcast.shared.spec import Spec
 from rollcast.shared.status import Status
 from rollcast.shared.stopwatch import Profile
@@ -53,6 +53,7 @@ class RunDirectory:
         self.episodes = self.path / "episodes.csv"
         self.evaluations = self.path / "evaluations.csv"
         self.metrics = self.path / "metrics.csv"
+        self.tables = (self.episodes, self.evaluations, self.metrics)
         self.tensorboard = self.path / "tensorboard"
         self.game = self.path / "game_profile"
         self.frames = self.path / "frames"
@@ -60,9 +61,9 @@ class RunDirectory:
         self.curve = self.path / "learning_curve.png"
         self.checkpoints = Checkpoints(self.path / "checkpoints")
         self.past = PastPolicies(self.path / "checkpoints" / "past")
-        self._identity = self.path / "run.json"
-        self._config = self.path / "config.json"
-        self._status = self.path / "status.json"
+        self.identity_file = CheckedFile(self.path / "run.json")
+        self.config_file = CheckedFile(self.path / "config.json")
+        self.status = self.path / "status.json"
         self._profile = self.path / "profile.json"
         self._lock = self.path / "broker.lock"
         self._held: TextIO | None = None
@@ -73,28 +74,72 @@ class RunDirectory:
         if not directory.holds_run:
             raise UserError(f"{path} is not a run directory. Give the --run-dir of a run.")
         directory.identity()  # refuses a format that is too new
+        directory.config()
         return directory
 
     @property
     def holds_run(self) -> bool:
+        """Raises UserError for the remains of one, which a new run must not be written over."""
         try:
-            return self._identity.is_file() and self._config.is_file()
+            has_remains = self.identity_file.copy.exists() or self.had_a_log
+            has_remains |= self.checkpoints.has_initial
+            files = (self.identity_file, self.config_file)
+            missing = [file for file in files if not file.path.is_file()]
         except OSError as error:
             raise UserError(f"Cannot look into {self.path}: {error.strerror}.") from None
+        if missing and has_remains:
+            raise UserError(" ".join(str(file.refusal("is missing")) for file in missing))
+        return not missing
+
+    @property
+    def had_a_log(self) -> bool:
+        """Whether there is a log, or anything that a broker writes only once there is one."""
+        has_tables = self._lock.exists() and any(path.exists() for path in self.tables)
+        return has_tables or bool(segments.paths_in(self.replay) or self.checkpoints.paths())
 
     def identity(self) -> Identity:
+        file = self.identity_file
+        table = _table_in(file, file.read())
+        version = table.get("format")
+        # A later release would have left a copy, by which a flipped bit is known for certain.
+        is_doubtful = "run_id" in table and not file.copy.exists()
+        is_flipped = is_doubtful and damage.is_flipped_version(str(version), FORMAT)
+        if is_flipped and version not in range(1, FORMAT + 1):
+            raise file.refusal("is damaged: a bit of its format version has flipped")
         try:
-            table: dict[str, Any] = json.loads(self._identity.read_bytes())
-            require_known_format(str(self._identity), table["format"], FORMAT)
+            require_known_format(str(file.path), version, FORMAT)
             return Identity.model_validate(table)
-        except (OSError, KeyError, TypeError, ValueError, Malformed) as error:
-            raise UserError(f"Cannot read {self._identity}: {error!s:.200}") from None
+        except Malformed:
+            raise file.refusal("is damaged: it has no format version") from None
+        except ValidationError as error:
+            raise file.refusal(f"is damaged ({first_problem(error)})") from None
 
     def config(self) -> Config:
-        table = read_table(self._config)
+        return self._config_in(self.config_file.read())
+
+    def written_config(self) -> Config:
+        """As the run last had it, before any edit of config.json."""
+        return self._config_in(self.config_file.as_written() or self.config_file.read())
+
+    def _config_in(self, data: bytes) -> Config:
+        table = _table_in(self.config_file, data)
         if isinstance(algo := table.get("algo"), dict):
             algo.setdefault("encoder", "flat")  # format 1 had no other, and no key for it
-        return layers.adopt(table, str(self._config))
+        return layers.adopt(table, str(self.config_file.path))
+
+    def latest_checkpoint(self) -> Checkpoint | None:
+        """None if the run has yet to write one. Raises UserError if it has lost them all."""
+        status = self.last_status()
+        if latest := self.checkpoints.latest():
+            version = max(policy.bundle for policy in latest.policies.values())
+            if status and status.state == "finished" and version < status.weights_version:
+                damage.warn(
+                    f"The last checkpoint in {self.checkpoints.folder} is missing or damaged. "
+                    f"Taking an earlier one, of step {latest.env_steps:,}."
+                )
+        elif read_ledger(self.replay).has_checkpoint and not self.checkpoints.paths():
+            self.checkpoints.refuse_new_networks("missing")
+        return latest
 
     def artefacts(self, which: str) -> dict[str, Artefact]:
         """The latest policies, or those that evaluated best."""
@@ -102,12 +147,12 @@ class RunDirectory:
             if best := self.checkpoints.best().policies:
                 return {name: each.artefact for name, each in best.items()}
             raise UserError(
-                f"{self.path} has no best policy, since none has been evaluated. "
-                "Use the latest checkpoint."
+                f"{self.path} has no best policy: none has been evaluated, or "
+                f"{self.checkpoints.best_path} is missing or damaged. Use the latest checkpoint."
             )
         if which != "latest":
             raise UserError(f"The checkpoint is 'latest' or 'best', not {which!r}.")
-        if latest := self.checkpoints.latest():
+        if latest := self.latest_checkpoint():
             return {name: each.artefact for name, each in latest.policies.items()}
         if initial := self.checkpoints.initial():
             return initial
@@ -121,8 +166,13 @@ class RunDirectory:
         stored = self.config()
         base = layers.beneath(stored, changes, has_networks=bool(self.checkpoints.initial()))
         config = layers.resolve(base, changes)
-        if self.has_begun():
-            layers.require_resumable(stored, config)
+        if not self.has_begun():
+            return config
+        written = self.written_config()
+        layers.require_resumable(written, config)
+        if config.steps < written.steps:  # a budget is never cut to less than has been spent
+            spent = min(written.steps, read_ledger(self.replay).env_steps)
+            return config.model_copy(update={"steps": max(config.steps, spent)})
         return config
 
     def identity_under(self, config: Config, spec: Spec | None) -> Identity:
@@ -130,17 +180,25 @@ class RunDirectory:
         identity = self.identity() if self.holds_run else Identity(run_id=secrets.token_hex(8))
         if identity.spec and self.has_begun():
             identity.spec.require_same(spec or identity.spec)
-        elif spec or (identity.spec and _spec_terms(self.config()) != _spec_terms(config)):
+        elif spec or (identity.spec and _spec_terms(self.written_config()) != _spec_terms(config)):
             identity.spec = spec
         return identity
 
     def commit(self, config: Config, identity: Identity) -> None:
         """Store what the run now is. The caller holds the lock."""
-        for folder in (self.replay, self.logs, self.checkpoints.best_path.parent):
+        for folder in (self.replay, self.logs, self.checkpoints.folder):
             folder.mkdir(exist_ok=True)
         identity.format = FORMAT
-        write_atomically(self._identity, _json(identity.model_dump_json(indent=2)))
-        write_atomically(self._config, _json(config.model_dump_json(indent=2)))
+        # run.json comes last: its format vouches for the config, and its copy for a whole run.
+        has_secret = bool(config.browser.token)
+        self.config_file.write(_json(config.model_dump_json(indent=2)), private=has_secret)
+        self.identity_file.write(_json(identity.model_dump_json(indent=2)))
+
+    def hide_token(self) -> None:
+        """Earlier releases let everybody read it."""
+        if self.config().browser.token:
+            with contextlib.suppress(OSError):  # the run may be somebody else's
+                self.config_file.path.chmod(OWNER_ONLY)
 
     def keep_game(self, profile: GameFiles) -> None:
         """A copy of the profile, so that the run can do without the original."""
@@ -154,7 +212,7 @@ class RunDirectory:
     def stamp(self) -> tuple[object, ...]:
         """It changes whenever the config, the status or the log does."""
         stamps = []
-        for path in (self._config, self._status, *sorted(self.replay.glob("*.log"))[-1:]):
+        for path in (self.config_file.path, self.status, *sorted(self.replay.glob("*.log"))[-1:]):
             with contextlib.suppress(FileNotFoundError):
                 stat = path.stat()
                 stamps.append((path.name, stat.st_mtime_ns, stat.st_size))
@@ -162,22 +220,16 @@ class RunDirectory:
 
     def last_status(self) -> Status | None:
         """As the broker last wrote it, which may be a little before it ended."""
-        try:
-            return Status.model_validate_json(self._status.read_bytes())
-        except (OSError, ValidationError):
-            return None
+        return caches.read(self.status, Status)
 
     def write_status(self, status: Status) -> None:
-        write_atomically(self._status, _json(status.model_dump_json(indent=2)), durable=False)
+        caches.write(self.status, status)
 
     def last_profile(self) -> Profile:
-        try:
-            return Profile.model_validate_json(self._profile.read_bytes())
-        except (OSError, ValidationError):
-            return Profile()
+        return caches.read(self._profile, Profile) or Profile()
 
     def write_profile(self, profile: Profile) -> None:
-        write_atomically(self._profile, _json(profile.model_dump_json()), durable=False)
+        caches.write(self._profile, profile)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -197,7 +249,8 @@ class RunDirectory:
 
     @property
     def has_launcher(self) -> bool:
-        with contextlib.suppress(FileNotFoundError), (self.path / _LAUNCHER_LOCK).open() as file:
+        path = self.path / _LAUNCHER_LOCK
+        with contextlib.suppress(FileNotFoundError), damage.reading(path), path.open() as file:
             return locks.is_held(file)
         return False
 
@@ -208,7 +261,7 @@ class RunDirectory:
 
     def live_broker(self) -> LiveBroker | None:
         try:
-            with self._lock.open() as file:
+            with damage.reading(self._lock), self._lock.open() as file:
                 if not locks.is_held(file):
                     return None
                 return LiveBroker.model_validate_json(file.read() or "{}")
@@ -216,7 +269,15 @@ class RunDirectory:
             return None
 
     def _acquire(self, file: TextIO) -> None:
-        if not locks.take(file):
+        try:
+            is_taken = locks.take(file)
+        except OSError as error:
+            raise UserError(
+                f"Cannot lock {file.name} ({error.strerror}). Without flock, two brokers could "
+                "write one run. Choose a --run-dir on a file system that has it, such as a local "
+                "disk; a run that exists can be copied there."
+            ) from None
+        if not is_taken:
             raise UserError(
                 f"Another broker is already running in {self.path}. "
                 "End it with `rollcast stop`, or choose another --run-dir."
@@ -225,9 +286,9 @@ class RunDirectory:
     def _open_lock(self) -> TextIO:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            tables = (self.episodes, self.evaluations, self.metrics)
-            ours = (self._identity, self._config, self._status, self._profile, *tables)
-            for path in () if self._lock.exists() or self.holds_run else ours:
+            ours = (self.identity_file.path, self.config_file.path, self.config_file.copy)
+            reports = (self.status, self._profile, *self.tables)
+            for path in () if self.holds_run or self._lock.exists() else (*ours, *reports):
                 if path.exists():
                     raise UserError(
                         f"{self.path} is not a run directory, and a run would overwrite {path}. "
@@ -243,13 +304,26 @@ class RunDirectory:
     def has_begun(self) -> bool:
         if self.checkpoints.paths():
             return True
-        ledger = read_ledger(self.replay)
+        end = read_log_end(self.replay)
+        if end is None:
+            return self.had_a_log
+        ledger = end.ledger
         return bool(ledger.sessions) or any(counts.rows for counts in ledger.policies.values())
 
 
 def _spec_terms(config: Config) -> object:
     """All that a spec depends on."""
     return config.env, config.browser, config.policies, config.curriculum, config.algo.global_state
+
+
+def _table_in(file: CheckedFile, data: bytes) -> dict[str, Any]:
+    try:
+        table = json.loads(data.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise file.refusal(f"is damaged, or is not JSON in UTF-8 ({error})") from None
+    if not isinstance(table, dict):
+        raise file.refusal("is damaged: it has no keys")
+    return table
 
 
 def _json(text: str) -> bytes:

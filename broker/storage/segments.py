@@ -1,6 +1,6 @@
 """The log's files: a header, then checksummed entries, each whole or not there at all."""
 
-import logging
+import contextlib
 import os
 import struct
 import zlib
@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, get_args
 
+from rollcast.broker.storage import damage
 from rollcast.broker.storage.files import write_atomically
 from rollcast.broker.storage.ledger import Entry, Ledger
 from rollcast.shared import codec
 from rollcast.shared.errors import Malformed, require_known_format
-
-log = logging.getLogger(__name__)
 
 FORMAT = 1
 _MAGIC = b"rollcast"
@@ -27,12 +26,19 @@ def paths_in(folder: Path) -> list[Path]:
     return sorted(folder.glob("[0-9]" * 12 + ".log"))
 
 
+def path_of(folder: Path, number: int) -> Path:
+    return folder / f"{number:012}.log"
+
+
+def next_path(folder: Path) -> Path:
+    return path_of(folder, max((int(path.stem) for path in paths_in(folder)), default=0) + 1)
+
+
 class SegmentWriter:
     """Starts a new segment. No segment is ever reopened, so a torn tail is never written over."""
 
     def __init__(self, folder: Path, ledger: Ledger) -> None:
-        number = max((int(path.stem) for path in paths_in(folder)), default=0) + 1
-        self.path = folder / f"{number:012}.log"
+        self.path = next_path(folder)
         write_atomically(self.path, _HEADER.pack(_MAGIC, FORMAT) + _pack(ledger))
         self._file = self.path.open("ab", buffering=0)
         self.bytes = 0
@@ -49,29 +55,52 @@ class SegmentWriter:
             os.fsync(self._file.fileno())
 
 
-def read(path: Path, file: BinaryIO) -> Iterator[Entry]:
-    """The entries up to the first that is damaged, which gets a warning."""
-    size = os.fstat(file.fileno()).st_size
-    offset = 0
-    try:
-        magic, version = _HEADER.unpack(file.read(_HEADER.size))
-        if magic != _MAGIC:
+class SegmentReader:
+    """Yields the entries up to the first that is damaged, which gets a warning."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.is_damaged = False
+
+    def __iter__(self) -> Iterator[Entry]:
+        # A live broker may trim a segment between the listing and the reading.
+        with (
+            contextlib.suppress(FileNotFoundError),
+            damage.reading(self._path),
+            self._path.open("rb") as file,
+        ):
+            yield from self._entries(file)
+
+    def _entries(self, file: BinaryIO) -> Iterator[Entry]:
+        size = os.fstat(file.fileno()).st_size
+        offset = 0
+        try:
+            self._check_header(file.read(_HEADER.size), size)
+            while (offset := file.tell()) < size or offset == _HEADER.size:
+                length, checksum = _PREFIX.unpack(file.read(_PREFIX.size))
+                if length > size - file.tell():
+                    raise Malformed("an entry is cut short")
+                entry = _unpack(file.read(length), checksum)
+                if isinstance(entry, Ledger) != (offset == _HEADER.size):
+                    raise Malformed("a ledger opens a segment, and stands nowhere else")
+                yield entry
+        except (Malformed, struct.error) as error:
+            problem = "it is cut short" if isinstance(error, struct.error) else error
+            self.is_damaged = True
+            damage.warn(
+                f"{self._path} is damaged at byte {offset} of {size} ({problem}). "
+                "Keeping what comes before."
+            )
+
+    def _check_header(self, header: bytes, size: int) -> None:
+        """It has no checksum, but the entries have, so a flipped bit in it costs nothing."""
+        magic, version = _HEADER.unpack(header)
+        if damage.is_one_bit_off(header, _HEADER.pack(_MAGIC, FORMAT)) and size > len(header):
+            damage.warn(f"{self._path} is damaged: a bit of its header has flipped. Reading on.")
+        elif magic != _MAGIC:
             raise Malformed("this is not a log")
-        require_known_format(str(path), version, FORMAT)
-        while (offset := file.tell()) < size:
-            length, checksum = _PREFIX.unpack(file.read(_PREFIX.size))
-            if length > size - file.tell():
-                raise Malformed("an entry is cut short")
-            entry = _unpack(file.read(length), checksum)
-            if isinstance(entry, Ledger) != (offset == _HEADER.size):
-                raise Malformed("a ledger opens a segment, and stands nowhere else")
-            yield entry
-    except (Malformed, struct.error) as error:
-        problem = "it is cut short" if isinstance(error, struct.error) else error
-        log.warning(
-            "%s is damaged at byte %d of %d (%s). Keeping what comes before.",
-            *(path, offset, size, problem),
-        )
+        else:
+            require_known_format(str(self._path), version, FORMAT)
 
 
 def _pack(entry: Entry) -> bytes:

@@ -1,33 +1,56 @@
 """The ledger and the replay buffers, as the log in a folder describes them."""
 
-import contextlib
-from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from rollcast.broker.replay import moments
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.broker.storage import segments
-from rollcast.broker.storage.ledger import Appended, Entry, Learned, Ledger, Tally
+from rollcast.broker.storage.ledger import Appended, Learned, Ledger, Tally
 from rollcast.shared.config.schema import Config
-from rollcast.shared.errors import Malformed
+from rollcast.shared.errors import Malformed, UserError
 from rollcast.shared.records import Array
 from rollcast.shared.rows import Chunk, End, non_finite, row_dtype
 from rollcast.shared.spec import STATE, Spec
 
 
+class LogEnd(NamedTuple):
+    """What the newest segment that can be read says."""
+
+    ledger: Ledger
+    is_damaged: bool  # that segment, or any after it
+    missing: list[Path]  # segments that trimming did not take
+
+
+def read_log_end(folder: Path) -> LogEnd | None:
+    """It does not load replay. None if no segment can be read."""
+    paths = segments.paths_in(folder)
+    for path in reversed(paths):
+        entries = iter(reader := segments.SegmentReader(path))
+        if isinstance(ledger := next(entries, None), Ledger):
+            for entry in entries:
+                assert not isinstance(entry, Ledger)
+                ledger.apply(entry)
+            is_newest = path == paths[-1]  # or a later one may have trimmed more
+            missing = _missing(paths, ledger.oldest_segment if is_newest else None)
+            return LogEnd(ledger, reader.is_damaged or not is_newest, missing)
+    return None
+
+
+def _missing(paths: list[Path], oldest: int | None) -> list[Path]:
+    # Earlier releases never trimmed a segment that they could not read.
+    readable = (int(path.stem) for path in paths if any(segments.SegmentReader(path)))
+    last = int(paths[-1].stem)
+    numbers = range(oldest or next(readable, last), last)
+    return sorted({segments.path_of(paths[0].parent, number) for number in numbers} - set(paths))
+
+
 def read_ledger(folder: Path) -> Ledger:
-    """The run's counts from the newest whole segment, without loading replay."""
-    for path in reversed(segments.paths_in(folder)):
-        with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
-            entries = segments.read(path, file)
-            if isinstance(ledger := next(entries, None), Ledger):
-                for entry in entries:
-                    assert not isinstance(entry, Ledger)
-                    ledger.apply(entry)
-                return ledger
-    return Ledger()
+    """The run's counts."""
+    end = read_log_end(folder)
+    return end.ledger if end else Ledger()
 
 
 class Store:
@@ -37,6 +60,7 @@ class Store:
         self.ledger = Ledger()
         self.buffers: dict[str, ReplayBuffer] = {}
         self.segments: dict[Path, dict[str, int]] = {}  # the rows that came before each
+        self.damaged: set[Path] = set()  # segments
         self._dtypes: dict[str, np.dtype] = {}
         self._normalised: dict[str, list[str]] = {}
         self._extras: tuple[str, ...] = ()
@@ -47,11 +71,14 @@ class Store:
     @classmethod
     def load(cls, folder: Path, config: Config, spec: Spec | None) -> "Store":
         store = cls(config, spec)
-        for path, entry in _entries(folder):
-            if isinstance(entry, Ledger):
-                store._open_segment(path, entry)
-            else:
-                store.apply(entry)
+        for path in segments.paths_in(folder):
+            try:
+                store._load_segment(path)
+            except Malformed as error:
+                raise UserError(
+                    f"{path} does not fit the run's run.json and config.json ({error}). "
+                    "Restore them from a backup, or start a new run with another --run-dir."
+                ) from None
         return store
 
     def adopt(self, config: Config, spec: Spec) -> None:
@@ -103,6 +130,15 @@ class Store:
             raise Malformed(f"rows must be a flat uint8 array, of {dtype.itemsize} bytes a row")
         return data.view(dtype)
 
+    def _load_segment(self, path: Path) -> None:
+        for entry in (reader := segments.SegmentReader(path)):
+            if isinstance(entry, Ledger):
+                self._open_segment(path, entry)
+            else:
+                self.apply(entry)
+        if reader.is_damaged:
+            self.damaged.add(path)
+
     def _open_segment(self, path: Path, ledger: Ledger) -> None:
         self.ledger = ledger
         for name, policy in self.spec.policies.items() if self.spec else ():
@@ -110,16 +146,10 @@ class Store:
             if buffer.oldest < buffer.end <= rows:
                 buffer.skip_to(rows)
             else:
-                self.buffers[name] = ReplayBuffer(policy, buffer.capacity, rows, self._extras)
+                capacity = buffer.capacity
+                del buffer, self.buffers[name]  # a limit on address space may not allow for two
+                self.buffers[name] = ReplayBuffer(policy, capacity, rows, self._extras)
         self.segments[path] = self.rows()
 
     def rows(self) -> dict[str, int]:
         return {name: buffer.end for name, buffer in self.buffers.items()}
-
-
-def _entries(folder: Path) -> Iterator[tuple[Path, Entry]]:
-    for path in segments.paths_in(folder):
-        # A live broker may trim a segment between the listing and the reading.
-        with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
-            for entry in segments.read(path, file):
-                yield path, entry

@@ -2,16 +2,30 @@
 
 import csv
 import io
+import math
 import os
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
+from rollcast.broker.storage import damage
 from rollcast.broker.storage.files import write_atomically
 
 Cell = str | int | float | None
 
 MAX_COLUMNS = 128
 _TAIL_BYTES = 1 << 16  # more than any row
+
+_WHEN = ("time", "seconds", "env_steps")
+_SCORES = ("weights_version", "episodes", "mean_return", "std_return")
+# Those that each table starts with.
+COLUMNS = {
+    "episodes.csv": (*_WHEN, "actor", "policy", "return", "length", "ending"),
+    "evaluations.csv": (*_WHEN, "policy", *_SCORES),
+    "metrics.csv": (*_WHEN, "member", "policy", "metric", "value", "label"),
+}
+_NUMBERS = ("seconds", "env_steps", "return", "length", "value", *_SCORES)
 
 
 class Table:
@@ -43,10 +57,68 @@ class Table:
             file.truncate(start + file.read().rfind(b"\n") + 1)
 
 
-def read_rows(path: Path) -> Iterator[dict[str, str]]:
-    """The rows that are whole."""
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        yield from (row for row in csv.DictReader(file) if None not in row.values())
+class Scan:
+    """One pass over a run's table: its whole rows up to a step, and a count of the other lines."""
+
+    def __init__(self, path: Path, up_to: float = math.inf) -> None:
+        self._path, self._up_to = path, up_to
+        self.columns = list(COLUMNS[path.name])
+        self.damaged = self.later = 0
+
+    def __iter__(self) -> Iterator[list[str]]:
+        if not self._path.exists():
+            return
+        with damage.reading(self._path), self._path.open("rb") as file:
+            widths = self._take_header(file.readline())
+            numbers = {name: at for at, name in enumerate(self.columns) if name in _NUMBERS}
+            for line in file:
+                cells = cells_of(line)
+                if len(cells) not in widths or not _are_numbers(cells, numbers.values()):
+                    self.damaged += 1
+                elif float(cells[numbers["env_steps"]]) > self._up_to:
+                    self.later += 1
+                else:
+                    yield cells[: len(self.columns)]
+
+    def finish(self) -> Self:
+        """For the counts alone."""
+        deque(self, maxlen=0)
+        return self
+
+    def _take_header(self, line: bytes) -> range:
+        """Returns how many cells a row may have. Without a header, only the first have names."""
+        header = cells_of(line)
+        # Earlier releases named an evaluation's scores only as they wrote its row.
+        if set(header) >= set(self.columns) or header == [*_WHEN, "policy", "weights_version"]:
+            self.columns = header
+            return range(len(header), len(header) + 1)
+        self.damaged += bool(line)
+        return range(len(self.columns), MAX_COLUMNS + 1)
+
+
+def read_rows(path: Path, up_to: float = math.inf) -> Iterator[dict[str, str]]:
+    """The rows that are whole, up to that step."""
+    scan = Scan(path, up_to)
+    return (dict(zip(scan.columns, cells, strict=True)) for cells in scan)
+
+
+def cells_of(line: bytes) -> list[str]:
+    """Empty if it is damaged. Each line is read alone, so that a stray quote spoils no other."""
+    try:
+        text = line.decode().removeprefix("\ufeff").rstrip("\r\n")
+        is_whole = line.endswith(b"\n") and text.isprintable()
+        return next(csv.reader([text], strict=True)) if is_whole else []
+    except (UnicodeDecodeError, csv.Error):
+        return []
+
+
+def _are_numbers(cells: list[str], places: Iterable[int]) -> bool:
+    try:
+        for place in places:
+            float(cells[place])
+    except ValueError:
+        return False
+    return True
 
 
 def _cell(value: Cell) -> Cell:
@@ -57,6 +129,11 @@ def _cell(value: Cell) -> Cell:
 
 
 def as_csv(rows: Iterable[Iterable[Cell]]) -> bytes:
+    return verbatim(map(_cell, row) for row in rows)
+
+
+def verbatim(rows: Iterable[Iterable[Cell]]) -> bytes:
+    """For cells that come from a table, in which a negative number is text."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue().encode()

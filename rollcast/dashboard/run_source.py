@@ -106,9 +106,12 @@ class RunSource:
     def _last_known(self) -> Status:
         """A broker that is there and does not answer has not stopped."""
         directory = self._directory
-        if not (directory and directory.holds_run) or directory.live_broker():
-            return self._last.model_copy(update={"members": [], "devices": [], "bottleneck": None})
-        return control.status_at_rest(directory)
+        try:
+            if directory and directory.holds_run and not directory.live_broker():
+                return control.status_at_rest(directory)
+        except UserError as error:  # the directory is damaged
+            return Status(state="failed", reason=str(error), steps=self._last.steps)
+        return self._last.model_copy(update={"members": [], "devices": [], "bottleneck": None})
 
     def _title(self) -> str:
         directory = self._directory

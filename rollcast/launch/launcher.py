@@ -7,6 +7,7 @@ from pathlib import Path
 from rollcast import summary
 from rollcast.broker.admission import admit, game_for
 from rollcast.broker.reports import stored_status
+from rollcast.broker.storage import opening, repairs
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.environments import describe
 from rollcast.launch import dashboard, ray_address
@@ -96,12 +97,19 @@ async def _site(
 def _has_nothing_to_do(request: Request, display: Display) -> bool:
     """If so, it says how the run ended."""
     config, directory = request.config(), request.directory
-    if not directory.holds_run or directory.live_broker() or directory.config() != config:
+    contents = opening.examine(directory)
+    if not directory.holds_run or directory.live_broker():
+        return False
+    if not config == directory.config() == directory.written_config():
         return False
     status = stored_status(directory)
-    if is_done := status.state == "finished" and status.env_steps >= config.steps:
-        display.say(summary.of_ending(status, directory))
-    return is_done
+    is_done = status.state == "finished" and status.env_steps >= config.steps
+    # Only a broker's own last word shows that no update was still owed.
+    if not (is_done and directory.last_status()) or any(repairs.needed(directory, contents)):
+        return False
+    directory.hide_token()
+    display.say(summary.of_ending(status, directory))
+    return True
 
 
 def _prepare(
@@ -113,10 +121,11 @@ def _prepare(
 ) -> None:
     directory.identity_under(config, spec)  # so that another environment is refused as just that
     admit(directory, config, spec)
+    opening.require_writable(directory)
     with directory.locked():
         try:
             claims.enter_context(directory.supervised())
-            changed = differences(directory.config(), config) if directory.holds_run else []
+            changed = differences(directory.written_config(), config) if directory.holds_run else []
             directory.commit(config, directory.identity_under(config, spec))
         except OSError as error:
             raise RunFailed(f"Cannot write in {directory.path}: {error.strerror}.") from None

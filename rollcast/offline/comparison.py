@@ -8,8 +8,8 @@ from pathlib import Path
 from statistics import median
 
 from rollcast.broker.reports import stored_status
+from rollcast.broker.storage import opening
 from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.store import read_ledger
 from rollcast.shared.config import browser, layers
 from rollcast.shared.config.algorithms import blueprint_for
 from rollcast.shared.config.layers import Layer
@@ -33,6 +33,7 @@ def grouped(paths: Sequence[Path]) -> list[Group]:
     settings: dict[str, Layer] = {}
     for path in dict.fromkeys(path.resolve() for path in paths):
         directory = RunDirectory.existing(path)
+        opening.examine(directory)
         layer = layers.flatten(directory.config().model_dump(mode="json"))
         layer = {key: value for key, value in layer.items() if not key.startswith(_IGNORED)}
         layer["init.policy"] = bool(layer["init.policy"])  # each seed may have a clone of its own
@@ -62,7 +63,7 @@ def as_table(groups: Sequence[Group]) -> str:
     ]
     for group in groups:
         statuses = [stored_status(run) for run in group.runs]
-        seconds = median(read_ledger(run.replay).seconds for run in group.runs)
+        seconds = median(each.seconds for each in statuses)
         for policy in statuses[0].policies if len(statuses[0].policies) > 1 else [""]:
             scores = [each.policies.get(policy, each) for each in statuses]
             rows.append(

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from rollcast.broker.storage.store import read_ledger
 from rollcast.broker.storage.tables import read_rows
 from rollcast.offline.comparison import Group
 from rollcast.outputs import replacing
@@ -49,8 +50,9 @@ def draw(groups: Sequence[Group], path: Path) -> None:
 
 
 def _plot(group: Group, pair: Sequence[Axes], colour: str) -> None:
-    training = [_points(run.episodes, "return") for run in group.runs]
-    evaluations = [_points(run.evaluations, "mean_return") for run in group.runs]
+    ends = {run: read_ledger(run.replay).env_steps for run in group.runs}
+    training = [_points(run.episodes, "return", end) for run, end in ends.items()]
+    evaluations = [_points(run.evaluations, "mean_return", end) for run, end in ends.items()]
     for against, axes in enumerate(pair):
         grid, low, middle, high = _band(training, against)
         axes.fill_between(grid, low, high, color=colour, alpha=0.15, linewidth=0)
@@ -59,12 +61,11 @@ def _plot(group: Group, pair: Sequence[Axes], colour: str) -> None:
         axes.plot(grid, middle, ":", color=colour)
 
 
-def _points(table: Path, column: str) -> Array:
+def _points(table: Path, column: str, up_to: int) -> Array:
     """Of shape [3, count]: steps, minutes and returns."""
-    rows = read_rows(table) if table.exists() else ()
     found = [
         (float(row["env_steps"]), float(row["seconds"]) / 60, float(row[column]))
-        for row in rows
+        for row in read_rows(table, up_to)
         if row.get("ending") != "interrupted"
     ]
     return np.array(found).reshape(-1, 3).T
