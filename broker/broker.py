@@ -5,7 +5,7 @@ import contextlib
 import errno
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from rollcast.broker.exporter import Exporter
 from rollcast.broker.readings import readings_of
@@ -21,7 +21,7 @@ from rollcast.shared.errors import RunFailed
 from rollcast.shared.lifecycle import first_of
 from rollcast.shared.metrics import Reading
 from rollcast.shared.service import Service
-from rollcast.shared.status import State
+from rollcast.shared.status import State, Status
 from rollcast.shared.stopwatch import REPORT_SECONDS
 from rollcast.shared.transport import endpoints
 from rollcast.shared.transport.keys import BrokerKeys
@@ -99,7 +99,14 @@ class Broker:
         await first_of(self._beat_until_over(), self._sync(), self._obey(stop), self._crash)
         with self._guarded():
             self._close_books()
-        await first_of(self._linger(linger), stop.wait())
+        ended = time.monotonic()
+        await first_of(self._linger(lambda: self._is_seeing_off(ended)), stop.wait())
+        with self._guarded():  # only now, since a member's last counts come as it leaves
+            self._tabulate(self._switchboard.status(), ended)
+        until = ended + linger
+        await first_of(
+            self._linger(lambda: time.monotonic() < until and not run.is_stopping), stop.wait()
+        )
         if run.outcome == "failed":
             raise RunFailed(f"The run has failed: {run.reason}")
         log.info("The run has %s at %d steps.", run.outcome, run.ledger.env_steps)
@@ -142,14 +149,12 @@ class Broker:
         self._run.stop(time.monotonic())
         await asyncio.Event().wait()
 
-    async def _linger(self, seconds: float) -> None:
+    def _is_seeing_off(self, ended: float) -> bool:
         least, most = _LINGER_SECONDS
-        started = time.monotonic()
-        while (
-            (waited := time.monotonic() - started) < least
-            or (self._run.members and waited < most)
-            or (waited < seconds and not self._run.is_stopping)
-        ):
+        return time.monotonic() - ended < (most if self._run.members else least)
+
+    async def _linger(self, is_wanted: Callable[[], bool]) -> None:
+        while is_wanted():
             self.service.in_the_run()
             self._switchboard.beat(time.monotonic())
             await asyncio.sleep(0.1)
@@ -164,12 +169,15 @@ class Broker:
         if now >= self._metrics_due:
             self._metrics_due = now + _METRICS_SECONDS
             run.directory.write_status(status)
-            if status.state == "running" or run.outcome:
-                is_last = bool(run.outcome)
-                readings = readings_of(run, status, is_last=is_last)
-                run.history.metrics(run.seconds(now), status.env_steps, readings, is_last=is_last)
-                if run.has_advanced:  # or an earlier broker's profile is the better one
-                    run.directory.write_profile(profile_of(run))
+            if status.state == "running":
+                self._tabulate(status, now)
+
+    def _tabulate(self, status: Status, now: float) -> None:
+        run, is_last = self._run, bool(self._run.outcome)
+        readings = readings_of(run, status, is_last=is_last)
+        run.history.metrics(run.seconds(now), status.env_steps, readings, is_last=is_last)
+        if run.has_advanced:  # or an earlier broker's profile is the better one
+            run.directory.write_profile(profile_of(run))
 
     def _close_books(self) -> None:
         self._metrics_due = self._laps_due = 0.0

@@ -33,7 +33,7 @@ class Membership:
     def __init__(self) -> None:
         self._members: dict[bytes, Member] = {}
         self._holders: dict[tuple[HalfName, str | None], Member] = {}
-        self.departed: dict[Role, Member] = {}  # the last of each role that now has none
+        self.departed: dict[str, Member] = {}  # the last to have each name that is now free
         self._counts: Counter[Role] = Counter()
 
     def __iter__(self) -> Iterator[Member]:
@@ -73,15 +73,16 @@ class Membership:
         member = Member(route, hello, self._free_name(hello), ordinal, now)
         self._members[route] = member
         self._counts[member.role] += 1
-        self.departed.pop(member.role, None)
+        self.departed.pop(member.name, None)
         self._holders |= dict.fromkeys(_claims(hello), member)
         return member
 
     def remove(self, member: Member) -> None:
         del self._members[member.route]
         self._counts[member.role] -= 1
-        if not self._counts[member.role]:
-            self.departed[member.role] = member
+        self.departed[member.name] = member
+        if len(self.departed) > MAX_MEMBERS:
+            del self.departed[next(iter(self.departed))]
         for claim in _claims(member.hello):
             del self._holders[claim]
 

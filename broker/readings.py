@@ -16,7 +16,7 @@ _ROLES: tuple[Role, ...] = get_args(Role)
 
 
 def readings_of(run: Run, status: Status, *, is_last: bool = False) -> list[Reading]:
-    """The last ones have the roles that left as the run ended."""
+    """The last ones also have the members that have left."""
     found = list(_of_run(run, status))
     for policy in run.feeds:
         found += (each._replace(policy=policy) for each in _of_policy(run, policy, status))

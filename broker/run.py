@@ -276,7 +276,8 @@ class Run:
     def _finish_when_evaluated(self, now: float) -> None:
         if self._trained_since is None:
             self._trained_since = now
-        has_evaluator = self.members.count("actor" if self.config.env.is_browser else "evaluator")
+        role: Role = "actor" if self.config.env.is_evaluated_by_actor else "evaluator"
+        has_evaluator = self.members.count(role)
         is_awaited = has_evaluator and self.evaluations.lacks_score(self.published())
         patience = max(FINAL_EVALUATION_SECONDS, _FINAL_EVALUATION_SHARE * self.ledger.seconds)
         if is_awaited and now - self._trained_since <= patience:

@@ -48,6 +48,11 @@ class EnvSettings(Section):
     def is_browser(self) -> bool:
         return self.id == browser_section.ENV_ID
 
+    @property
+    def is_evaluated_by_actor(self) -> bool:
+        """An evaluator has no tab of its own, and would drive the same robot as the actor."""
+        return self.is_browser or (self.realtime and not self.is_android)
+
     @model_validator(mode="before")
     @classmethod
     def _devices_cannot_wait(cls, table: Any) -> Any:

@@ -192,6 +192,8 @@ class Link:
         self.on_pulse(pulse)
         if pulse.state in OVER:
             log.info("The run has %s.", pulse.state)
+            if self._connection:  # its last counts must not wait for an environment to close
+                self._connection.tell(self._heartbeat())
             self._over.set()
 
     def _heartbeat(self) -> wire.Heartbeat:
