@@ -3,11 +3,17 @@
 import contextlib
 from collections.abc import Iterator
 
+from rollcast.shared.terminal import escape_controls
+
 
 class RollcastError(Exception):
     """A failure whose message says all that a user needs."""
 
     exit_code = 1
+
+    def __str__(self) -> str:
+        """It may quote users' text, and a Python caller may print it."""
+        return escape_controls(super().__str__())
 
 
 class UserError(RollcastError):

@@ -10,12 +10,20 @@ from collections import deque
 from pathlib import Path
 
 from rollcast.shared.records import printable
+from rollcast.shared.terminal import escape_controls
 
 MAX_FILE_BYTES = 2 << 20
 OLD_FILES = 2
 PROGRESS = "At work."
 
-FORMAT = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S")
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        """A log file, too, ends up on a terminal."""
+        return escape_controls(super().format(record))
+
+
+FORMAT = _Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S")
 ROOT = logging.getLogger("rollcast")
 
 

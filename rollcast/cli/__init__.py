@@ -6,6 +6,7 @@ import typer
 
 from rollcast.cli import android, dashboard, inspecting, policies, roles, steering, training
 from rollcast.shared.errors import RollcastError
+from rollcast.shared.terminal import guard_streams
 
 app = typer.Typer(
     help="Train reinforcement-learning agents with actors and learners in separate processes.",
@@ -38,6 +39,7 @@ app.add_typer(android.app, name="android")
 
 
 def main(arguments: list[str] | None = None) -> None:
+    guard_streams()
     try:
         app(arguments, prog_name="rollcast")
     except RollcastError as error:

@@ -10,6 +10,7 @@ from typer import Argument, Context, Exit, Option, Typer
 
 from rollcast.cli import calibrating
 from rollcast.cli.options import Assignments, Images, Json, Profile
+from rollcast.shared.terminal import ascii_json
 
 if TYPE_CHECKING:
     from rollcast.android.findings import Finding
@@ -151,7 +152,11 @@ def read(
             report.images.append(seen := reading.see(sight, source, image))
             if paths:
                 images.save(reading.drawn(sight, seen, image), paths[number], "--draw")
-    print(report.model_dump_json(indent=2) if as_json else "\n".join(map(str, report.images)))
+    print(
+        ascii_json(report.model_dump_json(indent=2))
+        if as_json
+        else "\n".join(map(str, report.images))
+    )
 
 
 @app.command()

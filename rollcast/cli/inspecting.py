@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rollcast.cli.options import Json, OrBroker, RoleKeys, Run
+from rollcast.shared.terminal import ascii_json
 
 
 class Preset(StrEnum):
@@ -24,7 +25,7 @@ def status(
     from rollcast.shared.lifecycle import run_loop
 
     found = run_loop(control.status(run_dir, broker, keys))
-    print(found.model_dump_json(indent=2) if as_json else summary.of_status(found))
+    print(ascii_json(found.model_dump_json(indent=2)) if as_json else summary.of_status(found))
 
 
 def profile(
@@ -45,7 +46,7 @@ def profile(
         profiles.write_csv(found, csv)
     if reset:  # only now, so that a file that cannot be written loses nothing
         run_loop(control.reset_profile(run_dir, broker, keys))
-    print(found.model_dump_json(indent=2) if as_json else profiles.as_text(found, top))
+    print(ascii_json(found.model_dump_json(indent=2)) if as_json else profiles.as_text(found, top))
 
 
 def view(

@@ -13,6 +13,7 @@ from typer import Argument, Option
 
 from rollcast.cli.options import Algo, Assignments, Device, Env, Json, OnDevice, Seed, Source
 from rollcast.shared.errors import UserError
+from rollcast.shared.terminal import ascii_json
 
 _UNSHIELDED = (
     "This is the bare policy. The run's CALF shield is left out, and so is its guarantee. "
@@ -72,7 +73,7 @@ def evaluate(
     score = run_loop(evaluation.evaluate(fixture, episodes, seed, video))
     manner = "bare " if bare else "shielded " if fixture.venue.config.calf.is_on else ""
     player = "scripted" if scripted else f"{manner}{checkpoint}"
-    print(score.model_dump_json() if as_json else score.as_text(player))
+    print(ascii_json(score.model_dump_json()) if as_json else score.as_text(player))
 
 
 def record(
@@ -135,7 +136,7 @@ def pretrain(
         f"{done.steps:,}, its {done.measure} is {done.held_out_score:.1%}.\n"
         f"Try it    rollcast eval {folder}\nTrain it  rollcast train --init {folder}"
     )
-    print(done.model_dump_json() if as_json else text)
+    print(ascii_json(done.model_dump_json()) if as_json else text)
 
 
 def export(

@@ -25,6 +25,7 @@ from rollcast.cli.options import (
     Source,
     Steps,
 )
+from rollcast.shared.terminal import ascii_json
 
 
 def train(
@@ -107,4 +108,4 @@ def config(
         with contextlib.suppress(UserError):  # `train` will say why it cannot be made
             spec = run_loop(describe(resolved, profile))
         resolved = request.fitted(spec).config() if spec else resolved
-    print(without_secrets(resolved).model_dump_json(indent=2))
+    print(ascii_json(without_secrets(resolved).model_dump_json(indent=2)))

@@ -1,6 +1,7 @@
 """Shows a run's progress: live on a terminal, and as plain lines anywhere else."""
 
 import contextlib
+import sys
 import time
 from collections.abc import Iterator
 from datetime import timedelta
@@ -8,9 +9,10 @@ from datetime import timedelta
 from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
+from rollcast.shared import terminal
 from rollcast.shared.records import printable
 from rollcast.shared.status import PolicyStatus, Status
 
@@ -19,7 +21,13 @@ _LINE_SECONDS = 5.0
 
 class Display:
     def __init__(self, *, quiet: bool = False) -> None:
-        self._console = Console(quiet=quiet, markup=False, highlight=False, emoji=False)
+        self._console = Console(
+            file=terminal.unguarded(sys.stdout),
+            quiet=quiet,
+            markup=False,
+            highlight=False,
+            emoji=False,
+        )
         self._live: Live | None = None
         self._next_line = 0.0
         self._state = ""
@@ -29,7 +37,7 @@ class Display:
         if not self._console.is_interactive:
             yield
             return
-        starting = Text("Starting…", style="dim")
+        starting = self._text("Starting…", "dim")
         with Live(starting, console=self._console, auto_refresh=False, transient=True) as live:
             self._live = live
             live.refresh()
@@ -38,7 +46,7 @@ class Display:
     def show(self, status: Status) -> None:
         if self._live:
             with contextlib.suppress(OSError):
-                self._live.update(_panel(status), refresh=True)
+                self._live.update(self._panel(status), refresh=True)
         elif time.monotonic() >= self._next_line or status.state != self._state:
             self._next_line, self._state = time.monotonic() + _LINE_SECONDS, status.state
             self.say("  ".join([time.strftime("%F %T"), _steps(status), *_figures(status)]))
@@ -46,16 +54,20 @@ class Display:
     def note(self, message: str) -> None:
         self.say(printable(message, 1000), style="yellow")
 
-    def say(self, text: str, style: str | None = None) -> None:
+    def say(self, text: str, style: str = "") -> None:
         """A terminal that has gone away is no reason to end the run."""
         with contextlib.suppress(OSError, SystemExit):  # rich exits on a broken pipe
-            self._console.print(text, style=style, soft_wrap=True)
+            self._console.print(self._text(text, style), soft_wrap=True)
 
+    def _panel(self, status: Status) -> Group:
+        bar = Table.grid(Column(), Column(overflow="crop"), padding=(0, 1))  # not with a "…"
+        bar.add_row(
+            ProgressBar(status.steps, status.env_steps, width=40), self._text(_steps(status))
+        )
+        return Group(bar, self._text(" · ".join(_figures(status)), "cyan"))
 
-def _panel(status: Status) -> Group:
-    bar = Table.grid(padding=(0, 1))
-    bar.add_row(ProgressBar(status.steps, status.env_steps, width=40), _steps(status))
-    return Group(bar, Text(" · ".join(_figures(status)), style="cyan"))
+    def _text(self, text: str, style: str = "") -> Text:
+        return Text(terminal.for_stream(text, self._console.encoding), style)
 
 
 def _steps(status: Status) -> str:
