@@ -16,7 +16,7 @@ from rollcast.shared.config.algo_settings import OffPolicySettings
 from rollcast.shared.config.calf import CalfSettings
 from rollcast.shared.errors import UserError
 from rollcast.shared.rows import non_finite
-from rollcast.shared.spaces import ActionCodec, ObservationCodec
+from rollcast.shared.spaces import ActionCodec, Misfit, ObservationCodec
 from rollcast.shared.spec import DEFAULT_POLICY
 
 if TYPE_CHECKING:
@@ -41,11 +41,14 @@ class TrainedPolicy:
 
     def act(self, observation: Any, *, deterministic: bool = True) -> Any:
         """The most likely action, or a sampled one. A shield relaxes only for a sampled one."""
-        flat = self._codec.flatten(observation)
+        try:
+            flat = self._codec.flatten(observation)
+        except Misfit as error:
+            raise UserError(f"The policy cannot act: {error}") from None
+        if faults := non_finite(flat):
+            raise UserError(f"The policy cannot act: {min(faults)} holds NaN or infinity.")
         network: Policy | None = self._policy
         if isinstance(shield := self._policy, Shield):
-            if faults := non_finite(flat):
-                raise UserError(f"No action is safe, since {min(faults)} holds NaN or infinity.")
             network, shield.relaxes = shield.agent, not deterministic
         cast("NetworkPolicy", network).random = None if deterministic else self._random
         return self._actions.own(self._policy.act(_THE_SLOT, flat).actions[0])

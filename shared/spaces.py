@@ -112,7 +112,68 @@ def plain_name_of(path: Path) -> str:
 
 
 class Misfit(ValueError):
-    """An observation that does not belong to its space."""
+    """Something that an environment gave and that cannot be stored, such as a byte of 0.8."""
+
+
+class ArrayCodec:
+    """Copies a space's arrays into its dtype, and refuses a value that would become another.
+
+    A Box's bounds are not enforced. A float may be NaN or infinite, since it stays so.
+    """
+
+    def __init__(self, name: str, leaf: Leaf) -> None:
+        self._name, self._leaf, self._dtype = name, leaf, DTYPES[leaf.dtype]
+        self._limits = None
+        if leaf.is_categorical:
+            self._limits = np.reshape(leaf.low, leaf.shape), np.reshape(leaf.high, leaf.shape)
+        elif leaf.kind == "MultiBinary":
+            self._limits = np.array(0), np.array(1)
+
+    def fill(self, column: Array, values: Array) -> None:
+        """Both have an axis for the batch, and then the space's shape."""
+        if values.dtype == self._dtype:
+            column[...] = values
+        elif values.dtype.kind not in "biuf":
+            raise TypeError(f"got {values.dtype.name}, and not real numbers")
+        elif self._dtype.kind == "f":
+            try:
+                with np.errstate(over="raise", under="ignore"):
+                    column[...] = values
+            except FloatingPointError:
+                largest = float(np.finfo(self._dtype).max)
+                self._refuse(values, np.isfinite(values) & (np.abs(values, dtype=float) > largest))
+        else:
+            with np.errstate(over="ignore", invalid="ignore"):
+                column[...] = values
+            self._refuse(values, column != values)
+        if self._limits:
+            self._refuse(values, (column < self._limits[0]) | (column > self._limits[1]))
+
+    def _refuse(self, values: Array, is_wrong: Array) -> None:
+        if not np.count_nonzero(is_wrong):
+            return
+        entry, *index = np.argwhere(is_wrong)[0].tolist()
+        low, high = (np.broadcast_to(each, self._leaf.shape)[*index] for each in self._range())
+        numbers = "numbers" if self._dtype.kind == "f" else "whole numbers"
+        raise Misfit(
+            f"{self._name}{index or ''} is {values[entry, *index]!s}, which its space cannot "
+            f"represent: {self._space_in_words()} holds {numbers} from {low:.10g} to {high:.10g}"
+            f"{' there' if self._leaf.kind == 'MultiDiscrete' else ''}. "
+            "Correct the value, or declare a space that holds it."
+        )
+
+    def _range(self) -> tuple[Any, Any]:
+        if self._limits or self._dtype.kind == "b":
+            return self._limits or (0, 1)
+        extremes = np.finfo(self._dtype) if self._dtype.kind == "f" else np.iinfo(self._dtype)
+        return float(extremes.min), float(extremes.max)
+
+    def _space_in_words(self) -> str:
+        leaf = self._leaf
+        if leaf.kind == "Discrete":
+            start = f", start={leaf.low[0]:.0f}" if leaf.low[0] else ""
+            return f"Discrete({leaf.choices[0]}{start})"
+        return f"a {leaf.kind} of {leaf.dtype} with shape {leaf.shape}"
 
 
 class ObservationCodec:
@@ -122,6 +183,7 @@ class ObservationCodec:
         self._space = space
         self._paths = {name_of(path): path for path, _ in walk(space)}
         self.leaves = {name_of(path): leaf for path, leaf in walk(space)}
+        self._arrays = {name: ArrayCodec(name, leaf) for name, leaf in self.leaves.items()}
         self.dtype = np.dtype([(name, leaf.field) for name, leaf in self.leaves.items()])
 
     def flatten(self, observation: Any, batch: int | None = None) -> Array:
@@ -136,8 +198,9 @@ class ObservationCodec:
                 for key in path:
                     value = value[key]
                 column = flat[name]
-                with np.errstate(over="ignore"):
-                    column[...] = _shaped(np.asarray(value), column.shape)
+                self._arrays[name].fill(column, _shaped(np.asarray(value), column.shape))
+            except Misfit:
+                raise
             except (LookupError, TypeError, ValueError) as error:
                 leaf = self.leaves[name]
                 raise Misfit(

@@ -37,6 +37,54 @@ def test_an_observation_is_never_broadcast_or_transposed(observation):
         codec.flatten(observation)
 
 
+BYTES = spaces.Box(0, 255, (2,), np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("space", "value", "message"),
+    [
+        (BYTES, [0, 0.8], "[1] is 0.8, which its space cannot represent: a Box of uint8"),
+        (BYTES, [300, 0], "[0] is 300"),
+        (BYTES, [0, -1], "[1] is -1"),
+        (BYTES, [0, np.nan], "[1] is nan"),
+        (BYTES, ["1", "2"], "got str"),
+        (spaces.Box(0, 9, (), np.int64), 2.0**63, "is 9.223372036854776e+18"),
+        (spaces.Box(0, 9, (), np.uint64), -1, "is -1"),
+        (spaces.Box(0, 1, (1,), bool), [2], "[0] is 2"),
+        (spaces.Box(0, 1, (2,), np.float16), [np.inf, 70_000], "[1] is 70000.0"),
+        (spaces.Box(0, 1, (1,), np.float16), [70_000], "[0] is 70000"),
+        (UNIT, [-1e39], "[0] is -1e+39"),
+        (UNIT, [1j], "got complex128"),
+        (spaces.Discrete(2), 2, "is 2, which its space cannot represent: Discrete(2)"),
+        (spaces.Discrete(2), 0.5, "is 0.5"),
+        (spaces.Discrete(3, start=1), 0, "Discrete(3, start=1) holds whole numbers from 1 to 3"),
+        (spaces.MultiDiscrete([[9, 2]], start=[[0, 5]]), [[7, 7]], "from 5 to 6 there"),
+        (spaces.MultiBinary(2), np.int8([1, -1]), "[1] is -1"),
+    ],
+)
+def test_a_value_that_its_space_cannot_represent_is_refused_by_name(space, value, message):
+    codec = ObservationCodec(describe(spaces.Dict(part=space), UNIT).observation)
+    for observation, batch in ((value, None), ([value] * 3, 3)):
+        with pytest.raises(Misfit, match=r"^observation\['part'\]") as caught:
+            codec.flatten({"part": observation}, batch)
+        assert message in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("space", "value"),
+    [
+        (BYTES, [255.0, 0.0]),
+        (spaces.Box(0, 1, (1,), np.uint8), [7]),
+        (spaces.Discrete(3, start=-1), -1.0),
+        (spaces.MultiBinary(2), [True, False]),
+        (spaces.Box(-1, 1, (4,)), [1.5, -1e30, np.inf, 1e-300]),
+    ],
+)
+def test_whole_floats_and_values_beyond_a_boxs_bounds_are_kept(space, value):
+    flat = ObservationCodec(describe(space, UNIT).observation).flatten(value)
+    np.testing.assert_allclose(flat["observation"][0], value, rtol=1e-6, atol=1e-40)
+
+
 @pytest.mark.parametrize(
     "space",
     [
