@@ -18,7 +18,8 @@ class Match:
     stand_ins: Mapping[str, Policy]  # for the sides that their own policy does not play
     playing: dict[int, str] = field(default_factory=dict)  # each slot's side
     episodes: deque[Episode] = field(default_factory=lambda: deque(maxlen=_MAX_EPISODES))
-    is_whole: bool = False
+    is_whole: bool = False  # it was played to its end, and every return is known
+    has_lost_reward: bool = False  # one was NaN or infinite
 
     @property
     def outcomes(self) -> dict[str, Verdict]:

@@ -22,7 +22,7 @@ from rollcast.shared.rows import End, Episode, row_dtype
 log = logging.getLogger(__name__)
 
 _MAX_CHUNK_FIGURES = 20_000  # more would not fit in a message's header
-_END_OF_KIND = np.array([End.NO, End.NO, End.TERMINATED, End.TRUNCATED], np.uint8)
+_END_OF_KIND = np.array([End.NO, End.NO, End.TERMINATED, End.TRUNCATED, End.TERMINATED], np.uint8)
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Harvest:
 
 
 class Recorder(Sink):
-    """A step is one of a game, however many of its agents learn from it."""
+    """A step is one of a game that completes a transition, for however many of its agents."""
 
     def __init__(
         self,
@@ -63,32 +63,33 @@ class Recorder(Sink):
 
     def decided(self, policy: str, slots: Array, decision: Decision) -> None:
         self._latest[policy]["action"][slots] = decision.actions
-        self._is_uncounted[slots // self._seats] = True
         for name in self._extras:
             self._latest[policy][name][slots] = decision.extras[name]
         if self._meter and "mode" in decision.extras:
             _meter_shield(self._meter, policy, decision)
 
+    def polled(self) -> None:
+        self._is_uncounted.fill(True)
+
     def observed(self, steps: Timesteps) -> None:
         rows = self._latest[steps.policy].take(steps.slots)  # indexing would copy field by field
         rows["step"] += 1
         rows["end"] = _END_OF_KIND[steps.kinds]
-        rows["observation"] = steps.observations
+        # A terminal row with no usable observation repeats the last, which is never learnt from.
+        seen = steps.is_seen if steps.faults else slice(None)
+        rows["observation"][seen] = steps.observations[seen]
 
         stepped = steps.kinds != Kind.FIRST.value
         whole = stepped & self._is_open[steps.slots]  # completes a transition
-        seen = np.ones(len(rows), bool)  # has a usable observation
-        for name, bad in steps.faults.items():
+        for name, bad in steps.losses.items():
             self._complaints.warn(
                 f"{self._actor} dropped a step, because its {name} was NaN or infinite."
             )
             whole &= ~bad
-            if name != "reward":
-                seen &= ~bad
         rows["reward"] = np.where(whole, steps.rewards, 0)
 
         # After a dropped step a new stream begins, so the old one ends as if it were truncated.
-        is_open = seen & (rows["end"] == End.NO.value)
+        is_open = steps.is_seen & (rows["end"] == End.NO.value)
         opening = is_open & ~whole
         if count := int(np.count_nonzero(opening)):
             rows["stream"][opening] = self._next_stream + np.arange(count, dtype=np.uint64)

@@ -18,15 +18,22 @@ from rollcast.shared.stopwatch import Stopwatch
 async def whole_episodes(
     pool: Pool, policies: Mapping[str, Policy], cast: Cast, max_steps: int
 ) -> AsyncGenerator[Array, None]:
-    """One that reaches `max_steps` is truncated there. One that a crash cuts short is left out."""
+    """One that reaches `max_steps` is truncated there. One with a crash or a gap is left out."""
     recorder = Recorder(pool, "The recording")
     rollout = Rollout(pool, policies, recorder, Stopwatch(), cast)
     policy, spec = pool.spec.only("Recording")
     dtype = row_dtype(spec)
     streams: dict[int, list[Array]] = {}
-    while len(streams) <= pool.size * MAX_INTERRUPTIONS:
+    gaps = 0  # since the last whole episode
+    while len(streams) + gaps <= pool.size * MAX_INTERRUPTIONS:
         await rollout.step()
-        for row in recorder.harvest().rows[policy].view(dtype).reshape(-1, 1):
+        harvest = recorder.harvest()
+        if harvest.dropped:  # the rest of that episode would pass for a whole one
+            gaps += 1
+            streams.clear()
+            pool.reset()
+            continue
+        for row in harvest.rows[policy].view(dtype).reshape(-1, 1):
             stream = row["stream"].item()
             streams[stream] = streams.pop(stream, [])  # so that abandoned ones come first
             streams[stream].append(row)
@@ -37,7 +44,9 @@ async def whole_episodes(
                     pool.reset()
                 for abandoned in list(streams)[: -pool.size]:
                     del streams[abandoned]
+                gaps = 0
                 yield rows
     raise RunFailed(
-        "The environment keeps failing before an episode ends, so none can be recorded."
+        "The environment keeps failing, or giving NaN or infinity, before an episode ends, "
+        "so none can be recorded."
     )

@@ -1,5 +1,6 @@
 """The episode loop. Training and evaluation are this one loop with different sinks."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
@@ -7,19 +8,17 @@ from typing import Protocol
 
 import numpy as np
 
+from rollcast.actors.bad_steps import BadStreaks, HeldActions
 from rollcast.actors.match import Match
 from rollcast.actors.measure import Measure
 from rollcast.actors.policies import Decision, Policy
 from rollcast.emulators.pool import Begun, Figures, Kind, Over, Pool, Timesteps
-from rollcast.shared.errors import RunFailed
+from rollcast.shared.logs import Throttle
 from rollcast.shared.records import Array
 from rollcast.shared.rows import MAX_FIGURES, SUCCESS, Ending, Episode
 from rollcast.shared.stopwatch import Stopwatch
 
-# An environment that has blown up may never end its episode by itself.
-RESET_AFTER_BAD_STEPS = 100
-_FAIL_AFTER_BAD_STEPS = 1_000
-
+log = logging.getLogger(__name__)
 
 Cast = Callable[[int], Mapping[str, Policy]]  # from a new game's stage to its stand-ins
 
@@ -34,7 +33,11 @@ class Sink(Protocol):
         return None
 
     def decided(self, policy: str, slots: Array, decision: Decision) -> None:
-        """These actions have been sent."""
+        """These actions have been sent. One that is only repeated is no decision."""
+        return
+
+    def polled(self) -> None:
+        """What follows holds at most one step of each game."""
         return
 
     def observed(self, steps: Timesteps) -> None:
@@ -71,7 +74,14 @@ class Rollout:
         self._waiting: list[tuple[str, Policy | None, Array, Array]] = []
         self.scores = np.zeros(pool.size)
         self.lengths = np.zeros(pool.size, np.int64)
-        self._bad_steps = np.zeros(pool.size, np.int64)
+        self._held = {
+            side: HeldActions(own.action, pool.size) for side, own in pool.spec.sides.items()
+        }
+        self._unseen: list[tuple[str, Array]] = []  # slots that wait, with no usable observation
+        self._streaks = BadStreaks(pool)
+        # By slot, its score and length before a reward that was not finite.
+        self._last_known: dict[int, tuple[float, int]] = {}
+        self._complaints = Throttle(log)
 
     async def step(self) -> None:
         """Act for the slots that wait, and take in what happens."""
@@ -79,12 +89,16 @@ class Rollout:
         for side, stand_in, slots, observations in self._waiting:
             decision = (stand_in or self._policies[side]).act(slots, observations)
             self._pool.send(slots, decision.actions)
+            self._held[side].remember(slots, decision.actions)
             if not stand_in:
                 self._sink.decided(side, slots, decision)
-        self._waiting = []
+        for side, slots in self._unseen:
+            self._pool.send(slots, self._held[side].repeat(slots))
+        self._waiting, self._unseen = [], []
         self._enter("step_env")
         events = await self._pool.poll()
         self._enter("record")
+        self._sink.polled()
         for event in events:
             if isinstance(event, Timesteps):
                 for stand_in, steps in self._by_player(event):
@@ -111,7 +125,7 @@ class Rollout:
                 self._end(slot, "interrupted", {})
             for slot, side in match.playing.items():  # these never took a step
                 self._player(match, side).conclude(slot)
-            match.is_whole = is_whole
+            match.is_whole = is_whole and not match.has_lost_reward
             self._sink.over(self.matches.pop(place))
 
     def _match_of(self, slot: int) -> Match:
@@ -136,30 +150,48 @@ class Rollout:
         first = steps.kinds == Kind.FIRST.value
         if first.any():
             (stand_in or self._policies[steps.policy]).reset(steps.slots[first])
+            self._held[steps.policy].reset(steps.slots[first])
             for slot in steps.slots[first].tolist():
                 self._match_of(slot).playing[slot] = steps.policy
 
-        observations, rewards = self._made_finite(steps)
-        self.scores[steps.slots] += rewards
+        self._streaks.count(steps)
+        self._add_rewards(steps)
         self.lengths[steps.slots] += ~first
 
         going_on = steps.kinds < Kind.TERMINATED.value
         for index in np.flatnonzero(~going_on):
             slot = int(steps.slots[index])
-            terminated = steps.kinds[index] == Kind.TERMINATED
             figures = steps.figures.get(slot, {})
             if goal := self._goals.get(steps.policy):
                 figures = {SUCCESS: 0.0} | figures  # first, so that it is never left out
-                figures[SUCCESS] = float(goal(steps.observations[[index]])[0] > 0)
-            self._end(slot, "terminated" if terminated else "truncated", figures)
+                is_met = steps.is_seen[index] and goal(steps.observations[[index]])[0] > 0
+                figures[SUCCESS] = float(is_met)
+            self._end(slot, "terminated" if steps.is_terminal[index] else "truncated", figures)
+        if steps.losses and (unseen := going_on & ~steps.is_seen).any():
+            self._unseen.append((steps.policy, steps.slots[unseen]))
+            going_on &= steps.is_seen
         if going_on.any():
-            waiting = (steps.policy, stand_in, steps.slots[going_on], observations[going_on])
-            self._waiting.append(waiting)
+            waiting = steps.slots[going_on], steps.observations[going_on]
+            self._waiting.append((steps.policy, stand_in, *waiting))
+
+    def _add_rewards(self, steps: Timesteps) -> None:
+        """After one that is not finite an episode's return is unknown, so its record ends there."""
+        bad = steps.losses.get("reward")
+        if bad is None:
+            self.scores[steps.slots] += steps.rewards
+            return
+        self._complaints.warn("A reward was NaN or infinite, so its episode has no return.")
+        for slot in steps.slots[bad].tolist():
+            self._last_known.setdefault(slot, (self.scores[slot], self.lengths[slot]))
+            self._match_of(slot).has_lost_reward = True
+        self.scores[steps.slots[~bad]] += steps.rewards[~bad]
 
     def _end(self, slot: int, ending: Ending, figures: Figures) -> None:
         match = self._match_of(slot)
         side, score, length = match.playing.pop(slot), self.scores[slot], self.lengths[slot]
         self.scores[slot], self.lengths[slot] = 0, 0
+        if slot in self._last_known:
+            (score, length), ending, figures = self._last_known.pop(slot), "interrupted", {}
         told = self._player(match, side).conclude(slot)
         figures = dict(islice((told | figures).items(), MAX_FIGURES))
         episode = Episode(
@@ -168,27 +200,3 @@ class Rollout:
         match.episodes.append(episode)
         if side not in match.stand_ins:
             self._sink.ended(episode)
-
-    def _made_finite(self, steps: Timesteps) -> tuple[Array, Array]:
-        """Zeros in place of what is not finite, so that the episode can go on."""
-        faults = steps.faults
-        stepped = steps.kinds != Kind.FIRST.value
-        if not faults:
-            self._bad_steps[steps.slots[stepped]] = 0
-            return steps.observations, steps.rewards
-
-        observations, rewards = steps.observations.copy(), steps.rewards.copy()
-        for field, bad in faults.items():
-            (rewards if field == "reward" else observations[field])[bad] = 0
-        bad = np.any(list(faults.values()), axis=0)
-        self._bad_steps[steps.slots[stepped & ~bad]] = 0
-        self._bad_steps[steps.slots[bad]] += 1
-        streaks = self._bad_steps[steps.slots[bad]]
-        if streaks.max() >= _FAIL_AFTER_BAD_STEPS:
-            raise RunFailed(
-                f"The environment's {' and '.join(faults)} has been NaN or infinite for "
-                f"{_FAIL_AFTER_BAD_STEPS} steps in a row."
-            )
-        if (streaks % RESET_AFTER_BAD_STEPS == 0).any():
-            self._pool.reset()
-        return observations, rewards

@@ -11,6 +11,7 @@ from rollcast.emulators.pool import Figures
 from rollcast.shared.league import OUTCOME
 from rollcast.shared.records import MAX_NAME_LENGTH, printable
 from rollcast.shared.rows import MAX_FIGURES
+from rollcast.shared.spaces import Misfit
 
 _MAX_DEPTH = 3
 _OUTCOMES = {"win": 1, "won": 1, "draw": 0, "tie": 0, "loss": -1, "lose": -1, "lost": -1}
@@ -25,6 +26,16 @@ def figures_of(info: object) -> Figures:
         outcome = 1 if outcome else -1
     others = (pair for pair in _numbers(info, ()) if pair[0] != OUTCOME)
     return dict(islice(chain(_numbers(outcome, (OUTCOME,)), others), MAX_FIGURES))
+
+
+def require_outcome(info: object, name: str) -> None:
+    """Where wins are counted, one that cannot be read would pass for a draw."""
+    outcome = info.get(OUTCOME) if isinstance(info, Mapping) else None
+    if outcome is not None and OUTCOME not in figures_of({OUTCOME: outcome}):
+        raise Misfit(
+            f'{name}.{OUTCOME} should be "win", "draw", "loss", a boolean or a number, '
+            f"not {outcome!r:.60}"
+        )
 
 
 def _numbers(value: object, path: tuple[str, ...]) -> Iterator[tuple[str, float]]:

@@ -1,6 +1,7 @@
 """Steps PettingZoo parallel environments in turn. Each place has one for each stage it plays."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from rollcast.shared.spaces import ActionCodec, Leaf
 from rollcast.shared.spec import PolicySpec
 
 _SPARE_SEATS = 256  # in an environment that does not say who may join
+_MAX_IDLE_STEPS = 10_000  # in a row, in which no agent of a game is observed
 
 
 class GameList:
@@ -42,6 +44,7 @@ class GameList:
         self._random = np.random.default_rng()
         self._seeded: set[int] = set()
         self._games: dict[int, tuple[Any, Table]] = {}
+        self._idle_steps: Counter[int] = Counter()  # by place
 
     def reset(self, seed: int | None, course: Course) -> list[Event]:
         if seed is not None:
@@ -53,10 +56,18 @@ class GameList:
         for slots, chosen in moves:
             actions.update(zip(slots.tolist(), chosen, strict=True))
         entries: list[Entry] = []
-        for env, table in self._games.values():
-            playing = table.playing.items()
-            named = {agent: self._own[own.side](actions[own.slot]) for agent, own in playing}
-            entries += table.take(self._scene(env, *_five(env.step(named))))
+        for place, (env, table) in self._games.items():
+            acting = table.acting.items()
+            named = {agent: self._own[own.side](actions[own.slot]) for agent, own in acting}
+            self._idle_steps[place] = 0 if named else self._idle_steps[place] + 1
+            if self._idle_steps[place] > _MAX_IDLE_STEPS:
+                raise UserError(
+                    f"env.id: {list(table.playing)!r:.200} have had no observation for "
+                    f"{_MAX_IDLE_STEPS} steps. Remove an agent from env.agents when it ends."
+                )
+            scene = self._scene(env, table, *_five(env.step(named)))
+            _require_known_rewards(env, table, scene)
+            entries += table.take(scene)
         over = [place for place, (_, table) in self._games.items() if not table.playing]
         ends = [Over(place=place, is_whole=True) for place in over]
         return [*gather(entries), *ends, *self.restart(over, course)]
@@ -83,7 +94,7 @@ class GameList:
             env, table = self._env(place, stage), Table(self._layout, place, self._side_of)
             seed = None if id(env) in self._seeded else int(self._random.integers(2**31))
             self._seeded.add(id(env))
-            entries += table.take(self._scene(env, _observations(env.reset(seed=seed))))
+            entries += table.take(self._scene(env, table, _observations(env.reset(seed=seed))))
             if not table.playing:
                 raise UserError("env.id: after reset(), no agent in env.agents has an observation.")
             self._games[place] = env, table
@@ -93,6 +104,7 @@ class GameList:
     def _scene(
         self,
         env: Any,
+        table: Table,
         observations: Mapping[Any, Any],
         rewards: Mapping[Any, Any] | None = None,
         terminated: Mapping[Any, Any] | None = None,
@@ -101,10 +113,27 @@ class GameList:
     ) -> Scene:
         endings = {agent: Kind.TRUNCATED for agent, flag in (truncated or {}).items() if flag}
         endings |= {agent: Kind.TERMINATED for agent, flag in (terminated or {}).items() if flag}
+        alive = set(env.agents)
+        if not alive and Kind.TRUNCATED in endings.values():
+            # The time limit holds for those too whose turn it was not.
+            unseen = table.playing.keys() - observations.keys()
+            endings = dict.fromkeys(unseen, Kind.TRUNCATED) | endings
         # This leaves out keys that are no agents, and ends one that has left env.agents unflagged.
-        endings = dict.fromkeys(observations.keys() - set(env.agents), Kind.TERMINATED) | endings
+        endings = dict.fromkeys(observations.keys() - alive, Kind.TERMINATED) | endings
         state = env.state() if self._wants_state else None
-        return Scene(observations, rewards or {}, endings, infos or {}, state)
+        return Scene(observations, rewards or {}, endings, infos or {}, state, alive)
+
+
+def _require_known_rewards(env: Any, table: Table, scene: Scene) -> None:
+    """Rewards may leave an agent out. If they name a stranger instead, that is a slip."""
+    unpaid = table.playing.keys() - scene.rewards.keys()
+    if not (unpaid and hasattr(env, "possible_agents")):
+        return
+    if strangers := scene.rewards.keys() - {*env.possible_agents, *scene.alive, *table.playing}:
+        raise UserError(
+            f"env.id: step() gives a reward to {min(map(repr, strangers)):.80}, which is not in "
+            f"possible_agents, and none to {min(map(repr, unpaid)):.80}."
+        )
 
 
 def _agents_of(samples: Sequence[Any], config: Config) -> dict[str, PolicySpec]:

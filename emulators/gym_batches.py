@@ -1,20 +1,25 @@
 """Steps Gymnasium environments as a batch, always keeping an episode's true last observation."""
 
 import inspect
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium import Wrapper
 from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space, iterate
 
 from rollcast.emulators import gym_spaces
 from rollcast.emulators.figures import figures_of, info_at
-from rollcast.emulators.pool import Figures, Kind, Timesteps
+from rollcast.emulators.pool import Figures, Kind, Timesteps, reward_of
 from rollcast.emulators.rendering import Frames, frame_of
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
-from rollcast.shared.spaces import ActionCodec, ObservationCodec
+from rollcast.shared.spaces import ActionCodec, Misfit, ObservationCodec
 from rollcast.shared.spec import DEFAULT_POLICY
+
+_REFUSED_KEYWORD = re.compile(r"reset\(\) got an unexpected keyword argument '(seed|options)'")
 
 
 class EnvList:
@@ -26,8 +31,7 @@ class EnvList:
 
     def __init__(self, envs: list[Any]) -> None:
         env = envs[0]
-        parameters = inspect.signature(getattr(env, "unwrapped", env).reset).parameters.values()
-        if not any(each.name == "seed" or each.kind == each.VAR_KEYWORD for each in parameters):
+        if not _takes_seed(env):
             raise _old_api("reset() takes no seed")
         self.spec = gym_spaces.describe(
             getattr(env, "observation_space", None), getattr(env, "action_space", None)
@@ -46,11 +50,11 @@ class EnvList:
         figures: dict[int, Figures] = {}
         for slot, env in enumerate(self._envs):
             observation, reward, terminated, truncated, info = step(env, self._own(actions[slot]))
-            self._codec.fill(observations[slot : slot + 1], observation)
-            rewards[slot] = np.asarray(reward).item()
+            rewards[slot] = reward_of(reward)
             if terminated or truncated:
                 kinds[slot] = _kinds(terminated, truncated).item()
                 figures[slot] = figures_of(info)
+            _fill(self._codec, observations, kinds, slot, observation)
         slots = np.arange(self.size)
         stepped = Timesteps(DEFAULT_POLICY, slots, kinds, rewards, observations, figures)
         return [stepped, self._begin(np.array(list(figures)))] if figures else [stepped]
@@ -96,11 +100,11 @@ class NativeVector:
 
     def step(self, actions: Array) -> list[Timesteps]:
         batch, rewards, terminated, truncated, infos = step(self._env, actions.copy())
-        observations = self._codec.flatten(batch, self.size)
         rewards = np.array(rewards, np.float64).reshape(self.size)
         kinds = _kinds(terminated, truncated).reshape(self.size)
         # In next-step mode, the step after an episode's last is really a reset.
         kinds[self._resetting], rewards[self._resetting] = Kind.FIRST.value, 0
+        observations = self._flatten(batch, kinds)
         ended = kinds >= Kind.TERMINATED.value
         slots = np.flatnonzero(ended)
 
@@ -109,7 +113,8 @@ class NativeVector:
             self._resetting = ended
         elif slots.size and self._mode == AutoresetMode.SAME_STEP:
             beginnings = [_firsts(slots, observations[slots])]
-            observations[slots] = self._final_observations(infos, slots)
+            for slot in slots.tolist():
+                _fill(self._codec, observations, kinds, slot, _final_observation(infos, slot))
             infos = infos.get("final_info", {})
         elif slots.size:
             batch, _ = self._env.reset(options={"reset_mask": ended})
@@ -130,13 +135,37 @@ class NativeVector:
     def close(self) -> None:
         self._env.close()
 
-    def _final_observations(self, infos: Any, slots: Array) -> Array:
-        if "final_obs" not in infos:
-            raise UserError(
-                "env.id: a vector environment that resets in the same step must put each "
-                "episode's last observation in info['final_obs']."
-            )
-        return np.concatenate([self._codec.flatten(infos["final_obs"][slot]) for slot in slots])
+    def _flatten(self, batch: Any, kinds: Array) -> Array:
+        """One at a time only if the whole does not fit, and the cause may be a termination."""
+        try:
+            return self._codec.flatten(batch, self.size)
+        except Misfit:
+            if self._mode == AutoresetMode.SAME_STEP or Kind.TERMINATED not in kinds:
+                raise
+        observations = np.empty(self.size, self._codec.dtype)
+        entries = iterate(batch_space(self._env.single_observation_space, self.size), batch)
+        for slot, observation in zip(range(self.size), entries, strict=True):
+            _fill(self._codec, observations, kinds, slot, observation)
+        return observations
+
+
+def _fill(codec: ObservationCodec, flat: Array, kinds: Array, slot: int, observation: Any) -> None:
+    """What follows a termination need not fit, as when an agent has walked off its grid."""
+    try:
+        codec.fill(flat[slot : slot + 1], observation)
+    except Misfit:
+        if kinds[slot] != Kind.TERMINATED:
+            raise
+        flat[slot], kinds[slot] = 0, Kind.TERMINATED_UNSEEN
+
+
+def _final_observation(infos: Any, slot: int) -> Any:
+    if "final_obs" not in infos:
+        raise UserError(
+            "env.id: a vector environment that resets in the same step must put each "
+            "episode's last observation in info['final_obs']."
+        )
+    return infos["final_obs"][slot]
 
 
 def _firsts(slots: Array, observations: Array) -> Timesteps:
@@ -150,8 +179,21 @@ def _kinds(terminated: Any, truncated: Any) -> Array:
     return np.where(terminated, Kind.TERMINATED.value, otherwise).astype(np.uint8)
 
 
+def _takes_seed(env: Any) -> bool:
+    """Gymnasium's own wrappers pass the seed on. A user's may have ported what it wraps."""
+    while isinstance(env, Wrapper) and env.reset.__module__.startswith("gymnasium."):
+        env = env.env
+    parameters = inspect.signature(env.reset).parameters.values()
+    return any(each.name == "seed" or each.kind == each.VAR_KEYWORD for each in parameters)
+
+
 def reset(env: Any, seed: int | None) -> Any:
-    result = env.reset(seed=seed)
+    try:
+        result = env.reset(seed=seed)
+    except TypeError as error:
+        if refused := _REFUSED_KEYWORD.search(str(error)):  # here, or inside a wrapper
+            raise _old_api(f"reset() takes no {refused[1]}") from None
+        raise
     is_pair = isinstance(result, tuple | list) and len(result) == 2
     if not (is_pair and isinstance(result[1], Mapping | None)):
         raise _old_api("reset() returns only the observation")

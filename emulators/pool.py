@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
+
+import numpy as np
 
 from rollcast.shared.league import Course
 from rollcast.shared.records import Array, Record
 from rollcast.shared.rows import non_finite
+from rollcast.shared.spaces import Misfit
 from rollcast.shared.spec import Spec
 
 Figures = dict[str, float]
@@ -20,6 +23,10 @@ class Kind(IntEnum):
     MIDDLE = 1
     TERMINATED = 2
     TRUNCATED = 3
+    TERMINATED_UNSEEN = 4  # with a last observation that did not fit its space, and is left blank
+
+
+_IS_TERMINAL = np.array([kind in (Kind.TERMINATED, Kind.TERMINATED_UNSEEN) for kind in Kind])
 
 
 @dataclass(frozen=True)
@@ -38,13 +45,46 @@ class Timesteps:
 
     @cached_property
     def faults(self) -> dict[str, Array]:
-        """For each field that is NaN or infinite somewhere, the entries in which it is."""
-        return non_finite(self.observations) | non_finite(self.rewards.view([("reward", "f8")]))
+        """For each field that is NaN, infinite or blank somewhere, the entries in which it is."""
+        faults = non_finite(self.observations) | non_finite(self.rewards.view([("reward", "f8")]))
+        if np.count_nonzero(blank := self.kinds == Kind.TERMINATED_UNSEEN.value):
+            faults["observation"] = blank | faults.get("observation", False)
+        return faults
+
+    @cached_property
+    def is_seen(self) -> Array:
+        """The entries whose observation can be used."""
+        is_seen = np.ones(len(self.slots), bool)
+        for name, bad in self.faults.items():
+            if name != "reward":
+                is_seen &= ~bad
+        return is_seen
+
+    @property
+    def is_terminal(self) -> Array:
+        is_terminal: Array = _IS_TERMINAL[self.kinds]
+        return is_terminal
+
+    @cached_property
+    def losses(self) -> dict[str, Array]:
+        """The faults that cost a step. Nothing is learnt from what follows a termination."""
+        faults = self.faults.items()
+        losses = {
+            name: bad if name == "reward" else bad & ~self.is_terminal for name, bad in faults
+        }
+        return {name: bad for name, bad in losses.items() if bad.any()}
 
     def at(self, indices: Array) -> "Timesteps":
         columns = (self.slots, self.kinds, self.rewards, self.observations)
         slots, kinds, rewards, observations = (column[indices] for column in columns)
         return Timesteps(self.policy, slots, kinds, rewards, observations, self.figures)
+
+
+def reward_of(value: Any) -> float:
+    try:
+        return float(np.asarray(value).item())
+    except (TypeError, ValueError, OverflowError):
+        raise Misfit(f"the reward is {value!r:.80}, and should be one real number.") from None
 
 
 class Begun(Record):

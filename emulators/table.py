@@ -1,28 +1,32 @@
 """Follows one game whose agents come and go by name, and gives each exactly one last step."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rollcast.emulators.figures import figures_of
-from rollcast.emulators.pool import Figures, Kind, Timesteps
+from rollcast.emulators.figures import figures_of, require_outcome
+from rollcast.emulators.pool import Figures, Kind, Timesteps, reward_of
 from rollcast.shared.records import Array
-from rollcast.shared.spaces import Misfit, ObservationCodec
+from rollcast.shared.spaces import ArrayCodec, Misfit, ObservationCodec
 from rollcast.shared.spec import STATE, Spec
 
 
 @dataclass(frozen=True)
 class Scene:
-    """What a game says after a reset or a step, by agent. An agent with no observation is gone."""
+    """What a game says after a reset or a step, by agent.
+
+    An agent with no observation is gone, unless it is `alive`: then it waits for its next turn.
+    """
 
     observations: Mapping[Any, Any]
     rewards: Mapping[Any, Any] = field(default_factory=dict)
     endings: Mapping[Any, Kind] = field(default_factory=dict)
     infos: Mapping[Any, Any] = field(default_factory=dict)
     state: Any = None
+    alive: Collection[Any] = ()
 
 
 class Entry(NamedTuple):
@@ -42,12 +46,17 @@ class Layout:
         self.sides = spec.sides
         self._codecs = {name: ObservationCodec(own.observation) for name, own in self.sides.items()}
         self._dtypes = {name: own.dtype for name, own in self.sides.items()}
+        self._states = {
+            name: ArrayCodec("state()", own.state) for name, own in self.sides.items() if own.state
+        }
 
     def flatten(self, side: str, observation: Any, state: Any) -> Array:
         flat = self._codecs[side].fill(np.empty(1, self._dtypes[side]), observation)
-        if self.sides[side].state:
+        if side in self._states:
             try:
-                flat[STATE][0] = np.reshape(state, flat[STATE].shape[1:])
+                self._states[side].fill(flat[STATE], np.reshape(state, flat[STATE].shape))
+            except Misfit:
+                raise
             except (TypeError, ValueError) as error:
                 raise Misfit(f"state() does not fit state_space ({error})") from None
         return flat
@@ -64,26 +73,47 @@ class Table:
         self._layout, self._side_of, self._vanish_reward = layout, side_of, vanish_reward
         self._slots = range(place * layout.seats, (place + 1) * layout.seats)
         self.playing: dict[Hashable, Entry] = {}  # each agent's latest
+        self._earned: dict[Hashable, float] = {}  # by those who wait, since they last acted
+
+    @property
+    def acting(self) -> dict[Hashable, Entry]:
+        """Those whose turn it is."""
+        return {agent: own for agent, own in self.playing.items() if agent not in self._earned}
 
     def take(self, scene: Scene) -> list[Entry]:
-        """The entries of those who acted, and then of those who join."""
-        stepped = {agent: self._step(agent, last, scene) for agent, last in self.playing.items()}
-        self.playing = {agent: own for agent, own in stepped.items() if own.kind == Kind.MIDDLE}
+        """The entries of those whose action has had its result, and then of those who join."""
         # Some games go on listing an agent that has ended.
-        new = [
-            each for each in scene.observations if not (each in stepped or each in scene.endings)
-        ]
-        return [*stepped.values(), *(self._join(agent, scene) for agent in new)]
+        new = [a for a in scene.observations if not (a in self.playing or a in scene.endings)]
+        stepped = []
+        for agent, last in list(self.playing.items()):
+            if entry := self._step(agent, last, scene):
+                stepped.append(entry)
+                self.playing[agent] = entry
+                if entry.kind != Kind.MIDDLE:
+                    del self.playing[agent]
+        return [*stepped, *(self._join(agent, scene) for agent in new)]
 
-    def _step(self, agent: Hashable, last: Entry, scene: Scene) -> Entry:
-        if agent in scene.observations:
-            observation = self._flatten(agent, last.side, scene)
-            kind, reward = scene.endings.get(agent, Kind.MIDDLE), scene.rewards.get(agent, 0)
-        else:
-            observation, kind = last.observation, scene.endings.get(agent, Kind.TERMINATED)
-            reward = scene.rewards.get(agent, self._vanish_reward)
-        figures = {} if kind == Kind.MIDDLE else figures_of(scene.infos.get(agent))
-        return Entry(last.side, last.slot, kind, np.asarray(reward).item(), observation, figures)
+    def _step(self, agent: Hashable, last: Entry, scene: Scene) -> Entry | None:
+        """None while the agent waits."""
+        is_seen = agent in scene.observations
+        is_there = is_seen or agent in scene.alive
+        kind = scene.endings.get(agent, Kind.MIDDLE if is_there else Kind.TERMINATED)
+        reward = reward_of(scene.rewards.get(agent, 0 if is_there else self._vanish_reward))
+        reward += self._earned.pop(agent, 0)
+        if kind == Kind.MIDDLE and not is_seen:
+            self._earned[agent] = reward
+            return None
+        try:
+            observation = self._flatten(agent, last.side, scene) if is_seen else last.observation
+        except Misfit:
+            if kind != Kind.TERMINATED:
+                raise
+            observation, kind = np.zeros_like(last.observation), Kind.TERMINATED_UNSEEN
+        figures = {}
+        if kind != Kind.MIDDLE:
+            require_outcome(scene.infos.get(agent), f"for the agent {agent!r:.80}, info")
+            figures = figures_of(scene.infos.get(agent))
+        return Entry(last.side, last.slot, kind, reward, observation, figures)
 
     def _join(self, agent: Hashable, scene: Scene) -> Entry:
         side, taken = self._side_of(agent), {each.slot for each in self.playing.values()}

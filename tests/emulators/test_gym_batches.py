@@ -5,11 +5,14 @@ import numpy as np
 import pytest
 
 from rollcast.emulators import factories
+from rollcast.emulators.gym_batches import EnvList
 from rollcast.emulators.opening import open_batch
 from rollcast.emulators.pool import Kind, Timesteps
 from rollcast.shared.config.schema import Config, EnvSettings
 from rollcast.shared.errors import UserError
 from rollcast.shared.league import Course
+from rollcast.shared.spaces import Misfit
+from tests.envs import Counter, OldSignature
 from tests.lab import ENVS
 
 
@@ -93,6 +96,35 @@ def test_only_the_finite_numbers_of_an_info_become_figures():
 def test_the_old_gym_api_is_refused_by_name(name):
     with pytest.raises(UserError, match="old Gym API"):
         history(batch(name), 1)
+
+
+class Ported(gymnasium.Wrapper):
+    def reset(self, *, seed=None, options=None):
+        return self.env.reset(), {}
+
+
+class PassingOn(gymnasium.Wrapper):
+    def reset(self, **kwargs):
+        return self.env.reset(**kwargs)
+
+
+def test_an_old_environment_is_accepted_only_under_a_wrapper_that_ports_it():
+    for env in (Ported(OldSignature()), gymnasium.wrappers.TimeLimit(Ported(OldSignature()), 9)):
+        envs = EnvList([env])
+        envs.reset(0)
+        assert envs.step(np.zeros((1, 1), np.float32))[0].rewards == [1]
+    with pytest.raises(UserError, match=r"old Gym API: reset\(\) takes no seed"):
+        EnvList([gymnasium.wrappers.TimeLimit(OldSignature(), 9)])
+    with pytest.raises(UserError, match=r"old Gym API: reset\(\) takes no seed"):
+        EnvList([PassingOn(OldSignature())]).reset(0)
+
+
+@pytest.mark.parametrize("reward", [None, "high", [1, 2], 1j])
+def test_a_reward_that_is_not_one_number_is_refused(reward):
+    envs = EnvList([gymnasium.wrappers.TransformReward(Counter(), lambda _: reward)])
+    envs.reset(0)
+    with pytest.raises(Misfit, match="should be one real number"):
+        envs.step(np.zeros((1, 1), np.float32))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,70 @@
+"""What the episode loop does about NaN and infinity, so that no policy ever acts on a guess."""
+
+import logging
+
+import numpy as np
+
+from rollcast.emulators.pool import Kind, Pool, Timesteps
+from rollcast.shared.errors import RunFailed
+from rollcast.shared.logs import Throttle
+from rollcast.shared.records import Array
+from rollcast.shared.spaces import Leaf
+
+log = logging.getLogger(__name__)
+
+# An environment that has blown up may never end its episode by itself.
+_RESET_AFTER_BAD_STEPS = 100
+_FAIL_AFTER_BAD_STEPS = 1_000
+
+
+class HeldActions:
+    """Each slot's last action, to repeat while its observation is unusable.
+
+    Until an episode has had one, it is the action nearest to zero.
+    """
+
+    def __init__(self, space: Leaf, size: int) -> None:
+        self._neutral = np.clip(0, space.low, space.high).reshape(space.shape)
+        self._actions = np.zeros(size, space.field)
+        self._complaints = Throttle(log)
+
+    def reset(self, slots: Array) -> None:
+        self._actions[slots] = self._neutral
+
+    def remember(self, slots: Array, actions: Array) -> None:
+        self._actions[slots] = actions
+
+    def repeat(self, slots: Array) -> Array:
+        self._complaints.warn("An observation was NaN or infinite, so the last action is repeated.")
+        actions: Array = self._actions[slots]
+        return actions
+
+
+class BadStreaks:
+    """Resets the pool, and in the end gives up, when a slot goes long with no usable step."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._streaks = np.zeros(pool.size, np.int64)
+        self._was_seen = np.ones(pool.size, bool)
+        self._is_calm = True  # no slot has a streak, which spares most steps the work
+
+    def count(self, steps: Timesteps) -> None:
+        if self._is_calm and not steps.losses:
+            return
+        bad = np.logical_or.reduce([np.zeros(len(steps.slots), bool), *steps.losses.values()])
+        is_usable = ~bad & (steps.kinds != Kind.FIRST.value) & self._was_seen[steps.slots]
+        self._was_seen[steps.slots] = steps.is_seen | (steps.kinds > Kind.MIDDLE.value)
+        self._streaks[steps.slots[is_usable]] = 0
+        self._streaks[steps.slots[bad]] += 1
+        self._is_calm = not self._streaks.any()
+        if not steps.losses:
+            return
+        streaks = self._streaks[steps.slots[bad]]
+        if streaks.max() >= _FAIL_AFTER_BAD_STEPS:
+            raise RunFailed(
+                f"The environment's {' and '.join(steps.losses)} has been NaN or infinite "
+                f"{_FAIL_AFTER_BAD_STEPS} times, with no usable step in between."
+            )
+        if (streaks % _RESET_AFTER_BAD_STEPS == 0).any():
+            self._pool.reset()
