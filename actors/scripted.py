@@ -43,7 +43,7 @@ class ScriptedPolicy(Policy):
     def __init__(self, path: str, spec: PolicySpec, key: str = "--scripted") -> None:
         self._path, self._key = path, key
         self._script = user_code.find(path, key)
-        self._space = spec.action
+        self._space, self._is_whole = spec.action, spec.action.is_whole
         self._codec = ObservationCodec(spec.observation)
         self._instances: dict[int, Any] = {}
 
@@ -72,8 +72,7 @@ class ScriptedPolicy(Policy):
         with contextlib.suppress(TypeError, ValueError):
             action = np.asarray(answer, np.float64).reshape(space.size)
             allowed = action.clip(space.low, space.high)
-            if np.dtype(space.dtype).kind != "f":
-                allowed = allowed.round()
+            allowed = np.where(self._is_whole, allowed.round(), allowed)
             if np.isfinite(action).all() and (space.kind == "Box" or (allowed == action).all()):
                 return allowed.reshape(space.shape).astype(space.dtype)
         raise UserError(

@@ -32,6 +32,7 @@ class Leaf(Record):
     dtype: str
     low: tuple[Bound, ...] = ()
     high: tuple[Bound, ...] = ()
+    flags: tuple[Annotated[int, Field(ge=0)], ...] = ()  # where a Box action is only ever 0 or 1
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -44,6 +45,8 @@ class Leaf(Record):
             raise ValueError("the bounds do not match the shape")
         if any(low > high for low, high in zip(self.low, self.high, strict=True)):
             raise ValueError("a lower bound is above its upper bound")
+        if any(index >= self.size for index in self.flags):
+            raise ValueError("a flag is beyond the shape")
         return self
 
     @property
@@ -59,6 +62,11 @@ class Leaf(Record):
         """For an action that is not a Box, how many values each of its numbers can take."""
         bounds = zip(self.low, self.high, strict=True)
         return () if self.kind == "Box" else tuple(int(high - low) + 1 for low, high in bounds)
+
+    @property
+    def is_whole(self) -> Array:
+        """For each number of an action, whether it is rounded to a whole one."""
+        return np.isin(np.arange(self.size), self.flags) | (DTYPES[self.dtype].kind != "f")
 
     @property
     def is_channels_last(self) -> bool:
@@ -253,6 +261,7 @@ class ActionCodec:
         self._low, self._high = np.array(space.low), np.array(space.high)
         self._centre = (self._high + self._low) / 2
         self._radius = (self._high - self._low) / 2
+        self._is_whole = space.is_whole
         self.size = space.size
         self.choices = space.choices
 
@@ -275,8 +284,7 @@ class ActionCodec:
             actions = self._low + unit
         else:
             actions = self._centre + self._radius * np.where(np.isnan(unit), 0, unit.clip(-1, 1))
-        if DTYPES[self._space.dtype].kind != "f":
-            actions = np.rint(actions)
+        actions = np.where(self._is_whole, np.rint(actions), actions)
         actions = actions.clip(self._low, self._high).astype(self._space.dtype)
         shaped: Array = actions.reshape(*unit.shape[:-1], *self._space.shape)
         return shaped
