@@ -25,12 +25,16 @@ def spec_of(config: Config) -> Spec:
     return sides.spec_of({f"{role}-0": own for role in config.browser.agents}, config)
 
 
+def role_of(agent: str, stated: str | None, settings: BrowserSettings) -> str | None:
+    """The one that it states, or else by its id. Where the config has one, every agent has it."""
+    roles = list(settings.agents)
+    if len(roles) == 1:
+        return roles[0]
+    return next((each for each in (stated, sides.prefix_of(agent)) if each in roles), None)
+
+
 def side_of(agent: str, role: str | None, config: Config) -> str:
-    """By its role, or else by its id. Where the config has one role, every agent has it."""
-    roles = list(config.browser.agents)
-    known = next((each for each in (role, sides.prefix_of(agent)) if each in roles), None)
-    known = roles[0] if len(roles) == 1 else known
-    return sides.side_of(f"{known}-0" if known else agent, config)
+    return sides.side_of(f"{role}-0" if role else agent, config)
 
 
 def max_reply_bytes(settings: BrowserSettings) -> int:

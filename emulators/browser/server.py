@@ -16,7 +16,7 @@ from websockets import CloseCode, ConnectionClosed, Request, Response
 from websockets.asyncio.server import Server, ServerConnection, serve
 
 from rollcast.emulators.browser import contract
-from rollcast.emulators.browser.dialects import BadReply
+from rollcast.emulators.browser.fields import BadReply
 from rollcast.emulators.browser.tab import Tab
 from rollcast.emulators.browser.tab_pool import TabPool
 from rollcast.shared.config.browser import BrowserSettings, is_loopback
@@ -130,7 +130,7 @@ class Bridge:
 
 
 async def _dismiss(socket: ServerConnection, number: int, why: str) -> None:
-    why = printable(why, 1000)
+    why = printable(why, 1000).removesuffix(".")
     log.warning("Tab %d is dismissed: %s.", number, why)
     with contextlib.suppress(ConnectionClosed, TimeoutError):
         async with asyncio.timeout(_CLOSING_SECONDS):

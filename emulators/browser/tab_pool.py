@@ -10,6 +10,7 @@ import numpy as np
 
 from rollcast.emulators.batch import arguments_by_stage, draw_stage
 from rollcast.emulators.browser import contract
+from rollcast.emulators.browser.roster import Roster
 from rollcast.emulators.browser.tab import Tab
 from rollcast.emulators.pool import Begun, Event, Kind, Over, Picture
 from rollcast.emulators.table import Entry, Layout, Table, gather
@@ -125,13 +126,12 @@ class TabPool:
         self.pause()
 
     async def _play(self, tab: Tab, place: int, cut: asyncio.Future[None]) -> None:
-        def side_of(agent: str) -> str:
-            return contract.side_of(agent, tab.dialect.roles.get(agent), self._config)
-
         settings = self._config.browser
         stage = draw_stage(self._course, len(self._arguments), self._random)
-        table = Table(self._layout, place, side_of, settings.vanish_reward)
+        roster = Roster(self._config)
+        table = Table(self._layout, place, roster.side_of, settings.vanish_reward)
         scene = await tab.reset(self._arguments[stage])
+        roster.take(scene, tab.dialect.roles)
         turn = Turn(table.take(scene), begun=Begun(place=place, stage=stage))
         for steps in itertools.count(1):
             if cut.done():
@@ -148,6 +148,7 @@ class TabPool:
             if steps >= settings.max_steps:
                 cut_off = dict.fromkeys(scene.observations, Kind.TRUNCATED)
                 scene = replace(scene, endings=cut_off | dict(scene.endings))
+            roster.take(scene, tab.dialect.roles)
             turn = Turn(table.take(scene))
             turn.over = None if table.playing else Over(place=place, is_whole=True)
 

@@ -27,7 +27,12 @@ SETTINGS = {
     "vanish_reward": -50,
 }
 START = {"type": "observation", "data": {"seeker-0": [0, 0]}}
-STEP = {"type": "step_result", "observations": {"seeker-0": [1, 1]}, "rewards": {}, "done": False}
+STEP = {
+    "type": "step_result",
+    "observations": {"seeker-0": [1, 1]},
+    "rewards": {"seeker-0": 0},
+    "done": False,
+}
 
 
 class Constant(Policy):
@@ -98,9 +103,9 @@ def test_the_keyed_dialect_with_a_step_limit_and_values_beyond_any_bounds():
         async with actor.tab() as tab:
             seen = {"seeker-0": [0, 1e6], "hider-0": [0, 0]}
             request = await begin(tab, START | {"data": seen})
-            actions = {"seeker-0": [0.25, 0.75], "hider-0": [-1, 0.5]}
+            actions = {"seeker-0": [0.25, 1], "hider-0": [-1, 0]}
             assert request == {"type": "step", "actions": actions}
-            step = STEP | {"observations": seen, "rewards": {"seeker-0": 2}}
+            step = STEP | {"observations": seen, "rewards": {"seeker-0": 2, "hider-0": 0}}
             assert await exchange(tab, step | {"done": True}) == {"type": "reset", "episode": 1}
             for reply in (START, STEP, STEP, START):
                 await exchange(tab, reply)
@@ -209,6 +214,25 @@ BAD_STEPS = [
     (STEP | {"done": None}, "done should be true or false"),
     (STEP | {"observations": {"ghost-1": [0, 0]}}, "'ghost-1' belongs to none of the policies"),
     (STEP | {"observations": {f"hider-{n}": [0, 0] for n in range(4)}}, "over 3 agents"),
+    (STEP | {"rewards": {}}, "rewards.seeker-0 is missing"),
+    (STEP | {"rewards": {"Seeker-0": 5}}, "rewards.Seeker-0 is for no agent"),
+    (STEP | {"infos": {"seeker": {"lives": 2}}}, "infos.seeker is for no agent"),
+    (STEP | {"infos": {"outcome": "win"}}, "infos.outcome should be an object"),
+    (
+        STEP | {"observations": {"seeker-1": [0, 0]}, "rewards": {"seeker-1": 0}},
+        "the id 'seeker-1' has taken the place of 'seeker-0'",
+    ),
+    (
+        STEP | {"observations": {"seeker-0": [0, 0], "seeker-1": [0, 0]}},
+        "browser.agents.seeker is 1",
+    ),
+    (
+        STEP | {"done": True, "infos": {"seeker-0": {"outcome": "victory"}}},
+        "info.outcome should be",
+    ),
+    (STEP | {"truncated": 1}, "truncated should be true or false"),
+    (STEP | {"done": True, "isTruncated": True}, "isTruncated would be ignored"),
+    (STEP | {"info": {"seeker-0": {"outcome": "win"}}}, "info would be ignored"),
     ({"type": "error", "message": "no\nworld", "details": "at 3"}, "error: no world (at 3)"),
 ]
 BAD_STARTS = [
@@ -218,6 +242,98 @@ BAD_STARTS = [
     ({"type": "observation", "agents": [{"id": "hider-1"}]}, "agents[0].observation should be"),
     ({"type": "observation", "agents": [{"id": 1}, {"id": "1"}]}, "agents[1].id is '1' once again"),
 ]
+
+
+def listing(*agents, **fields):
+    own = {"id": "a", "role": "seeker", "observation": [0, 0], "reward": 1}
+    listed = [own | each for each in agents]
+    return {"type": "observation", "agents": listed, "episode_done": False} | fields
+
+
+@pytest.mark.parametrize(
+    ("replies", "complaint"),
+    [
+        ([listing({"id": "b"})], "the id 'b' has taken the place of 'a'"),
+        ([listing({}), listing({"id": "b"})], "the id 'b' has taken the place of 'a'"),
+        ([listing({"role": "hider"})], "the role of 'a' has changed"),
+        ([listing({}, {"id": "b"})], "browser.agents.seeker is 1"),
+        ([listing({"Done": True})], "agents[0].Done would be ignored"),
+        ([listing({"outcome": "win"})], "agents[0].outcome would be ignored"),
+        ([listing({"info": "win"})], "agents[0].info should be an object"),
+        ([listing({}, done=True)], "done would be ignored"),
+    ],
+)
+def test_a_slip_in_the_listed_dialect_is_named(replies, complaint):
+    async def play(actor):
+        async with actor.tab() as tab:
+            await begin(tab, listing({}))
+            return [await exchange(tab, reply) for reply in replies][-1]
+
+    assert complaint in with_actor(play)["message"]
+
+
+@pytest.mark.parametrize(
+    ("last", "end"),
+    [
+        (STEP | {"truncated": True}, End.TRUNCATED),
+        (STEP | {"done": True, "truncated": True, "frame": 7}, End.TRUNCATED),
+        (STEP | {"done": True, "truncated": False}, End.TERMINATED),
+        (STEP | {"done": True, "truncated": True, "terminated": True}, End.TERMINATED),
+        (listing({"done": True}, episode_done=True, truncated=True), End.TRUNCATED),
+        (listing({"truncated": True}, episode_done=True), End.TRUNCATED),
+        (listing({"done": True, "truncated": False}, truncated=True), End.TERMINATED),
+    ],
+)
+def test_a_games_own_time_limit_is_a_truncation(last, end):
+    async def play(actor):
+        first = listing({}) if "agents" in last else START
+        async with actor.tab() as tab:
+            await begin(tab, first)
+            assert (await exchange(tab, last))["type"] == "reset"
+            await exchange(tab, first)
+            return actor.harvest()
+
+    assert with_actor(play)[1]["seeker"]["end"].tolist() == [0, end, 0]
+
+
+def test_an_id_that_keeps_changing_is_refused_even_if_each_is_rewarded():
+    async def play(actor):
+        async with actor.tab() as tab:
+            request = await begin(tab)
+            for step in range(1, 6):
+                seen, rewards = {f"seeker-{step}": [0, 0]}, dict.fromkeys(request["actions"], 1)
+                request = await exchange(tab, STEP | {"observations": seen, "rewards": rewards})
+            return request["message"]
+
+    assert "the id 'seeker-5' has taken the place of 'seeker-4'" in with_actor(play)
+
+
+def test_an_agent_may_end_as_another_takes_its_place():
+    async def play(actor):
+        async with actor.tab() as tab:
+            await begin(tab, listing({}))
+            return await exchange(tab, listing({"done": True}, {"id": "b"}))
+
+    assert list(with_actor(play)["actions"]) == ["b"]
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_tab_that_replies_twice_to_a_step_is_dismissed(is_late):
+    async def play(actor):
+        async with actor.tab() as tab:
+            await begin(tab)
+            await tab.send(json.dumps(STEP))
+            if is_late:  # after the next request, which it then answers too
+                await tab.recv()
+                await tab.send(json.dumps(STEP))
+            await tab.send(json.dumps(STEP))
+            while (request := json.loads(await tab.recv()))["type"] == "step":
+                await asyncio.sleep(0.003)
+                with contextlib.suppress(ConnectionClosed):
+                    await tab.send(json.dumps(STEP))
+            return request
+
+    assert "a second reply, of type 'step_result'" in with_actor(play)["message"]
 
 
 def test_a_bad_reply_is_named_to_its_tab_and_in_the_log_and_costs_no_other(caplog):

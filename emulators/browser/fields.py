@@ -1,0 +1,99 @@
+"""Reads the fields of a tab's reply. Whatever is wrong with one is named."""
+
+import difflib
+import functools
+from collections.abc import Collection, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rollcast.emulators.pool import Kind
+from rollcast.shared.config.browser import BrowserSettings
+from rollcast.shared.records import Array
+
+T = TypeVar("T")
+Reply = dict[str, Any]
+
+_LARGEST = float(np.finfo(np.float32).max)
+_IN_WORDS: dict[type, str] = {dict: "an object", list: "an array", bool: "true or false"}
+_ENDING_WORDS = ("done", "episode_done", "terminated", "truncated", "timeout", "time_limit")
+_OTHER_WORDS = ("info", "infos", "outcome", "role")
+
+
+class BadReply(Exception):
+    pass
+
+
+def required(parent: Reply, name: str, kind: type[T], at: str = "") -> T:
+    if not isinstance(value := parent.get(name), kind):
+        raise BadReply(f"{at}{name} should be {_IN_WORDS[kind]}, not {_shown(value)}")
+    return value
+
+
+def optional(parent: Reply, name: str, kind: type[T], at: str = "") -> T | None:
+    return None if parent.get(name) is None else required(parent, name, kind, at)
+
+
+def ending(parent: Reply, is_done: bool, at: str = "", default: Kind | None = None) -> Kind | None:
+    """`truncated` says why it is done. As in Gymnasium, `terminated` wins over that.
+
+    `default` is how the whole game has ended, which holds for an agent that says no more.
+    """
+    terminated, truncated = (optional(parent, n, bool, at) for n in ("terminated", "truncated"))
+    if terminated or truncated:
+        return Kind.TERMINATED if terminated else Kind.TRUNCATED
+    if is_done and (default is None or truncated is False):
+        return Kind.TERMINATED
+    return default
+
+
+def refuse_slips(parent: Reply, known: Collection[str], at: str = "") -> None:
+    """A game may send fields of its own, but not one that was surely meant for rollcast."""
+    for name, value in parent.items():
+        if name in known or not value:
+            continue
+        is_flag = value is True or (isinstance(value, dict) and True in value.values())
+        is_ending = is_flag and _resembles(name[:40], _ENDING_WORDS, 0.7)
+        if is_ending or _resembles(name[:40], _OTHER_WORDS, 0.8):
+            raise BadReply(
+                f"{at}{name:.40} would be ignored: the fields there are {', '.join(known)}"
+            )
+
+
+@functools.lru_cache(maxsize=256)
+def _resembles(name: str, words: tuple[str, ...], cutoff: float) -> bool:
+    return bool(difflib.get_close_matches(name.lower(), words, 1, cutoff))
+
+
+def number(value: Any, at: str) -> float:
+    if type(value) not in (int, float) or not abs(value) <= _LARGEST:
+        raise BadReply(f"{at} should be a finite number, not {_shown(value)}")
+    return float(value)
+
+
+def observation(value: object, at: str, settings: BrowserSettings) -> object:
+    shapes = settings.observation
+    if not isinstance(shapes, Mapping):
+        return _array(value, at, shapes)
+    if not isinstance(value, dict):
+        raise BadReply(f"{at} should be an object of {', '.join(shapes)}, not {_shown(value)}")
+    return {name: _array(value.get(name), f"{at}.{name}", own) for name, own in shapes.items()}
+
+
+def _array(value: object, at: str, shape: tuple[int, ...]) -> Array:
+    """It may be flat, whatever its shape. JavaScript sends NaN as null."""
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise BadReply(f"{at} has rows of different lengths") from None
+    if array.dtype.kind not in "biuf" or not (np.abs(array.astype(float)) <= _LARGEST).all():
+        raise BadReply(f"{at} should be an array of finite numbers, not {_shown(value)}")
+    if array.shape != shape and (array.ndim > 1 or array.size != np.prod(shape)):
+        raise BadReply(
+            f"{at} has the shape {list(array.shape)}, and browser.observation says {list(shape)}"
+        )
+    return array.reshape(shape)
+
+
+def _shown(value: object) -> str:
+    return "missing or null" if value is None else f"{value!r:.60}"
