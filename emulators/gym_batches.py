@@ -12,7 +12,7 @@ from gymnasium.vector.utils import batch_space, iterate
 
 from rollcast.emulators import gym_spaces
 from rollcast.emulators.figures import figures_of, info_at
-from rollcast.emulators.pool import Figures, Kind, Timesteps, reward_of
+from rollcast.emulators.pool import TERMINATED_UNSEEN, Figures, Kind, Timesteps, reward_of
 from rollcast.emulators.rendering import Frames, frame_of
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
@@ -156,7 +156,7 @@ def _fill(codec: ObservationCodec, flat: Array, kinds: Array, slot: int, observa
     except Misfit:
         if kinds[slot] != Kind.TERMINATED:
             raise
-        flat[slot], kinds[slot] = 0, Kind.TERMINATED_UNSEEN
+        flat[slot], kinds[slot] = 0, TERMINATED_UNSEEN
 
 
 def _final_observation(infos: Any, slot: int) -> Any:

@@ -23,10 +23,10 @@ class Kind(IntEnum):
     MIDDLE = 1
     TERMINATED = 2
     TRUNCATED = 3
-    TERMINATED_UNSEEN = 4  # with a last observation that did not fit its space, and is left blank
 
 
-_IS_TERMINAL = np.array([kind in (Kind.TERMINATED, Kind.TERMINATED_UNSEEN) for kind in Kind])
+# The kind that a batch gives a termination whose observation did not fit, and is left blank.
+TERMINATED_UNSEEN = len(Kind)
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Timesteps:
     def faults(self) -> dict[str, Array]:
         """For each field that is NaN, infinite or blank somewhere, the entries in which it is."""
         faults = non_finite(self.observations) | non_finite(self.rewards.view([("reward", "f8")]))
-        if np.count_nonzero(blank := self.kinds == Kind.TERMINATED_UNSEEN.value):
+        if np.count_nonzero(blank := self.kinds == TERMINATED_UNSEEN):
             faults["observation"] = blank | faults.get("observation", False)
         return faults
 
@@ -60,9 +60,9 @@ class Timesteps:
                 is_seen &= ~bad
         return is_seen
 
-    @property
+    @cached_property
     def is_terminal(self) -> Array:
-        is_terminal: Array = _IS_TERMINAL[self.kinds]
+        is_terminal: Array = (self.kinds > Kind.MIDDLE.value) & (self.kinds != Kind.TRUNCATED.value)
         return is_terminal
 
     @cached_property

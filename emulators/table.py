@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rollcast.emulators.figures import figures_of, require_outcome
-from rollcast.emulators.pool import Figures, Kind, Timesteps, reward_of
+from rollcast.emulators.pool import TERMINATED_UNSEEN, Figures, Kind, Timesteps, reward_of
 from rollcast.shared.records import Array
 from rollcast.shared.spaces import ArrayCodec, Misfit, ObservationCodec
 from rollcast.shared.spec import STATE, Spec
@@ -32,7 +32,7 @@ class Scene:
 class Entry(NamedTuple):
     side: str
     slot: int
-    kind: Kind
+    kind: int  # a Kind, or TERMINATED_UNSEEN
     reward: float
     observation: Array
     figures: Figures
@@ -97,7 +97,7 @@ class Table:
         """None while the agent waits."""
         is_seen = agent in scene.observations
         is_there = is_seen or agent in scene.alive
-        kind = scene.endings.get(agent, Kind.MIDDLE if is_there else Kind.TERMINATED)
+        kind: int = scene.endings.get(agent, Kind.MIDDLE if is_there else Kind.TERMINATED)
         reward = reward_of(scene.rewards.get(agent, 0 if is_there else self._vanish_reward))
         reward += self._earned.pop(agent, 0)
         if kind == Kind.MIDDLE and not is_seen:
@@ -108,7 +108,7 @@ class Table:
         except Misfit:
             if kind != Kind.TERMINATED:
                 raise
-            observation, kind = np.zeros_like(last.observation), Kind.TERMINATED_UNSEEN
+            observation, kind = np.zeros_like(last.observation), TERMINATED_UNSEEN
         figures = {}
         if kind != Kind.MIDDLE:
             require_outcome(scene.infos.get(agent), f"for the agent {agent!r:.80}, info")
