@@ -10,12 +10,15 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from rollcast.shared.config import limits
 from rollcast.shared.config.limits import MAX_BYTES
 from rollcast.shared.errors import UserError
 
 _DUPLICATE = "Duplicate key; keep only one"
+# YAML 1.1, which PyYAML reads, has these as booleans. The last is Python's word for null.
+_AMBIGUOUS = re.compile(r"\b((?i:yes|no|on|off)|None)\b")
 
 
 def read_table(path: Path) -> dict[Any, Any]:
@@ -42,7 +45,7 @@ def parse_table(data: bytes, path: Path) -> dict[Any, Any]:
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     except ValueError as error:
-        raise UserError(f"{path}: {_quoting(str(error), text)}") from None
+        raise UserError(f"{path}: {_quoting(str(error), text)}{_invisible_in(text)}") from None
     if not isinstance(table, dict | None):
         raise UserError(f"{path} must hold keys and their values, such as steps and env.")
     return table or {}
@@ -88,6 +91,13 @@ def _quoting(problem: str, text: str) -> str:
     return f"{problem:.300}: {line.strip()!r:.200}"
 
 
+def _invisible_in(text: str) -> str:
+    """Text that is pasted from a web page has them, and YAML notices only lines later."""
+    before, space, _ = text.partition("\N{NO-BREAK SPACE}")
+    line = before.count("\n") + 1
+    return f". Line {line} has a no-break space, where a plain one may be meant." if space else ""
+
+
 def _parse_toml(text: str) -> Any:
     limits.require_shallow_toml(text)
     try:
@@ -99,6 +109,8 @@ def _parse_toml(text: str) -> Any:
 def _parse_yaml(text: str) -> Any:
     try:
         limits.require_bounded_yaml(YAML(typ="safe", pure=True).parse(text))
+        if _AMBIGUOUS.search(text):
+            _require_clear_kwargs(YAML(typ="safe", pure=True).compose(text))
         return YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:
         problem = str(error.problem).partition(" with value ")[0]  # which may be a secret
@@ -107,6 +119,23 @@ def _parse_yaml(text: str) -> Any:
         raise
     except Exception as error:  # a tag such as !!bool lets through whatever its value causes
         raise ValueError("it is not valid YAML: " + " ".join(str(error).split())) from None
+
+
+def _require_clear_kwargs(node: Node | None, is_inside: bool = False) -> None:
+    """A setting has a type to be read by. An environment would get "no", which is true."""
+    if isinstance(node, MappingNode):
+        for key, value in node.value:
+            _require_clear_kwargs(value, is_inside or "kwargs" in str(key.value).split("."))
+    elif isinstance(node, SequenceNode):
+        for item in node.value:
+            _require_clear_kwargs(item, is_inside)
+    elif is_inside and isinstance(node, ScalarNode):
+        is_bare_text = not node.style and str(node.tag).endswith(":str")
+        if is_bare_text and _AMBIGUOUS.fullmatch(node.value):
+            raise UserError(
+                f"{node.value}, at line {node.start_mark.line + 1}, would reach the environment "
+                "as text. Write true, false or null, or put it in quotes if text is meant."
+            )
 
 
 def _parse_json(text: str) -> Any:

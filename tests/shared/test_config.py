@@ -122,6 +122,11 @@ def test_the_printed_config_hides_the_token_and_cannot_pass_for_one_with_it(lab)
         load(lab.folder / "c.json", printed)
 
 
+def test_yes_and_no_are_taken_where_their_meaning_is_clear(tmp_path):
+    config = load(tmp_path / "c.yaml", "env: {realtime: yes, kwargs: {a: 'no', b: no way, on: 1}}")
+    assert (config.env.realtime, config.env.kwargs) == (True, {"a": "no", "b": "no way", "on": 1})
+
+
 def test_python_values_among_the_kwargs_become_plain_data():
     kwargs = {"size": (3, np.int64(4)), "map": Path("a/b")}
     assert layers.resolve({"env.kwargs": kwargs}).env.kwargs == {"size": [3, 4], "map": "a/b"}
@@ -167,11 +172,14 @@ def test_every_key_has_a_line_of_help():
         ("c.yaml", "- 1", "keys and their values"),
         ("c.yaml", "steps: !!python/object/apply:os.getpid []", "line 1"),
         ("c.json", "[" * 100_000, "nested 32 deep"),
+        ("c.yaml", "steps:\N{NO-BREAK SPACE}5\nseed: 1", "Line 1 has a no-break space"),
+        ("c.yaml", "env:\n  kwargs: {hard: no}", "no, at line 2, would reach the environment as"),
+        ("c.yaml", "env.kwargs.flags: [true, Off]", "Write true, false or null"),
         ("c.ini", "", r"\.toml"),
         ("c.toml", "", "is empty"),
         ("c.json", '{\n"steps": 5x\n}', "line 2.*steps"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_an_unusable_file_is_refused(tmp_path, name, text, message):
     with pytest.raises(UserError, match=message):
