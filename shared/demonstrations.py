@@ -2,16 +2,17 @@
 
 import io
 import itertools
-import zipfile
-import zlib
+import tokenize
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 import psutil
 
+from rollcast.shared import controls, npz
+from rollcast.shared.controls import Controls
 from rollcast.shared.errors import Malformed, UserError, require_known_format
-from rollcast.shared.records import Array
+from rollcast.shared.records import Array, Record
 from rollcast.shared.rows import End, non_finite, row_dtype
 from rollcast.shared.spaces import Leaf, name_of, plain_name_of, walk
 from rollcast.shared.spec import PolicySpec
@@ -19,7 +20,14 @@ from rollcast.shared.spec import PolicySpec
 FORMAT = 1
 
 
-def encode(rows: Array, spec: PolicySpec) -> bytes:
+class Origin(Record):
+    """What an episode was recorded in, which its arrays' shapes do not tell."""
+
+    environment: str
+    controls: Controls = {}
+
+
+def encode(rows: Array, spec: PolicySpec, origin: Origin | None = None) -> bytes:
     """The file for the rows of one whole stream."""
     arrays = {
         plain_name_of(path): rows["observation"][name_of(path)]
@@ -35,7 +43,8 @@ def encode(rows: Array, spec: PolicySpec) -> bytes:
         terminated=rows["end"][-1] == End.TERMINATED,
         **arrays,
     )
-    return file.getvalue()
+    data = file.getvalue()
+    return npz.with_note(data, origin.model_dump_json().encode()) if origin else data
 
 
 def free_paths(folder: Path) -> Iterator[Path]:
@@ -50,32 +59,58 @@ def read(path: Path, spec: PolicySpec, *, as_transitions: bool) -> list[Array]:
     Cloning needs neither rewards nor the last observation. Transitions need the rewards, and
     lose their last step if its result is unknown.
     """
-    episodes, room = [], psutil.virtual_memory().total // 2
+    episodes, room = [], _room()
     for number, file in enumerate(_files(path)):
-        try:
-            with zipfile.ZipFile(file) as archive:
-                room -= sum(member.file_size for member in archive.infolist())
-            if room < 0:
-                raise UserError(f"{path} holds more than half of this machine's memory. Use fewer.")
-            with np.load(file, allow_pickle=False) as arrays:
-                episodes.append(_rows(file, arrays, spec, as_transitions))
-        except Malformed as error:
-            raise UserError(
-                f"{file} is not a demonstration of this environment: {error}."
-            ) from None
-        except (
-            OSError,
-            ValueError,
-            EOFError,
-            MemoryError,
-            zipfile.BadZipFile,
-            zlib.error,
-        ) as error:
-            raise UserError(
-                f"Cannot read {file} ({error}). Save arrays of numbers with numpy.savez."
-            ) from None
+        if (room := room - npz.verify(file, room).size) < 0:
+            raise UserError(f"{path} holds more than half of this machine's memory. Use fewer.")
+        episodes.append(_load(file, spec, as_transitions))
         episodes[-1]["stream"] = number
     return episodes
+
+
+def require_alike(folder: Path, spec: PolicySpec, origin: Origin) -> None:
+    """Before episodes are added to those that are there, which would all be learnt as one task."""
+    for file in filter(_is_episode, sorted(folder.glob("*"))):
+        if found := _origin_of(file):
+            if found.environment != origin.environment:
+                raise UserError(
+                    f"{file} is an episode of {found.environment}, not of {origin.environment}."
+                )
+            controls.require_in_order(found.controls, origin.controls, str(file))
+        read(file, spec, as_transitions=False)
+
+
+def require_in_order(path: Path, wanted: Controls) -> None:
+    """Refuse episodes whose actions would be taken for other controls."""
+    for file in _files(path) if wanted else ():
+        if found := _origin_of(file):
+            controls.require_in_order(found.controls, wanted, str(file))
+
+
+def _room() -> int:
+    return psutil.virtual_memory().total // 2
+
+
+def _origin_of(file: Path) -> Origin | None:
+    note = npz.verify(file, _room()).note
+    return Origin.model_validate_json(note) if note else None
+
+
+def _load(file: Path, spec: PolicySpec, as_transitions: bool) -> Array:
+    try:
+        with np.load(file, allow_pickle=False) as arrays:
+            return _rows(file, arrays, spec, as_transitions)
+    except Malformed as error:
+        raise UserError(f"{file} is not a demonstration of this environment: {error}.") from None
+    except (OSError, ValueError, EOFError, MemoryError, SyntaxError, tokenize.TokenError) as error:
+        raise UserError(
+            f"Cannot read {file} ({error}). Save arrays of numbers with numpy.savez."
+        ) from None
+
+
+def _is_episode(path: Path) -> bool:
+    # macOS leaves a `._` file beside each one that it copies to another disk.
+    return path.suffix.lower() == ".npz" and not path.name.startswith(".")
 
 
 def _files(path: Path) -> list[Path]:
@@ -83,12 +118,7 @@ def _files(path: Path) -> list[Path]:
         return [path]
     if not path.is_dir():
         raise UserError(f"There are no demonstrations at {path}. Check the path.")
-    # macOS leaves a `._` file beside each one that it copies to another disk.
-    files = [
-        each
-        for each in sorted(path.rglob("*"))
-        if each.suffix.lower() == ".npz" and not each.name.startswith(".")
-    ]
+    files = sorted(filter(_is_episode, path.rglob("*")))
     if not files:
         raise UserError(f"{path} holds no .npz file. Make some with `rollcast record`.")
     return files
@@ -96,7 +126,7 @@ def _files(path: Path) -> list[Path]:
 
 def _rows(file: Path, arrays: Mapping[str, Array], spec: PolicySpec, as_transitions: bool) -> Array:
     if "format" in arrays:
-        require_known_format(str(file), arrays["format"].tolist(), FORMAT)
+        require_known_format(str(file), np.asarray(arrays["format"]).tolist(), FORMAT)
     actions = _column(arrays, "action", spec.action)
     steps = len(actions)
     if not steps:

@@ -10,6 +10,7 @@ from typer import Argument, Context, Exit, Option, Typer
 
 from rollcast.cli import calibrating
 from rollcast.cli.options import Assignments, Images, Json, Profile
+from rollcast.outputs import refuse_to_overwrite
 from rollcast.shared.terminal import ascii_json
 
 if TYPE_CHECKING:
@@ -145,6 +146,8 @@ def read(
     report = reading.Report(images=[])
     names = [Path(each).stem if Path(each).is_file() else each for each in sources]
     paths = images.paths_for(draw, names, "--draw") if draw else []
+    if draw and draw.resolve() in (Path(each).expanduser().resolve() for each in sources):
+        refuse_to_overwrite(draw, "--draw", "the picture to be read")
     with contextlib.redirect_stdout(sys.stderr):  # a user's readout may print
         sight = Sight(files.load(profile))
         for number, source in enumerate(sources):

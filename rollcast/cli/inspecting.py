@@ -1,5 +1,6 @@
 """The commands that look at a run."""
 
+import contextlib
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -43,10 +44,24 @@ def profile(
 
     found = run_loop(control.profile(run_dir, broker, keys))
     if csv:
+        _require_no_other_file(csv)
         profiles.write_csv(found, csv)
     if reset:  # only now, so that a file that cannot be written loses nothing
         run_loop(control.reset_profile(run_dir, broker, keys))
     print(ascii_json(found.model_dump_json(indent=2)) if as_json else profiles.as_text(found, top))
+
+
+def _require_no_other_file(path: Path) -> None:
+    """An earlier profile may be replaced, but not a table such as the run's episodes.csv."""
+    from rollcast.outputs import refuse_to_overwrite
+    from rollcast.shared.stopwatch import PhaseProfile
+
+    heading = ",".join(list(PhaseProfile.model_fields)[:2]).encode()
+    with contextlib.suppress(OSError):  # writing will say what is wrong
+        if path.is_file() and path.stat().st_size:
+            with path.open("rb") as file:
+                if heading not in file.read(100):
+                    refuse_to_overwrite(path, "--csv", "no earlier profile")
 
 
 def view(

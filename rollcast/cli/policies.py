@@ -15,6 +15,7 @@ from rollcast.cli.options import Algo, Assignments, Device, Env, Json, OnDevice,
 from rollcast.shared.errors import UserError
 from rollcast.shared.terminal import ascii_json
 
+_NO_SHIELD = 'calf.nominal=""'
 _UNSHIELDED = (
     "This is the bare policy. The run's CALF shield is left out, and so is its guarantee. "
     "`rollcast.load_policy` runs the policy shielded."
@@ -37,6 +38,7 @@ Scripted = Annotated[
 Episodes = Annotated[int, Option(metavar="N", min=1, help="How many episodes, or games, to play.")]
 EnvSeed = Annotated[int, Option(metavar="N", min=0, max=2**53, help="The environment's seed.")]
 Which = Annotated[Checkpoint, Option(case_sensitive=False, help="Which of the run's policies.")]
+Bare = Annotated[bool, Option("--bare", help="Leave out the run's CALF shield.")]
 
 
 def evaluate(
@@ -58,7 +60,7 @@ def evaluate(
             help="Have a side played by random, a script, or POLICY[@past|@best|@STEP|@RUN_DIR].",
         ),
     ] = None,
-    bare: Annotated[bool, Option("--bare", help="Leave out the run's CALF shield.")] = False,
+    bare: Bare = False,
     video: Annotated[Path | None, Option(metavar="FILE", help="Film it: MP4, WebM or GIF.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -68,7 +70,7 @@ def evaluate(
     from rollcast.shared.lifecycle import run_loop
 
     overrides = [*(assignments or ()), *([f"eval.stage={json.dumps(stage)}"] if stage else [])]
-    overrides += ['calf.nominal=""'] if bare else []
+    overrides += [_NO_SHIELD] if bare else []
     fixture = Fixture.of(source, env, overrides, checkpoint.value, scripted, plays or ())
     score = run_loop(evaluation.evaluate(fixture, episodes, seed, video))
     manner = "bare " if bare else "shielded " if fixture.venue.config.calf.is_on else ""
@@ -89,6 +91,7 @@ def record(
     human: Annotated[
         bool, Option("--human", help="Watch a person play on the first Android device instead.")
     ] = False,
+    bare: Bare = False,
     assignments: Assignments = None,
 ) -> None:
     """Save a policy's episodes, or a person's, as demonstrations."""
@@ -103,7 +106,10 @@ def record(
             signal.signal(number, signal.default_int_handler)
         returns = recording.record_person(Venue.of(source, env, assignments or ()), episodes, out)
     else:
-        fixture = Fixture.of(source, env, assignments or (), checkpoint.value, scripted)
+        overrides = [*(assignments or ()), *([_NO_SHIELD] if bare else [])]
+        fixture = Fixture.of(source, env, overrides, checkpoint.value, scripted)
+        if fixture.venue.config.calf.is_on and not scripted:
+            print("The policy plays under its shield, which --bare leaves out.", file=sys.stderr)
         returns = run_loop(recording.record(fixture, episodes, seed, out))
     mean = f", with a mean return of {sum(returns) / len(returns):.5g}" if returns else ""
     print(f"Saved {len(returns)} episodes in {out}{mean}.")
@@ -144,6 +150,9 @@ def export(
     onnx: Annotated[Path, Option(metavar="FILE", help="The file to write.")],
     checkpoint: Which = Checkpoint.LATEST,
     policy: Annotated[str, Option(metavar="NAME", help="Which, if there are several.")] = "default",
+    bare: Annotated[
+        bool, Option("--bare", help="Needed for a shielded run: the file cannot hold its shield.")
+    ] = False,
 ) -> None:
     """Write a run's policy as ONNX, from raw observations to the environment's actions."""
     from rollcast.broker.storage.run_directory import RunDirectory
@@ -153,6 +162,12 @@ def export(
     directory = RunDirectory.existing(run_dir)
     artefact = named(directory.artefacts(checkpoint.value), policy)
     warning = _UNSHIELDED if directory.config().calf.is_on else ""
+    if warning and not bare:
+        raise UserError(
+            f"{run_dir} plays under the CALF shield, which an ONNX file cannot hold. Add --bare to "
+            "export the policy alone, with no guarantee, or run it shielded with "
+            "`rollcast.load_policy`."
+        )
     with extra("onnx", "`rollcast export`"):
         from rollcast.offline.export import export as write
     inputs = write(artefact, onnx, warning)

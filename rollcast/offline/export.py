@@ -2,19 +2,23 @@
 
 import logging
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxscript  # noqa: F401 (torch's exporter needs it, and says so less clearly)
 import torch
 from torch import Tensor, nn
 
-from rollcast.outputs import replacing
+from rollcast.outputs import refuse_to_overwrite, replacing
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.errors import UserError
 from rollcast.shared.networks.policy import network_of
 from rollcast.shared.records import Array
 from rollcast.shared.spaces import name_of, plain_name_of, walk
+
+_OPSET = 18  # the oldest that torch writes without converting
 
 
 class Agent(nn.Module):
@@ -50,6 +54,8 @@ class Agent(nn.Module):
 
 def export(artefact: Artefact, path: Path, warning: str = "") -> dict[str, Array]:
     """Returns an example of each input, whose first axis is the batch. The file has the warning."""
+    if path.exists() and not path.is_dir() and path.suffix.lower() != ".onnx":
+        refuse_to_overwrite(path, "--onnx", "no .onnx file")
     spec = artefact.blueprint.spec
     examples = {
         plain_name_of(keys): np.zeros(2, spec.seen[name_of(keys)].field)
@@ -65,6 +71,7 @@ def export(artefact: Artefact, path: Path, warning: str = "") -> dict[str, Array
                 input_names=list(examples),
                 output_names=["action"],
                 dynamic_shapes=([{0: batch} for _ in examples],),
+                opset_version=_OPSET,
                 dynamo=True,
                 verbose=False,
             )
@@ -75,5 +82,34 @@ def export(artefact: Artefact, path: Path, warning: str = "") -> dict[str, Array
             ) from None
         assert program
         program.model.doc_string = warning or None
-        draft.write_bytes(program.model_proto.SerializeToString())
+        draft.write_bytes(_for_old_runtimes(program.model_proto).SerializeToString())
     return examples
+
+
+def _for_old_runtimes(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A runtime refuses a version newer than its own, whether or not the graph needs it."""
+    graphs = list(_graphs_in(model.graph))
+    nodes = [node for each in (*graphs, *model.functions) for node in each.node]
+    values = [value for g in graphs for value in (*g.input, *g.output, *g.value_info)]
+    tensors = [tensor for graph in graphs for tensor in graph.initializer]
+    # These notes need IR 10, and hold tracebacks with this machine's paths.
+    for part in (*graphs, *nodes, *values, *tensors):
+        part.ClearField("metadata_props")
+
+    for opset in () if model.functions else model.opset_import:  # those have opsets of their own
+        if not opset.domain:
+            # Each operator means the same in every opset since the one that last changed it.
+            used = {node.op_type for node in nodes if not node.domain}
+            opset.version = max(
+                onnx.defs.get_schema(op, opset.version).since_version for op in used
+            )
+    model.ir_version = onnx.helper.find_min_ir_version_for(model.opset_import, ignore_unknown=True)
+    return model
+
+
+def _graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """It, and the bodies of its branches and loops."""
+    yield graph
+    for attribute in (each for node in graph.node for each in node.attribute):
+        if attribute.HasField("g"):
+            yield from _graphs_in(attribute.g)

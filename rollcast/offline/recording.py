@@ -1,14 +1,15 @@
 """Saves episodes as demonstrations: a policy's, or a person's on a device."""
 
 import contextlib
+import tempfile
 from itertools import islice
 from pathlib import Path
 
 from rollcast.actors.recording import whole_episodes
 from rollcast.emulators.environments import game_of
 from rollcast.offline.fixture import Fixture, Venue
-from rollcast.outputs import replacing
-from rollcast.shared import demonstrations
+from rollcast.outputs import add_file
+from rollcast.shared import controls, demonstrations
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
 from rollcast.shared.spec import Spec
@@ -16,18 +17,17 @@ from rollcast.shared.spec import Spec
 
 async def record(fixture: Fixture, episodes: int, seed: int, folder: Path) -> list[float]:
     """Adds files to those that are there, and returns each new episode's return."""
-    returns: list[float] = []
     # So that recording again adds new episodes, and not the same ones.
     seed += sum(1 for _ in folder.glob("*.npz"))
     # Episodes are kept as they end, so many at once would favour short ones. Devices are slow.
     places = episodes if fixture.venue.game else 1
     async with fixture.ready(seed, places) as (pool, policies, cast):
+        writer = _Writer(folder, fixture.venue, pool.spec)
         played = whole_episodes(pool, policies, cast, fixture.venue.config.eval.max_episode_steps)
         async with contextlib.aclosing(played):
-            for path in islice(demonstrations.free_paths(folder), episodes):
-                with replacing(path, "--out") as draft:
-                    returns.append(_write(await anext(played), pool.spec, draft))
-    return returns
+            for _ in range(episodes):
+                writer.add(await anext(played))
+    return writer.returns
 
 
 def record_person(venue: Venue, episodes: int, folder: Path) -> list[float]:
@@ -37,15 +37,34 @@ def record_person(venue: Venue, episodes: int, folder: Path) -> list[float]:
     game = game_of(venue.game, venue.config)
     from rollcast.offline.human import episodes_of_a_person
 
-    returns: list[float] = []
+    writer = _Writer(folder, venue, game.spec)
     played = episodes_of_a_person(game, venue.config.android)
-    with contextlib.closing(played), contextlib.suppress(StopIteration, KeyboardInterrupt):
-        for path in islice(demonstrations.free_paths(folder), episodes):
-            with replacing(path, "--out") as draft:
-                returns.append(_write(next(played), game.spec, draft))
-    return returns
+    with contextlib.closing(played), contextlib.suppress(KeyboardInterrupt):
+        for rows in islice(played, episodes):
+            writer.add(rows)
+    return writer.returns
 
 
-def _write(rows: Array, spec: Spec, path: Path) -> float:
-    path.write_bytes(demonstrations.encode(rows, spec.only("Recording")[1]))
-    return float(rows["reward"].sum(dtype=float))
+class _Writer:
+    """A folder that will not do is refused before anything is played."""
+
+    def __init__(self, folder: Path, venue: Venue, spec: Spec) -> None:
+        self.returns: list[float] = []
+        self._folder, self._spec = folder, spec.only("Recording")[1]
+        self._origin = demonstrations.Origin(
+            environment=Path(venue.config.title).name,
+            controls=controls.of(venue.config, venue.game),
+        )
+        try:
+            demonstrations.require_alike(folder, self._spec, self._origin)
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except UserError as error:
+            raise UserError(f"--out: {error} Nothing was added: choose another --out.") from None
+        except OSError as error:
+            raise UserError(f"--out: cannot write in {folder}: {error.strerror}.") from None
+
+    def add(self, rows: Array) -> None:
+        data = demonstrations.encode(rows, self._spec, self._origin)
+        add_file(demonstrations.free_paths(self._folder), data, "--out")
+        self.returns.append(float(rows["reward"].sum(dtype=float)))

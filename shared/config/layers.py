@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
+from rollcast.shared import controls
 from rollcast.shared.config import files, limits
 from rollcast.shared.config.algo_settings import CommonSettings
 from rollcast.shared.config.algorithms import (
@@ -273,6 +274,7 @@ def require_resumable(stored: Config, wanted: Config) -> None:
                 f"it is {old.model_dump(mode='json')[name]}. "
                 "Keep that value, or start a new run with another --run-dir."
             )
+    controls.require_same(controls.of(stored), controls.of(wanted))
     # A path that has since been deleted is no longer spelt as it was stored, and does no harm.
     if wanted.init.policy not in ("", stored.init.policy) and Path(wanted.init.policy).exists():
         raise UserError(

@@ -1,5 +1,6 @@
 import gymnasium
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -37,6 +38,17 @@ CASES = {
 }
 
 
+def require_no_newer_version_than_is_used(path):
+    """onnxruntime 1.17 reads up to IR 9 and opset 20."""
+    model = onnx.load(path)
+    onnx.checker.check_model(model, full_check=True)
+    [opset] = [each.version for each in model.opset_import]
+    schemas = [onnx.defs.get_schema(node.op_type, opset) for node in model.graph.node]
+    assert opset == max(schema.since_version for schema in schemas) <= 18
+    assert model.ir_version <= 8
+    assert b".py" not in path.read_bytes()
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_onnxruntime_acts_as_load_policy_does(tmp_path, case):
     observation_space, action_space, frames, settings = CASES[case]
@@ -49,6 +61,7 @@ def test_onnxruntime_acts_as_load_policy_does(tmp_path, case):
     artefact = Artefact(version=1, blueprint=blueprint, tensors=weights_of(network))
     export(artefact, tmp_path / "policy.onnx")
     assert [path.name for path in tmp_path.iterdir()] == ["policy.onnx"]
+    require_no_newer_version_than_is_used(tmp_path / "policy.onnx")
 
     observation_space.seed(0)
     episode = [observation_space.sample() for _ in range(21)]
@@ -75,3 +88,11 @@ def test_a_stored_run_with_a_normaliser_is_exported_by_the_command(lab):
     session = onnxruntime.InferenceSession(lab.folder / "out/p.onnx")
     [[action]] = session.run(None, {"observation": observation[None]})
     assert action == pytest.approx(load_policy(run_dir).act(observation), abs=1e-4)
+
+
+def test_a_shielded_run_is_exported_only_if_its_bare_policy_is_asked_for(lab):
+    command = ["export", ROOT / "tests/fixtures/run-format-2-shielded", "--onnx=out/p.onnx"]
+    assert "Add --bare" in lab.call(*command, code=2)
+    assert list(lab.folder.iterdir()) == []
+    assert "shield is left out" in lab.call(*command, "--bare")
+    assert "shield is left out" in onnx.load(lab.folder / "out/p.onnx").doc_string

@@ -1,5 +1,7 @@
 """Demonstrations as users write them."""
 
+import io
+
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -79,3 +81,31 @@ def test_a_file_that_is_cut_short_or_a_folder_with_none_is_refused(tmp_path):
     (tmp_path / "cut.npz").write_bytes(b"PK\x03\x04")
     with pytest.raises(UserError, match=r"Cannot read .*cut\.npz"):
         demonstrations.read(tmp_path, SPEC, as_transitions=True)
+
+
+def damaged_copies(data):
+    listed = data.index(b"PK\x01\x02")  # where the archive's list of its arrays begins
+    for place in [*range(0, listed, 7), *range(listed, len(data))]:
+        flipped = bytearray(data)
+        flipped[place] ^= 1 << (3 * place % 8)
+        yield flipped
+    for place in range(0, len(data), 41):
+        yield data[:place]
+        yield data[:place] + bytes(len(data) - place)
+        yield data[:place] + bytes(64) + data[place + 64 :]
+
+
+@pytest.mark.parametrize("writer", ["rollcast", "numpy"])
+def test_a_damaged_file_is_called_so_unless_its_episode_is_unharmed(tmp_path, writer):
+    rows, path = read(tmp_path, terminated=True), tmp_path / "copy.npz"
+    data = demonstrations.encode(rows, SPEC, demonstrations.Origin(environment="Maze-v0"))
+    if writer == "numpy":
+        np.savez(file := io.BytesIO(), **GOOD, terminated=True)
+        data = file.getvalue()
+    for copy in damaged_copies(data):
+        path.write_bytes(copy)
+        try:
+            outcome = demonstrations.read(path, SPEC, as_transitions=False)[0].tobytes()
+        except UserError as error:
+            outcome = "copy.npz: it is damaged" in str(error) or error
+        assert outcome in (True, rows.tobytes())
