@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from rollcast.broker import permissions, requests
 from rollcast.broker.membership import MAX_MEMBERS, Member
@@ -9,6 +10,7 @@ from rollcast.broker.reports import Trend, profile_of, reset_profile, status_of
 from rollcast.broker.router import Peer
 from rollcast.broker.run import Run
 from rollcast.shared import codec, wire
+from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import Malformed, UserError
 from rollcast.shared.logs import Throttle
 from rollcast.shared.records import halves_of, printable
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 Send = Callable[[bytes, wire.Message, int], bool]
 
 _PHASES: dict[type, Phase] = {wire.Push: "store_chunk", wire.Report: "store_report"}
+_WITHHELD = "(withheld from this role)"  # long enough for the config to pass its own checks
 
 
 class Switchboard:
@@ -207,7 +210,7 @@ class Switchboard:
             run_id=run.identity.run_id,
             name=member.name,
             ordinal=member.ordinal,
-            config=run.config.model_dump(),
+            config=_config_for(hello, run.config),
         )
 
     def _make_way(self, hello: wire.Hello) -> str | None:
@@ -257,6 +260,14 @@ class Switchboard:
         self._credit_ids.pop(member, None)
         self._waiting = {key: wait for key, wait in self._waiting.items() if key[0] is not member}
         self._reshare(member.hello)
+
+
+def _config_for(hello: wire.Hello, config: Config) -> dict[str, Any]:
+    """Only an actor listens for tabs, so only it is told their token."""
+    table = config.model_dump()
+    if config.browser.token and hello.role != "actor":
+        table["browser"]["token"] = _WITHHELD
+    return table
 
 
 def _identity(hello: wire.Hello) -> object:
