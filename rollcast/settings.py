@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +67,7 @@ class Request:
     directory: RunDirectory
     changes: Layer  # to the defaults, or to the stored config of a run that exists
     is_named: bool = True  # whether the user chose the directory
+    has_filed_steps: bool = False  # whether a file or recipe gave `steps`, and no flag did
 
     def config(self) -> Config:
         return self.directory.config_under(self.changes)
@@ -77,7 +78,16 @@ class Request:
             return self
         changes = self.changes | layers.choice_for(spec, self.config(), self.changes)
         directory = self.directory if self.is_named else RunDirectory(_default_directory(changes))
-        return Request(directory, changes, self.is_named)
+        return replace(self, directory=directory, changes=changes).keeping_budget()
+
+    def keeping_budget(self) -> "Request":
+        """A file still has the budget that the run began with, after a flag has raised it."""
+        directory = self.directory
+        if not (self.has_filed_steps and directory.holds_run and directory.has_begun()):
+            return self
+        if self.config().steps >= directory.config().steps:
+            return self
+        return replace(self, changes={k: own for k, own in self.changes.items() if k != "steps"})
 
     def require_env_file(self) -> None:
         """A file that is asked for now, to be used on this machine, must be exactly there."""
@@ -88,7 +98,11 @@ class Request:
 
 def changes_of(source: Source | None, flags: Flags, overrides: Iterable[str | Layer]) -> Layer:
     """Overrides, which are layers or `KEY=VALUE`, beat flags, and flags beat the file."""
-    changes = _read(source)
+    return _over(_read(source), flags, overrides)
+
+
+def _over(filed: Layer, flags: Flags, overrides: Iterable[str | Layer]) -> Layer:
+    changes = dict(filed)
     parsed = (
         layers.parse_assignment(each) if isinstance(each, str) else each for each in overrides
     )
@@ -100,11 +114,13 @@ def changes_of(source: Source | None, flags: Flags, overrides: Iterable[str | La
 
 
 def request(source: Source | None, flags: Flags, overrides: Iterable[str | Layer]) -> Request:
-    changes = changes_of(source, flags, overrides)
+    filed, overrides = _read(source), list(overrides)
+    changes = _over(filed, flags, overrides)
+    is_filed = "steps" in filed and "steps" not in _over({}, flags, overrides)
     if not (flags.run_dir and RunDirectory(flags.run_dir).holds_run):
         changes = _inherited(changes) | changes
     directory = RunDirectory(flags.run_dir or _default_directory(changes))
-    return Request(directory, changes, is_named=bool(flags.run_dir))
+    return Request(directory, changes, bool(flags.run_dir), is_filed).keeping_budget()
 
 
 def http_address(text: str | None, flag: str = "--http") -> tuple[str, int] | None:

@@ -57,6 +57,11 @@ async def launch(
                 return request.directory.path
             config, directory = request.config(), request.directory
             _prepare(directory, config, spec, display, claims)
+            if request.has_filed_steps and "steps" not in request.changes:
+                display.note(
+                    f"Keeping the run's {config.steps:,} steps, which are more than the file's. "
+                    "Only --steps lowers them."
+                )
             roster = Roster(config, directory, placement, spawners[0], spawners[1])
             if access:
                 display.say(f"The dashboard is at {access.url}")

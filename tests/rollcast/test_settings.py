@@ -7,6 +7,7 @@ from rollcast import recipes, settings
 from rollcast.emulators.gym_spaces import describe
 from rollcast.shared.errors import UserError
 from rollcast.shared.spec import Spec
+from tests.broker.bench import Bench
 
 
 def request(source=None, *overrides, **flags):
@@ -49,3 +50,23 @@ def test_a_key_of_ppo_is_taken_only_where_ppo_is_named_or_is_the_default(tmp_pat
     assert fitted(spaces.Discrete(2), algo="PPO").algo.clip == 0.1
     with pytest.raises(UserError, match="a setting of ppo, not of sac"):
         fitted(spaces.Discrete(2))
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "planned"),
+    [
+        ({"steps": 400}, {}, 800),
+        ({"steps": 600}, {}, 800),
+        ({"steps": 900}, {}, 900),
+        ({"steps": 400}, {"steps": 600}, 600),
+        (None, {"steps": 400}, 500),
+    ],
+)
+def test_only_a_flag_lowers_a_budget_and_never_below_what_is_done(tmp_path, source, flags, planned):
+    Bench(tmp_path, steps=800).push(1, steps=500)
+    assert request(source, run_dir=tmp_path, **flags).config().steps == planned
+
+
+def test_a_file_sets_the_budget_of_a_run_that_has_not_begun(tmp_path):
+    Bench(tmp_path, steps=800)
+    assert request({"steps": 400}, run_dir=tmp_path).config().steps == 400
