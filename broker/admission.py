@@ -29,7 +29,7 @@ def admit(directory: RunDirectory, config: Config, spec: Spec | None) -> dict[st
         return {}
     for name in spec.policies:
         require_fit(config.of(name).algo, spec, name)
-    require_room(config, spec, directory.replay)
+    require_room(config, spec, directory)
     for policy in spec.policies.values() if config.demos.path else ():
         if policy.state:
             raise UserError("Demonstrations hold no state: leave out demos or algo.global_state.")

@@ -45,6 +45,7 @@ async def serve(
     linger: float,
 ) -> State | None:
     """Be the run's broker until it is over, and say how it ended."""
+    opening.examine(directory)  # before even the lock is written; `Run` looks again under it
     opening.require_writable(directory)
     with directory.locked():
         config = directory.config_under(changes)

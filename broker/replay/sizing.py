@@ -2,23 +2,25 @@
 
 import contextlib
 import itertools
-import shutil
+import resource
 from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
 
+from rollcast.broker.storage import space
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.store import row_dtypes
 from rollcast.shared import codec
 from rollcast.shared.config.algo_settings import OffPolicySettings
 from rollcast.shared.config.algorithms import blueprint_for
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError
-from rollcast.shared.rows import row_dtype
 from rollcast.shared.spec import PolicySpec, Spec
 
 _PRIORITY_BYTES = 9  # a leaf of the sum tree, and its share of the nodes above
 _STEP_BYTES = 17  # besides the observation and the action
-_LOG_OVERHEAD = 1.25  # the log is trimmed a segment at a time
+_RESERVED_LATER = 384 << 20  # by a broker: its threads' stacks and heaps, bundles and checkpoints
 
 
 def batch_bytes(config: Config, spec: PolicySpec) -> int:
@@ -33,25 +35,38 @@ def _batch(config: Config) -> tuple[str, int]:
     return "algo.rollout_steps", config.algo.rollout_steps
 
 
-def require_room(config: Config, spec: Spec, log_folder: Path) -> None:
-    capacity = config.replay.capacity
-    row = sum(
-        row_dtype(policy, config.algorithm.extras).itemsize for policy in spec.policies.values()
-    )
+def require_room(config: Config, spec: Spec, directory: RunDirectory) -> None:
+    row = sum(dtype.itemsize for dtype in row_dtypes(config, spec).values())
     priority = _PRIORITY_BYTES * len(spec.policies) if config.replay.prioritized else 0
-    needs = [
-        ("memory", row + priority, min(memory_limits())),
-        ("disk", row * _LOG_OVERHEAD, _disk_for(log_folder)),
-    ]
-    for resource, row_bytes, available in needs:
-        if (needed := int(capacity * row_bytes)) > available:
-            raise UserError(
-                f"replay.capacity: {capacity:,} rows need {needed:,} bytes of {resource} "
-                f"({needed / 1e9:.3g} GB), and there are {available:,}. "
-                f"Lower replay.capacity to well under {int(available / row_bytes):,}."
-            )
+    _require_memory(config.replay.capacity, row + priority)
+    space.require_disk(directory, config, spec)
     for name, policy in spec.policies.items():
         _require_sendable(config.of(name), policy)
+
+
+def _require_memory(capacity: int, row_bytes: int) -> None:
+    limits = {"": min(memory_limits())} | dict(_room_under_ulimits())
+    under, available = min(limits.items(), key=lambda limit: limit[1])
+    if (needed := capacity * row_bytes) > available:
+        rows = available // row_bytes
+        ways = [f"lower replay.capacity to well under {rows:,}"] if rows else []
+        ways += [f"raise {under}"] if under else []
+        raise UserError(
+            f"replay.capacity: {capacity:,} rows need {needed:,} bytes of memory "
+            f"({needed / 1e9:.3g} GB), and there are {available:,}{under and f' under {under}'}. "
+            f"{', or '.join(ways).capitalize()}."
+        )
+
+
+def _room_under_ulimits() -> Iterator[tuple[str, int]]:
+    """These count all that a process has reserved, and replay reserves its whole capacity."""
+    used = psutil.Process().memory_info()
+    for name, kind, taken in (
+        ("`ulimit -v`", resource.RLIMIT_AS, used.vms),
+        ("`ulimit -d`", resource.RLIMIT_DATA, getattr(used, "data", 0)),  # only Linux reports it
+    ):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            yield name, max(0, limit - taken - _RESERVED_LATER)
 
 
 def _require_sendable(config: Config, policy: PolicySpec) -> None:
@@ -83,9 +98,3 @@ def memory_limits(
             for name in ("memory.max", "memory.limit_in_bytes"):  # versions 2 and 1
                 with contextlib.suppress(OSError, ValueError):
                     yield int((inside / name).read_text())
-
-
-def _disk_for(folder: Path) -> int:
-    """Free space, and what the log already takes."""
-    existing = next(each for each in (folder, *folder.absolute().parents) if each.exists())
-    return shutil.disk_usage(existing).free + sum(each.stat().st_size for each in folder.glob("*"))

@@ -1,5 +1,6 @@
 """The run's counts, and the entries of the log from which they are rebuilt."""
 
+import numpy as np
 from pydantic import Field
 
 from rollcast.shared.bundle import MAX_AHEAD, Moments
@@ -27,6 +28,10 @@ class PolicyCounts(Record):
         default_factory=lambda: {half: Progress() for half in HALVES}
     )
     moments: dict[str, Moments] = {}
+
+    def include(self, rows: Array) -> None:
+        self.rows += len(rows)
+        self.transitions += int(np.count_nonzero(rows["step"]))
 
 
 class Pace(Record):

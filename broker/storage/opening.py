@@ -4,6 +4,7 @@ Reading a run takes `examine`. Continuing one also takes the repairs in `repairs
 only after every check has passed.
 """
 
+import contextlib
 import os
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from rollcast.broker.storage import damage, segments
 from rollcast.broker.storage.checkpoints import Checkpoint
 from rollcast.broker.storage.ledger import Ledger
 from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.store import LogEnd, read_log_end
+from rollcast.broker.storage.store import LogEnd, read_log_end, row_dtypes
 from rollcast.shared.errors import UserError
 
 
@@ -27,13 +28,17 @@ def examine(directory: RunDirectory) -> Contents:
     """Raises UserError with the cause and a way on, if the run cannot go on. Writes nothing."""
     if not directory.holds_run:
         return Contents(Ledger(), None)
+    for folder in (directory.replay, directory.checkpoints.folder):
+        with contextlib.suppress(FileNotFoundError), damage.reading(folder):
+            next(folder.iterdir(), None)  # a glob would take one that is unreadable for empty
     spec = directory.identity().spec
+    dtypes = row_dtypes(directory.written_config(), spec)
     directory.config()
     directory.checkpoints.initial()
     # The log is read last, so that it is ahead of the rest even while a broker writes.
     had_a_log = directory.had_a_log
     checkpoint = directory.latest_checkpoint()
-    end = read_log_end(directory.replay)
+    end = read_log_end(directory.replay, dtypes)
     if end is None:
         if had_a_log:
             raise UserError(_log_is_lost(directory, checkpoint))

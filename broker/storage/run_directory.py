@@ -4,7 +4,7 @@ import contextlib
 import json
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -234,8 +234,9 @@ class RunDirectory:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """A broker's claim."""
+        new = [path for path in (self._lock, self.path) if not path.exists()]
         with self._open_lock() as file:
-            self._acquire(file)
+            self._acquire(file, made=new)
             file.truncate(0)
             self._held = file
             yield
@@ -268,10 +269,12 @@ class RunDirectory:
         except FileNotFoundError:
             return None
 
-    def _acquire(self, file: TextIO) -> None:
+    def _acquire(self, file: TextIO, made: Sequence[Path] = ()) -> None:
         try:
             is_taken = locks.take(file)
         except OSError as error:
+            for path in made:
+                path.rmdir() if path.is_dir() else path.unlink()
             raise UserError(
                 f"Cannot lock {file.name} ({error.strerror}). Without flock, two brokers could "
                 "write one run. Choose a --run-dir on a file system that has it, such as a local "

@@ -1,5 +1,6 @@
 """The ledger and the replay buffers, as the log in a folder describes them."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,8 +25,13 @@ class LogEnd(NamedTuple):
     missing: list[Path]  # segments that trimming did not take
 
 
-def read_log_end(folder: Path) -> LogEnd | None:
-    """It does not load replay. None if no segment can be read."""
+def row_dtypes(config: Config, spec: Spec | None) -> dict[str, np.dtype]:
+    policies = spec.policies.items() if spec else ()
+    return {name: row_dtype(policy, config.algorithm.extras) for name, policy in policies}
+
+
+def read_log_end(folder: Path, dtypes: Mapping[str, np.dtype] = {}) -> LogEnd | None:
+    """It does not load replay, and counts rows only with `dtypes`. None if nothing can be read."""
     paths = segments.paths_in(folder)
     for path in reversed(paths):
         entries = iter(reader := segments.SegmentReader(path))
@@ -33,6 +39,9 @@ def read_log_end(folder: Path) -> LogEnd | None:
             for entry in entries:
                 assert not isinstance(entry, Ledger)
                 ledger.apply(entry)
+                for name, data in entry.rows.items() if isinstance(entry, Appended) else ():
+                    if name in dtypes and not data.size % dtypes[name].itemsize:
+                        ledger.counts(name).include(data.view(dtypes[name]))
             is_newest = path == paths[-1]  # or a later one may have trimmed more
             missing = _missing(paths, ledger.oldest_segment if is_newest else None)
             return LogEnd(ledger, reader.is_damaged or not is_newest, missing)
@@ -47,9 +56,9 @@ def _missing(paths: list[Path], oldest: int | None) -> list[Path]:
     return sorted({segments.path_of(paths[0].parent, number) for number in numbers} - set(paths))
 
 
-def read_ledger(folder: Path) -> Ledger:
+def read_ledger(folder: Path, dtypes: Mapping[str, np.dtype] = {}) -> Ledger:
     """The run's counts."""
-    end = read_log_end(folder)
+    end = read_log_end(folder, dtypes)
     return end.ledger if end else Ledger()
 
 
@@ -83,8 +92,8 @@ class Store:
 
     def adopt(self, config: Config, spec: Spec) -> None:
         self.spec, self._extras = spec, config.algorithm.extras
+        self._dtypes = row_dtypes(config, spec)
         for name, policy in spec.policies.items():
-            self._dtypes[name] = row_dtype(policy, self._extras)
             self.buffers[name] = ReplayBuffer(policy, config.replay.capacity, 0, self._extras)
             self.ledger.counts(name)
             boxes = policy.boxes + ([STATE] if policy.state else [])
@@ -115,8 +124,7 @@ class Store:
 
     def _insert(self, policy: str, rows: Array) -> int:
         counts = self.ledger.counts(policy)
-        counts.rows += len(rows)
-        counts.transitions += int(np.count_nonzero(rows["step"]))
+        counts.include(rows)
         for field in self._normalised[policy] if len(rows) else ():
             values = rows["observation"][field]
             counts.moments[field] = moments.including(counts.moments.get(field), values)

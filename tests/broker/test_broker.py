@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import random
+import re
 import signal
 import socket
 import stat
@@ -227,13 +228,18 @@ def test_a_full_disk_ends_the_run_cleanly_and_it_resumes_once_there_is_room(lab)
     stored = len(read_replay(disk)["reward"])
     assert 0 < stored < 20_000
 
-    (disk / "ballast").unlink()
-    broker = lab.broker("Counter", 20_000, settings, inside=inside)
-    assert f"at {stored} of 20000 steps" in broker.output
+    # Only what is still to be written counts, and not the whole capacity.
+    steps, settings = stored + 2_000, settings | large
+    refused = lab.train("Counter", steps, settings, command="broker", inside=inside).ends_with(2)
+    wanted = int(re.search(r"Free ([\d,]+) more bytes", refused)[1].replace(",", ""))
+    assert wanted < 1_000_000
+    os.truncate(disk / "ballast", 4_050_000 - wanted - 4096)  # space is freed in whole pages
+    broker = lab.broker("Counter", steps, settings, inside=inside)
+    assert f"at {stored} of {steps} steps" in broker.output
     with Client(disk) as client:
         client.join()
-        push(client, 1)
-    assert len(read_replay(disk)["reward"]) == stored + 10
+        assert all(push(client, sequence) == wire.Done() for sequence in range(1, 201))
+    assert len(read_replay(disk)["reward"]) == steps
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

@@ -7,6 +7,7 @@ from rollcast.broker.replay import moments, sizing
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.broker.replay.samplers import Priorities, uniform_rows
 from rollcast.broker.replay.sum_tree import SumTree
+from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared.config.layers import resolve
 from rollcast.shared.errors import UserError
 from rollcast.shared.rows import End
@@ -157,7 +158,7 @@ def test_running_moments_equal_those_of_all_the_values():
 
 def test_a_replay_larger_than_memory_is_refused_with_the_bytes_needed(tmp_path):
     with pytest.raises(UserError, match=r"replay\.capacity.* 37,000,000,000,000 bytes of memory"):
-        sizing.require_room(resolve({"replay.capacity": 1e12}), SPEC, tmp_path)
+        sizing.require_room(resolve({"replay.capacity": 1e12}), SPEC, RunDirectory(tmp_path))
 
 
 @pytest.mark.parametrize(

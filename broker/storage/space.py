@@ -1,0 +1,53 @@
+"""Refuses a run if what it has still to write does not fit on its disk."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from rollcast.broker.storage import segments
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.store import read_ledger, row_dtypes
+from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import UserError
+from rollcast.shared.spec import Spec
+
+_LOG_OVERHEAD = 1.25  # the log is trimmed a segment at a time
+_ROWS_TO_GO_BY = 1_000  # from which on a run's own files tell what a row takes
+_SMALL_FILES = 256 << 10  # roles' logs, the status, the curve and the like
+
+
+def require_disk(directory: RunDirectory, config: Config, spec: Spec) -> None:
+    dtypes = row_dtypes(config, spec)
+    ledger, capacity = read_ledger(directory.replay, dtypes), config.replay.capacity
+    stored = max((counts.rows for counts in ledger.policies.values()), default=0)
+    held = min(stored, capacity)
+    rows_per_step = stored / ledger.env_steps if ledger.env_steps else 1
+    to_come = max(0, config.steps - ledger.env_steps) * rows_per_step
+    # A full log still grows by a segment before it is trimmed.
+    rows = round(min(to_come, capacity - held + held // 8))
+    each = sum(dtype.itemsize for dtype in dtypes.values()) * _LOG_OVERHEAD
+    if held >= _ROWS_TO_GO_BY and stored <= capacity:
+        each = max(each, _size([*segments.paths_in(directory.replay), *directory.tables]) / held)
+    besides = _besides_rows(directory, config) if stored else 0
+
+    path = directory.path.absolute()
+    free = shutil.disk_usage(next(place for place in (path, *path.parents) if place.exists())).free
+    if (needed := int(rows * each) + besides) > free:
+        fitting = held + int((free - besides) / each)
+        raise UserError(
+            f"replay.capacity: the {rows:,} rows still to come need {needed:,} bytes of disk"
+            f"{', with checkpoints and tables' if besides else ''}, and there are {free:,}. "
+            f"Free {needed - free:,} more bytes ({(needed - free) / 1e6:,.1f} MB)"
+            + (f", or lower replay.capacity to well under {fitting:,}." if fitting > held else ".")
+        )
+
+
+def _besides_rows(directory: RunDirectory, config: Config) -> int:
+    """Checkpoints and tables are written anew beside the old, and the best policy likewise."""
+    checkpoints = directory.checkpoints.paths()
+    to_come = 2 + max(0, config.checkpoint.keep - len(checkpoints))
+    return to_come * _size(checkpoints[:1]) + _size(directory.tables) + _SMALL_FILES
+
+
+def _size(paths: Iterable[Path]) -> int:
+    return sum(path.stat().st_size for path in paths if path.exists())
