@@ -18,6 +18,16 @@ from rollcast.shared.spaces import Leaf, name_of, plain_name_of, walk
 from rollcast.shared.spec import PolicySpec
 
 FORMAT = 1
+# What other libraries call the ends of the episodes in a file of many.
+_OTHER_ENDINGS = (
+    "truncated",
+    "done",
+    "dones",
+    "terminals",
+    "timeouts",
+    "terminations",
+    "truncations",
+)
 
 
 class Origin(Record):
@@ -153,6 +163,10 @@ def _rows(file: Path, arrays: Mapping[str, Array], spec: PolicySpec, as_transiti
         raise Malformed(
             "`terminated` must be one flag, or true only at the last step, as a file is one episode"
         )
+    for name in (name for name in _OTHER_ENDINGS if as_transitions and name in arrays):
+        ends = np.ravel(arrays[name])
+        if ends.dtype.kind in "biuf" and ends.size == steps and ends[:-1].any():
+            raise Malformed(f"`{name}` is true before the last step, but a file is one episode")
     if as_transitions and not (has_last or flags[-1]):
         rows = rows[:-1]
     rows["end"][-1] = End.TERMINATED if flags[-1] else End.TRUNCATED

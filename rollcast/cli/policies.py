@@ -7,13 +7,16 @@ import signal
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from rollcast.cli.options import Algo, Assignments, Device, Env, Json, OnDevice, Seed, Source
 from rollcast.shared.errors import UserError
 from rollcast.shared.terminal import ascii_json
+
+if TYPE_CHECKING:
+    from rollcast.offline.fixture import Venue
 
 _NO_SHIELD = 'calf.nominal=""'
 _UNSHIELDED = (
@@ -72,6 +75,7 @@ def evaluate(
     overrides = [*(assignments or ()), *([f"eval.stage={json.dumps(stage)}"] if stage else [])]
     overrides += [_NO_SHIELD] if bare else []
     fixture = Fixture.of(source, env, overrides, checkpoint.value, scripted, plays or ())
+    _require_free_devices(fixture.venue)
     score = run_loop(evaluation.evaluate(fixture, episodes, seed, video))
     manner = "bare " if bare else "shielded " if fixture.venue.config.calf.is_on else ""
     player = "scripted" if scripted else f"{manner}{checkpoint}"
@@ -108,11 +112,23 @@ def record(
     else:
         overrides = [*(assignments or ()), *([_NO_SHIELD] if bare else [])]
         fixture = Fixture.of(source, env, overrides, checkpoint.value, scripted)
+        _require_free_devices(fixture.venue)
         if fixture.venue.config.calf.is_on and not scripted:
             print("The policy plays under its shield, which --bare leaves out.", file=sys.stderr)
         returns = run_loop(recording.record(fixture, episodes, seed, out))
     mean = f", with a mean return of {sum(returns) / len(returns):.5g}" if returns else ""
     print(f"Saved {len(returns)} episodes in {out}{mean}.")
+
+
+def _require_free_devices(venue: "Venue") -> None:
+    """Two players on one device would spoil both the score and the run's replay."""
+    if not (venue.game and venue.run and venue.run.live_broker()):
+        return
+    if busy := set(venue.config.android.devices) & set(venue.run.config().android.devices):
+        raise UserError(
+            f"The run is live, and plays on {', '.join(sorted(busy))}. End it with `rollcast stop "
+            f"{shlex.quote(str(venue.run.path))}`, or name others with --set android.devices=A,B."
+        )
 
 
 def pretrain(

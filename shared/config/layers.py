@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, PydanticSerializationError
 
 from rollcast.shared import controls
 from rollcast.shared.config import files, limits
@@ -153,11 +153,14 @@ def _combined(*layers: Layer) -> Config:
     limits.require_bounded(table)
     try:
         config = Config.model_validate(table)
+        stored = config.model_dump_json(indent=2).encode()
     except ValidationError as error:
         raise UserError(_explain(error)) from None
+    except PydanticSerializationError:
+        raise UserError("A setting or a path is not UTF-8 text. Retype it, or rename it.") from None
     if config.browser.token == _HIDDEN:
         raise UserError(f"{_TOKEN} is {_HIDDEN}, as `rollcast config` prints it. Set the real one.")
-    if len(config.model_dump_json(indent=2).encode()) >= limits.MAX_BYTES:
+    if len(stored) >= limits.MAX_BYTES:
         raise UserError(
             f"As a run stores it, this config is over the {limits.MAX_BYTES:,} bytes that one may "
             "have. Keep large data in a file, and give the environment its path."

@@ -1,10 +1,12 @@
 """What commands write spoils nothing that was there."""
 
+import json
 import shutil
 
 import numpy as np
 import pytest
 
+from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.outputs import add_file
 from tests.lab import ROOT
 
@@ -66,3 +68,13 @@ def test_a_shielded_run_is_recorded_shielded_unless_it_is_asked_for_bare(lab):
     assert "shield" not in lab.call(*command, "--out=bare", "--bare")
     shielded, bare = (np.load(lab.folder / n / "episode-00000.npz") for n in ("shielded", "bare"))
     assert shielded["action"].tolist() != bare["action"].tolist()
+
+
+@pytest.mark.parametrize("command", [["eval"], ["record", "--out=demos"]])
+def test_a_live_runs_device_is_not_played_on(lab, rack, command):
+    shutil.copytree(FIXTURES / "run-format-1", lab.run_dir)
+    android = {"profile": "hillclimb", "devices": ["phone"], "adb": f"127.0.0.1:{rack.port}"}
+    config = {"env": {"id": "android"}, "android": android}
+    (lab.run_dir / "config.json").write_text(json.dumps(config))
+    with RunDirectory(lab.run_dir).locked():
+        assert "is live, and plays on phone" in lab.call(*command, lab.run_dir, code=2)

@@ -84,6 +84,7 @@ def test_a_duplicate_key_is_named(tmp_path, name, text):
         ("env.kwargs.hard=False", "true or false"),
         ("env.kwargs.gravity=.5", "would reach the environment as text"),
         ("env.kwargs.size=(3, 4)", "would reach the environment as text"),
+        pytest.param("demos.path=caf\udce9", "not UTF-8", id="a path in Latin-1"),
         ("steps", "KEY=VALUE"),
     ],
 )

@@ -67,6 +67,7 @@ def test_without_the_last_observation_only_a_transition_that_needs_it_is_lost(tm
         ({"action": np.array([{}] * 3)}, "arrays of numbers"),
         ({"reward": None}, "no array `reward`, only observation/image"),
         ({"terminated": [True, False, True]}, "a file is one episode"),
+        ({"dones": [0, 1, 0]}, "`dones` is true before the last step"),
         ({"format": 2}, "Upgrade rollcast"),
     ],
 )
