@@ -5,7 +5,7 @@ import itertools
 import time
 
 from rollcast.actors.collector import Collector
-from rollcast.actors.evaluator import evaluate_on_lent_tabs
+from rollcast.actors.evaluator import evaluate_in_actor
 from rollcast.actors.game_exhibit import GameExhibit
 from rollcast.actors.outbox import Outbox
 from rollcast.actors.recorder import Recorder
@@ -13,7 +13,7 @@ from rollcast.actors.showing import Showing
 from rollcast.actors.startup import declared_pool
 from rollcast.emulators.browser.tab_pool import TabPool
 from rollcast.emulators.simulator_pool import SimulatorPool
-from rollcast.shared import seeds, wire
+from rollcast.shared import global_generators, seeds, wire
 from rollcast.shared.lifecycle import first_of
 from rollcast.shared.logs import note_progress
 from rollcast.shared.transport.connection import Address
@@ -49,11 +49,12 @@ class Actor:
             config = link.config
             seed = seeds.derive(config.seed, "actor", link.welcome.ordinal, generation)
             count = len(config.android.names) if config.env.is_android else config.actors.envs
+            global_generators.seed(seeds.derive(seed, "scripts"))
             async with declared_pool(link, count, seed) as pool:
                 collector = Collector(link, config, pool, seeds.derive(seed, "behaviour"))
                 self._recorder = collector.recorder
                 run = self._run_freely if config.env.realtime else self._run_on_credit
-                beside = evaluate_on_lent_tabs(link, config, pool), self._show(collector)
+                beside = evaluate_in_actor(link, collector), self._show(collector)
                 await first_of(run(collector), *beside)
 
     async def _show(self, collector: Collector) -> None:
@@ -83,8 +84,11 @@ class Actor:
                 while not self._link.pulse.collecting:
                     self._stopwatch.enter("wait_while_paused")
                     collector.pool.pause()  # the world moves on, so no episode can be continued
+                    await collector.lend_if_wanted()
                     await asyncio.sleep(wire.BEAT_SECONDS / 5)
                 await self._fill_chunk(collector, _REALTIME_CHUNK_STEPS)
+                if collector.can_lend:
+                    await collector.lend_if_wanted()
 
         await collector.refresh()
         await first_of(collect(), self._follow(collector))
@@ -100,7 +104,7 @@ class Actor:
             if self._leaving:
                 await asyncio.Event().wait()
             await collector.rollout.step()
-            if time.monotonic() >= deadline:
+            if time.monotonic() >= deadline or collector.can_lend:
                 break
         self._seal()
 

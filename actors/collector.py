@@ -1,5 +1,9 @@
 """What an actor works with under one config: its pool, its policies and its record of steps."""
 
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
 from rollcast.actors import league
 from rollcast.actors.behaviour import Behaviour
 from rollcast.actors.measure import goals_of
@@ -7,8 +11,9 @@ from rollcast.actors.opponents import Opponents
 from rollcast.actors.recorder import Recorder
 from rollcast.actors.rollout import Rollout
 from rollcast.emulators.pool import Pool
-from rollcast.shared import wire
+from rollcast.shared import seeds, wire
 from rollcast.shared.config.schema import Config
+from rollcast.shared.league import Course
 from rollcast.shared.transport.link import Link
 
 
@@ -27,6 +32,10 @@ class Collector:
             self._opponents.cast,
             goals_of(config, pool.spec),
         )
+        self._seed, self._course = seed, Course()
+        self._loans = 0
+        self._is_wanted = False
+        self._lent, self._returned = asyncio.Event(), asyncio.Event()
 
     async def refresh(self) -> None:
         """Fetch the newest weights, and whom to play."""
@@ -38,4 +47,37 @@ class Collector:
         if pool.seats > 1 or self.config.curriculum.stages:
             places = pool.size // pool.seats
             course = league.consult(link, self._opponents, places, behaviour.random, samples=True)
-            pool.steer(await course)
+            self._course = await course
+            if not self._lent.is_set():
+                pool.steer(self._course)
+
+    @contextlib.asynccontextmanager
+    async def borrowed(self) -> AsyncIterator[Pool]:
+        """The pool, once the actor has lent it. Nothing that is played on it is recorded."""
+        self._is_wanted = True
+        try:
+            await self._lent.wait()
+            yield self.pool
+        finally:
+            self._is_wanted = False
+            self._lent.clear()
+            self._returned.set()
+
+    @property
+    def can_lend(self) -> bool:
+        """Whether the pool is wanted, and a game has just ended. A batch's others are cut short."""
+        return self._is_wanted and not (
+            self.rollout.lengths.reshape(-1, self.pool.seats).any(axis=1).all()
+        )
+
+    async def lend_if_wanted(self) -> None:
+        """Wait until the pool is back. Its games then start afresh."""
+        if not self._is_wanted:
+            return
+        self._returned.clear()
+        self._lent.set()
+        await self._returned.wait()
+        self._loans += 1
+        self.pool.steer(self._course)
+        # Or the same episodes would follow every evaluation, since each is seeded alike.
+        self.pool.reset(seeds.derive(self._seed, "loan", self._loans))

@@ -1,19 +1,24 @@
 """The evaluator role: an actor that acts deterministically and pushes only scores."""
 
 import asyncio
+import contextlib
 import logging
 import os
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from rollcast.actors import league
+from rollcast.actors.collector import Collector
 from rollcast.actors.opponents import Opponents, evaluation_cast
-from rollcast.actors.scoring import play
+from rollcast.actors.scoring import crashes_in, play
 from rollcast.actors.startup import declared_pool, load_torch
 from rollcast.actors.trained import is_playable, trained, untrained
 from rollcast.emulators.browser.tab_pool import TabPool
 from rollcast.emulators.pool import Pool
-from rollcast.shared import seeds, wire
+from rollcast.emulators.simulator_pool import SimulatorPool
+from rollcast.shared import global_generators, seeds, wire
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.league import Course
@@ -27,6 +32,8 @@ log = logging.getLogger(__name__)
 _NICENESS = 5  # long episodes would otherwise take as much CPU as a learner
 _MAX_EPISODES = 20_000  # more would not fit in a message's header
 
+Loan = Callable[[], contextlib.AbstractAsyncContextManager[Pool]]
+
 
 class Evaluator:
     def __init__(self, address: Address, name: str | None) -> None:
@@ -38,10 +45,11 @@ class Evaluator:
 
     async def _work(self) -> None:
         """Start afresh whenever the broker comes back with another config."""
-        link = self._link
+        link, stopwatch = self._link, self._link.meter.stopwatch
         while True:
             config = link.config
-            if config.env.is_browser:  # the actor has the tabs, and evaluates on one
+            if config.env.is_evaluated_by_actor:
+                note_progress()
                 await asyncio.sleep(wire.BEAT_SECONDS)
                 continue
             # Of devices, it borrows one.
@@ -50,17 +58,22 @@ class Evaluator:
                 while link.config == config:
                     await load_torch()
                     note_progress()  # its work is mostly to wait
-                    await _evaluate(link, config, pool, link.meter.stopwatch)
+                    global_generators.seed(seeds.derive(_seed(config), "scripts"))
+                    await _evaluate(link, config, partial(contextlib.nullcontext, pool), stopwatch)
 
 
-async def evaluate_on_lent_tabs(link: Link, config: Config, pool: Pool) -> None:
-    """For an actor, beside its own work. It never returns."""
-    if isinstance(pool, TabPool) and config.eval.interval:
-        lent = pool.lend()
+async def evaluate_in_actor(link: Link, collector: Collector) -> None:
+    """Beside an actor's own work, where no evaluator can do it. It never returns."""
+    config, pool = collector.config, collector.pool
+    if config.env.is_evaluated_by_actor and config.eval.interval:
+        # One tab is lent while the others play on. A robot is lent between two episodes.
+        loan: Loan = collector.borrowed
+        if isinstance(pool, TabPool):
+            loan = partial(contextlib.nullcontext, pool.lend())
         while link.config == config:
             try:
-                await _evaluate(link, config, lent, Stopwatch())
-            except RunFailed as error:  # a bad tab must cost no other
+                await _evaluate(link, config, loan, Stopwatch())
+            except RunFailed as error:  # training goes on, and a bad tab must cost no other
                 log.warning("%s", error)
     await asyncio.Event().wait()
 
@@ -70,14 +83,29 @@ def _seed(config: Config) -> int:
     return seeds.derive(config.seed, "evaluation")
 
 
-async def _evaluate(link: Link, config: Config, pool: Pool, stopwatch: Stopwatch) -> None:
+async def _evaluate(link: Link, config: Config, loan: Loan, stopwatch: Stopwatch) -> None:
     """Wait until one is due."""
     stopwatch.enter("wait_for_broker")
     due = await link.ask(wire.AskEvaluation(), wire.Policies)
     if link.config != config:
         return
     await load_torch()
-    link.weights_version = max(artefact.version for artefact in due.artefacts.values())
+    if link.role == "evaluator":
+        link.weights_version = max(artefact.version for artefact in due.artefacts.values())
+    async with loan() as pool:
+        scores = await _score(link, config, pool, due, stopwatch)
+    stopwatch.enter("wait_for_broker")
+    await link.ask(scores, wire.Done)
+
+
+async def _score(
+    link: Link, config: Config, pool: Pool, due: wire.Policies, stopwatch: Stopwatch
+) -> wire.Scores:
+    async def hold_still_while_paused() -> None:
+        while link.pulse.state == "paused":
+            pool.pause()  # the world moves on, so that episode is played again
+            await asyncio.sleep(wire.BEAT_SECONDS / 5)
+
     random = np.random.default_rng(_seed(config))
     playable = {name: own for name, own in due.artefacts.items() if is_playable(own, config.calf)}
     policies = {
@@ -91,7 +119,10 @@ async def _evaluate(link: Link, config: Config, pool: Pool, stopwatch: Stopwatch
     if opponents.wanted:
         await league.consult(link, opponents, config.eval.episodes, random, samples=False)
     pool.steer(Course.only(config.eval_stage))
+    is_robot = config.env.realtime and isinstance(pool, SimulatorPool)
     try:
+        if is_robot:
+            await hold_still_while_paused()
         matches = await play(
             pool,
             policies,
@@ -100,14 +131,16 @@ async def _evaluate(link: Link, config: Config, pool: Pool, stopwatch: Stopwatch
             seed=_seed(config),
             max_steps=config.eval.max_episode_steps,
             cast=lambda stage: opponents.cast(0),
+            after_step=hold_still_while_paused if is_robot else None,
         )
     finally:
         pool.pause()
+    if (crashes := crashes_in(pool)).count:
+        log.warning("In an evaluation: %s", crashes.in_words())
     own = [each for match in matches for each in match.episodes if each.policy in playable]
     results = [result for match in matches if (result := match.result())]
-    scores = wire.Scores(
+    return wire.Scores(
         episodes=[each.model_copy(update={"figures": {}}) for each in own[:_MAX_EPISODES]],
         results=results if any(match.outcomes for match in matches) else [],
+        crashes=crashes.count,
     )
-    stopwatch.enter("wait_for_broker")
-    await link.ask(scores, wire.Done)

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from rollcast.emulators.environments import require_android, tabs_of
 from rollcast.emulators.pool import Pool
 from rollcast.emulators.simulator_pool import SimulatorPool
+from rollcast.emulators.simulator_wire import Member
 from rollcast.shared.transport.link import Link
 
 
@@ -27,7 +28,8 @@ async def declared_pool(link: Link, count: int, seed: int) -> AsyncIterator[Pool
             await link.declare(tabs.spec)
             yield tabs
         return
-    async with SimulatorPool(link.config, count, seed, link.meter) as pool:
+    member = Member(run_id=link.welcome.run_id, name=link.welcome.name)
+    async with SimulatorPool(link.config, count, seed, link.meter, member=member) as pool:
         await link.declare(pool.spec)
         yield pool
 

@@ -11,23 +11,26 @@ from rollcast.shared.rows import Episode
 from rollcast.shared.status import Evaluation
 
 
-@dataclass(frozen=True)
+@dataclass
 class Assignment:
     env_steps: int
     artefacts: dict[str, Artefact]
+    crashes: int = 0
 
     def score(self, episodes: list[Episode], results: list[Result]) -> dict[str, Evaluation]:
         scores = {}
         for policy, artefact in self.artefacts.items():
-            if returns := [episode.score for episode in episodes if episode.policy == policy]:
+            returns = [episode.score for episode in episodes if episode.policy == policy]
+            if returns or (self.crashes and not episodes):
                 wins = [each.outcomes[policy] == 1 for each in results if policy in each.outcomes]
                 scores[policy] = Evaluation(
                     env_steps=self.env_steps,
                     weights_version=artefact.version,
                     episodes=len(returns),
-                    mean_return=float(np.mean(returns)),
-                    std_return=float(np.std(returns)),
+                    mean_return=float(np.mean(returns or 0)),
+                    std_return=float(np.std(returns or 0)),
                     win_rate=float(np.mean(wins)) if wins else None,
+                    crashes=self.crashes,
                 )
         return scores
 
@@ -65,6 +68,10 @@ class EvaluationSchedule:
         self._last_started = work.env_steps
         self._assigned[evaluator] = work
         return True
+
+    def count_crashes(self, evaluator: Hashable, crashes: int) -> None:
+        if work := self._assigned.get(evaluator):
+            work.crashes = crashes
 
     def take_back(self, evaluator: Hashable) -> Assignment | None:
         return self._assigned.pop(evaluator, None)

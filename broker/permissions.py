@@ -31,7 +31,7 @@ MEMBERS_ONLY: dict[type[wire.Message], tuple[Role, ...]] = {
     wire.AskCredit: ("actor",),
     wire.Push: ("actor",),
     wire.AskLeague: ROLES["actor"],
-    wire.AskEvaluation: ROLES["actor"],  # an actor with browser tabs lends one to evaluations
+    wire.AskEvaluation: ROLES["actor"],  # an actor evaluates if it has tabs or a robot
     wire.Scores: ROLES["actor"],
     wire.FetchGame: ROLES["actor"],
     wire.AskDevices: ROLES["actor"],

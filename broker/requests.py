@@ -51,6 +51,9 @@ def answer(
             return partial(_evaluation, run, member)
 
         case wire.Scores():
+            if request.crashes:
+                log.info("An evaluation had %d episodes that crashed or hung.", request.crashes)
+            run.evaluations.count_crashes(member, request.crashes)
             run.score(member, request.episodes, request.results, now)
             return wire.Done()
 

@@ -48,6 +48,7 @@ x-learner: &learner
 x-actor: &actor
   <<: *role
   depends_on: [broker]
+  stop_grace_period: 90s # an environment has a minute to close
   environment:
     <<: *environment
     ROLLCAST_KEYS: /keys/actor

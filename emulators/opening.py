@@ -1,22 +1,35 @@
 """Makes a config's environment, and the kind of batch that suits it."""
 
+from functools import partial
 from typing import Any
 
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from rollcast.emulators import factories
 from rollcast.emulators.batch import Batch, arguments_by_stage
+from rollcast.emulators.factories import WORKER_ID, Factory
 from rollcast.emulators.game_list import GameList
 from rollcast.emulators.gym_batches import EnvList, NativeVector
+from rollcast.emulators.holdings import Holdings
+from rollcast.emulators.normalizers import refuse_running_statistics
 from rollcast.emulators.solo import SoloBatch, SoloGame
 from rollcast.emulators.worlds.registry import WORLDS
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError
 
 
-def open_batch(config: Config, count: int, *, renders: bool = False) -> Batch:
-    make = factories.find(config.env.id, renders=renders)
+def open_batch(
+    config: Config, count: int, *, renders: bool = False, holdings: Holdings | None = None
+) -> Batch:
+    """Every environment that is made goes into `holdings`, even if it is then refused."""
     arguments, has_stages = arguments_by_stage(config)[0], bool(config.curriculum.stages)
+    # By what the actors step, so that checks, evaluations and films meet the same class.
+    prefers_vector = max(count, config.actors.envs) > 1 and not has_stages
+    factory = factories.find(config.env.id, renders=renders, prefers_vector=prefers_vector)
+    holdings = holdings or Holdings()
+    is_numbered = factory.takes_worker_id and WORKER_ID not in arguments
+    holdings.wait_for_turn(config.env, is_numbered=is_numbered)
+    make = partial(_make, factory, holdings)
     first = make(arguments, 1 if has_stages else count)
     if not (hasattr(first, "reset") and hasattr(first, "step")):
         raise UserError(f"env.id: {config.env.id} returned {first!r:.80}, not an environment.")
@@ -38,6 +51,20 @@ def open_batch(config: Config, count: int, *, renders: bool = False) -> Batch:
     if isinstance(first, VectorEnv):
         return SoloBatch(NativeVector(first), config)
     return SoloBatch(EnvList([first, *(make(arguments, 1) for _ in range(count - 1))]), config)
+
+
+def _make(factory: Factory, holdings: Holdings, kwargs: dict[str, Any], count: int) -> Any:
+    if factory.takes_worker_id:
+        # A vector counts up from the number that it is given.
+        copies = kwargs.get("num_envs", count) if factory.takes_count else 1
+        if WORKER_ID not in kwargs:
+            kwargs = kwargs | {WORKER_ID: holdings.take_numbers(copies)}
+        elif isinstance(kwargs[WORKER_ID], int):
+            holdings.reserve_numbers(kwargs[WORKER_ID], copies)
+    env = factory(kwargs, count)
+    holdings.add(env)
+    refuse_running_statistics(env)
+    return env
 
 
 def _is_parallel(env: Any) -> bool:

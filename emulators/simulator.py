@@ -3,6 +3,7 @@
 Users' code runs only here, so that it can be killed when it hangs and outlived when it crashes.
 """
 
+import contextlib
 import faulthandler
 import os
 import signal
@@ -12,6 +13,8 @@ import time
 import traceback
 
 from rollcast.emulators.batch import Batch
+from rollcast.emulators.holdings import Holdings
+from rollcast.emulators.opening import open_batch
 from rollcast.emulators.pool import Picture
 from rollcast.emulators.rendering import as_rgb
 from rollcast.emulators.simulator_wire import (
@@ -29,6 +32,8 @@ from rollcast.emulators.simulator_wire import (
     pack,
     unpack,
 )
+from rollcast.emulators.warden import INTERRUPT, Notice
+from rollcast.shared import global_generators, seeds
 from rollcast.shared.errors import UserError
 from rollcast.shared.lifecycle import die_with_parent
 from rollcast.shared.records import Record
@@ -40,7 +45,9 @@ _DEFAULT_FPS = 30
 
 
 class Simulator:
-    def __init__(self) -> None:
+    def __init__(self, warden: socket.socket) -> None:
+        self._warden = warden
+        self._holdings = Holdings()
         self._batch: Batch | None = None
 
     def answer(self, request: Record) -> Record:
@@ -56,16 +63,27 @@ class Simulator:
             return Raised(summary=_text(summary), trace=_text(traceback.format_exc()[-4000:]))
 
     def close(self) -> None:
-        if self._batch:
-            self._batch.close()
+        signal.signal(INTERRUPT, lambda *_: None)
+        self._warden.send(Notice.CLOSING.value)
+        try:
+            self._holdings.close()
+        finally:
+            self._warden.send(Notice.CLOSED.value)
+
+    def _open(self, request: Open) -> Opened:
+        def keep(claim: int) -> None:
+            socket.send_fds(self._warden, [Notice.KEEP.value], [claim])
+
+        self._holdings = Holdings(request.member, keep)
+        global_generators.seed(seeds.derive(request.seed, "opening"))
+        batch = self._batch = open_batch(
+            request.config, request.count, renders=request.renders, holdings=self._holdings
+        )
+        return Opened(spec=batch.spec, size=batch.size, seats=batch.seats, pid=os.getpid())
 
     def _carry_out(self, request: Record) -> Record:
         if isinstance(request, Open):
-            # Imported here, so that the parent need not load Gymnasium to name this module.
-            from rollcast.emulators.opening import open_batch
-
-            batch = self._batch = open_batch(request.config, request.count, renders=request.renders)
-            return Opened(spec=batch.spec, size=batch.size, seats=batch.seats)
+            return self._open(request)
         assert self._batch, "it is opened first"
         if isinstance(request, Render):
             [frame], metadata = self._batch.render([0])
@@ -77,6 +95,8 @@ class Simulator:
         if isinstance(request, Restart):
             return Stepped.of(self._batch.restart(request.places, request.course))
         if isinstance(request, Reset):
+            if request.seed is not None:
+                global_generators.seed(request.seed)
             return Stepped.of(self._batch.reset(request.seed, request.course))
         assert isinstance(request, Step)
         return Stepped.of(self._batch.step(request.moves, request.course))
@@ -97,24 +117,28 @@ def _text(text: str) -> str:
     return text[:4000].encode(errors="replace").decode()
 
 
-def main(descriptor: int) -> None:
+def main(owner_descriptor: int, warden_descriptor: int) -> None:
     die_with_parent(signal.SIGKILL)
-    # systemd signals a whole unit. The parent decides when this process is done.
+    del sys.argv[1:]  # they are nothing to a user's parse_args()
+    # A service manager may signal a whole unit. The owner decides when this process is done.
     signal.signal(signal.SIGTERM, lambda *_: None)
+    signal.signal(INTERRUPT, signal.default_int_handler)
     faulthandler.enable()
     if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame's search prints errors
-    simulator = Simulator()
-    with socket.socket(fileno=descriptor) as parent, parent.makefile("rb") as requests:
-        parent.set_inheritable(False)
-        try:
-            while header := requests.read(LENGTH.size):
-                request = unpack(requests.read(*LENGTH.unpack(header)))
-                parent.sendall(pack(simulator.answer(request)))
-        except ConnectionError:
-            pass  # the parent left in the middle of a step
-    simulator.close()
+    owner, warden = socket.socket(fileno=owner_descriptor), socket.socket(fileno=warden_descriptor)
+    owner.set_inheritable(False)
+    warden.set_inheritable(False)
+    with (
+        contextlib.closing(Simulator(warden)) as simulator,
+        contextlib.suppress(ConnectionError, KeyboardInterrupt),  # the owner left during a step
+        owner,
+        owner.makefile("rb") as requests,
+    ):
+        while header := requests.read(LENGTH.size):
+            request = unpack(requests.read(*LENGTH.unpack(header)))
+            owner.sendall(pack(simulator.answer(request)))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(*map(int, sys.argv[1:]))

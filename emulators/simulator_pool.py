@@ -1,130 +1,43 @@
 """A pool of environments in a child process, which is replaced when it fails."""
 
 import asyncio
-import contextlib
 import logging
-import os
-import signal
-import socket
-import subprocess
-import sys
-from typing import Self, TypeVar
+import time
+from typing import Self
 
-from rollcast.emulators import simulator, simulator_wire
+from rollcast.emulators import simulator_wire
 from rollcast.emulators.pool import Event, Move, Picture
+from rollcast.emulators.simulator_process import EnvFailure, SimulatorProcess
 from rollcast.shared import seeds
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.league import Course
-from rollcast.shared.lifecycle import child_environment, describe_exit
 from rollcast.shared.meter import Meter
 from rollcast.shared.records import Array, Record
 from rollcast.shared.spec import Spec
 from rollcast.shared.tiles import Detail
 
+__all__ = ["EnvFailure", "KeepsFailing", "SimulatorPool", "describe"]
+
 log = logging.getLogger(__name__)
 
-Reply = TypeVar("Reply", bound=Record)
-
 MAX_FAILURES = 5  # in a row, with no step in between
-_OPENING_SECONDS = 120.0  # at least, since imports can take far longer than a step
-_CLOSING_SECONDS = 1.0
+REPLACING = "Replacing the environment: "  # a supervisor listens for it
+_TRIAL_RESETS, _TRIAL_SECONDS = 10, 0.25
 
 
-class EnvFailure(Exception):
-    def __init__(self, raised: simulator_wire.Raised) -> None:
-        super().__init__(raised.summary)
-        self.raised = raised
-
-
-class Child:
-    """One simulator process, in a process group of its own."""
-
-    def __init__(self) -> None:
-        self._socket, theirs = socket.socketpair()
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", simulator.__name__, str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=2,  # an environment's prints must not get into --json output
-                start_new_session=True,
-                env=child_environment(),
-            )
-        self.pid = self._process.pid
-        self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
-        self._turn = asyncio.Lock()  # a dashboard's requests come beside the steps
-        self._has_failed = self._is_closed = False
-
-    async def ask(self, request: Record, reply: type[Reply], seconds: float) -> Reply:
-        async with self._turn:
-            return await self._exchange(request, reply, seconds)
-
-    async def glance(
-        self, request: simulator_wire.Glance, seconds: float
-    ) -> simulator_wire.Glanced | None:
-        """None after a failure, which was no fault of the picture's."""
-        async with self._turn:
-            if self._has_failed or self._process.poll() is not None:
-                return None
-            return await self._exchange(request, simulator_wire.Glanced, seconds)
-
-    async def _exchange(self, request: Record, reply: type[Reply], seconds: float) -> Reply:
-        self._streams = self._streams or await asyncio.open_unix_connection(sock=self._socket)
-        reader, writer = self._streams
-        try:
-            async with asyncio.timeout(seconds):
-                if writer.is_closing():
-                    raise ConnectionResetError
-                writer.write(simulator_wire.pack(request))
-                (length,) = simulator_wire.LENGTH.unpack(
-                    await reader.readexactly(simulator_wire.LENGTH.size)
-                )
-                answer = simulator_wire.unpack(await reader.readexactly(length))
-        except TimeoutError:
-            await self.close(patience=0)
-            answer = simulator_wire.Raised(summary=f"hung for {seconds:g} s (env.step_timeout)")
-        except (asyncio.IncompleteReadError, ConnectionError):
-            await self.close()
-            answer = simulator_wire.Raised(summary=describe_exit(self._process.returncode))
-        if isinstance(answer, simulator_wire.Raised):
-            self._has_failed = True
-            raise EnvFailure(answer)
-        assert isinstance(answer, reply)
-        return answer
-
-    async def close(self, patience: float = _CLOSING_SECONDS) -> None:
-        """Let it close its environments, and then kill whatever is left of its group."""
-        if self._is_closed:
-            return
-        (self._streams[1] if self._streams else self._socket).close()
-        try:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(patience):
-                    while self._process.poll() is None:
-                        await asyncio.sleep(0.01)
-        finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
-            self._is_closed = True
-
-    async def open(
-        self, config: Config, count: int, renders: bool = False
-    ) -> simulator_wire.Opened:
-        seconds = max(config.env.step_timeout, _OPENING_SECONDS)
-        return await self.ask(
-            simulator_wire.Open(config=config, count=count, renders=renders),
-            simulator_wire.Opened,
-            seconds,
-        )
+class KeepsFailing(RunFailed):
+    """The pool has given up. If it is polled again, it starts afresh."""
 
 
 async def describe(config: Config) -> Spec:
-    """The spec of an environment, which is made but never stepped."""
-    child = Child()
+    """The spec of an environment, which is made, never stepped, and closed."""
+    child = SimulatorProcess()
     try:
-        return (await child.open(config, 1)).spec
+        opened = await child.open(simulator_wire.Open(config=config, count=1, seed=config.seed))
+        if not config.env.realtime:  # a reset would move it
+            await _try_resets(child, config)
+        return opened.spec
     except EnvFailure as failure:
         if failure.raised.is_mistake:
             raise UserError(str(failure)) from None
@@ -136,27 +49,47 @@ async def describe(config: Config) -> Spec:
         await child.close()
 
 
+async def _try_resets(child: SimulatorProcess, config: Config) -> None:
+    """To meet a mistake before a run begins. A crash may be bad luck, and is left to the actors."""
+    enough = time.monotonic() + _TRIAL_SECONDS
+    for trial in range(_TRIAL_RESETS):
+        request = simulator_wire.Reset(seed=None if trial else config.seed, course=Course())
+        try:
+            await child.ask(request, simulator_wire.Stepped, config.env.step_timeout)
+        except EnvFailure as failure:
+            if failure.raised.is_mistake:
+                raise
+            return
+        if time.monotonic() > enough:
+            return
+
+
 class SimulatorPool:
     spec: Spec
     size: int
     seats: int
 
     def __init__(
-        self, config: Config, count: int, seed: int, meter: Meter, *, renders: bool = False
+        self,
+        config: Config,
+        count: int,
+        seed: int,
+        meter: Meter,
+        *,
+        renders: bool = False,
+        member: simulator_wire.Member | None = None,
     ) -> None:
-        self._renders = renders
+        self._renders, self._member = renders, member
         self._config, self._timeout = config, config.env.step_timeout
         self._count = count
-        self._seed = seed
         self._meter = meter
         meter.add("env_restarts", 0)  # so that the first is an increase
-        self._child: Child | None = None
+        self._child: SimulatorProcess | None = None
         self._course = Course()
         self._moves: list[Move] = []
         self._restarts: set[int] = set()
         self.reset(seed)
-        self._replacements = 0
-        self._failures = 0
+        self.last_failure = ""
         self._has_stepped = False
 
     async def __aenter__(self) -> Self:
@@ -185,8 +118,13 @@ class SimulatorPool:
         self.reset()
 
     def reset(self, seed: int | None = None) -> None:
+        """After a seed, all that follows is repeatable, the seeds of replacements included."""
         self._is_resetting = True
-        self._reset_seed = seed
+        if seed is not None:
+            self._seed = seed
+            self._next_seed: int | None = seed
+            self._failures = 0
+            self.crashes = 0  # of steps and resets, since the seed
 
     def restart(self, place: int) -> None:
         """Cut that game short, at the next poll."""
@@ -194,13 +132,15 @@ class SimulatorPool:
 
     async def poll(self) -> list[Event]:
         while True:
-            assert self._child, "the pool is not open"
+            if not self._child:
+                self.spec.require_same((await self._start()).spec)
+            assert self._child
             request = self._next_request()
             try:
                 reply = await self._child.ask(request, simulator_wire.Stepped, self._timeout)
             except EnvFailure as failure:
-                await self._give_up_on_child(failure)
-                self.spec.require_same((await self._start()).spec)
+                self.crashes += 1
+                await self._give_up_on_child(failure, may_pass=not failure.raised.is_mistake)
                 continue
             if isinstance(request, simulator_wire.Step):
                 self._failures, self._has_stepped = 0, True
@@ -231,29 +171,42 @@ class SimulatorPool:
         moves, self._moves = self._moves, []
         if self._is_resetting:
             self._is_resetting = False
-            return simulator_wire.Reset(seed=self._reset_seed, course=self._course)
+            seed, self._next_seed = self._next_seed, None
+            return simulator_wire.Reset(seed=seed, course=self._course)
         return simulator_wire.Step(moves=moves, course=self._course)
 
     async def _start(self) -> simulator_wire.Opened:
+        request = simulator_wire.Open(
+            config=self._config,
+            count=self._count,
+            seed=seeds.derive(self._seed, self.crashes),
+            renders=self._renders,
+            member=self._member,
+        )
         while True:
-            self._child = Child()
-            self._meter.watch_env(self._child.pid)
+            self._child = SimulatorProcess()
             try:
-                return await self._child.open(self._config, self._count, self._renders)
+                opened = await self._child.open(request)
             except EnvFailure as failure:
-                await self._give_up_on_child(failure)
+                # What could be imported before may be out of reach for just a moment.
+                may_pass = self._has_stepped or not failure.raised.is_mistake
+                await self._give_up_on_child(failure, may_pass=may_pass)
+                continue
+            self._meter.watch_env(opened.pid)
+            return opened
 
-    async def _give_up_on_child(self, failure: EnvFailure) -> None:
-        if failure.raised.is_mistake and not self._has_stepped:
+    async def _give_up_on_child(self, failure: EnvFailure, *, may_pass: bool) -> None:
+        if not may_pass:
             raise UserError(str(failure)) from None
+        self.last_failure = str(failure)
         self._failures += 1
+        log.warning("%s", f"{REPLACING}{failure}\n{failure.raised.trace}".strip())
+        self._is_resetting, self._next_seed = True, seeds.derive(self._seed, self.crashes)
+        await self.close()
+        self._child = None
         if self._failures >= MAX_FAILURES:
-            raise RunFailed(
+            raise KeepsFailing(
                 f"The environment failed {MAX_FAILURES} times in a row. The last time, it {failure}"
             ) from None
-        log.warning("%s", f"Replacing the environment: {failure}\n{failure.raised.trace}".strip())
-        await self.close()
         self._meter.add("env_restarts")
-        self._replacements += 1
-        self.reset(seeds.derive(self._seed, self._replacements))
         await asyncio.sleep(0.1 * (self._failures - 1) ** 2)

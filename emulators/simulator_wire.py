@@ -18,16 +18,26 @@ from rollcast.shared.tiles import Detail
 LENGTH = struct.Struct("<Q")
 
 
+class Member(Record):
+    """The actor or evaluator that a simulator works for."""
+
+    run_id: str
+    name: str
+
+
 class Open(Record):
     config: Config
     count: int
+    seed: int
     renders: bool = False
+    member: Member | None = None
 
 
 class Opened(Record):
     spec: Spec
     size: int
     seats: int
+    pid: int
 
 
 class Reset(Record):

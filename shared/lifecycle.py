@@ -7,6 +7,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, NoReturn, TypeVar
 
@@ -21,13 +22,46 @@ T = TypeVar("T")
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _PR_SET_PDEATHSIG = 1
 
+# Set by a second Ctrl-C. Environments then get less time to close.
+hurried = threading.Event()
+
 
 def run_loop(program: Coroutine[Any, Any, T]) -> T:
+    """SIGTERM and SIGHUP cancel it as Ctrl-C does, and end the process once it has cleared up."""
+    heard: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()
+    fatal = [
+        number
+        for number in (signal.SIGTERM, signal.SIGHUP)
+        if is_main and signal.getsignal(number) == signal.SIG_DFL
+    ]
+
+    async def main() -> T:
+        task = asyncio.current_task()
+        assert task
+
+        def cancel(number: int, _: object) -> None:
+            heard.append(number)
+            signal.signal(number, signal.SIG_DFL)  # a second is not waited out
+            task.get_loop().call_soon_threadsafe(task.cancel)
+
+        for number in fatal:
+            signal.signal(number, cancel)
+        return await program
+
     try:
         import uvloop
     except ImportError:
-        return asyncio.run(program)
-    return uvloop.run(program)
+        run: Callable[[Coroutine[Any, Any, T]], T] = asyncio.run
+    else:
+        run = uvloop.run
+    try:
+        return run(main())
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+        if heard:
+            signal.raise_signal(heard[0])
 
 
 def run_role(role: Callable[[asyncio.Event], Awaitable[None]]) -> NoReturn:
@@ -35,8 +69,9 @@ def run_role(role: Callable[[asyncio.Event], Awaitable[None]]) -> NoReturn:
 
     async def main() -> NoReturn:
         stop = asyncio.Event()
-        for number in STOP_SIGNALS:
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGTERM, stop.set)
+        loop.add_signal_handler(signal.SIGINT, lambda: (hurried if stop.is_set() else stop).set())
         try:
             await role(stop)
         except RollcastError as error:
@@ -77,6 +112,19 @@ def die_with_parent(number: signal.Signals) -> None:
     """Have Linux send this process a signal when its parent is gone, however that happens."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(number))
+
+
+async def uncancellable(task: asyncio.Task[T]) -> T:
+    """Wait for it to the end. If the waiter is cancelled meanwhile, that is raised afterwards."""
+    cancellation = None
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError as error:
+            cancellation = error
+    if cancellation:
+        raise cancellation
+    return task.result()
 
 
 async def first_of(*work: Awaitable[object]) -> None:

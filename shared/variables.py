@@ -1,5 +1,6 @@
-"""The environment variables that place one role. Its children do not inherit them."""
+"""The environment variables that rollcast reads."""
 
+# These place one role. Its children do not inherit them.
 BROKER = "ROLLCAST_BROKER"
 BIND = "ROLLCAST_BIND"
 KEYS = "ROLLCAST_KEYS"
@@ -8,3 +9,7 @@ DASHBOARD_TOKEN = "ROLLCAST_DASHBOARD_TOKEN"
 NOTIFY_SOCKET = "NOTIFY_SOCKET"  # systemd's
 
 ALL = (BROKER, BIND, KEYS, HEALTH_FILE, DASHBOARD_TOKEN, NOTIFY_SOCKET)
+
+# rollcast sets these itself, for all of a process's descendants.
+WARDEN = "ROLLCAST_WARDEN"  # tells which simulator a program belongs to
+IMPORTING = "ROLLCAST_IMPORTING"  # the user's module that is being imported

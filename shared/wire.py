@@ -154,6 +154,7 @@ class Scores(Message):
 
     episodes: list[Episode]
     results: list[Result] = []
+    crashes: Count = 0  # episodes that the environment cut short, which are not among those
 
 
 class FetchGame(Message):

@@ -2,7 +2,6 @@
 
 import asyncio
 import concurrent.futures
-import contextlib
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +12,8 @@ from rollcast.launch.display import Display
 from rollcast.launch.launcher import launch
 from rollcast.launch.placement import Placement
 from rollcast.shared.config import layers
+from rollcast.shared.importing import require_main_guard
+from rollcast.shared.lifecycle import hurried
 
 
 def train(
@@ -51,6 +52,7 @@ def train(
 
 def run_blocking(request: settings.Request, placement: Placement, display: Display) -> Path:
     """An interruption stops the run in good order, and is raised again afterwards."""
+    require_main_guard()
     interrupted = threading.Event()
 
     async def main() -> Path:
@@ -68,6 +70,9 @@ def run_blocking(request: settings.Request, placement: Placement, display: Displ
         finally:
             interrupted.set()
             while not result.done():
-                with contextlib.suppress(KeyboardInterrupt):  # stopping takes seconds at most
+                try:
                     concurrent.futures.wait([result])
+                except KeyboardInterrupt:
+                    hurried.set()
+            hurried.clear()
         return result.result()

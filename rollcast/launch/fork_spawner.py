@@ -7,12 +7,13 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rollcast.launch import fork_server
-from rollcast.launch.spawner import Process
-from rollcast.shared.lifecycle import child_environment
+from rollcast.launch.spawner import ACTOR_PARTING_SECONDS, Process
+from rollcast.shared.lifecycle import child_environment, hurried
 
 # NumPy's threads would only spin beside the learners, and must not exist at a fork.
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1"}
@@ -27,7 +28,7 @@ class ForkSpawner:
     def spawn(self, name: str, arguments: list[str], on_line: Callable[[str], None]) -> Process:
         if self._listener.done():
             self._start_server()
-        process = self._processes[name] = Process(on_line)
+        process = self._processes[name] = Process.of(arguments, on_line)
         with contextlib.suppress(BrokenPipeError):  # the listener reports it as an exit
             self._requests.write(
                 json.dumps({"name": name, "arguments": arguments}).encode() + b"\n"
@@ -43,6 +44,7 @@ class ForkSpawner:
                 os.kill(process.pid, number)
 
     async def close(self) -> None:
+        await self._let_environments_close()
         if not any(process.pid for process in self._processes.values()):
             self._server.kill()  # it may still be importing
         self._requests.close()
@@ -51,6 +53,19 @@ class ForkSpawner:
         finally:
             self._server.kill()
             self._server.wait()
+
+    async def _let_environments_close(self) -> None:
+        """The server gives its children only seconds, since it takes the launcher for killed."""
+        waited_for = [
+            each for each in self._processes.values() if each.has_environments and each.pid
+        ]
+        for name in self._processes if waited_for else ():
+            self.signal(name, signal.SIGTERM)
+            self.signal(name, signal.SIGCONT)
+        give_up = time.monotonic() + ACTOR_PARTING_SECONDS
+        exits = {each.exit_code for each in waited_for}
+        while exits and time.monotonic() < give_up and not hurried.is_set():
+            _, exits = await asyncio.wait(exits, timeout=0.1)
 
     def _start_server(self) -> None:
         module = [sys.executable, "-P", "-m", fork_server.__name__]

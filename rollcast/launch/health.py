@@ -3,6 +3,7 @@
 import re
 from collections import deque
 
+from rollcast.emulators.simulator_pool import REPLACING
 from rollcast.shared.lifecycle import describe_exit
 from rollcast.shared.logs import PROGRESS
 
@@ -20,6 +21,7 @@ class Health:
     def __init__(self) -> None:
         self.fruitless = 0
         self.has_ever_worked = False
+        self.env_failure = ""  # the last, in any life
         self.born(0.0)
 
     def born(self, now: float) -> None:
@@ -31,6 +33,7 @@ class Health:
         self._output.append(line)
         if line.endswith(f" INFO {PROGRESS}"):
             self._has_progressed = self.has_ever_worked = True
+        self.env_failure = line.partition(f" WARNING {REPLACING}")[2] or self.env_failure
 
     def seen(self, now: float) -> None:
         self._frozen_after = now + FROZEN_SECONDS

@@ -15,7 +15,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from rollcast.launch import fork_server
 from rollcast.launch.ray_cluster import Cluster
 from rollcast.launch.ray_task import Mailbox, News, RoleDied, run_role
-from rollcast.launch.spawner import Process
+from rollcast.launch.spawner import ACTOR_PARTING_SECONDS, Process
 from rollcast.shared.errors import UserError
 from rollcast.shared.transport import endpoints, keys
 
@@ -40,7 +40,7 @@ class RaySpawner:
 
     def spawn(self, name: str, arguments: list[str], on_line: Callable[[str], None]) -> Process:
         """If Ray is already restarting that role, this only waits for its next life."""
-        process = self._processes[name] = Process(on_line)
+        process = self._processes[name] = Process.of(arguments, on_line)
         if name not in self._tasks:
             self._submit(name, arguments)
         asyncio.get_running_loop().call_later(_PLACEMENT_SECONDS, self._check_placed, name, process)
@@ -60,8 +60,9 @@ class RaySpawner:
         self._dismissed.add(name)
         self._mailbox.dismiss.remote(name)
         # A task that has no node, or is stuck, will never hear of that.
-        is_running = (process := self._processes.get(name)) and process.pid
-        patience = _PARTING_SECONDS if is_running and number == signal.SIGTERM else 0
+        patience = 0.0
+        if (process := self._processes.get(name)) and process.pid and number == signal.SIGTERM:
+            patience = ACTOR_PARTING_SECONDS if process.has_environments else _PARTING_SECONDS
         reference, watcher = self._tasks[name]
         timer = asyncio.get_running_loop().call_later(
             patience, partial(ray.cancel, reference, force=True)
@@ -72,7 +73,7 @@ class RaySpawner:
         for name in self._tasks:
             self.signal(name, signal.SIGTERM)
         if watchers := [watcher for _, watcher in self._tasks.values()]:
-            await asyncio.wait(watchers, timeout=_PARTING_SECONDS + 2)
+            await asyncio.wait(watchers, timeout=ACTOR_PARTING_SECONDS + 2)
         for task in (self._listener, *watchers):
             task.cancel()
         ray.kill(self._mailbox)

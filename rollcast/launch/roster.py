@@ -38,7 +38,7 @@ class Roster:
         """The start of each one's command, by its name."""
         device = f"--device={self.placement.device}"
         commands: dict[str, list[str]] = {half: ["learner", half, device] for half in HALVES}
-        if self.config.eval.interval and not self.config.env.is_browser:  # there, the actor does it
+        if self.config.eval.interval and not self.config.env.is_evaluated_by_actor:
             commands["evaluator"] = ["actor", "--evaluate"]
         names = (f"actor-{number}" for number in range(actors))
         return commands | {name: ["actor", f"--name={name}"] for name in names}

@@ -8,13 +8,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from rollcast.emulators.warden import CLOSING_SECONDS
+
+# After SIGTERM, an actor or evaluator has this long to hand over and close its environments.
+ACTOR_PARTING_SECONDS = CLOSING_SECONDS + 10
+
 
 @dataclass
 class Process:
     on_line: Callable[[str], None]
+    has_environments: bool
     pid: int | None = None  # until it has started
     host: str = field(default_factory=socket.gethostname)
     exit_code: asyncio.Future[int] = field(default_factory=asyncio.Future)
+
+    @classmethod
+    def of(cls, arguments: list[str], on_line: Callable[[str], None]) -> "Process":
+        return cls(on_line, has_environments=arguments[0] == "actor")
 
 
 class Spawner(Protocol):

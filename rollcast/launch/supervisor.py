@@ -9,6 +9,7 @@ import time
 from rollcast import control
 from rollcast.broker.reports import stored_status
 from rollcast.launch.display import Display
+from rollcast.launch.health import Health
 from rollcast.launch.roster import Job, Roster
 from rollcast.shared import wire
 from rollcast.shared.errors import RollcastError, RunFailed, UserError
@@ -30,6 +31,7 @@ class Supervisor:
         self._console = LogFile(roster.directory.logs, "console")
         self._broker = roster.broker()
         self._members: dict[str, Job] = {}
+        self._health: dict[str, Health] = {}  # also of members that have left
         self._actors = roster.config.actors.count
         self._status: Status | None = None  # the last that the broker gave
         self._listening = asyncio.Event()
@@ -54,7 +56,21 @@ class Supervisor:
         await self._end(wire.Control(command="stop"), wire.StatusReport)
         if self._status and self._status.state == "failed":
             raise RunFailed(f"The run has failed: {self._status.reason}")
-        return stored_status(self._directory)
+        status = stored_status(self._directory)
+        if status.state == "finished":
+            self._require_evaluator_worked()
+        return status
+
+    def _require_evaluator_worked(self) -> None:
+        """A short run can be over before an evaluator has used up its tries."""
+        health = self._health.get("evaluator")
+        if health and health.env_failure and not health.has_ever_worked:
+            raise RunFailed(
+                f"The run has finished in {self._directory.path}, but was never evaluated: the "
+                f"evaluator could not open the environment, which {health.env_failure}\n"
+                "If each copy needs a port or a file of its own, give the factory a `worker_id` "
+                "parameter. If there can be only one copy, set env.realtime = true."
+            )
 
     @property
     def _is_over(self) -> bool:
@@ -70,6 +86,7 @@ class Supervisor:
                 for name, command in wanted.items():
                     if name not in keepers and not self._is_over:
                         self._members[name] = self._roster.member(name, command)
+                        self._health[name] = self._members[name].health
                         keepers[name] = asyncio.create_task(self._keep_alive(self._members[name]))
                 for name, job in list(self._members.items()):
                     job.is_dismissed |= name not in wanted
@@ -93,11 +110,14 @@ class Supervisor:
             code = await asyncio.shield(job.process.exit_code)
             if job.is_dismissed or (job is self._broker and code == 0):
                 return
+            is_mistake = code == UserError.exit_code
+            if is_mistake and job.process.has_environments:  # however many good steps came first
+                raise UserError(job.health.last_words(code))
             if code >= 0:
                 await self._poll()  # it may have left because the run is over
             if self._is_over:
                 return
-            if code == UserError.exit_code and not job.health.has_ever_worked:
+            if is_mistake and not job.health.has_ever_worked:
                 raise UserError(job.health.last_words(code))
             if (delay := job.health.died(code)) is None:
                 raise RunFailed(

@@ -9,9 +9,10 @@ from typing import Any
 
 from rollcast.actors.match import Match
 from rollcast.actors.measure import goals_of
-from rollcast.actors.scoring import play
+from rollcast.actors.scoring import Crashes, crashes_in, play
 from rollcast.offline.fixture import Fixture
-from rollcast.shared.errors import extra
+from rollcast.shared import global_generators, seeds
+from rollcast.shared.errors import RunFailed, extra
 from rollcast.shared.records import Record
 from rollcast.shared.rows import Episode, mean_figures
 from rollcast.shared.spec import Spec
@@ -19,13 +20,16 @@ from rollcast.shared.stopwatch import Stopwatch
 from rollcast.summary import aligned
 
 _Z = 1.96  # for 95%
+_NO_CRASHES = Crashes()
 
 
 class Returns(Record):
-    mean_return: float
-    std_return: float
+    """The means are None if no episode could be finished."""
+
+    mean_return: float | None = None
+    std_return: float | None = None
     returns: list[float]
-    mean_length: float
+    mean_length: float | None = None
     lengths: list[int]
     info: dict[str, float]  # the mean of each figure, over the episodes that ended with it
 
@@ -45,9 +49,11 @@ class Score(Returns):
 
     games: int
     policies: dict[str, SideScore]
+    crashes: int = 0  # games in which the environment raised, died or hung; not among `games`
+    last_crash: str | None = None
 
     @classmethod
-    def of(cls, matches: Sequence[Match], spec: Spec) -> "Score":
+    def of(cls, matches: Sequence[Match], spec: Spec, crashes: Crashes = _NO_CRASHES) -> "Score":
         episodes = [each for match in matches for each in match.episodes]
         policies = {
             side: SideScore(**_returns(own), **_wins(matches, side))
@@ -55,9 +61,24 @@ class Score(Returns):
             if (own := [each for each in episodes if each.policy == side])
         }
         learning = [each for each in episodes if each.policy in spec.policies]
-        return cls(**_returns(learning or episodes), games=len(matches), policies=policies)
+        return cls(
+            **_returns(learning or episodes),
+            games=len(matches),
+            policies=policies,
+            crashes=crashes.count,
+            last_crash=crashes.last_cause if crashes.count else None,
+        )
+
+    def require_no_crash(self) -> None:
+        """A score without the episodes that crashed is not the policy's."""
+        if self.crashes:
+            raise RunFailed(Crashes(self.crashes, self.last_crash or "").in_words())
 
     def as_text(self, policy: str) -> str:
+        text = self._summary(policy) if self.games else "No episode could be finished."
+        return f"{text}\nCrashed or hung: {self.crashes} episodes" if self.crashes else text
+
+    def _summary(self, policy: str) -> str:
         if len(self.returns) != self.games or any(
             s.wins is not None for s in self.policies.values()
         ):
@@ -86,6 +107,8 @@ def wilson_interval(wins: int, games: int) -> tuple[float, float]:
 
 def _returns(episodes: Sequence[Episode]) -> dict[str, Any]:
     returns, lengths = [each.score for each in episodes], [each.length for each in episodes]
+    if not episodes:
+        return {"returns": [], "lengths": [], "info": {}}
     return {
         "mean_return": fmean(returns),
         "std_return": pstdev(returns),
@@ -118,6 +141,7 @@ def _column(score: SideScore) -> dict[str, str]:
 
 async def evaluate(fixture: Fixture, games: int, seed: int, video: Path | None) -> Score:
     """The environment is seeded once, at its first reset."""
+    global_generators.seed(seeds.derive(seed, "scripts"))
     async with contextlib.AsyncExitStack() as stack:
         if video:
             with extra("video", "--video"):
@@ -141,4 +165,4 @@ async def evaluate(fixture: Fixture, games: int, seed: int, video: Path | None) 
             goals=goals_of(fixture.venue.config, pool.spec),
             after_step=film if video else None,
         )
-    return Score.of(played, pool.spec)
+    return Score.of(played, pool.spec, crashes_in(pool))

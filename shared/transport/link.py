@@ -98,12 +98,11 @@ class Link:
             await work()
 
         try:
+            # Heartbeats go on while the work winds down, since an environment may be slow to close.
             await first_of(
                 self._service.attend(),
                 self._stay_joined(),
-                as_a_member(),
-                until_stopped(),
-                self._over.wait(),
+                first_of(as_a_member(), until_stopped(), self._over.wait()),
             )
         except Exception as error:
             # The caller reports it here; this is for the log in the run directory.

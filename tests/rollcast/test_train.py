@@ -251,10 +251,11 @@ def test_pause_resume_and_stop_steer_a_live_run(lab):
 
 def test_a_role_that_keeps_crashing_fails_the_run_with_the_cause(lab):
     (lab.folder / "fatal.py").write_text(
-        "import os, signal, gymnasium\n"
+        "import os, signal, gymnasium, psutil\n"
         "class Fatal(gymnasium.Wrapper):\n"
         "    def __init__(self): super().__init__(gymnasium.make('Pendulum-v1'))\n"
-        "    def reset(self, **_): os.kill(os.getppid(), signal.SIGSEGV); os._exit(0)\n"
+        "    def step(self, _):\n"
+        "        psutil.Process().parents()[1].send_signal(signal.SIGSEGV); os._exit(0)\n"
     )
     output = lab.train("fatal.py:Fatal", LONG, {"actors.count": 1}).ends_with(1)
     assert re.search(r"actor-0 died 6 times in a row.*SIGSEGV", output)

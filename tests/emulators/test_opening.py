@@ -1,0 +1,112 @@
+"""Which class is opened, and which environments are refused."""
+
+import sys
+from types import SimpleNamespace
+
+import gymnasium
+import pytest
+from gymnasium import wrappers
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
+
+from rollcast.emulators import holdings
+from rollcast.emulators.holdings import Holdings
+from rollcast.emulators.opening import open_batch
+from rollcast.emulators.simulator_wire import Member
+from rollcast.shared.config import layers
+from rollcast.shared.config.schema import EnvSettings
+from rollcast.shared.errors import UserError
+from tests.owners import Plain
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    held = Holdings()
+
+    def open_(make):
+        monkeypatch.setitem(sys.modules, "made_here", SimpleNamespace(make=lambda: make()))
+        return open_batch(layers.resolve({"env.id": "made_here:make"}), 1, holdings=held)
+
+    yield open_
+    held.close()
+
+
+class Whitened(wrappers.NormalizeObservation):
+    pass
+
+
+class Holder(Plain):
+    def __init__(self):
+        self._levels = {"first": wrappers.NormalizeReward(Plain())}
+
+
+def normalized():
+    return wrappers.TimeLimit(wrappers.NormalizeObservation(Plain()), 5)
+
+
+def frozen():
+    env = wrappers.NormalizeObservation(Plain())
+    env.update_running_mean = False
+    return env
+
+
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        (normalized, "NormalizeObservation"),
+        (lambda: Whitened(Plain()), r"Whitened \(a NormalizeObservation\)"),
+        (Holder, "NormalizeReward"),
+        (lambda: wrappers.vector.NormalizeObservation(SyncVectorEnv([Plain])), "NormalizeObs"),
+        (lambda: wrappers.vector.NormalizeReward(SyncVectorEnv([Plain])), "NormalizeReward"),
+        (lambda: SyncVectorEnv([frozen, normalized]), "NormalizeObservation"),
+        (lambda: AsyncVectorEnv([normalized]), "NormalizeObservation"),
+    ],
+)
+def test_running_statistics_in_a_wrapper_are_refused_by_name(opened, make, name):
+    with pytest.raises(UserError, match=f"{name}.*algo.normalize_observations"):
+        opened(make)
+
+
+@pytest.mark.parametrize("make", [frozen, lambda: AsyncVectorEnv([frozen])])
+def test_fixed_statistics_are_accepted(opened, make):
+    assert opened(make).size == 1
+
+
+@pytest.mark.parametrize(("envs", "expected"), [(1, "single"), (4, "vector")])
+def test_one_copy_is_of_the_class_that_the_actors_step(monkeypatch, envs, expected):
+    made = []
+
+    def single():
+        made.append("single")
+        return Plain()
+
+    def vector(num_envs):
+        made.append("vector")
+        return SyncVectorEnv([Plain] * num_envs)
+
+    spec = gymnasium.envs.registration.EnvSpec("Both-v0", single, vector_entry_point=vector)
+    monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+    config = layers.resolve({"env.id": spec.id, "actors.envs": envs})
+    for count in (1, envs):
+        open_batch(config, count)
+    assert made == [expected] * 2
+
+
+def test_only_further_actors_of_its_run_may_join_a_robots_driver(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for patience in ("CLOSING_SECONDS", "HURRIED_SECONDS", "_MARGIN_SECONDS"):
+        monkeypatch.setattr(holdings, patience, 0)
+    robot, run = EnvSettings(id="robot:make", realtime=True), str(tmp_path)
+    driver = Holdings(Member(run_id=run, name="actor-0"))
+    driver.wait_for_turn(robot, is_numbered=False)
+    Holdings(Member(run_id=run, name="actor-1")).wait_for_turn(robot, is_numbered=False)
+    Holdings().wait_for_turn(robot, is_numbered=True)
+
+    def is_refused(member):
+        with pytest.raises(UserError, match="another copy of robot:make is open"):
+            Holdings(member).wait_for_turn(robot, is_numbered=False)
+
+    is_refused(None)
+    is_refused(Member(run_id=run, name="actor-0"))
+    is_refused(Member(run_id=f"other than {run}", name="actor-0"))
+    driver.close()  # its process, which has the claim, is not gone yet
+    is_refused(Member(run_id=run, name="actor-2"))

@@ -1,0 +1,100 @@
+"""Whole runs and commands, on environments that own something or fail."""
+
+import asyncio
+import json
+import os
+import sys
+
+import pytest
+
+from rollcast.offline import evaluation
+from rollcast.offline.fixture import Fixture
+from rollcast.shared.errors import RunFailed
+from tests.lab import ROOT, names
+from tests.owners import diary
+
+OWNERS = ROOT / "tests" / "owners.py"
+LONG = 1_000_000
+
+
+def test_a_robot_has_one_driver_at_a_time_which_evaluates_between_episodes(lab):
+    settings = {"env.realtime": True, "env.kwargs.parking": 1.2, "algo.warmup_steps": 5}
+    settings |= {"eval.interval": 10, "eval.episodes": 1}
+    (lab.folder / "slowly").touch()
+    train = lab.train(f"{OWNERS}:Arm", 1_000, settings)
+    lab.pid("actor-0")
+    by_hand = lab.member("actor", "--evaluate")
+    lab.when(lambda status: status.evaluation and "evaluator" in names(status))
+    lab.signal("actor-0")
+    (lab.folder / "slowly").unlink()
+    train.ends_with(0)
+    by_hand.ends_with(0)
+
+    lives = [each for each in diary(lab.folder) if each != "reset"]
+    assert lives == ["open", "parking", "parked"] * 3  # the first check, and the actor's two
+    status, episodes = lab.status(), lab.table("episodes.csv")
+    assert status.evaluation.weights_version == status.weights_version
+    assert (status.evaluation.mean_return, status.evaluation.episodes) == (10, 1)
+    assert len(lab.table("evaluations.csv")) > 1
+    assert [row["length"] for row in episodes[:-1]] == ["10"] * (len(episodes) - 1)
+    # Evaluations all meet the same draws, so none of theirs is stored, nor repeated after them.
+    draws = [row["info.draw"] for row in episodes if row["info.draw"]]
+    assert len(set(draws)) == len(draws)
+
+
+def test_a_run_whose_evaluator_cannot_open_the_environment_fails_with_the_cause(lab):
+    settings = {"eval.interval": 100, "actors.count": 1}
+    variables = {"NICENESS": str(os.nice(0))}
+    train = lab.train(f"{OWNERS}:SingleLicence", 150, settings, variables=variables)
+    assert "the licence is in use" in train.ends_with(1).partition("Error: ")[2]
+
+
+def test_a_mistake_after_good_steps_ends_the_run_as_a_mistake(lab):
+    settings = {"env.kwargs.at": 200, "actors.count": 1}
+    output = lab.train(f"{OWNERS}:ShapeShifter", LONG, settings).ends_with(2)
+    assert "got shape (2,)" in output
+    assert "Restarting" not in output
+    assert lab.status().env_steps > 0
+
+
+def test_a_runs_evaluations_count_crashes(lab):
+    # An actor's episodes are lost too, but every evaluation of two episodes meets a crash.
+    settings = {"env.kwargs.at": 5, "eval.interval": 1_000, "eval.episodes": 2}
+    settings |= {"algo.warmup_steps": 2, "algo.updates_per_step": 8, "actors.count": 1}
+    output = lab.train(f"{OWNERS}:Unreliable", 4, settings).ends_with(0)
+    assert "crashed or hung in 1 episode" in output
+    assert [(row["episodes"], row["crashes"]) for row in lab.table("evaluations.csv")] == [
+        ("2", "1")
+    ]
+    assert lab.status().evaluation.crashes == 1
+
+
+@pytest.mark.parametrize(
+    ("kwargs", "expected", "cause"),
+    [
+        ("{at=5}", {"returns": [3, 3], "crashes": 1}, "raised KeyError: 'no such day'"),
+        ("{at=2, dies=true}", {"mean_return": None, "crashes": 5}, "exited with code 3"),
+    ],
+)
+def test_eval_counts_the_episodes_that_crash_and_fails(kwargs, expected, cause):
+    fixture = Fixture.of(
+        None, f"{OWNERS}:Unreliable", [f"env.kwargs={kwargs}"], "latest", f"{OWNERS}:still"
+    )
+    score = asyncio.run(evaluation.evaluate(fixture, 2, 0, None))
+    assert json.loads(score.model_dump_json()).items() >= expected.items()
+    assert f"Crashed or hung: {expected['crashes']}" in score.as_text("scripted")
+    with pytest.raises(RunFailed, match=cause):
+        score.require_no_crash()
+
+
+@pytest.mark.parametrize("env", ["itself.py:make", "itself:make"])
+def test_a_script_that_trains_on_itself_with_no_main_guard_is_refused(lab, env):
+    (lab.folder / "itself.py").write_text(
+        "import gymnasium, rollcast\n"
+        "def make(): return gymnasium.make('Pendulum-v1')\n"
+        f"rollcast.train(env={env!r})\n"
+    )
+    output = lab.spawn(sys.executable, "itself.py").ends_with(1)
+    assert output.rstrip().endswith('if __name__ == "__main__":')
+    assert not (lab.folder / "runs").exists()
+    assert lab.living() == []
