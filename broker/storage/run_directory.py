@@ -210,9 +210,10 @@ class RunDirectory:
             draft.rename(self.game)
 
     def stamp(self) -> tuple[object, ...]:
-        """It changes whenever the config, the status or the log does."""
+        """It changes whenever a file does that a status is read from."""
         stamps = []
-        for path in (self.config_file.path, self.status, *sorted(self.replay.glob("*.log"))[-1:]):
+        files = (self.identity_file.path, self.config_file.path, self.status)
+        for path in (*files, *segments.paths_in(self.replay), *self.checkpoints.folder.glob("*")):
             with contextlib.suppress(FileNotFoundError):
                 stat = path.stat()
                 stamps.append((path.name, stat.st_mtime_ns, stat.st_size))
