@@ -12,7 +12,7 @@ import numpy as np
 from rollcast.actors import league
 from rollcast.actors.collector import Collector
 from rollcast.actors.opponents import Opponents, evaluation_cast
-from rollcast.actors.scoring import crashes_in, play
+from rollcast.actors.scoring import Crashes, play
 from rollcast.actors.startup import declared_pool, load_torch
 from rollcast.actors.trained import is_playable, trained, untrained
 from rollcast.emulators.browser.tab_pool import TabPool
@@ -119,6 +119,7 @@ async def _score(
     if opponents.wanted:
         await league.consult(link, opponents, config.eval.episodes, random, samples=False)
     pool.steer(Course.only(config.eval_stage))
+    crashes = Crashes()
     is_robot = config.env.realtime and isinstance(pool, SimulatorPool)
     try:
         if is_robot:
@@ -132,10 +133,11 @@ async def _score(
             max_steps=config.eval.max_episode_steps,
             cast=lambda stage: opponents.cast(0),
             after_step=hold_still_while_paused if is_robot else None,
+            crashes=crashes,
         )
     finally:
         pool.pause()
-    if (crashes := crashes_in(pool)).count:
+    if crashes.count:
         log.warning("In an evaluation: %s", crashes.in_words())
     own = [each for match in matches for each in match.episodes if each.policy in playable]
     results = [result for match in matches if (result := match.result())]

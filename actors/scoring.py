@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from rollcast.actors.match import Match
 from rollcast.actors.measure import Measure
@@ -16,17 +16,39 @@ from rollcast.shared.stopwatch import Stopwatch
 MAX_INTERRUPTIONS = 20  # in a row, for each game that is played at once
 
 
+@dataclass
+class Crashes:
+    """Games in which the environment raised, died, hung or gave a reward that is not finite."""
+
+    count: int = 0
+    last_cause: str | None = None
+
+    def in_words(self) -> str:
+        return (
+            f"The environment crashed or hung in {self.count} episode{'s' * (self.count > 1)}, "
+            f"which the score leaves out. The last time, it {self.last_cause}"
+        )
+
+
 class Scoreboard(Sink):
     """It counts the first games to begin, since the first to end are the short ones.
 
     One that is cut short is no score, and leaves its turn to the next that begins anywhere.
     """
 
-    def __init__(self, places: int, games: int, max_steps: int) -> None:
+    def __init__(self, places: int, games: int, max_steps: int, crashes: Crashes) -> None:
         self._games, self._max_steps = games, max_steps
         self._interruptions, self._max_interruptions = 0, MAX_INTERRUPTIONS * places
         self._counting: set[int] = set()  # places
+        self._crashes = crashes
+        self.crashes_in_a_row = 0
         self.matches: list[Match] = []
+
+    def crashed(self, *causes: str) -> None:
+        for cause in causes:
+            self._crashes.count += 1
+            self._crashes.last_cause = cause
+            self.crashes_in_a_row += 1
 
     def begun(self, match: Match) -> None:
         if len(self.matches) + len(self._counting) < self._games:
@@ -36,8 +58,10 @@ class Scoreboard(Sink):
         if match.place not in self._counting:
             return
         self._counting.remove(match.place)
-        if match.is_whole or any(each.length >= self._max_steps for each in match.episodes):
-            self._interruptions = 0
+        if match.has_lost_reward:
+            self.crashed("gave a reward that was NaN or infinite")
+        elif match.is_whole or any(each.length >= self._max_steps for each in match.episodes):
+            self._interruptions = self.crashes_in_a_row = 0
             self.matches.append(match)
         elif match.episodes:
             self._interruptions += 1
@@ -59,41 +83,25 @@ async def play(
     cast: Cast = lambda stage: {},
     goals: Mapping[str, Measure] = {},
     after_step: Callable[[], Awaitable[None]] | None = None,
+    crashes: Crashes | None = None,
 ) -> list[Match]:
     """A game that reaches `max_steps` counts with what has been earned by then.
 
-    One that crashes is played again, but after too many in a row the games so far are returned.
-    `crashes_in` says how many there were.
+    One that crashes is counted in `crashes` and played again. After too many of those in a row,
+    the games so far are returned.
     """
-    scoreboard = Scoreboard(pool.size // pool.seats, games, max_steps)
+    scoreboard = Scoreboard(pool.size // pool.seats, games, max_steps, crashes or Crashes())
     rollout = Rollout(pool, policies, scoreboard, stopwatch, cast, goals)
     pool.reset(seed)
-    played = excused = 0
     with contextlib.suppress(KeepsFailing):
-        while played < games and crashes_in(pool).count - excused < MAX_FAILURES:
-            await rollout.step()
-            if len(scoreboard.matches) > played:
-                played, excused = len(scoreboard.matches), crashes_in(pool).count
-            if after_step and played < games:
+        while len(scoreboard.matches) < games and scoreboard.crashes_in_a_row < MAX_FAILURES:
+            try:
+                await rollout.step()
+            finally:
+                if isinstance(pool, SimulatorPool):  # a tab or a device that goes away is no crash
+                    scoreboard.crashed(*pool.take_failures())
+            if after_step and len(scoreboard.matches) < games:
                 await after_step()
             if rollout.lengths.max() >= max_steps:
                 pool.reset()
     return scoreboard.matches
-
-
-class Crashes(NamedTuple):
-    count: int = 0
-    last_cause: str = ""
-
-    def in_words(self) -> str:
-        return (
-            f"The environment crashed or hung in {self.count} episode{'s' * (self.count > 1)}, "
-            f"which the score leaves out. The last time, it {self.last_cause}"
-        )
-
-
-def crashes_in(pool: Pool) -> Crashes:
-    """During the last `play`. A tab or a device that goes away is no crash of the environment."""
-    if isinstance(pool, SimulatorPool):
-        return Crashes(pool.crashes, pool.last_failure)
-    return Crashes()

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import deque
 from typing import Self
 
 from rollcast.emulators import simulator_wire
@@ -89,7 +90,6 @@ class SimulatorPool:
         self._moves: list[Move] = []
         self._restarts: set[int] = set()
         self.reset(seed)
-        self.last_failure = ""
         self._has_stepped = False
 
     async def __aenter__(self) -> Self:
@@ -124,7 +124,8 @@ class SimulatorPool:
             self._seed = seed
             self._next_seed: int | None = seed
             self._failures = 0
-            self.crashes = 0  # of steps and resets, since the seed
+            self._crashes = 0  # of steps and resets, since the seed
+            self._causes: deque[str] = deque(maxlen=MAX_FAILURES)  # no poll can meet more
 
     def restart(self, place: int) -> None:
         """Cut that game short, at the next poll."""
@@ -139,12 +140,19 @@ class SimulatorPool:
             try:
                 reply = await self._child.ask(request, simulator_wire.Stepped, self._timeout)
             except EnvFailure as failure:
-                self.crashes += 1
+                self._crashes += 1
+                self._causes.append(str(failure))
                 await self._give_up_on_child(failure, may_pass=not failure.raised.is_mistake)
                 continue
             if isinstance(request, simulator_wire.Step):
                 self._failures, self._has_stepped = 0, True
             return reply.unpack(self._dtypes)
+
+    def take_failures(self) -> list[str]:
+        """Why each step or reset has failed, since this was last asked."""
+        causes = list(self._causes)
+        self._causes.clear()
+        return causes
 
     async def render(self) -> Picture:
         assert self._child, "the pool is not open"
@@ -179,7 +187,7 @@ class SimulatorPool:
         request = simulator_wire.Open(
             config=self._config,
             count=self._count,
-            seed=seeds.derive(self._seed, self.crashes),
+            seed=seeds.derive(self._seed, self._crashes),
             renders=self._renders,
             member=self._member,
         )
@@ -198,10 +206,9 @@ class SimulatorPool:
     async def _give_up_on_child(self, failure: EnvFailure, *, may_pass: bool) -> None:
         if not may_pass:
             raise UserError(str(failure)) from None
-        self.last_failure = str(failure)
         self._failures += 1
         log.warning("%s", f"{REPLACING}{failure}\n{failure.raised.trace}".strip())
-        self._is_resetting, self._next_seed = True, seeds.derive(self._seed, self.crashes)
+        self._is_resetting, self._next_seed = True, seeds.derive(self._seed, self._crashes)
         await self.close()
         self._child = None
         if self._failures >= MAX_FAILURES:

@@ -53,8 +53,8 @@ class Evaluation(Record):
     mean_return: float
     std_return: float
     win_rate: float | None = None  # if the games had outcomes
-    # Episodes in which the environment raised, died or hung. They are not among `episodes`, and if
-    # that leaves none, the returns are 0 and mean nothing.
+    # Episodes in which the environment raised, died, hung or gave a reward that is not finite. They
+    # are not among `episodes`, and if that leaves none, the returns are 0 and mean nothing.
     crashes: int = 0
 
 

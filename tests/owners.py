@@ -134,15 +134,18 @@ class Dice(Plain):
 class Unreliable(Plain):
     """Its process fails at that step, counted over all episodes."""
 
-    def __init__(self, at, dies=False):
-        self._steps, self._at, self._dies = itertools.count(1), at, dies
+    def __init__(self, at, how="raises"):
+        self._steps, self._at, self._how = itertools.count(1), at, how
 
     def step(self, action):
+        observation, reward, *rest = super().step(action)
         if next(self._steps) == self._at:
-            if self._dies:
+            if self._how == "dies":
                 os._exit(3)
-            raise KeyError("no such day")
-        return super().step(action)
+            if self._how == "raises":
+                raise KeyError("no such day")
+            reward = np.nan
+        return observation, reward, *rest
 
 
 class ShapeShifter(Plain):

@@ -9,7 +9,7 @@ from typing import Any
 
 from rollcast.actors.match import Match
 from rollcast.actors.measure import goals_of
-from rollcast.actors.scoring import Crashes, crashes_in, play
+from rollcast.actors.scoring import Crashes, play
 from rollcast.offline.fixture import Fixture
 from rollcast.shared import global_generators, seeds
 from rollcast.shared.errors import RunFailed, extra
@@ -20,7 +20,6 @@ from rollcast.shared.stopwatch import Stopwatch
 from rollcast.summary import aligned
 
 _Z = 1.96  # for 95%
-_NO_CRASHES = Crashes()
 
 
 class Returns(Record):
@@ -49,11 +48,11 @@ class Score(Returns):
 
     games: int
     policies: dict[str, SideScore]
-    crashes: int = 0  # games in which the environment raised, died or hung; not among `games`
+    crashes: int = 0  # games that the environment spoilt, which are not among `games`
     last_crash: str | None = None
 
     @classmethod
-    def of(cls, matches: Sequence[Match], spec: Spec, crashes: Crashes = _NO_CRASHES) -> "Score":
+    def of(cls, matches: Sequence[Match], spec: Spec, crashes: Crashes) -> "Score":
         episodes = [each for match in matches for each in match.episodes]
         policies = {
             side: SideScore(**_returns(own), **_wins(matches, side))
@@ -66,13 +65,13 @@ class Score(Returns):
             games=len(matches),
             policies=policies,
             crashes=crashes.count,
-            last_crash=crashes.last_cause if crashes.count else None,
+            last_crash=crashes.last_cause,
         )
 
     def require_no_crash(self) -> None:
         """A score without the episodes that crashed is not the policy's."""
         if self.crashes:
-            raise RunFailed(Crashes(self.crashes, self.last_crash or "").in_words())
+            raise RunFailed(Crashes(self.crashes, self.last_crash).in_words())
 
     def as_text(self, policy: str) -> str:
         text = self._summary(policy) if self.games else "No episode could be finished."
@@ -154,6 +153,7 @@ async def evaluate(fixture: Fixture, games: int, seed: int, video: Path | None) 
             if picture := await pool.render():
                 add_frame(picture)
 
+        crashes = Crashes()
         played = await play(
             pool,
             policies,
@@ -164,5 +164,6 @@ async def evaluate(fixture: Fixture, games: int, seed: int, video: Path | None) 
             cast=cast,
             goals=goals_of(fixture.venue.config, pool.spec),
             after_step=film if video else None,
+            crashes=crashes,
         )
-    return Score.of(played, pool.spec, crashes_in(pool))
+    return Score.of(played, pool.spec, crashes)

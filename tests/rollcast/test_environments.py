@@ -73,7 +73,8 @@ def test_a_runs_evaluations_count_crashes(lab):
     ("kwargs", "expected", "cause"),
     [
         ("{at=5}", {"returns": [3, 3], "crashes": 1}, "raised KeyError: 'no such day'"),
-        ("{at=2, dies=true}", {"mean_return": None, "crashes": 5}, "exited with code 3"),
+        ('{at=2, how="NaN"}', {"returns": [3, 3], "crashes": 1}, "a reward that was NaN"),
+        ('{at=2, how="dies"}', {"mean_return": None, "crashes": 5}, "exited with code 3"),
     ],
 )
 def test_eval_counts_the_episodes_that_crash_and_fails(kwargs, expected, cause):
