@@ -19,6 +19,7 @@ def test_every_lasting_service_is_checked_and_only_monitoring_restarts_for_ever(
     assert {name for name, each in found.items() if "healthcheck" not in each} == {"keys"}
     assert {found[role]["restart"] for role in ROLES} == {"on-failure"}
     assert not {"container_name", "ports"} & found["actor"].keys()  # either would stop --scale
+    assert {found[role]["stop_grace_period"] for role in ("actor", "evaluator")} == {"1m30s"}
     for volume in (volume for each in found.values() for volume in each["volumes"]):
         assert volume["type"] == "volume" or Path(volume["source"]).exists()
 

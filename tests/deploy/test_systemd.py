@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from rollcast.launch.spawner import ACTOR_PARTING_SECONDS
 from tests.deploy.sandbox import fetched, sandboxed, write_project
 from tests.lab import PATIENCE, ROOT, require_program
 
@@ -31,6 +32,13 @@ def test_systemd_accepts_each_unit_and_finds_it_hardened(unit):
     analyze("verify", "--recursive-errors=no", "--man=no", UNITS / unit)
     if unit in SERVICES:
         analyze("security", "--offline=true", "--threshold=25", UNITS / unit)
+
+
+@pytest.mark.parametrize("unit", ["rollcast-actor@.service", "rollcast-evaluator.service"])
+def test_a_unit_lets_its_environment_close(unit):
+    settings = dict(re.findall(r"^(\w+)=(.*)", (UNITS / unit).read_text(), re.M))
+    assert settings["KillMode"] == "mixed"
+    assert float(settings["TimeoutStopSec"]) > ACTOR_PARTING_SECONDS
 
 
 class Unit:
