@@ -4,7 +4,7 @@ import importlib
 import json
 from pathlib import Path
 
-from rollcast.broker.replay.demos import demonstration_buffer
+from rollcast.broker.replay.demos import demonstrated_episodes
 from rollcast.broker.replay.sizing import require_room
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared.artefact import Artefact
@@ -33,7 +33,7 @@ def admit(directory: RunDirectory, config: Config, spec: Spec | None) -> dict[st
     for policy in spec.policies.values() if config.demos.path else ():
         if policy.state:
             raise UserError("Demonstrations hold no state: leave out demos or algo.global_state.")
-        demonstration_buffer(Path(config.demos.path), policy)
+        demonstrated_episodes(Path(config.demos.path), policy)
     return _initial(directory, config, spec)
 
 

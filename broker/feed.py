@@ -61,7 +61,11 @@ class Feed:
         self._layouts["policy", "artefact"] = _layout(checkpoint.artefact.tensors)
         self._newest_flagged = checkpoint.bundle
         for half, tensors in checkpoint.snapshots.items():
-            self.snapshots[half] = Snapshot(bundle=checkpoint.bundle, tensors=tensors)
+            self.snapshots[half] = Snapshot(
+                bundle=checkpoint.bundle,
+                tensors=tensors,
+                reward_scale=checkpoint.reward_scales.get(half),
+            )
             self._layouts[half, "snapshot"] = _layout(tensors)
         self.plan.restore(checkpoint.priorities)
 
@@ -141,7 +145,9 @@ class Feed:
         self.weights[half] = (number, outcome.weights)
         self._artefact = outcome.artefact or self._artefact
         if outcome.snapshot is not None:
-            self.snapshots[half] = Snapshot(bundle=number, tensors=outcome.snapshot)
+            self.snapshots[half] = Snapshot(
+                bundle=number, tensors=outcome.snapshot, reward_scale=outcome.reward_scale
+            )
         if number in self._gathering:
             self._gathering[number][half] = outcome
         if number <= self._slowest:
@@ -154,6 +160,7 @@ class Feed:
                     progress={each: self._progress[each] for each in HALVES},
                     artefact=outcomes["policy"].artefact,
                     snapshots={each: outcomes[each].snapshot or {} for each in HALVES},
+                    reward_scales={each: outcomes[each].reward_scale for each in HALVES},
                 )
 
     @property

@@ -26,7 +26,7 @@ class QueuePlan(Plan):
         self._config, self._algo = config, config.algo
         self._ledger = store.ledger
         self._buffer = store.buffers[policy]
-        self._counts = store.ledger.policies[policy]
+        self._counts, self._scaler = store.ledger.policies[policy], store.scalers[policy]
         slowest = min(self._counts.progress.values(), key=lambda progress: progress.bundle)
         self._drawn = slowest.batches
         self._cursor = self._seen = min(slowest.cursor, self._buffer.end)
@@ -76,7 +76,8 @@ class QueuePlan(Plan):
             self._cursor = int(rows[-1]) + 1
             self._lags = self._lag_of(rows, number)
             bundle.sequences = self._buffer.sequences(rows, gamma=self._algo.gamma)
-            bundle.moments = dict(self._counts.moments)
+            bundle.scales = self._scaler.scales(self._counts)
+            bundle.reward_scale = self._counts.reward_scale
             # Schedules go by when these steps began, so that the last rollout still counts.
             later = len(rows) + len(self._waiting)
             bundle.env_steps = max(0, self._ledger.env_steps - later)

@@ -26,7 +26,12 @@ def _space(space: object) -> Space:
         return Branch(kind="Dict", parts=tuple((key, _space(space[key])) for key in keys))
     if isinstance(space, spaces.Tuple):
         return Branch(kind="Tuple", parts=tuple(enumerate(map(_space, space.spaces))))
-    return leaf_of(space)
+    leaf = leaf_of(space)
+    if isinstance(space, spaces.Box) and leaf.has_image_shape and not leaf.is_image:
+        # With no axis for channels, only its bounds tell a grey picture from a table of features.
+        is_grey = space.is_bounded() and not (np.ptp(space.low) or np.ptp(space.high))
+        leaf.is_picture = len(leaf.shape) > 2 or bool(is_grey)
+    return leaf
 
 
 def leaf_of(space: object) -> Leaf:

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from rollcast.shared.config.schema import Config
 from rollcast.shared.config.teams import Player
 from rollcast.shared.errors import UserError
-from rollcast.shared.spaces import Leaf
+from rollcast.shared.spaces import Leaf, without_pictures
 from rollcast.shared.spec import DEFAULT_POLICY, PolicySpec, Spec
 
 _NUMBER = re.compile(r"[-_ .]?\d+$")
@@ -54,7 +54,7 @@ def spec_of(agents: Mapping[str, PolicySpec], config: Config, state: Leaf | None
     learning = {name for name in sides if any(name not in cast for cast in config.casts)}
     if not learning:
         raise UserError("Every side has a player, so nothing would learn. Leave one without.")
-    sides = {name: _stacked(own, config.env.frame_stack) for name, own in sides.items()}
+    sides = {name: _as_seen(own, config.of(name)) for name, own in sides.items()}
     spec = Spec(
         policies={n: _with_state(sides[n], n, config, state) for n in sides if n in learning},
         frozen={name: own for name, own in sides.items() if name not in learning},
@@ -80,9 +80,11 @@ def _require_judges(config: Config, spec: Spec) -> None:
             )
 
 
-def _stacked(spaces: PolicySpec, frames: int) -> PolicySpec:
-    spec = spaces.model_copy(update={"frames": frames})
-    if frames > 1 and not spec.stacked:
+def _as_seen(spaces: PolicySpec, config: Config) -> PolicySpec:
+    spec = spaces.model_copy(update={"frames": config.env.frame_stack})
+    if config.algo.scaling == "fixed":
+        spec.observation = without_pictures(spec.observation)
+    if spec.frames > 1 and not spec.stacked:
         raise UserError("env.frame_stack: the observation has no Box to stack. Set it to 1.")
     return spec
 

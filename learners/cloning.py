@@ -11,12 +11,14 @@ from torch.nn.functional import smooth_l1_loss
 from rollcast.learners.augmentation import RandomShift
 from rollcast.learners.optimizer import GuardedAdam
 from rollcast.shared.artefact import Artefact, Blueprint
-from rollcast.shared.bundle import Moments, Transitions
+from rollcast.shared.bundle import Transitions
 from rollcast.shared.config.algo_settings import AlgoSettings
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.networks.layers import as_tensor, as_tensors, weights_of
 from rollcast.shared.networks.policy import CAUTIOUS_STD, PolicyNetwork
+from rollcast.shared.networks.standardised import adopt_scales
 from rollcast.shared.records import Record
+from rollcast.shared.scaling import Scale
 from rollcast.shared.spaces import ActionCodec
 
 _LEARNING_RATE = 2e-3  # falling to 0
@@ -35,7 +37,7 @@ class HeldOut(Record):
 class Examples:
     draw: Callable[[], Transitions]  # a batch to train on
     held_out: Callable[[], Iterable[Transitions]]
-    moments: Mapping[str, Moments]
+    scales: Mapping[str, Scale]
 
 
 class Cloning:
@@ -51,7 +53,7 @@ class Cloning:
     def fit(
         self, examples: Examples, updates: int, on_check: Callable[[int, HeldOut], None]
     ) -> tuple[Artefact, HeldOut]:
-        self._network.encoder.adopt(examples.moments)
+        adopt_scales(self._network, examples.scales)
         best = None
         for update in range(1, updates + 1):
             batch = examples.draw()
@@ -90,7 +92,10 @@ class Cloning:
             variance = shown.var(dim=0, correction=0).sum()
             score = 1 - (chosen - shown).square().mean(dim=0).sum() / variance.clamp(min=1e-4)
         if not (loss := self._loss(outputs, shown)).isfinite():
-            raise RunFailed("Cloning has diverged. Set algo.normalize_observations.")
+            raise RunFailed(
+                "Cloning has diverged. Leave algo.normalize_observations on, or have your own "
+                "encoder scale its inputs."
+            )
         return HeldOut(loss=loss.item(), score=score.item())
 
     def _artefact(self) -> Artefact:

@@ -32,6 +32,10 @@ class Half(nn.Module, ABC):
     def learn(self, material: Material) -> Lesson: ...
 
     @abstractmethod
+    def scale_values(self, factor: float) -> None:
+        """Rewards are multiplied by this from now on, so multiply all that is in their units."""
+
+    @abstractmethod
     def share(self) -> Tensors:
         """The online weights that the other half needs."""
 

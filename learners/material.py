@@ -8,10 +8,11 @@ from torch import Tensor
 
 from rollcast.learners.augmentation import RandomShift
 from rollcast.shared.artefact import Blueprint
-from rollcast.shared.bundle import Bundle, Moments, Sequences, Transitions
+from rollcast.shared.bundle import Bundle, Sequences, Transitions
 from rollcast.shared.config.schema import Config
 from rollcast.shared.networks.layers import Observation, as_tensor, as_tensors
 from rollcast.shared.records import Array
+from rollcast.shared.scaling import Scale
 from rollcast.shared.spaces import ActionCodec
 
 
@@ -26,6 +27,7 @@ class Batch:
     o_tp1: Observation
     discount_t: Tensor
     importance: Tensor | None = None
+    is_shielded: bool = False  # actors will hold its Q-values against the rewards
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ class Material:
     batches: list[Batch]
     rollout: Rollout | None
     probe: Batch | None  # steps whose reward is all that followed them, as far as that is known
-    moments: Mapping[str, Moments]
+    scales: Mapping[str, Scale]
+    measured_scale: float  # that the rewards have been multiplied by; 1 if the config gives its own
     remaining: float  # the share of the run that is still to come
     is_holding: bool  # the policy that the run started from must stay as it is for now
 
@@ -67,16 +70,18 @@ class Unpacker:
         self._device = device
         self._actions = ActionCodec(blueprint.spec.action)
         self._shift = RandomShift(blueprint, config.algo)
+        self._reward_scale = 1.0
         self.has_initial_policy = False
 
-    def unpack(self, bundle: Bundle) -> Material:
+    def unpack(self, bundle: Bundle, reward_scale: float) -> Material:
         config, has_initial = self._config, self.has_initial_policy
+        self._reward_scale = reward_scale
         return Material(
             batches=self._batches(bundle.transitions, bundle.first_batch, bundle.importance),
             rollout=self._rollout(bundle.sequences) if bundle.sequences else None,
             probe=next(iter(self._batches(bundle.probe, 0, None)), None),
-            # A policy would not survive a change of the normaliser that it was trained with.
-            moments={} if has_initial else bundle.moments,
+            scales=bundle.scales,
+            measured_scale=reward_scale if config.algo.reward_scale == "auto" else 1.0,
             remaining=max(0.0, 1 - bundle.env_steps / config.steps),
             is_holding=has_initial and bundle.env_steps < config.init.hold_steps,
         )
@@ -87,7 +92,7 @@ class Unpacker:
         o_t = as_tensors(data.observation, self._device)
         o_tp1 = as_tensors(data.next_observation, self._device)
         a_t = self._tensor(self._actions.to_network(data.action))
-        r_t = self._config.algo.reward_scale * self._tensor(data.reward)
+        r_t = self._reward_scale * self._tensor(data.reward)
         discount_t = self._tensor(data.discount)
         importance = None if weights is None else self._tensor(weights)
         return [
@@ -99,6 +104,7 @@ class Unpacker:
                 o_tp1=self._shift({name: tensor[i] for name, tensor in o_tp1.items()}),
                 discount_t=discount_t[i],
                 importance=None if importance is None else importance[i],
+                is_shielded=self._config.calf.is_on,
             )
             for i in range(len(r_t))
         ]
@@ -109,7 +115,7 @@ class Unpacker:
             before=self._tensor(data.before),
             after=self._tensor(data.after),
             a_t=self._tensor(self._actions.to_network(data.action)),
-            r_t=self._config.algo.reward_scale * self._tensor(data.reward),
+            r_t=self._reward_scale * self._tensor(data.reward),
             discount_t=self._tensor(data.discount),
             log_mu_t=self._tensor(data.log_pi),
             successor=data.successor,

@@ -15,6 +15,7 @@ from rollcast.learners.material import Unpacker
 from rollcast.shared import seeds
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.bundle import Bundle, Outcome, Snapshot
+from rollcast.shared.config.algo_settings import AlgoSettings
 from rollcast.shared.config.algorithms import blueprint_for
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed
@@ -22,10 +23,16 @@ from rollcast.shared.logs import Throttle
 from rollcast.shared.meter import Meter
 from rollcast.shared.networks.layers import load_weights, weights_of
 from rollcast.shared.networks.policy import converted
+from rollcast.shared.networks.standardised import scaling_layers
 from rollcast.shared.records import Array, HalfName, Tensors
 from rollcast.shared.spec import PolicySpec
 
 log = logging.getLogger(__name__)
+
+_REWARD_SCALE = "reward_scale"  # beside the weights that a half shares
+# These are reported in the environment's own units.
+_VALUES = {"q_mean", "q_min", "q_max", "q_gap", "q_target", "td_error"}
+_VALUES |= {"predicted_return", "realised_return"}
 
 
 class Diverged(RunFailed):
@@ -44,7 +51,10 @@ class Trainer:
     ) -> None:
         self._policy, self._name = policy, name
         self._loss_limit = config.algo.loss_limit
-        self._is_shielded, self._reward_scale = config.calf.is_on, config.algo.reward_scale
+        self._is_shielded = config.calf.is_on
+        self._set_scale = None if config.algo.reward_scale == "auto" else config.algo.reward_scale
+        self._reward_scale: float | None = None  # that the half's values are in
+        self._advice = _advice_on_diverging(config.algo)
         self._meter = meter
         self._blueprint = blueprint_for(config.algo, spec)
         self._unpacker = Unpacker(config, self._blueprint, device)
@@ -57,51 +67,74 @@ class Trainer:
         self._guard = Guard()
         self._warnings = Throttle(log)
         self._bundle = 0
-        self._good = weights_of(self.half)
+        self._good = self._state()
 
     def start_from(self, initial: Artefact) -> None:
         """Any snapshot is restored after this."""
         self.half.start_from(converted(initial, self._blueprint))
+        for layer in scaling_layers(self.half):
+            layer.freeze()
         self._unpacker.has_initial_policy = True
-        self._good = weights_of(self.half)
+        self._good = self._state()
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(bundle=self._bundle, tensors=self._last_good())
+        """The present state, unless its updates are being skipped."""
+        if self._guard.is_calm and _is_finite((state := self._state()).tensors):
+            self._good = state
+        return self._good.model_copy(update={"bundle": self._bundle})
 
     def restore(self, snapshot: Snapshot) -> None:
-        self._bundle, self._good = snapshot.bundle, snapshot.tensors
-        load_weights(self.half, self._good)
+        self._bundle, self._good = snapshot.bundle, snapshot
+        self._load_good()
 
     def train(self, bundle: Bundle, peer: Tensors | None) -> Outcome:
         enter = self._meter.stopwatch.enter
         enter("load_bundle")
-        material = self._unpacker.unpack(bundle)
         if peer is not None:
-            self.half.receive(peer)
+            self._receive(peer)
+        self._rescale(self._set_scale or bundle.reward_scale)
+        material = self._unpacker.unpack(bundle, self._reward_scale or 1.0)
 
         enter("train_critic" if self._name == "critic" else "train_policy")
         lesson = self.half.learn(material)
         self._bundle = bundle.number
         applied = lesson.verdicts()
-        self._note(lesson, skipped=applied.count(False))
+        self._note(lesson, material.measured_scale, skipped=applied.count(False))
 
         enter("export_weights")
         outcome = self._outcome(bundle, lesson, applied)
         enter("wait_for_bundle")
         return outcome
 
+    def _share(self) -> Tensors:
+        return self.half.share() | {_REWARD_SCALE: np.array(self._reward_scale or 0.0)}
+
+    def _receive(self, peer: Tensors) -> None:
+        """The peer may be a bundle ahead or behind, so this half first takes on its units."""
+        weights = dict(peer)
+        self._rescale(weights.pop(_REWARD_SCALE).item())
+        self.half.receive(weights)
+
+    def _rescale(self, reward_scale: float | None) -> None:
+        """What has been learnt stays as it is, in the environment's units."""
+        if reward_scale and self._reward_scale and reward_scale != self._reward_scale:
+            self.half.scale_values(reward_scale / self._reward_scale)
+        self._reward_scale = reward_scale or self._reward_scale
+
     def _outcome(self, bundle: Bundle, lesson: Lesson, applied: list[bool]) -> Outcome:
-        weights = self.half.share()
+        weights = self._share()
         verdict = self._guard.judge(applied, weights_are_finite=_is_finite(weights))
         if verdict != Verdict.CARRY_ON:
             self._fall_back(verdict)
-            weights = self.half.share()
+            weights = self._share()
+        snapshot = self.snapshot() if bundle.wants_snapshot else None
         return Outcome(
             updates=sum(applied),
             weights=weights,
             artefact=self._artefact(bundle.number),
             errors=self._safe_errors(lesson),
-            snapshot=self._last_good() if bundle.wants_snapshot else None,
+            snapshot=snapshot.tensors if snapshot else None,
+            reward_scale=snapshot.reward_scale if snapshot else None,
         )
 
     def _artefact(self, version: int) -> Artefact | None:
@@ -113,18 +146,23 @@ class Trainer:
             blueprint=self._blueprint,
             tensors=tensors,
             critic=critic,
-            reward_scale=self._reward_scale,
+            reward_scale=self._reward_scale or 1.0,
         )
 
-    def _last_good(self) -> Tensors:
-        """The present state, unless its updates are being skipped."""
-        if self._guard.is_calm and _is_finite(state := weights_of(self.half)):
-            self._good = state
-        return self._good
+    def _state(self) -> Snapshot:
+        # Unchecked, since it may not be finite.
+        return Snapshot.model_construct(
+            bundle=self._bundle, tensors=weights_of(self.half), reward_scale=self._reward_scale
+        )
 
-    def _note(self, lesson: Lesson, skipped: int) -> None:
+    def _load_good(self) -> None:
+        load_weights(self.half, self._good.tensors)
+        self._reward_scale = self._good.reward_scale
+
+    def _note(self, lesson: Lesson, measured_scale: float, skipped: int) -> None:
         for name, value in lesson.metrics.items():
-            self._meter.observe(name, value.numpy(force=True), self._policy)
+            unit = np.float64(measured_scale if name in _VALUES else 1)
+            self._meter.observe(name, value.numpy(force=True) / unit, self._policy)
         if lesson.actions is not None:
             self._note_actions(lesson.actions.numpy(force=True))
         self._meter.add("skipped_updates", skipped, self._policy)
@@ -143,12 +181,11 @@ class Trainer:
             raise Diverged(
                 f"Training has diverged: the {self._name} loss stayed non-finite or above "
                 f"algo.loss_limit ({self._loss_limit:g}) after {guard.MAX_RESTORES} returns to the "
-                "last good snapshot. Lower the learning rates or algo.reward_scale, or set "
-                "algo.normalize_observations."
+                f"last good snapshot. {self._advice}"
             )
         log.warning("Restoring the last good snapshot of the %s.", self._name)
         self._meter.add("snapshot_restores", 1, self._policy)
-        load_weights(self.half, self._good)
+        self._load_good()
 
     def _safe_errors(self, lesson: Lesson) -> Array | None:
         """A transition that makes updates dangerous gets the lowest priority, not the highest."""
@@ -156,6 +193,18 @@ class Trainer:
             return None
         errors = lesson.errors.cpu().numpy()
         return np.where(errors <= np.float64(math.sqrt(self._loss_limit)), errors, np.float32(0))
+
+
+def _advice_on_diverging(settings: AlgoSettings) -> str:
+    advice = "To go on, lower algo.critic_lr and algo.policy_lr, or raise algo.loss_limit."
+    if settings.reward_scale != "auto":
+        advice += ' If rewards are large, set algo.reward_scale = "auto".'
+    if not settings.normalize_observations:
+        advice += (
+            " If observations are large, start a new run, with another --run-dir and with "
+            "algo.normalize_observations = true."
+        )
+    return advice
 
 
 def _is_finite(tensors: Mapping[str, Array]) -> bool:

@@ -8,6 +8,7 @@ from rollcast.shared.records import Count, Record, Tensors
 from rollcast.shared.spec import PolicySpec
 
 HeadName = Literal["gaussian", "deterministic", "clipped", "categorical"]
+Scaling = Literal["measured", "fixed"]
 
 
 class Blueprint(Record):
@@ -20,6 +21,7 @@ class Blueprint(Record):
     attention_width: int = 64
     log_std_bounds: tuple[float, float] = (-20.0, 2.0)
     normalize_observations: bool
+    scaling: Scaling = "fixed"  # as it was for every blueprint that does not say
 
 
 class Artefact(Record):

@@ -1,9 +1,14 @@
 """What a learner is given, and what it gives back."""
 
+from typing import Annotated
+
 from pydantic import Field
 
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.records import Array, Count, FiniteArray, Record, Tensors
+from rollcast.shared.scaling import Scale
+
+RewardScale = Annotated[float, Field(gt=0)] | None  # none while every reward has been 0
 
 MAX_AHEAD = 2  # bundles that are handed out beyond what the slower half has finished
 
@@ -31,14 +36,6 @@ class Sequences(Record):
     successor: Array  # the index of its episode's next step, or -1 if that is not here
 
 
-class Moments(Record):
-    """The mean and variance of each number in an array, over `count` observations."""
-
-    count: Count
-    mean: FiniteArray
-    variance: FiniteArray
-
-
 class Bundle(Record):
     """Data, drawn once for both halves. An empty one only asks for a snapshot."""
 
@@ -51,7 +48,8 @@ class Bundle(Record):
     transitions: Transitions | None = None  # from replay
     importance: Array | None = None  # weights that undo prioritised sampling
     probe: Transitions | None = None  # one batch, with all the rewards that followed each step
-    moments: dict[str, Moments] = {}
+    scales: dict[str, Scale] = {}  # of the observation's arrays
+    reward_scale: RewardScale = None  # as measured
     wants_snapshot: bool = False
 
 
@@ -63,6 +61,7 @@ class Outcome(Record):
     artefact: Artefact | None = None  # for actors, from the policy half
     errors: FiniteArray | None = None  # for prioritised replay, from the critic half
     snapshot: Tensors | None = None  # all that a successor needs, optimiser included
+    reward_scale: RewardScale = None  # that the snapshot has learnt under
 
 
 class Snapshot(Record):
@@ -70,3 +69,4 @@ class Snapshot(Record):
 
     bundle: Count
     tensors: Tensors
+    reward_scale: RewardScale = None  # that it has learnt under

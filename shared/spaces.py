@@ -33,6 +33,7 @@ class Leaf(Record):
     low: tuple[Bound, ...] = ()
     high: tuple[Bound, ...] = ()
     flags: tuple[Annotated[int, Field(ge=0)], ...] = ()  # where a Box action is only ever 0 or 1
+    is_picture: bool = False  # for a Box that is not of bytes, which might be a table instead
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -73,11 +74,15 @@ class Leaf(Record):
         return len(self.shape) >= 3 and self.shape[-1] < min(self.shape[-3:-1])
 
     @property
-    def is_image(self) -> bool:
-        """Whether it is a picture, and large enough for the Nature CNN."""
+    def has_image_shape(self) -> bool:
+        """Whether it is a Box that is large enough for the Nature CNN."""
         sides = self.shape[-3:-1] if self.is_channels_last else self.shape[-2:]
-        is_picture = self.kind == "Box" and self.dtype == "uint8" and len(sides) == 2
-        return is_picture and self.size > 0 and min(sides) >= MIN_IMAGE_SIDE
+        is_box = self.kind == "Box" and self.size > 0
+        return is_box and len(sides) == 2 and min(sides) >= MIN_IMAGE_SIDE
+
+    @property
+    def is_image(self) -> bool:
+        return self.has_image_shape and (self.dtype == "uint8" or self.is_picture)
 
     @property
     def features(self) -> int:
@@ -107,6 +112,14 @@ def walk(space: Space, path: Path = ()) -> Iterator[tuple[Path, Leaf]]:
     else:
         for key, part in space.parts:
             yield from walk(part, (*path, key))
+
+
+def without_pictures(space: Space) -> Space:
+    """The same space, in which only bytes are images."""
+    if isinstance(space, Leaf):
+        return space.model_copy(update={"is_picture": False})
+    parts = tuple((key, without_pictures(part)) for key, part in space.parts)
+    return Branch(kind=space.kind, parts=parts)
 
 
 def name_of(path: Path) -> str:
@@ -264,6 +277,17 @@ class ActionCodec:
         self._is_whole = space.is_whole
         self.size = space.size
         self.choices = space.choices
+
+    @property
+    def half_bins(self) -> Array:
+        """For each number of a Box, how far off a flat action may be and still round to it.
+
+        It is 0 where nothing is rounded, and over the whole range where there is only one value.
+        """
+        is_free = self._radius > 0
+        return np.divide(
+            self._is_whole / 2, self._radius, out=np.full(self.size, 2.0), where=is_free
+        )
 
     def uniform(self, random: np.random.Generator, count: int) -> tuple[Array, float]:
         """Random actions, and the log-probability that each had."""

@@ -58,7 +58,8 @@ class PolicySpec(Record):
         leaves, found = dict(walk(self.observation)), {}
         for path, leaf in leaves.items():
             mask = (*path[:-1], f"{path[-1]}_mask") if path else None
-            is_entities = leaf.kind == "Box" and leaf.shape and leaf.size and not leaf.is_image
+            is_entities = leaf.kind == "Box" and leaf.shape and leaf.size
+            is_entities = is_entities and not (leaf.is_image and leaf.dtype == "uint8")
             if is_entities and mask in leaves and leaves[mask].shape == leaf.shape[:1]:
                 found[name_of(path)] = name_of(mask)
         return found
@@ -69,7 +70,8 @@ class PolicySpec(Record):
 
     @property
     def images(self) -> list[str]:
-        return [name for name, leaf in self.leaves.items() if leaf.is_image]
+        sets = self.sets
+        return [name for name, leaf in self.leaves.items() if leaf.is_image and name not in sets]
 
     @property
     def stacked(self) -> list[str]:
@@ -97,7 +99,7 @@ class PolicySpec(Record):
         ours, theirs = self.arrays(), found.arrays()
         if list(ours) != list(theirs):
             return f"its spaces hold {list(theirs)}, not {list(ours)}"
-        for name, field in itertools.product(ours, Leaf.model_fields):
+        for name, field in itertools.product(ours, ("kind", "shape", "dtype", "low", "high")):
             expected, actual = getattr(ours[name], field), getattr(theirs[name], field)
             if expected != actual:
                 return f"the {name} space has {field} {actual}, not {expected}"

@@ -21,11 +21,11 @@ def buffer_of(episodes: Sequence[Array], spec: PolicySpec) -> ReplayBuffer:
     return buffer
 
 
-def demonstration_buffer(path: Path, spec: PolicySpec) -> ReplayBuffer:
-    buffer = buffer_of(demonstrations.read(path, spec, as_transitions=True), spec)
-    if not buffer.size:
+def demonstrated_episodes(path: Path, spec: PolicySpec) -> list[Array]:
+    episodes = demonstrations.read(path, spec, as_transitions=True)
+    if all(len(rows) < 2 for rows in episodes):
         raise UserError(f"{path} has no step with the observation after it. Save that one too.")
-    return buffer
+    return episodes
 
 
 def joined(first: Transitions, second: Transitions) -> Transitions:

@@ -1,22 +1,72 @@
-"""Running means and variances of observations, for networks to normalise by."""
+"""Running statistics of an array's columns. Those of two batches merge into those of both."""
+
+from typing import Self
 
 import numpy as np
 
-from rollcast.shared.bundle import Moments
-from rollcast.shared.records import Array
+from rollcast.shared.records import Array, Count, FiniteArray, Record
 
 
-def including(moments: Moments | None, values: Array) -> Moments:
-    """The moments with a batch of values added, by the pairwise formula of Chan and others."""
-    flat = values.reshape(len(values), -1).astype(np.float64)
-    mean, variance = flat.mean(axis=0), flat.var(axis=0)
-    if moments is None:
-        return Moments(count=len(flat), mean=mean, variance=variance)
-    count = moments.count + len(flat)
-    share = len(flat) / count
-    shift = mean - moments.mean
-    return Moments(
-        count=count,
-        mean=moments.mean + share * shift,
-        variance=(1 - share) * (moments.variance + share * shift**2) + share * variance,
-    )
+class Moments(Record):
+    count: Count
+    mean: FiniteArray
+    variance: FiniteArray
+
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        mean = values.sum(axis=0) / len(values)
+        variance = np.square(values - mean).sum(axis=0) / len(values)
+        return cls(count=len(values), mean=mean, variance=variance)
+
+    def after(self, earlier: "Moments | None") -> "Moments":
+        """By the pairwise formula of Chan and others."""
+        if earlier is None:
+            return self
+        count = earlier.count + self.count
+        share, shift = self.count / count, self.mean - earlier.mean
+        return Moments(
+            count=count,
+            mean=earlier.mean + share * shift,
+            variance=(1 - share) * (earlier.variance + share * shift**2) + share * self.variance,
+        )
+
+
+class Range(Record):
+    count: Count
+    low: FiniteArray
+    high: FiniteArray
+    steady: FiniteArray  # how many values came before the batch in which a column first varied
+
+    @classmethod
+    def between(cls, low: Array, high: Array, count: int) -> Self:
+        low, high = low.astype(np.float64), high.astype(np.float64)
+        return cls(count=count, low=low, high=high, steady=np.where(low < high, 0, count))
+
+    def after(self, earlier: "Range | None") -> "Range":
+        if earlier is None:
+            return self
+        low, high = np.minimum(earlier.low, self.low), np.maximum(earlier.high, self.high)
+        count = earlier.count + self.count
+        return Range(
+            count=count, low=low, high=high, steady=np.where(low < high, earlier.steady, count)
+        )
+
+
+class Magnitude(Record):
+    """How far from 0 some numbers are."""
+
+    count: Count = 0
+    sum_of_squares: float = 0.0
+    largest: float = 0.0
+
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        sizes = np.abs(values, dtype=np.float64)
+        return cls(count=len(sizes), sum_of_squares=sizes @ sizes, largest=sizes.max(initial=0))
+
+    def after(self, earlier: "Magnitude") -> "Magnitude":
+        return Magnitude(
+            count=earlier.count + self.count,
+            sum_of_squares=earlier.sum_of_squares + self.sum_of_squares,
+            largest=max(earlier.largest, self.largest),
+        )

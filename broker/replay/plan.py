@@ -8,8 +8,9 @@ import numpy as np
 from rollcast.broker.plan import Allowance, Plan
 from rollcast.broker.rate_limiter import RateLimiter
 from rollcast.broker.replay.buffer import ReplayBuffer
-from rollcast.broker.replay.demos import demonstration_buffer, joined
+from rollcast.broker.replay.demos import buffer_of, demonstrated_episodes, joined
 from rollcast.broker.replay.samplers import Priorities, StoredPriorities, uniform_rows
+from rollcast.broker.replay.scaler import Measurements
 from rollcast.broker.replay.sizing import batch_bytes
 from rollcast.broker.storage.ledger import Pace
 from rollcast.broker.storage.store import Store
@@ -37,9 +38,13 @@ class ReplayPlan(Plan):
         assert store.spec
         spec = store.spec.policies[policy]
         self._config, self._algo = config, config.algo
-        self._demos = (
-            demonstration_buffer(Path(config.demos.path), spec) if config.demos.path else None
-        )
+        self._scaler = store.scalers[policy]
+        self._demos, self._of_demos = None, Measurements()
+        if config.demos.path:
+            episodes = demonstrated_episodes(Path(config.demos.path), spec)
+            self._demos = buffer_of(episodes, spec)
+            if self._algo.scaling == "measured":  # they may hold the only rewards so far
+                self._of_demos = self._scaler.measured(episodes)
         self._policy = policy
         self._store = store
         self._buffer = store.buffers[policy]
@@ -116,7 +121,8 @@ class ReplayPlan(Plan):
         if self._demos:
             rows = uniform_rows(self._demos, (batches, shown), self._random)
             bundle.transitions = joined(bundle.transitions, self._transitions(self._demos, rows))
-        bundle.moments = dict(self._counts.moments)
+        measured = self._counts.after(self._of_demos)
+        bundle.scales, bundle.reward_scale = self._scaler.scales(measured), measured.reward_scale
         return bundle
 
     def probe(self) -> Transitions | None:

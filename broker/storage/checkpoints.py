@@ -9,6 +9,7 @@ from rollcast.broker.storage import damage, record_file
 from rollcast.broker.storage.checked_file import CheckedFile
 from rollcast.broker.storage.ledger import Progress
 from rollcast.shared.artefact import Artefact
+from rollcast.shared.bundle import RewardScale
 from rollcast.shared.errors import Malformed, UserError
 from rollcast.shared.records import Count, HalfName, Record, Tensors
 from rollcast.shared.status import Evaluation
@@ -19,6 +20,7 @@ class PolicyCheckpoint(Record):
     progress: dict[HalfName, Progress]
     artefact: Artefact
     snapshots: dict[HalfName, Tensors]
+    reward_scales: dict[HalfName, RewardScale] = {}  # that the snapshots have learnt under
     priorities: StoredPriorities | None = None
 
 

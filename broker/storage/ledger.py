@@ -3,7 +3,8 @@
 import numpy as np
 from pydantic import Field
 
-from rollcast.shared.bundle import MAX_AHEAD, Moments
+from rollcast.broker.replay.scaler import Measurements
+from rollcast.shared.bundle import MAX_AHEAD
 from rollcast.shared.league import MAX_RECENT_GAMES, Result
 from rollcast.shared.records import HALVES, MAX_COUNT, Array, Count, HalfName, Record
 from rollcast.shared.rows import Chunk
@@ -21,13 +22,12 @@ class Progress(Record):
     cursor: Count = 0  # the first row that a queue has yet to give it
 
 
-class PolicyCounts(Record):
+class PolicyCounts(Measurements):
     rows: Count = 0
     transitions: Count = 0
     progress: dict[HalfName, Progress] = Field(
         default_factory=lambda: {half: Progress() for half in HALVES}
     )
-    moments: dict[str, Moments] = {}
 
     def include(self, rows: Array) -> None:
         self.rows += len(rows)

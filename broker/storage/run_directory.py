@@ -14,6 +14,7 @@ from rollcast.broker.storage import caches, damage, locks, segments
 from rollcast.broker.storage.checked_file import CheckedFile
 from rollcast.broker.storage.checkpoints import Checkpoint, Checkpoints
 from rollcast.broker.storage.files import OWNER_ONLY
+from rollcast.broker.storage.migrations import migrated_config
 from rollcast.broker.storage.past import PastPolicies
 from rollcast.broker.storage.store import read_ledger, read_log_end
 from rollcast.shared.artefact import Artefact
@@ -26,7 +27,7 @@ from rollcast.shared.spec import Spec
 from rollcast.shared.status import Status
 from rollcast.shared.stopwatch import Profile
 
-FORMAT = 2
+FORMAT = 3
 _LAUNCHER_LOCK = "launcher.lock"
 
 
@@ -122,9 +123,7 @@ class RunDirectory:
         return self._config_in(self.config_file.as_written() or self.config_file.read())
 
     def _config_in(self, data: bytes) -> Config:
-        table = _table_in(self.config_file, data)
-        if isinstance(algo := table.get("algo"), dict):
-            algo.setdefault("encoder", "flat")  # format 1 had no other, and no key for it
+        table = migrated_config(_table_in(self.config_file, data))
         return layers.adopt(table, str(self.config_file.path))
 
     def latest_checkpoint(self) -> Checkpoint | None:

@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rollcast.broker.replay import moments
 from rollcast.broker.replay.buffer import ReplayBuffer
+from rollcast.broker.replay.scaler import Scaler, scaler_for
 from rollcast.broker.storage import segments
 from rollcast.broker.storage.ledger import Appended, Learned, Ledger, Tally
+from rollcast.shared.config.algorithms import blueprint_for
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import Malformed, UserError
 from rollcast.shared.records import Array
 from rollcast.shared.rows import Chunk, End, non_finite, row_dtype
-from rollcast.shared.spec import STATE, Spec
+from rollcast.shared.spec import Spec
 
 
 class LogEnd(NamedTuple):
@@ -71,7 +72,7 @@ class Store:
         self.segments: dict[Path, dict[str, int]] = {}  # the rows that came before each
         self.damaged: set[Path] = set()  # segments
         self._dtypes: dict[str, np.dtype] = {}
-        self._normalised: dict[str, list[str]] = {}
+        self.scalers: dict[str, Scaler] = {}
         self._extras: tuple[str, ...] = ()
         self.spec: Spec | None = None
         if spec:
@@ -96,8 +97,7 @@ class Store:
         for name, policy in spec.policies.items():
             self.buffers[name] = ReplayBuffer(policy, config.replay.capacity, 0, self._extras)
             self.ledger.counts(name)
-            boxes = policy.boxes + ([STATE] if policy.state else [])
-            self._normalised[name] = boxes if config.of(name).algo.normalize_observations else []
+            self.scalers[name] = scaler_for(blueprint_for(config.of(name).algo, policy))
 
     def vet(self, chunk: Chunk) -> None:
         """Raises Malformed unless the chunk may go into the log."""
@@ -125,9 +125,7 @@ class Store:
     def _insert(self, policy: str, rows: Array) -> int:
         counts = self.ledger.counts(policy)
         counts.include(rows)
-        for field in self._normalised[policy] if len(rows) else ():
-            values = rows["observation"][field]
-            counts.moments[field] = moments.including(counts.moments.get(field), values)
+        self.scalers[policy].measure(rows, counts)
         return self.buffers[policy].append(rows)
 
     def _rows(self, policy: str, data: Array) -> Array:

@@ -51,7 +51,8 @@ def _observation(settings: BrowserSettings) -> Space:
 
 
 def _box(shape: tuple[int, ...]) -> Leaf:
-    return Leaf(kind="Box", shape=shape, dtype="float32")
+    leaf = Leaf(kind="Box", shape=shape, dtype="float32")
+    return leaf.model_copy(update={"is_picture": leaf.has_image_shape})
 
 
 def _action(settings: BrowserSettings) -> Leaf:

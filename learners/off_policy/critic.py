@@ -13,6 +13,7 @@ from rollcast.learners.optimizer import GuardedAdam
 from rollcast.shared.config.algo_settings import OffPolicySettings
 from rollcast.shared.networks.layers import Average, load_weights, weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
+from rollcast.shared.networks.standardised import adopt_scales
 from rollcast.shared.networks.twins import TwinCritic
 from rollcast.shared.records import Tensors
 
@@ -45,8 +46,7 @@ class TwinCriticHalf(Half):
         self._target_average.update(self._pace.tau)
 
     def learn(self, material: Material) -> Lesson:
-        self.critic.adopt(material.moments)
-        self.target.adopt(material.moments)
+        adopt_scales(self, material.scales)
         lesson = Lesson()
         errors, latest = [], None
         for batch in material.batches:
@@ -86,6 +86,10 @@ class TwinCriticHalf(Half):
     @torch.no_grad()
     def _fit(self, batch: Batch) -> Fit:
         return Fit(self.critic(self.critic.see(batch.o_t).view, batch.a_t), self.target_of(batch))
+
+    def scale_values(self, factor: float) -> None:
+        self.critic.scale_values(factor)
+        self.target.scale_values(factor)
 
     def share(self) -> Tensors:
         return weights_of(self.critic)

@@ -12,6 +12,7 @@ from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import OffPolicySettings
 from rollcast.shared.networks.layers import Average, load_weights, weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
+from rollcast.shared.networks.standardised import adopt_scales
 from rollcast.shared.networks.twins import Sight, TwinCritic
 from rollcast.shared.records import Tensors
 
@@ -49,7 +50,7 @@ class HeadHalf(Half):
         return lesson.applied[-1]
 
     def learn(self, material: Material) -> Lesson:
-        self.critic.adopt(material.moments)
+        adopt_scales(self.critic, material.scales)
         lesson = Lesson()
         for batch in material.batches:
             if batch.index % self._pace.policy_interval == 0 and not material.is_holding:
@@ -60,6 +61,9 @@ class HeadHalf(Half):
             self.published.encoder.load_state_dict(self.critic.encoder.state_dict())
             self._publication.update(self._pace.publish_tau)
         return lesson
+
+    def scale_values(self, factor: float) -> None:
+        self.critic.scale_values(factor)
 
     def share(self) -> Tensors:
         return weights_of(self.policy)

@@ -13,6 +13,7 @@ from rollcast.learners.ppo.value import ValueNetwork
 from rollcast.shared.config.algo_settings import PpoSettings
 from rollcast.shared.networks.layers import load_weights, weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
+from rollcast.shared.networks.standardised import adopt_scales
 from rollcast.shared.records import Tensors
 
 _AT_ONCE = 1_024  # observations, so that a rollout of images needs no more memory than this many
@@ -67,7 +68,7 @@ class ValueHalf(Half):
         settings, lesson = self._settings, Lesson()
         if (rollout := material.rollout) is None:
             return lesson
-        self.value.adopt(material.moments)
+        adopt_scales(self.value, material.scales)
         before = appraise(rollout, self.value, self.policy, settings.gae_lambda)
         target_t = before.returns.target_t
         self.value.rescale(target_t)
@@ -85,6 +86,9 @@ class ValueHalf(Half):
             - (target_t - before.v_t).var(correction=0) / target_t.var(correction=0),
         }
         return lesson
+
+    def scale_values(self, factor: float) -> None:
+        self.value.scale_values(factor)
 
     def share(self) -> Tensors:
         return weights_of(self.value)
@@ -108,7 +112,7 @@ class PolicyHalf(Half):
         settings, lesson = self._settings, Lesson()
         if (rollout := material.rollout) is None or material.is_holding:
             return lesson
-        self.policy.encoder.adopt(material.moments)
+        adopt_scales(self.policy, material.scales)
         before = appraise(rollout, self.value, self.policy, settings.gae_lambda)
         advantage_t = before.returns.advantage_t
         advantage_t = (advantage_t - advantage_t.mean()) / (advantage_t.std(correction=0) + 1e-8)
@@ -138,6 +142,9 @@ class PolicyHalf(Half):
             "importance_weight": before.rho_t,
         }
         return lesson
+
+    def scale_values(self, factor: float) -> None:
+        self.value.scale_values(factor)
 
     def share(self) -> Tensors:
         return weights_of(self.policy)

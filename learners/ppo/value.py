@@ -1,12 +1,9 @@
 """The value function, which learns in units of its own whatever the scale of the returns."""
 
-from collections.abc import Mapping
-
 import torch
 from torch import Tensor, nn
 
 from rollcast.shared.artefact import Blueprint
-from rollcast.shared.bundle import Moments
 from rollcast.shared.networks.encoders import build_encoder
 from rollcast.shared.networks.layers import Observation, mlp
 from rollcast.shared.networks.overview import Overview
@@ -29,9 +26,9 @@ class ValueNetwork(nn.Module):
         self.register_buffer("shift", torch.zeros(()))
         self.register_buffer("scale", torch.ones(()))
 
-    def adopt(self, moments: Mapping[str, Moments]) -> None:
-        self.encoder.adopt(moments)
-        self.overview.adopt(moments)
+    def scale_values(self, factor: float) -> None:
+        self.shift.mul_(factor)
+        self.scale.mul_(factor)
 
     def forward(self, observation: Observation) -> Tensor:
         view = self.overview(self.encoder(observation), observation)

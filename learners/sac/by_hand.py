@@ -61,7 +61,7 @@ class CriticByHand(CriticHalf):
             discount_t=batch.discount_t,
             q_tp1=torch.cat([each.forward(inputs).outputs for each in self._targets], dim=1).T,
             log_pi_tp1=log_pi_tp1,
-            temperature=self.policy.temperature,
+            temperature=self.bonus_weight(batch),
         )
 
 

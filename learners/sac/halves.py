@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from rollcast.learners.half import Lesson
-from rollcast.learners.material import Batch
+from rollcast.learners.material import Batch, Material
 from rollcast.learners.off_policy.critic import TwinCriticHalf
 from rollcast.learners.off_policy.policy import HeadHalf
 from rollcast.learners.optimizer import GuardedAdam
@@ -18,6 +18,14 @@ from rollcast.shared.networks.twins import Sight, TwinCritic
 class CriticHalf(TwinCriticHalf):
     policy: SoftPolicy
 
+    def learn(self, material: Material) -> Lesson:
+        self.policy.measured_scale = material.measured_scale
+        return super().learn(material)
+
+    def scale_values(self, factor: float) -> None:
+        super().scale_values(factor)
+        self.policy.scale_temperature(factor)
+
     def target_of(self, batch: Batch) -> Tensor:
         q_tp1, log_pi_tp1, _ = self.policy.trial(
             self.critic.encoder(batch.o_tp1), self.target, self.target.see(batch.o_tp1).view
@@ -27,8 +35,12 @@ class CriticHalf(TwinCriticHalf):
             discount_t=batch.discount_t,
             q_tp1=q_tp1,
             log_pi_tp1=log_pi_tp1 + self.policy.unpaid_entropy,
-            temperature=self.policy.temperature,
+            temperature=self.bonus_weight(batch),
         )
+
+    def bonus_weight(self, batch: Batch) -> Tensor:
+        """A shield holds Q against `calf.q_max`, so under one the bonus stays out of Q."""
+        return self.policy.temperature * (not batch.is_shielded)
 
 
 class PolicyHalf(HeadHalf):
@@ -43,6 +55,14 @@ class PolicyHalf(HeadHalf):
         self.temperature_optimizer = GuardedAdam(
             [policy.log_temperature], settings.temperature_lr, settings
         )
+
+    def learn(self, material: Material) -> Lesson:
+        self.policy.measured_scale = material.measured_scale
+        return super().learn(material)
+
+    def scale_values(self, factor: float) -> None:
+        super().scale_values(factor)
+        self.policy.scale_temperature(factor)
 
     def update(self, sight: Sight, lesson: Lesson) -> None:
         q_t, log_pi_t, lesson.actions = self.policy.trial(sight.features, self.critic, sight.view)

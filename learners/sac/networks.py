@@ -34,6 +34,7 @@ class SoftPolicy(nn.Module):
         self.head = HEADS[blueprint.head](features, blueprint)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(settings.temperature or 1)))
         self._fixed = None if settings.tune_temperature else settings.temperature
+        self.measured_scale = 1.0  # of the rewards, in whose own units a fixed temperature is
         action = blueprint.spec.action
         self._is_discrete = bool(action.choices)
         if settings.target_entropy != "auto":
@@ -49,7 +50,13 @@ class SoftPolicy(nn.Module):
     @property
     def temperature(self) -> Tensor:
         tuned = self.log_temperature.detach().exp()
-        return tuned if self._fixed is None else torch.full_like(tuned, self._fixed)
+        if self._fixed is None:
+            return tuned
+        return torch.full_like(tuned, self._fixed * self.measured_scale)
+
+    @torch.no_grad()
+    def scale_temperature(self, factor: float) -> None:
+        self.log_temperature.add_(math.log(factor))
 
     @torch.no_grad()
     def bound_temperature(self) -> None:

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 
 from rollcast.broker.admission import game_for
-from rollcast.broker.replay import moments
 from rollcast.broker.replay.demos import buffer_of
+from rollcast.broker.replay.scaler import scaler_for
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.environments import describe
 from rollcast.learners.cloning import Cloning, Examples, HeldOut
 from rollcast.learners.hardware import choose_device, tune_training_thread
 from rollcast.settings import Request
 from rollcast.shared import demonstrations, seeds
-from rollcast.shared.bundle import Moments, Transitions
+from rollcast.shared.bundle import Transitions
 from rollcast.shared.config import layers
 from rollcast.shared.config.algorithms import blueprint_for, require_fit
 from rollcast.shared.config.schema import Config
@@ -103,8 +103,6 @@ def _examples(episodes: list[Array], config: Config, spec: PolicySpec) -> tuple[
     def held_out() -> Iterator[Transitions]:
         return (at(testing[start : start + size]) for start in range(0, held, size))
 
-    found: dict[str, Moments] = {}
-    for episode in episodes if config.algo.normalize_observations else ():
-        for name in spec.boxes:
-            found[name] = moments.including(found.get(name), episode["observation"][name])
-    return Examples(lambda: at(random.choice(training, size)), held_out, found), held
+    scaler = scaler_for(blueprint_for(config.algo, spec))
+    scales = scaler.scales(scaler.measured(episodes))
+    return Examples(lambda: at(random.choice(training, size)), held_out, scales), held

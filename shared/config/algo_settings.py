@@ -4,8 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from rollcast.shared.artefact import Scaling
 from rollcast.shared.config.section import AnyCase, Real, Section, Whole
 
+MAX_ROLLOUT_STEPS = 1 << 20
 _MAX_UPDATES = 1 << 20  # on one bundle
 
 Schedule = Annotated[Literal["constant", "linear"], AnyCase]
@@ -30,16 +32,18 @@ class CommonSettings(Section):
     """Adam's learning rate for the policy."""
     critic_lr: Real = Field(default=1e-3, gt=0)
     """Adam's learning rate for the critics."""
-    max_grad_norm: Real = Field(default=40.0, ge=0)
+    max_grad_norm: Real = Field(default=0.0, ge=0)
     """Gradients are scaled down to this norm; 0 turns clipping off."""
     loss_limit: Real = Field(default=1e12, gt=0)
     """An update is skipped if its loss is larger than this, or not finite."""
-    normalize_observations: bool = False
-    """Standardise Box observations by their running mean and variance."""
+    normalize_observations: bool = True
+    """Standardise Box observations, entities included, by their running mean and spread."""
+    scaling: Annotated[Scaling, AnyCase] = "measured"
+    """`measured`, or the `fixed` rules that runs of format 1 and 2 keep, such as bytes / 255."""
     global_state: bool = False
     """The critics also see the `state()` of a PettingZoo environment. The policy never does."""
-    reward_scale: Real = Field(default=1.0, gt=0)
-    """Multiplies rewards for learning only; reported returns stay the environment's own."""
+    reward_scale: Annotated[Annotated[Real, Field(gt=0)] | Literal["auto"], AnyCase] = "auto"
+    """Multiplies rewards for learning only. `auto` gives them a root mean square of 1."""
 
     @field_validator("encoder")
     @classmethod
@@ -67,7 +71,7 @@ class OffPolicySettings(CommonSettings):
     policy_interval: Whole = Field(default=1, ge=1)
     """Update the policy on one batch in this many."""
     target_interval: Whole = Field(default=1, ge=1)
-    """Soft-update the targets on one batch in this many."""
+    """Soft-update the targets on one batch in this many. TD3's is its `algo.policy_interval`."""
     noise: Annotated[Literal["none", "gaussian", "ou"], AnyCase] = "none"
     """Exploration noise for Box actions: "none", "gaussian" or "ou" (Ornstein-Uhlenbeck)."""
     noise_scale: Real = Field(default=0.1, ge=0)
@@ -77,8 +81,8 @@ class OffPolicySettings(CommonSettings):
 
 
 class OnPolicySettings(CommonSettings):
-    rollout_steps: Whole = Field(default=1_024, ge=2, le=1 << 20)
-    """Steps, over all actors, that are learnt from together and then never again."""
+    rollout_steps: Whole = Field(default=1_024, ge=2, le=MAX_ROLLOUT_STEPS)
+    """Steps that are learnt from together, once. The default grows to 32 for each environment."""
     max_lag: Whole = Field(default=3, ge=0)
     """Steps from a policy more versions old than this are left out; 0 makes PPO synchronous."""
 
@@ -86,7 +90,7 @@ class OnPolicySettings(CommonSettings):
 class SacSettings(OffPolicySettings):
     name: Literal["sac"] = "sac"
     temperature: Real = Field(default=1.0, ge=0)
-    """Weight of the entropy bonus: its fixed value, or where tuning starts."""
+    """Weight of the entropy bonus: where tuning starts, or its fixed value in reward units."""
     tune_temperature: bool = True
     """Adjust the temperature so that the policy's entropy meets its target."""
     temperature_lr: Real = Field(default=1e-3, gt=0)

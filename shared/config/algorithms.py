@@ -19,7 +19,7 @@ from rollcast.shared.spec import PolicySpec, Spec
 DEFAULT = "sac"
 
 # Settings that stored weights depend on.
-STRUCTURE = ("hidden", "encoder", "attention_width", "normalize_observations")
+STRUCTURE = ("hidden", "encoder", "attention_width", "normalize_observations", "scaling")
 
 
 @dataclass(frozen=True)

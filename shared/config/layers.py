@@ -24,6 +24,7 @@ from rollcast.shared.config.algorithms import (
     fitting,
     is_same_structure,
 )
+from rollcast.shared.config.derived import derived_defaults
 from rollcast.shared.config.schema import Config
 from rollcast.shared.config.section import Section
 from rollcast.shared.config.teams import PolicySettings, Stage
@@ -133,10 +134,8 @@ def resolve(*layers: Layer) -> Config:
     is_fine_tuning = any(layer.get("init.policy") for layer in layers)
     defaults = ALGORITHMS[name].defaults | (ALGORITHMS[name].fine_tuning if is_fine_tuning else {})
     config = _combined(defaults, *layers, {"algo.name": name})
-    # One actor serves every tab, and two copies of a real-time environment would drive one robot.
-    if config.env.is_browser or (config.env.realtime and not config.env.is_android):
-        return _combined(defaults, {"actors.count": 1}, *layers, {"algo.name": name})
-    return config
+    derived = derived_defaults(config, given={key for layer in layers for key in layer})
+    return _combined(defaults, derived, *layers, {"algo.name": name}) if derived else config
 
 
 def _combined(*layers: Layer) -> Config:

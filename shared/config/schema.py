@@ -24,6 +24,8 @@ from rollcast.shared.records import first_problem
 from rollcast.shared.user_code import suggest
 
 MAX_ACTORS = 1024  # that a launcher starts
+# Three rollouts may be held at once, and every second row may begin an episode.
+ROWS_PER_ROLLOUT_STEP = 6
 
 
 class EnvSettings(Section):
@@ -227,8 +229,7 @@ class Config(Section):
         if isinstance(algo, OffPolicySettings):
             needs |= {"algo.warmup_steps": algo.warmup_steps, "algo.n_step": algo.n_step}
         else:
-            # Three may be held at once, and every second row may begin an episode.
-            needs["algo.rollout_steps"] = 6 * algo.rollout_steps
+            needs["algo.rollout_steps"] = ROWS_PER_ROLLOUT_STEP * algo.rollout_steps
             if self.replay.prioritized or self.demos.path:
                 key = "replay.prioritized" if self.replay.prioritized else "demos.path"
                 raise ValueError(

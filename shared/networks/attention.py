@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared.spaces import Leaf
+from rollcast.shared.artefact import Blueprint
+from rollcast.shared.networks.standardised import standardised
 
 _HEADS = 4
 _NEVER = -1e9  # a score that is finite, so that a softmax over nothing is too
@@ -15,20 +16,29 @@ class SetAttention(nn.Module):
     Each head has one learnt query, so the cost grows with the slots and not with their square.
     """
 
-    def __init__(self, entities: Leaf, context: int, width: int) -> None:
+    def __init__(self, name: str, context: int, blueprint: Blueprint) -> None:
         super().__init__()
-        self.embed = nn.Linear(entities.size // entities.shape[0], width)
+        entities, width = blueprint.spec.leaves[name], blueprint.attention_width
+        features = entities.size // entities.shape[0]
+        self.scaling = standardised(name, features, blueprint)
+        self.embed = nn.Linear(features, width)
         self.situate = nn.Linear(context, width, bias=False) if context else None
         self.token = nn.Sequential(nn.ReLU(), nn.Linear(width, width), nn.ReLU())
         self.score = nn.Linear(width, _HEADS, bias=False)
         self.value = nn.Linear(width, width)
         self.size = width + 1
 
+    def mute_ignored(self) -> None:
+        if self.scaling:
+            self.embed.weight[:, self.scaling.is_ignored] = 0
+
     def forward(self, entities: Tensor, mask: Tensor, context: Tensor | None) -> Tensor:
         """What the heads attend to, and the share of the slots that are filled."""
         is_filled = (mask.float() != 0).unsqueeze(2)
+        numbers = entities.unsqueeze(-1).flatten(2)
+        numbers = self.scaling(numbers) if self.scaling else numbers.float()
         # `where`, and not a product, since an empty slot may hold anything at all.
-        embedded = self.embed(torch.where(is_filled, entities.unsqueeze(-1).flatten(2).float(), 0))
+        embedded = self.embed(torch.where(is_filled, numbers, 0))
         if self.situate is not None:
             embedded = embedded + self.situate(context).unsqueeze(1)
         tokens = self.token(embedded)

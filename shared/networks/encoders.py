@@ -1,13 +1,12 @@
 """The encoder that a blueprint names: a flat one, one with a part for each array, or a user's."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
 from rollcast.shared import user_code
 from rollcast.shared.artefact import Blueprint
-from rollcast.shared.bundle import Moments
 from rollcast.shared.errors import UserError
 from rollcast.shared.networks.attention import SetAttention
 from rollcast.shared.networks.flat import FlatEncoder
@@ -26,18 +25,18 @@ class CompositeEncoder(Encoder):
         self.rest = FlatEncoder(
             blueprint, leaving={*self._images, *self._sets, *self._sets.values()}
         )
-        cnns = [NatureCnn(spec.leaves[name], spec.frames) for name in self._images]
-        attentions = [
-            SetAttention(spec.leaves[name], self.rest.size, blueprint.attention_width)
-            for name in self._sets
-        ]
+        cnns = [NatureCnn(name, blueprint) for name in self._images]
+        attentions = [SetAttention(name, self.rest.size, blueprint) for name in self._sets]
+        self._parts: list[NatureCnn | SetAttention] = [*cnns, *attentions]
         self.images, self.sets = nn.ModuleList(cnns), nn.ModuleList(attentions)
-        self.size = (
-            self.rest.size + sum(part.size for part in cnns) + sum(part.size for part in attentions)
-        )
+        self.size = self.rest.size + sum(part.size for part in self._parts)
 
-    def adopt(self, moments: Mapping[str, Moments]) -> None:
-        self.rest.adopt(moments)
+    def mute_ignored(self, weight: Tensor) -> None:
+        self.rest.mute_ignored(weight[:, : self.rest.size])
+        for part in self._parts:
+            part.mute_ignored()
+            if isinstance(part, SetAttention) and part.situate:
+                self.rest.mute_ignored(part.situate.weight)
 
     def forward(self, observation: Observation) -> Tensor:
         context = self.rest(observation) if self.rest.size else None

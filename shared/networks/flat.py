@@ -1,16 +1,14 @@
 """The encoder for plain numbers and categories."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 import torch
 from torch import Tensor, nn
 
 from rollcast.shared.artefact import Blueprint
-from rollcast.shared.bundle import Moments
-from rollcast.shared.networks.layers import Encoder, Observation, as_tensor
+from rollcast.shared.networks.layers import Encoder, Observation
+from rollcast.shared.networks.standardised import Standardised, standardised
 from rollcast.shared.spaces import Leaf
-
-_CLIP = 10.0  # standard deviations
 
 
 class OneHot(nn.Module):
@@ -33,46 +31,21 @@ class OneHot(nn.Module):
 
 
 class Numbers(nn.Module):
-    """An array as it is, or in [0, 1] if it is an image."""
+    """An array with no measured scale: as it is, or in [0, 1] if it is of bytes."""
 
     def __init__(self, leaf: Leaf) -> None:
         super().__init__()
         self.size = leaf.size
-        self._is_image = leaf.dtype == "uint8" and leaf.kind == "Box"
+        self._is_bytes = leaf.dtype == "uint8" and leaf.kind == "Box"
 
     def forward(self, numbers: Tensor) -> Tensor:
-        return numbers / 255 if self._is_image else numbers.float()
+        return numbers / 255 if self._is_bytes else numbers.float()
 
 
-class Standardised(nn.Module):
-    """An array less its mean, over its standard deviation, as the broker has measured them."""
-
-    mean: Tensor
-    std: Tensor
-
-    def __init__(self, leaf: Leaf) -> None:
-        super().__init__()
-        self.size = leaf.size
-        self.register_buffer("mean", torch.zeros(leaf.size))
-        self.register_buffer("std", torch.ones(leaf.size))
-
-    def adopt(self, moments: Moments) -> None:
-        """They are those of one frame, and serve for each in a stack."""
-        by_frame = (-1, moments.mean.size)
-        mean, std = as_tensor(moments.mean), (as_tensor(moments.variance) + 1e-8).sqrt()
-        self.mean.view(by_frame).copy_(mean.flatten(), non_blocking=True)
-        self.std.view(by_frame).copy_(std.flatten(), non_blocking=True)
-
-    def forward(self, numbers: Tensor) -> Tensor:
-        return ((numbers.float() - self.mean) / self.std).clamp(-_CLIP, _CLIP)
-
-
-def part_for(leaf: Leaf, blueprint: Blueprint) -> OneHot | Numbers | Standardised:
+def part_for(name: str, leaf: Leaf, blueprint: Blueprint) -> OneHot | Numbers | Standardised:
     if leaf.is_categorical:
         return OneHot(leaf)
-    if leaf.kind == "Box" and blueprint.normalize_observations:
-        return Standardised(leaf)
-    return Numbers(leaf)
+    return standardised(name, leaf.size, blueprint) or Numbers(leaf)
 
 
 class FlatEncoder(Encoder):
@@ -82,15 +55,16 @@ class FlatEncoder(Encoder):
         super().__init__()
         leaves = blueprint.spec.seen.items()
         self._named = {
-            name: part_for(leaf, blueprint) for name, leaf in leaves if name not in leaving
+            name: part_for(name, leaf, blueprint) for name, leaf in leaves if name not in leaving
         }
         self.parts = nn.ModuleList(self._named.values())
         self.size = sum(part.size for part in self._named.values())
 
-    def adopt(self, moments: Mapping[str, Moments]) -> None:
-        for name, part in self._named.items():
-            if isinstance(part, Standardised) and name in moments:
-                part.adopt(moments[name])
+    def mute_ignored(self, weight: Tensor) -> None:
+        parts = self._named.values()
+        for part, columns in zip(parts, weight.split([p.size for p in parts], 1), strict=False):
+            if isinstance(part, Standardised):
+                columns[:, part.is_ignored] = 0
 
     def forward(self, observation: Observation) -> Tensor:
         features = [part.forward(as_rows(observation[name])) for name, part in self._named.items()]

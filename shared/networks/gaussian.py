@@ -8,8 +8,10 @@ from torch.nn.functional import softplus
 
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.networks.head import Head
+from rollcast.shared.spaces import ActionCodec
 
 _FIRST_LOG_STD = -0.5
+_FAR = 1e3  # beyond any draw, in half action ranges
 _LOG_CONSTANTS = 0.5 * math.log(2 * math.pi) + 2 * math.log(2)  # the Gaussian's and the slope's
 
 
@@ -51,7 +53,7 @@ class GaussianHead(Head):
 
 
 def clipped_log_prob(mean: Tensor, log_std: Tensor, action: Tensor) -> Tensor:
-    """Of clip(mean + σ·ε, −1, 1), in which each bound has all the mass of the tail beyond it.
+    """Of each number of clip(mean + σ·ε, −1, 1), whose bounds have all the mass beyond them.
 
     So the action that the environment got is all that must be stored (Fujita and Maeda, arXiv
     1802.07564).
@@ -59,16 +61,34 @@ def clipped_log_prob(mean: Tensor, log_std: Tensor, action: Tensor) -> Tensor:
     z = (action - mean) / log_std.exp()
     density = -0.5 * (z.square() + math.log(2 * math.pi)) - log_std
     tail: Tensor = torch.special.log_ndtr(-z * action.sign())
-    return torch.where(action.abs() >= 1, tail, density).sum(dim=-1)
+    return torch.where(action.abs() >= 1, tail, density)
+
+
+def rounded_log_prob(mean: Tensor, log_std: Tensor, action: Tensor, half_bin: Tensor) -> Tensor:
+    """The mass of the bin that rounds to the action. The outer bins have the tails too."""
+    lower = torch.where(action - half_bin < -1, -_FAR, action - half_bin)
+    upper = torch.where(action + half_bin > 1, _FAR, action + half_bin)
+    # Mirrored into the lower tail, where the difference of two probabilities keeps its digits.
+    centre, radius = (lower + upper) / 2 - mean, (upper - lower) / 2
+    near, far = (
+        torch.special.log_ndtr((edge - centre.abs()) / log_std.exp()) for edge in (radius, -radius)
+    )
+    log_mass: Tensor = near + torch.log(-torch.expm1(far - near))
+    return log_mass
 
 
 class ClippedHead(Head):
     """clip(tanh μ + σ·ε), where σ is learnt but the same for every observation."""
 
+    half_bin: Tensor
+
     def __init__(self, features: int, blueprint: Blueprint) -> None:
         super().__init__(features, blueprint, blueprint.spec.action.size)
         self.log_std = nn.Parameter(torch.full((self.action_size,), _FIRST_LOG_STD))
         self.start_undecided()
+        half_bins = ActionCodec(blueprint.spec.action).half_bins
+        self._is_rounded = bool(half_bins.any())
+        self.register_buffer("half_bin", torch.from_numpy(half_bins), persistent=False)
 
     def choose(self, outputs: Tensor, noise: Tensor | None) -> Tensor:
         mean = outputs.tanh()
@@ -77,7 +97,13 @@ class ClippedHead(Head):
     def judge(self, outputs: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         """The entropy is that of the Gaussian before it is clipped."""
         entropy = (self.log_std + 0.5 * math.log(2 * math.pi * math.e)).sum()
-        return clipped_log_prob(outputs.tanh(), self.log_std, action), entropy
+        log_pi = clipped_log_prob(mean := outputs.tanh(), self.log_std, action)
+        if self._is_rounded:  # in double precision, since a bin may be far narrower than σ
+            is_rounded = self.half_bin > 0
+            half_bin = torch.where(is_rounded, self.half_bin, 1)
+            log_mass = rounded_log_prob(mean.double(), self.log_std, action.double(), half_bin)
+            log_pi = torch.where(is_rounded, log_mass.float(), log_pi)
+        return log_pi.sum(dim=-1), entropy
 
     @torch.no_grad()
     def narrow(self, std: float) -> None:

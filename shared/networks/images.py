@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared.spaces import Leaf
+from rollcast.shared.artefact import Blueprint
+from rollcast.shared.networks.standardised import standardised
 
 
 def as_planes(images: Tensor, is_channels_last: bool) -> Tensor:
@@ -16,10 +17,13 @@ def as_planes(images: Tensor, is_channels_last: bool) -> Tensor:
 class NatureCnn(nn.Module):
     size = 64
 
-    def __init__(self, frame: Leaf, frames: int) -> None:
+    def __init__(self, name: str, blueprint: Blueprint) -> None:
         super().__init__()
+        frame, frames = blueprint.spec.leaves[name], blueprint.spec.frames
         self._is_channels_last = frame.is_channels_last
         blank = as_planes(torch.zeros(1, frames, *frame.shape), self._is_channels_last)
+        # It takes a whole row of pixels at a time, which is quicker than one pixel's few planes.
+        self.scaling = standardised(name, blank.shape[3] * blank.shape[1], blueprint)
         self.convolutions = nn.Sequential(
             *(nn.Conv2d(blank.shape[1], 32, 8, stride=4), nn.ReLU(inplace=True)),
             *(nn.Conv2d(32, 64, 4, stride=2), nn.ReLU(inplace=True)),
@@ -39,9 +43,15 @@ class NatureCnn(nn.Module):
                 nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
                 nn.init.zeros_(layer.get_parameter("bias"))
 
+    def mute_ignored(self) -> None:
+        if self.scaling:
+            weight = self.convolutions[0].get_parameter("weight")
+            weight[:, self.scaling.is_ignored[: weight.shape[1]]] = 0
+
     def forward(self, images: Tensor) -> Tensor:
-        planes = as_planes(images, self._is_channels_last)
-        # Convolutions on a CPU are half as fast again in this memory order.
-        pixels = planes.contiguous(memory_format=torch.channels_last).float() / 255
+        # Convolutions on a CPU are half as fast again with the planes last in memory.
+        raw = as_planes(images, self._is_channels_last).movedim(1, -1).contiguous()
+        rows = self.scaling(raw.flatten(2)) if self.scaling else raw.float() / 255
+        pixels = rows.view_as(raw).movedim(-1, 1)
         features: Tensor = self.summary(self.convolutions(pixels))
         return features

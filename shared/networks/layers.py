@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared.bundle import Moments
 from rollcast.shared.records import Array, Tensors
 
 Observation = Mapping[str, Tensor]
@@ -17,8 +16,12 @@ class Encoder(nn.Module):
 
     size: int
 
-    def adopt(self, moments: Mapping[str, Moments]) -> None:
-        """Take the broker's moments, if there is anything to standardise."""
+    def mute_ignored(self, weight: Tensor) -> None:
+        """Zero the weights on inputs that have never varied, and so have never been trained.
+
+        `weight` is that of the layer which reads the features. No output changes by this, and
+        none will when those inputs first move.
+        """
 
 
 def mlp(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
@@ -49,6 +52,11 @@ class MlpEnsemble(nn.Module):
         for weight, bias in later:
             outputs = torch.baddbmm(bias, outputs.relu_(), weight)
         return outputs
+
+    @torch.no_grad()
+    def scale_outputs(self, factor: float) -> None:
+        for parameter in self._layers[-1]:
+            parameter.mul_(factor)
 
 
 class Average:

@@ -1,13 +1,10 @@
 """What a critic sees beyond the policy's features: the global state, if the run has one."""
 
-from collections.abc import Mapping
-
 import torch
 from torch import Tensor, nn
 
 from rollcast.shared.artefact import Blueprint
-from rollcast.shared.bundle import Moments
-from rollcast.shared.networks.flat import Standardised, as_rows, part_for
+from rollcast.shared.networks.flat import as_rows, part_for
 from rollcast.shared.networks.layers import Observation
 from rollcast.shared.spec import STATE
 
@@ -18,12 +15,8 @@ class Overview(nn.Module):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         state = blueprint.spec.state
-        self.state = part_for(state, blueprint) if state else None
+        self.state = part_for(STATE, state, blueprint) if state else None
         self.size = self.state.size if self.state else 0
-
-    def adopt(self, moments: Mapping[str, Moments]) -> None:
-        if isinstance(self.state, Standardised) and STATE in moments:
-            self.state.adopt(moments[STATE])
 
     def forward(self, features: Tensor, observation: Observation) -> Tensor:
         if self.state is None:

@@ -45,6 +45,7 @@ def network_of(artefact: Artefact) -> PolicyNetwork:
 def converted(artefact: Artefact, blueprint: Blueprint) -> PolicyNetwork:
     """A network with the blueprint's head, whose most likely actions are the artefact's."""
     source = network_of(artefact)
+    source.encoder.mute_ignored(source.head.layers[0].get_parameter("weight"))
     if blueprint.head == artefact.blueprint.head:
         return source
     network = PolicyNetwork(blueprint)

@@ -1,13 +1,11 @@
 """Two Q-functions, and the encoder whose features the policy uses too."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from rollcast.shared.artefact import Blueprint
-from rollcast.shared.bundle import Moments
 from rollcast.shared.networks.encoders import build_encoder
 from rollcast.shared.networks.layers import MlpEnsemble, Observation
 from rollcast.shared.networks.overview import Overview
@@ -30,9 +28,8 @@ class TwinCritic(nn.Module):
         inputs = self.encoder.size + self.overview.size + (0 if self._is_discrete else action.size)
         self.twins = MlpEnsemble(2, inputs, blueprint.hidden, sum(action.choices) or 1)
 
-    def adopt(self, moments: Mapping[str, Moments]) -> None:
-        self.encoder.adopt(moments)
-        self.overview.adopt(moments)
+    def scale_values(self, factor: float) -> None:
+        self.twins.scale_outputs(factor)
 
     def see(self, observation: Observation) -> Sight:
         features = self.encoder(observation)

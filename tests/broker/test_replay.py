@@ -148,10 +148,10 @@ def test_stored_priorities_come_back_to_the_same_rows_in_a_buffer_of_another_siz
 
 
 def test_running_moments_equal_those_of_all_the_values():
-    values = np.random.default_rng(0).normal(1e6, 0.1, (100, 2, 3))
+    values = np.random.default_rng(0).normal(1e6, 0.1, (100, 6))
     found = None
     for part in np.split(values, [1, 7, 60]):
-        found = moments.including(found, part)
+        found = moments.Moments.of(part).after(found)
     np.testing.assert_allclose(found.mean, values.mean(axis=0).ravel())
     np.testing.assert_allclose(found.variance, values.var(axis=0).ravel(), rtol=1e-6)
 

@@ -9,10 +9,10 @@ from rollcast.emulators.gym_spaces import describe
 from rollcast.learners import products, sac
 from rollcast.learners.material import Batch, Material
 from rollcast.learners.sac.by_hand import CriticByHand, PolicyByHand
-from rollcast.shared.bundle import Moments
 from rollcast.shared.config.algorithms import blueprint_for
 from rollcast.shared.config.layers import resolve
 from rollcast.shared.records import HALVES
+from rollcast.shared.scaling import Scale
 from rollcast.shared.spec import STATE
 
 ROWS, SEEN = 32, 5
@@ -43,8 +43,10 @@ def material(spec, is_weighted):
             importance=torch.rand(ROWS) if is_weighted else None,
         )
 
-    moments = {"observation": Moments(count=9, mean=np.ones(SEEN), variance=np.full(SEEN, 4.0))}
-    return Material([batch(i) for i in range(3)], None, None, moments, 1.0, is_holding=False)
+    scales = dict.fromkeys(
+        ["observation", "state"], Scale(centre=np.ones(1), spread=np.full(1, 2.0))
+    )
+    return Material([batch(i) for i in range(3)], None, None, scales, 1.0, 1.0, is_holding=False)
 
 
 @pytest.mark.parametrize("name", HALVES)
@@ -86,7 +88,7 @@ def test_a_bundle_leaves_the_same_weights_moments_and_figures(
 )
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
 def test_a_batch_that_is_not_finite_is_skipped(name, field, poison):
-    config = resolve({"algo.hidden": [16, 16]})
+    config = resolve({"algo.hidden": [16, 16], "algo.normalize_observations": False})  # it clips
     spec = describe(spaces.Box(-9, 9, (SEEN,)), spaces.Box(-1, 1, (2,)))
     half = sac.build_half(name, config.algo, blueprint_for(config.algo, spec), torch.device("cpu"))
     poisoned = material(spec, is_weighted=False)

@@ -14,6 +14,7 @@ from rollcast.shared.meter import Meter
 from rollcast.shared.networks.policy import network_of
 from rollcast.shared.records import HALVES
 from rollcast.shared.rows import row_dtype
+from rollcast.shared.scaling import Scale
 
 CPU = torch.device("cpu")
 BOX, DISCRETE = spaces.Box(-1, 1, (2,)), spaces.Discrete(2)
@@ -34,6 +35,9 @@ PAIRS = pytest.mark.parametrize(
     ],
     ids=str,
 )
+
+
+AS_IT_IS = Scale(centre=np.zeros(1), spread=np.ones(1))
 
 
 class Pupil:
@@ -57,6 +61,7 @@ class Pupil:
         buffer = ReplayBuffer(self.spec, 9, extras=extras)
         buffer.append(rows)
         bundle = Bundle(number=number, first_batch=2 * number, batches=2, env_steps=env_steps)
+        bundle.scales = dict.fromkeys(self.spec.stored, AS_IT_IS)
         if extras:
             bundle.sequences = buffer.sequences(np.arange(1, 9), gamma=0.9)
         else:
@@ -95,7 +100,7 @@ def test_td3s_target_policy_follows_the_policy_by_tau():
     critic, policy = Pupil("critic", "td3", BOX, **{"algo.tau": 0.5}), Pupil("policy", "td3", BOX)
     before = critic.state("target_head")
     critic.train(1, peer=policy.train(1).weights)
-    expected = 0.25 * before + 0.75 * policy.state("policy.head")
+    expected = 0.5 * before + 0.5 * policy.state("policy.head")  # once in two batches
     torch.testing.assert_close(critic.state("target_head"), expected)
 
 

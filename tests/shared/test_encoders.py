@@ -37,7 +37,8 @@ def blueprint(space, frames=1, **settings):
     [
         (image(84, 84), "composite", ["observation"]),
         (image(8, 8, 3), "flat", ["observation"]),
-        (spaces.Box(0, 1, (40, 40)), "flat", ["observation"]),
+        (spaces.Box(0, 1, (40, 40)), "composite", ["observation"]),
+        (spaces.Box(-np.inf, np.inf, (40, 40)), "flat", ["observation"]),
         (spaces.Tuple([image(3, 96, 64), spaces.Box(0, 1, (2,))]), "composite", ["observation[0]"]),
         (Marked.observation_space, "composite", []),
         (
@@ -64,6 +65,8 @@ def test_attention_ignores_the_order_of_slots_and_what_empty_ones_hold(order, fi
     torch.manual_seed(0)
     space = spaces.Dict(me=spaces.Box(0, 1, (2,)), **Marked.observation_space)
     encoder = build_encoder(blueprint(space, attention_width=8, normalize_observations=True))
+    scale = Scale(centre=np.ones(1), spread=np.full(1, 2.0))
+    adopt_scales(encoder, {f"observation[{name!r}]": scale for name in space})
 
     def features(things, mask):
         arrays = {"me": torch.ones(2), "things": things, "things_mask": mask}

@@ -7,11 +7,18 @@ from gymnasium import spaces
 from torch import distributions, nn
 
 from rollcast.emulators.gym_spaces import describe
-from rollcast.shared.bundle import Moments
 from rollcast.shared.networks.categorical import CategoricalHead
 from rollcast.shared.networks.flat import FlatEncoder
-from rollcast.shared.networks.gaussian import GaussianHead, clipped_log_prob, squashed_sample
+from rollcast.shared.networks.gaussian import (
+    ClippedHead,
+    GaussianHead,
+    clipped_log_prob,
+    squashed_sample,
+)
 from rollcast.shared.networks.layers import Average, MlpEnsemble
+from rollcast.shared.networks.standardised import adopt_scales
+from rollcast.shared.scaling import Scale
+from rollcast.shared.spaces import ActionCodec
 from tests.samples import BLUEPRINT
 
 
@@ -79,8 +86,7 @@ def test_the_flat_encoder_gives_the_expected_features(space, normalize, value, f
     spec = describe(space, spaces.Box(-1, 1, (1,)))
     changes = {"spec": spec, "normalize_observations": normalize}
     encoder = FlatEncoder(BLUEPRINT.model_copy(update=changes))
-    moments = Moments(count=9, mean=np.full(2, 1000.0), variance=np.full(2, 4.0))
-    encoder.adopt({"observation": moments})
+    adopt_scales(encoder, {"observation": Scale(centre=np.full(2, 1e3), spread=np.full(2, 2.0))})
     observation = torch.from_numpy(np.array([value], space.dtype))
     assert encoder({"observation": observation}).tolist() == [features]
 
@@ -89,7 +95,7 @@ def test_a_clipped_gaussian_gives_each_bound_the_mass_of_its_tail():
     actions = torch.tensor([[1.0], [-1.0], [0.0]])
     log_pi = clipped_log_prob(torch.tensor(0.5), torch.tensor(0.5).log(), actions)
     # The bounds are 1 and 3 standard deviations away, and 0 is at a density of φ(1)/0.5.
-    assert log_pi.exp().tolist() == pytest.approx([0.158655, 0.001350, 0.483941], abs=1e-6)
+    assert log_pi[:, 0].exp().tolist() == pytest.approx([0.158655, 0.001350, 0.483941], abs=1e-6)
 
 
 def test_choices_of_unequal_counts_are_drawn_and_judged_independently():
@@ -101,3 +107,20 @@ def test_choices_of_unequal_counts_are_drawn_and_judged_independently():
     torch.testing.assert_close(shares, outputs[0].exp(), atol=0.015, rtol=0)
     log_pi, entropy = head.judge(outputs[:1], torch.tensor([[1, 2]]))
     assert (log_pi.exp().item(), entropy.item()) == pytest.approx((0.2, 0.500402 + 1.039721))
+
+
+@pytest.mark.parametrize("high", [0, 1, 2, 7, 255])
+@pytest.mark.parametrize("log_std", [-3.0, -0.5])
+def test_a_rounded_action_has_the_probability_with_which_it_is_drawn(high, log_std):
+    spec = describe(spaces.Discrete(2), spaces.Box(0, high, (1,), np.int64))
+    head = ClippedHead(2, BLUEPRINT.model_copy(update={"spec": spec}))
+    head.narrow(np.exp(log_std))
+    codec, outputs = ActionCodec(spec.action), torch.full((100_000, 1), 0.1, requires_grad=True)
+    noise = torch.from_numpy(head.noise(np.random.default_rng(0), len(outputs)))
+    drawn = codec.from_network(head.choose(outputs, noise).numpy(force=True))
+    every = torch.from_numpy(codec.to_network(np.arange(high + 1)[:, None]))
+    log_pi, _ = head.judge(outputs[: high + 1], every)
+    shares = np.bincount(drawn[:, 0], minlength=high + 1) / len(drawn)
+    assert log_pi.exp().tolist() == pytest.approx(shares, abs=0.005)
+    assert log_pi.exp().sum().item() == pytest.approx(1, abs=1e-5)
+    assert torch.autograd.grad(log_pi.sum(), outputs)[0].isfinite().all()

@@ -1,0 +1,43 @@
+"""Which arrays of an observation are scaled for a network, and by what."""
+
+from typing import Literal
+
+from rollcast.shared.artefact import Blueprint
+from rollcast.shared.records import FiniteArray, Record
+
+CLIP = 10.0  # the most that a scaled number can be, either way
+IGNORED = 2.0**100  # the spread of a number that has never varied, which makes it 0
+
+# What shares one scale: each number has its own; each feature of all the entities in a set; each
+# channel of an image; or a whole array of bytes.
+Grouping = Literal["numbers", "entities", "image", "bytes"]
+
+
+class Scale(Record):
+    """A network sees (x − centre) / spread. Both are flat, and of one frame."""
+
+    centre: FiniteArray
+    spread: FiniteArray
+
+
+def scaled_arrays(blueprint: Blueprint) -> dict[str, Grouping]:
+    """A user's own encoder gets its arrays as they are."""
+    spec, normalizes = blueprint.spec, blueprint.normalize_observations
+    is_measured = blueprint.scaling == "measured"
+    images, sets = (spec.images, spec.sets) if blueprint.encoder == "composite" else ([], {})
+    left_out = sets.values() if blueprint.encoder in ("flat", "composite") else spec.leaves
+    found: dict[str, Grouping] = {}
+    for name, leaf in spec.stored.items():
+        if leaf.kind != "Box" or name in left_out:
+            continue
+        if name in images:
+            if is_measured:
+                found[name] = "image"
+        elif name in sets:
+            if is_measured and normalizes:
+                found[name] = "entities"
+        elif normalizes:
+            found[name] = "numbers"
+        elif is_measured and leaf.dtype == "uint8":
+            found[name] = "bytes"
+    return found
