@@ -4,6 +4,7 @@ import importlib
 import json
 from pathlib import Path
 
+from rollcast.broker.control_order import require_trainable
 from rollcast.broker.replay.demos import demonstrated_episodes
 from rollcast.broker.replay.sizing import require_room
 from rollcast.broker.storage.run_directory import RunDirectory
@@ -25,6 +26,7 @@ def admit(directory: RunDirectory, config: Config, spec: Spec | None) -> dict[st
     if config.logs.tensorboard:
         with extra("tensorboard", "logs.tensorboard"):
             importlib.import_module("rollcast.broker.tensorboard_log")
+    require_trainable(directory, config, game_for(directory, config))
     if spec is None:
         return {}
     for name in spec.policies:

@@ -38,6 +38,7 @@ from rollcast.shared.errors import UserError
 from rollcast.shared.lifecycle import die_with_parent
 from rollcast.shared.records import Record
 from rollcast.shared.spaces import Misfit
+from rollcast.shared.terminal import guard_streams
 
 # A render() that waits holds up steps too. A busy machine's own delays must not count in full.
 _WAITING_WEIGHT = 0.35
@@ -124,6 +125,7 @@ def main(owner_descriptor: int, warden_descriptor: int) -> None:
     signal.signal(signal.SIGTERM, lambda *_: None)
     signal.signal(INTERRUPT, signal.default_int_handler)
     faulthandler.enable()
+    guard_streams()
     if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame's search prints errors
     owner, warden = socket.socket(fileno=owner_descriptor), socket.socket(fileno=warden_descriptor)

@@ -4,7 +4,9 @@ import numpy as np
 
 from rollcast.shared.artefact import Artefact, Blueprint
 from rollcast.shared.bundle import Outcome
+from rollcast.shared.networks.standardised import scaling_layers
 from rollcast.shared.rows import Chunk, End, row_dtype
+from rollcast.shared.scaling import Scale
 from rollcast.shared.spaces import Leaf
 from rollcast.shared.spec import PolicySpec, Spec
 
@@ -17,6 +19,13 @@ SPEC = Spec(policies={"default": POLICY_SPEC})
 BLUEPRINT = Blueprint(
     spec=POLICY_SPEC, hidden=(8,), log_std_bounds=(-20, 2), normalize_observations=False
 )
+
+
+def scaled(network, centre=0.0, spread=1.0):
+    """A new network ignores its inputs until it has scales."""
+    for layer in scaling_layers(network):
+        layer.adopt(Scale(centre=np.array([centre]), spread=np.array([spread])))
+    return network
 
 
 def stream(number, steps, end=End.NO, rewards=1.0, version=None):

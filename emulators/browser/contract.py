@@ -63,7 +63,9 @@ def _action(settings: BrowserSettings) -> Leaf:
     ]
     low, high = zip(*bounds, strict=True)
     if not isinstance(controls[0], int):
-        return Leaf(kind="Box", shape=(len(controls),), dtype="float32", low=low, high=high)
+        flags = tuple(index for index, each in enumerate(controls) if each == "flag")
+        shape = (len(controls),)
+        return Leaf(kind="Box", shape=shape, dtype="float32", low=low, high=high, flags=flags)
     if len(controls) == 1:
         return Leaf(kind="Discrete", shape=(), dtype="int64", low=low, high=high)
     return Leaf(kind="MultiDiscrete", shape=(len(controls),), dtype="int64", low=low, high=high)

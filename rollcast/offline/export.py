@@ -26,6 +26,7 @@ class Agent(nn.Module):
 
     low: Tensor
     high: Tensor
+    is_whole: Tensor
 
     def __init__(self, artefact: Artefact) -> None:
         super().__init__()
@@ -33,6 +34,7 @@ class Agent(nn.Module):
         self._space = space = artefact.blueprint.spec.action
         self._names = list(artefact.blueprint.spec.leaves)
         self._dtype = torch.from_numpy(np.zeros(0, space.dtype)).dtype
+        self.register_buffer("is_whole", torch.from_numpy(space.is_whole))
         # Double precision only where it is called for, since small runtimes lack it.
         precision = torch.float64 if space.dtype == "float64" else torch.float32
         for name, bound in (("low", space.low), ("high", space.high)):
@@ -47,7 +49,8 @@ class Agent(nn.Module):
             actions = self.low + chosen
         else:
             actions = (self.high + self.low) / 2 + (self.high - self.low) / 2 * chosen
-            actions = actions if self._dtype.is_floating_point else actions.round()
+            if self._space.flags or not self._dtype.is_floating_point:
+                actions = torch.where(self.is_whole, actions.round(), actions)
             actions = torch.minimum(torch.maximum(actions, self.low), self.high)
         return actions.to(self._dtype).reshape(-1, *self._space.shape)
 

@@ -16,6 +16,7 @@ from rollcast.actors.scripted import scripted
 from rollcast.actors.startup import load_torch
 from rollcast.actors.trained import trained
 from rollcast.broker.admission import game_for
+from rollcast.broker.control_order import require_playable
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.environments import game_of, tabs_of
 from rollcast.emulators.pool import FilmablePool
@@ -109,7 +110,9 @@ class Fixture:
         if source is None:
             raise UserError("Name a run directory, or give --scripted and --env.")
         directory = RunDirectory.existing(source)
-        return cls(Venue.of(source, env, overrides), directory.artefacts(checkpoint), invited)
+        venue = Venue.of(source, env, overrides)
+        require_playable(directory, venue.config, venue.game)
+        return cls(venue, directory.artefacts(checkpoint), invited)
 
     @contextlib.asynccontextmanager
     async def ready(

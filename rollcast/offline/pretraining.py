@@ -15,7 +15,7 @@ from rollcast.emulators.environments import describe
 from rollcast.learners.cloning import Cloning, Examples, HeldOut
 from rollcast.learners.hardware import choose_device, tune_training_thread
 from rollcast.settings import Request
-from rollcast.shared import demonstrations, seeds
+from rollcast.shared import controls, demonstrations, seeds
 from rollcast.shared.bundle import Transitions
 from rollcast.shared.config import layers
 from rollcast.shared.config.algorithms import blueprint_for, require_fit
@@ -40,7 +40,9 @@ class Pretrained(Record):
 def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretrained:
     request.require_env_file()
     given = request.config()
-    whole = run_loop(describe(given, game_for(request.directory, given)))
+    game = game_for(request.directory, given)
+    demonstrations.require_in_order(demos, controls.of(given, game))
+    whole = run_loop(describe(given, game))
     request = request.fitted(whole)
     if not request.is_named:
         request = Request(RunDirectory(f"{request.directory.path}-pretrained"), request.changes)
@@ -66,6 +68,8 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
     with directory.locked():
         artefact, held_out = cloning.fit(examples, updates, show)
         directory.commit(config, directory.identity_under(config, whole))
+        if game:
+            directory.keep_game(game)
         directory.checkpoints.save_initial({policy: artefact})
     return Pretrained(
         run_dir=str(directory.path),

@@ -33,3 +33,13 @@ def test_swapped_actions_are_refused_wherever_the_runs_policy_would_meet_them(tm
         check(hillclimb(tmp_path / "own"))
         with pytest.raises(UserError, match=r"the profile's actions .*gas.*brake"):
             check(hillclimb(tmp_path / "own", SWAP))
+
+
+def test_the_commands_refuse_them(lab, run):
+    hillclimb(lab.folder / "profiles/own", SWAP)
+    for command in (
+        ["eval", run.path],
+        ["record", run.path, "--out=demos"],
+    ):
+        assert "the profile's actions" in lab.call(*command, code=2)
+    assert "the profile's actions" in lab.run("train", f"--init={run.path}", code=2)

@@ -119,9 +119,11 @@ def test_a_discrete_temperature_stays_bounded_when_entropy_never_meets_its_targe
 def test_ppos_learning_rate_follows_its_schedule(schedule, step):
     settings = {"algo.lr_schedule": schedule, "algo.epochs": 1, "algo.batch_size": 8}
     policy = Pupil("policy", "ppo", BOX, seen=BOX, **settings | {"algo.policy_lr": 0.01})
-    before = policy.state("policy.")
+    before = policy.state("policy.head")
     policy.train(1, env_steps=75)
-    assert (policy.state("policy.") - before).abs().max().item() == pytest.approx(step, rel=1e-3)
+    assert (policy.state("policy.head") - before).abs().max().item() == pytest.approx(
+        step, rel=1e-3
+    )
 
 
 def test_ppos_entropy_bonus_widens_the_policy():

@@ -111,7 +111,9 @@ class TestATrainedRun:
             rollcast.load_policy(trained.run_dir).act([np.nan, 1])
 
     def test_an_export_says_that_it_leaves_the_shield_out(self, trained):
-        assert "shield is left out" in trained.call("export", trained.run_dir, "--onnx=p.onnx")
+        assert "shield is left out" in trained.call(
+            "export", trained.run_dir, "--onnx=p.onnx", "--bare"
+        )
         assert "shield is left out" in onnx.load(trained.folder / "p.onnx").doc_string
 
     @pytest.mark.parametrize(

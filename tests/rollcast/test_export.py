@@ -17,6 +17,7 @@ from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.spaces import ObservationCodec, name_of, plain_name_of, walk
 from tests import envs
 from tests.lab import ROOT, USERS_CODE
+from tests.samples import scaled
 
 EVERYTHING = spaces.Dict(
     colour=spaces.Box(0, 255, (36, 40, 3), np.uint8),
@@ -55,7 +56,7 @@ def test_onnxruntime_acts_as_load_policy_does(tmp_path, case):
     spec = describe(observation_space, action_space).model_copy(update={"frames": frames})
     blueprint = blueprint_for(resolve({"algo.hidden": [16]}, settings).algo, spec)
     torch.manual_seed(0)
-    network = PolicyNetwork(blueprint)
+    network = scaled(PolicyNetwork(blueprint), centre=0.25, spread=20.0)
     network.head.last.reset_parameters()
     network.head.last.bias.data.zero_()
     artefact = Artefact(version=1, blueprint=blueprint, tensors=weights_of(network))

@@ -117,3 +117,10 @@ def test_the_live_display_keeps_its_own_codes_and_no_others(monkeypatch, columns
     shown = out.buffer.getvalue().decode()
     assert "\x1b[?25l" in shown  # it hides the cursor
     assert r"1 +/- 2 \u001b]0;title" in shown
+
+
+def test_what_an_environment_prints_or_raises_as_it_closes_is_text(lab, code):
+    closing = f"    def close(self):\n        print({HOSTILE!r})\n        raises()\n\n    def step("
+    code.write_text(ENV.replace("    def step(", closing), "utf-8")
+    output = lab.run("eval", f"--env={code}:Tells", f"--scripted={code}:act", "--episodes=1")
+    assert not CONTROL.search(output)

@@ -20,7 +20,7 @@ from rollcast.shared.networks.images import as_planes
 from rollcast.shared.rows import row_dtype
 from tests.envs import Marked
 from tests.lab import USERS_CODE
-from tests.samples import POLICY_SPEC, stream
+from tests.samples import POLICY_SPEC, scaled, stream
 
 
 def image(*shape):
@@ -65,8 +65,7 @@ def test_attention_ignores_the_order_of_slots_and_what_empty_ones_hold(order, fi
     torch.manual_seed(0)
     space = spaces.Dict(me=spaces.Box(0, 1, (2,)), **Marked.observation_space)
     encoder = build_encoder(blueprint(space, attention_width=8, normalize_observations=True))
-    scale = Scale(centre=np.ones(1), spread=np.full(1, 2.0))
-    adopt_scales(encoder, {f"observation[{name!r}]": scale for name in space})
+    scaled(encoder, centre=1.0, spread=2.0)
 
     def features(things, mask):
         arrays = {"me": torch.ones(2), "things": things, "things_mask": mask}
