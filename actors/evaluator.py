@@ -4,8 +4,6 @@ import asyncio
 import contextlib
 import logging
 import os
-from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -32,7 +30,7 @@ log = logging.getLogger(__name__)
 _NICENESS = 5  # long episodes would otherwise take as much CPU as a learner
 _MAX_EPISODES = 20_000  # more would not fit in a message's header
 
-Loan = Callable[[], contextlib.AbstractAsyncContextManager[Pool]]
+Loan = contextlib.AbstractAsyncContextManager[Pool]
 
 
 class Evaluator:
@@ -59,7 +57,7 @@ class Evaluator:
                     await load_torch()
                     note_progress()  # its work is mostly to wait
                     global_generators.seed(seeds.derive(_seed(config), "scripts"))
-                    await _evaluate(link, config, partial(contextlib.nullcontext, pool), stopwatch)
+                    await _evaluate(link, config, contextlib.nullcontext(pool), stopwatch)
 
 
 async def evaluate_in_actor(link: Link, collector: Collector) -> None:
@@ -67,10 +65,9 @@ async def evaluate_in_actor(link: Link, collector: Collector) -> None:
     config, pool = collector.config, collector.pool
     if config.env.is_evaluated_by_actor and config.eval.interval:
         # One tab is lent while the others play on. A robot is lent between two episodes.
-        loan: Loan = collector.borrowed
-        if isinstance(pool, TabPool):
-            loan = partial(contextlib.nullcontext, pool.lend())
+        tab = pool.lend() if isinstance(pool, TabPool) else None
         while link.config == config:
+            loan: Loan = contextlib.nullcontext(tab) if tab else collector.borrowed()
             try:
                 await _evaluate(link, config, loan, Stopwatch())
             except RunFailed as error:  # training goes on, and a bad tab must cost no other
@@ -92,7 +89,7 @@ async def _evaluate(link: Link, config: Config, loan: Loan, stopwatch: Stopwatch
     await load_torch()
     if link.role == "evaluator":
         link.weights_version = max(artefact.version for artefact in due.artefacts.values())
-    async with loan() as pool:
+    async with loan as pool:
         scores = await _score(link, config, pool, due, stopwatch)
     stopwatch.enter("wait_for_broker")
     await link.ask(scores, wire.Done)

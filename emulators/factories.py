@@ -92,10 +92,11 @@ def _of_spec(spec: EnvSpec, wishes: dict[str, str], prefers_vector: bool) -> Fac
     is_vector = spec.entry_point is None or (prefers_vector and can_be_vector)
 
     def make(kwargs: dict[str, Any], count: int) -> Any:
+        kwargs = kwargs | wishes
         if is_vector:
-            return gymnasium.make_vec(spec.id, count, "vector_entry_point", **kwargs | wishes)
+            return gymnasium.make_vec(spec.id, count, "vector_entry_point", **kwargs)
         # The checker would trip over the old Gym API before it could be refused by name.
-        return gymnasium.make(spec.id, **{"disable_env_checker": True} | kwargs | wishes)
+        return gymnasium.make(spec.id, **{"disable_env_checker": True, **kwargs})
 
     entry_point = spec.vector_entry_point if is_vector else spec.entry_point
     try:
