@@ -30,7 +30,7 @@ async def declared_pool(link: Link, count: int, seed: int) -> AsyncIterator[Pool
         return
     member = Member(run_id=link.welcome.run_id, name=link.welcome.name)
     async with SimulatorPool(link.config, count, seed, link.meter, member=member) as pool:
-        await link.declare(pool.spec)
+        await link.declare(pool.spec, pool.code)
         yield pool
 
 

@@ -15,6 +15,7 @@ from websockets.sync.client import connect
 
 from benchmarks.harness import COMMAND, machine, scratch_run
 from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.selection import select
 from rollcast.shared.lifecycle import run_loop
 from rollcast.view.axes import axes_of
 from rollcast.view.rehearsal import Rehearsal, pool_for
@@ -42,7 +43,7 @@ def report(what: str, seconds: list[float]) -> None:
 
 
 async def time_the_parts(directory: RunDirectory) -> None:
-    config, artefacts = directory.config(), directory.artefacts("latest")
+    config, artefacts = directory.config(), select(directory, "latest").artefacts
     [(policy, artefact)] = artefacts.items()
     async with pool_for(config, 50) as pool:
         swarm = Swarm(pool, policy)

@@ -8,6 +8,7 @@ from rollcast.broker.control_order import require_trainable
 from rollcast.broker.replay.demos import demonstrated_episodes
 from rollcast.broker.replay.sizing import require_room
 from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.selection import select, with_encoders_of
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config.algorithms import (
     STRUCTURE,
@@ -53,13 +54,14 @@ def _initial(directory: RunDirectory, config: Config, spec: Spec) -> dict[str, A
     if config.init.policy and is_new:
         try:
             source = RunDirectory.existing(config.init.policy)
-            found = source.artefacts(config.init.checkpoint)
+            found = select(source, config.init.checkpoint).artefacts
         except UserError as error:
             raise UserError(f"init.policy: {error}") from None
     else:
         found = directory.checkpoints.initial()
     if found and is_new:
         _require_compatible(found, config, spec, config.init.policy or str(directory.path))
+    with_encoders_of(config, found)
     return {name: artefact for name, artefact in found.items() if name in spec.policies}
 
 

@@ -43,6 +43,7 @@ async def serve(
     http: tuple[str, int] | None,
     keys: BrokerKeys | None,
     linger: float,
+    accepts_change: bool,
 ) -> State | None:
     """Be the run's broker until it is over, and say how it ended."""
     opening.examine(directory)  # before even the lock is written; `Run` looks again under it
@@ -55,7 +56,9 @@ async def serve(
             Router(bind or endpoints.private_to(directory.path), keys)
         ) as router:
             try:
-                run = Run(directory, config, time.monotonic(), changes)
+                run = Run(
+                    directory, config, time.monotonic(), changes, accepts_change=accepts_change
+                )
                 directory.announce(
                     endpoints.connectable(router.endpoint), keys.folder if keys else None
                 )

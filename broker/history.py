@@ -22,12 +22,12 @@ _NOT_TABULATED = ("phase", "le", "state")  # labels that would make most of the 
 
 
 class History:
-    def __init__(self, directory: RunDirectory, settings: LogSettings) -> None:
+    def __init__(self, directory: RunDirectory, settings: LogSettings, env_steps: int) -> None:
         self._board = None
         if settings.tensorboard:
             from rollcast.broker.tensorboard_log import TensorBoardLog
 
-            self._board = TensorBoardLog(directory.tensorboard)
+            self._board = TensorBoardLog(directory.tensorboard, env_steps)
         self._logs = directory.logs
         self._episodes, self._evaluations, self._metrics = (
             Table(path, COLUMNS[path.name]) for path in directory.tables

@@ -44,10 +44,17 @@ class Keeper:
         self._journal.record_checkpoint()
         self._saved, self.due = number, now + self._settings.interval
 
-    def consider(self, policy: str, artefact: Artefact, evaluation: Evaluation) -> None:
-        """Keep it if it is the best so far."""
+    def consider(
+        self, policy: str, artefact: Artefact, evaluation: Evaluation, is_relative: bool = False
+    ) -> None:
+        """Keep it if it is the best so far, or the newest of those. Relative scores are equal."""
+
+        def rank(score: Evaluation) -> tuple[bool, float, int]:
+            is_telling = score.episodes > score.crashes  # or it left out most of what was played
+            return is_telling, 0 if is_relative else score.mean_return, score.weights_version
+
         best = self.best.policies.get(policy)
-        if best is None or evaluation.mean_return >= best.evaluation.mean_return:
+        if evaluation.episodes and (best is None or rank(evaluation) >= rank(best.evaluation)):
             self.best.policies[policy] = BestPolicy(evaluation=evaluation, artefact=artefact)
             self._journal.sync()  # so that a power cut does not leave it ahead of the log
             self._checkpoints.save_best(self.best)

@@ -10,13 +10,17 @@ from rollcast.shared import seeds
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config.schema import Config
 from rollcast.shared.league import MAX_RECENT_GAMES, Course, Past, Result
+from rollcast.shared.schedule import Schedule
 from rollcast.shared.status import StageStatus
 
 log = logging.getLogger(__name__)
 
 
 class League:
-    def __init__(self, config: Config, ledger: Ledger, past: PastPolicies) -> None:
+    def __init__(
+        self, config: Config, ledger: Ledger, past: PastPolicies, schedule: Schedule
+    ) -> None:
+        self._schedule = schedule
         self._config, self._ledger, self._past = config, ledger, past
         self._random = random.Random(seeds.derive(config.seed, "league", ledger.env_steps))
         self._announced = {stage.name for stage in self.stages() if stage.share}
@@ -31,7 +35,7 @@ class League:
         self._announce(stages)
         return Course(
             shares=[stage.share for stage in stages] or [1.0],
-            progress=min(1, self._ledger.env_steps / self._config.steps),
+            progress=self._schedule.progress(self._ledger.env_steps),
         )
 
     def counted(self, results: list[Result]) -> list[Result]:

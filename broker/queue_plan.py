@@ -8,6 +8,7 @@ from rollcast.shared.bundle import Bundle
 from rollcast.shared.config.algo_settings import OnPolicySettings
 from rollcast.shared.config.schema import Config
 from rollcast.shared.records import Array
+from rollcast.shared.schedule import Schedule
 
 _MAX_CHUNK_STEPS = 1024
 
@@ -21,9 +22,10 @@ class QueuePlan(Plan):
 
     warms_up = False
 
-    def __init__(self, config: Config, policy: str, store: Store) -> None:
+    def __init__(self, config: Config, policy: str, store: Store, schedule: Schedule) -> None:
         assert isinstance(config.algo, OnPolicySettings)
         self._config, self._algo = config, config.algo
+        self._schedule = schedule
         self._ledger = store.ledger
         self._buffer = store.buffers[policy]
         self._counts, self._scaler = store.ledger.policies[policy], store.scalers[policy]
@@ -81,6 +83,7 @@ class QueuePlan(Plan):
             # Schedules go by when these steps began, so that the last rollout still counts.
             later = len(rows) + len(self._waiting)
             bundle.env_steps = max(0, self._ledger.env_steps - later)
+            bundle.progress = self._schedule.progress(bundle.env_steps)
         bundle.cursor = self._cursor
         return bundle
 

@@ -7,6 +7,7 @@ import logging
 from collections.abc import Iterator
 
 from rollcast.broker.admission import admit, game_for
+from rollcast.broker.continuation import continuation
 from rollcast.broker.credit import CreditQueue
 from rollcast.broker.evaluations import Assignment, EvaluationSchedule
 from rollcast.broker.feed import PLANS, Feed, Mode
@@ -28,11 +29,13 @@ from rollcast.shared.bundle import Outcome
 from rollcast.shared.config import layers
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
+from rollcast.shared.fingerprint import Fingerprint
 from rollcast.shared.league import Result
 from rollcast.shared.logs import note_progress
 from rollcast.shared.meter import Meter
 from rollcast.shared.records import HALVES, HalfName, Role, halves_of
 from rollcast.shared.rows import Chunk, Episode
+from rollcast.shared.schedule import Schedule
 from rollcast.shared.spec import Spec
 from rollcast.shared.status import State
 
@@ -46,7 +49,13 @@ _FINAL_EVALUATION_SHARE = 0.25
 
 class Run:
     def __init__(
-        self, directory: RunDirectory, config: Config, now: float, changes: Layer | None = None
+        self,
+        directory: RunDirectory,
+        config: Config,
+        now: float,
+        changes: Layer | None = None,
+        *,
+        accepts_change: bool = False,
     ) -> None:
         """`changes` is what the user asked for, which may leave the algorithm to be chosen."""
         self.directory = directory
@@ -54,7 +63,10 @@ class Run:
         self.config = config
         contents = opening.examine(directory)
         checkpoint = contents.checkpoint
-        self.identity = directory.identity_under(config, spec=None)
+        self._continuation = continuation(directory, config, None, accepts_change=accepts_change)
+        self.identity = self._continuation.identity
+        self.schedule = self.identity.schedule or Schedule(steps=config.steps)
+        self._accepts_change = accepts_change  # once, or two actors could take turns
         spec = self.identity.spec
         initial = admit(directory, config, spec)
         self.game = game_for(directory, config)
@@ -75,13 +87,14 @@ class Run:
         self.keeper = Keeper(
             directory.checkpoints, config.checkpoint, self.journal, self.meter.stopwatch, checkpoint
         )
-        self.history = History(directory, config.logs)
+        self._forget_stale_scores()
+        self.history = History(directory, config.logs, self.ledger.env_steps)
         self.timesheet = Timesheet()
         self.members = Membership()
         self.credit: CreditQueue[Member] = CreditQueue()
         self.leases = Leases(config.android.names if self.game else (), now)
         self.gallery = Gallery(self.members, self.leases)
-        self.league = League(config, self.ledger, directory.past)
+        self.league = League(config, self.ledger, directory.past, self.schedule)
         self.evaluations = EvaluationSchedule(config.eval.interval, self.ledger.tally.evaluations)
 
         self.outcome: State | None = None
@@ -94,19 +107,19 @@ class Run:
 
     # What arrives
 
-    def declare(self, spec: Spec) -> None:
-        """Take the first actor's spec for good. Raises UserError if one cannot be used."""
+    def declare(self, spec: Spec, code: Fingerprint | None = None) -> None:
+        """Take the first actor's spec and code. Raises UserError for any that cannot be used."""
         if self.store.spec:
             self.store.spec.require_same(spec)
-            return
-        config = self.config
-        if choice := layers.choice_for(spec, config, self._changes):
-            config = self.directory.config_under(self._changes | choice)
-        initial = admit(self.directory, config, spec)
-        self.config, self.identity.spec = config, spec
-        self.store.adopt(config, spec)
-        self.feeds = self._feeds_for(spec, initial, None)
-        self._commit(initial)
+        else:
+            self._adopt(spec)
+        known = self.identity.fingerprint
+        if self._continuation.take_environment(code or {}, accepts_change=self._accepts_change):
+            self._accepts_change = False
+            self.keeper.best.policies.clear()
+            self._forget_stale_scores()
+        if self.identity.fingerprint != known:
+            self._commit({})
 
     def append(self, actor: Member, chunk: Chunk, now: float) -> None:
         """Once this returns, the chunk is in the log exactly once."""
@@ -139,6 +152,8 @@ class Run:
         work = self.evaluations.take_back(evaluator)
         if work is None:  # it was handed out over an earlier connection
             return
+        cast = self.config.casts[self.config.eval_stage]
+        players = {side: own for side, own in cast.items() if side not in work.artefacts}
         for policy, evaluation in work.score(episodes, results).items():
             whose = f" of {policy}" if len(self.feeds) > 1 else ""
             log.info(
@@ -151,7 +166,10 @@ class Run:
             latest = self.ledger.tally.evaluations.get(policy)
             if latest is None or evaluation.weights_version >= latest.weights_version:
                 self.ledger.tally.evaluations[policy] = evaluation
-            self.keeper.consider(policy, work.artefacts[policy], evaluation)
+            # Against opponents who learn, an earlier and higher score may only mean weaker ones.
+            has_rivals = evaluation.win_rate is not None and len(work.artefacts) > 1
+            is_relative = has_rivals or any(each.kind == "policy" for each in players.values())
+            self.keeper.consider(policy, work.artefacts[policy], evaluation, is_relative)
 
     def stop(self, now: float) -> None:
         if self._stopping_since is None:
@@ -289,6 +307,16 @@ class Run:
             )
         self.outcome = "finished"
 
+    def _adopt(self, spec: Spec) -> None:
+        config = self.config
+        if choice := layers.choice_for(spec, config, self._changes):
+            config = self.directory.config_under(self._changes | choice)
+        initial = admit(self.directory, config, spec)
+        self.config, self.identity.spec = config, spec
+        self.store.adopt(config, spec)
+        self.feeds = self._feeds_for(spec, initial, None)
+        self._commit(initial)
+
     def _catch_up_with(self, checkpoint: Checkpoint) -> None:
         """If the log has lost its tail, the checkpoint may know of later bundles."""
         for policy, saved in checkpoint.policies.items():
@@ -308,7 +336,9 @@ class Run:
     ) -> dict[str, Feed]:
         feeds = {}
         for name, policy in spec.policies.items():
-            plan = PLANS[self.config.algorithm.plan](self.config.of(name), name, self.store)
+            plan = PLANS[self.config.algorithm.plan](
+                self.config.of(name), name, self.store, self.schedule
+            )
             progress = self.ledger.counts(name).progress
             feeds[name] = Feed(policy, plan, progress, self.meter.stopwatch, initial.get(name))
             if checkpoint:
@@ -317,8 +347,17 @@ class Run:
                 feeds[name].request_snapshot()
         return feeds
 
+    def _forget_stale_scores(self) -> None:
+        """A policy with no best is due an evaluation, whatever it last scored."""
+        scores = self.ledger.tally.evaluations
+        for policy in scores.keys() - self.keeper.best.policies.keys():
+            if scores[policy].episodes:
+                del scores[policy]
+
     def _commit(self, initial: dict[str, Artefact]) -> None:
         self.directory.commit(self.config, self.identity)
+        while self._continuation.notes:
+            log.warning("%s", self._continuation.notes.pop(0))
         if self.game:
             self.directory.keep_game(self.game)
         if initial:

@@ -198,11 +198,11 @@ class Switchboard:
         if member is None and (obstacle := self._make_way(hello)):
             return wire.Refused(why="taken", detail=obstacle)
         if hello.spec:
-            config = run.config
-            run.declare(hello.spec)
-            if run.config != config:  # members hear the config only as they join
+            terms = run.config, run.identity.revision
+            run.declare(hello.spec, hello.code)
+            if (run.config, run.identity.revision) != terms:  # members are told only as they join
                 for each in run.members:
-                    self._remove(each, f"must join again, to train with {run.config.algo.name}")
+                    self._remove(each, "must join again, since the run has changed")
                 return wire.Refused(why="stranger", detail="the config has changed")
         member = member or self._admit(peer, hello, now)
         member.hello = hello
@@ -211,6 +211,7 @@ class Switchboard:
             name=member.name,
             ordinal=member.ordinal,
             config=_config_for(hello, run.config),
+            files=run.identity.files,
         )
 
     def _make_way(self, hello: wire.Hello) -> str | None:

@@ -7,21 +7,23 @@ from typing import TYPE_CHECKING
 from rollcast.emulators import simulator_pool
 from rollcast.emulators.browser import contract
 from rollcast.emulators.browser.tab_pool import TabPool
+from rollcast.emulators.simulator_pool import Description
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import extra
 from rollcast.shared.games.files import GameFiles
-from rollcast.shared.spec import Spec
 
 if TYPE_CHECKING:
     from rollcast.emulators.android.game import Game
 
 
-async def describe(config: Config, profile: GameFiles | None) -> Spec:
+async def describe(config: Config, profile: GameFiles | None) -> Description:
     """Without a step, and without touching a device. Only Android has a profile."""
     if config.env.is_browser:
         require_browser()
-        return contract.spec_of(config)
-    return game_of(profile, config).spec if profile else await simulator_pool.describe(config)
+        return Description(contract.spec_of(config), {})
+    if profile:
+        return Description(game_of(profile, config).spec, {})
+    return await simulator_pool.describe(config)
 
 
 def game_of(profile: GameFiles, config: Config) -> "Game":

@@ -33,7 +33,7 @@ from rollcast.emulators.simulator_wire import (
     unpack,
 )
 from rollcast.emulators.warden import INTERRUPT, Notice
-from rollcast.shared import global_generators, seeds
+from rollcast.shared import fingerprint, global_generators, seeds, user_code
 from rollcast.shared.errors import UserError
 from rollcast.shared.lifecycle import die_with_parent
 from rollcast.shared.records import Record
@@ -77,10 +77,18 @@ class Simulator:
 
         self._holdings = Holdings(request.member, keep)
         global_generators.seed(seeds.derive(request.seed, "opening"))
+        user_code.expect(request.files)
+        before = set(sys.modules)
         batch = self._batch = open_batch(
             request.config, request.count, renders=request.renders, holdings=self._holdings
         )
-        return Opened(spec=batch.spec, size=batch.size, seats=batch.seats, pid=os.getpid())
+        code = {}
+        if source := request.config.env.id.rpartition(":")[0]:
+            module = user_code.module(source, "env.id")
+            code = fingerprint.of_code(module, sys.modules.keys() - before)
+        return Opened(
+            spec=batch.spec, size=batch.size, seats=batch.seats, pid=os.getpid(), code=code
+        )
 
     def _carry_out(self, request: Record) -> Record:
         if isinstance(request, Open):

@@ -4,21 +4,22 @@ import asyncio
 import logging
 import time
 from collections import deque
-from typing import Self
+from typing import NamedTuple, Self
 
 from rollcast.emulators import simulator_wire
 from rollcast.emulators.pool import Event, Move, Picture
 from rollcast.emulators.simulator_process import EnvFailure, SimulatorProcess
-from rollcast.shared import seeds
+from rollcast.shared import fingerprint, seeds
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed, UserError
+from rollcast.shared.fingerprint import Fingerprint
 from rollcast.shared.league import Course
 from rollcast.shared.meter import Meter
 from rollcast.shared.records import Array, Record
 from rollcast.shared.spec import Spec
 from rollcast.shared.tiles import Detail
 
-__all__ = ["EnvFailure", "KeepsFailing", "SimulatorPool", "describe"]
+__all__ = ["Description", "EnvFailure", "KeepsFailing", "SimulatorPool", "describe"]
 
 log = logging.getLogger(__name__)
 
@@ -31,14 +32,19 @@ class KeepsFailing(RunFailed):
     """The pool has given up. If it is polled again, it starts afresh."""
 
 
-async def describe(config: Config) -> Spec:
-    """The spec of an environment, which is made, never stepped, and closed."""
+class Description(NamedTuple):
+    spec: Spec
+    code: Fingerprint
+
+
+async def describe(config: Config) -> Description:
+    """Of an environment, which is made, never stepped, and closed."""
     child = SimulatorProcess()
     try:
         opened = await child.open(simulator_wire.Open(config=config, count=1, seed=config.seed))
         if not config.env.realtime:  # a reset would move it
             await _try_resets(child, config)
-        return opened.spec
+        return Description(opened.spec, opened.code)
     except EnvFailure as failure:
         if failure.raised.is_mistake:
             raise UserError(str(failure)) from None
@@ -69,6 +75,7 @@ class SimulatorPool:
     spec: Spec
     size: int
     seats: int
+    code: Fingerprint
 
     def __init__(
         self,
@@ -106,6 +113,7 @@ class SimulatorPool:
     async def open(self) -> None:
         opened = await self._start()
         self.spec, self.size, self.seats = opened.spec, opened.size, opened.seats
+        self.code = opened.code
         self._dtypes = {name: own.dtype for name, own in self.spec.sides.items()}
 
     def send(self, slots: Array, actions: Array) -> None:
@@ -134,7 +142,7 @@ class SimulatorPool:
     async def poll(self) -> list[Event]:
         while True:
             if not self._child:
-                self.spec.require_same((await self._start()).spec)
+                self._require_same(await self._start())
             assert self._child
             request = self._next_request()
             try:
@@ -170,6 +178,14 @@ class SimulatorPool:
     async def close(self) -> None:
         if self._child:
             await self._child.close()
+
+    def _require_same(self, replacement: simulator_wire.Opened) -> None:
+        self.spec.require_same(replacement.spec)
+        if changed := fingerprint.changes(self.code, replacement.code):
+            raise UserError(
+                f"The environment had to be made again, but there has been a change in {changed} "
+                "since it was first made. Undo that, or run the command again."
+            )
 
     def _next_request(self) -> Record:
         """The other games' moves wait out a restart."""

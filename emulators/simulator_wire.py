@@ -8,8 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from rollcast.emulators.pool import Begun, Event, Figures, Move, Over, Picture, Timesteps
-from rollcast.shared import codec
+from rollcast.shared import codec, user_code
 from rollcast.shared.config.schema import Config
+from rollcast.shared.fingerprint import Fingerprint
 from rollcast.shared.league import Course
 from rollcast.shared.records import Array, Record
 from rollcast.shared.spec import Spec
@@ -31,6 +32,7 @@ class Open(Record):
     seed: int
     renders: bool = False
     member: Member | None = None
+    files: Fingerprint = Field(default_factory=user_code.expected.copy)
 
 
 class Opened(Record):
@@ -38,6 +40,7 @@ class Opened(Record):
     size: int
     seats: int
     pid: int
+    code: Fingerprint
 
 
 class Reset(Record):

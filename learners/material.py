@@ -82,7 +82,7 @@ class Unpacker:
             probe=next(iter(self._batches(bundle.probe, 0, None)), None),
             scales=bundle.scales,
             measured_scale=reward_scale if config.algo.reward_scale == "auto" else 1.0,
-            remaining=max(0.0, 1 - bundle.env_steps / config.steps),
+            remaining=1 - bundle.progress,
             is_holding=has_initial and bundle.env_steps < config.init.hold_steps,
         )
 

@@ -1,5 +1,6 @@
 """What a run leaves behind for other programs: its policy and its replay."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
@@ -9,7 +10,9 @@ import numpy as np
 from rollcast.actors.policies import Policy
 from rollcast.actors.shield.policy import Shield
 from rollcast.actors.trained import trained
+from rollcast.broker.storage import opening
 from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.selection import select
 from rollcast.broker.storage.store import Store
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config.algo_settings import OffPolicySettings
@@ -22,6 +25,8 @@ from rollcast.shared.spec import DEFAULT_POLICY
 if TYPE_CHECKING:
     from rollcast.actors.network_policy import NetworkPolicy
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
 
 Which = Literal["latest", "best"]
@@ -31,6 +36,9 @@ _THE_SLOT = np.zeros(1, np.int64)
 
 class TrainedPolicy:
     """Acts in one environment, taking and giving that environment's own values."""
+
+    checkpoint = ""  # which of its run's policies it is: "best", "latest" or "initial"
+    steps = 0  # that the run had taken by then
 
     def __init__(self, artefact: Artefact, calf: CalfSettings | None = None) -> None:
         self._random = np.random.default_rng()
@@ -62,16 +70,21 @@ def load_policy(
     run_dir: str | Path,
     policy: str = DEFAULT_POLICY,
     *,
-    checkpoint: Which = "latest",
+    checkpoint: Which | None = None,
     bare: bool = False,
 ) -> TrainedPolicy:
-    """A run's policy: from its latest checkpoint, or the one that evaluated best.
+    """A run's policy: the one that evaluated best if there is one, and else the latest.
 
     If the run has a shield, the policy acts under it, unless it is asked for `bare`.
     """
     directory = RunDirectory.existing(run_dir)
-    artefact = named(directory.artefacts(checkpoint), policy)
-    return TrainedPolicy(artefact, None if bare else directory.config().calf)
+    taken = select(directory, checkpoint)
+    loaded = TrainedPolicy(
+        named(taken.artefacts, policy), None if bare else directory.config().calf
+    )
+    loaded.checkpoint, loaded.steps = taken.checkpoint, taken.env_steps
+    log.info("Loaded %s, of %s.", taken, run_dir)
+    return loaded
 
 
 def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, Any]:
@@ -81,6 +94,7 @@ def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, 
     discounts span the run's `algo.n_step`. A Dict or Tuple space gives dicts or tuples of arrays.
     """
     directory = RunDirectory.existing(run_dir)
+    opening.examine(directory)
     config, spec = directory.config(), directory.identity().spec
     if spec is None:
         raise UserError(f"{run_dir} has no replay yet: no actor has joined it.")

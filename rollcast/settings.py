@@ -11,6 +11,7 @@ from typing import Any
 
 from rollcast import recipes
 from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.shared import user_code
 from rollcast.shared.config import browser, layers
 from rollcast.shared.config.algorithms import STRUCTURE
 from rollcast.shared.config.files import PARSERS, read_table
@@ -48,6 +49,7 @@ class Flags:
     run_dir: str | Path | None = None
     init: str | Path | None = None
     demos: str | Path | None = None
+    accept_env_change: bool = False
 
     def layer(self) -> Layer:
         given = {
@@ -68,6 +70,7 @@ class Request:
     changes: Layer  # to the defaults, or to the stored config of a run that exists
     is_named: bool = True  # whether the user chose the directory
     has_filed_steps: bool = False  # whether a file or recipe gave `steps`, and no flag did
+    accepts_change: bool = False  # of the environment, in a run that has begun
 
     def config(self) -> Config:
         return self.directory.config_under(self.changes)
@@ -120,7 +123,10 @@ def request(source: Source | None, flags: Flags, overrides: Iterable[str | Layer
     if not (flags.run_dir and RunDirectory(flags.run_dir).holds_run):
         changes = _inherited(changes) | changes
     directory = RunDirectory(flags.run_dir or _default_directory(changes))
-    return Request(directory, changes, bool(flags.run_dir), is_filed).keeping_budget()
+    if directory.holds_run:
+        user_code.expect(directory.identity().files)
+    asked = Request(directory, changes, bool(flags.run_dir), is_filed, flags.accept_env_change)
+    return asked.keeping_budget()
 
 
 def http_address(text: str | None, flag: str = "--http") -> tuple[str, int] | None:

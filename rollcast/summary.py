@@ -95,7 +95,8 @@ def of_ending(status: Status, directory: RunDirectory) -> str:
     if status.state == "finished" and directory.curve.exists():
         rows.append(("Curve", str(directory.curve)))
     if checkpoints := directory.checkpoints.paths():
-        rows.append(("Policy", str(checkpoints[0])))
+        best = directory.checkpoints.best_path
+        rows.append(("Policy", str(best if best.exists() else checkpoints[0])))
         rows.append(("Try it", f"rollcast eval {folder}"))
     more = f" --steps {2 * status.steps}" if status.state == "finished" else ""
     rows.append(("Go on", f"rollcast train --run-dir {folder}{more}"))

@@ -42,7 +42,8 @@ class Bundle(Record):
     number: Count
     first_batch: Count  # how many batches came before it in the run
     batches: Count
-    env_steps: Count = 0  # for schedules
+    env_steps: Count = 0
+    progress: float = 0.0  # of the run's schedules, up to 1
     cursor: Count = 0  # the rows before this one are never drawn again
     sequences: Sequences | None = None  # from the queue, as one batch
     transitions: Transitions | None = None  # from replay

@@ -285,9 +285,7 @@ class ActionCodec:
         It is 0 where nothing is rounded, and over the whole range where there is only one value.
         """
         is_free = self._radius > 0
-        return np.divide(
-            self._is_whole / 2, self._radius, out=np.full(self.size, 2.0), where=is_free
-        )
+        return np.where(is_free, self._is_whole / (2 * np.where(is_free, self._radius, 1)), 2.0)
 
     def uniform(self, random: np.random.Generator, count: int) -> tuple[Array, float]:
         """Random actions, and the log-probability that each had."""

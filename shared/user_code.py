@@ -7,12 +7,20 @@ import importlib.util
 import socket
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from rollcast.shared import source_digests
 from rollcast.shared.errors import UserError
+
+expected: dict[str, str] = {}  # the digest of each file that a run has named, by its path there
+
+
+def expect(digests: Mapping[str, str]) -> None:
+    """Where one of these files is missing, a copy with the same code may stand in."""
+    expected.update(digests)
 
 
 def find(path: str, key: str) -> Callable[..., Any]:
@@ -67,18 +75,28 @@ def _import_module(name: str, key: str) -> ModuleType:
         ) from None
 
 
-def _import_file(wanted: Path, key: str) -> ModuleType:
-    # Another host keeps its copy elsewhere, so try ever shorter tails of the path from here.
-    # A path is absolute if the file was there when the run began; any other may be a typing error.
-    starts = range(len(wanted.parts) if wanted.is_absolute() else 1)
-    tails = (Path(*wanted.parts[start:]) for start in starts)
-    path = next((tail.absolute() for tail in tails if tail.is_file()), None)
-    if path is None:
-        here = Path.cwd() / (wanted.name if wanted.is_absolute() else wanted)
+def _stand_in(wanted: Path, key: str) -> Path:
+    """Another host keeps its copy elsewhere, so try ever shorter tails of the path from here."""
+    missing = f"{key}: there is no file {wanted} on {socket.gethostname()}"
+    # A run's copy of its game profile names the same files, but in a folder of its own.
+    by_name = [own for path, own in expected.items() if Path(path).name == wanted.name]
+    digests = [expected[str(wanted)]] if str(wanted) in expected else by_name
+    tails = (Path(*wanted.parts[start:]).absolute() for start in range(1, len(wanted.parts)))
+    copies = [tail for tail in tails if wanted.is_absolute() and tail.is_file()]
+    if same := next((copy for copy in copies if source_digests.of_file(copy) in digests), None):
+        return same
+    if copies:
+        why = "is other code" if digests else "is not known to be the same code"
         raise UserError(
-            f"{key}: there is no file {wanted} on {socket.gethostname()}. "
-            f"Check the path, or put it at {here}."
+            f"{missing}, and {copies[0]} {why}. Put the file back, or give the path of the one "
+            f"to use as {key}."
         )
+    here = Path.cwd() / wanted.name if digests else wanted.absolute()
+    raise UserError(f"{missing}. Check the path, or put it at {here}.")
+
+
+def _import_file(wanted: Path, key: str) -> ModuleType:
+    path = wanted.absolute() if wanted.is_file() else _stand_in(wanted, key)
     for loaded in list(sys.modules.values()):
         if getattr(loaded, "__dict__", {}).get("__file__") == str(path):
             return loaded

@@ -16,6 +16,7 @@ from rollcast.shared.codec import Frame
 from rollcast.shared.config.android import MAX_DEVICES
 from rollcast.shared.config.schema import MAX_ACTORS
 from rollcast.shared.errors import Malformed, require_known_format
+from rollcast.shared.fingerprint import Fingerprint
 from rollcast.shared.games.files import GameFiles
 from rollcast.shared.league import Course, Past, Result
 from rollcast.shared.meter import Sample
@@ -55,6 +56,7 @@ class Hello(Message):
     device: Name | None = None
     run_id: Name | None = None  # of the run that this process has been part of
     spec: Spec | None = None
+    code: Fingerprint = {}  # of its environment, with the spec
     policy: Name | None = None  # a learner's, if it is not to serve all that have no other
 
 
@@ -63,6 +65,7 @@ class Welcome(Message):
     name: Name
     ordinal: Count  # how many of this role have started before, which sets its random stream
     config: dict[str, Any]
+    files: Fingerprint = {}  # of the code that the config names by path
 
 
 class Heartbeat(Message):

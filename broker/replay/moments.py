@@ -62,7 +62,9 @@ class Magnitude(Record):
     @classmethod
     def of(cls, values: Array) -> Self:
         sizes = np.abs(values, dtype=np.float64)
-        return cls(count=len(sizes), sum_of_squares=sizes @ sizes, largest=sizes.max(initial=0))
+        return cls(
+            count=len(sizes), sum_of_squares=float(sizes @ sizes), largest=sizes.max(initial=0)
+        )
 
     def after(self, earlier: "Magnitude") -> "Magnitude":
         return Magnitude(

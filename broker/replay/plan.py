@@ -20,6 +20,7 @@ from rollcast.shared.config.algo_settings import OffPolicySettings
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import Malformed
 from rollcast.shared.records import Array
+from rollcast.shared.schedule import Schedule
 
 _BUNDLE_BATCHES = 8
 _BUNDLE_BYTES = 16 << 20
@@ -33,11 +34,12 @@ _PROBE_STEPS = 500  # or for this long
 class ReplayPlan(Plan):
     warms_up = True
 
-    def __init__(self, config: Config, policy: str, store: Store) -> None:
+    def __init__(self, config: Config, policy: str, store: Store, schedule: Schedule) -> None:
         assert isinstance(config.algo, OffPolicySettings)
         assert store.spec
         spec = store.spec.policies[policy]
         self._config, self._algo = config, config.algo
+        self._schedule = schedule
         self._scaler = store.scalers[policy]
         self._demos, self._of_demos = None, Measurements()
         if config.demos.path:
@@ -100,6 +102,7 @@ class ReplayPlan(Plan):
         bundle = Bundle(
             number=number, first_batch=self.limiter.sampled, batches=batches, env_steps=steps
         )
+        bundle.progress = self._schedule.progress(steps)
         if batches == 0:
             return bundle
         self.limiter.sampled += batches
@@ -110,7 +113,7 @@ class ReplayPlan(Plan):
         )
         shape = (batches, algo.batch_size - shown)
         if self._priorities:
-            beta = config.replay.beta + (1 - config.replay.beta) * min(1.0, steps / config.steps)
+            beta = config.replay.beta + (1 - config.replay.beta) * bundle.progress
             rows, importance = self._priorities.sample(shape, beta, self._random)
             bundle.importance = np.pad(importance, ((0, 0), (0, shown)), constant_values=1)
             self._rows[number] = rows

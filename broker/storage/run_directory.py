@@ -13,16 +13,18 @@ from pydantic import ValidationError
 from rollcast.broker.storage import caches, damage, locks, segments
 from rollcast.broker.storage.checked_file import CheckedFile
 from rollcast.broker.storage.checkpoints import Checkpoint, Checkpoints
-from rollcast.broker.storage.files import OWNER_ONLY
+from rollcast.broker.storage.files import OWNER_ONLY, set_aside
 from rollcast.broker.storage.migrations import migrated_config
 from rollcast.broker.storage.past import PastPolicies
 from rollcast.broker.storage.store import read_ledger, read_log_end
-from rollcast.shared.artefact import Artefact
+from rollcast.shared import user_code
 from rollcast.shared.config import layers
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import Malformed, UserError, require_known_format
+from rollcast.shared.fingerprint import Fingerprint
 from rollcast.shared.games.files import GameFiles
-from rollcast.shared.records import Record, first_problem
+from rollcast.shared.records import Count, Record, first_problem
+from rollcast.shared.schedule import Schedule
 from rollcast.shared.spec import Spec
 from rollcast.shared.status import Status
 from rollcast.shared.stopwatch import Profile
@@ -35,6 +37,10 @@ class Identity(Record):
     format: int = FORMAT
     run_id: str
     spec: Spec | None = None
+    fingerprint: Fingerprint = {}  # of the environment that it trains on
+    files: Fingerprint = {}  # of each file of code that it names, so that a copy can stand in
+    revision: Count = 0  # how often its evaluations have ceased to compare with earlier ones
+    schedule: Schedule | None = None
 
 
 class LiveBroker(Record):
@@ -74,7 +80,7 @@ class RunDirectory:
         directory = cls(path)
         if not directory.holds_run:
             raise UserError(f"{path} is not a run directory. Give the --run-dir of a run.")
-        directory.identity()  # refuses a format that is too new
+        user_code.expect(directory.identity().files)  # it refuses a format that is too new
         directory.config()
         return directory
 
@@ -140,23 +146,6 @@ class RunDirectory:
             self.checkpoints.refuse_new_networks("missing")
         return latest
 
-    def artefacts(self, which: str) -> dict[str, Artefact]:
-        """The latest policies, or those that evaluated best."""
-        if which == "best":
-            if best := self.checkpoints.best().policies:
-                return {name: each.artefact for name, each in best.items()}
-            raise UserError(
-                f"{self.path} has no best policy: none has been evaluated, or "
-                f"{self.checkpoints.best_path} is missing or damaged. Use the latest checkpoint."
-            )
-        if which != "latest":
-            raise UserError(f"The checkpoint is 'latest' or 'best', not {which!r}.")
-        if latest := self.latest_checkpoint():
-            return {name: each.artefact for name, each in latest.policies.items()}
-        if initial := self.checkpoints.initial():
-            return initial
-        raise UserError(f"{self.path} has no checkpoint yet. Let it train past the warm-up.")
-
     def config_under(self, changes: layers.Layer) -> Config:
         """The stored config, if there is one, with `changes` on top."""
         if not self.holds_run:
@@ -187,6 +176,9 @@ class RunDirectory:
         """Store what the run now is. The caller holds the lock."""
         for folder in (self.replay, self.logs, self.checkpoints.folder):
             folder.mkdir(exist_ok=True)
+        is_revised = self.holds_run and identity.revision != self.identity().revision
+        if is_revised and self.checkpoints.best_path.exists():
+            set_aside(self.checkpoints.best_path)
         identity.format = FORMAT
         # run.json comes last: its format vouches for the config, and its copy for a whole run.
         has_secret = bool(config.browser.token)

@@ -87,3 +87,10 @@ Images = Annotated[
     list[str],
     Argument(metavar="IMAGE...", help="Screenshots, or adb:SERIAL for a device's screen."),
 ]
+AcceptEnvChange = Annotated[
+    bool,
+    Option(
+        "--accept-env-change",
+        help="Go on although the environment's code or kwargs have changed. Replay is kept.",
+    ),
+]

@@ -40,7 +40,10 @@ Scripted = Annotated[
 ]
 Episodes = Annotated[int, Option(metavar="N", min=1, help="How many episodes, or games, to play.")]
 EnvSeed = Annotated[int, Option(metavar="N", min=0, max=2**53, help="The environment's seed.")]
-Which = Annotated[Checkpoint, Option(case_sensitive=False, help="Which of the run's policies.")]
+Which = Annotated[
+    Checkpoint | None,
+    Option(case_sensitive=False, help="Which of the run's policies. By default the best, if any."),
+]
 Bare = Annotated[bool, Option("--bare", help="Leave out the run's CALF shield.")]
 
 
@@ -48,7 +51,7 @@ def evaluate(
     source: Played = None,
     episodes: Episodes = 10,
     seed: EnvSeed = 0,
-    checkpoint: Which = Checkpoint.LATEST,
+    checkpoint: Which = None,
     scripted: Scripted = None,
     env: Env = None,
     assignments: Assignments = None,
@@ -74,12 +77,12 @@ def evaluate(
 
     overrides = [*(assignments or ()), *([f"eval.stage={json.dumps(stage)}"] if stage else [])]
     overrides += [_NO_SHIELD] if bare else []
-    fixture = Fixture.of(source, env, overrides, checkpoint.value, scripted, plays or ())
+    fixture = Fixture.of(source, env, overrides, checkpoint, scripted, plays or ())
     _require_free_devices(fixture.venue)
     score = run_loop(evaluation.evaluate(fixture, episodes, seed, video))
     manner = "bare " if bare else "shielded " if fixture.venue.config.calf.is_on else ""
-    player = "scripted" if scripted else f"{manner}{checkpoint}"
-    print(ascii_json(score.model_dump_json()) if as_json else score.as_text(player))
+    print(ascii_json(score.model_dump_json()) if as_json else score.as_text(manner))
+    score.require_no_crash()
 
 
 def record(
@@ -89,7 +92,7 @@ def record(
     source: Played = None,
     episodes: Episodes = 20,
     seed: EnvSeed = 0,
-    checkpoint: Which = Checkpoint.LATEST,
+    checkpoint: Which = None,
     scripted: Scripted = None,
     env: Env = None,
     human: Annotated[
@@ -111,10 +114,12 @@ def record(
         returns = recording.record_person(Venue.of(source, env, assignments or ()), episodes, out)
     else:
         overrides = [*(assignments or ()), *([_NO_SHIELD] if bare else [])]
-        fixture = Fixture.of(source, env, overrides, checkpoint.value, scripted)
+        fixture = Fixture.of(source, env, overrides, checkpoint, scripted)
         _require_free_devices(fixture.venue)
         if fixture.venue.config.calf.is_on and not scripted:
             print("The policy plays under its shield, which --bare leaves out.", file=sys.stderr)
+        if fixture.taken:
+            print(f"Recording {fixture.taken}.")
         returns = run_loop(recording.record(fixture, episodes, seed, out))
     mean = f", with a mean return of {sum(returns) / len(returns):.5g}" if returns else ""
     print(f"Saved {len(returns)} episodes in {out}{mean}.")
@@ -164,7 +169,7 @@ def pretrain(
 def export(
     run_dir: Annotated[Path, Argument(metavar="RUN_DIR", help="The run directory.")],
     onnx: Annotated[Path, Option(metavar="FILE", help="The file to write.")],
-    checkpoint: Which = Checkpoint.LATEST,
+    checkpoint: Which = None,
     policy: Annotated[str, Option(metavar="NAME", help="Which, if there are several.")] = "default",
     bare: Annotated[
         bool, Option("--bare", help="Needed for a shielded run: the file cannot hold its shield.")
@@ -172,11 +177,13 @@ def export(
 ) -> None:
     """Write a run's policy as ONNX, from raw observations to the environment's actions."""
     from rollcast.broker.storage.run_directory import RunDirectory
+    from rollcast.broker.storage.selection import select
     from rollcast.results import named
     from rollcast.shared.errors import extra
 
     directory = RunDirectory.existing(run_dir)
-    artefact = named(directory.artefacts(checkpoint.value), policy)
+    taken = select(directory, checkpoint)
+    artefact = named(taken.artefacts, policy)
     warning = _UNSHIELDED if directory.config().calf.is_on else ""
     if warning and not bare:
         raise UserError(
@@ -187,7 +194,7 @@ def export(
     with extra("onnx", "`rollcast export`"):
         from rollcast.offline.export import export as write
     inputs = write(artefact, onnx, warning)
-    print(f"Wrote {onnx}. Its output is `action`, and its inputs are:")
+    print(f"Wrote {onnx} with {taken}. Its output is `action`, and its inputs are:")
     for name, example in inputs.items():
         print(f"  {name}: {example.dtype} [{', '.join(map(str, ['batch', *example.shape[1:]]))}]")
     if (frames := artefact.blueprint.spec.frames) > 1:

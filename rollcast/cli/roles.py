@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from rollcast.cli.options import (
+    AcceptEnvChange,
     Algo,
     Assignments,
     Demos,
@@ -82,6 +83,7 @@ def broker(
     http: Http = None,
     keys: RoleKeys = None,
     linger: Linger = 0,
+    accept_env_change: AcceptEnvChange = False,
     assignments: Assignments = None,
 ) -> None:
     """Start the broker, which holds the run and its replay."""
@@ -121,6 +123,7 @@ def broker(
             http=address,
             keys=secrets,
             linger=linger,
+            accepts_change=accept_env_change,
         )
         if state == "finished":
             from rollcast import curve

@@ -5,6 +5,7 @@ import signal
 import sys
 
 from rollcast.cli.options import (
+    AcceptEnvChange,
     Actors,
     Algo,
     Assignments,
@@ -45,6 +46,7 @@ def train(
     keys: Keys = None,
     on: On = Site.LOCAL,
     ray_address: RayAddress = None,
+    accept_env_change: AcceptEnvChange = False,
     assignments: Assignments = None,
 ) -> None:
     """Start every role, on this machine or on Ray, and train."""
@@ -57,7 +59,7 @@ def train(
     from rollcast.launch.display import Display
     from rollcast.launch.placement import Placement
 
-    flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos)
+    flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos, accept_env_change)
     request = settings.request(source, flags, assignments or ())
     run_blocking(
         request,
@@ -83,6 +85,7 @@ def config(
     keys: Keys = None,
     on: On = Site.LOCAL,
     ray_address: RayAddress = None,
+    accept_env_change: AcceptEnvChange = False,
     assignments: Assignments = None,
 ) -> None:
     """Print the config that `train` would use, as JSON."""
@@ -106,6 +109,6 @@ def config(
     if "algo.name" not in request.changes and not request.directory.holds_run:
         spec = None
         with contextlib.suppress(UserError):  # `train` will say why it cannot be made
-            spec = run_loop(describe(resolved, profile))
+            spec = run_loop(describe(resolved, profile)).spec
         resolved = request.fitted(spec).config() if spec else resolved
     print(ascii_json(without_secrets(resolved).model_dump_json(indent=2)))

@@ -36,13 +36,14 @@ def train(
     ray_address: str | None = None,
     overrides: Mapping[str, Any] | None = None,
     quiet: bool = False,
+    accept_env_change: bool = False,
 ) -> Path:
     """Do what `rollcast train` does, and return the run directory.
 
     `config` is a file, a recipe's name or a mapping. `overrides` is `--set`, as in
     `{"algo.gamma": 0.98}`. Raises UserError for a mistake, and RunFailed if the run fails.
     """
-    flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos)
+    flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos, accept_env_change)
     request = settings.request(config, flags, [layers.flatten(overrides or {})])
     placement = Placement(
         bind, http, device, Path(keys) if keys else None, on, ray_address, dashboard

@@ -6,10 +6,13 @@ from pathlib import Path
 
 from rollcast import summary
 from rollcast.broker.admission import admit, game_for
+from rollcast.broker.continuation import continuation
 from rollcast.broker.reports import stored_status
 from rollcast.broker.storage import opening, repairs
 from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.selection import select
 from rollcast.emulators.environments import describe
+from rollcast.emulators.simulator_pool import Description
 from rollcast.launch import dashboard, ray_address
 from rollcast.launch.display import Display
 from rollcast.launch.fork_spawner import ForkSpawner
@@ -18,13 +21,13 @@ from rollcast.launch.roster import Roster
 from rollcast.launch.spawner import Spawner
 from rollcast.launch.supervisor import Supervisor
 from rollcast.settings import Request
+from rollcast.shared import fingerprint
 from rollcast.shared.config.algo_settings import OffPolicySettings
 from rollcast.shared.config.algorithms import ALGORITHMS
 from rollcast.shared.config.layers import differences
-from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed, extra
+from rollcast.shared.fingerprint import Fingerprint
 from rollcast.shared.lifecycle import first_of
-from rollcast.shared.spec import Spec
 
 
 async def launch(
@@ -33,14 +36,16 @@ async def launch(
     """Train until the run is over or `stop` is set. Returns the run directory."""
     placement.check()
     request.require_env_file()
-    if _has_nothing_to_do(request, display):
+    opening.examine(request.directory)
+    # A user's code may have changed, which only making the environment will show.
+    if ":" not in request.config().env.id and _has_nothing_to_do(request, display):
         return request.directory.path
 
     access = dashboard.access_to(placement.dashboard) if placement.dashboard else None
     with contextlib.ExitStack() as claims:
         spawners: list[Spawner] = [ForkSpawner(["rollcast.broker.broker", "rollcast.settings"])]
 
-        async def start_up() -> tuple[Placement, Spec]:
+        async def start_up() -> tuple[Placement, Description]:
             for_members, reachable = await _site(placement, display, claims)
             spawners.append(for_members)
             config = request.config()
@@ -51,12 +56,12 @@ async def launch(
             await first_of(starting, stop.wait())
             if stop.is_set():
                 return request.directory.path
-            placement, spec = starting.result()
-            request = request.fitted(spec)
-            if _has_nothing_to_do(request, display):
+            placement, environment = starting.result()
+            request = request.fitted(environment.spec)
+            if _has_nothing_to_do(request, display, environment.code):
                 return request.directory.path
             config, directory = request.config(), request.directory
-            _prepare(directory, config, spec, display, claims)
+            _prepare(request, environment, display, claims)
             if request.has_filed_steps and "steps" not in request.changes:
                 display.note(
                     f"Keeping the run's {config.steps:,} steps, which are more than the file's. "
@@ -99,13 +104,16 @@ async def _site(
     return ForkSpawner(preload), placement
 
 
-def _has_nothing_to_do(request: Request, display: Display) -> bool:
+def _has_nothing_to_do(request: Request, display: Display, code: Fingerprint | None = None) -> bool:
     """If so, it says how the run ended."""
     config, directory = request.config(), request.directory
     contents = opening.examine(directory)
     if not directory.holds_run or directory.live_broker():
         return False
     if not config == directory.config() == directory.written_config():
+        return False
+    found = fingerprint.of_settings(config, game_for(directory, config)) | (code or {})
+    if fingerprint.changes(directory.identity().fingerprint, found):
         return False
     status = stored_status(directory)
     is_done = status.state == "finished" and status.env_steps >= config.steps
@@ -118,20 +126,20 @@ def _has_nothing_to_do(request: Request, display: Display) -> bool:
 
 
 def _prepare(
-    directory: RunDirectory,
-    config: Config,
-    spec: Spec,
-    display: Display,
-    claims: contextlib.ExitStack,
+    request: Request, environment: Description, display: Display, claims: contextlib.ExitStack
 ) -> None:
-    directory.identity_under(config, spec)  # so that another environment is refused as just that
-    admit(directory, config, spec)
+    config, directory = request.config(), request.directory
+    going_on = continuation(directory, config, *environment, accepts_change=request.accepts_change)
+    admit(directory, config, environment.spec)
+    if config.init.policy and not directory.has_begun():
+        taken = select(RunDirectory(config.init.policy), config.init.checkpoint)
+        going_on.notes.append(f"Starting from {taken}, of {config.init.policy}.")
     opening.require_writable(directory)
     with directory.locked():
         try:
             claims.enter_context(directory.supervised())
             changed = differences(directory.written_config(), config) if directory.holds_run else []
-            directory.commit(config, directory.identity_under(config, spec))
+            directory.commit(config, going_on.identity)
         except OSError as error:
             raise RunFailed(f"Cannot write in {directory.path}: {error.strerror}.") from None
     steps = stored_status(directory).env_steps
@@ -143,6 +151,8 @@ def _prepare(
         display.say(f"Tabs connect to {address}. The example game is at {example}")
     if changed:
         display.note(f"Changed {', '.join(changed)}.")
+    for note in going_on.notes:
+        display.note(note)
     if isinstance(config.algo, OffPolicySettings):
         needed, what = config.algo.warmup_steps, "algo.warmup_steps"
     else:

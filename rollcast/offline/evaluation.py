@@ -50,6 +50,8 @@ class Score(Returns):
     policies: dict[str, SideScore]
     crashes: int = 0  # games that the environment spoilt, which are not among `games`
     last_crash: str | None = None
+    checkpoint: str | None = None  # which of a run's policies played, if any did
+    checkpoint_steps: int | None = None
 
     @classmethod
     def of(cls, matches: Sequence[Match], spec: Spec, crashes: Crashes) -> "Score":
@@ -73,7 +75,10 @@ class Score(Returns):
         if self.crashes:
             raise RunFailed(Crashes(self.crashes, self.last_crash).in_words())
 
-    def as_text(self, policy: str) -> str:
+    def as_text(self, manner: str) -> str:
+        """`manner` is empty, or a word such as bare with a space after it."""
+        when = f", from step {self.checkpoint_steps:,}" if self.checkpoint_steps else ""
+        policy = f"the {manner}{self.checkpoint} policy{when}" if self.checkpoint else ""
         text = self._summary(policy) if self.games else "No episode could be finished."
         return f"{text}\nCrashed or hung: {self.crashes} episodes" if self.crashes else text
 
@@ -81,11 +86,12 @@ class Score(Returns):
         if len(self.returns) != self.games or any(
             s.wins is not None for s in self.policies.values()
         ):
-            return f"{self.games} games. Intervals are 95%.\n{self._table()}"
+            whose = f", with {policy}" if policy else ""
+            return f"{self.games} games{whose}. Intervals are 95%.\n{self._table()}"
         heading = (
             f"Return {self.mean_return:.5g} ± {self.std_return:.3g} over {len(self.returns)} "
             f"episodes (from {min(self.returns):.5g} to {max(self.returns):.5g}), "
-            f"with the {policy} policy."
+            f"with {policy or 'the scripted policy'}."
         )
         means = {"length": self.mean_length} | {f"info.{n}": v for n, v in self.info.items()}
         return f"{heading}\n{aligned([(f'Mean {name}', f'{v:.5g}') for name, v in means.items()])}"
@@ -166,4 +172,7 @@ async def evaluate(fixture: Fixture, games: int, seed: int, video: Path | None) 
             after_step=film if video else None,
             crashes=crashes,
         )
-    return Score.of(played, pool.spec, crashes)
+    score = Score.of(played, pool.spec, crashes)
+    if taken := fixture.taken:
+        score.checkpoint, score.checkpoint_steps = taken.checkpoint, taken.env_steps
+    return score

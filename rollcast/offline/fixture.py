@@ -18,6 +18,7 @@ from rollcast.actors.trained import trained
 from rollcast.broker.admission import game_for
 from rollcast.broker.control_order import require_playable
 from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.selection import Selection, select
 from rollcast.emulators.environments import game_of, tabs_of
 from rollcast.emulators.pool import FilmablePool
 from rollcast.emulators.simulator_pool import SimulatorPool
@@ -92,6 +93,7 @@ class Fixture:
     venue: Venue
     policies: dict[str, Artefact] | str  # or a script's import path
     guests: Mapping[str, Player]
+    taken: Selection | None = None  # what `policies` are, if they are a run's
 
     @classmethod
     def of(
@@ -99,7 +101,7 @@ class Fixture:
         source: str | None,
         env: str | None,
         overrides: Iterable[str],
-        checkpoint: str,
+        checkpoint: str | None,
         script: str | None,
         plays: Sequence[str] = (),
     ) -> "Fixture":
@@ -112,7 +114,8 @@ class Fixture:
         directory = RunDirectory.existing(source)
         venue = Venue.of(source, env, overrides)
         require_playable(directory, venue.config, venue.game)
-        return cls(venue, directory.artefacts(checkpoint), invited)
+        taken = select(directory, checkpoint)
+        return cls(venue, taken.artefacts, invited, taken)
 
     @contextlib.asynccontextmanager
     async def ready(

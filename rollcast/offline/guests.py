@@ -1,5 +1,6 @@
 """The players that `--play` names, and the stored policies that they stand for."""
 
+import sys
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from rollcast.actors.policies import Policy
 from rollcast.actors.startup import load_torch
 from rollcast.actors.trained import trained
 from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.selection import select
 from rollcast.results import named
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.config.schema import Config
@@ -71,11 +73,13 @@ def _is_of_another_run(player: Player) -> bool:
 def _artefacts(player: Player, run: RunDirectory | None) -> list[Artefact]:
     name, when = player.name, player.when
     if _is_of_another_run(player):
-        return [named(RunDirectory.existing(when).artefacts("latest"), name)]
+        taken = select(RunDirectory.existing(when))
+        print(f"{name}@{when} is {taken}.", file=sys.stderr)
+        return [named(taken.artefacts, name)]
     if run is None:
         raise UserError(f"{name}@{when} needs a run directory. Name one.")
     if when == "best":
-        return [named(run.artefacts(when), name)]
+        return [named(select(run, when).artefacts, name)]
     kept = run.past.steps()
     wanted = kept if when == PAST else [steps for steps in kept if steps <= int(when)][-1:]
     if found := [past for steps in wanted if (past := run.past.load(steps))]:

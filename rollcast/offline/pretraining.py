@@ -8,8 +8,10 @@ import numpy as np
 import torch
 
 from rollcast.broker.admission import game_for
+from rollcast.broker.continuation import continuation
 from rollcast.broker.replay.demos import buffer_of
 from rollcast.broker.replay.scaler import scaler_for
+from rollcast.broker.storage import opening
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.environments import describe
 from rollcast.learners.cloning import Cloning, Examples, HeldOut
@@ -42,12 +44,13 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
     given = request.config()
     game = game_for(request.directory, given)
     demonstrations.require_in_order(demos, controls.of(given, game))
-    whole = run_loop(describe(given, game))
+    whole, code = run_loop(describe(given, game))
     request = request.fitted(whole)
     if not request.is_named:
         request = Request(RunDirectory(f"{request.directory.path}-pretrained"), request.changes)
     directory = request.directory
     _require_unused(directory)
+    opening.require_writable(directory)
     asked = request.config()
     cautious = {k: v for k, v in asked.algorithm.fine_tuning.items() if k not in request.changes}
     config = layers.resolve(layers.flatten(asked.model_dump()), cautious)
@@ -67,7 +70,7 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
     cloning = Cloning(own.algo, blueprint_for(own.algo, spec), choose_device(device))
     with directory.locked():
         artefact, held_out = cloning.fit(examples, updates, show)
-        directory.commit(config, directory.identity_under(config, whole))
+        directory.commit(config, continuation(directory, config, whole, code).identity)
         if game:
             directory.keep_game(game)
         directory.checkpoints.save_initial({policy: artefact})

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rollcast import control
 from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.selection import select
 from rollcast.shared import wire
 from rollcast.shared.artefact import Artefact
 from rollcast.shared.errors import RollcastError, UserError
@@ -52,5 +53,5 @@ class Follower:
             self.artefacts = self.artefacts | found.artefacts
         elif (paths := found.checkpoints.paths()) != self._checkpoints:
             if paths or found.checkpoints.initial():
-                self.artefacts = await asyncio.to_thread(found.artefacts, "latest")
+                self.artefacts = (await asyncio.to_thread(select, found, "latest")).artefacts
             self._checkpoints = paths

@@ -32,7 +32,7 @@ async def _show(page: Page, follower: Follower, venue: Venue, preset: str) -> No
 
     config = venue.config
     if config.calf.is_on and not venue.game:
-        spec = follower.directory.identity().spec or await describe(config, None)
+        spec = follower.directory.identity().spec or (await describe(config, None)).spec
         policy, own = next(iter(spec.policies.items()))
         if len(axes.numbers_of(own)) >= 2:
             from rollcast.view.landscape import Landscape  # brings in torch

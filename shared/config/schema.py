@@ -83,8 +83,8 @@ class DemoSettings(Section):
 class InitSettings(Section):
     policy: str = ""
     """The directory of an earlier run, or of `rollcast pretrain`, whose policy to start from."""
-    checkpoint: Annotated[Literal["latest", "best"], AnyCase] = "latest"
-    """Which of that run's policies: `latest` or `best`."""
+    checkpoint: Annotated[Literal["auto", "latest", "best"], AnyCase] = "auto"
+    """Which of that run's policies: `latest`, `best`, or `auto` for the best if it has one."""
     hold_steps: Whole = Field(default=3_000, ge=0)
     """That policy is left as it is for this many steps, while the new critics learn its value."""
 

@@ -10,10 +10,11 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
-from rollcast.shared import logs, wire
+from rollcast.shared import logs, user_code, wire
 from rollcast.shared.config import layers
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed, UserError
+from rollcast.shared.fingerprint import Fingerprint
 from rollcast.shared.lifecycle import first_of
 from rollcast.shared.meter import Meter
 from rollcast.shared.records import MAX_NAME_LENGTH, printable
@@ -128,9 +129,9 @@ class Link:
             with contextlib.suppress(Disconnected):
                 return await (await self.connection()).ask(request, answer)
 
-    async def declare(self, spec: Spec) -> None:
+    async def declare(self, spec: Spec, code: Fingerprint | None = None) -> None:
         """Tell the broker what this process's environment is like, now and on each return."""
-        self._hello = self._hello.model_copy(update={"spec": spec})
+        self._hello = self._hello.model_copy(update={"spec": spec, "code": code or {}})
         await self.ask(self._hello, wire.Welcome)
 
     async def _stay_joined(self) -> None:
@@ -162,6 +163,7 @@ class Link:
                     "check the address if one is running."
                 )
         self.config = layers.adopt(welcome.config, "The broker's config")
+        user_code.expect(welcome.files)
         if self._hello.run_id is None:
             self.welcome = welcome
         self._hello = self._hello.model_copy(

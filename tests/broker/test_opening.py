@@ -11,6 +11,7 @@ import pytest
 from rollcast.broker.reports import stored_status
 from rollcast.broker.storage import opening, segments
 from rollcast.broker.storage.run_directory import FORMAT, RunDirectory
+from rollcast.broker.storage.selection import select
 from rollcast.broker.storage.tables import read_rows
 from rollcast.shared.errors import UserError
 from rollcast.shared.rows import Episode
@@ -172,7 +173,7 @@ def test_segments_that_were_trimmed_are_not_missed_and_a_damaged_one_is_kept(tmp
 
 def test_where_the_log_loses_its_end_nothing_tells_of_the_lost_steps_and_all_is_kept(bench):
     directory = RunDirectory(bench.folder)
-    learnt = directory.artefacts("latest")["default"].version
+    learnt = select(directory, "latest").artefacts["default"].version
     flip(segments.paths_in(directory.replay)[-1], 30, 0)
     before = files_of(bench.folder)
     status = stored_status(directory)
@@ -203,12 +204,12 @@ def test_lost_checkpoints_are_refused_until_the_user_asks_for_new_networks(bench
     message = refusal(bench.folder)
     assert f"Every checkpoint in {directory.checkpoints.folder} is {cause}" in message
     with pytest.raises(UserError, match="Every checkpoint"):
-        directory.artefacts("latest")
+        select(directory, "latest")
     follow(message)
     bench.restart(**SETTINGS)
     bench.learn_all()
     assert bench.updates == [2 * 288] * 2
-    assert directory.artefacts("latest")
+    assert select(directory, "latest").artefacts
     assert not (directory.checkpoints.folder / "afresh").exists()
 
 

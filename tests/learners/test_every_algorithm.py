@@ -61,6 +61,7 @@ class Pupil:
         buffer = ReplayBuffer(self.spec, 9, extras=extras)
         buffer.append(rows)
         bundle = Bundle(number=number, first_batch=2 * number, batches=2, env_steps=env_steps)
+        bundle.progress = min(1, env_steps / self.config.steps)
         bundle.scales = dict.fromkeys(self.spec.stored, AS_IT_IS)
         if extras:
             bundle.sequences = buffer.sequences(np.arange(1, 9), gamma=0.9)

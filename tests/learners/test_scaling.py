@@ -22,6 +22,7 @@ from rollcast.shared.networks.policy import network_of
 from rollcast.shared.networks.standardised import adopt_scales, scaling_layers
 from rollcast.shared.records import HALVES, PEER
 from rollcast.shared.rows import End, row_dtype
+from rollcast.shared.schedule import Schedule
 from rollcast.shared.spaces import columns
 from rollcast.shared.spec import Spec
 from tests.samples import chunk
@@ -79,7 +80,9 @@ class Learning:
         self.spec = spec
         self.config = config = resolve({"algo.name": algo}, SMALL, PACE[algo], settings or {})
         self.store = Store(config, Spec(policies={"default": spec}))
-        self.plan = PLANS[config.algorithm.plan](config, "default", self.store)
+        self.plan = PLANS[config.algorithm.plan](
+            config, "default", self.store, Schedule(steps=config.steps)
+        )
         self.meter, cpu = Meter(), torch.device("cpu")
         self.trainers = {h: Trainer("default", h, config, spec, cpu, self.meter) for h in HALVES}
         for trainer in self.trainers.values() if initial else ():

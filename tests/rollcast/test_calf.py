@@ -11,6 +11,7 @@ import rollcast
 from rollcast.actors.trained import trained as trained_policy
 from rollcast.actors.trained import untrained
 from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.selection import select
 from rollcast.emulators import gym_spaces
 from rollcast.emulators.worlds import point_mass
 from rollcast.shared.config import layers
@@ -90,7 +91,7 @@ class TestATrainedRun:
 
     def test_the_certificate_is_in_the_environments_own_rewards(self, trained):
         directory, slot = RunDirectory(trained.run_dir), np.arange(1)
-        artefact, calf = directory.artefacts("latest")["default"], directory.config().calf
+        artefact, calf = select(directory, "latest").artefacts["default"], directory.config().calf
         state = ObservationCodec(artefact.blueprint.spec.observation).flatten([2, 2])
         certificates = []
         for own in (artefact, artefact.model_copy(update={"reward_scale": 1})):

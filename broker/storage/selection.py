@@ -1,0 +1,60 @@
+"""Chooses the policies that a user takes away from a run."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.shared.artefact import Artefact
+from rollcast.shared.config.schema import Config
+from rollcast.shared.errors import UserError
+
+
+@dataclass(frozen=True)
+class Selection:
+    checkpoint: Literal["best", "latest", "initial"]
+    artefacts: dict[str, Artefact]
+    env_steps: int
+
+    def __str__(self) -> str:
+        when = f", from step {self.env_steps:,}" if self.env_steps else ""
+        return f"the {self.checkpoint} policy{when}"
+
+
+def select(directory: RunDirectory, which: str | None = None) -> Selection:
+    """By default the best, or the latest where none has been evaluated."""
+    if which not in (None, "auto", "best", "latest"):
+        raise UserError(f"The checkpoint is 'latest' or 'best', not {which!r}.")
+    best = {} if which == "latest" else directory.checkpoints.best().policies
+    if which == "best" and not best:
+        raise UserError(
+            f"{directory.path} has no best policy: none has been evaluated, or "
+            f"{directory.checkpoints.best_path} is missing or damaged. Use the latest checkpoint."
+        )
+    config = directory.config()
+    lacks_critic = config.calf.is_on and not all(each.artefact.critic for each in best.values())
+    if not best or (lacks_critic and which != "best"):  # it is from before the run had a shield
+        found = _latest(directory)
+    else:
+        artefacts = {name: each.artefact for name, each in best.items()}
+        spec = directory.identity().spec
+        if spec and spec.policies.keys() - best.keys():  # some were never evaluated
+            artefacts = _latest(directory).artefacts | artefacts
+        found = Selection("best", artefacts, max(e.evaluation.env_steps for e in best.values()))
+    with_encoders_of(config, found.artefacts)
+    return found
+
+
+def with_encoders_of(config: Config, artefacts: dict[str, Artefact]) -> None:
+    """A user's encoder is looked for where the config now has it, since its file may have moved."""
+    for name, artefact in artefacts.items():
+        if ":" in (encoder := config.of(name).algo.encoder):
+            artefact.blueprint.encoder = encoder
+
+
+def _latest(directory: RunDirectory) -> Selection:
+    if latest := directory.latest_checkpoint():
+        artefacts = {name: each.artefact for name, each in latest.policies.items()}
+        return Selection("latest", artefacts, latest.env_steps)
+    if initial := directory.checkpoints.initial():
+        return Selection("initial", initial, 0)
+    raise UserError(f"{directory.path} has no checkpoint yet. Let it train past the warm-up.")
