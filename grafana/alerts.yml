@@ -61,7 +61,7 @@ groups:
           )
         labels: { severity: critical }
         annotations:
-          summary: Losses or Q-values are running away. Lower the learning rates or algo.reward_scale.
+          summary: Losses or Q-values are running away. Lower the learning rates.
 
       - alert: RollcastDataDropped
         expr: increase(rollcast_dropped_steps_total[15m]) > 0

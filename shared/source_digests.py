@@ -71,11 +71,13 @@ def _walk(tree: ast.AST) -> Iterator[object]:
         if isinstance(node, ast.AST) and not isinstance(node, ast.Constant):
             for field, value in ast.iter_fields(node):
                 values = value if isinstance(value, list) else [] if value is None else [value]
-                if kept := [each for each in values if not _is_inert(each)]:
+                if kept := [each for each in values if not _is_inert(each, node)]:
                     pending += [*kept, (field, len(kept))]
 
 
-def _is_inert(node: object) -> bool:
+def _is_inert(node: object, parent: ast.AST) -> bool:
+    if isinstance(parent, ast.JoinedStr):  # one Python version pads these with empty text
+        return isinstance(node, ast.Constant) and not node.value
     if isinstance(node, ast.If):
         return not node.orelse and ast.unparse(node.test) in _MAIN_GUARDS
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

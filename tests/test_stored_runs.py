@@ -17,6 +17,8 @@ FORMAT_2 = FORMAT_1.with_name("run-format-2")
 SELF_PLAY = FORMAT_1.with_name("run-format-2-self-play")
 # 200 steps of the point mass, under the shield.
 SHIELDED = FORMAT_1.with_name("run-format-2-shielded")
+# 300 steps of Pendulum, with measured scales and a fingerprint.
+FORMAT_3 = FORMAT_1.with_name("run-format-3")
 
 
 def test_format_1_opens_whole(lab):
@@ -55,6 +57,27 @@ def test_format_1_goes_on_training_with_its_optimisers(lab):
 
 def test_format_1_keeps_its_flat_encoder():
     assert RunDirectory(FORMAT_1).config().algo.encoder == "flat"
+
+
+def test_earlier_formats_keep_the_scaling_and_settings_that_they_began_with():
+    for run, normalizes in ((FORMAT_1, True), (SELF_PLAY, False), (SHIELDED, False)):
+        algo = RunDirectory(run).config_under({"steps": 10_000}).algo
+        assert (algo.scaling, algo.normalize_observations) == ("fixed", normalizes)
+        assert (algo.reward_scale, algo.target_interval) == (1, 1)
+        assert algo.max_grad_norm > 0
+
+
+def test_format_3_opens_whole_and_goes_on_only_with_its_own_environment(lab):
+    shutil.copytree(FORMAT_3, lab.run_dir)
+    assert [array.sum(dtype=float) for array in rollcast.read_replay(lab.run_dir).values()] == (
+        pytest.approx([88.4913288, 119.0418417, -1925.0962737, 90.2563213, 297.0000029])
+    )
+    action = rollcast.load_policy(lab.run_dir).act([1, 0, 0.5])
+    assert action.item() == pytest.approx(0.73798, abs=1e-5)
+    lab.run("train", f"--run-dir={lab.run_dir}", "--set=env.kwargs.g=10", code=2)
+    lab.run("train", f"--run-dir={lab.run_dir}", "--steps=340")
+    snapshots = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].snapshots
+    assert [snapshot["optimizer.step_0"] for snapshot in snapshots.values()] == [240, 240]
 
 
 def test_format_2_opens_whole_and_goes_on_from_the_step_that_it_had_got_to(lab):
@@ -96,6 +119,13 @@ def test_a_shielded_run_opens_with_the_critic_that_certifies_its_first_step_only
     shielded, bare = (rollcast.load_policy(SHIELDED, bare=bare) for bare in (False, True))
     actions = [policy.act(start).item() for policy in (shielded, shielded, bare, bare)]
     assert actions == pytest.approx([3.438119, -2.003938, 3.438119, 3.438119], abs=1e-4)
+
+
+def test_a_shielded_run_goes_on_and_gains_a_fingerprint(lab):
+    shutil.copytree(SHIELDED, lab.run_dir)
+    lab.run("train", f"--run-dir={lab.run_dir}", "--steps=240")
+    assert lab.status().env_steps == 240
+    assert "env.kwargs" in RunDirectory(lab.run_dir).identity().fingerprint
 
 
 def test_a_profile_of_format_1_is_calibrated_and_reads_its_frame(lab):
