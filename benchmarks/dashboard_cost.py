@@ -89,7 +89,8 @@ def spent(run: Run) -> Use:
     assert status
     for member in status.members:
         role = psutil.Process(member.pid)
-        simulators = [child for child in role.children() if "simulator" in str(child.cmdline())]
+        children = role.children(recursive=True)
+        simulators = [child for child in children if "simulator" in str(child.cmdline())]
         cpu[member.role in HALVES] += sum(sum(p.cpu_times()[:2]) for p in (role, *simulators))
     return Use(cpu[True], cpu[False], status.env_steps, time.monotonic())
 

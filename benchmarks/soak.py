@@ -20,8 +20,10 @@ def memory_by_process(run: Run, seconds: float) -> dict[tuple[str, int], float]:
         processes = {"launcher": psutil.Process(run.processes[0].pid)}
         for member in status.members:
             processes[member.name] = psutil.Process(member.pid)
-            for child in processes[member.name].children():
-                processes[f"{member.name}'s simulator"] = child
+            for warden in processes[member.name].children():
+                processes[f"{member.name}'s warden"] = warden
+                for child in warden.children():
+                    processes[f"{member.name}'s simulator"] = child
         for name, process in processes.items():
             samples[name, process.pid].append(process.memory_info().rss / 1e6)
         time.sleep(seconds / 10)

@@ -72,7 +72,7 @@ class History:
     def evaluation(self, seconds: float, policy: str, evaluation: Evaluation) -> None:
         row = _when(seconds, evaluation.env_steps) | {"policy": policy}
         self._evaluations.append([row | evaluation.model_dump(exclude_none=True)])
-        if self._board:
+        if self._board and evaluation.episodes:
             self._board.write(
                 evaluation.env_steps, {f"evaluation/{policy}": evaluation.mean_return}
             )

@@ -92,7 +92,7 @@ def _of_policy(run: Run, policy: str, status: Status) -> Iterator[Reading]:
         yield Reading("goal_rate", sum(goals) / len(goals))
     if policy in run.history.recent:
         yield from _labelled("episode_figure", run.history.recent_figures(policy))
-    if evaluation := run.ledger.tally.evaluations.get(policy):
+    if (evaluation := run.ledger.tally.evaluations.get(policy)) and evaluation.episodes:
         yield Reading("evaluation_return", evaluation.mean_return)
         yield Reading("evaluation_return_std", evaluation.std_return)
     if best := run.keeper.best.policies.get(policy):

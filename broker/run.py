@@ -45,6 +45,7 @@ STOP_SECONDS = (0.5, 3.0)  # the least and the most that a stop waits for unsave
 # The final evaluation gets this long, or this share of the run's time if that is more.
 FINAL_EVALUATION_SECONDS = 15.0
 _FINAL_EVALUATION_SHARE = 0.25
+_REAL_TIME_EVALUATION_SECONDS = 120.0  # a robot's episodes cannot be hurried
 
 
 class Run:
@@ -156,12 +157,8 @@ class Run:
         players = {side: own for side, own in cast.items() if side not in work.artefacts}
         for policy, evaluation in work.score(episodes, results).items():
             whose = f" of {policy}" if len(self.feeds) > 1 else ""
-            log.info(
-                "Evaluation%s at %d steps: %.4g.",
-                whose,
-                evaluation.env_steps,
-                evaluation.mean_return,
-            )
+            score = f"{evaluation.mean_return:.4g}" if evaluation.episodes else "no episode ended"
+            log.info("Evaluation%s at %d steps: %s.", whose, evaluation.env_steps, score)
             self.history.evaluation(self.seconds(now), policy, evaluation)
             latest = self.ledger.tally.evaluations.get(policy)
             if latest is None or evaluation.weights_version >= latest.weights_version:
@@ -298,6 +295,8 @@ class Run:
         has_evaluator = self.members.count(role)
         is_awaited = has_evaluator and self.evaluations.lacks_score(self.published())
         patience = max(FINAL_EVALUATION_SECONDS, _FINAL_EVALUATION_SHARE * self.ledger.seconds)
+        if role == "actor" and not self.config.env.is_browser:
+            patience = max(patience, _REAL_TIME_EVALUATION_SECONDS)
         if is_awaited and now - self._trained_since <= patience:
             return
         if is_awaited:

@@ -10,7 +10,7 @@ from matplotlib.ticker import EngFormatter
 
 from rollcast.broker.storage.files import write_atomically
 from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.tables import read_rows
+from rollcast.broker.storage.tables import has_return, read_rows
 from rollcast.shared.records import Array
 
 _MAX_POINTS = 5_000
@@ -48,7 +48,7 @@ def _series(table: Path, column: str) -> dict[str, Array]:
     """Steps and values for each policy, under what to add to its label."""
     points = defaultdict(list)
     for row in read_rows(table):
-        if row.get("ending") != "interrupted":
+        if has_return(row):
             points[row["policy"]].append((float(row["env_steps"]), float(row[column])))
     return {
         f" ({policy})" if len(points) > 1 else "": np.array(sorted(own, key=lambda p: p[0])).T

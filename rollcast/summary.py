@@ -106,10 +106,13 @@ def of_ending(status: Status, directory: RunDirectory) -> str:
 
 def _scores(status: Status) -> list[tuple[str, str]]:
     def describe(score: Evaluation) -> str:
+        if not score.episodes:
+            return f"none: all {score.crashes} episodes crashed, at {score.env_steps:,} steps"
         wins = "" if score.win_rate is None else f", winning {score.win_rate:.0%}"
+        crashes = f"; {score.crashes} more crashed" if score.crashes else ""
         return (
             f"{score.mean_return:.5g} ± {score.std_return:.3g} over {score.episodes} "
-            f"evaluation episodes{wins}, at {score.env_steps:,} steps"
+            f"evaluation episodes{wins}, at {score.env_steps:,} steps{crashes}"
         )
 
     if len(status.policies) > 1:

@@ -14,6 +14,7 @@ from typing import Any
 
 from rollcast.shared import source_digests
 from rollcast.shared.errors import UserError
+from rollcast.shared.importing import as_a_library
 
 expected: dict[str, str] = {}  # the digest of each file that a run has named, by its path there
 
@@ -32,9 +33,10 @@ def find(path: str, key: str) -> Callable[..., Any]:
 
 
 def module(source: str, key: str) -> ModuleType:
-    return (
-        _import_file(Path(source), key) if source.endswith(".py") else _import_module(source, key)
-    )
+    with as_a_library(source):
+        if source.endswith(".py"):
+            return _import_file(Path(source), key)
+        return _import_module(source, key)
 
 
 def member(found: ModuleType, name: str, key: str) -> Callable[..., Any]:

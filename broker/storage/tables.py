@@ -102,6 +102,11 @@ def read_rows(path: Path, up_to: float = math.inf) -> Iterator[dict[str, str]]:
     return (dict(zip(scan.columns, cells, strict=True)) for cells in scan)
 
 
+def has_return(row: Mapping[str, str]) -> bool:
+    """An interrupted episode has none, nor has an evaluation in which every episode crashed."""
+    return row.get("ending") != "interrupted" and row.get("episodes") != "0"
+
+
 def cells_of(line: bytes) -> list[str]:
     """Empty if it is damaged. Each line is read alone, so that a stray quote spoils no other."""
     try:

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Literal
 
 from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.tables import has_return
 from rollcast.dashboard.events import MAX_EVENTS, Event, LogEvents, frame_events
 from rollcast.dashboard.tail import Tail
 from rollcast.shared.records import Record
@@ -105,12 +106,12 @@ class Annals:
         self, episodes: Iterable[dict[str, str]], evaluations: Iterable[dict[str, str]]
     ) -> None:
         for row in episodes:
-            if row.get("ending") != "interrupted":
+            if has_return(row):
                 self._add("return", "return", row, "return")
                 for column in row:
                     if column.startswith("info."):
                         self._add("figure", column.removeprefix("info."), row, column)
-        for row in evaluations:
+        for row in filter(has_return, evaluations):
             self._add("evaluation", "evaluation", row, "mean_return")
 
     def _add(self, kind: Kind, name: str, row: dict[str, str], column: str) -> None:

@@ -95,7 +95,7 @@ def _figures(status: Status) -> list[str]:
         return figures + [f"stage {name}" for name in reached[-1:]]
     if status.recent_return is not None:
         figures.append(f"return {status.recent_return:.5g}")
-    if status.evaluation:
+    if status.evaluation and status.evaluation.episodes:
         figures.append(f"evaluation {status.evaluation.mean_return:.5g}")
     return figures
 

@@ -80,7 +80,7 @@ def as_table(groups: Sequence[Group]) -> str:
 
 
 def _returns(scores: Sequence[Status | PolicyStatus]) -> list[str]:
-    last = [each.evaluation.mean_return for each in scores if each.evaluation]
+    last = [own.mean_return for each in scores if (own := each.evaluation) and own.episodes]
     return [
         _median([each.recent_return for each in scores if each.recent_return is not None]),
         _median(last),

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from rollcast.broker.storage.store import read_ledger
-from rollcast.broker.storage.tables import read_rows
+from rollcast.broker.storage.tables import has_return, read_rows
 from rollcast.offline.comparison import Group
 from rollcast.outputs import replacing
 from rollcast.shared.errors import UserError
@@ -66,7 +66,7 @@ def _points(table: Path, column: str, up_to: int) -> Array:
     found = [
         (float(row["env_steps"]), float(row["seconds"]) / 60, float(row[column]))
         for row in read_rows(table, up_to)
-        if row.get("ending") != "interrupted"
+        if has_return(row)
     ]
     return np.array(found).reshape(-1, 3).T
 

@@ -1,15 +1,11 @@
 """Whole runs and commands, on environments that own something or fail."""
 
-import asyncio
 import json
 import os
 import sys
 
 import pytest
 
-from rollcast.offline import evaluation
-from rollcast.offline.fixture import Fixture
-from rollcast.shared.errors import RunFailed
 from tests.lab import ROOT, names
 from tests.owners import diary
 
@@ -66,7 +62,7 @@ def test_a_runs_evaluations_count_crashes(lab):
     assert [(row["episodes"], row["crashes"]) for row in lab.table("evaluations.csv")] == [
         ("2", "1")
     ]
-    assert lab.status().evaluation.crashes == 1
+    assert "1 more crashed" in lab.call("status", lab.run_dir)
 
 
 @pytest.mark.parametrize(
@@ -77,15 +73,14 @@ def test_a_runs_evaluations_count_crashes(lab):
         ('{at=2, how="dies"}', {"mean_return": None, "crashes": 5}, "exited with code 3"),
     ],
 )
-def test_eval_counts_the_episodes_that_crash_and_fails(kwargs, expected, cause):
-    fixture = Fixture.of(
-        None, f"{OWNERS}:Unreliable", [f"env.kwargs={kwargs}"], "latest", f"{OWNERS}:still"
-    )
-    score = asyncio.run(evaluation.evaluate(fixture, 2, 0, None))
-    assert json.loads(score.model_dump_json()).items() >= expected.items()
-    assert f"Crashed or hung: {expected['crashes']}" in score.as_text("scripted")
-    with pytest.raises(RunFailed, match=cause):
-        score.require_no_crash()
+def test_eval_counts_the_episodes_that_crash_and_fails(lab, kwargs, expected, cause):
+    flags = f"--env={OWNERS}:Unreliable", f"--set=env.kwargs={kwargs}", "--episodes=2"
+    output = lab.call("eval", *flags, f"--scripted={OWNERS}:still", "--json", code=1)
+    [score] = (json.loads(line) for line in output.splitlines() if line.startswith("{"))
+    assert score.items() >= expected.items()
+    error = output.partition("Error: The environment crashed or hung in ")[2]
+    assert error.startswith(f"{expected['crashes']} episode")
+    assert cause in error
 
 
 @pytest.mark.parametrize("env", ["itself.py:make", "itself:make"])
@@ -99,3 +94,17 @@ def test_a_script_that_trains_on_itself_with_no_main_guard_is_refused(lab, env):
     assert output.rstrip().endswith('if __name__ == "__main__":')
     assert not (lab.folder / "runs").exists()
     assert lab.living() == []
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "said"),
+    [
+        ("argparse.ArgumentParser().parse_args()", 0, "Return 3"),
+        ("rollcast.train(steps=1)", 2, 'if __name__ == "__main__":'),
+    ],
+)
+def test_a_scripted_policy_is_imported_as_a_library(lab, line, code, said):
+    (lab.folder / "rule.py").write_text(
+        f"import argparse, rollcast\n{line}\ndef act(observation): return [0.0]\n"
+    )
+    assert said in lab.run("eval", f"--env={OWNERS}:Plain", "--scripted=rule.py:act", code=code)
