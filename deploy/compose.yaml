@@ -90,7 +90,7 @@ services:
     <<: *actor
     command: [actor]
     deploy:
-      replicas: ${ROLLCAST_ACTORS:-2}
+      replicas: ${ROLLCAST_ACTORS:-1} # two would drive the same robot
 
   evaluator:
     <<: *actor

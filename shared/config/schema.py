@@ -38,7 +38,7 @@ class EnvSettings(Section):
     step_timeout: Real = Field(default=30.0, gt=0, le=1e9)
     """Seconds that a step or a reset may take before the environment is replaced."""
     realtime: bool = False
-    """The environment cannot wait, so actors are never held back. Android is always so."""
+    """The environment cannot wait: its actor is never held back, and evaluates it too."""
     frame_stack: Whole = Field(default=1, ge=1, le=32)
     """The policy sees this many of the latest images, or of each Box if there is no image."""
 
