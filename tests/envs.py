@@ -324,3 +324,23 @@ class Painted(gymnasium.Env):
         if self._crashes:
             os.abort()
         return np.full((60, 100, 3), (0, 0, 255), np.uint8)
+
+
+class PowerStation(gymnasium.Env):
+    """One step. The right choice of four follows from a flag and a meter together."""
+
+    PRICE = 3e7
+    observation_space = spaces.Dict(
+        alarm=spaces.Box(0, 1, (1,), np.uint8), meter=spaces.Box(0, 1e10, (1,), np.float64)
+    )
+    action_space = spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.right = self.np_random.integers(4)
+        alarm, load = divmod(self.right, 2)
+        self.seen = {"alarm": np.uint8([alarm]), "meter": np.array([9e9 + 50.0 * load])}
+        return self.seen, {}
+
+    def step(self, action):
+        return self.seen, self.PRICE * (action == self.right), True, False, {}

@@ -130,3 +130,14 @@ def test_a_mistake_is_named_and_leaves_nothing_behind(lab, command, message):
     assert message in output
     assert "Traceback" not in output
     assert {path.suffix for path in lab.folder.iterdir()} == {".npz", ".txt"}
+
+
+def test_a_clone_pays_no_heed_to_a_reading_that_never_varied_for_it(lab):
+    angles = np.linspace(-3, 3, 41)
+    seen = np.stack([np.cos(angles), np.sin(angles), 0 * angles], axis=1)
+    np.savez(lab.folder / "still.npz", observation=seen, action=seen[:-1, 1:2])
+    flags = ("--env=Pendulum-v1", "--updates=50", "--set=algo.hidden=[16]", "--run-dir=run")
+    lab.run("pretrain", "--demos=still.npz", *flags)
+    policy = rollcast.load_policy(lab.run_dir)
+    assert policy.act([0, 1, 0]) == policy.act([0, 1, 0.001]) == policy.act([0, 1, 8])
+    assert policy.act([0, 1, 0]) > policy.act([0, -1, 0])

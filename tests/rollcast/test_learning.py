@@ -30,8 +30,6 @@ def mean_return(policy, env, episodes):
 
 def test_observations_near_1000_are_copied_into_awkward_bounds(lab):
     settings = {
-        "algo.normalize_observations": True,
-        "algo.reward_scale": 10,
         "algo.noise": "ou",
         "replay.prioritized": True,
         "eval.interval": 2_000,
@@ -70,6 +68,19 @@ def test_every_kind_of_observation_is_learnt_from(lab):
     assert stored["pair"][0].shape == stored["grid"].shape == (len(stored["gear"]), 2, 2)
 
 
+def test_flags_as_bytes_and_readings_in_millions_are_learnt_with_nothing_set(lab):
+    lab.train("PowerStation", 3_000, QUICK).ends_with(0)
+    policy, env = rollcast.load_policy(lab.run_dir), envs.PowerStation()
+    assert mean_return(policy, env, 50) == env.PRICE
+    assert set(rollcast.read_replay(lab.run_dir)["reward"]) == {0, env.PRICE}
+    assert 0.1 < lab.last_metric("q_target") / env.PRICE <= 1
+
+    # The last metrics have each actor's last counts.
+    rows = [row for row in lab.table("metrics.csv") if row["metric"] == "actor_steps"]
+    counts = {row["member"]: float(row["value"]) for row in rows}
+    assert sum(counts.values()) == lab.status().env_steps
+
+
 def test_images_of_each_layout_are_learnt_from(lab):
     lab.train("Images", 4_000, QUICK | {"algo.critic_lr": 2e-3, "algo.policy_lr": 1e-3}).ends_with(
         0
@@ -98,7 +109,7 @@ def test_the_value_goes_on_past_a_time_limit_but_not_past_a_termination(lab, ter
 
 
 def test_divergence_fails_the_run_with_a_reason_and_stores_nothing_broken(lab):
-    output = lab.train("HugeReward", 100_000).ends_with(1)
+    output = lab.train("HugeReward", 100_000, {"algo.reward_scale": 1}).ends_with(1)
     for expected in ("Restoring the last good snapshot", "diverged", "algo.loss_limit"):
         assert expected in output
     assert "Traceback" not in output
@@ -106,3 +117,7 @@ def test_divergence_fails_the_run_with_a_reason_and_stores_nothing_broken(lab):
     assert (status.state, status.updates["critic"]) == ("failed", 0)
     assert "diverged" in status.reason
     assert np.isfinite(rollcast.load_policy(lab.run_dir).act(np.zeros(2))).all()
+
+    assert 'set algo.reward_scale = "auto"' in output
+    lab.train("HugeReward", status.env_steps + 100, {"algo.reward_scale": "auto"}).ends_with(0)
+    assert lab.status().updates["critic"] >= 100
