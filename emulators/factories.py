@@ -103,7 +103,8 @@ def _of_spec(spec: EnvSpec, wishes: dict[str, str], prefers_vector: bool) -> Fac
         creator = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
     except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
         raise UserError(f"env.id: {spec.id} cannot be imported: {error}") from None
-    return Factory(make, WORKER_ID in _parameters(creator), takes_count=is_vector)
+    takes_worker_id = _wants_worker_id(creator) and WORKER_ID not in spec.kwargs
+    return Factory(make, takes_worker_id, takes_count=is_vector)
 
 
 def _of_callable(factory: Callable[..., Any], wishes: dict[str, str]) -> Factory:
@@ -116,7 +117,12 @@ def _of_callable(factory: Callable[..., Any], wishes: dict[str, str]) -> Factory
     def make(kwargs: dict[str, Any], count: int) -> Any:
         return factory(**({"num_envs": count} if takes_count else {}) | kwargs | granted)
 
-    return Factory(make, WORKER_ID in parameters, takes_count)
+    return Factory(make, _wants_worker_id(factory), takes_count)
+
+
+def _wants_worker_id(factory: Any) -> bool:
+    is_bound = isinstance(factory, partial) and WORKER_ID in factory.keywords
+    return WORKER_ID in _parameters(factory) and not is_bound
 
 
 def _parameters(factory: Any) -> Mapping[str, inspect.Parameter]:

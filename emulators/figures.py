@@ -34,7 +34,7 @@ def require_outcome(info: object, name: str) -> None:
     if outcome is not None and OUTCOME not in figures_of({OUTCOME: outcome}):
         raise Misfit(
             f'{name}.{OUTCOME} should be "win", "draw", "loss", a boolean or a number, '
-            f"not {outcome!r:.60}"
+            f"not {outcome!r:.60}. If it says something else, rename that key, as a wrapper can"
         )
 
 

@@ -37,7 +37,8 @@ class GameList:
         self.spec = sides.spec_of(agents, config, _state_of(first))
         self.seats = len(agents) + (0 if hasattr(first, "possible_agents") else _SPARE_SEATS)
         self.size = count * self.seats
-        self._layout = Layout(self.spec, self.seats)
+        counts_wins = len(self.spec.sides) > 1 or bool(config.curriculum.stages)
+        self._layout = Layout(self.spec, self.seats, counts_wins=counts_wins)
         self._side_of = functools.partial(sides.side_of, config=config)
         self._own = {side: ActionCodec(own.action).own for side, own in self.spec.sides.items()}
         self._wants_state = any(own.state for own in self.spec.policies.values())

@@ -53,7 +53,7 @@ class Holdings:
 
     def wait_for_turn(self, env: EnvSettings, *, is_numbered: bool) -> None:
         """A real-time environment whose copies cannot be told apart may be a single robot."""
-        member, is_exclusive = self._member, env.realtime and not is_numbered
+        member, is_exclusive = self._member, env.may_drive_equipment and not is_numbered
         patience = CLOSING_SECONDS if member and env.realtime else HURRIED_SECONDS
         give_up = time.monotonic() + patience + _MARGIN_SECONDS
         # A member that has been killed and restarted may have left a copy that is still closing.

@@ -41,8 +41,8 @@ class Entry(NamedTuple):
 class Layout:
     """What the games of a pool have in common."""
 
-    def __init__(self, spec: Spec, seats: int) -> None:
-        self.seats = seats
+    def __init__(self, spec: Spec, seats: int, *, counts_wins: bool) -> None:
+        self.seats, self.counts_wins = seats, counts_wins
         self.sides = spec.sides
         self._codecs = {name: ObservationCodec(own.observation) for name, own in self.sides.items()}
         self._dtypes = {name: own.dtype for name, own in self.sides.items()}
@@ -111,7 +111,8 @@ class Table:
             observation, kind = np.zeros_like(last.observation), TERMINATED_UNSEEN
         figures = {}
         if kind != Kind.MIDDLE:
-            require_outcome(scene.infos.get(agent), f"for the agent {agent!r:.80}, info")
+            if self._layout.counts_wins:
+                require_outcome(scene.infos.get(agent), f"for the agent {agent!r:.80}, info")
             figures = figures_of(scene.infos.get(agent))
         return Entry(last.side, last.slot, kind, reward, observation, figures)
 

@@ -39,7 +39,7 @@ def of_settings(config: Config, game: GameFiles | None) -> Fingerprint:
         name: source_digests.digest(json.dumps(part, sort_keys=True, default=str))
         for name, part in parts.items()
     }
-    of_files = _digests_in(profile, Path(game.folder)) if game else {}
+    of_files = _digests_of(_files_in(profile, Path(game.folder))) if game else {}
     return found | {f"the profile's {Path(path).name}": own for path, own in of_files.items()}
 
 
@@ -54,8 +54,12 @@ def of_code(source: ModuleType, loaded: Iterable[str]) -> Fingerprint:
 
 def of_named_files(config: Config, game: GameFiles | None) -> Fingerprint:
     """By path, for each file of code that is named, and is on this host."""
-    found = _digests_in(config.model_dump(exclude={"env": {"kwargs"}}), Path())
-    return found | (_digests_in(_profile_in(game), Path(game.folder)) if game else {})
+    of_game = _files_in(_profile_in(game), Path(game.folder)) if game else []
+    return _digests_of([*named_files(config), *of_game])
+
+
+def named_files(config: Config) -> list[Path]:
+    return _files_in(config.model_dump(exclude={"env": {"kwargs"}}), Path())
 
 
 def without_code(fingerprint: Fingerprint) -> Fingerprint:
@@ -79,9 +83,12 @@ def _profile_in(game: GameFiles) -> dict[str, Any]:
     return parse_table(game.files[PROFILE].tobytes(), Path(game.folder, PROFILE))
 
 
-def _digests_in(table: object, folder: Path) -> dict[str, str]:
+def _files_in(table: object, folder: Path) -> list[Path]:
     paths = (folder / text.rpartition(":")[0] for text in _texts_in(table))
-    files = [path for path in paths if path.is_absolute() and path.suffix == ".py"]
+    return [path for path in paths if path.is_absolute() and path.suffix == ".py"]
+
+
+def _digests_of(files: list[Path]) -> dict[str, str]:
     return {str(path): source_digests.of_file(path) for path in files if path.is_file()}
 
 

@@ -4,6 +4,7 @@ import contextlib
 import difflib
 import importlib
 import importlib.util
+import logging
 import socket
 import sys
 import traceback
@@ -16,6 +17,9 @@ from rollcast.shared import source_digests
 from rollcast.shared.errors import UserError
 from rollcast.shared.importing import as_a_library
 
+log = logging.getLogger(__name__)
+
+UNKNOWN = "unknown"  # the digest of a file that a run of an earlier release names
 expected: dict[str, str] = {}  # the digest of each file that a run has named, by its path there
 
 
@@ -87,11 +91,15 @@ def _stand_in(wanted: Path, key: str) -> Path:
     copies = [tail for tail in tails if wanted.is_absolute() and tail.is_file()]
     if same := next((copy for copy in copies if source_digests.of_file(copy) in digests), None):
         return same
+    # With no digest to go by, a project that has moved as a whole is the one safe case.
+    if copies and digests == [UNKNOWN] and not wanted.is_relative_to(Path.cwd()):
+        log.warning("%s. Taking %s, which a run this old cannot check.", missing, copies[0])
+        return copies[0]
     if copies:
-        why = "is other code" if digests else "is not known to be the same code"
+        why = "is other code" if set(digests) - {UNKNOWN} else "is not known to be the same code"
         raise UserError(
             f"{missing}, and {copies[0]} {why}. Put the file back, or give the path of the one "
-            f"to use as {key}."
+            f"to use as {key}, with --set or in the run's config.json."
         )
     here = Path.cwd() / wanted.name if digests else wanted.absolute()
     raise UserError(f"{missing}. Check the path, or put it at {here}.")

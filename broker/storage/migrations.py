@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from rollcast.shared import fingerprint, user_code
+from rollcast.shared.config.schema import Config
+
 # Keys of `[algo]` that an earlier format lacked, each with the value that it behaved as.
 _ALGO = {
     "encoder": "flat",  # format 1
@@ -13,3 +16,8 @@ def migrated_config(table: dict[str, Any]) -> dict[str, Any]:
     """A stored config has every key of its day, so new defaults reach only the keys added since."""
     algo = table.get("algo")
     return table | {"algo": _ALGO | algo} if isinstance(algo, dict) else table
+
+
+def unknown_files(config: Config) -> dict[str, str]:
+    """Formats 1 and 2 kept no digest of the code that they name."""
+    return dict.fromkeys(map(str, fingerprint.named_files(config)), user_code.UNKNOWN)

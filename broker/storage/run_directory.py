@@ -14,7 +14,7 @@ from rollcast.broker.storage import caches, damage, locks, segments
 from rollcast.broker.storage.checked_file import CheckedFile
 from rollcast.broker.storage.checkpoints import Checkpoint, Checkpoints
 from rollcast.broker.storage.files import OWNER_ONLY, set_aside
-from rollcast.broker.storage.migrations import migrated_config
+from rollcast.broker.storage.migrations import migrated_config, unknown_files
 from rollcast.broker.storage.past import PastPolicies
 from rollcast.broker.storage.store import read_ledger, read_log_end
 from rollcast.shared import user_code
@@ -115,11 +115,14 @@ class RunDirectory:
             raise file.refusal("is damaged: a bit of its format version has flipped")
         try:
             require_known_format(str(file.path), version, FORMAT)
-            return Identity.model_validate(table)
+            identity = Identity.model_validate(table)
         except Malformed:
             raise file.refusal("is damaged: it has no format version") from None
         except ValidationError as error:
             raise file.refusal(f"is damaged ({first_problem(error)})") from None
+        if "files" not in table:
+            identity.files = unknown_files(self.config())
+        return identity
 
     def config(self) -> Config:
         return self._config_in(self.config_file.read())

@@ -76,7 +76,7 @@ class Keyed:
         ending = fields.ending(reply, required(reply, "done", bool))
         told = optional(reply, "infos", dict) or {}
         infos = {agent: optional(told, agent, dict, "infos.") for agent in told}
-        fields.refuse_slips(reply, _KEYED_FIELDS)
+        fields.refuse_misnamed(reply, _KEYED_FIELDS)
         return Scene(
             observations, rewards, dict.fromkeys(observations, ending) if ending else {}, infos
         )
@@ -105,7 +105,7 @@ class Listed:
         observations, rewards, endings, infos = {}, {}, {}, {}
         agents = self._agents(reply)
         of_all = fields.ending(reply, required(reply, "episode_done", bool))
-        fields.refuse_slips(reply, _LISTED_FIELDS)
+        fields.refuse_misnamed(reply, _LISTED_FIELDS)
         for agent, (own, at) in agents.items():
             observations[agent], infos[agent] = self._seen(own, at), optional(own, "info", dict, at)
             rewards[agent] = fields.number(own.get("reward"), f"{at}reward")
@@ -126,7 +126,7 @@ class Listed:
                 raise BadReply(f"agents[{index}].id should be a string or a whole number")
             if str(own["id"]) in agents:
                 raise BadReply(f"agents[{index}].id is {own['id']!r:.40} once again")
-            fields.refuse_slips(own, _AGENT_FIELDS, f"agents[{index}].")
+            fields.refuse_misnamed(own, _AGENT_FIELDS, f"agents[{index}].")
             agents[str(own["id"])] = own, f"agents[{index}]."
         self.roles = {a: str(own["role"]) for a, (own, _) in agents.items() if own.get("role")}
         return agents

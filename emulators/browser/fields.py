@@ -1,7 +1,5 @@
 """Reads the fields of a tab's reply. Whatever is wrong with one is named."""
 
-import difflib
-import functools
 from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
@@ -9,6 +7,7 @@ import numpy as np
 
 from rollcast.emulators.pool import Kind
 from rollcast.shared.config.browser import BrowserSettings
+from rollcast.shared.league import OUTCOME
 from rollcast.shared.records import Array
 
 T = TypeVar("T")
@@ -16,8 +15,10 @@ Reply = dict[str, Any]
 
 _LARGEST = float(np.finfo(np.float32).max)
 _IN_WORDS: dict[type, str] = {dict: "an object", list: "an array", bool: "true or false"}
-_ENDING_WORDS = ("done", "episode_done", "terminated", "truncated", "timeout", "time_limit")
-_OTHER_WORDS = ("info", "infos", "outcome", "role")
+# As other protocols spell them, in lower case and with no underscore.
+_TIME_LIMITS = ("truncated", "truncation", "truncations", "trunc", "timeout", "timedout")
+_ENDINGS = ("done", "dones", "isdone", "episodedone", "terminal", "terminated", "isterminated")
+_INFOS = ("info", "infos")
 
 
 class BadReply(Exception):
@@ -39,7 +40,7 @@ def ending(parent: Reply, is_done: bool, at: str = "", default: Kind | None = No
 
     `default` is how the whole game has ended, which holds for an agent that says no more.
     """
-    terminated, truncated = (optional(parent, n, bool, at) for n in ("terminated", "truncated"))
+    terminated, truncated = (_flag(parent, name, at) for name in ("terminated", "truncated"))
     if terminated or truncated:
         return Kind.TERMINATED if terminated else Kind.TRUNCATED
     if is_done and (default is None or truncated is False):
@@ -47,22 +48,32 @@ def ending(parent: Reply, is_done: bool, at: str = "", default: Kind | None = No
     return default
 
 
-def refuse_slips(parent: Reply, known: Collection[str], at: str = "") -> None:
-    """A game may send fields of its own, but not one that was surely meant for rollcast."""
+def _flag(parent: Reply, name: str, at: str) -> bool | None:
+    return False if parent.get(name) == 0 else optional(parent, name, bool, at)
+
+
+def refuse_misnamed(parent: Reply, known: Collection[str], at: str = "") -> None:
+    """A game may send fields of its own, but not an ending or an outcome that would be lost."""
+    is_done = any(parent.get(name) is True for name in known)
     for name, value in parent.items():
         if name in known or not value:
             continue
-        is_flag = value is True or (isinstance(value, dict) and True in value.values())
-        is_ending = is_flag and _resembles(name[:40], _ENDING_WORDS, 0.7)
-        if is_ending or _resembles(name[:40], _OTHER_WORDS, 0.8):
+        word = name.lower().replace("_", "")
+        inner = value.values() if isinstance(value, dict) else ()
+        is_set = value == 1 or any(each is True for each in inner)
+        is_lost = (
+            (is_set and word.endswith(_TIME_LIMITS) and not parent.get("truncated"))
+            or (is_set and word in _ENDINGS and not is_done)
+            or word == OUTCOME
+            or (
+                word in _INFOS
+                and any(isinstance(e, dict) and OUTCOME in e for e in (value, *inner))
+            )
+        )
+        if is_lost:
             raise BadReply(
                 f"{at}{name:.40} would be ignored: the fields there are {', '.join(known)}"
             )
-
-
-@functools.lru_cache(maxsize=256)
-def _resembles(name: str, words: tuple[str, ...], cutoff: float) -> bool:
-    return bool(difflib.get_close_matches(name.lower(), words, 1, cutoff))
 
 
 def number(value: Any, at: str) -> float:

@@ -53,7 +53,9 @@ class Roster:
 
     def _check_rewards(self, scene: Scene) -> None:
         for name, told in (("rewards", scene.rewards), ("infos", scene.infos)):
-            if strangers := told.keys() - self._known - scene.observations.keys():
+            # Some games list an agent that has yet to join, with nothing to tell of it.
+            named = {agent for agent, own in told.items() if own}
+            if strangers := named - self._known - scene.observations.keys():
                 raise BadReply(
                     f"{name}.{min(strangers):.40} is for no agent of this game, which has "
                     f"{', '.join(self._roles):.200}"

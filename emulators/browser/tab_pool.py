@@ -44,7 +44,7 @@ class TabPool:
         self.spec, self.seats = contract.spec_of(config), sum(config.browser.agents.values())
         self.size = places * self.seats
         self._config, self._arguments = config, arguments_by_stage(config)
-        self._layout = Layout(self.spec, self.seats)
+        self._layout = Layout(self.spec, self.seats, counts_wins=True)
         self._random = np.random.default_rng(seed)
         self._course = Course()
         self._games: dict[int, asyncio.Future[None]] = {}  # by place; done once it is cut short

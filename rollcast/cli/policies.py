@@ -126,13 +126,20 @@ def record(
 
 
 def _require_free_devices(venue: "Venue") -> None:
-    """Two players on one device would spoil both the score and the run's replay."""
-    if not (venue.game and venue.run and venue.run.live_broker()):
+    """Two players on one device or robot would spoil both the score and the run's replay."""
+    if not (venue.run and venue.run.live_broker()):
         return
-    if busy := set(venue.config.android.devices) & set(venue.run.config().android.devices):
+    live, stop = venue.run.config(), f"`rollcast stop {shlex.quote(str(venue.run.path))}`"
+    is_same = (live.env.id, live.env.kwargs) == (venue.config.env.id, venue.config.env.kwargs)
+    if live.env.may_drive_equipment and is_same:
         raise UserError(
-            f"The run is live, and plays on {', '.join(sorted(busy))}. End it with `rollcast stop "
-            f"{shlex.quote(str(venue.run.path))}`, or name others with --set android.devices=A,B."
+            f"The run is live, and drives {live.env.id} in real time. End it with {stop}, or name "
+            "other equipment with --env or --set env.kwargs."
+        )
+    if venue.game and (busy := set(venue.config.android.devices) & set(live.android.devices)):
+        raise UserError(
+            f"The run is live, and plays on {', '.join(sorted(busy))}. End it with {stop}, or "
+            "name others with --set android.devices=A,B."
         )
 
 

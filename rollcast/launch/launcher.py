@@ -38,7 +38,7 @@ async def launch(
     request.require_env_file()
     opening.examine(request.directory)
     # A user's code may have changed, which only making the environment will show.
-    if ":" not in request.config().env.id and _has_nothing_to_do(request, display):
+    if not request.config().env.is_users_code and _has_nothing_to_do(request, display):
         return request.directory.path
 
     access = dashboard.access_to(placement.dashboard) if placement.dashboard else None

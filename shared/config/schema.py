@@ -51,6 +51,15 @@ class EnvSettings(Section):
         return self.id == browser_section.ENV_ID
 
     @property
+    def is_users_code(self) -> bool:
+        return ":" in self.id
+
+    @property
+    def may_drive_equipment(self) -> bool:
+        """A library's own ids are all simulators."""
+        return self.realtime and self.is_users_code
+
+    @property
     def is_evaluated_by_actor(self) -> bool:
         """An evaluator has no tab of its own, and would drive the same robot as the actor."""
         return self.is_browser or (self.realtime and not self.is_android)

@@ -1,5 +1,6 @@
 """Which class is opened, and which environments are refused."""
 
+import functools
 import sys
 from types import SimpleNamespace
 
@@ -91,6 +92,20 @@ def test_one_copy_is_of_the_class_that_the_actors_step(monkeypatch, envs, expect
     assert made == [expected] * 2
 
 
+def test_a_worker_id_that_is_registered_or_bound_is_kept(monkeypatch, opened):
+    given = []
+
+    def numbered(worker_id=0):
+        given.append(worker_id)
+        return Plain()
+
+    spec = gymnasium.envs.registration.EnvSpec("Numbered-v0", numbered, kwargs={"worker_id": 77})
+    monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+    open_batch(layers.resolve({"env.id": spec.id}), 1)
+    opened(functools.partial(numbered, worker_id=78))
+    assert given == [77, 78]
+
+
 def test_only_further_actors_of_its_run_may_join_a_robots_driver(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for patience in ("CLOSING_SECONDS", "HURRIED_SECONDS", "_MARGIN_SECONDS"):
@@ -100,6 +115,8 @@ def test_only_further_actors_of_its_run_may_join_a_robots_driver(tmp_path, monke
     driver.wait_for_turn(robot, is_numbered=False)
     Holdings(Member(run_id=run, name="actor-1")).wait_for_turn(robot, is_numbered=False)
     Holdings().wait_for_turn(robot, is_numbered=True)
+    for _ in range(2):  # a library's own id is a simulator
+        Holdings().wait_for_turn(EnvSettings(realtime=True), is_numbered=False)
 
     def is_refused(member):
         with pytest.raises(UserError, match="another copy of robot:make is open"):

@@ -108,3 +108,9 @@ def test_a_scripted_policy_is_imported_as_a_library(lab, line, code, said):
         f"import argparse, rollcast\n{line}\ndef act(observation): return [0.0]\n"
     )
     assert said in lab.run("eval", f"--env={OWNERS}:Plain", "--scripted=rule.py:act", code=code)
+
+
+def test_eval_leaves_the_robot_of_a_live_run_alone_from_any_folder(lab):
+    lab.broker("Counter", 100, {"env.realtime": True})
+    said = lab.run("eval", lab.run_dir, "--scripted=math:floor", cwd=lab.run_dir, code=2)
+    assert "The run is live, and drives" in said

@@ -66,3 +66,15 @@ def test_only_the_same_code_stands_in_for_a_missing_file(tmp_path, monkeypatch, 
         user_code.find(f"{gone}:make", key)
     here.write_text("def make():\n    return 1  # as it was\n")
     assert user_code.find(f"{gone}:make", key)() == 1
+
+
+def test_with_no_digest_only_a_project_that_has_moved_is_trusted(tmp_path, monkeypatch):
+    moved, deleted = tmp_path / "old" / "unchecked.py", tmp_path / "new" / "v2" / "unchecked.py"
+    unknown = dict.fromkeys([str(moved), str(deleted)], user_code.UNKNOWN)
+    monkeypatch.setattr(user_code, "expected", unknown)
+    monkeypatch.setattr("sys.path", [])
+    write(tmp_path / "new", {"unchecked.py": "def make():\n    return 1\n"})
+    monkeypatch.chdir(tmp_path / "new")
+    assert user_code.find(f"{moved}:make", "env.id")() == 1
+    with pytest.raises(UserError, match="not known to be the same"):
+        user_code.find(f"{deleted}:make", "env.id")
