@@ -50,8 +50,8 @@ class Keeper:
         """Keep it if it is the best so far, or the newest of those. Relative scores are equal."""
 
         def rank(score: Evaluation) -> tuple[bool, float, int]:
-            is_telling = score.episodes > score.crashes  # or it left out most of what was played
-            return is_telling, 0 if is_relative else score.mean_return, score.weights_version
+            is_mostly_whole = score.episodes > score.crashes
+            return is_mostly_whole, 0 if is_relative else score.mean_return, score.weights_version
 
         best = self.best.policies.get(policy)
         if evaluation.episodes and (best is None or rank(evaluation) >= rank(best.evaluation)):

@@ -79,7 +79,7 @@ class QueuePlan(Plan):
             self._lags = self._lag_of(rows, number)
             bundle.sequences = self._buffer.sequences(rows, gamma=self._algo.gamma)
             bundle.scales = self._scaler.scales(self._counts)
-            bundle.reward_scale = self._counts.reward_scale
+            bundle.reward_scale = self._scaler.reward_scale(self._counts)
             # Schedules go by when these steps began, so that the last rollout still counts.
             later = len(rows) + len(self._waiting)
             bundle.env_steps = max(0, self._ledger.env_steps - later)

@@ -154,8 +154,13 @@ class Run:
         if work is None:  # it was handed out over an earlier connection
             return
         cast = self.config.casts[self.config.eval_stage]
-        players = {side: own for side, own in cast.items() if side not in work.artefacts}
-        for policy, evaluation in work.score(episodes, results).items():
+        scores = work.score(episodes, results)
+        # Against others who learn, a higher score may only mean that they were weaker. A team that
+        # shares its return has no such rivals.
+        is_relative = len({each.mean_return for each in scores.values()}) > 1 or any(
+            own.kind == "policy" for side, own in cast.items() if side not in work.artefacts
+        )
+        for policy, evaluation in scores.items():
             whose = f" of {policy}" if len(self.feeds) > 1 else ""
             score = f"{evaluation.mean_return:.4g}" if evaluation.episodes else "no episode ended"
             log.info("Evaluation%s at %d steps: %s.", whose, evaluation.env_steps, score)
@@ -163,9 +168,6 @@ class Run:
             latest = self.ledger.tally.evaluations.get(policy)
             if latest is None or evaluation.weights_version >= latest.weights_version:
                 self.ledger.tally.evaluations[policy] = evaluation
-            # Against opponents who learn, an earlier and higher score may only mean weaker ones.
-            has_rivals = evaluation.win_rate is not None and len(work.artefacts) > 1
-            is_relative = has_rivals or any(each.kind == "policy" for each in players.values())
             self.keeper.consider(policy, work.artefacts[policy], evaluation, is_relative)
 
     def stop(self, now: float) -> None:

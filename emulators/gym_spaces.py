@@ -28,9 +28,9 @@ def _space(space: object) -> Space:
         return Branch(kind="Tuple", parts=tuple(enumerate(map(_space, space.spaces))))
     leaf = leaf_of(space)
     if isinstance(space, spaces.Box) and leaf.has_image_shape and not leaf.is_image:
-        # With no axis for channels, only its bounds tell a grey picture from a table of features.
-        is_grey = space.is_bounded() and not (np.ptp(space.low) or np.ptp(space.high))
-        leaf.is_picture = len(leaf.shape) > 2 or bool(is_grey)
+        # Otherwise, only its bounds tell a picture from a table of features.
+        is_intensity = not space.low.any() and any((space.high == top).all() for top in (1, 255))
+        leaf.is_picture = leaf.has_colours or bool(is_intensity)
     return leaf
 
 

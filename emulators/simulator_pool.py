@@ -35,6 +35,7 @@ class KeepsFailing(RunFailed):
 class Description(NamedTuple):
     spec: Spec
     code: Fingerprint
+    streams: int = 0  # agents that one actor plays at once, if that is known
 
 
 async def describe(config: Config) -> Description:
@@ -44,7 +45,10 @@ async def describe(config: Config) -> Description:
         opened = await child.open(simulator_wire.Open(config=config, count=1, seed=config.seed))
         if not config.env.realtime:  # a reset would move it
             await _try_resets(child, config)
-        return Description(opened.spec, opened.code)
+        # A factory may return a vector of a size of its own.
+        return Description(
+            opened.spec, opened.code, max(opened.size, config.actors.envs * opened.seats)
+        )
     except EnvFailure as failure:
         if failure.raised.is_mistake:
             raise UserError(str(failure)) from None

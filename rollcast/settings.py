@@ -14,6 +14,7 @@ from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared import user_code
 from rollcast.shared.config import browser, layers
 from rollcast.shared.config.algorithms import STRUCTURE
+from rollcast.shared.config.derived import derived_defaults
 from rollcast.shared.config.files import PARSERS, read_table
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
@@ -30,6 +31,7 @@ _NOT_IN_DIGEST = {"steps", "actors.count", "env.id", "algo.name", "seed"}
 # Nor does it matter which devices play, and how they are reached.
 _NOT_IN_DIGEST |= {key for key in layers.KEYS if key.startswith("android.")} - {"android.profile"}
 _NOT_IN_DIGEST |= set(browser.CONNECTION_KEYS)
+_NOT_IN_DIGEST |= {"algo.scaling"}  # which a run inherits with init.policy, and so is in that
 
 _CODE_KEY = re.compile(
     r"env\.id|calf\.(nominal|distance|goal)|(policies\.[^.]+\.)?algo\.encoder"
@@ -75,12 +77,14 @@ class Request:
     def config(self) -> Config:
         return self.directory.config_under(self.changes)
 
-    def fitted(self, spec: Spec) -> "Request":
-        """With the algorithm that the actions call for, if the user has named none."""
+    def fitted(self, spec: Spec, streams: int = 0) -> "Request":
+        """With the algorithm and the rollout that the environment calls for, by default."""
         if self.directory.holds_run and self.directory.identity().spec:
             return self
         changes = self.changes | layers.choice_for(spec, self.config(), self.changes)
         directory = self.directory if self.is_named else RunDirectory(_default_directory(changes))
+        if not directory.holds_run:
+            changes |= derived_defaults(layers.resolve(changes), changes, streams)
         return replace(self, directory=directory, changes=changes).keeping_budget()
 
     def keeping_budget(self) -> "Request":

@@ -28,8 +28,8 @@ def of_settings(config: Config, game: GameFiles | None) -> Fingerprint:
     """The parts that need none of a user's code to be imported."""
     parts: dict[str, Any] = {"env.id": config.env.id.rpartition(":")[2]}  # its file may move
     parts["env.kwargs"] = config.env.kwargs
-    for stage in config.curriculum.stages:
-        parts[f"the kwargs of the stage {stage.name}"] = stage.kwargs
+    staged = {json.dumps(stage.kwargs, sort_keys=True) for stage in config.curriculum.stages}
+    parts["the kwargs of the stages"] = sorted(staged - {"{}"})
     if config.env.is_browser:
         parts["browser.vanish_reward"] = config.browser.vanish_reward
     profile = _profile_in(game) if game else {}

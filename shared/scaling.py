@@ -5,7 +5,8 @@ from typing import Literal
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.records import FiniteArray, Record
 
-CLIP = 10.0  # the most that a scaled number can be, either way
+LINEAR = 5.0  # spreads, beyond which a number is compressed, so that it stays distinct but small
+CLIP = 10.0  # where a pixel, or a number under fixed scaling, is cut off instead
 IGNORED = 2.0**100  # the spread of a number that has never varied, which makes it 0
 
 # What shares one scale: each number has its own; each feature of all the entities in a set; each

@@ -98,8 +98,15 @@ def _imports(node: object, package: str) -> Iterator[str]:
         above = package.split(".")[: 1 - node.level or None] if node.level else []
         base = [*above, *(node.module or "").split(".")]
         names = [[*filter(None, base), alias.name] for alias in node.names]
+    elif isinstance(node, ast.Call) and _is_import(node.func):
+        named = [each.value for each in node.args[:1] if isinstance(each, ast.Constant)]
+        names = [str(name).split(".") for name in named if str(name)[:1].isidentifier()]
     for parts in names:
         yield from (".".join(parts[: end + 1]) for end in range(len(parts)))
+
+
+def _is_import(function: ast.expr) -> bool:
+    return getattr(function, "attr", getattr(function, "id", "")) in ("import_module", "__import__")
 
 
 def _locate(name: str, search: Sequence[str]) -> Path | None:

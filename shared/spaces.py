@@ -81,6 +81,12 @@ class Leaf(Record):
         return is_box and len(sides) == 2 and min(sides) >= MIN_IMAGE_SIDE
 
     @property
+    def has_colours(self) -> bool:
+        """Whether it is shaped as grey, RGB or RGBA pictures are, with an axis for that."""
+        axis = -1 if self.is_channels_last else -3
+        return self.has_image_shape and len(self.shape) > 2 and self.shape[axis] in (1, 3, 4)
+
+    @property
     def is_image(self) -> bool:
         return self.has_image_shape and (self.dtype == "uint8" or self.is_picture)
 

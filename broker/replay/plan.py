@@ -10,7 +10,6 @@ from rollcast.broker.rate_limiter import RateLimiter
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.broker.replay.demos import buffer_of, demonstrated_episodes, joined
 from rollcast.broker.replay.samplers import Priorities, StoredPriorities, uniform_rows
-from rollcast.broker.replay.scaler import Measurements
 from rollcast.broker.replay.sizing import batch_bytes
 from rollcast.broker.storage.ledger import Pace
 from rollcast.broker.storage.store import Store
@@ -41,12 +40,11 @@ class ReplayPlan(Plan):
         self._config, self._algo = config, config.algo
         self._schedule = schedule
         self._scaler = store.scalers[policy]
-        self._demos, self._of_demos = None, Measurements()
+        self._demos = None
         if config.demos.path:
             episodes = demonstrated_episodes(Path(config.demos.path), spec)
             self._demos = buffer_of(episodes, spec)
-            if self._algo.scaling == "measured":  # they may hold the only rewards so far
-                self._of_demos = self._scaler.measured(episodes)
+            self._scaler.include(episodes)  # they may hold the only rewards so far
         self._policy = policy
         self._store = store
         self._buffer = store.buffers[policy]
@@ -124,8 +122,8 @@ class ReplayPlan(Plan):
         if self._demos:
             rows = uniform_rows(self._demos, (batches, shown), self._random)
             bundle.transitions = joined(bundle.transitions, self._transitions(self._demos, rows))
-        measured = self._counts.after(self._of_demos)
-        bundle.scales, bundle.reward_scale = self._scaler.scales(measured), measured.reward_scale
+        bundle.scales = self._scaler.scales(self._counts)
+        bundle.reward_scale = self._scaler.reward_scale(self._counts)
         return bundle
 
     def probe(self) -> Transitions | None:

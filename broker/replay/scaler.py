@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
-from rollcast.broker.replay.moments import Magnitude, Moments, Range
+from rollcast.broker.replay.statistics import Magnitude, Moments, Range, Reservoir
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.records import Array, Record
 from rollcast.shared.rows import End
-from rollcast.shared.scaling import CLIP, IGNORED, Scale, scaled_arrays
+from rollcast.shared.scaling import IGNORED, LINEAR, Scale, scaled_arrays
 
-_FARTHEST = 5.0  # spreads from the mean, so that a rare flag or code is neither huge nor clipped
+_TAIL = 0.05  # the share of values, at either end, that may be glitches or sentinels
+_FENCE = 10.0  # widths of the rest, beyond which such a value counts for no more
 _FADE_SHARE = 0.2  # of all steps, for which a number must have varied to be seen in full
+_REFRESH = 1.02  # scales are worked out again once the steps have grown by this factor
 _LARGEST_REWARD = 20.0  # once scaled, however rare it is
 _SMALLEST = 1e-30  # of a spread or a reward, so that float32 holds its inverse
 
@@ -20,29 +23,28 @@ _SMALLEST = 1e-30  # of a spread or a reward, so that float32 holds its inverse
 class Measurements(Record):
     """Of one policy's steps. Observations' are by array."""
 
-    moments: dict[str, Moments] = {}
     ranges: dict[str, Range] = {}
+    samples: dict[str, Reservoir] = {}
+    moments: dict[str, Moments] = {}  # in place of those two, under fixed scaling
     rewards: Magnitude = Magnitude()
 
-    def after(self, earlier: "Measurements") -> "Measurements":
-        moments = {name: own.after(earlier.moments.get(name)) for name, own in self.moments.items()}
-        ranges = {name: own.after(earlier.ranges.get(name)) for name, own in self.ranges.items()}
-        return Measurements(
-            moments=earlier.moments | moments,
-            ranges=earlier.ranges | ranges,
-            rewards=self.rewards.after(earlier.rewards),
-        )
 
-    @property
-    def reward_scale(self) -> float | None:
-        """It gives rewards a root mean square of 1. While they are all 0, there is none."""
-        if not self.rewards.largest:
-            return None
-        typical = math.sqrt(self.rewards.sum_of_squares / self.rewards.count)
-        return 1 / max(typical, self.rewards.largest / _LARGEST_REWARD, _SMALLEST)
+class Scaler(Protocol):
+    def measure(self, rows: Array, into: Measurements) -> None: ...
+
+    def scales(self, found: Measurements) -> dict[str, Scale]: ...
+
+    def include(self, episodes: Sequence[Array]) -> None:
+        """Count these demonstrations beside whatever else is measured."""
+
+    def reward_scale(self, found: Measurements) -> float | None: ...
 
 
-class Scaler:
+def scaler_for(blueprint: Blueprint) -> Scaler:
+    return (RobustScaler if blueprint.scaling == "measured" else FixedScaler)(blueprint)
+
+
+class RobustScaler:
     """No constant in it has units, so a shifted or scaled environment looks the same."""
 
     def __init__(self, blueprint: Blueprint) -> None:
@@ -50,72 +52,92 @@ class Scaler:
         self._groupings = {
             name: own for name, own in scaled_arrays(blueprint).items() if self._leaves[name].size
         }
+        self._demonstrated = Measurements()
+        self._cache: dict[str, tuple[int, Scale]] = {}  # with the count that it was made at
 
     def measure(self, rows: Array, into: Measurements) -> None:
-        into.rewards = Magnitude.of(rows["reward"][rows["step"] > 0]).after(into.rewards)
+        _measure_rewards(rows, into)
         # Nothing is ever computed from a terminal observation, which may well be wild.
         is_used = rows["end"] != End.TERMINATED.value
-        for name in self._groupings if is_used.any() else ():
-            self._measure_array(name, rows["observation"], is_used, into)
+        for name, grouping in self._groupings.items():
+            values = rows["observation"][name][is_used]
+            if grouping == "entities":
+                values = values[rows["observation"][self._masks[name]][is_used] != 0]
+            if len(values):
+                self._measure_array(name, values, into)
 
-    def measured(self, episodes: Sequence[Array]) -> Measurements:
-        """All at once, since the order of demonstrations means nothing."""
-        found = Measurements()
-        self.measure(np.concatenate(episodes), found)
-        return found
+    def include(self, episodes: Sequence[Array]) -> None:
+        self.measure(np.concatenate(episodes), self._demonstrated)
 
     def scales(self, found: Measurements) -> dict[str, Scale]:
-        return {name: self._scale(name, found) for name in self._groupings if name in found.ranges}
+        for name in self._groupings:
+            sources = [each for each in (self._demonstrated, found) if name in each.ranges]
+            count = sum(each.ranges[name].count for each in sources)
+            if count > _REFRESH * self._cache.get(name, (0,))[0]:
+                self._cache[name] = count, self._scale(name, sources)
+        return {name: scale for name, (_, scale) in self._cache.items()}
 
-    def _measure_array(
-        self, name: str, observations: Array, is_used: Array, into: Measurements
-    ) -> None:
-        values, grouping = observations[name][is_used], self._groupings[name]
-        if grouping == "entities":
-            values = values[observations[self._masks[name]][is_used] != 0]
-        if not len(values):
-            return
-        if grouping in ("image", "bytes"):
-            low = self._by_channel(name, values.min(axis=0)).min(axis=1)
-            high = self._by_channel(name, values.max(axis=0)).max(axis=1)
-        else:
-            values = values.reshape(len(values), -1).astype(np.float64)
-            if name in into.ranges:
-                values = _without_glitches(values, into.moments[name], into.ranges[name])
-            into.moments[name] = Moments.of(values).after(into.moments.get(name))
-            low, high = values.min(axis=0), values.max(axis=0)
-        into.ranges[name] = Range.between(low, high, len(values)).after(into.ranges.get(name))
+    def reward_scale(self, found: Measurements) -> float | None:
+        return _reward_scale(found.rewards.after(self._demonstrated.rewards))
 
-    def _by_channel(self, name: str, frame: Array) -> Array:
+    def _measure_array(self, name: str, values: Array, into: Measurements) -> None:
+        by_channel = self._groupings[name] in ("image", "bytes")
+        low, high = values.min(axis=0), values.max(axis=0)
+        if by_channel:
+            lows, highs = np.split(self._extremes(name, np.stack([low, high])), 2, axis=1)
+            low, high = lows[0], highs[1]
+        seen = Range.between(low.ravel(), high.ravel(), len(values))
+        into.ranges[name] = seen.after(into.ranges.get(name))
+
+        def columns(some: Array) -> Array:
+            return self._extremes(name, some) if by_channel else some.reshape(len(some), -1)
+
+        sample = into.samples.get(name) or Reservoir.like(columns(values[:1]))
+        into.samples[name] = sample.offered(values, columns)
+
+    def _extremes(self, name: str, frames: Array) -> Array:
+        """For each frame, the lowest value of each channel, and then the highest."""
         if self._groupings[name] == "bytes":
-            return frame.reshape(1, -1)
-        if self._leaves[name].is_channels_last:
-            return frame.reshape(-1, frame.shape[-1]).T
-        return frame.reshape(-1, math.prod(frame.shape[-2:]))
-
-    def _scale(self, name: str, found: Measurements) -> Scale:
-        seen = found.ranges[name]
-        if name in found.moments:
-            centre, spread = found.moments[name].mean, _spread(found.moments[name], seen)
+            channels = frames.reshape(len(frames), 1, -1)
+        elif self._leaves[name].is_channels_last:
+            channels = frames.reshape(len(frames), -1, frames.shape[-1]).swapaxes(1, 2).copy()
         else:
-            centre, spread = seen.low, seen.high - seen.low
-            if self._leaves[name].dtype == "uint8":  # a picture's scale then stops changing
-                is_picture = spread > 127
-                centre, spread = np.where(is_picture, 0, centre), np.where(is_picture, 255, spread)
+            channels = frames.reshape(len(frames), -1, math.prod(frames.shape[-2:]))
+        return np.concatenate([channels.min(axis=2), channels.max(axis=2)], axis=1)
+
+    def _scale(self, name: str, sources: list[Measurements]) -> Scale:
+        seen = sources[-1].ranges[name].after(sources[0].ranges[name] if sources[1:] else None)
+        sample = np.concatenate([each.samples[name].values for each in sources]).astype(np.float64)
+        if self._groupings[name] not in ("image", "bytes"):
+            centre, spread = _mean_and_spread(sample, seen)
+        elif self._leaves[name].dtype == "uint8":
+            is_full = seen.high - seen.low > 127  # and so its scale stops changing
+            centre = np.where(is_full, 0, seen.low)
+            spread = np.where(is_full, 255, seen.high - seen.low)
+        else:
+            centre, spread = _low_and_width(sample, seen)
         # The weights on a number that was constant are untrained, so it is let in gradually.
         gain = np.minimum(1, (1 - seen.steady / seen.count) / _FADE_SHARE)
         faded = np.divide(spread, gain, out=np.full_like(spread, IGNORED), where=gain > 0)
         return Scale(centre=centre, spread=faded.clip(_SMALLEST, IGNORED))
 
 
-class FixedScaler(Scaler):
+class FixedScaler:
     """For `algo.scaling = "fixed"`: the plain mean and standard deviation, with a floor."""
 
-    def _measure_array(
-        self, name: str, observations: Array, is_used: Array, into: Measurements
-    ) -> None:
-        values = observations[name].reshape(len(observations), -1).astype(np.float64)
-        into.moments[name] = Moments.of(values).after(into.moments.get(name))
+    def __init__(self, blueprint: Blueprint) -> None:
+        self._names = [
+            name for name in scaled_arrays(blueprint) if blueprint.spec.stored[name].size
+        ]
+
+    def measure(self, rows: Array, into: Measurements) -> None:
+        _measure_rewards(rows, into)
+        for name in self._names if len(rows) else ():
+            values = rows["observation"][name].reshape(len(rows), -1).astype(np.float64)
+            into.moments[name] = Moments.of(values).after(into.moments.get(name))
+
+    def include(self, episodes: Sequence[Array]) -> None:
+        """Only a run's own steps count."""
 
     def scales(self, found: Measurements) -> dict[str, Scale]:
         return {
@@ -123,19 +145,39 @@ class FixedScaler(Scaler):
             for name, own in found.moments.items()
         }
 
-
-def scaler_for(blueprint: Blueprint) -> Scaler:
-    return (Scaler if blueprint.scaling == "measured" else FixedScaler)(blueprint)
-
-
-def _spread(moments: Moments, seen: Range) -> Array:
-    farthest = np.maximum(seen.high - moments.mean, moments.mean - seen.low)
-    spread: Array = np.maximum(np.sqrt(moments.variance), farthest / _FARTHEST)
-    return spread
+    def reward_scale(self, found: Measurements) -> float | None:
+        return _reward_scale(found.rewards)
 
 
-def _without_glitches(values: Array, moments: Moments, seen: Range) -> Array:
-    """As a network sees them. One wild value then doubles a spread at most, and many widen it."""
-    reach = np.where(seen.low < seen.high, CLIP * _spread(moments, seen), np.inf)
-    kept: Array = np.minimum(np.maximum(values, moments.mean - reach), moments.mean + reach)
-    return kept
+def _measure_rewards(rows: Array, into: Measurements) -> None:
+    into.rewards = Magnitude.of(rows["reward"][rows["step"] > 0]).after(into.rewards)
+
+
+def _reward_scale(rewards: Magnitude) -> float | None:
+    """It gives them a root mean square of 1. While they are all 0, there is none."""
+    if not rewards.largest:
+        return None
+    typical = math.sqrt(rewards.sum_of_squares / rewards.count)
+    return 1 / max(typical, rewards.largest / _LARGEST_REWARD, _SMALLEST)
+
+
+def _mean_and_spread(sample: Array, seen: Range) -> tuple[Array, Array]:
+    """The standard deviation, but not blown up by a few wild values, nor tiny for a rare flag."""
+    low, median, high = np.quantile(sample, [_TAIL, 0.5, 1 - _TAIL], axis=0, method="nearest")
+    # How far from the median a value usually is when it is off it, which may be very seldom.
+    deviations = np.sort(abs(sample - median), axis=0)
+    middle = (len(sample) - 1 + np.count_nonzero(deviations == 0, axis=0)) // 2
+    usual = np.take_along_axis(deviations, middle[None], axis=0)[0]
+    usual = np.where(usual > 0, usual, np.maximum(seen.high - median, median - seen.low))
+    fence = _FENCE * np.maximum(high - low, usual)
+    offsets = (sample - median).clip(-fence, fence)
+    return median + offsets.mean(axis=0), np.maximum(offsets.std(axis=0), usual / LINEAR)
+
+
+def _low_and_width(extremes: Array, seen: Range) -> tuple[Array, Array]:
+    """The range of each channel, unless a few frames go far beyond that of the rest."""
+    lows, highs = np.split(extremes, 2, axis=1)
+    low = np.quantile(lows, _TAIL, axis=0, method="nearest")
+    width = np.quantile(highs, 1 - _TAIL, axis=0, method="nearest") - low
+    has_glitch = (width > 0) & (seen.high - seen.low > _FENCE * width)
+    return np.where(has_glitch, low, seen.low), np.where(has_glitch, width, seen.high - seen.low)

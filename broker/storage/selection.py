@@ -32,7 +32,9 @@ def select(directory: RunDirectory, which: str | None = None) -> Selection:
         )
     config = directory.config()
     lacks_critic = config.calf.is_on and not all(each.artefact.critic for each in best.values())
-    if not best or (lacks_critic and which != "best"):  # it is from before the run had a shield
+    # An earlier release kept a best from before a shield, and each rival's from a different time.
+    is_unfit = lacks_critic or len({each.evaluation.env_steps for each in best.values()}) > 1
+    if not best or (is_unfit and which != "best"):
         found = _latest(directory)
     else:
         artefacts = {name: each.artefact for name, each in best.items()}

@@ -52,7 +52,7 @@ def _observation(settings: BrowserSettings) -> Space:
 
 def _box(shape: tuple[int, ...]) -> Leaf:
     leaf = Leaf(kind="Box", shape=shape, dtype="float32")
-    return leaf.model_copy(update={"is_picture": leaf.has_image_shape})
+    return leaf.model_copy(update={"is_picture": leaf.has_colours})
 
 
 def _action(settings: BrowserSettings) -> Leaf:

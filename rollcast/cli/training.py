@@ -106,9 +106,10 @@ def config(
     if not ((profile := game_for(request.directory, resolved)) or resolved.env.is_browser):
         with contextlib.redirect_stdout(sys.stderr):  # a user's module may print as it is imported
             factories.find(resolved.env.id)
-    if "algo.name" not in request.changes and not request.directory.holds_run:
-        spec = None
+    is_open = "algo.name" not in request.changes or resolved.algorithm.plan == "queue"
+    if is_open and not request.directory.holds_run:
+        found = None
         with contextlib.suppress(UserError):  # `train` will say why it cannot be made
-            spec = run_loop(describe(resolved, profile)).spec
-        resolved = request.fitted(spec).config() if spec else resolved
+            found = run_loop(describe(resolved, profile))
+        resolved = request.fitted(found.spec, found.streams).config() if found else resolved
     print(ascii_json(without_secrets(resolved).model_dump_json(indent=2)))

@@ -57,7 +57,7 @@ async def launch(
             if stop.is_set():
                 return request.directory.path
             placement, environment = starting.result()
-            request = request.fitted(environment.spec)
+            request = request.fitted(environment.spec, environment.streams)
             if _has_nothing_to_do(request, display, environment.code):
                 return request.directory.path
             config, directory = request.config(), request.directory
@@ -129,8 +129,9 @@ def _prepare(
     request: Request, environment: Description, display: Display, claims: contextlib.ExitStack
 ) -> None:
     config, directory = request.config(), request.directory
-    going_on = continuation(directory, config, *environment, accepts_change=request.accepts_change)
-    admit(directory, config, environment.spec)
+    spec, code, _ = environment
+    going_on = continuation(directory, config, spec, code, accepts_change=request.accepts_change)
+    admit(directory, config, spec)
     if config.init.policy and not directory.has_begun():
         taken = select(RunDirectory(config.init.policy), config.init.checkpoint)
         going_on.notes.append(f"Starting from {taken}, of {config.init.policy}.")

@@ -10,7 +10,7 @@ import torch
 from rollcast.broker.admission import game_for
 from rollcast.broker.continuation import continuation
 from rollcast.broker.replay.demos import buffer_of
-from rollcast.broker.replay.scaler import scaler_for
+from rollcast.broker.replay.scaler import Measurements, scaler_for
 from rollcast.broker.storage import opening
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.environments import describe
@@ -44,7 +44,7 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
     given = request.config()
     game = game_for(request.directory, given)
     demonstrations.require_in_order(demos, controls.of(given, game))
-    whole, code = run_loop(describe(given, game))
+    whole, code, _ = run_loop(describe(given, game))
     request = request.fitted(whole)
     if not request.is_named:
         request = Request(RunDirectory(f"{request.directory.path}-pretrained"), request.changes)
@@ -111,5 +111,5 @@ def _examples(episodes: list[Array], config: Config, spec: PolicySpec) -> tuple[
         return (at(testing[start : start + size]) for start in range(0, held, size))
 
     scaler = scaler_for(blueprint_for(config.algo, spec))
-    scales = scaler.scales(scaler.measured(episodes))
-    return Examples(lambda: at(random.choice(training, size)), held_out, scales), held
+    scaler.measure(np.concatenate(episodes), found := Measurements())
+    return Examples(lambda: at(random.choice(training, size)), held_out, scaler.scales(found)), held

@@ -177,7 +177,10 @@ class Config(Section):
         """The config with that policy's own settings in `algo`."""
         if policy not in self.policies:
             return self
-        algo = self.algo.model_validate(self.algo.model_dump() | self.policies[policy].algo)
+        shared, own = self.algo.model_dump(), self.policies[policy].algo
+        if self.algo.name == "td3" and shared["target_interval"] == shared["policy_interval"]:
+            shared["target_interval"] = own.get("policy_interval", shared["target_interval"])
+        algo = self.algo.model_validate(shared | own)
         return self.model_copy(update={"algo": algo})
 
     @field_validator("algo", mode="before")

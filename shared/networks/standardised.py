@@ -7,10 +7,11 @@ from torch import Tensor, nn
 
 from rollcast.shared.artefact import Blueprint
 from rollcast.shared.networks.layers import as_tensor
-from rollcast.shared.scaling import CLIP, IGNORED, Scale, scaled_arrays
+from rollcast.shared.scaling import CLIP, IGNORED, LINEAR, Scale, scaled_arrays
 
 # float32 would round away their small changes on a large offset.
 _WIDE = ("float64", "int32", "uint32", "int64", "uint64")
+_FARTHEST = 1e4  # spreads, which are compressed to about 15
 
 
 class Standardised(nn.Module):
@@ -23,7 +24,9 @@ class Standardised(nn.Module):
     def __init__(self, name: str, size: int, blueprint: Blueprint) -> None:
         super().__init__()
         self.name, self.size = name, size
-        is_wide = blueprint.scaling == "measured" and blueprint.spec.stored[name].dtype in _WIDE
+        is_measured = blueprint.scaling == "measured"
+        self._compresses = is_measured and scaled_arrays(blueprint)[name] != "image"
+        is_wide = is_measured and blueprint.spec.stored[name].dtype in _WIDE
         dtype = torch.float64 if is_wide else torch.float32
         self.register_buffer("mean", torch.zeros(size, dtype=dtype))
         self.register_buffer("std", torch.full((size,), IGNORED, dtype=dtype))
@@ -44,7 +47,12 @@ class Standardised(nn.Module):
         self.is_frozen = ~self.is_ignored
 
     def forward(self, numbers: Tensor) -> Tensor:
-        return (numbers.to(self.mean.dtype) - self.mean).div_(self.std).clamp_(-CLIP, CLIP).float()
+        scores = (numbers.to(self.mean.dtype) - self.mean).div_(self.std)
+        if not self._compresses:
+            return scores.clamp_(-CLIP, CLIP).float()
+        scores = scores.clamp_(-_FARTHEST, _FARTHEST).float()
+        linear = scores.clamp(-LINEAR, LINEAR)
+        return scores.sub_(linear).asinh_().add_(linear)
 
 
 def standardised(name: str, size: int, blueprint: Blueprint) -> Standardised | None:

@@ -63,7 +63,14 @@ def test_another_way_of_evaluating_has_the_best_policy_judged_afresh(tmp_path):
     assert not opened(tmp_path, {"eval.max_episode_steps": 3}).keeper.best.policies
 
 
-@pytest.mark.parametrize("changes", [{"env.kwargs.g": 3}, {"env.id": "Other-v0"}])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"env.kwargs.g": 3},
+        {"env.id": "Other-v0"},
+        {"curriculum.stages": [{"name": "a", "kwargs": {"g": 3}}]},
+    ],
+)
 def test_a_run_with_no_fingerprint_gains_one_from_its_config(tmp_path, changes):
     step(run := opened(tmp_path, PPO), 100)
     run.directory.commit(run.config, run.identity.model_copy(update={"fingerprint": {}}))

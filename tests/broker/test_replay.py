@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rollcast.broker.replay import moments, sizing
+from rollcast.broker.replay import sizing
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.broker.replay.samplers import Priorities, uniform_rows
 from rollcast.broker.replay.sum_tree import SumTree
@@ -151,7 +151,7 @@ def test_running_moments_equal_those_of_all_the_values():
     values = np.random.default_rng(0).normal(1e6, 0.1, (100, 6))
     found = None
     for part in np.split(values, [1, 7, 60]):
-        found = moments.Moments.of(part).after(found)
+        found = Moments.of(part).after(found)
     np.testing.assert_allclose(found.mean, values.mean(axis=0).ravel())
     np.testing.assert_allclose(found.variance, values.var(axis=0).ravel(), rtol=1e-6)
 

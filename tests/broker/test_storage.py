@@ -54,8 +54,10 @@ def test_trimming_keeps_what_the_buffer_holds_and_every_count(tmp_path):
         assert ledger.env_steps == 19_800
         assert ledger.has("actor", 200)
         assert not ledger.has("actor", 201)
-    moments = loaded.ledger.policies["default"].moments["observation"]
-    assert (moments.count, *moments.mean) == pytest.approx((20_000, 100.5, 49.5))
+    counts = loaded.ledger.policies["default"]
+    seen, sample = counts.ranges["observation"], counts.samples["observation"]
+    assert (seen.count, *seen.low, *seen.high, sample.count) == (20_000, 1, 0, 200, 99, 20_000)
+    assert sample.values.mean(axis=0) == pytest.approx([100.5, 49.5], rel=0.05)
 
 
 @settings(max_examples=150)

@@ -30,6 +30,7 @@ from tests.samples import chunk
 ACTION = spaces.Box(-1, 1, (1,))
 SHIELD = {"calf.nominal": "rollcast.baselines:PointMassPD"}
 SMALL = {"algo.hidden": [8], "algo.batch_size": 16, "algo.attention_width": 4}
+SMALL["replay.capacity"] = 1_000
 PACE = {
     "sac": {"algo.warmup_steps": 0},
     "td3": {"algo.warmup_steps": 0},
@@ -116,14 +117,14 @@ class Units:
     SPACE = spaces.Dict(
         vector=box(4),
         single=box(2, dtype=np.float32),
-        image=box(36, 36, 2),
+        image=box(36, 36, 3),
         crowd=box(5, 3),
         crowd_mask=spaces.MultiBinary(5),
     )
 
     def __init__(self, seed=None):
         random = np.random.default_rng(seed)
-        sizes = {"vector": 4, "single": 2, "image": 2, "crowd": 3}
+        sizes = {"vector": 4, "single": 2, "image": 3, "crowd": 3}
         self.maps, self.reward = dict.fromkeys(sizes, (1, 0)), 1
         for name, size in sizes.items() if seed is not None else ():
             scale = 10 ** random.uniform(-9, 9, size)
@@ -153,8 +154,9 @@ def test_networks_see_the_same_in_any_units(seed):
         seen.append(features(Units.SPACE, episodes, units.episode(9)[0]))
         spec = describe(Units.SPACE, ACTION)
         rows = rows_of(spec, *units.episode(0))
-        scale = scaler_for(blueprint_for(resolve({}).algo, spec)).measured([rows]).reward_scale
-        rewards.append(scale * rows["reward"])
+        scaler = scaler_for(blueprint_for(resolve({}).algo, spec))
+        scaler.measure(rows, found := Measurements())
+        rewards.append(scaler.reward_scale(found) * rows["reward"])
     assert seen[0].std() > 0.3
     np.testing.assert_allclose(*seen, atol=1e-4)
     np.testing.assert_allclose(*rewards, atol=1e-5)
@@ -199,7 +201,7 @@ def test_rare_codes_stay_distinct_and_small():
 @pytest.mark.parametrize("shape", [(36, 40), (36, 40, 3), (3, 36, 40)])
 def test_an_image_looks_the_same_as_bytes_as_floats_or_as_flags(shape):
     lit = np.random.default_rng(0).random((4, *shape)) < 0.5
-    kinds = [(np.uint8, 255), (np.uint8, 1), (np.float32, 1), (np.float32, 255), (np.uint16, 4095)]
+    kinds = [(np.uint8, 255), (np.uint8, 1), (np.float32, 1), (np.float32, 255), (np.int64, 255)]
     seen = [
         features(spaces.Box(0, top, shape, dtype), [top * lit], top * lit) for dtype, top in kinds
     ]
@@ -210,19 +212,46 @@ def test_an_image_looks_the_same_as_bytes_as_floats_or_as_flags(shape):
 
 def test_a_table_of_features_or_of_entities_is_no_image():
     crowd = spaces.Dict(x=spaces.Box(-1, 1, (40, 40)), x_mask=spaces.MultiBinary(40))
-    assert describe(box(40, 40), ACTION).images == describe(crowd, ACTION).images == []
+    tables = [
+        box(40, 40),
+        box(2, 60, 40),
+        spaces.Box(-1, 1, (40, 40)),
+        spaces.Box(0, 5, (40, 40), int),
+    ]
+    assert not any(describe(space, ACTION).images for space in (crowd, *tables))
 
 
-def test_one_wild_reading_does_not_flatten_the_rest():
-    usual, wild = np.random.default_rng(0).normal(size=(2, 500, 1))
-    wild[7] = 1e20
-    assert features(box(1), [usual, wild], usual).std() > 0.4
+@pytest.mark.parametrize("wild", [slice(1), slice(300, 301), slice(0, None, 200)])
+@pytest.mark.parametrize("steady", [0, 300])
+def test_glitches_and_sentinels_do_not_flatten_the_other_readings(wild, steady):
+    usual = np.random.default_rng(0).normal(size=(20_000, 1))
+    usual[:steady] = 0
+    spoilt = usual.copy()
+    spoilt[wild] = -9e9
+    episodes = np.split(spoilt, 50)
+    assert features(box(1), episodes, usual).std() > 0.3
+    assert -15 < features(box(1), episodes, [[-9e9]]).item() < -10
+
+
+def test_one_wild_pixel_does_not_darken_the_other_pictures():
+    space, usual = spaces.Box(0, 1, (36, 36)), np.random.default_rng(0).random((60, 36, 36))
+    spoilt = usual.copy()
+    spoilt[0, 0, 0] = 1e4
+    np.testing.assert_allclose(
+        *(features(space, [each], usual) for each in (usual, spoilt)), atol=0.01
+    )
+
+
+def test_the_sample_is_even_whatever_the_period_of_the_readings():
+    readings = np.arange(200_000) % 64 + np.linspace(0, 64, 200_000)
+    seen = features(box(1), np.split(readings[:, None], 100), readings[::7, None])
+    assert (seen.mean(), seen.std()) == pytest.approx((0, 1), abs=0.08)
 
 
 def test_a_reading_that_was_constant_is_ignored_and_then_let_in_gradually():
     steady, moving, probe = np.full((900, 1), 3.0), np.resize([2.0, 4.0], (10, 1)), [[4.0]]
     seen = [features(box(1), [steady, *[moving] * n], probe).item() for n in (0, 1, 10, 30)]
-    assert seen == pytest.approx([0, 5 * 5 / 91, 0.5 * 10**0.5, 2], abs=1e-5)
+    assert seen == pytest.approx([0, 5 * 5 / 91, 0.5 * 10**0.5, 2], abs=0.05)
 
 
 @pytest.mark.parametrize("algo", PACE)

@@ -36,3 +36,16 @@ def test_td3_moves_its_targets_with_its_policy(given, interval):
 def test_ppos_rollout_grows_with_the_environments(given, rollout, capacity):
     config = resolve({"algo.name": "ppo"}, given)
     assert (config.algo.rollout_steps, config.replay.capacity) == (rollout, capacity)
+
+
+def test_a_policys_own_interval_moves_its_targets_too():
+    config = resolve({"algo.name": "td3", "policies.slow.algo.policy_interval": 5})
+    assert config.of("slow").algo.target_interval == 5
+
+
+def test_a_vector_of_a_size_of_its_own_gets_a_rollout_to_match(lab):
+    (lab.folder / "many.py").write_text(
+        "import gymnasium\nmake = lambda: gymnasium.make_vec('CartPole-v1', 512)\n"
+    )
+    config = lab.json("config", "--env=many.py:make", "--algo=ppo", "--actors=1")
+    assert config["algo"]["rollout_steps"] == 32 * 512

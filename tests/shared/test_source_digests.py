@@ -6,7 +6,8 @@ from rollcast.shared.errors import UserError
 FILES = {
     "env.py": "import math\nimport rules\n"
     "def step():\n    from kit.prices import fee\n    return 1\n",
-    "rules.py": "LIMIT = 3\n",
+    "rules.py": "LIMIT = 3\n\ndef late():\n    return importlib.import_module('bonus')\n",
+    "bonus.py": "points = 7\n",
     "kit/__init__.py": "",
     "kit/prices.py": "from . import tax\nfee = 2\n",
     "kit/tax.py": "rate = 0.2\n",
@@ -29,6 +30,7 @@ def write(folder, files):
         ("env.py", "return 1", "return '# 1'", True),
         ("env.py", "    return 1", "return_ = 1", True),
         ("rules.py", "3", "4", True),
+        ("bonus.py", "7", "8", True),
         ("kit/prices.py", "2", "-2", True),
         ("kit/tax.py", "0.2", "0.25", True),
         ("env.py", "return 1", "return (1)  # a point for each step\r\n\r\n", False),
@@ -45,7 +47,7 @@ def test_only_code_that_a_file_can_reach_counts(tmp_path, name, old, new, counts
 
 
 def test_a_digest_is_the_same_in_every_release_and_python(tmp_path):
-    assert source_digests.of_file(write(tmp_path, FILES)) == "1c0b28a13e457ffe"
+    assert source_digests.of_file(write(tmp_path, FILES)) == "8776a4a699e85f0c"
 
 
 @pytest.mark.parametrize("key", ["env.id", "algo.encoder", "calf.nominal"])

@@ -1,10 +1,14 @@
-"""Running statistics of an array's columns. Those of two batches merge into those of both."""
+"""Running statistics of an array's columns. Each takes in a batch at a time."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 
 from rollcast.shared.records import Array, Count, FiniteArray, Record
+
+_SAMPLE_ROWS = (64, 1024)  # the fewest and the most
+_SAMPLE_NUMBERS = 1 << 20  # since each segment of the log holds a copy
 
 
 class Moments(Record):
@@ -50,6 +54,30 @@ class Range(Record):
         return Range(
             count=count, low=low, high=high, steady=np.where(low < high, earlier.steady, count)
         )
+
+
+class Reservoir(Record):
+    """An even sample of all the rows so far (Vitter's algorithm R), the same on every replay."""
+
+    count: Count
+    values: FiniteArray
+
+    @classmethod
+    def like(cls, rows: Array) -> Self:
+        return cls(count=0, values=rows[:0])
+
+    def offered(self, batch: Array, as_rows: Callable[[Array], Array]) -> "Reservoir":
+        """`as_rows` is called only for the few entries that are kept."""
+        fewest, most = _SAMPLE_ROWS
+        size = min(max(_SAMPLE_NUMBERS // self.values.shape[1], fewest), most)
+        numbers = np.arange(self.count, count := self.count + len(batch))
+        draws = np.random.default_rng(self.count).random(len(batch)) * (numbers + 1)
+        places = np.where(numbers < size, numbers, draws.astype(int))
+        values = self.values
+        if (is_kept := places < size).any():
+            values = np.pad(values, ((0, min(count, size) - len(values)), (0, 0)))
+            values[places[is_kept]] = as_rows(batch[is_kept])
+        return self.model_copy(update={"count": count, "values": values})
 
 
 class Magnitude(Record):
