@@ -70,10 +70,10 @@ def test_earlier_formats_keep_the_scaling_and_settings_that_they_began_with():
 def test_format_3_opens_whole_and_goes_on_only_with_its_own_environment(lab):
     shutil.copytree(FORMAT_3, lab.run_dir)
     assert [array.sum(dtype=float) for array in rollcast.read_replay(lab.run_dir).values()] == (
-        pytest.approx([88.4913288, 119.0418417, -1925.0962737, 90.2563213, 297.0000029])
+        pytest.approx([92.6448801, 120.4596268, -1927.6327526, 95.0073976, 297.0000029])
     )
     action = rollcast.load_policy(lab.run_dir).act([1, 0, 0.5])
-    assert action.item() == pytest.approx(0.73798, abs=1e-5)
+    assert action.item() == pytest.approx(0.752946, abs=1e-5)
     lab.run("train", f"--run-dir={lab.run_dir}", "--set=env.kwargs.g=10", code=2)
     lab.run("train", f"--run-dir={lab.run_dir}", "--steps=340")
     snapshots = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].snapshots

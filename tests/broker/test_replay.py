@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from rollcast.broker.replay import sizing
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.broker.replay.samplers import Priorities, uniform_rows
+from rollcast.broker.replay.statistics import Moments
 from rollcast.broker.replay.sum_tree import SumTree
 from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared.config.layers import resolve
