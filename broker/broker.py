@@ -104,7 +104,7 @@ class Broker:
         with self._guarded():
             self._close_books()
         ended = time.monotonic()
-        await first_of(self._linger(lambda: self._is_seeing_off(ended)), stop.wait())
+        await first_of(self._linger(lambda: self._awaits_members(ended)), stop.wait())
         with self._guarded():  # only now, since a member's last counts come as it leaves
             self._tabulate(self._switchboard.status(), ended)
         until = ended + linger
@@ -153,7 +153,7 @@ class Broker:
         self._run.stop(time.monotonic())
         await asyncio.Event().wait()
 
-    def _is_seeing_off(self, ended: float) -> bool:
+    def _awaits_members(self, ended: float) -> bool:
         least, most = _LINGER_SECONDS
         return time.monotonic() - ended < (most if self._run.members else least)
 

@@ -54,29 +54,29 @@ def continuation(
     found = fingerprint.of_settings(config, game) | (code or {})
     identity.files = _files_of_origin(directory, config) | identity.files
     identity.files |= fingerprint.of_named_files(config, game)
-    going_on = Continuation(identity)
+    continued = Continuation(identity)
     if not (directory.holds_run and directory.has_begun()):
         is_checked = code is None and directory.has_launcher  # whose word stands against actors'
         identity.fingerprint = identity.fingerprint | found if is_checked else found
         identity.schedule = Schedule(steps=config.steps)
-        return going_on
+        return continued
 
     earlier = directory.written_config()
     identity.fingerprint = identity.fingerprint or fingerprint.of_settings(earlier, None)
-    if going_on.take_environment(found, accepts_change=accepts_change):
+    if continued.take_environment(found, accepts_change=accepts_change):
         if code is None:  # the first actor will tell
             identity.fingerprint = fingerprint.without_code(identity.fingerprint)
-    elif _yardstick(earlier) != _yardstick(config):
+    elif _evaluation_terms(earlier) != _evaluation_terms(config):
         identity.revision += 1
-        going_on.notes.append(f"Evaluations have changed, so {_AFRESH}.")
+        continued.notes.append(f"Evaluations have changed, so {_AFRESH}.")
 
     schedule = identity.schedule or Schedule(steps=earlier.steps)
     stride = config.algo.rollout_steps if isinstance(config.algo, PpoSettings) else 0
     now = read_ledger(directory.replay).env_steps
     identity.schedule = schedule.stretched(config.steps, now, stride)
     if identity.schedule != schedule:
-        going_on.notes += _of_schedules(config, identity.schedule)
-    return going_on
+        continued.notes += _of_schedules(config, identity.schedule)
+    return continued
 
 
 def _files_of_origin(directory: RunDirectory, config: Config) -> Fingerprint:
@@ -86,7 +86,7 @@ def _files_of_origin(directory: RunDirectory, config: Config) -> Fingerprint:
     return origin.identity().files if is_starting and origin.holds_run else {}
 
 
-def _yardstick(config: Config) -> object:
+def _evaluation_terms(config: Config) -> object:
     """What, besides the environment, makes two evaluations' returns comparable."""
     stage = config.curriculum.names[config.eval_stage] if config.curriculum.stages else ""
     players = {

@@ -130,17 +130,17 @@ def _prepare(
 ) -> None:
     config, directory = request.config(), request.directory
     spec, code, _ = environment
-    going_on = continuation(directory, config, spec, code, accepts_change=request.accepts_change)
+    continued = continuation(directory, config, spec, code, accepts_change=request.accepts_change)
     admit(directory, config, spec)
     if config.init.policy and not directory.has_begun():
         taken = select(RunDirectory(config.init.policy), config.init.checkpoint)
-        going_on.notes.append(f"Starting from {taken}, of {config.init.policy}.")
+        continued.notes.append(f"Starting from {taken}, of {config.init.policy}.")
     opening.require_writable(directory)
     with directory.locked():
         try:
             claims.enter_context(directory.supervised())
             changed = differences(directory.written_config(), config) if directory.holds_run else []
-            directory.commit(config, going_on.identity)
+            directory.commit(config, continued.identity)
         except OSError as error:
             raise RunFailed(f"Cannot write in {directory.path}: {error.strerror}.") from None
     steps = stored_status(directory).env_steps
@@ -152,7 +152,7 @@ def _prepare(
         display.say(f"Tabs connect to {address}. The example game is at {example}")
     if changed:
         display.note(f"Changed {', '.join(changed)}.")
-    for note in going_on.notes:
+    for note in continued.notes:
         display.note(note)
     if isinstance(config.algo, OffPolicySettings):
         needed, what = config.algo.warmup_steps, "algo.warmup_steps"

@@ -39,8 +39,8 @@ def judge(run, version, mean, is_relative=False, **counts):
 @pytest.mark.parametrize(("done", "left"), [(600, 0.4), (1000, 0.1)])
 def test_a_raised_budget_takes_schedules_on_from_where_they_are(tmp_path, done, left):
     step(first := opened(tmp_path, PPO), done)
-    going_on = continuation(first.directory, first.directory.config_under({"steps": 3000}), SPEC)
-    assert f"goes on from where it was, {left:.1%}" in going_on.notes[0]
+    continued = continuation(first.directory, first.directory.config_under({"steps": 3000}), SPEC)
+    assert f"goes on from where it was, {left:.1%}" in continued.notes[0]
     for changes in ({"steps": 3000}, {}):  # and again, after a restart
         run = opened(tmp_path, changes)
         remaining = [1 - run.schedule.progress(at) for at in (done, (done + 3000) // 2, 3000)]
