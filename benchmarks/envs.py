@@ -45,3 +45,11 @@ class Numbered(gymnasium.ObservationWrapper[Any, Any, Any]):
 
     def observation(self, observation: Any) -> Any:
         return np.append(observation, np.array([self._instance, self._count]) * self.SCALE)
+
+
+def pendulum_in_other_units() -> gymnasium.Env:
+    """Observations × 1,000 + 5,000, and rewards × 10,000."""
+    env = gymnasium.make("Pendulum-v1")
+    space = gymnasium.spaces.Box(-3_000, 13_000, (3,))
+    env = gymnasium.wrappers.TransformObservation(env, lambda seen: 1_000 * seen + 5_000, space)
+    return gymnasium.wrappers.TransformReward(env, lambda reward: 10_000 * reward)

@@ -1,4 +1,4 @@
-"""Trains recipes and defaults, and scores each final policy over 100 fresh episodes."""
+"""Trains recipes and defaults, and scores each run's best policy over 100 fresh episodes."""
 
 import argparse
 import shutil
@@ -11,12 +11,14 @@ from rollcast.broker.storage.tables import read_rows
 
 # The arguments of `rollcast train`, and the number of seeds.
 ROWS = {
+    "pendulum": ("pendulum", 1),
     "pendulum-td3": ("pendulum-td3", 3),
     "cartpole-ppo": ("cartpole-ppo", 3),
     "pendulum-ppo": ("pendulum-ppo", 3),
     "cartpole-sac": ("cartpole-sac", 3),
     "lunarlander": ("lunarlander", 1),
     "default-sac": ("--env=Pendulum-v1", 3),
+    "default-sac-units": ("--env=benchmarks.envs:pendulum_in_other_units", 1),
     "default-sac-mujoco": ("--env=InvertedPendulum-v5 --steps=50000", 2),
     "default-td3": ("--env=Pendulum-v1 --algo=td3", 3),
     "default-ppo": ("--env=CartPole-v1 --algo=ppo --steps=100000", 3),
