@@ -138,8 +138,7 @@ def test_an_episode_with_a_reward_of_nan_has_no_return():
         (3, 3, "interrupted"),
     ]
     for bad, max_steps in (([5], 99), ([2], 3)):
-        with pytest.raises(RunFailed):
-            Actor("Gauge", lost | {"bad": bad}).returns(1, max_steps)
+        assert Actor("Gauge", lost | {"bad": bad}).returns(1, max_steps) == []
 
 
 def test_an_environment_whose_every_step_touches_nan_fails():

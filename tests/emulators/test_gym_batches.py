@@ -8,6 +8,7 @@ from rollcast.emulators import factories
 from rollcast.emulators.gym_batches import EnvList
 from rollcast.emulators.opening import open_batch
 from rollcast.emulators.pool import Kind, Timesteps
+from rollcast.shared import source_digests, user_code
 from rollcast.shared.config.schema import Config, EnvSettings
 from rollcast.shared.errors import UserError
 from rollcast.shared.league import Course
@@ -154,4 +155,6 @@ def test_a_file_is_found_where_another_host_keeps_it_and_may_import_its_neighbou
     (folder / "game_rules.py").write_text("def make(level): return level")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    assert factories.find("/home/elsewhere/mes jeux é/game.py:make")({"level": 3}, 1) == 3
+    there = "/home/elsewhere/mes jeux é/game.py"
+    monkeypatch.setitem(user_code.expected, there, source_digests.of_file(folder / "game.py"))
+    assert factories.find(f"{there}:make")({"level": 3}, 1) == 3

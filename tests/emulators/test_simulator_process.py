@@ -167,5 +167,5 @@ def test_a_module_that_parses_arguments_sees_none(tmp_path):
         "parser.parse_args()\n"
         "def make(): return gymnasium.make(parser.parse_args().name)\n"
     )
-    spec = asyncio.run(describe(Config(env=EnvSettings(id="parsing.py:make"))))
+    spec = asyncio.run(describe(Config(env=EnvSettings(id="parsing.py:make")))).spec
     assert spec.policies["default"].action.kind == "Discrete"

@@ -7,6 +7,8 @@ import pytest
 from gymnasium.wrappers import TransformAction
 
 import rollcast
+from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.storage.selection import select
 from tests import envs
 from tests.lab import ENVS, SMALL_PPO, USERS_CODE
 
@@ -46,7 +48,8 @@ def test_sac_chooses_among_discrete_actions_at_a_temperature_that_settles(lab):
     lab.train("Choices", 3_000, SAC | {"env.kwargs.kind": "Discrete"}).ends_with(0)
     assert score(lab, envs.Choices("Discrete")) == 1
     # With rewards of 1, 0 and 0, half of log 3 is the entropy at a temperature of 0.42.
-    assert lab.last_metric("temperature") == pytest.approx(0.42, abs=0.12)
+    scale = select(RunDirectory(lab.run_dir), "latest").artefacts["default"].reward_scale
+    assert lab.last_metric("temperature") / scale == pytest.approx(0.42, abs=0.12)
     warm_up = rollcast.read_replay(lab.run_dir)["action"][:500]
     assert np.bincount(warm_up + 1).min() > 120
 

@@ -58,7 +58,7 @@ def test_one_learner_holds_both_halves_and_follows_a_broker_that_returns_with_ne
     before, stopped = newest_snapshot(lab, "policy"), lab.status()
 
     changes = {"algo.policy_lr": 1e-12, "env.kwargs.length": 3}
-    broker = lab.broker("Counter", stopped.env_steps + 200, changes)
+    broker = lab.broker("Counter", stopped.env_steps + 200, changes, "--accept-env-change")
     for process in (broker, learner, actor):
         process.ends_with(0)
     after = newest_snapshot(lab, "policy")

@@ -150,7 +150,7 @@ def test_a_run_gains_a_shield_of_the_users_own_which_outlasts_the_broker(lab):
         "        return *stepped, info\n"
         f"make = lambda: Slow(gymnasium.make('{POINT_MASS}'))\n"
     )
-    broker = lab.broker(POINT_MASS, 1_000_000, settings)
+    broker = lab.broker(POINT_MASS, 1_000_000, settings, "--accept-env-change")
     lab.member("learner", "both")
     lab.member("actor")
 

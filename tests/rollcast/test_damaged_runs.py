@@ -129,7 +129,8 @@ def check_training(whole, run_dir, name):
         assert files_of(run_dir) == before
         return
     stored = RunDirectory(whole)
-    assert run.identity == stored.identity()
+    assert run.identity == stored.identity().model_copy(update={"schedule": run.schedule})
+    assert (run.schedule.steps, run.schedule.start_step) == (500, run.ledger.env_steps)
     assert run.config == stored.config().model_copy(update={"steps": 500})
     assert run.ledger.env_steps == 400 or name.parent.name == "replay"
     assert run.feeds["default"].matched

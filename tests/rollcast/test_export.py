@@ -14,6 +14,8 @@ from rollcast.shared.config.algorithms import blueprint_for
 from rollcast.shared.config.layers import resolve
 from rollcast.shared.networks.layers import weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
+from rollcast.shared.networks.standardised import adopt_scales
+from rollcast.shared.scaling import Scale
 from rollcast.shared.spaces import ObservationCodec, name_of, plain_name_of, walk
 from tests import envs
 from tests.lab import ROOT, USERS_CODE
@@ -56,7 +58,9 @@ def test_onnxruntime_acts_as_load_policy_does(tmp_path, case):
     spec = describe(observation_space, action_space).model_copy(update={"frames": frames})
     blueprint = blueprint_for(resolve({"algo.hidden": [16]}, settings).algo, spec)
     torch.manual_seed(0)
-    network = scaled(PolicyNetwork(blueprint), centre=0.25, spread=20.0)
+    network = scaled(PolicyNetwork(blueprint), centre=0.25, spread=2.0)
+    of_bytes = Scale(centre=np.full(1, 100.0), spread=np.full(1, 255.0))
+    adopt_scales(network, dict.fromkeys(spec.images, of_bytes))
     network.head.last.reset_parameters()
     network.head.last.bias.data.zero_()
     artefact = Artefact(version=1, blueprint=blueprint, tensors=weights_of(network))
