@@ -17,7 +17,7 @@ from rollcast.shared.stopwatch import Stopwatch
 SNAPSHOT_SECONDS = 2.0  # the most work that a killed learner loses
 _PROBE_SECONDS = 10.0
 
-PLANS = {"replay": ReplayPlan, "queue": QueuePlan}
+PLANS: dict[str, type[ReplayPlan | QueuePlan]] = {"replay": ReplayPlan, "queue": QueuePlan}
 
 
 class Mode(Enum):
