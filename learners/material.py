@@ -70,29 +70,31 @@ class Unpacker:
         self._device = device
         self._actions = ActionCodec(blueprint.spec.action)
         self._shift = RandomShift(blueprint, config.algo)
-        self._reward_scale = 1.0
         self.has_initial_policy = False
 
     def unpack(self, bundle: Bundle, reward_scale: float) -> Material:
         config, has_initial = self._config, self.has_initial_policy
-        self._reward_scale = reward_scale
         return Material(
-            batches=self._batches(bundle.transitions, bundle.first_batch, bundle.importance),
-            rollout=self._rollout(bundle.sequences) if bundle.sequences else None,
-            probe=next(iter(self._batches(bundle.probe, 0, None)), None),
+            batches=self._batches(
+                bundle.transitions, reward_scale, bundle.first_batch, bundle.importance
+            ),
+            rollout=self._rollout(bundle.sequences, reward_scale) if bundle.sequences else None,
+            probe=next(iter(self._batches(bundle.probe, reward_scale, 0, None)), None),
             scales=bundle.scales,
             measured_scale=reward_scale if config.algo.reward_scale == "auto" else 1.0,
             remaining=1 - bundle.progress,
             is_holding=has_initial and bundle.env_steps < config.init.hold_steps,
         )
 
-    def _batches(self, data: Transitions | None, first: int, weights: Array | None) -> list[Batch]:
+    def _batches(
+        self, data: Transitions | None, reward_scale: float, first: int, weights: Array | None
+    ) -> list[Batch]:
         if data is None:
             return []
         o_t = as_tensors(data.observation, self._device)
         o_tp1 = as_tensors(data.next_observation, self._device)
         a_t = self._tensor(self._actions.to_network(data.action))
-        r_t = self._reward_scale * self._tensor(data.reward)
+        r_t = reward_scale * self._tensor(data.reward)
         discount_t = self._tensor(data.discount)
         importance = None if weights is None else self._tensor(weights)
         return [
@@ -109,13 +111,13 @@ class Unpacker:
             for i in range(len(r_t))
         ]
 
-    def _rollout(self, data: Sequences) -> Rollout:
+    def _rollout(self, data: Sequences, reward_scale: float) -> Rollout:
         return Rollout(
             observations=as_tensors(data.observation, self._device),
             before=self._tensor(data.before),
             after=self._tensor(data.after),
             a_t=self._tensor(self._actions.to_network(data.action)),
-            r_t=self._reward_scale * self._tensor(data.reward),
+            r_t=reward_scale * self._tensor(data.reward),
             discount_t=self._tensor(data.discount),
             log_mu_t=self._tensor(data.log_pi),
             successor=data.successor,

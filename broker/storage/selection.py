@@ -16,8 +16,12 @@ class Selection:
     env_steps: int
 
     def __str__(self) -> str:
+        return self.in_words()
+
+    def in_words(self, manner: str = "") -> str:
+        """`manner` is a word such as bare."""
         when = f", from step {self.env_steps:,}" if self.env_steps else ""
-        return f"the {self.checkpoint} policy{when}"
+        return " ".join(filter(None, ("the", manner, self.checkpoint, f"policy{when}")))
 
 
 def select(directory: RunDirectory, which: str | None = None) -> Selection:

@@ -80,8 +80,9 @@ def evaluate(
     fixture = Fixture.of(source, env, overrides, checkpoint, scripted, plays or ())
     _require_free_devices(fixture.venue)
     score = run_loop(evaluation.evaluate(fixture, episodes, seed, video))
-    manner = "bare " if bare else "shielded " if fixture.venue.config.calf.is_on else ""
-    print(ascii_json(score.model_dump_json()) if as_json else score.as_text(manner))
+    manner = "bare" if bare else "shielded" if fixture.venue.config.calf.is_on else ""
+    player = fixture.taken.in_words(manner) if fixture.taken else ""
+    print(ascii_json(score.model_dump_json()) if as_json else score.as_text(player))
     score.require_no_crash()
 
 

@@ -75,10 +75,8 @@ class Score(Returns):
         if self.crashes:
             raise RunFailed(Crashes(self.crashes, self.last_crash).in_words())
 
-    def as_text(self, manner: str) -> str:
-        """`manner` is empty, or a word such as bare with a space after it."""
-        when = f", from step {self.checkpoint_steps:,}" if self.checkpoint_steps else ""
-        policy = f"the {manner}{self.checkpoint} policy{when}" if self.checkpoint else ""
+    def as_text(self, policy: str) -> str:
+        """`policy` says which of a run's policies played, and is empty if none did."""
         text = self._summary(policy) if self.games else "No episode could be finished."
         return f"{text}\nCrashed or hung: {self.crashes} episodes" if self.crashes else text
 
