@@ -51,16 +51,16 @@ def refusal(message: wire.Message, key: Holder | None, role: Role | None) -> wir
     kind = type(message)
     if kind in OPEN:
         if key and key not in OPEN[kind]:
-            return _forbidden(f"the {key}'s key may not send {kind.__name__}")
+            return _forbidden(f"the {key}'s key may not send {kind.tag}")
         if key and isinstance(message, wire.Hello) and message.role not in ROLES[key]:
             return _forbidden(f"the {key}'s key may not join as {message.role}")
         return None
     if kind not in MEMBERS_ONLY:
-        return wire.Refused(why="malformed", detail=f"only a broker sends {kind.__name__}")
+        return wire.Refused(why="malformed", detail=f"only a broker sends {kind.tag}")
     if role is None:
         return wire.Refused(why="stranger", detail="say Hello first")
     if role not in MEMBERS_ONLY[kind]:
-        return _forbidden(f"the role {role} may not send {kind.__name__}")
+        return _forbidden(f"the role {role} may not send {kind.tag}")
     return None
 
 

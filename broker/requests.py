@@ -108,7 +108,7 @@ def answer(
             awaited = {name: run.feeds[name].request_snapshot() for name in run.holdings(member)}
             return partial(_snapshot_taken, run, member, awaited)
 
-    raise Malformed(f"{type(request).__name__} is not a member's request")
+    raise Malformed(f"{request.tag} is not a member's request")
 
 
 def unknown_policy(run: Run, hello: wire.Hello) -> wire.Refused | None:

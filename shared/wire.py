@@ -25,6 +25,7 @@ from rollcast.shared.rows import Chunk, Episode
 from rollcast.shared.spec import Spec
 from rollcast.shared.status import DeviceStatus, State, Status
 from rollcast.shared.stopwatch import Laps, Profile
+from rollcast.shared.tagged import Tagged
 from rollcast.shared.tiles import MAX_PLACES, MAX_WISHES, Order, Share, Tile, Wish
 
 VERSION = 1
@@ -38,14 +39,14 @@ MAX_TEXT = 8192
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 
 
-class Message(Record):
-    """Its class name is its `type` on the wire."""
+class Message(Tagged):
+    """Its tag is its `type` on the wire."""
 
 
 # Any member
 
 
-class Hello(Message):
+class Hello(Message, tag="Hello"):
     """Join the run. Answered by Welcome. An actor says it again once it knows its spec."""
 
     role: Literal["actor", "evaluator", "critic", "policy", "both"]
@@ -60,7 +61,7 @@ class Hello(Message):
     policy: Name | None = None  # a learner's, if it is not to serve all that have no other
 
 
-class Welcome(Message):
+class Welcome(Message, tag="Welcome"):
     run_id: Name
     name: Name
     ordinal: Count  # how many of this role have started before, which sets its random stream
@@ -68,7 +69,7 @@ class Welcome(Message):
     files: Fingerprint = {}  # of the code that the config names by path
 
 
-class Heartbeat(Message):
+class Heartbeat(Message, tag="Heartbeat"):
     """Sent every beat, unanswered."""
 
     weights_version: Count = 0
@@ -78,7 +79,7 @@ class Heartbeat(Message):
     places: list[Count] = Field(default=[], max_length=MAX_PLACES)  # that an actor can show
 
 
-class Pulse(Message):
+class Pulse(Message, tag="Pulse"):
     """The broker's heartbeat."""
 
     state: State
@@ -89,15 +90,15 @@ class Pulse(Message):
     picture_share: Share = 0  # of a core, which it may spend on those wishes
 
 
-class Goodbye(Message):
+class Goodbye(Message, tag="Goodbye"):
     """Leave the run. Answered by Done."""
 
 
-class Done(Message):
+class Done(Message, tag="Done"):
     """The answer to a request that has nothing else to say."""
 
 
-class Refused(Message):
+class Refused(Message, tag="Refused"):
     """The answer to any request that the broker will not carry out."""
 
     why: Literal[
@@ -113,46 +114,46 @@ class Refused(Message):
 # Actors and evaluators
 
 
-class AskCredit(Message):
+class AskCredit(Message, tag="AskCredit"):
     """Give up unused credit, and wait in turn for more. Answered by Credit."""
 
 
-class Credit(Message):
+class Credit(Message, tag="Credit"):
     steps: Count
 
 
-class Push(Message):
+class Push(Message, tag="Push"):
     """Answered by Done once the chunk is in the log, however often it is sent."""
 
     chunk: Chunk
 
 
-class FetchPolicies(Message):
+class FetchPolicies(Message, tag="FetchPolicies"):
     """Answered at once, by those Policies whose versions are not the ones given."""
 
     have: dict[Name, Count] = {}
 
 
-class Policies(Message):
+class Policies(Message, tag="Policies"):
     artefacts: dict[Name, Artefact]
 
 
-class AskLeague(Message):
+class AskLeague(Message, tag="AskLeague"):
     """Answered at once by League."""
 
     wants_past: bool = False
 
 
-class League(Message):
+class League(Message, tag="League"):
     course: Course
     past: Past | None = None  # drawn from those that are kept
 
 
-class AskEvaluation(Message):
+class AskEvaluation(Message, tag="AskEvaluation"):
     """Answered by Policies when an evaluation is due."""
 
 
-class Scores(Message):
+class Scores(Message, tag="Scores"):
     """The episodes of the evaluation last handed out. Answered by Done."""
 
     episodes: list[Episode]
@@ -160,21 +161,21 @@ class Scores(Message):
     crashes: Count = 0  # episodes that the environment cut short, which are not among those
 
 
-class FetchGame(Message):
+class FetchGame(Message, tag="FetchGame"):
     """Answered by Game."""
 
 
-class Game(Message):
+class Game(Message, tag="Game"):
     profile: GameFiles
 
 
-class AskDevices(Message):
+class AskDevices(Message, tag="AskDevices"):
     """Renews the leases on these, and gives up any other. Answered at once by Devices."""
 
     held: list[DeviceStatus] = Field(default=[], max_length=MAX_DEVICES)
 
 
-class Devices(Message):
+class Devices(Message, tag="Devices"):
     """Those that the member is to hold from now on."""
 
     names: list[Name]
@@ -182,7 +183,7 @@ class Devices(Message):
     digest: str  # of the profile, which a restarted broker may have read anew
 
 
-class SaveFrame(Message):
+class SaveFrame(Message, tag="SaveFrame"):
     """A frame for a person to look at. Answered by Done."""
 
     device: Name
@@ -190,13 +191,13 @@ class SaveFrame(Message):
     png: Array
 
 
-class Show(Message):
+class Show(Message, tag="Show"):
     """Environments that have been wished for. Answered by Done."""
 
     tiles: list[Tile] = Field(max_length=MAX_WISHES)
 
 
-class SaveDemonstration(Message):
+class SaveDemonstration(Message, tag="SaveDemonstration"):
     """An episode that a person has played. Answered by Done."""
 
     device: Name
@@ -206,7 +207,7 @@ class SaveDemonstration(Message):
 # Learners
 
 
-class AskStart(Message):
+class AskStart(Message, tag="AskStart"):
     """Answered by Start once the broker knows the spec."""
 
 
@@ -218,23 +219,23 @@ class Position(Record):
     initial: Artefact | None = None  # the earlier policy that the run starts from
 
 
-class Start(Message):
+class Start(Message, tag="Start"):
     spec: Spec
     positions: dict[Name, dict[HalfName, Position]]
 
 
-class FetchBundle(Message):
+class FetchBundle(Message, tag="FetchBundle"):
     """Answered by Delivery once that bundle has been sampled."""
 
     policy: Name
     number: Count
 
 
-class Delivery(Message):
+class Delivery(Message, tag="Delivery"):
     bundle: Bundle
 
 
-class Report(Message):
+class Report(Message, tag="Report"):
     """Answered by Done."""
 
     policy: Name
@@ -243,7 +244,7 @@ class Report(Message):
     outcome: Outcome
 
 
-class FetchWeights(Message):
+class FetchWeights(Message, tag="FetchWeights"):
     """Answered by Weights once that half has some that are newer."""
 
     policy: Name
@@ -251,16 +252,16 @@ class FetchWeights(Message):
     newer_than: Count
 
 
-class Weights(Message):
+class Weights(Message, tag="Weights"):
     version: Count
     tensors: Tensors
 
 
-class AskSnapshot(Message):
+class AskSnapshot(Message, tag="AskSnapshot"):
     """From a learner about to leave. Answered by Done once its latest work is safe."""
 
 
-class Fail(Message):
+class Fail(Message, tag="Fail"):
     """End the run as failed. Answered by Done. Operators may send it too."""
 
     reason: Text
@@ -269,62 +270,62 @@ class Fail(Message):
 # Operators, who need not join
 
 
-class AskStatus(Message):
+class AskStatus(Message, tag="AskStatus"):
     """Answered by StatusReport."""
 
 
-class Control(Message):
+class Control(Message, tag="Control"):
     """Answered by StatusReport."""
 
     command: Literal["pause", "resume", "stop"]
 
 
-class Scale(Message):
+class Scale(Message, tag="Scale"):
     """Have the launcher run this many actors. Answered by Done."""
 
     actors: int = Field(ge=0, le=MAX_ACTORS)
 
 
-class Watch(Message):
+class Watch(Message, tag="Watch"):
     """Renews this connection's wishes. Answered at once by Tiles."""
 
     wishes: list[Wish] = Field(default=[], max_length=MAX_WISHES)
     after: Count = 0  # the `serial` of the last answer
 
 
-class Tiles(Message):
+class Tiles(Message, tag="Tiles"):
     listed: list[Tile]  # every environment, with no detail
     shown: list[Tile]  # those of the wishes that are new since `after`
     serial: Count
 
 
-class Command(Message):
+class Command(Message, tag="Command"):
     """Passed on to whoever has the environment. Answered by Done."""
 
     order: Order
 
 
-class StatusReport(Message):
+class StatusReport(Message, tag="StatusReport"):
     status: Status
 
 
-class AskProfile(Message):
+class AskProfile(Message, tag="AskProfile"):
     """Answered by ProfileReport."""
 
 
-class ResetProfile(Message):
+class ResetProfile(Message, tag="ResetProfile"):
     """Answered by Done."""
 
 
-class ProfileReport(Message):
+class ProfileReport(Message, tag="ProfileReport"):
     profile: Profile
 
 
-_TYPES = {kind.__name__: kind for kind in Message.__subclasses__()}
+_TYPES = {kind.tag: kind for kind in Message.__subclasses__()}
 
 
 def encode(message: Message, request_id: int = UNASKED) -> list[Frame]:
-    return codec.encode([VERSION, request_id, type(message).__name__, message.model_dump()])
+    return codec.encode([VERSION, request_id, *message.tagged()])
 
 
 class Unreadable(Malformed):

@@ -27,7 +27,7 @@ def test_every_recipe_is_listed():
 
 def test_the_protocol_names_every_message():
     named = set(re.findall(r"`(\w+)[ `]", (DOCS / "protocol.md").read_text()))
-    assert {kind.__name__ for kind in wire.Message.__subclasses__()} <= named
+    assert {kind.tag for kind in wire.Message.__subclasses__()} <= named
 
 
 def test_the_protocols_minimal_actor_feeds_a_real_broker(lab):

@@ -9,6 +9,7 @@ from rollcast.shared.league import MAX_RECENT_GAMES, Result
 from rollcast.shared.records import HALVES, MAX_COUNT, Array, Count, HalfName, Record
 from rollcast.shared.rows import Chunk
 from rollcast.shared.status import Evaluation
+from rollcast.shared.tagged import Tagged
 
 MAX_SESSIONS = 16_384  # actor processes whose last chunk is remembered
 
@@ -42,7 +43,7 @@ class Pace(Record):
     forgiven: float
 
 
-class Tally(Record):
+class Tally(Tagged, tag="Tally"):
     """An entry: the small counts that follow from no other entry, written whole on a change."""
 
     duplicates: Count = 0
@@ -65,7 +66,7 @@ class Tally(Record):
             self.peaks[role] = present + 1
 
 
-class Appended(Record):
+class Appended(Tagged, tag="Appended"):
     """An entry: one acknowledged chunk."""
 
     session: str
@@ -91,7 +92,7 @@ class Appended(Record):
         )
 
 
-class Learned(Record):
+class Learned(Tagged, tag="Learned"):
     """An entry: one half has finished a bundle."""
 
     policy: str
@@ -99,7 +100,7 @@ class Learned(Record):
     progress: Progress
 
 
-class Ledger(Record):
+class Ledger(Tagged, tag="Ledger"):
     """The entry that opens each segment, so that trimming the earlier ones loses no count."""
 
     env_steps: Count = 0

@@ -18,7 +18,7 @@ FORMAT = 1
 _MAGIC = b"rollcast"
 _HEADER = struct.Struct("<8sI")
 _PREFIX = struct.Struct("<QI")  # an entry's length and CRC-32
-_TYPES: dict[str, type[Entry]] = {kind.__name__: kind for kind in get_args(Entry)}
+_TYPES: dict[str, type[Entry]] = {kind.tag: kind for kind in get_args(Entry)}
 
 
 def paths_in(folder: Path) -> list[Path]:
@@ -104,7 +104,7 @@ class SegmentReader:
 
 
 def _pack(entry: Entry) -> bytes:
-    data = codec.join(codec.encode([type(entry).__name__, entry.model_dump()]))
+    data = codec.join(codec.encode(entry.tagged()))
     return _PREFIX.pack(len(data), zlib.crc32(data)) + data
 
 

@@ -93,7 +93,7 @@ class Connection:
         if isinstance(reply, wire.Refused):
             raise Refusal(reply)
         if not isinstance(reply, answer):
-            raise Malformed(f"The broker answered {type(reply).__name__}, not {answer.__name__}.")
+            raise Malformed(f"The broker answered {reply.tag}, not {answer.tag}.")
         return reply
 
     async def ended(self) -> None:
