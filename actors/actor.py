@@ -4,18 +4,20 @@ import asyncio
 import itertools
 import time
 
+from rollcast.actors.adder import Adder
 from rollcast.actors.collector import Collector
 from rollcast.actors.evaluator import evaluate_in_actor
-from rollcast.actors.game_exhibit import GameExhibit
 from rollcast.actors.outbox import Outbox
-from rollcast.actors.recorder import Recorder
-from rollcast.actors.showing import Showing
+from rollcast.actors.preview.simulators import SimulatorPreviews
+from rollcast.actors.preview.streamer import PreviewStreamer
 from rollcast.actors.startup import declared_pool
-from rollcast.emulators.browser.tab_pool import TabPool
-from rollcast.emulators.simulator_pool import SimulatorPool
-from rollcast.shared import global_generators, seeds, wire
-from rollcast.shared.lifecycle import first_of
-from rollcast.shared.logs import note_progress
+from rollcast.emulators.browser.pool import TabPool
+from rollcast.emulators.simulator.pool import SimulatorPool
+from rollcast.shared import seeds
+from rollcast.shared.process import global_generators
+from rollcast.shared.process.lifecycle import first_of
+from rollcast.shared.protocol import wire
+from rollcast.shared.telemetry.logs import note_progress
 from rollcast.shared.transport.connection import Address
 from rollcast.shared.transport.link import Link
 
@@ -34,7 +36,7 @@ class Actor:
         self._filled = asyncio.Event()
         self._emptied = asyncio.Event()
         self._emptied.set()
-        self._recorder: Recorder | None = None
+        self._adder: Adder | None = None
         self._leaving = False
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -52,7 +54,7 @@ class Actor:
             global_generators.seed(seeds.derive(seed, "scripts"))
             async with declared_pool(link, count, seed) as pool:
                 collector = Collector(link, config, pool, seeds.derive(seed, "behaviour"))
-                self._recorder = collector.recorder
+                self._adder = collector.adder
                 run = self._run_freely if config.env.realtime else self._run_on_credit
                 beside = evaluate_in_actor(link, collector), self._show(collector)
                 await first_of(run(collector), *beside)
@@ -60,9 +62,9 @@ class Actor:
     async def _show(self, collector: Collector) -> None:
         """It never returns. Devices are shown by whoever leases them."""
         if isinstance(collector.pool, SimulatorPool | TabPool):
-            exhibit = GameExhibit(collector, collector.pool)
+            exhibit = SimulatorPreviews(collector, collector.pool)
             self._link.list_places = exhibit.places
-            await Showing(self._link, exhibit).run()
+            await PreviewStreamer(self._link, exhibit).run()
         await asyncio.Event().wait()
 
     async def _run_on_credit(self, collector: Collector) -> None:
@@ -99,8 +101,8 @@ class Actor:
             await collector.refresh()
 
     async def _fill_chunk(self, collector: Collector, credit: int) -> None:
-        recorder, deadline = collector.recorder, time.monotonic() + _CHUNK_SECONDS
-        while recorder.spent < credit and recorder.bytes < _CHUNK_BYTES:
+        adder, deadline = collector.adder, time.monotonic() + _CHUNK_SECONDS
+        while adder.spent < credit and adder.bytes < _CHUNK_BYTES:
             if self._leaving:
                 await asyncio.Event().wait()
             await collector.rollout.step()
@@ -109,8 +111,8 @@ class Actor:
         self._seal()
 
     def _seal(self) -> None:
-        if self._recorder and not self._recorder.is_empty:  # no device or tab may be in play
-            harvest = self._recorder.harvest()
+        if self._adder and not self._adder.is_empty:  # no device or tab may be in play
+            harvest = self._adder.harvest()
             self._outbox.put(harvest)
             self._link.meter.add("actor_steps", harvest.steps + harvest.dropped)
             self._link.meter.set("outbox_bytes", self._outbox.bytes)

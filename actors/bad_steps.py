@@ -4,11 +4,11 @@ import logging
 
 import numpy as np
 
-from rollcast.emulators.pool import Kind, Pool, Timesteps
+from rollcast.emulators.pool import Pool, StepType, Timesteps
+from rollcast.shared.data.spaces import Leaf
 from rollcast.shared.errors import RunFailed
-from rollcast.shared.logs import Throttle
 from rollcast.shared.records import Array
-from rollcast.shared.spaces import Leaf
+from rollcast.shared.telemetry.logs import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -53,8 +53,8 @@ class BadStreaks:
         if self._is_calm and not steps.losses:
             return
         bad = np.logical_or.reduce([np.zeros(len(steps.slots), bool), *steps.losses.values()])
-        is_usable = ~bad & (steps.kinds != Kind.FIRST.value) & self._was_seen[steps.slots]
-        self._was_seen[steps.slots] = steps.is_seen | (steps.kinds > Kind.MIDDLE.value)
+        is_usable = ~bad & (steps.kinds != StepType.FIRST.value) & self._was_seen[steps.slots]
+        self._was_seen[steps.slots] = steps.is_seen | (steps.kinds > StepType.MIDDLE.value)
         self._streaks[steps.slots[is_usable]] = 0
         self._streaks[steps.slots[bad]] += 1
         self._is_calm = not self._streaks.any()

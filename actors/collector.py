@@ -4,16 +4,17 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-from rollcast.actors import league
-from rollcast.actors.behaviour import Behaviour
-from rollcast.actors.measure import goals_of
-from rollcast.actors.opponents import Opponents
-from rollcast.actors.recorder import Recorder
-from rollcast.actors.rollout import Rollout
+from rollcast.actors.adder import Adder
+from rollcast.actors.env_loop import EnvironmentLoop
+from rollcast.actors.multi_agent import league_client
+from rollcast.actors.multi_agent.opponents import Opponents
+from rollcast.actors.policies.behaviour import Behaviour
+from rollcast.actors.shield.goal import goals_of
 from rollcast.emulators.pool import Pool
-from rollcast.shared import seeds, wire
+from rollcast.shared import seeds
 from rollcast.shared.config.schema import Config
-from rollcast.shared.league import Course
+from rollcast.shared.protocol import wire
+from rollcast.shared.protocol.league import StageWeights
 from rollcast.shared.transport.link import Link
 
 
@@ -23,16 +24,16 @@ class Collector:
         self._behaviour = behaviour = Behaviour(pool, config, seed)
         self._opponents = Opponents(config.casts, pool.spec, behaviour.policies, behaviour.random)
         extras, stages = config.algorithm.extras, config.curriculum.names
-        self.recorder = Recorder(pool, link.welcome.name, extras, stages, link.meter)
-        self.rollout = Rollout(
+        self.adder = Adder(pool, link.welcome.name, extras, stages, link.meter)
+        self.rollout = EnvironmentLoop(
             pool,
             behaviour.policies,
-            self.recorder,
+            self.adder,
             link.meter.stopwatch,
             self._opponents.cast,
             goals_of(config, pool.spec),
         )
-        self._seed, self._course = seed, Course()
+        self._seed, self._course = seed, StageWeights()
         self._loans = 0
         self._is_wanted = False
         self._lent, self._returned = asyncio.Event(), asyncio.Event()
@@ -46,7 +47,9 @@ class Collector:
             link.weights_version = max(behaviour.versions.values())
         if pool.seats > 1 or self.config.curriculum.stages:
             places = pool.size // pool.seats
-            course = league.consult(link, self._opponents, places, behaviour.random, samples=True)
+            course = league_client.consult(
+                link, self._opponents, places, behaviour.random, samples=True
+            )
             self._course = await course
             if not self._lent.is_set():
                 pool.steer(self._course)

@@ -7,21 +7,23 @@ import os
 
 import numpy as np
 
-from rollcast.actors import league
 from rollcast.actors.collector import Collector
-from rollcast.actors.opponents import Opponents, evaluation_cast
-from rollcast.actors.scoring import Crashes, play
+from rollcast.actors.evaluation import Crashes, play
+from rollcast.actors.multi_agent import league_client
+from rollcast.actors.multi_agent.opponents import Opponents, evaluation_cast
+from rollcast.actors.policies.loading import is_playable, trained, untrained
 from rollcast.actors.startup import declared_pool, load_torch
-from rollcast.actors.trained import is_playable, trained, untrained
-from rollcast.emulators.browser.tab_pool import TabPool
+from rollcast.emulators.browser.pool import TabPool
 from rollcast.emulators.pool import Pool
-from rollcast.emulators.simulator_pool import SimulatorPool
-from rollcast.shared import global_generators, seeds, wire
+from rollcast.emulators.simulator.pool import SimulatorPool
+from rollcast.shared import seeds
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed
-from rollcast.shared.league import Course
-from rollcast.shared.logs import note_progress
-from rollcast.shared.stopwatch import Stopwatch
+from rollcast.shared.process import global_generators
+from rollcast.shared.protocol import wire
+from rollcast.shared.protocol.league import StageWeights
+from rollcast.shared.telemetry.logs import note_progress
+from rollcast.shared.telemetry.stopwatch import Stopwatch
 from rollcast.shared.transport.connection import Address
 from rollcast.shared.transport.link import Link
 
@@ -114,8 +116,8 @@ async def _score(
     cast = evaluation_cast(config, playable)
     opponents = Opponents([cast], pool.spec, policies, random)
     if opponents.wanted:
-        await league.consult(link, opponents, config.eval.episodes, random, samples=False)
-    pool.steer(Course.only(config.eval_stage))
+        await league_client.consult(link, opponents, config.eval.episodes, random, samples=False)
+    pool.steer(StageWeights.only(config.eval_stage))
     crashes = Crashes()
     is_robot = config.env.realtime and isinstance(pool, SimulatorPool)
     try:

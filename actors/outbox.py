@@ -2,8 +2,8 @@
 
 from collections import deque
 
-from rollcast.actors.recorder import Harvest
-from rollcast.shared.rows import Chunk
+from rollcast.actors.adder import Harvest
+from rollcast.shared.data.rows import Chunk
 
 MAX_BYTES = 64 << 20
 _OVERHEAD_BYTES = 1024  # what a chunk or an episode costs, roughly, as Python objects

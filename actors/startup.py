@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator
 
 from rollcast.emulators.environments import require_android, tabs_of
 from rollcast.emulators.pool import Pool
-from rollcast.emulators.simulator_pool import SimulatorPool
-from rollcast.emulators.simulator_wire import Member
+from rollcast.emulators.simulator.messages import Member
+from rollcast.emulators.simulator.pool import SimulatorPool
 from rollcast.shared.transport.link import Link
 
 
@@ -18,7 +18,7 @@ async def declared_pool(link: Link, count: int, seed: int) -> AsyncIterator[Pool
     link.meter.stopwatch.enter("wait_for_start")
     if link.config.env.is_android:
         require_android()
-        from rollcast.actors.leasing import leased_pool
+        from rollcast.actors.device_leases import leased_pool
 
         async with leased_pool(link, count, seed) as devices:
             yield devices
@@ -36,7 +36,7 @@ async def declared_pool(link: Link, count: int, seed: int) -> AsyncIterator[Pool
 
 async def load_torch() -> None:
     """Importing it takes seconds, so that happens after joining, and beside the heartbeats."""
-    await asyncio.to_thread(importlib.import_module, "rollcast.actors.network_policy")
+    await asyncio.to_thread(importlib.import_module, "rollcast.actors.policies.network")
     import torch
 
     torch.set_num_threads(1)  # here, on the thread that acts, since OpenMP keeps this by thread

@@ -7,7 +7,7 @@ import argparse
 import time
 
 from benchmarks.harness import ENVS, Run, machine, scratch_run
-from rollcast.shared.status import Status
+from rollcast.shared.protocol.status import Status
 
 
 def steps_per_second(run: Run, actors: int, seconds: float) -> float:

@@ -18,7 +18,7 @@ from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.server import AdbServer
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.virtual.faults import KINDS
-from rollcast.shared.status import Status
+from rollcast.shared.protocol.status import Status
 
 FAULTS = (*KINDS, "kill the device", "kill adb")
 FAULT_SECONDS = 8

@@ -12,10 +12,10 @@ from rollcast.emulators.android.device.server import PrivateAdbServer
 from rollcast.emulators.android.virtual.daemon import Daemon
 from rollcast.emulators.android.virtual.options import Options
 from rollcast.emulators.android.virtual.phone import Phone
-from rollcast.emulators.android.vision.sight import Sight
+from rollcast.emulators.android.vision.screen_reader import ScreenReader
 from rollcast.emulators.worlds.hillclimb import hud
 from rollcast.emulators.worlds.hillclimb.race import Race
-from rollcast.shared.games import files
+from rollcast.shared.android_profiles import files
 from rollcast.shared.records import Array
 
 
@@ -46,7 +46,7 @@ def main() -> None:
     phone, loop = Driven(Options(fps=150)), asyncio.new_event_loop()
     serial = loop.run_until_complete(Daemon(phone).listen())
     threading.Thread(target=loop.run_forever, daemon=True).start()
-    sight = Sight(files.load("hillclimb"))
+    sight = ScreenReader(files.load("hillclimb"))
     right = wrong = recognised = 0
     fuel_error = 0.0
     with contextlib.closing(PrivateAdbServer()) as server:

@@ -16,7 +16,7 @@ import numpy as np
 import rollcast
 from benchmarks.envs import Numbered
 from benchmarks.harness import ENVS, Run, machine, scratch_run
-from rollcast.shared.status import Status
+from rollcast.shared.protocol.status import Status
 
 ROLES = ("broker", "critic", "policy", "actor")
 

@@ -15,8 +15,8 @@ import psutil
 from websockets.sync.client import connect
 
 from benchmarks.harness import Run, machine, scratch_run
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.shared.records import HALVES
+from rollcast.shared.records import PARTS
+from rollcast.shared.storage.run_directory import RunDirectory
 
 ROWS = {
     "pendulum": {},
@@ -91,7 +91,7 @@ def spent(run: Run) -> Use:
         role = psutil.Process(member.pid)
         children = role.children(recursive=True)
         simulators = [child for child in children if "simulator" in str(child.cmdline())]
-        cpu[member.role in HALVES] += sum(sum(p.cpu_times()[:2]) for p in (role, *simulators))
+        cpu[member.role in PARTS] += sum(sum(p.cpu_times()[:2]) for p in (role, *simulators))
     return Use(cpu[True], cpu[False], status.env_steps, time.monotonic())
 
 

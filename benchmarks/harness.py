@@ -13,11 +13,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rollcast import control
-from rollcast.shared import wire
-from rollcast.shared.artefact import Artefact
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.spec import DEFAULT_POLICY
 from rollcast.shared.errors import RollcastError
-from rollcast.shared.spec import DEFAULT_POLICY
-from rollcast.shared.status import Status
+from rollcast.shared.protocol import wire
+from rollcast.shared.protocol.status import Status
 
 COMMAND = [sys.executable, "-m", "rollcast"]
 ENVS = Path(__file__).with_name("envs.py")

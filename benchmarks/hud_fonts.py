@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from benchmarks.harness import machine
-from rollcast.emulators.android.vision.digits import RELIABLE, DigitReader
+from rollcast.emulators.android.vision.digits.reader import RELIABLE, DigitReader
 from rollcast.shared.errors import UserError
 from tests.emulators.android.huds import DARK, WHITE, Hud, film, lesson_values, samples
 

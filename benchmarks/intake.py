@@ -15,11 +15,11 @@ import zmq
 
 from benchmarks.harness import machine, scratch_run
 from benchmarks.turns import compare, in_turns
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.emulators.gym_spaces import describe
-from rollcast.shared import wire
-from rollcast.shared.rows import Chunk, row_dtype
-from rollcast.shared.spec import DEFAULT_POLICY, Spec
+from rollcast.emulators.adapters.gym_spaces import describe
+from rollcast.shared.data.rows import Chunk, row_dtype
+from rollcast.shared.data.spec import DEFAULT_POLICY, Spec
+from rollcast.shared.protocol import wire
+from rollcast.shared.storage.run_directory import RunDirectory
 
 POLICY = describe(
     gymnasium.spaces.Box(-np.inf, np.inf, (17,), np.float32),

@@ -11,7 +11,7 @@ from benchmarks.intake import POLICY
 from benchmarks.turns import compare, in_turns
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.broker.replay.samplers import Priorities
-from rollcast.shared.rows import End, row_dtype
+from rollcast.shared.data.rows import End, row_dtype
 
 BUNDLE = (8, 256)
 EPISODE = 1_000  # rows

@@ -20,9 +20,9 @@ def memory_by_process(run: Run, seconds: float) -> dict[tuple[str, int], float]:
         processes = {"launcher": psutil.Process(run.processes[0].pid)}
         for member in status.members:
             processes[member.name] = psutil.Process(member.pid)
-            for warden in processes[member.name].children():
-                processes[f"{member.name}'s warden"] = warden
-                for child in warden.children():
+            for watchdog in processes[member.name].children():
+                processes[f"{member.name}'s warden"] = watchdog
+                for child in watchdog.children():
                     processes[f"{member.name}'s simulator"] = child
         for name, process in processes.items():
             samples[name, process.pid].append(process.memory_info().rss / 1e6)

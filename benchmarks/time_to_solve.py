@@ -60,7 +60,7 @@ def theirs(peer: str) -> Contestant:
 
 
 def ours(seed: int) -> float:
-    from rollcast.results import TrainedPolicy  # which a peer's process must not pay for
+    from rollcast.trained_policy import TrainedPolicy  # which a peer's process must not pay for
 
     published, due = [], 0
     with scratch_run() as run:

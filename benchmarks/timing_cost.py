@@ -27,9 +27,9 @@ ROLES = {
 
 def run_clocked(report: Path, arguments: list[str]) -> None:
     """Be a role, and keep its timing's CPU seconds and its whole in `report`."""
-    from rollcast.broker.timesheet import Timesheet
+    from rollcast.broker.monitoring.phase_timings import PhaseTimings
     from rollcast.cli import main
-    from rollcast.shared.stopwatch import Stopwatch
+    from rollcast.shared.telemetry.stopwatch import Stopwatch
 
     spent = [0.0]
 
@@ -49,7 +49,7 @@ def run_clocked(report: Path, arguments: list[str]) -> None:
                 print(spent[0], time.process_time(), file=file)
             time.sleep(1)
 
-    for owner, name in ((Stopwatch, "enter"), (Stopwatch, "take"), (Timesheet, "add")):
+    for owner, name in ((Stopwatch, "enter"), (Stopwatch, "take"), (PhaseTimings, "add")):
         setattr(owner, name, clocked(getattr(owner, name)))
     threading.Thread(target=keep_reporting, daemon=True).start()
     main(arguments)

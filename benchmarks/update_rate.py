@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from benchmarks import peers
 from benchmarks.harness import machine, scratch_run
 from benchmarks.turns import Contestant, compare, in_turns
-from rollcast.shared.status import Status
+from rollcast.shared.protocol.status import Status
 
 UNTIMED_UPDATES = 100
 

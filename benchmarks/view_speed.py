@@ -14,13 +14,13 @@ import zstandard
 from websockets.sync.client import connect
 
 from benchmarks.harness import COMMAND, machine, scratch_run
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.selection import select
-from rollcast.shared.lifecycle import run_loop
-from rollcast.view.axes import axes_of
-from rollcast.view.rehearsal import Rehearsal, pool_for
-from rollcast.view.surface import Surface, Valuer
-from rollcast.view.swarm import Swarm
+from rollcast.shared.process.lifecycle import run_loop
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.storage.selection import select
+from rollcast.view.critic.axes import axes_of
+from rollcast.view.critic.surface import Surface, Valuer
+from rollcast.view.critic.swarm import Swarm
+from rollcast.view.live_rollout import LiveRollout, pool_for
 
 # The server draws only for a client that has told it of its camera.
 CAMERA = {
@@ -47,10 +47,10 @@ async def time_the_parts(directory: RunDirectory) -> None:
     [(policy, artefact)] = artefacts.items()
     async with pool_for(config, 50) as pool:
         swarm = Swarm(pool, policy)
-        rehearsal, steps = Rehearsal(pool, config, swarm), []
+        live_rollout, steps = LiveRollout(pool, config, swarm), []
         for _ in range(2_100):
             started = time.perf_counter()
-            await rehearsal.step(artefacts)
+            await live_rollout.step(artefacts)
             steps.append(time.perf_counter() - started)
     report("A step of 50 agents, with the shield and the environment", steps[100:])
 

@@ -10,8 +10,8 @@ import numpy as np
 from benchmarks.harness import machine
 from rollcast.emulators.opening import open_batch
 from rollcast.shared.config import layers
-from rollcast.shared.league import Course
-from rollcast.shared.spaces import ActionCodec
+from rollcast.shared.data.spaces import ActionCodec
+from rollcast.shared.protocol.league import StageWeights
 
 WORLDS = {"hide-and-seek": {}, "tanks": {"blue": 3, "red": 3}}
 ROUNDS = 5
@@ -21,7 +21,11 @@ def rates(name: str, games: int, seconds: float) -> list[float]:
     """Game steps a second, new games included."""
     batch = open_batch(layers.resolve({"env.id": name, "env.kwargs": WORLDS[name]}), games)
     codec = ActionCodec(next(iter(batch.spec.policies.values())).action)
-    random, slots, course = np.random.default_rng(0), np.arange(batch.size), Course(progress=0)
+    random, slots, course = (
+        np.random.default_rng(0),
+        np.arange(batch.size),
+        StageWeights(progress=0),
+    )
     moves = [[(slots, codec.uniform(random, batch.size)[0])] for _ in range(101)]
     batch.reset(0, course)
     found = []

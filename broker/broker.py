@@ -7,22 +7,23 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from rollcast.broker.exporter import Exporter
-from rollcast.broker.readings import readings_of
-from rollcast.broker.reports import profile_of
-from rollcast.broker.router import Peer, Router
+from rollcast.broker.monitoring.prometheus import Exporter
+from rollcast.broker.monitoring.readings import readings_of
+from rollcast.broker.monitoring.reports import profile_of
 from rollcast.broker.run import Run
+from rollcast.broker.server.dispatcher import Dispatcher
+from rollcast.broker.server.router import Peer, Router
 from rollcast.broker.storage import opening
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.switchboard import Switchboard
-from rollcast.shared import codec, logs, wire
 from rollcast.shared.config.layers import Layer, differences
 from rollcast.shared.errors import RunFailed
-from rollcast.shared.lifecycle import first_of
-from rollcast.shared.metrics import Reading
-from rollcast.shared.service import Service
-from rollcast.shared.status import State, Status
-from rollcast.shared.stopwatch import REPORT_SECONDS
+from rollcast.shared.process.health import Service
+from rollcast.shared.process.lifecycle import first_of
+from rollcast.shared.protocol import codec, wire
+from rollcast.shared.protocol.status import State, Status
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.telemetry import logs
+from rollcast.shared.telemetry.metrics import Reading
+from rollcast.shared.telemetry.stopwatch import REPORT_SECONDS
 from rollcast.shared.transport import endpoints
 from rollcast.shared.transport.keys import BrokerKeys
 
@@ -85,20 +86,20 @@ class Broker:
         self._run = run
         self._router = router
         self.service = Service()
-        self._switchboard = Switchboard(run, router.send)
+        self._dispatcher = Dispatcher(run, router.send)
         self._metrics_due = self._laps_due = 0.0
         self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def readings(self) -> list[Reading]:
         with self._guarded():
-            return readings_of(self._run, self._switchboard.status())
+            return readings_of(self._run, self._dispatcher.status())
         return []
 
     async def serve(self, stop: asyncio.Event, linger: float) -> None:
         """A run that has ended by itself goes on saying so for `linger` seconds."""
         run = self._run
         self._router.listen(
-            self._receive, lambda: self._switchboard.reject("an unknown key.", time.monotonic())
+            self._receive, lambda: self._dispatcher.reject("an unknown key.", time.monotonic())
         )
         await first_of(self._beat_until_over(), self._sync(), self._obey(stop), self._crash)
         with self._guarded():
@@ -106,7 +107,7 @@ class Broker:
         ended = time.monotonic()
         await first_of(self._linger(lambda: self._awaits_members(ended)), stop.wait())
         with self._guarded():  # only now, since a member's last counts come as it leaves
-            self._tabulate(self._switchboard.status(), ended)
+            self._tabulate(self._dispatcher.status(), ended)
         until = ended + linger
         await first_of(
             self._linger(lambda: time.monotonic() < until and not run.is_stopping), stop.wait()
@@ -118,7 +119,7 @@ class Broker:
     def _receive(self, peer: Peer, frames: Sequence[codec.Frame]) -> None:
         try:
             with self._guarded():
-                self._switchboard.receive(peer, frames, time.monotonic())
+                self._dispatcher.receive(peer, frames, time.monotonic())
         except Exception as error:
             # Memory may no longer match the log, so hear nothing more. A restart rebuilds it.
             self._router.close()
@@ -131,7 +132,7 @@ class Broker:
             now = time.monotonic()
             self._run.meter.stopwatch.enter("housekeeping")
             with self._guarded():
-                self._switchboard.beat(now)
+                self._dispatcher.beat(now)
                 if not self._run.outcome:
                     self._report(now)
             self._run.meter.stopwatch.enter("wait_for_message")
@@ -144,12 +145,12 @@ class Broker:
         while True:
             await asyncio.sleep(SYNC_SECONDS)
             with self._guarded():
-                await asyncio.to_thread(self._run.journal.sync)
+                await asyncio.to_thread(self._run.write_ahead_log.sync)
 
     async def _obey(self, stop: asyncio.Event) -> None:
         """After a signal, members stay and wait: a service manager may be restarting the broker."""
         await stop.wait()
-        self._switchboard.is_handing_over = True
+        self._dispatcher.is_handing_over = True
         self._run.stop(time.monotonic())
         await asyncio.Event().wait()
 
@@ -160,15 +161,15 @@ class Broker:
     async def _linger(self, is_wanted: Callable[[], bool]) -> None:
         while is_wanted():
             self.service.in_the_run()
-            self._switchboard.beat(time.monotonic())
+            self._dispatcher.beat(time.monotonic())
             await asyncio.sleep(0.1)
 
     def _report(self, now: float) -> None:
         run = self._run
-        status = self._switchboard.status()
+        status = self._dispatcher.status()
         if now >= self._laps_due:
             self._laps_due = now + REPORT_SECONDS
-            run.timesheet.add(run.meter.stopwatch.take())
+            run.phase_timings.add(run.meter.stopwatch.take())
             self.service.describe(f"{status.env_steps:,} steps, {status.state_in_words()}")
         if now >= self._metrics_due:
             self._metrics_due = now + _METRICS_SECONDS
@@ -187,7 +188,7 @@ class Broker:
         self._metrics_due = self._laps_due = 0.0
         self._report(time.monotonic())
         self._run.save_checkpoint(time.monotonic())
-        self._run.journal.sync()
+        self._run.write_ahead_log.sync()
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:

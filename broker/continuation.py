@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from rollcast.broker.admission import game_for
-from rollcast.broker.storage.run_directory import Identity, RunDirectory
-from rollcast.broker.storage.store import read_ledger
-from rollcast.shared import fingerprint
+from rollcast.broker.validation import game_for
+from rollcast.shared.code import fingerprint
+from rollcast.shared.code.fingerprint import Fingerprint
 from rollcast.shared.config.algo_settings import PpoSettings
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
-from rollcast.shared.fingerprint import Fingerprint
 from rollcast.shared.schedule import Schedule
-from rollcast.shared.spec import Spec
+from rollcast.shared.storage.log_end import read_ledger
+from rollcast.shared.storage.run_directory import Identity, RunDirectory
 
 _AFRESH = "the best policy is judged afresh"
 

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.shared import controls, demonstrations
+from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.config.schema import Config
-from rollcast.shared.controls import Controls
-from rollcast.shared.games.files import GameFiles
+from rollcast.shared.data import controls, demonstrations
+from rollcast.shared.data.controls import Controls
+from rollcast.shared.storage.run_directory import RunDirectory
 
 
 def require_trainable(directory: RunDirectory, config: Config, game: GameFiles | None) -> None:

@@ -6,38 +6,38 @@ It meets no socket, and is told the time.
 import logging
 from collections.abc import Iterator
 
-from rollcast.broker.admission import admit, game_for
 from rollcast.broker.continuation import continuation
-from rollcast.broker.credit import CreditQueue
-from rollcast.broker.evaluations import Assignment, EvaluationSchedule
-from rollcast.broker.feed import PLANS, Feed, Mode
-from rollcast.broker.gallery import Gallery
-from rollcast.broker.history import History
-from rollcast.broker.keeper import Keeper
-from rollcast.broker.league import League
-from rollcast.broker.leases import Leases
-from rollcast.broker.membership import Member, Membership
+from rollcast.broker.data.credit import CreditQueue
+from rollcast.broker.data.learner_feed import SOURCES, LearnerFeed, Mode
+from rollcast.broker.monitoring.csv_logs import CsvLogs
+from rollcast.broker.monitoring.phase_timings import PhaseTimings
+from rollcast.broker.monitoring.preview_relay import PreviewRelay
+from rollcast.broker.scheduling.checkpointer import Checkpointer
+from rollcast.broker.scheduling.device_leases import Leases
+from rollcast.broker.scheduling.evaluations import Assignment, EvaluationSchedule
+from rollcast.broker.scheduling.league import League
+from rollcast.broker.server.membership import Member, Membership
 from rollcast.broker.storage import opening, repairs
-from rollcast.broker.storage.checkpoints import Checkpoint
-from rollcast.broker.storage.journal import Journal
-from rollcast.broker.storage.ledger import Appended, Learned
-from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.broker.storage.store import Store
-from rollcast.broker.timesheet import Timesheet
-from rollcast.shared.artefact import Artefact
-from rollcast.shared.bundle import Outcome
+from rollcast.broker.storage.write_ahead_log import WriteAheadLog
+from rollcast.broker.validation import admit, game_for
+from rollcast.shared.code.fingerprint import Fingerprint
 from rollcast.shared.config import layers
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
-from rollcast.shared.fingerprint import Fingerprint
-from rollcast.shared.league import Result
-from rollcast.shared.logs import note_progress
-from rollcast.shared.meter import Meter
-from rollcast.shared.records import HALVES, HalfName, Role, halves_of
-from rollcast.shared.rows import Chunk, Episode
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.bundle import Outcome
+from rollcast.shared.data.rows import Chunk, Episode
+from rollcast.shared.data.spec import Spec
+from rollcast.shared.protocol.league import Result
+from rollcast.shared.protocol.status import State
+from rollcast.shared.records import PARTS, PartName, Role, parts_of
 from rollcast.shared.schedule import Schedule
-from rollcast.shared.spec import Spec
-from rollcast.shared.status import State
+from rollcast.shared.storage.checkpoints import Checkpoint
+from rollcast.shared.storage.ledger import Appended, Learned
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.telemetry.logs import note_progress
+from rollcast.shared.telemetry.meter import Meter
 
 log = logging.getLogger(__name__)
 
@@ -84,17 +84,21 @@ class Run:
         repairs.repair(directory, contents)
         self.ledger.tally.has_checkpoint = checkpoint is not None
         self.ledger.tally.count_start("broker", 0)
-        self.journal = Journal(directory.replay, self.store)
-        self.keeper = Keeper(
-            directory.checkpoints, config.checkpoint, self.journal, self.meter.stopwatch, checkpoint
+        self.write_ahead_log = WriteAheadLog(directory.replay, self.store)
+        self.checkpointer = Checkpointer(
+            directory.checkpoints,
+            config.checkpoint,
+            self.write_ahead_log,
+            self.meter.stopwatch,
+            checkpoint,
         )
         self._forget_stale_scores()
-        self.history = History(directory, config.logs, self.ledger.env_steps)
-        self.timesheet = Timesheet()
+        self.history = CsvLogs(directory, config.logs, self.ledger.env_steps)
+        self.phase_timings = PhaseTimings()
         self.members = Membership()
         self.credit: CreditQueue[Member] = CreditQueue()
         self.leases = Leases(config.android.names if self.game else (), now)
-        self.gallery = Gallery(self.members, self.leases)
+        self.preview_relay = PreviewRelay(self.members, self.leases)
         self.league = League(config, self.ledger, directory.past, self.schedule)
         self.evaluations = EvaluationSchedule(config.eval.interval, self.ledger.tally.evaluations)
 
@@ -117,7 +121,7 @@ class Run:
         known = self.identity.fingerprint
         if self._continuation.take_environment(code or {}, accepts_change=self._accepts_change):
             self._accepts_change = False
-            self.keeper.best.policies.clear()
+            self.checkpointer.best.policies.clear()
             self._forget_stale_scores()
         if self.identity.fingerprint != known:
             self._commit({})
@@ -129,22 +133,22 @@ class Run:
         if self.ledger.has(session, chunk.sequence):
             self.ledger.tally.duplicates += 1
             return
-        self.store.vet(chunk)
+        self.store.validate(chunk)
         results = self.league.counted(chunk.results)
-        self.journal.record(Appended.of(session, chunk, self.seconds(now), results))
+        self.write_ahead_log.record(Appended.of(session, chunk, self.seconds(now), results))
         for feed in self.feeds.values():
-            feed.plan.take_stock()
+            feed.source.on_insert()
         if chunk.episodes:
             steps = self.ledger.env_steps
             self.history.episodes(self.seconds(now), steps, actor.name, chunk.episodes)
         self.history.results(chunk.results)
         note_progress()
 
-    def learn(self, policy: str, half: HalfName, bundle: int, outcome: Outcome) -> None:
+    def learn(self, policy: str, part: PartName, bundle: int, outcome: Outcome) -> None:
         feed = self.feeds[policy]
-        progress = feed.vet(half, bundle, outcome)
-        self.journal.record(Learned(policy=policy, half=half, progress=progress))
-        feed.accept(half, bundle, outcome)
+        progress = feed.validate(part, bundle, outcome)
+        self.write_ahead_log.record(Learned(policy=policy, part=part, progress=progress))
+        feed.accept(part, bundle, outcome)
         note_progress()
 
     def score(
@@ -168,7 +172,7 @@ class Run:
             latest = self.ledger.tally.evaluations.get(policy)
             if latest is None or evaluation.weights_version >= latest.weights_version:
                 self.ledger.tally.evaluations[policy] = evaluation
-            self.keeper.consider(policy, work.artefacts[policy], evaluation, is_relative)
+            self.checkpointer.update_best(policy, work.artefacts[policy], evaluation, is_relative)
 
     def stop(self, now: float) -> None:
         if self._stopping_since is None:
@@ -184,16 +188,16 @@ class Run:
     def published(self) -> dict[str, Artefact]:
         return {name: feed.published for name, feed in self.feeds.items() if feed.published}
 
-    def holdings(self, member: Member) -> dict[str, list[HalfName]]:
+    def holdings(self, member: Member) -> dict[str, list[PartName]]:
         """The halves that it trains, by policy."""
-        halves, holder = halves_of(member.role), self.members.holder
-        held = {name: [h for h in halves if holder(h, name) is member] for name in self.feeds}
+        parts, holder = parts_of(member.role), self.members.holder
+        held = {name: [h for h in parts if holder(h, name) is member] for name in self.feeds}
         return {name: own for name, own in held.items() if own}
 
     def grants(self, now: float) -> Iterator[tuple[Member, int]]:
         if self.feeds and self.is_collecting:
             actors = self.members.count("actor")
-            allowances = [feed.plan.allowance(actors) for feed in self.feeds.values()]
+            allowances = [feed.source.allowance(actors) for feed in self.feeds.values()]
             yield from self.credit.grant(
                 now=now,
                 chunk=min(each.chunk for each in allowances),
@@ -232,7 +236,7 @@ class Run:
     @property
     def missing(self) -> list[Role]:
         """The roles without which the run cannot advance."""
-        roles: list[Role] = [half for half in HALVES if not self._is_held(half)]
+        roles: list[Role] = [part for part in PARTS if not self._is_held(part)]
         needs_actor = self._mode == Mode.RUN and not self.members.count("actor")
         return [*roles, "actor"] if needs_actor else roles
 
@@ -252,7 +256,7 @@ class Run:
         for feed in self.feeds.values():
             feed.refill(mode, now)
         is_settled = mode != Mode.RUN and all(feed.is_settled for feed in self.feeds.values())
-        if is_settled or now >= self.keeper.due:
+        if is_settled or now >= self.checkpointer.due:
             self.save_checkpoint(now)
         self._keep_past()
 
@@ -264,7 +268,7 @@ class Run:
             self._trained_since = None
 
     def save_checkpoint(self, now: float) -> None:
-        self.keeper.save(self.feeds, self.ledger.env_steps, now)
+        self.checkpointer.save(self.feeds, self.ledger.env_steps, now)
 
     @property
     def _mode(self) -> Mode:
@@ -272,9 +276,9 @@ class Run:
             return Mode.HALT
         return Mode.DRAIN if self.ledger.env_steps >= self.config.steps else Mode.RUN
 
-    def _is_held(self, half: HalfName) -> bool:
+    def _is_held(self, part: PartName) -> bool:
         policies: list[str | None] = [*self.feeds]
-        return all(self.members.holder(half, policy) for policy in policies or [None])
+        return all(self.members.holder(part, policy) for policy in policies or [None])
 
     def _keep_past(self) -> None:
         has_sides = self.store.spec is not None and len(self.store.spec.sides) > 1
@@ -283,7 +287,7 @@ class Run:
 
     def _stop_when_ready(self, waited: float, is_settled: bool, now: float) -> None:
         least, most = STOP_SECONDS
-        can_settle = all(map(self._is_held, HALVES))
+        can_settle = all(map(self._is_held, PARTS))
         is_saved = (is_settled or not can_settle) and not self.credit.outstanding
         if waited >= most or (waited >= least and is_saved):
             self.save_checkpoint(now)
@@ -322,8 +326,8 @@ class Run:
         """If the log has lost its tail, the checkpoint may know of later bundles."""
         for policy, saved in checkpoint.policies.items():
             progress = self.ledger.counts(policy).progress
-            for half in HALVES:
-                progress[half] = max(progress[half], saved.progress[half], key=lambda p: p.bundle)
+            for part in PARTS:
+                progress[part] = max(progress[part], saved.progress[part], key=lambda p: p.bundle)
 
     def _owe_every_batch(self) -> None:
         """New networks take the place of lost ones, and learn from the stored replay."""
@@ -334,14 +338,16 @@ class Run:
 
     def _feeds_for(
         self, spec: Spec, initial: dict[str, Artefact], checkpoint: Checkpoint | None
-    ) -> dict[str, Feed]:
+    ) -> dict[str, LearnerFeed]:
         feeds = {}
         for name, policy in spec.policies.items():
-            plan = PLANS[self.config.algorithm.plan](
+            source = SOURCES[self.config.algorithm.data](
                 self.config.of(name), name, self.store, self.schedule
             )
             progress = self.ledger.counts(name).progress
-            feeds[name] = Feed(policy, plan, progress, self.meter.stopwatch, initial.get(name))
+            feeds[name] = LearnerFeed(
+                policy, source, progress, self.meter.stopwatch, initial.get(name)
+            )
             if checkpoint:
                 feeds[name].restore(checkpoint.policies[name])
             elif len(spec.policies) > 1:  # or one that is slow to warm up would delay checkpoints
@@ -351,7 +357,7 @@ class Run:
     def _forget_stale_scores(self) -> None:
         """A policy with no best is due an evaluation, whatever it last scored."""
         scores = self.ledger.tally.evaluations
-        for policy in scores.keys() - self.keeper.best.policies.keys():
+        for policy in scores.keys() - self.checkpointer.best.policies.keys():
             if scores[policy].episodes:
                 del scores[policy]
 

@@ -1,6 +1,6 @@
 """Prints the tables in metrics.md: `python docs/metrics_table.py`."""
 
-from rollcast.shared import metrics
+from rollcast.shared.telemetry import metrics
 
 GROUPS = {
     "The run": metrics.RUN_METRICS,

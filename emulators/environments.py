@@ -4,31 +4,31 @@ import importlib.util
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING
 
-from rollcast.emulators import simulator_pool
-from rollcast.emulators.browser import contract
-from rollcast.emulators.browser.tab_pool import TabPool
-from rollcast.emulators.simulator_pool import Description
+from rollcast.emulators.browser import spaces
+from rollcast.emulators.browser.pool import TabPool
+from rollcast.emulators.simulator import pool
+from rollcast.emulators.simulator.pool import Description
+from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import extra
-from rollcast.shared.games.files import GameFiles
 
 if TYPE_CHECKING:
-    from rollcast.emulators.android.game import Game
+    from rollcast.emulators.android.game.game import Game
 
 
 async def describe(config: Config, profile: GameFiles | None) -> Description:
     """Without a step, and without touching a device. Only Android has a profile."""
     if config.env.is_browser:
         require_browser()
-        return Description(contract.spec_of(config), {})
+        return Description(spaces.spec_of(config), {})
     if profile:
         return Description(game_of(profile, config).spec, {})
-    return await simulator_pool.describe(config)
+    return await pool.describe(config)
 
 
 def game_of(profile: GameFiles, config: Config) -> "Game":
     require_android()
-    from rollcast.emulators.android.game import Game
+    from rollcast.emulators.android.game.game import Game
 
     return Game(profile, config, is_training=False)
 

@@ -19,7 +19,7 @@ from gymnasium.envs.registration import (
 )
 
 from rollcast.emulators.worlds.registry import WORLDS
-from rollcast.shared import importing, user_code
+from rollcast.shared.code import importing, user_code
 from rollcast.shared.errors import UserError, extra
 
 WORKER_ID = "worker_id"

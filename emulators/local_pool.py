@@ -1,16 +1,16 @@
 """A pool in this very process, for rollcast's own worlds, whose insides can then be looked at."""
 
-from rollcast.emulators.batch import Batch
+from rollcast.emulators.adapters.base import EnvBatch
 from rollcast.emulators.pool import Event, Move
-from rollcast.shared.league import Course
+from rollcast.shared.protocol.league import StageWeights
 from rollcast.shared.records import Array
 
 
 class LocalPool:
-    def __init__(self, batch: Batch, seed: int) -> None:
+    def __init__(self, batch: EnvBatch, seed: int) -> None:
         self.spec, self.size, self.seats = batch.spec, batch.size, batch.seats
         self._batch = batch
-        self._course = Course()
+        self._course = StageWeights()
         self._moves: list[Move] = []
         self._is_resetting = True
         self._seed: int | None = seed
@@ -18,7 +18,7 @@ class LocalPool:
     def send(self, slots: Array, actions: Array) -> None:
         self._moves.append((slots, actions))
 
-    def steer(self, course: Course) -> None:
+    def steer(self, course: StageWeights) -> None:
         self._course = course
 
     async def poll(self) -> list[Event]:

@@ -6,27 +6,27 @@ from typing import Any
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from rollcast.emulators import factories
-from rollcast.emulators.batch import Batch, arguments_by_stage
+from rollcast.emulators.adapters.base import EnvBatch, arguments_by_stage
+from rollcast.emulators.adapters.gymnasium_envs import EnvList, NativeVector
+from rollcast.emulators.adapters.normalizers import refuse_running_statistics
+from rollcast.emulators.adapters.pettingzoo_parallel import GameList
+from rollcast.emulators.adapters.single_agent import SoloBatch, SoloGame
 from rollcast.emulators.factories import WORKER_ID, Factory
-from rollcast.emulators.game_list import GameList
-from rollcast.emulators.gym_batches import EnvList, NativeVector
-from rollcast.emulators.holdings import Holdings
-from rollcast.emulators.normalizers import refuse_running_statistics
-from rollcast.emulators.solo import SoloBatch, SoloGame
+from rollcast.emulators.simulator.resources import Resources
 from rollcast.emulators.worlds.registry import WORLDS
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError
 
 
 def open_batch(
-    config: Config, count: int, *, renders: bool = False, holdings: Holdings | None = None
-) -> Batch:
+    config: Config, count: int, *, renders: bool = False, holdings: Resources | None = None
+) -> EnvBatch:
     """Every environment that is made goes into `holdings`, even if it is then refused."""
     arguments, has_stages = arguments_by_stage(config)[0], bool(config.curriculum.stages)
     # By what the actors step, so that checks, evaluations and films meet the same class.
     prefers_vector = max(count, config.actors.envs) > 1 and not has_stages
     factory = factories.find(config.env.id, renders=renders, prefers_vector=prefers_vector)
-    holdings = holdings or Holdings()
+    holdings = holdings or Resources()
     is_numbered = factory.takes_worker_id and WORKER_ID not in arguments
     holdings.wait_for_turn(config.env, is_numbered=is_numbered)
     make = partial(_make, factory, holdings)
@@ -53,7 +53,7 @@ def open_batch(
     return SoloBatch(EnvList([first, *(make(arguments, 1) for _ in range(count - 1))]), config)
 
 
-def _make(factory: Factory, holdings: Holdings, kwargs: dict[str, Any], count: int) -> Any:
+def _make(factory: Factory, holdings: Resources, kwargs: dict[str, Any], count: int) -> Any:
     if factory.takes_worker_id:
         # A vector counts up from the number that it is given.
         copies = kwargs.get("num_envs", count) if factory.takes_count else 1

@@ -7,16 +7,16 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from rollcast.shared.league import Course
+from rollcast.shared.data.rows import non_finite
+from rollcast.shared.data.spaces import SpaceMismatch
+from rollcast.shared.data.spec import Spec
+from rollcast.shared.protocol.league import StageWeights
 from rollcast.shared.records import Array, Record
-from rollcast.shared.rows import non_finite
-from rollcast.shared.spaces import Misfit
-from rollcast.shared.spec import Spec
 
 Figures = dict[str, float]
 
 
-class Kind(IntEnum):
+class StepType(IntEnum):
     """Where a timestep stands in its episode."""
 
     FIRST = 0
@@ -26,7 +26,7 @@ class Kind(IntEnum):
 
 
 # The kind that a batch gives a termination whose observation did not fit, and is left blank.
-TERMINATED_UNSEEN = len(Kind)
+TERMINATED_UNSEEN = len(StepType)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,9 @@ class Timesteps:
 
     @cached_property
     def is_terminal(self) -> Array:
-        is_terminal: Array = (self.kinds > Kind.MIDDLE.value) & (self.kinds != Kind.TRUNCATED.value)
+        is_terminal: Array = (self.kinds > StepType.MIDDLE.value) & (
+            self.kinds != StepType.TRUNCATED.value
+        )
         return is_terminal
 
     @cached_property
@@ -84,7 +86,9 @@ def reward_of(value: Any) -> float:
     try:
         return float(np.asarray(value).item())
     except (TypeError, ValueError, OverflowError):
-        raise Misfit(f"the reward is {value!r:.80}, and should be one real number.") from None
+        raise SpaceMismatch(
+            f"the reward is {value!r:.80}, and should be one real number."
+        ) from None
 
 
 class Begun(Record):
@@ -107,11 +111,11 @@ Move = tuple[Array, Array]  # slots, and their actions
 
 def as_games(steps: Timesteps) -> list[Event]:
     """Where each slot is a place of its own, an episode is a game."""
-    if (steps.kinds == Kind.MIDDLE.value).all():
+    if (steps.kinds == StepType.MIDDLE.value).all():
         return [steps]
     begun, over = (
-        steps.slots[steps.kinds == Kind.FIRST.value],
-        steps.slots[steps.kinds > Kind.MIDDLE.value],
+        steps.slots[steps.kinds == StepType.FIRST.value],
+        steps.slots[steps.kinds > StepType.MIDDLE.value],
     )
     return [
         *(Begun(place=place, stage=0) for place in begun.tolist()),
@@ -130,7 +134,7 @@ class Pool(Protocol):
     def send(self, slots: Array, actions: Array) -> None:
         """Give waiting slots their actions, in the environment's own units."""
 
-    def steer(self, course: Course) -> None:
+    def steer(self, course: StageWeights) -> None:
         """It holds for the games that begin from now on."""
 
     async def poll(self) -> list[Event]:

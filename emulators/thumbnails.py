@@ -5,8 +5,8 @@ import io
 import numpy as np
 from PIL import Image
 
+from rollcast.shared.protocol.previews import Detail
 from rollcast.shared.records import Array
-from rollcast.shared.tiles import Detail
 
 _LONGER_SIDE = {"small": 400, "large": 1280}
 _QUALITY = 80

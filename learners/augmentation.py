@@ -3,19 +3,19 @@
 import torch
 from torch import Tensor
 
-from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import AlgoSettings, OffPolicySettings
+from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.layers import Observation
 
 
 class RandomShift:
     """Each sample moves by its own amount, the same in all its frames. Edges are repeated."""
 
-    def __init__(self, blueprint: Blueprint, settings: AlgoSettings) -> None:
+    def __init__(self, architecture: Architecture, settings: AlgoSettings) -> None:
         self._pixels = settings.random_shift if isinstance(settings, OffPolicySettings) else 0
-        spec = blueprint.spec
+        spec = architecture.spec
         # To a flat encoder, an image is only numbers.
-        images = spec.images if self._pixels and blueprint.encoder != "flat" else []
+        images = spec.images if self._pixels and architecture.encoder != "flat" else []
         self._axes = {
             name: (-3, -2) if spec.leaves[name].is_channels_last else (-2, -1) for name in images
         }

@@ -10,16 +10,16 @@ from torch.nn.functional import smooth_l1_loss
 
 from rollcast.learners.augmentation import RandomShift
 from rollcast.learners.optimizer import GuardedAdam
-from rollcast.shared.artefact import Artefact, Blueprint
-from rollcast.shared.bundle import Transitions
 from rollcast.shared.config.algo_settings import AlgoSettings
+from rollcast.shared.data.artefact import Architecture, Artefact
+from rollcast.shared.data.bundle import Transitions
+from rollcast.shared.data.scaling import Scale
+from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.networks.layers import as_tensor, as_tensors, weights_of
 from rollcast.shared.networks.policy import CAUTIOUS_STD, PolicyNetwork
 from rollcast.shared.networks.standardised import adopt_scales
 from rollcast.shared.records import Record
-from rollcast.shared.scaling import Scale
-from rollcast.shared.spaces import ActionCodec
 
 _LEARNING_RATE = 2e-3  # falling to 0
 _CHECKS = 20  # of the held-out score, over the whole fit
@@ -41,14 +41,16 @@ class Examples:
 
 
 class Cloning:
-    def __init__(self, settings: AlgoSettings, blueprint: Blueprint, device: torch.device) -> None:
-        self._blueprint, self._device = blueprint, device
-        self._actions = ActionCodec(blueprint.spec.action)
-        self._network = PolicyNetwork(blueprint).to(device)
+    def __init__(
+        self, settings: AlgoSettings, architecture: Architecture, device: torch.device
+    ) -> None:
+        self._architecture, self._device = architecture, device
+        self._actions = ActionCodec(architecture.spec.action)
+        self._network = PolicyNetwork(architecture).to(device)
         self._optimizer = GuardedAdam(self._network.parameters(), _LEARNING_RATE, settings).to(
             device
         )
-        self._shift = RandomShift(blueprint, settings)
+        self._shift = RandomShift(architecture, settings)
 
     def fit(
         self, examples: Examples, updates: int, on_check: Callable[[int, HeldOut], None]
@@ -100,4 +102,6 @@ class Cloning:
 
     def _artefact(self) -> Artefact:
         self._network.head.narrow(CAUTIOUS_STD)
-        return Artefact(version=0, blueprint=self._blueprint, tensors=weights_of(self._network))
+        return Artefact(
+            version=0, architecture=self._architecture, tensors=weights_of(self._network)
+        )

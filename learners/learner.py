@@ -13,12 +13,13 @@ from rollcast.learners import hardware
 from rollcast.learners.pipeline import Pipeline
 from rollcast.learners.staging import staged
 from rollcast.learners.trainer import Diverged, Trainer
-from rollcast.shared import seeds, wire
-from rollcast.shared.bundle import MAX_AHEAD, Bundle, Outcome
+from rollcast.shared import seeds
+from rollcast.shared.data.bundle import MAX_AHEAD, Bundle, Outcome
+from rollcast.shared.data.spec import DEFAULT_POLICY
 from rollcast.shared.errors import RunFailed
-from rollcast.shared.lifecycle import first_of
-from rollcast.shared.records import HalfName, Tensors
-from rollcast.shared.spec import DEFAULT_POLICY
+from rollcast.shared.process.lifecycle import first_of
+from rollcast.shared.protocol import wire
+from rollcast.shared.records import PartName, Tensors
 from rollcast.shared.transport.connection import Address, Connection, Disconnected
 from rollcast.shared.transport.link import Link
 
@@ -42,7 +43,7 @@ class Learner:
         self._link = Link(address, role, device=str(self._device), policy=policy)
         # All that touches a trainer runs on this one thread, in order.
         self._worker = ThreadPoolExecutor(1, initializer=hardware.tune_training_thread)
-        self._trainers: dict[tuple[str, HalfName], Trainer] = {}
+        self._trainers: dict[tuple[str, PartName], Trainer] = {}
 
     async def run(self, stop: asyncio.Event) -> None:
         await self._link.serve(self._work, stop, self._hand_over)
@@ -70,13 +71,13 @@ class Learner:
         earlier_trainers, self._trainers = self._trainers, {}
         for policy, positions in start.positions.items():
             config = self._link.config.of(policy)
-            for half, position in positions.items():
+            for part, position in positions.items():
                 spec = start.spec.policies[policy]
-                trainer = Trainer(policy, half, config, spec, self._device, self._link.meter)
+                trainer = Trainer(policy, part, config, spec, self._device, self._link.meter)
                 if position.initial:
                     trainer.start_from(position.initial)
                 snapshot = position.snapshot
-                if earlier := earlier_trainers.get((policy, half)):
+                if earlier := earlier_trainers.get((policy, part)):
                     own = earlier.snapshot()
                     # If it is far ahead, the broker is back from a backup, whose state must win.
                     oldest = snapshot.bundle if snapshot else 0
@@ -84,20 +85,20 @@ class Learner:
                         snapshot = own
                 if snapshot:
                     trainer.restore(snapshot)
-                self._trainers[policy, half] = trainer
+                self._trainers[policy, part] = trainer
                 origin = "an earlier policy" if position.initial else "scratch"
                 origin = f"its state after bundle {snapshot.bundle}" if snapshot else origin
                 whose = "the" if policy == DEFAULT_POLICY else f"{policy}'s"
-                log.info("Training %s %s on %s, from %s.", whose, half, self._device, origin)
-                torch.manual_seed(seeds.derive(config.seed, half, position.next_bundle))
+                log.info("Training %s %s on %s, from %s.", whose, part, self._device, origin)
+                torch.manual_seed(seeds.derive(config.seed, part, position.next_bundle))
 
     def _pipeline(self, connection: Connection, start: wire.Start, policy: str) -> Pipeline:
-        async def learn(half: HalfName, bundle: Bundle, peer: Tensors | None) -> Outcome:
-            outcome = await self._compute(self._trainers[policy, half].train, bundle, peer)
+        async def learn(part: PartName, bundle: Bundle, peer: Tensors | None) -> Outcome:
+            outcome = await self._compute(self._trainers[policy, part].train, bundle, peer)
             self._link.weights_version = max(self._link.weights_version, bundle.number)
             return outcome
 
-        due = {half: position.next_bundle for half, position in start.positions[policy].items()}
+        due = {part: position.next_bundle for part, position in start.positions[policy].items()}
         return Pipeline(connection, policy, due, self._stage, learn)
 
     async def _stage(self, bundle: Bundle) -> Bundle:

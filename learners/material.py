@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from rollcast.learners.augmentation import RandomShift
-from rollcast.shared.artefact import Blueprint
-from rollcast.shared.bundle import Bundle, Sequences, Transitions
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data.artefact import Architecture
+from rollcast.shared.data.bundle import Bundle, Sequences, Transitions
+from rollcast.shared.data.scaling import Scale
+from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.networks.layers import Observation, as_tensor, as_tensors
 from rollcast.shared.records import Array
-from rollcast.shared.scaling import Scale
-from rollcast.shared.spaces import ActionCodec
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,11 @@ class Material:
 
 
 class Unpacker:
-    def __init__(self, config: Config, blueprint: Blueprint, device: torch.device) -> None:
+    def __init__(self, config: Config, architecture: Architecture, device: torch.device) -> None:
         self._config = config
         self._device = device
-        self._actions = ActionCodec(blueprint.spec.action)
-        self._shift = RandomShift(blueprint, config.algo)
+        self._actions = ActionCodec(architecture.spec.action)
+        self._shift = RandomShift(architecture, config.algo)
         self.has_initial_policy = False
 
     def unpack(self, bundle: Bundle, reward_scale: float) -> Material:

@@ -4,14 +4,14 @@ import asyncio
 import itertools
 from collections.abc import Awaitable, Callable
 
-from rollcast.shared import wire
-from rollcast.shared.bundle import Bundle, Outcome
-from rollcast.shared.lifecycle import first_of
-from rollcast.shared.logs import note_progress
-from rollcast.shared.records import PEER, HalfName, Tensors
+from rollcast.shared.data.bundle import Bundle, Outcome
+from rollcast.shared.process.lifecycle import first_of
+from rollcast.shared.protocol import wire
+from rollcast.shared.records import PEER, PartName, Tensors
+from rollcast.shared.telemetry.logs import note_progress
 from rollcast.shared.transport.connection import Connection
 
-Learn = Callable[[HalfName, Bundle, Tensors | None], Awaitable[Outcome]]
+Learn = Callable[[PartName, Bundle, Tensors | None], Awaitable[Outcome]]
 Stage = Callable[[Bundle], Awaitable[Bundle]]
 
 
@@ -22,7 +22,7 @@ class Pipeline:
         self,
         connection: Connection,
         policy: str,
-        due: dict[HalfName, int],
+        due: dict[PartName, int],
         stage: Stage,
         learn: Learn,
     ) -> None:
@@ -33,10 +33,10 @@ class Pipeline:
         # The broker lets only two bundles be unreported, which bounds both queues.
         self._bundles: asyncio.Queue[Bundle] = asyncio.Queue()
         self._reports: asyncio.Queue[wire.Report] = asyncio.Queue()
-        self._shared: dict[HalfName, Tensors] = {}  # weights that their peer has yet to take
+        self._shared: dict[PartName, Tensors] = {}  # weights that their peer has yet to take
 
     async def run(self) -> None:
-        elsewhere = [PEER[half] for half in self._due if PEER[half] not in self._due]
+        elsewhere = [PEER[part] for part in self._due if PEER[part] not in self._due]
         await first_of(self._fetch(), self._train(), self._report(), *map(self._follow, elsewhere))
 
     async def _fetch(self) -> None:
@@ -48,12 +48,12 @@ class Pipeline:
     async def _train(self) -> None:
         while True:
             bundle = await self._bundles.get()
-            for half in [half for half, due in self._due.items() if due <= bundle.number]:
-                outcome = await self._learn(half, bundle, self._shared.pop(PEER[half], None))
-                self._shared[half] = outcome.weights
+            for part in [part for part, due in self._due.items() if due <= bundle.number]:
+                outcome = await self._learn(part, bundle, self._shared.pop(PEER[part], None))
+                self._shared[part] = outcome.weights
                 self._reports.put_nowait(
                     wire.Report(
-                        policy=self._policy, half=half, bundle=bundle.number, outcome=outcome
+                        policy=self._policy, part=part, bundle=bundle.number, outcome=outcome
                     )
                 )
 
@@ -62,9 +62,9 @@ class Pipeline:
             await self._connection.ask(await self._reports.get(), wire.Done)
             note_progress()
 
-    async def _follow(self, half: HalfName) -> None:
+    async def _follow(self, part: PartName) -> None:
         version = 0
         while True:
-            request = wire.FetchWeights(policy=self._policy, half=half, newer_than=version)
+            request = wire.FetchWeights(policy=self._policy, part=part, newer_than=version)
             weights = await self._connection.ask(request, wire.Weights)
-            version, self._shared[half] = weights.version, weights.tensors
+            version, self._shared[part] = weights.version, weights.tensors

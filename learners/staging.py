@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from rollcast.shared.bundle import Bundle
+from rollcast.shared.data.bundle import Bundle
 from rollcast.shared.records import Array, Record
 
 

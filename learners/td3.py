@@ -9,13 +9,13 @@ from rollcast.learners.half import Half, Lesson
 from rollcast.learners.material import Batch
 from rollcast.learners.off_policy.critic import TwinCriticHalf
 from rollcast.learners.off_policy.policy import HeadHalf
-from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import Td3Settings
+from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.head import DeterministicHead
 from rollcast.shared.networks.layers import Average
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.twins import Sight, TwinCritic
-from rollcast.shared.records import HalfName
+from rollcast.shared.records import PartName
 
 
 def smoothed(*, a_tp1: Tensor, noise: Tensor, clip: float) -> Tensor:
@@ -29,9 +29,9 @@ def clipped_target(*, r_t: Tensor, discount_t: Tensor, q_tp1: Tensor) -> Tensor:
 
 
 class Policy(nn.Module):
-    def __init__(self, features: int, blueprint: Blueprint) -> None:
+    def __init__(self, features: int, architecture: Architecture) -> None:
         super().__init__()
-        self.head = DeterministicHead(features, blueprint)
+        self.head = DeterministicHead(features, architecture)
 
 
 class CriticHalf(TwinCriticHalf):
@@ -72,10 +72,10 @@ class PolicyHalf(HeadHalf):
 
 
 def build_half(
-    name: HalfName, settings: Td3Settings, blueprint: Blueprint, device: torch.device
+    name: PartName, settings: Td3Settings, architecture: Architecture, device: torch.device
 ) -> Half:
-    critic = TwinCritic(blueprint)
-    policy = Policy(critic.encoder.size, blueprint)
+    critic = TwinCritic(architecture)
+    policy = Policy(critic.encoder.size, architecture)
     if name == "critic":
         return CriticHalf(settings, critic, policy)
-    return PolicyHalf(settings, critic, policy, blueprint)
+    return PolicyHalf(settings, critic, policy, architecture)

@@ -8,24 +8,24 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
-from rollcast.learners import guard
-from rollcast.learners.guard import Guard, Verdict
+from rollcast.learners import divergence
+from rollcast.learners.divergence import DivergenceGuard, Verdict
 from rollcast.learners.half import Half, Lesson
 from rollcast.learners.material import Unpacker
 from rollcast.shared import seeds
-from rollcast.shared.artefact import Artefact
-from rollcast.shared.bundle import Bundle, Outcome, Snapshot
 from rollcast.shared.config.algo_settings import AlgoSettings
-from rollcast.shared.config.algorithms import blueprint_for
+from rollcast.shared.config.algorithms import architecture_for
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.bundle import Bundle, Outcome, Snapshot
+from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.errors import RunFailed
-from rollcast.shared.logs import Throttle
-from rollcast.shared.meter import Meter
 from rollcast.shared.networks.layers import load_weights, weights_of
 from rollcast.shared.networks.policy import converted
 from rollcast.shared.networks.standardised import scaling_layers
-from rollcast.shared.records import Array, HalfName, Tensors
-from rollcast.shared.spec import PolicySpec
+from rollcast.shared.records import Array, PartName, Tensors
+from rollcast.shared.telemetry.logs import Throttle
+from rollcast.shared.telemetry.meter import Meter
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class Trainer:
     def __init__(
         self,
         policy: str,
-        name: HalfName,
+        name: PartName,
         config: Config,
         spec: PolicySpec,
         device: torch.device,
@@ -56,22 +56,22 @@ class Trainer:
         self._reward_scale: float | None = None  # that the half's values are in
         self._advice = _advice_on_diverging(config.algo)
         self._meter = meter
-        self._blueprint = blueprint_for(config.algo, spec)
-        self._unpacker = Unpacker(config, self._blueprint, device)
+        self._architecture = architecture_for(config.algo, spec)
+        self._unpacker = Unpacker(config, self._architecture, device)
         # Both halves build the same networks from the same seed, so neither waits for the other.
         torch.manual_seed(seeds.derive(config.seed, "networks", policy))
         algorithm = importlib.import_module(config.algorithm.module)
-        self.half: Half = algorithm.build_half(name, config.algo, self._blueprint, device)
+        self.half: Half = algorithm.build_half(name, config.algo, self._architecture, device)
         self.half.to(device)
         self._meter.add("snapshot_restores", 0, policy)  # so that the first is an increase
-        self._guard = Guard()
+        self._guard = DivergenceGuard()
         self._warnings = Throttle(log)
         self._bundle = 0
         self._good = self._state()
 
     def start_from(self, initial: Artefact) -> None:
         """Any snapshot is restored after this."""
-        self.half.start_from(converted(initial, self._blueprint))
+        self.half.start_from(converted(initial, self._architecture))
         for layer in scaling_layers(self.half):
             layer.freeze()
         self._unpacker.has_initial_policy = True
@@ -143,7 +143,7 @@ class Trainer:
         critic = self.half.publish_critic() if self._is_shielded else None
         return Artefact(
             version=version,
-            blueprint=self._blueprint,
+            architecture=self._architecture,
             tensors=tensors,
             critic=critic,
             reward_scale=self._reward_scale or 1.0,
@@ -170,7 +170,7 @@ class Trainer:
             self._warnings.warn(f"Skipped {skipped} {self._name} updates with a dangerous loss.")
 
     def _note_actions(self, actions: Array) -> None:
-        if choices := self._blueprint.spec.action.choices:  # spread over [-1, 1], as a Box's are
+        if choices := self._architecture.spec.action.choices:  # spread over [-1, 1], as a Box's are
             actions = 2 * actions / np.maximum(1, np.subtract(choices, 1)) - 1
         self._meter.observe("action", actions, self._policy)
         self._meter.observe("action_mean", actions.mean(axis=0), self._policy)
@@ -180,8 +180,8 @@ class Trainer:
         if verdict == Verdict.GIVE_UP:
             raise Diverged(
                 f"Training has diverged: the {self._name} loss stayed non-finite or above "
-                f"algo.loss_limit ({self._loss_limit:g}) after {guard.MAX_RESTORES} returns to the "
-                f"last good snapshot. {self._advice}"
+                f"algo.loss_limit ({self._loss_limit:g}) after {divergence.MAX_RESTORES} returns "
+                f"to the last good snapshot. {self._advice}"
             )
         log.warning("Restoring the last good snapshot of the %s.", self._name)
         self._meter.add("snapshot_restores", 1, self._policy)

@@ -10,8 +10,9 @@ from rollcast.emulators.worlds import registry
 
 if TYPE_CHECKING:
     from rollcast.launch.api import train
-    from rollcast.results import load_policy, read_replay
     from rollcast.shared.errors import RunFailed, UserError
+    from rollcast.stored_replay import read_replay
+    from rollcast.trained_policy import load_policy
 
 __all__ = ["RunFailed", "UserError", "load_policy", "read_replay", "train"]
 
@@ -19,8 +20,8 @@ __all__ = ["RunFailed", "UserError", "load_policy", "read_replay", "train"]
 _MODULES = {
     "RunFailed": "shared.errors",
     "UserError": "shared.errors",
-    "load_policy": "results",
-    "read_replay": "results",
+    "load_policy": "trained_policy",
+    "read_replay": "stored_replay",
     "train": "launch.api",
 }
 

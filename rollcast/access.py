@@ -6,8 +6,8 @@ import secrets
 import socket
 from dataclasses import dataclass
 
-from rollcast.shared import variables
 from rollcast.shared.errors import UserError
+from rollcast.shared.process import variables
 from rollcast.shared.transport import endpoints
 
 _TOKEN = re.compile(r"[\w.~-]{16,200}", re.ASCII)

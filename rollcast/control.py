@@ -7,13 +7,14 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from rollcast.broker.reports import stored_status
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.shared import variables, wire
+from rollcast.broker.monitoring.reports import stored_status
 from rollcast.shared.config.schema import MAX_ACTORS
 from rollcast.shared.errors import RunFailed, UserError
-from rollcast.shared.status import Status
-from rollcast.shared.stopwatch import Profile
+from rollcast.shared.process import variables
+from rollcast.shared.protocol import wire
+from rollcast.shared.protocol.status import Status
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.telemetry.stopwatch import TimingProfile
 from rollcast.shared.transport import endpoints, keys
 from rollcast.shared.transport.connection import Address, Answer, Disconnected, ask_once
 
@@ -124,7 +125,9 @@ def _stored_status(path: Path, stamp: object) -> Status:
     return stored_status(RunDirectory(path))
 
 
-async def profile(run_dir: Path | None, broker: str | None, key_folder: Path | None) -> Profile:
+async def profile(
+    run_dir: Path | None, broker: str | None, key_folder: Path | None
+) -> TimingProfile:
     found = await Target.of(run_dir, broker, key_folder).look(wire.AskProfile(), wire.ProfileReport)
     return found.profile if isinstance(found, wire.ProfileReport) else found.last_profile()
 

@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from rollcast import recipes
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.shared import user_code
+from rollcast.shared.android_profiles import files as games
+from rollcast.shared.code import user_code
 from rollcast.shared.config import browser, layers
 from rollcast.shared.config.algorithms import STRUCTURE
 from rollcast.shared.config.derived import derived_defaults
 from rollcast.shared.config.files import PARSERS, read_table
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
-from rollcast.shared.games import files as games
-from rollcast.shared.spec import Spec
+from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.transport import endpoints
 
 Source = str | Path | Mapping[str, Any]

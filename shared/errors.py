@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from rollcast.shared.terminal import escape_controls
+from rollcast.shared.telemetry.terminal import escape_controls
 
 
 class RollcastError(Exception):

@@ -10,7 +10,14 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidato
 class Record(BaseModel):
     """A validated value. Unknown fields are ignored, so that a later release may add some."""
 
-    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        allow_inf_nan=False, defer_build=True, serialize_by_alias=True, validate_by_name=True
+    )
+
+
+def stored_as(name: str) -> Any:
+    """Annotates a field that has another name on the wire and on disk."""
+    return Field(validation_alias=name, serialization_alias=name)
 
 
 def _require_array(value: object) -> NDArray[Any]:
@@ -42,16 +49,16 @@ Name = Annotated[
     str, Field(min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(_require_printable)
 ]
 
-HalfName = Literal["critic", "policy"]
-HALVES: tuple[HalfName, ...] = ("critic", "policy")
-PEER: dict[HalfName, HalfName] = {"critic": "policy", "policy": "critic"}
+PartName = Literal["critic", "policy"]
+PARTS: tuple[PartName, ...] = ("critic", "policy")
+PEER: dict[PartName, PartName] = {"critic": "policy", "policy": "critic"}
 
 Role = Literal["broker", "actor", "evaluator", "critic", "policy", "both"]
 
 
-def halves_of(role: Role) -> tuple[HalfName, ...]:
+def parts_of(role: Role) -> tuple[PartName, ...]:
     """The halves of the algorithm that a role trains."""
-    return tuple(half for half in HALVES if role in (half, "both"))
+    return tuple(part for part in PARTS if role in (part, "both"))
 
 
 def printable(text: str, limit: int) -> str:

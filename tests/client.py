@@ -5,8 +5,8 @@ import secrets
 
 import zmq
 
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.shared import wire
+from rollcast.shared.protocol import wire
+from rollcast.shared.storage.run_directory import RunDirectory
 from tests.lab import PATIENCE
 from tests.samples import SPEC
 

@@ -5,11 +5,11 @@ import contextlib
 from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.server import PrivateAdbServer
 from rollcast.emulators.android.device.system import restart, rotation
-from rollcast.emulators.android.person import Hands
+from rollcast.emulators.android.teleop.touch_decoder import TouchDecoder
 from rollcast.emulators.android.virtual.options import Options
 from rollcast.emulators.android.virtual.process import VirtualDevice
 from rollcast.emulators.worlds.hillclimb.app import ACTIVITY, PACKAGE
-from rollcast.shared.games.files import SHIPPED, GameFiles
+from rollcast.shared.android_profiles.files import SHIPPED, GameFiles
 
 
 class Rack:
@@ -29,7 +29,7 @@ class Rack:
 
     def fingers(self, adb):
         """A function that gives the pixels which are held down, as getevent has them."""
-        hands = self._stack.enter_context(contextlib.closing(Hands(adb)))
+        hands = self._stack.enter_context(contextlib.closing(TouchDecoder(adb)))
 
         def held():
             return sorted((round(u * 800), round(v * 480)) for u, v in hands.spots(rotation(adb)))

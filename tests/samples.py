@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from rollcast.shared.artefact import Artefact, Blueprint
-from rollcast.shared.bundle import Outcome
+from rollcast.shared.data.artefact import Architecture, Artefact
+from rollcast.shared.data.bundle import Outcome
+from rollcast.shared.data.rows import Chunk, End, row_dtype
+from rollcast.shared.data.scaling import Scale
+from rollcast.shared.data.spaces import Leaf
+from rollcast.shared.data.spec import PolicySpec, Spec
 from rollcast.shared.networks.standardised import scaling_layers
-from rollcast.shared.rows import Chunk, End, row_dtype
-from rollcast.shared.scaling import Scale
-from rollcast.shared.spaces import Leaf
-from rollcast.shared.spec import PolicySpec, Spec
 
 # The spaces of tests/envs.py's Counter.
 POLICY_SPEC = PolicySpec(
@@ -16,7 +16,7 @@ POLICY_SPEC = PolicySpec(
     action=Leaf(kind="Box", shape=(1,), dtype="float32", low=(-1,), high=(1,)),
 )
 SPEC = Spec(policies={"default": POLICY_SPEC})
-BLUEPRINT = Blueprint(
+BLUEPRINT = Architecture(
     spec=POLICY_SPEC, hidden=(8,), log_std_bounds=(-20, 2), normalize_observations=False
 )
 
@@ -54,7 +54,7 @@ def episode_chunk(sequence, steps=10, **fields):
 def outcome(half, bundle):
     """A report whose tensors hold the bundle's number."""
     tensors = {"weight": np.full(3, bundle.number, np.float32)}
-    artefact = Artefact(version=bundle.number, blueprint=BLUEPRINT, tensors=tensors)
+    artefact = Artefact(version=bundle.number, architecture=BLUEPRINT, tensors=tensors)
     return Outcome(
         updates=bundle.batches,
         weights=tensors,

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from rollcast import read_replay
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.shared import wire
+from rollcast.shared.protocol import wire
+from rollcast.shared.storage.run_directory import RunDirectory
 from tests.lab import ROOT
 
 DOCS = ROOT / "docs"

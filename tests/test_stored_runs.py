@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 import rollcast
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.shared import demonstrations
+from rollcast.shared.data import demonstrations
+from rollcast.shared.storage.run_directory import RunDirectory
 from tests.lab import ROOT
 
 # 420 steps of Pendulum, with priorities, a normaliser, two-step returns and a buffer of 300 rows.
@@ -89,7 +89,7 @@ def test_format_2_opens_whole_and_goes_on_from_the_step_that_it_had_got_to(lab):
     policy = rollcast.load_policy(lab.run_dir)
     assert [policy.act([0, 0, 0.1 * side, side]) for side in (1, -1, -1, 1)] == [1, 0, 1, 1]
     directory = RunDirectory(lab.run_dir)
-    spec = directory.checkpoints.initial()["default"].blueprint.spec
+    spec = directory.checkpoints.initial()["default"].architecture.spec
     episodes = demonstrations.read(FORMAT_2.with_name("demos-format-1"), spec, as_transitions=True)
     assert [rows["reward"].sum() for rows in episodes] == [20, 20]
 

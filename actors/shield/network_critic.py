@@ -5,11 +5,11 @@ from functools import cached_property
 
 import torch
 
-from rollcast.shared.artefact import Artefact
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.networks.layers import as_tensors, load_weights
 from rollcast.shared.networks.twins import TwinCritic
 from rollcast.shared.records import Array
-from rollcast.shared.spaces import ActionCodec
 
 
 class NetworkCritic:
@@ -17,7 +17,7 @@ class NetworkCritic:
 
     def __init__(self, artefact: Artefact) -> None:
         self._artefact = artefact
-        self._codec = ActionCodec(artefact.blueprint.spec.action)
+        self._codec = ActionCodec(artefact.architecture.spec.action)
 
     def __call__(self, observations: Mapping[str, Array], actions: Array) -> Array:
         network = self._network
@@ -30,7 +30,7 @@ class NetworkCritic:
     @cached_property
     def _network(self) -> TwinCritic:
         with torch.random.fork_rng(devices=[]):  # leave the caller's random stream alone
-            network = TwinCritic(self._artefact.blueprint)
+            network = TwinCritic(self._artefact.architecture)
         assert self._artefact.critic
         load_weights(network, self._artefact.critic)
         return network

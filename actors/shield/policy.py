@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from rollcast.actors.frame_stack import FrameStack
-from rollcast.actors.measure import Measure
-from rollcast.actors.policies import Decision, Policy
-from rollcast.actors.scripted import scripted
+from rollcast.actors.policies.base import Decision, Policy
+from rollcast.actors.policies.frame_stack import FrameStack
+from rollcast.actors.policies.scripted import scripted
 from rollcast.actors.shield import rule
 from rollcast.actors.shield.critics import Critic, Critics
+from rollcast.actors.shield.goal import GoalFunction
 from rollcast.actors.shield.rule import Mode
 from rollcast.emulators.pool import Figures
 from rollcast.shared.config.calf import CalfSettings
-from rollcast.shared.metrics import SHIELD_MODES
+from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.records import Array
-from rollcast.shared.spec import PolicySpec
+from rollcast.shared.telemetry.metrics import SHIELD_MODES
 
 _EPISODE = np.dtype([("certificate", "f8"), ("steps", "i8", (len(Mode),))])  # steps by mode
 
@@ -37,7 +37,7 @@ class Shield(Policy):
         self._random = random
         self._nominal = scripted(settings.nominal, spec, random.spawn(1)[0], "calf.nominal")
         path = settings.distance
-        self._distance = Measure(path, spec, "calf.distance") if path else None
+        self._distance = GoalFunction(path, spec, "calf.distance") if path else None
         self.agent: Policy | None = None
         self._critics = Critics()
         self._frames = FrameStack(spec)

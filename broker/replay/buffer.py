@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from rollcast.broker.replay.links import Links
-from rollcast.shared.bundle import Sequences, Transitions
+from rollcast.shared.data.bundle import Sequences, Transitions
+from rollcast.shared.data.rows import End, row_dtype
+from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.records import Array
-from rollcast.shared.rows import End, row_dtype
-from rollcast.shared.spec import PolicySpec
 
 
 class ReplayBuffer:

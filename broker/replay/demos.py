@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from rollcast.broker.replay.buffer import ReplayBuffer
-from rollcast.shared import demonstrations
-from rollcast.shared.bundle import Transitions
+from rollcast.shared.data import demonstrations
+from rollcast.shared.data.bundle import Transitions
+from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
-from rollcast.shared.spec import PolicySpec
 
 
 def buffer_of(episodes: Sequence[Array], spec: PolicySpec) -> ReplayBuffer:

@@ -6,7 +6,8 @@ import numpy as np
 
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.broker.replay.sum_tree import SumTree
-from rollcast.shared.records import Array, Count, FiniteArray, Record
+from rollcast.shared.records import Array
+from rollcast.shared.storage.checkpoints import StoredPriorities
 
 _FLOOR = 1e-6  # added to each error, so that every transition can be drawn again
 _CEILING = 1e30  # priorities are stored as float32
@@ -22,12 +23,6 @@ def uniform_rows(
     while (missed := ~buffer.is_transition(rows)).any():
         rows[missed] = random.integers(buffer.oldest, buffer.end, np.count_nonzero(missed))
     return rows
-
-
-class StoredPriorities(Record):
-    first_row: Count
-    values: FiniteArray
-    highest: float
 
 
 class Priorities:

@@ -6,11 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from rollcast.broker.replay.statistics import Magnitude, Moments, Range, Reservoir
-from rollcast.shared.artefact import Blueprint
-from rollcast.shared.records import Array, Record
-from rollcast.shared.rows import End
-from rollcast.shared.scaling import IGNORED, LINEAR, Scale, scaled_arrays
+from rollcast.shared.data.artefact import Architecture
+from rollcast.shared.data.rows import End
+from rollcast.shared.data.scaling import IGNORED, LINEAR, Scale, scaled_arrays
+from rollcast.shared.data.statistics import Magnitude, Measurements, Moments, Range, Reservoir
+from rollcast.shared.records import Array
 
 _TAIL = 0.05  # the share of values, at either end, that may be glitches or sentinels
 _FENCE = 10.0  # widths of the rest, beyond which such a value counts for no more
@@ -18,15 +18,6 @@ _FADE_SHARE = 0.2  # of all steps, for which a number must have varied to be see
 _REFRESH = 1.02  # scales are worked out again once the steps have grown by this factor
 _LARGEST_REWARD = 20.0  # once scaled, however rare it is
 _SMALLEST = 1e-30  # of a spread or a reward, so that float32 holds its inverse
-
-
-class Measurements(Record):
-    """Of one policy's steps. Observations' are by array."""
-
-    ranges: dict[str, Range] = {}
-    samples: dict[str, Reservoir] = {}
-    moments: dict[str, Moments] = {}  # in place of those two, under fixed scaling
-    rewards: Magnitude = Magnitude()
 
 
 class Scaler(Protocol):
@@ -40,17 +31,19 @@ class Scaler(Protocol):
     def reward_scale(self, found: Measurements) -> float | None: ...
 
 
-def scaler_for(blueprint: Blueprint) -> Scaler:
-    return (RobustScaler if blueprint.scaling == "measured" else FixedScaler)(blueprint)
+def scaler_for(architecture: Architecture) -> Scaler:
+    return (RobustScaler if architecture.scaling == "measured" else FixedScaler)(architecture)
 
 
 class RobustScaler:
     """No constant in it has units, so a shifted or scaled environment looks the same."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
-        self._leaves, self._masks = blueprint.spec.stored, blueprint.spec.sets
+    def __init__(self, architecture: Architecture) -> None:
+        self._leaves, self._masks = architecture.spec.stored, architecture.spec.sets
         self._groupings = {
-            name: own for name, own in scaled_arrays(blueprint).items() if self._leaves[name].size
+            name: own
+            for name, own in scaled_arrays(architecture).items()
+            if self._leaves[name].size
         }
         self._demonstrated = Measurements()
         self._cache: dict[str, tuple[int, Scale]] = {}  # with the count that it was made at
@@ -125,9 +118,9 @@ class RobustScaler:
 class FixedScaler:
     """For `algo.scaling = "fixed"`: the plain mean and standard deviation, with a floor."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         self._names = [
-            name for name in scaled_arrays(blueprint) if blueprint.spec.stored[name].size
+            name for name in scaled_arrays(architecture) if architecture.spec.stored[name].size
         ]
 
     def measure(self, rows: Array, into: Measurements) -> None:

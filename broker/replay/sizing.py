@@ -9,14 +9,14 @@ from pathlib import Path
 import psutil
 
 from rollcast.broker.storage import space
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.store import row_dtypes
-from rollcast.shared import codec
 from rollcast.shared.config.algo_settings import OffPolicySettings
-from rollcast.shared.config.algorithms import blueprint_for
+from rollcast.shared.config.algorithms import architecture_for
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data.spec import PolicySpec, Spec
 from rollcast.shared.errors import UserError
-from rollcast.shared.spec import PolicySpec, Spec
+from rollcast.shared.protocol import codec
+from rollcast.shared.storage.log_end import row_dtypes
+from rollcast.shared.storage.run_directory import RunDirectory
 
 _PRIORITY_BYTES = 9  # a leaf of the sum tree, and its share of the nodes above
 _STEP_BYTES = 17  # besides the observation and the action
@@ -71,7 +71,7 @@ def _room_under_ulimits() -> Iterator[tuple[str, int]]:
 
 def _require_sendable(config: Config, policy: PolicySpec) -> None:
     # Other encoders make few features of many numbers.
-    is_flat = blueprint_for(config.algo, policy).encoder == "flat"
+    is_flat = architecture_for(config.algo, policy).encoder == "flat"
     features = sum(leaf.features for leaf in policy.seen.values()) if is_flat else 0
     widths = (features + policy.action.size, *config.algo.hidden, sum(policy.action.choices))
     twin_layer = 2 * 4 * max(a * b for a, b in itertools.pairwise(widths))

@@ -1,1 +1,1 @@
-"""The run directory, and each of the formats in it."""
+"""What only the broker writes: the log, the tables, and repairs to a run directory."""

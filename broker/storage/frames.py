@@ -4,7 +4,7 @@ import re
 import time
 from pathlib import Path
 
-from rollcast.broker.storage.files import write_atomically
+from rollcast.shared.storage.files import write_atomically
 
 MAX_BYTES = 32 << 20
 _KEPT = 50  # of each kind

@@ -8,12 +8,12 @@ import contextlib
 import os
 from dataclasses import dataclass
 
-from rollcast.broker.storage import damage, segments
-from rollcast.broker.storage.checkpoints import Checkpoint
-from rollcast.broker.storage.ledger import Ledger
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.store import LogEnd, read_log_end, row_dtypes
 from rollcast.shared.errors import UserError
+from rollcast.shared.storage import damage, segments
+from rollcast.shared.storage.checkpoints import Checkpoint
+from rollcast.shared.storage.ledger import Ledger
+from rollcast.shared.storage.log_end import LogEnd, read_log_end, row_dtypes
+from rollcast.shared.storage.run_directory import RunDirectory
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def examine(directory: RunDirectory) -> Contents:
     _require_every_segment(directory, end, checkpoint)
 
     saved = checkpoint.policies.items() if checkpoint else ()
-    learnt = {name: policy.artefact.blueprint.spec for name, policy in saved}
+    learnt = {name: policy.artefact.architecture.spec for name, policy in saved}
     if (end.ledger.sessions and not spec) or (spec and learnt and spec.misfit(learnt)):
         raise directory.identity_file.refusal("is damaged: it does not have the run's spaces")
     return Contents(end.ledger, checkpoint and _at_most(checkpoint, end.ledger))
@@ -102,8 +102,8 @@ def _at_most(checkpoint: Checkpoint, ledger: Ledger) -> Checkpoint:
     for name, policy in checkpoint.policies.items():
         rows = ledger.counts(name).rows
         progress = {
-            half: own.model_copy(update={"cursor": min(own.cursor, rows)})
-            for half, own in policy.progress.items()
+            part: own.model_copy(update={"cursor": min(own.cursor, rows)})
+            for part, own in policy.progress.items()
         }
         policies[name] = policy.model_copy(update={"progress": progress, "priorities": None})
     return checkpoint.model_copy(update={"env_steps": ledger.env_steps, "policies": policies})

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from rollcast.broker.storage import record_file, tables
-from rollcast.broker.storage.checkpoints import Best, Checkpoint
-from rollcast.broker.storage.files import set_aside
+from rollcast.broker.storage import tables
 from rollcast.broker.storage.opening import Contents
-from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared.errors import Malformed
-from rollcast.shared.league import Past
+from rollcast.shared.protocol.league import Past
+from rollcast.shared.storage import record_file
+from rollcast.shared.storage.checkpoints import Best, Checkpoint
+from rollcast.shared.storage.files import set_aside
+from rollcast.shared.storage.run_directory import RunDirectory
 
 log = logging.getLogger(__name__)
 

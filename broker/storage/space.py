@@ -4,12 +4,12 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from rollcast.broker.storage import segments
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.store import read_ledger, row_dtypes
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
-from rollcast.shared.spec import Spec
+from rollcast.shared.storage import segments
+from rollcast.shared.storage.log_end import read_ledger, row_dtypes
+from rollcast.shared.storage.run_directory import RunDirectory
 
 _LOG_OVERHEAD = 1.25  # the log is trimmed a segment at a time
 _ROWS_TO_GO_BY = 1_000  # from which on a run's own files tell what a row takes

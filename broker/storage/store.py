@@ -1,66 +1,20 @@
 """The ledger and the replay buffers, as the log in a folder describes them."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.broker.replay.scaler import Scaler, scaler_for
-from rollcast.broker.storage import segments
-from rollcast.broker.storage.ledger import Appended, Learned, Ledger, Tally
-from rollcast.shared.config.algorithms import blueprint_for
+from rollcast.shared.config.algorithms import architecture_for
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data.rows import Chunk, End, non_finite
+from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import Malformed, UserError
 from rollcast.shared.records import Array
-from rollcast.shared.rows import Chunk, End, non_finite, row_dtype
-from rollcast.shared.spec import Spec
-
-
-class LogEnd(NamedTuple):
-    """What the newest segment that can be read says."""
-
-    ledger: Ledger
-    is_damaged: bool  # that segment, or any after it
-    missing: list[Path]  # segments that trimming did not take
-
-
-def row_dtypes(config: Config, spec: Spec | None) -> dict[str, np.dtype]:
-    policies = spec.policies.items() if spec else ()
-    return {name: row_dtype(policy, config.algorithm.extras) for name, policy in policies}
-
-
-def read_log_end(folder: Path, dtypes: Mapping[str, np.dtype] = {}) -> LogEnd | None:
-    """It does not load replay, and counts rows only with `dtypes`. None if nothing can be read."""
-    paths = segments.paths_in(folder)
-    for path in reversed(paths):
-        entries = iter(reader := segments.SegmentReader(path))
-        if isinstance(ledger := next(entries, None), Ledger):
-            for entry in entries:
-                assert not isinstance(entry, Ledger)
-                ledger.apply(entry)
-                for name, data in entry.rows.items() if isinstance(entry, Appended) else ():
-                    if name in dtypes and not data.size % dtypes[name].itemsize:
-                        ledger.counts(name).include(data.view(dtypes[name]))
-            is_newest = path == paths[-1]  # or a later one may have trimmed more
-            missing = _missing(paths, ledger.oldest_segment if is_newest else None)
-            return LogEnd(ledger, reader.is_damaged or not is_newest, missing)
-    return None
-
-
-def _missing(paths: list[Path], oldest: int | None) -> list[Path]:
-    # Earlier releases never trimmed a segment that they could not read.
-    readable = (int(path.stem) for path in paths if any(segments.SegmentReader(path)))
-    last = int(paths[-1].stem)
-    numbers = range(oldest or next(readable, last), last)
-    return sorted({segments.path_of(paths[0].parent, number) for number in numbers} - set(paths))
-
-
-def read_ledger(folder: Path, dtypes: Mapping[str, np.dtype] = {}) -> Ledger:
-    """The run's counts."""
-    end = read_log_end(folder, dtypes)
-    return end.ledger if end else Ledger()
+from rollcast.shared.storage import segments
+from rollcast.shared.storage.ledger import Appended, Learned, Ledger, Tally
+from rollcast.shared.storage.log_end import row_dtypes
 
 
 class Store:
@@ -97,9 +51,9 @@ class Store:
         for name, policy in spec.policies.items():
             self.buffers[name] = ReplayBuffer(policy, config.replay.capacity, 0, self._extras)
             self.ledger.counts(name)
-            self.scalers[name] = scaler_for(blueprint_for(config.of(name).algo, policy))
+            self.scalers[name] = scaler_for(architecture_for(config.of(name).algo, policy))
 
-    def vet(self, chunk: Chunk) -> None:
+    def validate(self, chunk: Chunk) -> None:
         """Raises Malformed unless the chunk may go into the log."""
         transitions = 0
         for name, data in chunk.rows.items():

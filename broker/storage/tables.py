@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from rollcast.broker.storage import damage
-from rollcast.broker.storage.files import write_atomically
+from rollcast.shared.storage import damage
+from rollcast.shared.storage.files import write_atomically
 
 Cell = str | int | float | None
 
@@ -28,7 +28,7 @@ COLUMNS = {
 _NUMBERS = ("seconds", "env_steps", "return", "length", "value", *_SCORES)
 
 
-class Table:
+class CsvTable:
     def __init__(self, path: Path, columns: Sequence[str]) -> None:
         self._path = path
         self._drop_torn_row()

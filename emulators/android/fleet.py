@@ -16,7 +16,7 @@ from rollcast.emulators.android.virtual.options import Options
 from rollcast.emulators.android.virtual.process import VirtualDevice
 from rollcast.shared import seeds
 from rollcast.shared.config.android import AndroidSettings
-from rollcast.shared.lifecycle import child_environment, describe_exit
+from rollcast.shared.process.lifecycle import child_environment, describe_exit
 from rollcast.shared.records import printable
 
 _COMMAND_SECONDS = 120.0

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from rollcast.emulators.adapters.agent_slots import MultiAgentStep
 from rollcast.emulators.browser import fields
 from rollcast.emulators.browser.fields import BadReply, Reply, optional, required
-from rollcast.emulators.table import Scene
 from rollcast.shared.config.browser import BrowserSettings
 from rollcast.shared.records import Array
 
@@ -46,9 +46,9 @@ def _largest(value: object, depth: int = 3) -> str:
 class Dialect(Protocol):
     roles: Mapping[str, str]  # of the agents in the last reply that have one
 
-    def after_reset(self, reply: Reply) -> Scene: ...
+    def after_reset(self, reply: Reply) -> MultiAgentStep: ...
 
-    def after_step(self, reply: Reply) -> Scene: ...
+    def after_step(self, reply: Reply) -> MultiAgentStep: ...
 
     def spell(self, action: Array) -> object: ...
 
@@ -64,11 +64,11 @@ class Keyed:
     settings: BrowserSettings
     roles: Mapping[str, str] = field(default_factory=dict)
 
-    def after_reset(self, reply: Reply) -> Scene:
+    def after_reset(self, reply: Reply) -> MultiAgentStep:
         _require_type(reply, "observation")
-        return Scene(self._observations(reply, "data"))
+        return MultiAgentStep(self._observations(reply, "data"))
 
-    def after_step(self, reply: Reply) -> Scene:
+    def after_step(self, reply: Reply) -> MultiAgentStep:
         _require_type(reply, "step_result")
         observations = self._observations(reply, "observations")
         told = required(reply, "rewards", dict)
@@ -77,7 +77,7 @@ class Keyed:
         told = optional(reply, "infos", dict) or {}
         infos = {agent: optional(told, agent, dict, "infos.") for agent in told}
         fields.refuse_misnamed(reply, _KEYED_FIELDS)
-        return Scene(
+        return MultiAgentStep(
             observations, rewards, dict.fromkeys(observations, ending) if ending else {}, infos
         )
 
@@ -97,11 +97,11 @@ class Listed:
     settings: BrowserSettings
     roles: Mapping[str, str] = field(default_factory=dict)
 
-    def after_reset(self, reply: Reply) -> Scene:
+    def after_reset(self, reply: Reply) -> MultiAgentStep:
         agents = self._agents(reply)
-        return Scene({agent: self._seen(own, at) for agent, (own, at) in agents.items()})
+        return MultiAgentStep({agent: self._seen(own, at) for agent, (own, at) in agents.items()})
 
-    def after_step(self, reply: Reply) -> Scene:
+    def after_step(self, reply: Reply) -> MultiAgentStep:
         observations, rewards, endings, infos = {}, {}, {}, {}
         agents = self._agents(reply)
         of_all = fields.ending(reply, required(reply, "episode_done", bool))
@@ -112,7 +112,7 @@ class Listed:
             is_done = "done" in own and required(own, "done", bool, at)
             if ending := fields.ending(own, is_done, at, of_all):
                 endings[agent] = ending
-        return Scene(observations, rewards, endings, infos)
+        return MultiAgentStep(observations, rewards, endings, infos)
 
     def spell(self, action: Array) -> object:
         return _controls(action, self.settings)

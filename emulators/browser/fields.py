@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rollcast.emulators.pool import Kind
+from rollcast.emulators.pool import StepType
 from rollcast.shared.config.browser import BrowserSettings
-from rollcast.shared.league import OUTCOME
+from rollcast.shared.protocol.league import OUTCOME
 from rollcast.shared.records import Array
 
 T = TypeVar("T")
@@ -35,16 +35,18 @@ def optional(parent: Reply, name: str, kind: type[T], at: str = "") -> T | None:
     return None if parent.get(name) is None else required(parent, name, kind, at)
 
 
-def ending(parent: Reply, is_done: bool, at: str = "", default: Kind | None = None) -> Kind | None:
+def ending(
+    parent: Reply, is_done: bool, at: str = "", default: StepType | None = None
+) -> StepType | None:
     """`truncated` says why it is done. As in Gymnasium, `terminated` wins over that.
 
     `default` is how the whole game has ended, which holds for an agent that says no more.
     """
     terminated, truncated = (_flag(parent, name, at) for name in ("terminated", "truncated"))
     if terminated or truncated:
-        return Kind.TERMINATED if terminated else Kind.TRUNCATED
+        return StepType.TERMINATED if terminated else StepType.TRUNCATED
     if is_done and (default is None or truncated is False):
-        return Kind.TERMINATED
+        return StepType.TERMINATED
     return default
 
 

@@ -15,16 +15,16 @@ from urllib.parse import parse_qs, urlsplit
 from websockets import CloseCode, ConnectionClosed, Request, Response
 from websockets.asyncio.server import Server, ServerConnection, serve
 
-from rollcast.emulators.browser import contract
+from rollcast.emulators.browser import spaces
 from rollcast.emulators.browser.fields import BadReply
+from rollcast.emulators.browser.pool import TabPool
 from rollcast.emulators.browser.tab import Tab
-from rollcast.emulators.browser.tab_pool import TabPool
 from rollcast.shared.config.browser import BrowserSettings, is_loopback
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data.spaces import SpaceMismatch
 from rollcast.shared.errors import UserError
-from rollcast.shared.logs import Throttle
 from rollcast.shared.records import printable
-from rollcast.shared.spaces import Misfit
+from rollcast.shared.telemetry.logs import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ async def serving(config: Config, seed: int, *, waits_for_port: bool) -> AsyncIt
 class Bridge:
     def __init__(self, settings: BrowserSettings, pool: TabPool) -> None:
         self._settings, self._pool = settings, pool
-        self._max_bytes = contract.max_reply_bytes(settings)
+        self._max_bytes = spaces.max_reply_bytes(settings)
         self._numbers = itertools.count(1)
         self._tabs = 0
         self._refusals = Throttle(log)
@@ -115,7 +115,7 @@ class Bridge:
                 raise BadReply(f"{self._settings.tabs} tabs are connected already (browser.tabs)")
             while True:
                 await self._pool.host(tab)
-        except (BadReply, Misfit) as error:
+        except (BadReply, SpaceMismatch) as error:
             await _dismiss(socket, number, str(error))
         except ConnectionClosed as closed:
             if closed.sent and closed.sent.code == CloseCode.MESSAGE_TOO_BIG:

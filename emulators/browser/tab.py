@@ -6,10 +6,10 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from rollcast.emulators.browser import contract, dialects
+from rollcast.emulators.adapters.agent_slots import MultiAgentStep
+from rollcast.emulators.browser import dialects, spaces
 from rollcast.emulators.browser.dialects import Dialect
 from rollcast.emulators.browser.fields import BadReply, Reply
-from rollcast.emulators.table import Scene
 from rollcast.shared.config.browser import BrowserSettings
 from rollcast.shared.records import Array
 
@@ -28,12 +28,12 @@ class Tab:
 
     def __init__(self, socket: "ServerConnection", settings: BrowserSettings) -> None:
         self._socket, self._settings = socket, settings
-        self._max_bytes = contract.max_reply_bytes(settings)
+        self._max_bytes = spaces.max_reply_bytes(settings)
         self._episodes = 0  # games build their world when it is 0
         self._requests, self._waited = 0, 0.0  # since it was last listened to
         self.closed = asyncio.ensure_future(socket.wait_closed())
 
-    async def reset(self, options: Mapping[str, Any]) -> Scene:
+    async def reset(self, options: Mapping[str, Any]) -> MultiAgentStep:
         request = {"type": "reset", "episode": self._episodes} | (
             {"options": options} if options else {}
         )
@@ -46,7 +46,7 @@ class Tab:
             raise BadReply("the reply to reset has no agent")
         return scene
 
-    async def step(self, actions: Mapping[Any, Array]) -> Scene:
+    async def step(self, actions: Mapping[Any, Array]) -> MultiAgentStep:
         spelt = {agent: self.dialect.spell(action) for agent, action in actions.items()}
         reply = await self._ask({"type": "step", "actions": spelt}, self._settings.step_timeout)
         return self.dialect.after_step(reply)

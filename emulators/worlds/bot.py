@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.records import Array
-from rollcast.shared.spec import PolicySpec
 
 
 class Bot(ABC):

@@ -7,10 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 from rollcast.emulators.worlds.bot import Bot
+from rollcast.shared.data.spaces import Leaf, name_of
+from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
-from rollcast.shared.spaces import Leaf, name_of
-from rollcast.shared.spec import PolicySpec
 
 _GRAVITY = 15.0  # Pendulum's angular acceleration is 15 sin θ + 3 u, with θ = 0 upright
 _PUMP = 1.0  # torque for each unit of missing energy

@@ -9,8 +9,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from PIL import Image, ImageDraw
 
+from rollcast.shared.data.rows import SUCCESS
 from rollcast.shared.records import Array
-from rollcast.shared.rows import SUCCESS
 
 MAX_ACCELERATION = 5.0
 GOAL_RADIUS = 0.1

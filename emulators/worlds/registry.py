@@ -6,7 +6,7 @@ start. So if one has not been imported yet, its ids are registered at the moment
 
 from types import ModuleType
 
-from rollcast.shared.importing import when_imported
+from rollcast.shared.code.importing import when_imported
 
 WORLDS = {
     "tanks": "rollcast.emulators.worlds.tanks.env:Tanks",

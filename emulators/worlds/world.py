@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import numpy as np
 from gymnasium import spaces
 
-from rollcast.emulators.pool import Figures, Kind
+from rollcast.emulators.pool import Figures, StepType
 from rollcast.shared.config.section import Section
 from rollcast.shared.records import Array
 
 # Plain numbers, for compiled code.
-FIRST, MIDDLE, TERMINATED, TRUNCATED = map(int, Kind)
+FIRST, MIDDLE, TERMINATED, TRUNCATED = map(int, StepType)
 ABSENT = 4  # the seat had no agent in this step
 
 S = TypeVar("S", bound=Section, contravariant=True)

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rollcast.emulators import gym_spaces, sides
-from rollcast.emulators.batch import arguments_by_stage, draw_stage
+from rollcast.emulators.adapters import gym_spaces, policy_mapping
+from rollcast.emulators.adapters.base import arguments_by_stage, draw_stage
 from rollcast.emulators.pool import Begun, Event, Move, Over, Timesteps
 from rollcast.emulators.rendering import Frames
 from rollcast.emulators.worlds.world import ABSENT, FIRST, MIDDLE, observed
 from rollcast.emulators.worlds.world_env import WorldEnv
 from rollcast.shared.config.schema import Config
-from rollcast.shared.league import Course
+from rollcast.shared.data.spaces import ObservationCodec
+from rollcast.shared.data.spec import STATE
+from rollcast.shared.protocol.league import StageWeights
 from rollcast.shared.records import Array
-from rollcast.shared.spaces import ObservationCodec
-from rollcast.shared.spec import STATE
 
 
 class WorldBatch:
@@ -25,23 +25,23 @@ class WorldBatch:
         taken = sorted({seat for stage in self._stages for seat in world.seats_under(stage)})
         spaces = gym_spaces.describe(world.observation_space, world.action_space)
         agents = {world.agents[seat]: spaces for seat in taken}
-        self.spec = sides.spec_of(agents, config, gym_spaces.leaf_of(world.state_space))
+        self.spec = policy_mapping.spec_of(agents, config, gym_spaces.leaf_of(world.state_space))
         self.seats, self.size = len(world.agents), count * len(world.agents)
-        by_seat = np.array([sides.side_of(agent, config) for agent in world.agents])
+        by_seat = np.array([policy_mapping.side_of(agent, config) for agent in world.agents])
         self._sides = {name: (by_seat == name, own.dtype) for name, own in self.spec.sides.items()}
         self._codec = ObservationCodec(spaces.observation)
         self._actions = np.zeros((count, self.seats, spaces.action.size), np.float32)
         self._random = np.random.default_rng()
         # Compiling takes seconds, which must not count against the first step's time limit.
-        self.reset(None, Course())
-        self.step([], Course())
+        self.reset(None, StageWeights())
+        self.step([], StageWeights())
 
-    def reset(self, seed: int | None, course: Course) -> list[Event]:
+    def reset(self, seed: int | None, course: StageWeights) -> list[Event]:
         if seed is not None:
             self._random = np.random.default_rng(seed)
         return self.restart(range(len(self._actions)), course)
 
-    def step(self, moves: Sequence[Move], course: Course) -> list[Event]:
+    def step(self, moves: Sequence[Move], course: StageWeights) -> list[Event]:
         world = self.world
         for slots, actions in moves:
             self._actions.reshape(self.size, -1)[slots] = actions
@@ -58,7 +58,7 @@ class WorldBatch:
     def close(self) -> None:
         pass
 
-    def restart(self, places: Sequence[int], course: Course) -> list[Event]:
+    def restart(self, places: Sequence[int], course: StageWeights) -> list[Event]:
         begun = []
         for place in places:
             stage = draw_stage(course, len(self._stages), self._random)

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from rollcast.learners.half import Half, Lesson
 from rollcast.learners.material import Material
 from rollcast.learners.optimizer import GuardedAdam
-from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import OffPolicySettings
+from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.layers import Average, load_weights, weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.standardised import adopt_scales
@@ -25,13 +25,13 @@ class HeadHalf(Half):
         settings: OffPolicySettings,
         critic: TwinCritic,
         policy: nn.Module,
-        blueprint: Blueprint,
+        architecture: Architecture,
     ) -> None:
         super().__init__()
         self._pace = settings
         self.policy = policy
         self.critic = critic.requires_grad_(False)
-        self.published = PolicyNetwork(blueprint).requires_grad_(False)
+        self.published = PolicyNetwork(architecture).requires_grad_(False)
         self.published.encoder.load_state_dict(critic.encoder.state_dict())
         self.published.head.load_state_dict(self._head.state_dict())
         self._publication = Average(self.published.head, self._head)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared.artefact import Blueprint
+from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.encoders import build_encoder
 from rollcast.shared.networks.layers import Observation, mlp
 from rollcast.shared.networks.overview import Overview
@@ -18,11 +18,11 @@ class ValueNetwork(nn.Module):
     shift: Tensor
     scale: Tensor
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self.encoder = build_encoder(blueprint)
-        self.overview = Overview(blueprint)
-        self.layers = mlp(self.encoder.size + self.overview.size, blueprint.hidden, 1)
+        self.encoder = build_encoder(architecture)
+        self.overview = Overview(architecture)
+        self.layers = mlp(self.encoder.size + self.overview.size, architecture.hidden, 1)
         self.register_buffer("shift", torch.zeros(()))
         self.register_buffer("scale", torch.ones(()))
 

@@ -6,19 +6,19 @@ from rollcast.learners.half import Half
 from rollcast.learners.sac.by_hand import CriticByHand, PolicyByHand
 from rollcast.learners.sac.halves import CriticHalf, PolicyHalf
 from rollcast.learners.sac.networks import SoftPolicy
-from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import SacSettings
+from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.twins import TwinCritic
-from rollcast.shared.records import HalfName
+from rollcast.shared.records import PartName
 
 
 def build_half(
-    name: HalfName, settings: SacSettings, blueprint: Blueprint, device: torch.device
+    name: PartName, settings: SacSettings, architecture: Architecture, device: torch.device
 ) -> Half:
-    critic = TwinCritic(blueprint)
-    policy = SoftPolicy(critic.encoder.size, settings, blueprint)
-    is_by_hand = device.type == "cpu" and blueprint.head == "gaussian"
+    critic = TwinCritic(architecture)
+    policy = SoftPolicy(critic.encoder.size, settings, architecture)
+    is_by_hand = device.type == "cpu" and architecture.head == "gaussian"
     if name == "policy":
-        return (PolicyByHand if is_by_hand else PolicyHalf)(settings, critic, policy, blueprint)
-    is_by_hand = is_by_hand and blueprint.encoder == "flat"
+        return (PolicyByHand if is_by_hand else PolicyHalf)(settings, critic, policy, architecture)
+    is_by_hand = is_by_hand and architecture.encoder == "flat"
     return (CriticByHand if is_by_hand else CriticHalf)(settings, critic, policy)

@@ -14,8 +14,8 @@ from rollcast.learners.perceptron import Perceptron, layers_of
 from rollcast.learners.sac import losses
 from rollcast.learners.sac.halves import CriticHalf, PolicyHalf
 from rollcast.learners.sac.networks import SoftPolicy
-from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import SacSettings
+from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.gaussian import GaussianHead, squashed_sample
 from rollcast.shared.networks.twins import Sight, TwinCritic
 
@@ -67,9 +67,13 @@ class CriticByHand(CriticHalf):
 
 class PolicyByHand(PolicyHalf):
     def __init__(
-        self, settings: SacSettings, critic: TwinCritic, policy: SoftPolicy, blueprint: Blueprint
+        self,
+        settings: SacSettings,
+        critic: TwinCritic,
+        policy: SoftPolicy,
+        architecture: Architecture,
     ) -> None:
-        super().__init__(settings, critic, policy, blueprint)
+        super().__init__(settings, critic, policy, architecture)
         assert isinstance(policy.head, GaussianHead)
         self._parted = policy.head.parted
         self._actor = Perceptron.of(policy.head)

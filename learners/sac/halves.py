@@ -10,8 +10,8 @@ from rollcast.learners.off_policy.policy import HeadHalf
 from rollcast.learners.optimizer import GuardedAdam
 from rollcast.learners.sac import losses
 from rollcast.learners.sac.networks import SoftPolicy
-from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import SacSettings
+from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.twins import Sight, TwinCritic
 
 
@@ -47,9 +47,13 @@ class PolicyHalf(HeadHalf):
     policy: SoftPolicy
 
     def __init__(
-        self, settings: SacSettings, critic: TwinCritic, policy: SoftPolicy, blueprint: Blueprint
+        self,
+        settings: SacSettings,
+        critic: TwinCritic,
+        policy: SoftPolicy,
+        architecture: Architecture,
     ) -> None:
-        super().__init__(settings, critic, policy, blueprint)
+        super().__init__(settings, critic, policy, architecture)
         self._tunes_temperature = settings.tune_temperature
         self._target_entropy = torch.tensor(policy.target_entropy)
         self.temperature_optimizer = GuardedAdam(

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared.artefact import Blueprint
 from rollcast.shared.config.algo_settings import SacSettings
+from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.gaussian import GaussianHead
 from rollcast.shared.networks.policy import HEADS
 from rollcast.shared.networks.twins import TwinCritic
@@ -29,13 +29,13 @@ class Trial(NamedTuple):
 class SoftPolicy(nn.Module):
     """The policy, and the temperature that prices its entropy."""
 
-    def __init__(self, features: int, settings: SacSettings, blueprint: Blueprint) -> None:
+    def __init__(self, features: int, settings: SacSettings, architecture: Architecture) -> None:
         super().__init__()
-        self.head = HEADS[blueprint.head](features, blueprint)
+        self.head = HEADS[architecture.head](features, architecture)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(settings.temperature or 1)))
         self._fixed = None if settings.tune_temperature else settings.temperature
         self.measured_scale = 1.0  # of the rewards, in whose own units a fixed temperature is
-        action = blueprint.spec.action
+        action = architecture.spec.action
         self._is_discrete = bool(action.choices)
         if settings.target_entropy != "auto":
             self.target_entropy = settings.target_entropy

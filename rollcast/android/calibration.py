@@ -10,19 +10,19 @@ import numpy as np
 import tomlkit
 
 from rollcast.android.toml_edit import with_key
-from rollcast.emulators.android.profile import FORMAT, Profile, Region
-from rollcast.emulators.android.profile_file import profile_of
+from rollcast.emulators.android.game.profile import FORMAT, Profile, Region
+from rollcast.emulators.android.game.profile_file import profile_of
 from rollcast.emulators.android.vision import elements, pictures
 from rollcast.emulators.android.vision.readouts import sample_name
+from rollcast.emulators.android.vision.screen_reader import ScreenReader
 from rollcast.emulators.android.vision.screens import thumbnail
-from rollcast.emulators.android.vision.sight import Sight
 from rollcast.outputs import replacing
+from rollcast.shared.android_profiles import files
+from rollcast.shared.android_profiles.files import PROFILE, GameFiles
+from rollcast.shared.code.user_code import suggest
 from rollcast.shared.config.files import as_text, parse_table
 from rollcast.shared.errors import UserError
-from rollcast.shared.games import files
-from rollcast.shared.games.files import PROFILE, GameFiles
 from rollcast.shared.records import Array
-from rollcast.shared.user_code import suggest
 
 
 class Calibration:
@@ -119,16 +119,16 @@ class Calibration:
         twin._unsaved = set(self._unsaved)
         return twin
 
-    def checked(self) -> Sight:
+    def checked(self) -> ScreenReader:
         """Raises UserError if the profile would not work as it is."""
-        sight = Sight(self.game)
+        sight = ScreenReader(self.game)
         for name in sight.profile.readouts:
             if any(path.startswith((PROFILE, f"readouts/{name}/")) for path in self._unsaved):
                 sight.reader(name)  # which raises if it cannot be made
         self.game.require_bounded()
         return sight
 
-    def save(self) -> Sight:
+    def save(self) -> ScreenReader:
         sight = self.checked()
         if PROFILE in self._unsaved and self._read_profile() != self._on_disk:
             raise UserError(

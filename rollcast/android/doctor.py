@@ -10,11 +10,11 @@ from rollcast.emulators.android.device import system
 from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.device import Device
 from rollcast.emulators.android.device.stream import DeviceError
-from rollcast.emulators.android.profile import Play
-from rollcast.emulators.android.task import Task
-from rollcast.emulators.android.timing import too_slow
+from rollcast.emulators.android.game.profile import Play
+from rollcast.emulators.android.game.task import Task
+from rollcast.emulators.android.play.timing import too_slow
 from rollcast.emulators.android.vision.pictures import size_of
-from rollcast.emulators.android.vision.sight import Sight
+from rollcast.emulators.android.vision.screen_reader import ScreenReader
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.records import Array
 
@@ -26,7 +26,7 @@ def examine(target: Target) -> list[Finding]:
     found, sight = [], None
     if target.game:
         Task(target.game)  # for its functions
-        sight = Sight(target.game)
+        sight = ScreenReader(target.game)
         lacks = sight.missing()
         found += [Finding("problem", "profile", f"It lacks {each}.") for each in lacks]
         found += [] if lacks else [Finding("ok", "profile", f"{target.game.folder} is calibrated.")]
@@ -38,7 +38,9 @@ def examine(target: Target) -> list[Finding]:
     return found
 
 
-def _of(adb: Adb, settings: AndroidSettings, sight: Sight | None) -> Iterator[tuple[Level, str]]:
+def _of(
+    adb: Adb, settings: AndroidSettings, sight: ScreenReader | None
+) -> Iterator[tuple[Level, str]]:
     period = (sight.profile.play if sight else Play()).period
     with contextlib.closing(Device(adb, settings, period)) as device:
         yield "ok", f"It answers, with API level {system.api_level(adb)}."
@@ -66,7 +68,7 @@ def _pace(device: Device, period: float) -> tuple[Level, str]:
     return "ok", f"{device.method} capture gives {1 / seconds:.0f} frames a second."
 
 
-def _recognition(sight: Sight, image: Array) -> tuple[Level, str]:
+def _recognition(sight: ScreenReader, image: Array) -> tuple[Level, str]:
     (width, height), wanted = size_of(image), sight.profile.size
     if abs(width * wanted[1] / (height * wanted[0]) - 1) > _SAME_SHAPE:
         return "warning", (

@@ -8,7 +8,7 @@ from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.screencap import screenshot
 from rollcast.emulators.android.device.server import AdbServer
 from rollcast.emulators.android.device.stream import DeviceError
-from rollcast.emulators.android.profile import Region
+from rollcast.emulators.android.game.profile import Region
 from rollcast.emulators.android.vision import pictures
 from rollcast.outputs import replacing
 from rollcast.shared.errors import UserError

@@ -4,7 +4,7 @@ import cv2
 
 from rollcast.emulators.android.vision.marks import Read, every_reading, judged, marks_of
 from rollcast.emulators.android.vision.pictures import size_of
-from rollcast.emulators.android.vision.sight import Sight
+from rollcast.emulators.android.vision.screen_reader import ScreenReader
 from rollcast.shared.records import Array, Record, printable
 
 _SURE, _UNSURE, _PLAIN, _SHADOW = (60, 255, 90), (255, 70, 70), (90, 220, 255), (0, 0, 0)
@@ -29,7 +29,7 @@ class Report(Record):
     images: list[Seen]
 
 
-def see(sight: Sight, name: str, image: Array) -> Seen:
+def see(sight: ScreenReader, name: str, image: Array) -> Seen:
     view = sight.view(image)
     readings = judged(sight.profile, every_reading(sight, view))
     return Seen(
@@ -37,7 +37,7 @@ def see(sight: Sight, name: str, image: Array) -> Seen:
     )
 
 
-def drawn(sight: Sight, seen: Seen, image: Array) -> Array:
+def drawn(sight: ScreenReader, seen: Seen, image: Array) -> Array:
     canvas, size = image.copy(), size_of(image)
     for mark in marks_of(sight.profile, seen.screen, seen.readings):
         is_plain = mark.kind in ("observation", "button")

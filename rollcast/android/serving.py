@@ -10,7 +10,7 @@ from rollcast.emulators.android.virtual.options import Options
 from rollcast.emulators.android.virtual.process import VirtualDevice
 from rollcast.shared import seeds
 from rollcast.shared.errors import RunFailed, UserError
-from rollcast.shared.lifecycle import STOP_SIGNALS, describe_exit
+from rollcast.shared.process.lifecycle import STOP_SIGNALS, describe_exit
 
 _MAX_PORT = 65_535
 

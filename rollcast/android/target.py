@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from rollcast import recipes, settings
-from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.server import AdbServer
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.fleet import Fleet, fleet_for
+from rollcast.shared.android_profiles import files
+from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.config import layers
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.errors import UserError
-from rollcast.shared.games import files
-from rollcast.shared.games.files import GameFiles
+from rollcast.shared.storage.run_directory import RunDirectory
 
 T = TypeVar("T")
 

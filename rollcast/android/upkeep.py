@@ -12,16 +12,16 @@ from rollcast.emulators.android.device import system
 from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.screencap import screenshot
 from rollcast.emulators.android.device.stream import DeviceError
-from rollcast.emulators.android.profile import Profile
+from rollcast.emulators.android.game.profile import Profile
 from rollcast.emulators.android.vision.pictures import is_turned, size_of
-from rollcast.emulators.android.vision.sight import Sight
+from rollcast.emulators.android.vision.screen_reader import ScreenReader
 from rollcast.shared.errors import UserError
 
 _RETRY_SECONDS = 1.0
 _LEAST_CONTRAST = 8  # in a frame that is not blank
 
 
-def describe(adb: Adb, sight: Sight | None) -> str:
+def describe(adb: Adb, sight: ScreenReader | None) -> str:
     adb.connect()
     if not system.has_booted(adb):
         return "booting"

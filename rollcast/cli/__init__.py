@@ -4,9 +4,9 @@ import sys
 
 import typer
 
-from rollcast.cli import android, dashboard, inspecting, policies, roles, steering, training
+from rollcast.cli import android, control, dashboard, inspect, policy, roles, train
 from rollcast.shared.errors import RollcastError
-from rollcast.shared.terminal import guard_streams
+from rollcast.shared.telemetry.terminal import guard_streams
 
 app = typer.Typer(
     help="Train reinforcement-learning agents with actors and learners in separate processes.",
@@ -16,21 +16,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(training.train)
-app.command()(inspecting.status)
-app.command()(inspecting.profile)
+app.command()(train.train)
+app.command()(inspect.status)
+app.command()(inspect.profile)
 app.command()(dashboard.dashboard)
-app.command()(inspecting.view)
-app.command("eval")(policies.evaluate)
-app.command()(policies.record)
-app.command()(policies.pretrain)
-app.command()(policies.export)
-app.command()(inspecting.compare)
-app.command()(training.config)
-app.command()(steering.pause)
-app.command()(steering.resume)
-app.command()(steering.stop)
-app.command()(steering.scale)
+app.command()(inspect.view)
+app.command("eval")(policy.evaluate)
+app.command()(policy.record)
+app.command()(policy.pretrain)
+app.command()(policy.export)
+app.command()(inspect.compare)
+app.command()(train.config)
+app.command()(control.pause)
+app.command()(control.resume)
+app.command()(control.stop)
+app.command()(control.scale)
 app.command()(roles.broker)
 app.command()(roles.learner)
 app.command()(roles.actor)

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
-from rollcast.cli import calibrating
+from rollcast.cli import android_calibrate
 from rollcast.cli.options import Assignments, Images, Json, Profile
 from rollcast.outputs import refuse_to_overwrite
-from rollcast.shared.terminal import ascii_json
+from rollcast.shared.telemetry.terminal import ascii_json
 
 if TYPE_CHECKING:
     from rollcast.android.findings import Finding
     from rollcast.android.target import Target
 
 app = Typer(help="Set up, calibrate and check Android devices and games.", no_args_is_help=True)
-app.add_typer(calibrating.app, name="calibrate")
+app.add_typer(android_calibrate.app, name="calibrate")
 
 Game = Annotated[
     str | None,
@@ -65,10 +65,10 @@ def host(
 def status(game: Game = None, serials: Serials = None, assignments: Assignments = None) -> None:
     """Show what each device is doing."""
     from rollcast.android import upkeep
-    from rollcast.emulators.android.vision.sight import Sight
+    from rollcast.emulators.android.vision.screen_reader import ScreenReader
 
     target = _target(game, serials, assignments)
-    sight = Sight(target.game) if target.game else None
+    sight = ScreenReader(target.game) if target.game else None
     _tell(target.on_each(lambda adb: upkeep.describe(adb, sight)))
 
 
@@ -87,7 +87,7 @@ def setup(
 ) -> None:
     """Wait for boot, install the game, set the screen up, and check that the game shows."""
     from rollcast.android import upkeep
-    from rollcast.emulators.android.profile_file import profile_of
+    from rollcast.emulators.android.game.profile_file import profile_of
 
     target = _target(game, serials, assignments)
     profile = profile_of(target.require_game())
@@ -99,7 +99,7 @@ def setup(
 def restart(game: Game = None, serials: Serials = None, assignments: Assignments = None) -> None:
     """Restart the game."""
     from rollcast.android import upkeep
-    from rollcast.emulators.android.profile_file import profile_of
+    from rollcast.emulators.android.game.profile_file import profile_of
 
     target = _target(game, serials, assignments)
     profile = profile_of(target.require_game())
@@ -140,8 +140,8 @@ def read(
 ) -> None:
     """Print what a profile sees in pictures."""
     from rollcast.android import images, reading
-    from rollcast.emulators.android.vision.sight import Sight
-    from rollcast.shared.games import files
+    from rollcast.emulators.android.vision.screen_reader import ScreenReader
+    from rollcast.shared.android_profiles import files
 
     report = reading.Report(images=[])
     names = [Path(each).stem if Path(each).is_file() else each for each in sources]
@@ -149,7 +149,7 @@ def read(
     if draw and draw.resolve() in (Path(each).expanduser().resolve() for each in sources):
         refuse_to_overwrite(draw, "--draw", "the picture to be read")
     with contextlib.redirect_stdout(sys.stderr):  # a user's readout may print
-        sight = Sight(files.load(profile))
+        sight = ScreenReader(files.load(profile))
         for number, source in enumerate(sources):
             image = images.image_at(source)
             report.images.append(seen := reading.see(sight, source, image))
@@ -189,7 +189,7 @@ def _target(game: str | None, serials: list[str] | None, assignments: list[str] 
 
 def _report(findings: "Iterable[Finding]") -> None:
     """It exits 1 if there is a problem."""
-    from rollcast.summary import aligned
+    from rollcast.reporting.summary import aligned
 
     rows = [(each.level, each.subject, each.detail) for each in findings]
     print(aligned(rows))
@@ -198,7 +198,7 @@ def _report(findings: "Iterable[Finding]") -> None:
 
 def _tell(outcomes: Mapping[str, object]) -> None:
     """It exits 1 if a device has failed."""
-    from rollcast.summary import aligned
+    from rollcast.reporting.summary import aligned
 
     failed = [name for name, outcome in outcomes.items() if isinstance(outcome, Exception)]
     print(aligned([(n, f"{'failed: ' * (n in failed)}{each}") for n, each in outcomes.items()]))

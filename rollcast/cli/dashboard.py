@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from rollcast.cli.android import Serials
 from rollcast.cli.options import Assignments, RoleKeys
-from rollcast.shared import variables
 from rollcast.shared.errors import UserError
+from rollcast.shared.process import variables
 
 
 def dashboard(
@@ -38,9 +38,9 @@ def dashboard(
     assignments: Assignments = None,
 ) -> None:
     """Serve a page that shows every environment, and lets you step in."""
-    from rollcast.broker.storage.run_directory import RunDirectory
     from rollcast.shared.errors import extra
-    from rollcast.shared.lifecycle import run_role
+    from rollcast.shared.process.lifecycle import run_role
+    from rollcast.shared.storage.run_directory import RunDirectory
     from rollcast.shared.transport import endpoints
 
     with extra("ui", "`rollcast dashboard`"):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rollcast.shared import variables
+from rollcast.shared.process import variables
 
 
 class Device(StrEnum):

@@ -24,7 +24,7 @@ from rollcast.cli.options import (
     Source,
     Steps,
 )
-from rollcast.shared import variables
+from rollcast.shared.process import variables
 
 if TYPE_CHECKING:
     import asyncio
@@ -89,10 +89,10 @@ def broker(
     """Start the broker, which holds the run and its replay."""
     _exit_quietly_on_signals()
     from rollcast import settings
-    from rollcast.broker.admission import game_for
     from rollcast.broker.broker import serve
-    from rollcast.broker.router import require_safe
-    from rollcast.shared.lifecycle import run_role
+    from rollcast.broker.server.router import require_safe
+    from rollcast.broker.validation import game_for
+    from rollcast.shared.process.lifecycle import run_role
     from rollcast.shared.transport import endpoints
     from rollcast.shared.transport.keys import for_broker
 
@@ -126,7 +126,7 @@ def broker(
             accepts_change=accept_env_change,
         )
         if state == "finished":
-            from rollcast import curve
+            from rollcast.reporting import curve
 
             curve.draw(directory)
 
@@ -149,7 +149,7 @@ def learner(
 
     address = address_of(broker, keys, "learner")
     from rollcast.learners.learner import Learner
-    from rollcast.shared.lifecycle import run_role
+    from rollcast.shared.process.lifecycle import run_role
 
     run_role(lambda stop: Learner(address, _ROLE_OF[part], device.value, policy).run(stop))
 
@@ -169,7 +169,7 @@ def actor(
     from rollcast.actors.actor import Actor
     from rollcast.actors.evaluator import Evaluator
     from rollcast.control import address_of
-    from rollcast.shared.lifecycle import run_role
+    from rollcast.shared.process.lifecycle import run_role
 
     address = address_of(broker, keys, "actor")
     role = Evaluator if evaluate else Actor

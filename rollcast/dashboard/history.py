@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
-from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.broker.storage.tables import has_return
 from rollcast.dashboard.events import MAX_EVENTS, Event, LogEvents, frame_events
 from rollcast.dashboard.tail import Tail
 from rollcast.shared.records import Record
+from rollcast.shared.storage.run_directory import RunDirectory
 
 _MAX_POINTS = 240
 _MAX_CURVES = 200

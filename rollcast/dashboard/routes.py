@@ -10,13 +10,13 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import Field, ValidationError
 
-from rollcast.dashboard.audience import Audience, Viewer
 from rollcast.dashboard.history import History
 from rollcast.dashboard.source import Away, Source, Summary
+from rollcast.dashboard.viewers import Viewer, Viewers
 from rollcast.shared.errors import RollcastError
-from rollcast.shared.lifecycle import first_of
+from rollcast.shared.process.lifecycle import first_of
+from rollcast.shared.protocol.previews import MAX_SUBSCRIPTIONS, EnvCommand, Subscription
 from rollcast.shared.records import Record, first_problem
-from rollcast.shared.tiles import MAX_WISHES, Order, Wish
 
 _PAGE = Path(__file__).with_name("page")
 
@@ -24,11 +24,11 @@ _PAGE = Path(__file__).with_name("page")
 class PageMessage(Record):
     """Its wishes also ask for the next update."""
 
-    wishes: list[Wish] | None = Field(default=None, max_length=MAX_WISHES)
-    order: Order | None = None
+    wishes: list[Subscription] | None = Field(default=None, max_length=MAX_SUBSCRIPTIONS)
+    order: EnvCommand | None = None
 
 
-def app_for(source: Source, audience: Audience) -> FastAPI:
+def app_for(source: Source, audience: Viewers) -> FastAPI:
     app = FastAPI(openapi_url=None)  # whose pages would fetch scripts from elsewhere
 
     @app.exception_handler(RollcastError)
@@ -63,7 +63,7 @@ def app_for(source: Source, audience: Audience) -> FastAPI:
             raise Away(summary.trouble)
         if env not in summary.envs:
             raise HTTPException(404, f"There is no environment {env[:80]!r}. /api/status has them.")
-        await source.order(Order(id=env, verb="restart_env"))
+        await source.order(EnvCommand(id=env, verb="restart_env"))
         return {"restarting": env}
 
     @app.websocket("/ws")
@@ -80,7 +80,7 @@ def add_page(app: FastAPI) -> None:
 
 
 class Visit:
-    def __init__(self, page: WebSocket, source: Source, audience: Audience) -> None:
+    def __init__(self, page: WebSocket, source: Source, audience: Viewers) -> None:
         self._page, self._source, self._audience = page, source, audience
         self._viewer = Viewer()
         self._error: str | None = None
@@ -115,7 +115,7 @@ class Visit:
         with contextlib.suppress(RollcastError):
             for wish in self._viewer.wishes:
                 if wish.is_taken:
-                    await self._source.order(Order(id=wish.id, verb="touch"))
+                    await self._source.order(EnvCommand(id=wish.id, verb="touch"))
 
     async def _speak(self) -> None:
         while True:

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Literal
 
 from rollcast import control
-from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.dashboard.history import Annals, History
 from rollcast.dashboard.source import Away, Summary
-from rollcast.shared import wire
 from rollcast.shared.errors import UserError
-from rollcast.shared.status import Status
-from rollcast.shared.tiles import Order, Tile, Wish
+from rollcast.shared.protocol import wire
+from rollcast.shared.protocol.previews import EnvCommand, Subscription, Tile
+from rollcast.shared.protocol.status import Status
+from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.transport.connection import Answer, Connection, Disconnected, Refusal
 
 _ANSWER_SECONDS = 2.5
@@ -55,7 +55,7 @@ class RunSource:
     async def history(self) -> History:
         return await asyncio.to_thread(self._annals.read) if self._annals else History()
 
-    async def watch(self, wishes: Sequence[Wish]) -> tuple[list[Tile], list[Tile]]:
+    async def watch(self, wishes: Sequence[Subscription]) -> tuple[list[Tile], list[Tile]]:
         try:
             request = wire.Watch(wishes=list(wishes), after=self._serial)
             tiles = await self._ask(request, wire.Tiles, has_wishes=True)
@@ -66,7 +66,7 @@ class RunSource:
         self._note(tiles)
         return tiles.listed, tiles.shown
 
-    async def order(self, order: Order) -> None:
+    async def order(self, order: EnvCommand) -> None:
         await self._ask(wire.Command(order=order), wire.Done)
 
     async def control(self, command: Literal["pause", "resume"]) -> None:

@@ -9,17 +9,17 @@ import uvicorn
 from fastapi import APIRouter
 
 from rollcast.access import Access
-from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.dashboard import routes
-from rollcast.dashboard.audience import Audience
-from rollcast.dashboard.guard import Guard
+from rollcast.dashboard.authentication import Authentication
 from rollcast.dashboard.run_source import RunSource
 from rollcast.dashboard.source import Source
+from rollcast.dashboard.viewers import Viewers
 from rollcast.emulators.environments import require_android
+from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.errors import UserError
-from rollcast.shared.games.files import GameFiles
-from rollcast.shared.lifecycle import first_of
-from rollcast.shared.service import Service
+from rollcast.shared.process.health import Service
+from rollcast.shared.process.lifecycle import first_of
+from rollcast.shared.storage.run_directory import RunDirectory
 
 _MAX_MESSAGE_BYTES = 64 << 10
 _GLANCE_SECONDS = 0.3
@@ -51,7 +51,7 @@ async def of_devices(
 ) -> None:
     require_android()
     from rollcast.android.target import Target
-    from rollcast.dashboard.device_source import DeviceSource
+    from rollcast.dashboard.android.device_source import DeviceSource
 
     target = Target.of(game, serials, overrides)
     with (
@@ -76,8 +76,8 @@ def _calibration(profile: Callable[[], str], on_read: Callable[[GameFiles], None
             raise UserError(advice)
 
         return router
-    from rollcast.dashboard.workbench import Workbench
-    from rollcast.dashboard.workbench_routes import router_for
+    from rollcast.dashboard.android.workbench import Workbench
+    from rollcast.dashboard.android.workbench_routes import router_for
 
     return router_for(Workbench(profile, on_read))
 
@@ -91,12 +91,12 @@ class _Server(uvicorn.Server):
 
 async def _serve(source: Source, calibration: APIRouter, http: str, stop: asyncio.Event) -> None:
     access, listener = Access.claim(http, "--http")
-    audience, service = Audience(source), Service()
+    audience, service = Viewers(source), Service()
     app = routes.app_for(source, audience)
     app.include_router(calibration)
     routes.add_page(app)
     config = uvicorn.Config(
-        Guard(app, access.token),
+        Authentication(app, access.token),
         lifespan="off",
         ws="websockets-sansio",
         ws_max_size=_MAX_MESSAGE_BYTES,

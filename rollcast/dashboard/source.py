@@ -5,8 +5,8 @@ from typing import Literal, Protocol
 
 from rollcast.dashboard.history import History
 from rollcast.shared.errors import RollcastError
-from rollcast.shared.status import Status
-from rollcast.shared.tiles import Order, Tile, Wish
+from rollcast.shared.protocol.previews import EnvCommand, Subscription, Tile
+from rollcast.shared.protocol.status import Status
 
 
 class Away(RollcastError):
@@ -28,9 +28,9 @@ class Source(Protocol):
 
     async def history(self) -> History: ...
 
-    async def watch(self, wishes: Sequence[Wish]) -> tuple[list[Tile], list[Tile]]:
+    async def watch(self, wishes: Sequence[Subscription]) -> tuple[list[Tile], list[Tile]]:
         """Every environment with no detail, and those of the wishes that have news."""
 
-    async def order(self, order: Order) -> None: ...
+    async def order(self, order: EnvCommand) -> None: ...
 
     async def control(self, command: Literal["pause", "resume"]) -> None: ...

@@ -11,9 +11,9 @@ from rollcast import settings
 from rollcast.launch.display import Display
 from rollcast.launch.launcher import launch
 from rollcast.launch.placement import Placement
+from rollcast.shared.code.importing import require_main_guard
 from rollcast.shared.config import layers
-from rollcast.shared.importing import require_main_guard
-from rollcast.shared.lifecycle import hurried
+from rollcast.shared.process.lifecycle import hurried
 
 
 def train(

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from rollcast.access import Access
 from rollcast.launch.display import Display
-from rollcast.shared import variables
 from rollcast.shared.errors import extra
-from rollcast.shared.lifecycle import child_environment, describe_exit, die_with_parent
+from rollcast.shared.process import variables
+from rollcast.shared.process.lifecycle import child_environment, describe_exit, die_with_parent
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.5, 60.0
 _LAST_WORDS = 300

@@ -12,9 +12,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from rollcast.shared import terminal
+from rollcast.shared.protocol.status import PolicyStatus, Status
 from rollcast.shared.records import printable
-from rollcast.shared.status import PolicyStatus, Status
+from rollcast.shared.telemetry import terminal
 
 _LINE_SECONDS = 5.0
 

@@ -20,7 +20,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
-from rollcast.shared.lifecycle import STOP_SIGNALS, die_with_parent, exit_now
+from rollcast.shared.process.lifecycle import STOP_SIGNALS, die_with_parent, exit_now
 
 GRACE_SECONDS = 5.0  # between SIGTERM and SIGKILL
 _MAX_LINE_BYTES = 8192

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from rollcast.launch import fork_server
 from rollcast.launch.spawner import ACTOR_PARTING_SECONDS, Process
-from rollcast.shared.lifecycle import child_environment, hurried
+from rollcast.shared.process.lifecycle import child_environment, hurried
 
 # NumPy's threads would only spin beside the learners, and must not exist at a fork.
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1"}

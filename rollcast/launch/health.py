@@ -3,9 +3,9 @@
 import re
 from collections import deque
 
-from rollcast.emulators.simulator_pool import REPLACING
-from rollcast.shared.lifecycle import describe_exit
-from rollcast.shared.logs import PROGRESS
+from rollcast.emulators.simulator.pool import REPLACING
+from rollcast.shared.process.lifecycle import describe_exit
+from rollcast.shared.telemetry.logs import PROGRESS
 
 MAX_FRUITLESS_LIVES = 6  # in a row
 _MAX_FAILED_STARTS = 2  # errors of its own, from a role that has never worked

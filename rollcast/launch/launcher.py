@@ -4,30 +4,31 @@ import asyncio
 import contextlib
 from pathlib import Path
 
-from rollcast import summary
-from rollcast.broker.admission import admit, game_for
 from rollcast.broker.continuation import continuation
-from rollcast.broker.reports import stored_status
+from rollcast.broker.monitoring.reports import stored_status
 from rollcast.broker.storage import opening, repairs
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.selection import select
+from rollcast.broker.validation import admit, game_for
 from rollcast.emulators.environments import describe
-from rollcast.emulators.simulator_pool import Description
-from rollcast.launch import dashboard, ray_address
+from rollcast.emulators.simulator.pool import Description
+from rollcast.launch import dashboard
 from rollcast.launch.display import Display
 from rollcast.launch.fork_spawner import ForkSpawner
+from rollcast.launch.jobs import Jobs
 from rollcast.launch.placement import Placement
-from rollcast.launch.roster import Roster
+from rollcast.launch.ray import address
 from rollcast.launch.spawner import Spawner
 from rollcast.launch.supervisor import Supervisor
+from rollcast.reporting import summary
 from rollcast.settings import Request
-from rollcast.shared import fingerprint
+from rollcast.shared.code import fingerprint
+from rollcast.shared.code.fingerprint import Fingerprint
 from rollcast.shared.config.algo_settings import OffPolicySettings
 from rollcast.shared.config.algorithms import ALGORITHMS
 from rollcast.shared.config.layers import differences
 from rollcast.shared.errors import RunFailed, extra
-from rollcast.shared.fingerprint import Fingerprint
-from rollcast.shared.lifecycle import first_of
+from rollcast.shared.process.lifecycle import first_of
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.storage.selection import select
 
 
 async def launch(
@@ -67,7 +68,7 @@ async def launch(
                     f"Keeping the run's {config.steps:,} steps, which are more than the file's. "
                     "Only --steps lowers them."
                 )
-            roster = Roster(config, directory, placement, spawners[0], spawners[1])
+            roster = Jobs(config, directory, placement, spawners[0], spawners[1])
             if access:
                 display.say(f"The dashboard is at {access.url}")
                 beside = dashboard.keep_alive(access, directory.path, placement.keys, display)
@@ -85,14 +86,14 @@ async def _site(
 ) -> tuple[Spawner, Placement]:
     """What runs the members, and a placement of the broker by which they can reach it."""
     if placement.on == "ray":
-        head = ray_address.prepare(placement.ray_address)
+        head = address.prepare(placement.ray_address)
         with extra("ray", "--on ray"):
-            from rollcast.launch import ray_cluster, ray_spawner
+            from rollcast.launch.ray import cluster, spawner
         display.say(
             f"Joining the Ray cluster at {head}" if head else "Starting a private Ray cluster"
         )
-        cluster = await ray_cluster.join(head, placement, claims)
-        return ray_spawner.RaySpawner(cluster, display.note), cluster.placement
+        joined = await cluster.join(head, placement, claims)
+        return spawner.RaySpawner(joined, display.note), joined.placement
     # torch is imported, once for all the roles that need it, while the environment is checked.
     preload = [
         "rollcast.control",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from rollcast.broker.router import require_safe
+from rollcast.broker.server.router import require_safe
 from rollcast.settings import http_address
 from rollcast.shared.errors import UserError
 from rollcast.shared.transport import endpoints, keys

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from rollcast.emulators.warden import CLOSING_SECONDS
+from rollcast.emulators.simulator.watchdog import CLOSING_SECONDS
 
 # After SIGTERM, an actor or evaluator has this long to hand over and close its environments.
 ACTOR_PARTING_SECONDS = CLOSING_SECONDS + 10

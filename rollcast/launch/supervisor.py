@@ -7,15 +7,15 @@ import signal
 import time
 
 from rollcast import control
-from rollcast.broker.reports import stored_status
+from rollcast.broker.monitoring.reports import stored_status
 from rollcast.launch.display import Display
 from rollcast.launch.health import Health
-from rollcast.launch.roster import Job, Roster
-from rollcast.shared import wire
+from rollcast.launch.jobs import Job, Jobs
 from rollcast.shared.errors import RollcastError, RunFailed, UserError
-from rollcast.shared.lifecycle import describe_exit, first_of
-from rollcast.shared.logs import LogFile
-from rollcast.shared.status import OVER, Status
+from rollcast.shared.process.lifecycle import describe_exit, first_of
+from rollcast.shared.protocol import wire
+from rollcast.shared.protocol.status import OVER, Status
+from rollcast.shared.telemetry.logs import LogFile
 from rollcast.shared.transport.connection import Address, Connection, Disconnected, ask_once
 
 _POLL_SECONDS = 0.5
@@ -24,7 +24,7 @@ _WARNING = re.compile(r"^\S+ \S+ WARNING (?!Lost the broker|No broker answers)(.
 
 
 class Supervisor:
-    def __init__(self, roster: Roster, display: Display) -> None:
+    def __init__(self, roster: Jobs, display: Display) -> None:
         self._roster = roster
         self._directory = roster.directory
         self._display = display
@@ -97,8 +97,8 @@ class Supervisor:
                         keepers.pop(name).result()
                 await asyncio.sleep(_POLL_SECONDS)
         finally:
-            for keeper in keepers.values():
-                keeper.cancel()
+            for checkpointer in keepers.values():
+                checkpointer.cancel()
             await asyncio.gather(*keepers.values(), return_exceptions=True)
 
     async def _keep_alive(self, job: Job) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from rollcast.broker.storage.frames import save_frame
 from rollcast.emulators.android.device.stream import DeviceError
-from rollcast.emulators.android.device_pool import DevicePool
 from rollcast.emulators.android.fleet import ListedFleet
-from rollcast.emulators.android.game import Game
+from rollcast.emulators.android.game.game import Game
+from rollcast.emulators.android.pool import DevicePool
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.errors import UserError
 

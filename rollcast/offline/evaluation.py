@@ -7,17 +7,18 @@ from pathlib import Path
 from statistics import fmean, pstdev
 from typing import Any
 
-from rollcast.actors.match import Match
-from rollcast.actors.measure import goals_of
-from rollcast.actors.scoring import Crashes, play
-from rollcast.offline.fixture import Fixture
-from rollcast.shared import global_generators, seeds
+from rollcast.actors.evaluation import Crashes, play
+from rollcast.actors.multi_agent.match import Match
+from rollcast.actors.shield.goal import goals_of
+from rollcast.offline.eval_setup import EvalSetup
+from rollcast.reporting.summary import aligned
+from rollcast.shared import seeds
+from rollcast.shared.data.rows import Episode, mean_figures
+from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import RunFailed, extra
+from rollcast.shared.process import global_generators
 from rollcast.shared.records import Record
-from rollcast.shared.rows import Episode, mean_figures
-from rollcast.shared.spec import Spec
-from rollcast.shared.stopwatch import Stopwatch
-from rollcast.summary import aligned
+from rollcast.shared.telemetry.stopwatch import Stopwatch
 
 _Z = 1.96  # for 95%
 
@@ -142,7 +143,7 @@ def _column(score: SideScore) -> dict[str, str]:
     return column | {f"Mean info.{name}": f"{mean:.5g}" for name, mean in score.info.items()}
 
 
-async def evaluate(fixture: Fixture, games: int, seed: int, video: Path | None) -> Score:
+async def evaluate(fixture: EvalSetup, games: int, seed: int, video: Path | None) -> Score:
     """The environment is seeded once, at its first reset."""
     global_generators.seed(seeds.derive(seed, "scripts"))
     async with contextlib.AsyncExitStack() as stack:

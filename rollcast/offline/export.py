@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 
 from rollcast.outputs import refuse_to_overwrite, replacing
-from rollcast.shared.artefact import Artefact
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.spaces import name_of, plain_name_of, walk
 from rollcast.shared.errors import UserError
 from rollcast.shared.networks.policy import network_of
 from rollcast.shared.records import Array
-from rollcast.shared.spaces import name_of, plain_name_of, walk
 
 _OPSET = 18  # the oldest that torch writes without converting
 
@@ -31,8 +31,8 @@ class Agent(nn.Module):
     def __init__(self, artefact: Artefact) -> None:
         super().__init__()
         self.network = network_of(artefact)
-        self._space = space = artefact.blueprint.spec.action
-        self._names = list(artefact.blueprint.spec.leaves)
+        self._space = space = artefact.architecture.spec.action
+        self._names = list(artefact.architecture.spec.leaves)
         self._dtype = torch.from_numpy(np.zeros(0, space.dtype)).dtype
         self.register_buffer("is_whole", torch.from_numpy(space.is_whole))
         # Double precision only where it is called for, since small runtimes lack it.
@@ -59,7 +59,7 @@ def export(artefact: Artefact, path: Path, warning: str = "") -> dict[str, Array
     """Returns an example of each input, whose first axis is the batch. The file has the warning."""
     if path.exists() and not path.is_dir() and path.suffix.lower() != ".onnx":
         refuse_to_overwrite(path, "--onnx", "no .onnx file")
-    spec = artefact.blueprint.spec
+    spec = artefact.architecture.spec
     examples = {
         plain_name_of(keys): np.zeros(2, spec.seen[name_of(keys)].field)
         for keys, _ in walk(spec.observation)
@@ -81,7 +81,7 @@ def export(artefact: Artefact, path: Path, warning: str = "") -> dict[str, Array
         except torch.onnx.OnnxExporterError as error:
             cause = str(error.__cause__ or error).strip().partition("\n")[0]
             raise UserError(
-                f"torch cannot export the encoder {artefact.blueprint.encoder}: {cause}"
+                f"torch cannot export the encoder {artefact.architecture.encoder}: {cause}"
             ) from None
         assert program
         program.model.doc_string = warning or None

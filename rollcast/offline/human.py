@@ -4,13 +4,13 @@ import contextlib
 import sys
 from collections.abc import Generator
 
-from rollcast.emulators.android.demonstration import Onlooker, episodes_played
 from rollcast.emulators.android.device.device import Device
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.fleet import ListedFleet
-from rollcast.emulators.android.game import Game
-from rollcast.emulators.android.person import Hands
-from rollcast.emulators.android.seat import Patience
+from rollcast.emulators.android.game.game import Game
+from rollcast.emulators.android.play.controls import Patience
+from rollcast.emulators.android.teleop.demonstration import DemonstrationRecorder, episodes_played
+from rollcast.emulators.android.teleop.touch_decoder import TouchDecoder
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.records import Array
@@ -25,9 +25,9 @@ def episodes_of_a_person(game: Game, settings: AndroidSettings) -> Generator[Arr
     try:
         with (
             contextlib.closing(Device(adb, settings, game.profile.play.period)) as device,
-            contextlib.closing(Hands(adb)) as hands,
+            contextlib.closing(TouchDecoder(adb)) as hands,
         ):
-            seat = Onlooker(device, game.sight, Patience())
+            seat = DemonstrationRecorder(device, game.sight, Patience())
             print(f"Play on {name}. Ctrl-C ends the recording.", file=sys.stderr, flush=True)
             yield from episodes_played(game, seat, hands.spots, joins=False)
     except KeyboardInterrupt:

@@ -7,25 +7,27 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from rollcast.broker.admission import game_for
 from rollcast.broker.continuation import continuation
 from rollcast.broker.replay.demos import buffer_of
-from rollcast.broker.replay.scaler import Measurements, scaler_for
+from rollcast.broker.replay.scaler import scaler_for
 from rollcast.broker.storage import opening
-from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.broker.validation import game_for
 from rollcast.emulators.environments import describe
 from rollcast.learners.cloning import Cloning, Examples, HeldOut
 from rollcast.learners.hardware import choose_device, tune_training_thread
 from rollcast.settings import Request
-from rollcast.shared import controls, demonstrations, seeds
-from rollcast.shared.bundle import Transitions
+from rollcast.shared import seeds
 from rollcast.shared.config import layers
-from rollcast.shared.config.algorithms import blueprint_for, require_fit
+from rollcast.shared.config.algorithms import architecture_for, require_fit
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data import controls, demonstrations
+from rollcast.shared.data.bundle import Transitions
+from rollcast.shared.data.spec import PolicySpec
+from rollcast.shared.data.statistics import Measurements
 from rollcast.shared.errors import UserError
-from rollcast.shared.lifecycle import run_loop
+from rollcast.shared.process.lifecycle import run_loop
 from rollcast.shared.records import Array, Record
-from rollcast.shared.spec import PolicySpec
+from rollcast.shared.storage.run_directory import RunDirectory
 
 _HELD_OUT_SHARE = 0.1
 
@@ -67,7 +69,7 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
 
     tune_training_thread()
     torch.manual_seed(seeds.derive(config.seed, "cloning"))
-    cloning = Cloning(own.algo, blueprint_for(own.algo, spec), choose_device(device))
+    cloning = Cloning(own.algo, architecture_for(own.algo, spec), choose_device(device))
     with directory.locked():
         artefact, held_out = cloning.fit(examples, updates, show)
         directory.commit(config, continuation(directory, config, whole, code).identity)
@@ -110,6 +112,6 @@ def _examples(episodes: list[Array], config: Config, spec: PolicySpec) -> tuple[
     def held_out() -> Iterator[Transitions]:
         return (at(testing[start : start + size]) for start in range(0, held, size))
 
-    scaler = scaler_for(blueprint_for(config.algo, spec))
+    scaler = scaler_for(architecture_for(config.algo, spec))
     scaler.measure(np.concatenate(episodes), found := Measurements())
     return Examples(lambda: at(random.choice(training, size)), held_out, scaler.scales(found)), held

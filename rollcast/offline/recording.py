@@ -5,17 +5,17 @@ import tempfile
 from itertools import islice
 from pathlib import Path
 
-from rollcast.actors.recording import whole_episodes
+from rollcast.actors.demo_recording import whole_episodes
 from rollcast.emulators.environments import game_of
-from rollcast.offline.fixture import Fixture, Venue
+from rollcast.offline.eval_setup import EvalSetup, Venue
 from rollcast.outputs import add_file
-from rollcast.shared import controls, demonstrations
+from rollcast.shared.data import controls, demonstrations
+from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
-from rollcast.shared.spec import Spec
 
 
-async def record(fixture: Fixture, episodes: int, seed: int, folder: Path) -> list[float]:
+async def record(fixture: EvalSetup, episodes: int, seed: int, folder: Path) -> list[float]:
     """Adds files to those that are there, and returns each new episode's return."""
     # So that recording again adds new episodes, and not the same ones.
     seed += sum(1 for _ in folder.glob("*.npz"))

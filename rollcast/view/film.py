@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from rollcast.offline.fixture import Venue
+from rollcast.offline.eval_setup import Venue
 from rollcast.view.following import Follower
+from rollcast.view.live_rollout import LiveRollout, seed_of
 from rollcast.view.page import Pace, Page
-from rollcast.view.rehearsal import Rehearsal, seed_of
 
 _MAX_FRAMES_PER_SECOND = 60
 _FACING_THE_CAMERA = (2**-0.5, -(2**-0.5), 0, 0)
@@ -15,9 +15,9 @@ async def show(page: Page, follower: Follower, venue: Venue, ready: Callable[[],
     is_paused = page.gui.add_checkbox("Pause", False, hint="Only what is shown here.")
     page.initial_camera.position, page.initial_camera.look_at = (0, -0.8, 0), (0, 0, 0)
     async with venue.pool(seed_of(venue.config), 1, renders=True) as pool:
-        rehearsal, pace, screen = Rehearsal(pool, venue.config), Pace(page), None
+        live_rollout, pace, screen = LiveRollout(pool, venue.config), Pace(page), None
         while True:
-            await rehearsal.step(follower.artefacts)
+            await live_rollout.step(follower.artefacts)
             if (picture := await pool.render()) is None:
                 continue
             if screen is None:

@@ -4,13 +4,13 @@ import asyncio
 from pathlib import Path
 
 from rollcast import control
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.selection import select
-from rollcast.shared import wire
-from rollcast.shared.artefact import Artefact
+from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.errors import RollcastError, UserError
-from rollcast.shared.status import Status
-from rollcast.shared.stopwatch import Profile
+from rollcast.shared.protocol import wire
+from rollcast.shared.protocol.status import Status
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.storage.selection import select
+from rollcast.shared.telemetry.stopwatch import TimingProfile
 
 
 class Follower:
@@ -21,7 +21,7 @@ class Follower:
         self._checkpoints: list[Path] | None = None
         self.artefacts: dict[str, Artefact] = {}
         self.status: Status | None = None
-        self.profile = Profile()
+        self.profile = TimingProfile()
         self.trouble = ""
 
     @property

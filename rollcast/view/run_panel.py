@@ -3,9 +3,9 @@
 import threading
 from html import escape
 
-from rollcast import profiles
+from rollcast.reporting import timings
 from rollcast.shared.errors import RollcastError
-from rollcast.shared.stopwatch import Profile
+from rollcast.shared.telemetry.stopwatch import TimingProfile
 from rollcast.view.following import Follower
 from rollcast.view.page import Pace, Page
 
@@ -63,10 +63,10 @@ class RunPanel:
         self._slowest.content = block(_slowest_of(follower.profile))
 
 
-def _slowest_of(profile: Profile) -> str:
+def _slowest_of(profile: TimingProfile) -> str:
     rows = [
         f"<tr><td>{escape(row.member)}</td><td>{escape(row.phase)}</td>"
-        f'<td align="right">{profiles.duration(row.mean_seconds)}</td></tr>'
-        for row in profiles.work_of(profile)[:_SLOWEST]
+        f'<td align="right">{timings.duration(row.mean_seconds)}</td></tr>'
+        for row in timings.work_of(profile)[:_SLOWEST]
     ]
     return f'<table width="100%">{"".join(rows)}</table>' if rows else "Nothing has been timed yet."

@@ -3,13 +3,14 @@
 import asyncio
 from pathlib import Path
 
-from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.emulators.environments import describe
-from rollcast.offline.fixture import Venue
+from rollcast.offline.eval_setup import Venue
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError, extra
-from rollcast.shared.lifecycle import first_of
-from rollcast.view import axes, film
+from rollcast.shared.process.lifecycle import first_of
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.view import film
+from rollcast.view.critic import axes
 from rollcast.view.following import Follower
 from rollcast.view.page import Page
 from rollcast.view.run_panel import RunPanel
@@ -35,7 +36,7 @@ async def _show(page: Page, follower: Follower, venue: Venue, preset: str) -> No
         spec = follower.directory.identity().spec or (await describe(config, None)).spec
         policy, own = next(iter(spec.policies.items()))
         if len(axes.numbers_of(own)) >= 2:
-            from rollcast.view.landscape import Landscape  # brings in torch
+            from rollcast.view.critic.landscape import Landscape  # brings in torch
 
             return await Landscape(page, follower, config, preset).show(policy, ready)
     if config.env.id == "hide-and-seek":

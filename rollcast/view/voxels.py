@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 import trimesh
 
-from rollcast.actors.match import Match
-from rollcast.actors.rollout import Sink
+from rollcast.actors.env_loop import Observer
+from rollcast.actors.multi_agent.match import Match
 from rollcast.emulators.local_pool import LocalPool
 from rollcast.emulators.opening import open_batch
 from rollcast.emulators.worlds.hide_and_seek import drawing, rules
@@ -19,8 +19,8 @@ from rollcast.emulators.worlds.world_batch import WorldBatch
 from rollcast.shared.config.schema import Config
 from rollcast.shared.records import Array
 from rollcast.view.following import Follower
+from rollcast.view.live_rollout import LiveRollout, seed_of
 from rollcast.view.page import Pace, Page
-from rollcast.view.rehearsal import Rehearsal, seed_of
 from rollcast.view.shapes import Lines, linear, unturned
 
 _SIGHTING = (255, 255, 255)  # a ray that has met another agent
@@ -41,7 +41,7 @@ def rays_of(body: np.void, observation: Array) -> tuple[Array, Array]:
     return ends, np.rint(kind * rules.SEEKER_SEEN) >= rules.HIDER_SEEN
 
 
-class Voxels(Sink):
+class Voxels(Observer):
     def __init__(self, page: Page, world: HideAndSeekWorld) -> None:
         self._scene, self._world = page.scene, world
         self._rays = [Lines(page, f"/rays/{agent}", thickness=1) for agent in world.agents]
@@ -90,12 +90,12 @@ async def show(page: Page, follower: Follower, config: Config, ready: Callable[[
     is_paused = page.gui.add_checkbox("Pause", False, hint="Only what is shown here.")
     page.initial_camera.position, page.initial_camera.look_at = (0, -23, 27), (0, -3, 2)
     voxels, pace = Voxels(page, batch.world), Pace(page)
-    rehearsal = Rehearsal(LocalPool(batch, seed_of(config)), config, voxels)
-    await rehearsal.step(follower.artefacts)
+    live_rollout = LiveRollout(LocalPool(batch, seed_of(config)), config, voxels)
+    await live_rollout.step(follower.artefacts)
     ready()
     while True:
         with page.frame():
             voxels.draw()
         await pace.next_frame(batch.world.steps_per_second)
         if not is_paused.value:
-            await rehearsal.step(follower.artefacts)
+            await live_rollout.step(follower.artefacts)

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from rollcast.shared.artefact import Scaling
 from rollcast.shared.config.section import AnyCase, Real, Section, Whole
+from rollcast.shared.data.artefact import Scaling
 
 MAX_ROLLOUT_STEPS = 1 << 20
 _MAX_UPDATES = 1 << 20  # on one bundle

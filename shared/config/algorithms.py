@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, Literal
 
-from rollcast.shared.artefact import Blueprint, HeadName
 from rollcast.shared.config.algo_settings import (
     AlgoSettings,
     OffPolicySettings,
@@ -13,8 +12,9 @@ from rollcast.shared.config.algo_settings import (
     SacSettings,
     Td3Settings,
 )
+from rollcast.shared.data.artefact import Architecture, HeadName
+from rollcast.shared.data.spec import PolicySpec, Spec
 from rollcast.shared.errors import UserError
-from rollcast.shared.spec import PolicySpec, Spec
 
 DEFAULT = "sac"
 
@@ -26,7 +26,7 @@ STRUCTURE = ("hidden", "encoder", "attention_width", "normalize_observations", "
 class Algorithm:
     settings: type[AlgoSettings]
     heads: dict[str, HeadName]  # for each kind of action space that it can choose in
-    plan: Literal["replay", "queue"]  # how the broker feeds it
+    data: Literal["replay", "queue"]  # how the broker feeds it
     module: str  # has `build_half`; only learners import it
     defaults: dict[str, Any] = field(default_factory=dict)  # where they are not the schema's
     fine_tuning: dict[str, Any] = field(default_factory=dict)  # more, to start from a policy
@@ -34,21 +34,21 @@ class Algorithm:
     @property
     def extras(self) -> tuple[str, ...]:
         """What each row must say of the policy that chose its action."""
-        return ("log_pi", "version") if self.plan == "queue" else ()
+        return ("log_pi", "version") if self.data == "queue" else ()
 
 
 ALGORITHMS = {
     "sac": Algorithm(
         SacSettings,
         heads={"Box": "gaussian", "Discrete": "categorical"},
-        plan="replay",
+        data="replay",
         module="rollcast.learners.sac",
         fine_tuning={"algo.temperature": 0.05},
     ),
     "td3": Algorithm(
         Td3Settings,
         heads={"Box": "deterministic"},
-        plan="replay",
+        data="replay",
         module="rollcast.learners.td3",
         defaults={"algo.policy_interval": 2, "algo.policy_lr": 1e-3, "algo.noise": "gaussian"},
     ),
@@ -60,7 +60,7 @@ ALGORITHMS = {
             "MultiDiscrete": "categorical",
             "MultiBinary": "categorical",
         },
-        plan="queue",
+        data="queue",
         module="rollcast.learners.ppo",
         defaults={
             "algo.hidden": (64, 64),
@@ -107,11 +107,11 @@ def require_fit(settings: AlgoSettings, spec: Spec, policy: str) -> None:
             )
 
 
-def blueprint_for(settings: AlgoSettings, spec: PolicySpec) -> Blueprint:
+def architecture_for(settings: AlgoSettings, spec: PolicySpec) -> Architecture:
     encoder = settings.encoder
     if encoder == "auto":
         encoder = "composite" if spec.images or spec.sets else "flat"
-    return Blueprint(
+    return Architecture(
         spec=spec,
         encoder=encoder,
         head=ALGORITHMS[settings.name].heads[spec.action.kind],

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from rollcast.shared.config.section import Real, Section, Whole
 from rollcast.shared.config.teams import PlainName
-from rollcast.shared.spaces import MAX_BOUND
+from rollcast.shared.data.spaces import MAX_BOUND
 
 ENV_ID = "browser"
 # These do not change what is learnt.

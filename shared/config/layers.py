@@ -14,7 +14,6 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails, PydanticSerializationError
 
-from rollcast.shared import controls
 from rollcast.shared.config import files, limits
 from rollcast.shared.config.algo_settings import CommonSettings
 from rollcast.shared.config.algorithms import (
@@ -28,8 +27,9 @@ from rollcast.shared.config.derived import derived_defaults
 from rollcast.shared.config.schema import Config
 from rollcast.shared.config.section import Section
 from rollcast.shared.config.teams import PolicySettings, Stage
+from rollcast.shared.data import controls
+from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
-from rollcast.shared.spec import Spec
 
 Layer = dict[str, Any]
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from rollcast.shared.code.user_code import suggest
 from rollcast.shared.config import android as android_section
 from rollcast.shared.config import browser as browser_section
 from rollcast.shared.config.algo_settings import AlgoSettings, OffPolicySettings, SacSettings
@@ -21,7 +22,6 @@ from rollcast.shared.config.teams import (
     SelfPlaySettings,
 )
 from rollcast.shared.records import first_problem
-from rollcast.shared.user_code import suggest
 
 MAX_ACTORS = 1024  # that a launcher starts
 # Three rollouts may be held at once, and every second row may begin an episode.

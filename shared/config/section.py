@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
-from rollcast.shared import codec
 from rollcast.shared.errors import Malformed
+from rollcast.shared.protocol import codec
 
 
 class Section(BaseModel):

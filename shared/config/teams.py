@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validator
 
 from rollcast.shared.config.section import Arguments, Real, Section, Whole
-from rollcast.shared.league import MAX_RECENT_GAMES
+from rollcast.shared.protocol.league import MAX_RECENT_GAMES
 
 RANDOM = "random"
 PAST = "past"

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared.artefact import Blueprint
+from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.standardised import standardised
 
 _HEADS = 4
@@ -16,11 +16,11 @@ class SetAttention(nn.Module):
     Each head has one learnt query, so the cost grows with the slots and not with their square.
     """
 
-    def __init__(self, name: str, context: int, blueprint: Blueprint) -> None:
+    def __init__(self, name: str, context: int, architecture: Architecture) -> None:
         super().__init__()
-        entities, width = blueprint.spec.leaves[name], blueprint.attention_width
+        entities, width = architecture.spec.leaves[name], architecture.attention_width
         features = entities.size // entities.shape[0]
-        self.scaling = standardised(name, features, blueprint)
+        self.scaling = standardised(name, features, architecture)
         self.embed = nn.Linear(features, width)
         self.situate = nn.Linear(context, width, bias=False) if context else None
         self.token = nn.Sequential(nn.ReLU(), nn.Linear(width, width), nn.ReLU())

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rollcast.shared.artefact import Blueprint
+from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.head import Head
 from rollcast.shared.records import Array
 
@@ -17,9 +17,9 @@ class CategoricalHead(Head):
     place: Tensor
     padding: Tensor
 
-    def __init__(self, features: int, blueprint: Blueprint) -> None:
-        counts = torch.tensor(blueprint.spec.action.choices)
-        super().__init__(features, blueprint, int(counts.sum()))
+    def __init__(self, features: int, architecture: Architecture) -> None:
+        counts = torch.tensor(architecture.spec.action.choices)
+        super().__init__(features, architecture, int(counts.sum()))
         self.start_undecided()
         self._shape = (self.action_size, int(counts.max()))
         self._is_ragged = bool((counts < counts.max()).any())

@@ -5,28 +5,28 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared import user_code
-from rollcast.shared.artefact import Blueprint
+from rollcast.shared.code import user_code
+from rollcast.shared.data.artefact import Architecture
+from rollcast.shared.data.spaces import ObservationCodec
 from rollcast.shared.errors import UserError
 from rollcast.shared.networks.attention import SetAttention
 from rollcast.shared.networks.flat import FlatEncoder
 from rollcast.shared.networks.images import NatureCnn
 from rollcast.shared.networks.layers import Encoder, Observation
-from rollcast.shared.spaces import ObservationCodec
 
 
 class CompositeEncoder(Encoder):
     """A CNN for each image and attention for each set, beside the flat features of the rest."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        spec = blueprint.spec
+        spec = architecture.spec
         self._images, self._sets = spec.images, spec.sets
         self.rest = FlatEncoder(
-            blueprint, leaving={*self._images, *self._sets, *self._sets.values()}
+            architecture, leaving={*self._images, *self._sets, *self._sets.values()}
         )
-        cnns = [NatureCnn(name, blueprint) for name in self._images]
-        attentions = [SetAttention(name, self.rest.size, blueprint) for name in self._sets]
+        cnns = [NatureCnn(name, architecture) for name in self._images]
+        attentions = [SetAttention(name, self.rest.size, architecture) for name in self._sets]
         self._parts: list[NatureCnn | SetAttention] = [*cnns, *attentions]
         self.images, self.sets = nn.ModuleList(cnns), nn.ModuleList(attentions)
         self.size = self.rest.size + sum(part.size for part in self._parts)
@@ -51,11 +51,11 @@ class CompositeEncoder(Encoder):
 class UsersEncoder(Encoder):
     """Its module is made from the arrays' shapes and called with them, nested as in the space."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self._nest = ObservationCodec(blueprint.spec.observation).nest
-        make = user_code.find(blueprint.encoder, "algo.encoder")
-        shapes = {name: leaf.shape for name, leaf in blueprint.spec.seen.items()}
+        self._nest = ObservationCodec(architecture.spec.observation).nest
+        make = user_code.find(architecture.encoder, "algo.encoder")
+        shapes = {name: leaf.shape for name, leaf in architecture.spec.seen.items()}
         try:
             self.module = make(self._nest(shapes))
             with torch.no_grad():
@@ -64,8 +64,8 @@ class UsersEncoder(Encoder):
                 raise TypeError(f"for a batch of 2 it gave the shape {tuple(trial.shape)}")
         except Exception as error:
             raise UserError(
-                f"algo.encoder: {blueprint.encoder} cannot be used ({error!r}). It must be a torch "
-                "module that is made from the shapes, and returns [batch, features]."
+                f"algo.encoder: {architecture.encoder} cannot be used ({error!r}). It must be a "
+                "torch module that is made from the shapes, and returns [batch, features]."
             ) from None
         self.size = trial.shape[1]
 
@@ -75,11 +75,11 @@ class UsersEncoder(Encoder):
         return features
 
 
-ENCODERS: dict[str, Callable[[Blueprint], Encoder]] = {
+ENCODERS: dict[str, Callable[[Architecture], Encoder]] = {
     "flat": FlatEncoder,
     "composite": CompositeEncoder,
 }
 
 
-def build_encoder(blueprint: Blueprint) -> Encoder:
-    return ENCODERS.get(blueprint.encoder, UsersEncoder)(blueprint)
+def build_encoder(architecture: Architecture) -> Encoder:
+    return ENCODERS.get(architecture.encoder, UsersEncoder)(architecture)

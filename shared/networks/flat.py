@@ -5,10 +5,10 @@ from collections.abc import Collection
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared.artefact import Blueprint
+from rollcast.shared.data.artefact import Architecture
+from rollcast.shared.data.spaces import Leaf
 from rollcast.shared.networks.layers import Encoder, Observation
 from rollcast.shared.networks.standardised import Standardised, standardised
-from rollcast.shared.spaces import Leaf
 
 
 class OneHot(nn.Module):
@@ -42,20 +42,20 @@ class Numbers(nn.Module):
         return numbers / 255 if self._is_bytes else numbers.float()
 
 
-def part_for(name: str, leaf: Leaf, blueprint: Blueprint) -> OneHot | Numbers | Standardised:
+def part_for(name: str, leaf: Leaf, architecture: Architecture) -> OneHot | Numbers | Standardised:
     if leaf.is_categorical:
         return OneHot(leaf)
-    return standardised(name, leaf.size, blueprint) or Numbers(leaf)
+    return standardised(name, leaf.size, architecture) or Numbers(leaf)
 
 
 class FlatEncoder(Encoder):
     """Lays an observation's arrays end to end, all but `leaving`. It has nothing to train."""
 
-    def __init__(self, blueprint: Blueprint, leaving: Collection[str] = ()) -> None:
+    def __init__(self, architecture: Architecture, leaving: Collection[str] = ()) -> None:
         super().__init__()
-        leaves = blueprint.spec.seen.items()
+        leaves = architecture.spec.seen.items()
         self._named = {
-            name: part_for(name, leaf, blueprint) for name, leaf in leaves if name not in leaving
+            name: part_for(name, leaf, architecture) for name, leaf in leaves if name not in leaving
         }
         self.parts = nn.ModuleList(self._named.values())
         self.size = sum(part.size for part in self._named.values())

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from rollcast.shared.artefact import Blueprint
+from rollcast.shared.data.artefact import Architecture
+from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.networks.head import Head
-from rollcast.shared.spaces import ActionCodec
 
 _FIRST_LOG_STD = -0.5
 _FAR = 1e3  # beyond any draw, in half action ranges
@@ -27,9 +27,9 @@ def squashed_sample(mean: Tensor, log_std: Tensor, noise: Tensor) -> tuple[Tenso
 class GaussianHead(Head):
     """tanh(μ + σ·ε), where σ depends on the observation."""
 
-    def __init__(self, features: int, blueprint: Blueprint) -> None:
-        super().__init__(features, blueprint, 2 * blueprint.spec.action.size)
-        self._log_std_bounds = blueprint.log_std_bounds
+    def __init__(self, features: int, architecture: Architecture) -> None:
+        super().__init__(features, architecture, 2 * architecture.spec.action.size)
+        self._log_std_bounds = architecture.log_std_bounds
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         return self.parted(self.layers(features))
@@ -82,11 +82,11 @@ class ClippedHead(Head):
 
     half_bin: Tensor
 
-    def __init__(self, features: int, blueprint: Blueprint) -> None:
-        super().__init__(features, blueprint, blueprint.spec.action.size)
+    def __init__(self, features: int, architecture: Architecture) -> None:
+        super().__init__(features, architecture, architecture.spec.action.size)
         self.log_std = nn.Parameter(torch.full((self.action_size,), _FIRST_LOG_STD))
         self.start_undecided()
-        half_bins = ActionCodec(blueprint.spec.action).half_bins
+        half_bins = ActionCodec(architecture.spec.action).half_bins
         self._is_rounded = bool(half_bins.any())
         self.register_buffer("half_bin", torch.from_numpy(half_bins), persistent=False)
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared.artefact import Blueprint
+from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.layers import mlp
 from rollcast.shared.records import Array
 
@@ -17,10 +17,10 @@ class Head(nn.Module, ABC):
     That is what lets one algorithm start from another's policy.
     """
 
-    def __init__(self, features: int, blueprint: Blueprint, outputs: int) -> None:
+    def __init__(self, features: int, architecture: Architecture, outputs: int) -> None:
         super().__init__()
-        self.layers = mlp(features, blueprint.hidden, outputs)
-        self.action_size = blueprint.spec.action.size
+        self.layers = mlp(features, architecture.hidden, outputs)
+        self.action_size = architecture.spec.action.size
 
     @abstractmethod
     def choose(self, outputs: Tensor, noise: Tensor | None) -> Tensor:
@@ -50,8 +50,8 @@ class Head(nn.Module, ABC):
 
 
 class DeterministicHead(Head):
-    def __init__(self, features: int, blueprint: Blueprint) -> None:
-        super().__init__(features, blueprint, blueprint.spec.action.size)
+    def __init__(self, features: int, architecture: Architecture) -> None:
+        super().__init__(features, architecture, architecture.spec.action.size)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.choose(self.layers(features), None)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared.artefact import Blueprint
+from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.standardised import standardised
 
 
@@ -17,13 +17,13 @@ def as_planes(images: Tensor, is_channels_last: bool) -> Tensor:
 class NatureCnn(nn.Module):
     size = 64
 
-    def __init__(self, name: str, blueprint: Blueprint) -> None:
+    def __init__(self, name: str, architecture: Architecture) -> None:
         super().__init__()
-        frame, frames = blueprint.spec.leaves[name], blueprint.spec.frames
+        frame, frames = architecture.spec.leaves[name], architecture.spec.frames
         self._is_channels_last = frame.is_channels_last
         blank = as_planes(torch.zeros(1, frames, *frame.shape), self._is_channels_last)
         # It takes a whole row of pixels at a time, which is quicker than one pixel's few planes.
-        self.scaling = standardised(name, blank.shape[3] * blank.shape[1], blueprint)
+        self.scaling = standardised(name, blank.shape[3] * blank.shape[1], architecture)
         self.convolutions = nn.Sequential(
             *(nn.Conv2d(blank.shape[1], 32, 8, stride=4), nn.ReLU(inplace=True)),
             *(nn.Conv2d(32, 64, 4, stride=2), nn.ReLU(inplace=True)),

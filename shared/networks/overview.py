@@ -3,19 +3,19 @@
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared.artefact import Blueprint
+from rollcast.shared.data.artefact import Architecture
+from rollcast.shared.data.spec import STATE
 from rollcast.shared.networks.flat import as_rows, part_for
 from rollcast.shared.networks.layers import Observation
-from rollcast.shared.spec import STATE
 
 
 class Overview(nn.Module):
     """The agent's own features stay, since teammates' rewards differ (arXiv 2103.01955)."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        state = blueprint.spec.state
-        self.state = part_for(STATE, state, blueprint) if state else None
+        state = architecture.spec.state
+        self.state = part_for(STATE, state, architecture) if state else None
         self.size = self.state.size if self.state else 0
 
     def forward(self, features: Tensor, observation: Observation) -> Tensor:

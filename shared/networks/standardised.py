@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared.artefact import Blueprint
+from rollcast.shared.data.artefact import Architecture
+from rollcast.shared.data.scaling import CLIP, IGNORED, LINEAR, Scale, scaled_arrays
 from rollcast.shared.networks.layers import as_tensor
-from rollcast.shared.scaling import CLIP, IGNORED, LINEAR, Scale, scaled_arrays
 
 # float32 would round away their small changes on a large offset.
 _WIDE = ("float64", "int32", "uint32", "int64", "uint64")
@@ -21,12 +21,12 @@ class Standardised(nn.Module):
     std: Tensor
     is_frozen: Tensor
 
-    def __init__(self, name: str, size: int, blueprint: Blueprint) -> None:
+    def __init__(self, name: str, size: int, architecture: Architecture) -> None:
         super().__init__()
         self.name, self.size = name, size
-        is_measured = blueprint.scaling == "measured"
-        self._compresses = is_measured and scaled_arrays(blueprint)[name] != "image"
-        is_wide = is_measured and blueprint.spec.stored[name].dtype in _WIDE
+        is_measured = architecture.scaling == "measured"
+        self._compresses = is_measured and scaled_arrays(architecture)[name] != "image"
+        is_wide = is_measured and architecture.spec.stored[name].dtype in _WIDE
         dtype = torch.float64 if is_wide else torch.float32
         self.register_buffer("mean", torch.zeros(size, dtype=dtype))
         self.register_buffer("std", torch.full((size,), IGNORED, dtype=dtype))
@@ -55,9 +55,9 @@ class Standardised(nn.Module):
         return scores.sub_(linear).asinh_().add_(linear)
 
 
-def standardised(name: str, size: int, blueprint: Blueprint) -> Standardised | None:
+def standardised(name: str, size: int, architecture: Architecture) -> Standardised | None:
     """None if that array is not scaled."""
-    return Standardised(name, size, blueprint) if name in scaled_arrays(blueprint) else None
+    return Standardised(name, size, architecture) if name in scaled_arrays(architecture) else None
 
 
 def scaling_layers(network: nn.Module) -> list[Standardised]:

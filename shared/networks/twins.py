@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared.artefact import Blueprint
+from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.encoders import build_encoder
 from rollcast.shared.networks.layers import MlpEnsemble, Observation
 from rollcast.shared.networks.overview import Overview
@@ -19,14 +19,14 @@ class Sight(NamedTuple):
 class TwinCritic(nn.Module):
     """A Box action is an input. For a Discrete one, there is an output for each choice."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        action = blueprint.spec.action
-        self.encoder = build_encoder(blueprint)
-        self.overview = Overview(blueprint)
+        action = architecture.spec.action
+        self.encoder = build_encoder(architecture)
+        self.overview = Overview(architecture)
         self._is_discrete = bool(action.choices)
         inputs = self.encoder.size + self.overview.size + (0 if self._is_discrete else action.size)
-        self.twins = MlpEnsemble(2, inputs, blueprint.hidden, sum(action.choices) or 1)
+        self.twins = MlpEnsemble(2, inputs, architecture.hidden, sum(action.choices) or 1)
 
     def scale_values(self, factor: float) -> None:
         self.twins.scale_outputs(factor)

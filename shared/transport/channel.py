@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import zmq
 
-from rollcast.shared.codec import Frame
+from rollcast.shared.protocol.codec import Frame
 
 _BURST = 64  # messages handled before timers and signals get their turn
 # As plain numbers, since combining pyzmq's enums costs more than sending a small frame.

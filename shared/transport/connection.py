@@ -10,8 +10,8 @@ from typing import TypeVar
 import zmq
 from zmq.utils.monitor import parse_monitor_message
 
-from rollcast.shared import wire
 from rollcast.shared.errors import Malformed, RollcastError, UserError
+from rollcast.shared.protocol import wire
 from rollcast.shared.transport import endpoints
 from rollcast.shared.transport.channel import Channel
 from rollcast.shared.transport.keys import ClientKeys

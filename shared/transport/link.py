@@ -10,18 +10,20 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
-from rollcast.shared import logs, user_code, wire
+from rollcast.shared.code import user_code
+from rollcast.shared.code.fingerprint import Fingerprint
 from rollcast.shared.config import layers
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import RunFailed, UserError
-from rollcast.shared.fingerprint import Fingerprint
-from rollcast.shared.lifecycle import first_of
-from rollcast.shared.meter import Meter
+from rollcast.shared.process.health import Service
+from rollcast.shared.process.lifecycle import first_of
+from rollcast.shared.protocol import wire
+from rollcast.shared.protocol.status import OVER
 from rollcast.shared.records import MAX_NAME_LENGTH, printable
-from rollcast.shared.service import Service
-from rollcast.shared.spec import Spec
-from rollcast.shared.status import OVER
-from rollcast.shared.stopwatch import REPORT_SECONDS
+from rollcast.shared.telemetry import logs
+from rollcast.shared.telemetry.meter import Meter
+from rollcast.shared.telemetry.stopwatch import REPORT_SECONDS
 from rollcast.shared.transport.connection import (
     Address,
     Answer,

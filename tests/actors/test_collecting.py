@@ -5,19 +5,19 @@ import asyncio
 import numpy as np
 import pytest
 
+from rollcast.actors.adder import Adder, Harvest
+from rollcast.actors.env_loop import EnvironmentLoop
+from rollcast.actors.evaluation import play
 from rollcast.actors.outbox import Outbox
-from rollcast.actors.policies import UniformPolicy
-from rollcast.actors.recorder import Harvest, Recorder
-from rollcast.actors.rollout import Rollout
-from rollcast.actors.scoring import play
+from rollcast.actors.policies.base import UniformPolicy
 from rollcast.broker.replay.buffer import ReplayBuffer
-from rollcast.emulators.simulator_pool import SimulatorPool
+from rollcast.emulators.simulator.pool import SimulatorPool
 from rollcast.shared.config.schema import Config, EnvSettings
+from rollcast.shared.data.rows import row_dtype
+from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.errors import RunFailed, UserError
-from rollcast.shared.meter import Meter
-from rollcast.shared.rows import row_dtype
-from rollcast.shared.spaces import ActionCodec
-from rollcast.shared.stopwatch import Stopwatch
+from rollcast.shared.telemetry.meter import Meter
+from rollcast.shared.telemetry.stopwatch import Stopwatch
 from tests.lab import ENVS
 from tests.samples import POLICY_SPEC
 
@@ -39,11 +39,11 @@ def with_pool(use, name, count=1, timeout=60, **kwargs):
 
 def collect(name, steps, **options):
     async def use(pool):
-        recorder = Recorder(pool, "actor-7")
-        rollout = Rollout(pool, POLICIES, recorder, Stopwatch())
-        while recorder.spent < steps:
+        adder = Adder(pool, "actor-7")
+        rollout = EnvironmentLoop(pool, POLICIES, adder, Stopwatch())
+        while adder.spent < steps:
             await rollout.step()
-        return recorder.harvest()
+        return adder.harvest()
 
     harvest = with_pool(use, name, **options)
     buffer = ReplayBuffer(POLICY_SPEC, 1_000)

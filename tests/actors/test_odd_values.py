@@ -7,20 +7,20 @@ import numpy as np
 import pytest
 
 import rollcast
-from rollcast.actors.measure import goals_of
-from rollcast.actors.recorder import Recorder
-from rollcast.actors.recording import whole_episodes
-from rollcast.actors.rollout import Rollout
-from rollcast.actors.scoring import play
-from rollcast.actors.trained import untrained
+from rollcast.actors.adder import Adder
+from rollcast.actors.demo_recording import whole_episodes
+from rollcast.actors.env_loop import EnvironmentLoop
+from rollcast.actors.evaluation import play
+from rollcast.actors.policies.loading import untrained
+from rollcast.actors.shield.goal import goals_of
 from rollcast.broker.storage.store import Store
 from rollcast.emulators.local_pool import LocalPool
 from rollcast.emulators.opening import open_batch
 from rollcast.shared.config import layers
+from rollcast.shared.data.rows import Chunk, row_dtype
+from rollcast.shared.data.spaces import SpaceMismatch
 from rollcast.shared.errors import RunFailed, UserError
-from rollcast.shared.rows import Chunk, row_dtype
-from rollcast.shared.spaces import Misfit
-from rollcast.shared.stopwatch import Stopwatch
+from rollcast.shared.telemetry.stopwatch import Stopwatch
 from tests.lab import ROOT
 
 ODD = "tests.actors.odd_values"
@@ -46,15 +46,15 @@ class Actor:
         self.episodes, self.steps, self.dropped = [], 0, 0
 
     def collect(self, polls):
-        spec, recorder = self.pool.spec, Recorder(self.pool, "actor")
+        spec, adder = self.pool.spec, Adder(self.pool, "actor")
         goals = goals_of(self.config, spec)
-        rollout = Rollout(self.pool, self.policies, recorder, Stopwatch(), goals=goals)
+        rollout = EnvironmentLoop(self.pool, self.policies, adder, Stopwatch(), goals=goals)
 
         async def main():
             for _ in range(polls):
                 await rollout.step()
-                harvest = recorder.harvest()
-                self._store.vet(Chunk(sequence=1, steps=harvest.steps, rows=harvest.rows))
+                harvest = adder.harvest()
+                self._store.validate(Chunk(sequence=1, steps=harvest.steps, rows=harvest.rows))
                 for name, rows in harvest.rows.items():
                     self._store.buffers[name].append(rows.view(row_dtype(spec.policies[name])))
                 self.episodes += harvest.episodes
@@ -105,7 +105,7 @@ def test_only_a_termination_may_leave_its_space(name, kwargs, table):
     actor = Actor(name, kwargs, **table).collect(8)
     assert actor.replay()[:6] == [(0, 0, 1, 0.5), (1, 0, 2, 0.5), (2, -7, 2, 0)] * 2
     assert {each.ending for each in actor.episodes} == {"terminated"}
-    with pytest.raises(Misfit, match=r"observation is 3, .* Discrete\(3\)"):
+    with pytest.raises(SpaceMismatch, match=r"observation is 3, .* Discrete\(3\)"):
         Actor(name, kwargs | {"terminates": False}, **table).collect(4)
 
 
@@ -184,10 +184,10 @@ def test_a_game_goes_on_through_steps_in_which_nobody_acts():
 @pytest.mark.parametrize(
     ("kwargs", "error", "message"),
     [
-        ({"state": 0.5}, Misfit, r"state\(\)\[0\] is 0.5, .* uint8"),
-        ({"state": "1"}, Misfit, r"state\(\) does not fit"),
+        ({"state": 0.5}, SpaceMismatch, r"state\(\)\[0\] is 0.5, .* uint8"),
+        ({"state": "1"}, SpaceMismatch, r"state\(\) does not fit"),
         ({"paid": ["Hare", "snail"]}, UserError, "reward to 'Hare', .* none to 'hare'"),
-        ({"outcome": "victory"}, Misfit, "info.outcome should be .* not 'victory'"),
+        ({"outcome": "victory"}, SpaceMismatch, "info.outcome should be .* not 'victory'"),
     ],
 )
 def test_what_a_game_says_is_never_silently_lost(kwargs, error, message):

@@ -6,14 +6,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from rollcast.actors.behaviour import Behaviour
-from rollcast.actors.policies import Decision, NoisyPolicy, UniformPolicy
-from rollcast.shared.artefact import Artefact
+from rollcast.actors.policies.base import Decision, NoisyPolicy, UniformPolicy
+from rollcast.actors.policies.behaviour import Behaviour
 from rollcast.shared.config.algo_settings import SacSettings
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.spaces import ActionCodec, Leaf
 from rollcast.shared.networks.layers import weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
-from rollcast.shared.spaces import ActionCodec, Leaf
 from tests.samples import BLUEPRINT, SPEC, stream
 
 LOW, HIGH = np.array([10, -1, -0.01, -100]), np.array([20, 0, 0.01, 100])
@@ -50,7 +50,7 @@ def test_noise_scales_with_the_range_and_is_forgotten_between_episodes(correlate
 def always(action, version):
     tensors = {name: 0 * array for name, array in weights_of(PolicyNetwork(BLUEPRINT)).items()}
     tensors["head.layers.2.bias"][:] = np.arctanh(action), -20
-    return Artefact(version=version, blueprint=BLUEPRINT, tensors=tensors)
+    return Artefact(version=version, architecture=BLUEPRINT, tensors=tensors)
 
 
 @pytest.mark.parametrize(("noise", "spread"), [("none", 0), ("gaussian", 0.1), ("ou", 0.1)])

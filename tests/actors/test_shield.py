@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rollcast.actors.policies import Decision, Policy
+from rollcast.actors.policies.base import Decision, Policy
 from rollcast.actors.shield import rule
 from rollcast.actors.shield.policy import Shield
 from rollcast.actors.shield.rule import Mode
-from rollcast.emulators import gym_spaces
+from rollcast.emulators.adapters import gym_spaces
 from rollcast.emulators.worlds import point_mass
 from rollcast.shared.config.calf import CalfSettings
-from rollcast.shared.metrics import SHIELD_MODES
-from rollcast.shared.spaces import ObservationCodec
+from rollcast.shared.data.spaces import ObservationCodec
+from rollcast.shared.telemetry.metrics import SHIELD_MODES
 
 SPEC = gym_spaces.describe(*point_mass.spaces_of_one())
 CODEC = ObservationCodec(SPEC.observation)

@@ -6,20 +6,20 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from rollcast.actors.opponents import Opponents
-from rollcast.actors.policies import UniformPolicy
-from rollcast.actors.recorder import Recorder
-from rollcast.actors.rollout import Rollout
+from rollcast.actors.adder import Adder
+from rollcast.actors.env_loop import EnvironmentLoop
+from rollcast.actors.multi_agent.opponents import Opponents
+from rollcast.actors.policies.base import UniformPolicy
+from rollcast.emulators.adapters.policy_mapping import prefix_of
 from rollcast.emulators.opening import open_batch
-from rollcast.emulators.sides import prefix_of
-from rollcast.emulators.simulator_pool import SimulatorPool
+from rollcast.emulators.simulator.pool import SimulatorPool
 from rollcast.shared.config import layers
+from rollcast.shared.data.rows import End, row_dtype
+from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.errors import UserError
-from rollcast.shared.league import Course
-from rollcast.shared.meter import Meter
-from rollcast.shared.rows import End, row_dtype
-from rollcast.shared.spaces import ActionCodec
-from rollcast.shared.stopwatch import Stopwatch
+from rollcast.shared.protocol.league import StageWeights
+from rollcast.shared.telemetry.meter import Meter
+from rollcast.shared.telemetry.stopwatch import Stopwatch
 from tests.lab import ENVS, GAMES
 
 
@@ -33,17 +33,17 @@ def collect(config, polls, count=1, shares=(1,)):
         pool, random = SimulatorPool(config, count, 0, Meter()), np.random.default_rng(0)
         try:
             await pool.open()
-            pool.steer(Course(shares=shares))
+            pool.steer(StageWeights(shares=shares))
             own = pool.spec.policies
             policies = {name: UniformPolicy(ActionCodec(own[name].action), random) for name in own}
-            recorder = Recorder(pool, "actor", stages=config.curriculum.names)
+            adder = Adder(pool, "actor", stages=config.curriculum.names)
             cast = Opponents(config.casts, pool.spec, policies, random).cast
-            rollout = Rollout(pool, policies, recorder, Stopwatch(), cast)
+            rollout = EnvironmentLoop(pool, policies, adder, Stopwatch(), cast)
             for _ in range(polls):
                 await rollout.step()
         finally:
             await pool.close()
-        harvest = recorder.harvest()
+        harvest = adder.harvest()
         return harvest, {name: harvest.rows[name].view(row_dtype(own[name])) for name in own}
 
     return asyncio.run(main())

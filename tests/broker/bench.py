@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from rollcast.broker.run import Run
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.shared import wire
 from rollcast.shared.config.layers import resolve
-from rollcast.shared.records import HALVES
+from rollcast.shared.protocol import wire
+from rollcast.shared.records import PARTS
+from rollcast.shared.storage.run_directory import RunDirectory
 from tests import samples
 
 
@@ -21,7 +21,7 @@ class Bench:
     def restart(self, **changes):
         """As after SIGKILL: only what is on disk is left."""
         if self.run:
-            self.run.journal.close()
+            self.run.write_ahead_log.close()
         base = {"steps": 1_000, "algo.batch_size": 4, "eval.interval": 0}
         base |= {} if changes.get("algo.name") == "ppo" else {"algo.warmup_steps": 10}
         config = resolve(base, {"replay.capacity": 5_000}, changes)
@@ -39,15 +39,15 @@ class Bench:
         self.run.append(actor, samples.chunk(sequence, rows), self.now)
         self.run.advance(self.now)
 
-    def learn(self, half):
+    def learn(self, part):
         self.run.advance(self.now)
-        bundle = self.feed.bundles.get(self.feed.next_bundle(half))
+        bundle = self.feed.bundles.get(self.feed.next_bundle(part))
         if bundle:
-            self.run.learn("default", half, bundle.number, samples.outcome(half, bundle))
+            self.run.learn("default", part, bundle.number, samples.outcome(part, bundle))
         return bundle
 
     def learn_all(self):
-        while any([self.learn(half) for half in HALVES]):  # noqa: C419 (both halves, each time)
+        while any([self.learn(part) for part in PARTS]):  # noqa: C419 (both halves, each time)
             pass
         self.run.advance(self.now)
 

@@ -17,11 +17,11 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from rollcast import read_replay
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.shared import codec, wire
+from rollcast.shared.data.rows import Episode
 from rollcast.shared.errors import UserError
-from rollcast.shared.meter import Sample
-from rollcast.shared.rows import Episode
+from rollcast.shared.protocol import codec, wire
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.telemetry.meter import Sample
 from rollcast.shared.transport.connection import Address, ask_once
 from tests import samples
 from tests.client import Client
@@ -128,7 +128,7 @@ def test_a_member_of_another_run_or_with_another_spec_is_refused(lab):
         assert push(second, 1).why == "stranger"
 
 
-def test_a_half_has_one_holder_until_that_one_is_gone(lab):
+def test_a_part_has_one_holder_until_that_one_is_gone(lab):
     lab.broker("Counter", LONG)
     with Client(lab.run_dir) as second:
         with Client(lab.run_dir) as first:

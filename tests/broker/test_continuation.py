@@ -3,13 +3,13 @@ import pytest
 
 from rollcast.broker.continuation import continuation
 from rollcast.broker.run import Run
-from rollcast.broker.storage.ledger import Appended
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.selection import select
-from rollcast.shared.artefact import Artefact
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.rows import End
 from rollcast.shared.errors import UserError
-from rollcast.shared.rows import End
-from rollcast.shared.status import Evaluation
+from rollcast.shared.protocol.status import Evaluation
+from rollcast.shared.storage.ledger import Appended
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.storage.selection import select
 from tests.samples import BLUEPRINT, SPEC, chunk, stream
 
 PPO = {"algo.name": "ppo", "algo.rollout_steps": 100, "algo.batch_size": 10, "steps": 1000}
@@ -24,15 +24,15 @@ def opened(folder, changes, **options):
 
 def step(run, steps):
     rows = stream(run.ledger.env_steps, range(steps + 1), End.TRUNCATED, version=0)
-    run.journal.record(Appended.of(str(run.ledger.env_steps), chunk(1, rows), 0, []))
-    run.feeds["default"].plan.take_stock()
+    run.write_ahead_log.record(Appended.of(str(run.ledger.env_steps), chunk(1, rows), 0, []))
+    run.feeds["default"].source.on_insert()
 
 
 def judge(run, version, mean, is_relative=False, **counts):
-    artefact = Artefact(version=version, blueprint=BLUEPRINT, tensors={"w": np.zeros(1)})
+    artefact = Artefact(version=version, architecture=BLUEPRINT, tensors={"w": np.zeros(1)})
     score = {"env_steps": version, "weights_version": version, "episodes": 10} | counts
     evaluation = Evaluation(mean_return=mean, std_return=0, **score)
-    run.keeper.consider("default", artefact, evaluation, is_relative)
+    run.checkpointer.update_best("default", artefact, evaluation, is_relative)
     return select(run.directory).artefacts["default"].version
 
 
@@ -46,7 +46,7 @@ def test_a_raised_budget_takes_schedules_on_from_where_they_are(tmp_path, done, 
         remaining = [1 - run.schedule.progress(at) for at in (done, (done + 3000) // 2, 3000)]
         assert remaining == pytest.approx([left, left / 2, 0])
     assert run.league.course().progress == pytest.approx(1 - left)
-    assert run.feeds["default"].plan.draw(1, 1).progress == pytest.approx(1 - left)
+    assert run.feeds["default"].source.draw(1, 1).progress == pytest.approx(1 - left)
 
 
 def test_the_best_policy_is_the_newest_of_the_highest_scores_that_tell_anything(tmp_path):
@@ -59,8 +59,8 @@ def test_the_best_policy_is_the_newest_of_the_highest_scores_that_tell_anything(
 def test_another_way_of_evaluating_has_the_best_policy_judged_afresh(tmp_path):
     step(run := opened(tmp_path, PPO), 100)
     judge(run, 1, 5)
-    assert opened(tmp_path, {"eval.episodes": 3}).keeper.best.policies
-    assert not opened(tmp_path, {"eval.max_episode_steps": 3}).keeper.best.policies
+    assert opened(tmp_path, {"eval.episodes": 3}).checkpointer.best.policies
+    assert not opened(tmp_path, {"eval.max_episode_steps": 3}).checkpointer.best.policies
 
 
 @pytest.mark.parametrize(

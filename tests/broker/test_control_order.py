@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 from rollcast.broker.control_order import require_playable, require_trainable
-from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared.config import layers
 from rollcast.shared.errors import UserError
+from rollcast.shared.storage.run_directory import RunDirectory
 from tests.devices import hillclimb
 from tests.lab import ROOT
 

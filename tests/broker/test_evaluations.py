@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from rollcast.broker.evaluations import Assignment, EvaluationSchedule
+from rollcast.broker.scheduling.evaluations import Assignment, EvaluationSchedule
 
 
 def test_an_evaluation_in_which_every_episode_crashed_is_recorded_and_not_asked_for_again():

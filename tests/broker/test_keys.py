@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from rollcast.shared import wire
-from rollcast.shared.bundle import Bundle
+from rollcast.shared.data.bundle import Bundle
+from rollcast.shared.protocol import wire
 from rollcast.shared.transport import keys
 from tests import samples
 from tests.client import Client
@@ -44,7 +44,7 @@ def test_an_actors_key_can_neither_publish_nor_control(lab, endpoint):
         assert actor.join("policy").why == "forbidden"
         assert actor.join("actor").name == "actor-0"
         for message in (
-            wire.Report(policy="default", half="policy", bundle=1, outcome=outcome),
+            wire.Report(policy="default", part="policy", bundle=1, outcome=outcome),
             wire.Control(command="stop"),
             wire.Control(command="pause"),
             wire.Fail(reason="because"),
@@ -84,10 +84,10 @@ def test_a_client_at_a_wrong_address_is_told_so(lab):
 def test_nothing_crosses_the_wire_in_the_clear(lab, endpoint):
     seen = bytearray()
 
-    def copy(source, sink):
+    def copy(source, observer):
         while data := source.recv(1 << 16):
             seen.extend(data)
-            sink.sendall(data)
+            observer.sendall(data)
 
     with socket.create_server(("127.0.0.1", 0)) as tap:
         flags = [f"--broker=tcp://127.0.0.1:{tap.getsockname()[1]}", "--keys=keys"]

@@ -2,12 +2,12 @@
 
 import pytest
 
-from rollcast.broker.curriculum import standings
-from rollcast.broker.membership import Membership
-from rollcast.shared import wire
+from rollcast.broker.scheduling.curriculum import standings
+from rollcast.broker.server.membership import Membership
 from rollcast.shared.config.teams import CurriculumSettings
-from rollcast.shared.league import Result
-from rollcast.shared.spec import Spec
+from rollcast.shared.data.spec import Spec
+from rollcast.shared.protocol import wire
+from rollcast.shared.protocol.league import Result
 from tests import samples
 from tests.broker.bench import Bench
 

@@ -2,11 +2,11 @@
 
 import random
 
-from rollcast.broker.leases import OPENING_SECONDS, Leases
-from rollcast.broker.membership import Member
+from rollcast.broker.scheduling.device_leases import OPENING_SECONDS, Leases
+from rollcast.broker.server.membership import Member
 from rollcast.broker.storage.frames import save_frame
-from rollcast.shared import wire
-from rollcast.shared.status import DeviceStatus
+from rollcast.shared.protocol import wire
+from rollcast.shared.protocol.status import DeviceStatus
 
 
 class Fleet:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rollcast.broker.replay.links import Links
-from rollcast.shared.rows import row_dtype
+from rollcast.shared.data.rows import row_dtype
 from tests.samples import POLICY_SPEC
 
 

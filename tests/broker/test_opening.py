@@ -8,14 +8,15 @@ import subprocess
 
 import pytest
 
-from rollcast.broker.reports import stored_status
-from rollcast.broker.storage import opening, segments
-from rollcast.broker.storage.run_directory import FORMAT, RunDirectory
-from rollcast.broker.storage.selection import select
+from rollcast.broker.monitoring.reports import stored_status
+from rollcast.broker.storage import opening
 from rollcast.broker.storage.tables import read_rows
+from rollcast.shared.data.rows import Episode
+from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
-from rollcast.shared.rows import Episode
-from rollcast.shared.spec import Spec
+from rollcast.shared.storage import segments
+from rollcast.shared.storage.run_directory import FORMAT, RunDirectory
+from rollcast.shared.storage.selection import select
 from tests import samples
 from tests.broker.bench import Bench
 
@@ -33,7 +34,7 @@ def play(bench, sequences):
         bench.learn_all()
         bench.run.evaluation_for(evaluator)
         bench.run.score(evaluator, [episode], [], bench.now)
-    bench.run.journal.record_tally()
+    bench.run.write_ahead_log.record_tally()
 
 
 @pytest.fixture
@@ -216,8 +217,8 @@ def test_lost_checkpoints_are_refused_until_the_user_asks_for_new_networks(bench
 def test_a_broker_killed_before_its_first_checkpoint_has_lost_none(tmp_path):
     bench = Bench(tmp_path)
     bench.push(1, steps=100)
-    for half in ("critic", "critic", "policy", "policy") * 3:
-        bench.learn(half)
+    for part in ("critic", "critic", "policy", "policy") * 3:
+        bench.learn(part)
         bench.restart()
     assert bench.updates == [48, 48]
 

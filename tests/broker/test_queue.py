@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rollcast.broker.replay.buffer import ReplayBuffer
-from rollcast.shared.rows import End
+from rollcast.shared.data.rows import End
 from tests import samples
 from tests.broker.bench import Bench
 
@@ -49,12 +49,12 @@ def test_sequences_link_interleaved_episodes_and_hold_each_observation_once():
 @pytest.mark.parametrize(("max_lag", "rollouts"), [(0, 1), (3, 2)])
 def test_actors_get_credit_for_one_rollout_ahead_at_most(tmp_path, max_lag, rollouts):
     bench = begun(tmp_path, **{"algo.max_lag": max_lag})
-    assert bench.feed.plan.allowance(1).room == 10 * rollouts
+    assert bench.feed.source.allowance(1).room == 10 * rollouts
     bench.push(1, steps=10 * rollouts, version=1)
     bench.learn("critic")
-    assert bench.feed.plan.allowance(1).room == 0
+    assert bench.feed.source.allowance(1).room == 0
     bench.learn("policy")
-    assert bench.feed.plan.allowance(1).room == 10
+    assert bench.feed.source.allowance(1).room == 10
 
 
 def test_steps_older_than_the_bound_are_left_out_and_counted(tmp_path):
@@ -62,12 +62,12 @@ def test_steps_older_than_the_bound_are_left_out_and_counted(tmp_path):
     for sequence in (1, 2):
         bench.push(sequence, version=1)
         bench.learn_all()
-    assert bench.feed.plan.readings()["policy_lag_max_versions"] == 1
+    assert bench.feed.source.readings()["policy_lag_max_versions"] == 1
     bench.push(3, steps=4, version=1)
     bench.push(4, steps=5, version=2)
     bench.push(5, steps=5, version=3)
     assert {stream % 1000 for stream, _ in steps_in(bench.learn("policy"))} == {4, 5}
-    assert bench.feed.plan.readings() == {
+    assert bench.feed.source.readings() == {
         "stale_steps": 4,
         "policy_lag_versions": 0.5,
         "policy_lag_max_versions": 1,
@@ -78,12 +78,12 @@ def test_of_what_real_time_actors_have_piled_up_the_newest_is_learnt(tmp_path):
     bench = begun(tmp_path, **{"env.realtime": True})
     bench.push(1, steps=35, version=1)
     assert [step for _, step in steps_in(bench.learn("policy"))] == list(range(26, 36))
-    assert bench.feed.plan.readings()["stale_steps"] == 25
+    assert bench.feed.source.readings()["stale_steps"] == 25
 
 
 @settings(max_examples=40)
 @given(st.lists(st.sampled_from(["critic", "policy", "push", "push", "kill"]), max_size=30))
-def test_through_restarts_each_half_learns_every_step_exactly_once(events):
+def test_through_restarts_each_part_learns_every_step_exactly_once(events):
     with tempfile.TemporaryDirectory() as folder:
         changes = PPO | {"steps": 56, "algo.max_lag": 99}
         bench, chunks, learnt = (
@@ -105,7 +105,7 @@ def test_through_restarts_each_half_learns_every_step_exactly_once(events):
         assert len(learnt["policy"]) == 56
 
 
-def test_a_snapshot_that_one_half_has_taken_does_not_come_back_as_a_rollout(tmp_path):
+def test_a_snapshot_that_one_part_has_taken_does_not_come_back_as_a_rollout(tmp_path):
     changes = PPO | {"algo.max_lag": 0}
     bench = begun(tmp_path, **changes)
     bench.feed.request_snapshot()
@@ -115,7 +115,7 @@ def test_a_snapshot_that_one_half_has_taken_does_not_come_back_as_a_rollout(tmp_
     bench.restart(**changes)
     bench.learn_all()
     assert bench.updates == [1, 1]
-    assert bench.feed.plan.allowance(1).room == 10
+    assert bench.feed.source.allowance(1).room == 10
 
 
 @settings(max_examples=60)
@@ -142,4 +142,4 @@ def test_synchronous_ppo_never_deadlocks(events):
         bench.run.ledger.tally.paused = False
         bench.learn_all()
         assert bench.run.is_collecting
-        assert bench.feed.plan.allowance(1).room > 0
+        assert bench.feed.source.allowance(1).room > 0

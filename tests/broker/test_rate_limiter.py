@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rollcast.broker.credit import LEASE_SECONDS, CreditQueue
-from rollcast.broker.rate_limiter import RateLimiter
+from rollcast.broker.data.credit import LEASE_SECONDS, CreditQueue
+from rollcast.broker.data.rate_limiter import RateLimiter
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from rollcast.broker.replay import sizing
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.broker.replay.samplers import Priorities, uniform_rows
-from rollcast.broker.replay.statistics import Moments
 from rollcast.broker.replay.sum_tree import SumTree
-from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared.config.layers import resolve
+from rollcast.shared.data.rows import End
+from rollcast.shared.data.statistics import Moments
 from rollcast.shared.errors import UserError
-from rollcast.shared.rows import End
+from rollcast.shared.storage.run_directory import RunDirectory
 from tests.samples import POLICY_SPEC, SPEC, stream
 
 

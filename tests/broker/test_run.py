@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from rollcast import read_replay
 from rollcast.broker import run as run_module
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.shared import wire
+from rollcast.shared.data.rows import Episode
 from rollcast.shared.errors import Malformed, UserError
+from rollcast.shared.protocol import wire
 from rollcast.shared.records import MAX_COUNT
-from rollcast.shared.rows import Episode
+from rollcast.shared.storage.run_directory import RunDirectory
 from tests import samples
 from tests.broker.bench import Bench
 
@@ -62,7 +62,7 @@ def test_whatever_the_order_a_run_finishes_with_its_updates_done_and_a_matched_c
         assert saved.progress["policy"].batches == 95
 
 
-def test_both_halves_get_the_same_bundle_and_neither_gets_far_ahead(tmp_path):
+def test_both_parts_get_the_same_bundle_and_neither_gets_far_ahead(tmp_path):
     bench = Bench(tmp_path)
     bench.push(1, steps=100)
     first, second, third = (bench.learn("policy") for _ in range(3))
@@ -84,7 +84,7 @@ def test_a_changed_ratio_neither_refunds_nor_charges_for_the_past(tmp_path):
     bench = Bench(tmp_path)
     bench.push(1, steps=90)
     bench.learn_all()
-    bench.run.journal.record_tally()
+    bench.run.write_ahead_log.record_tally()
     bench.restart(**{"algo.updates_per_step": 4})
     bench.push(2, steps=4)
     bench.learn_all()
@@ -170,7 +170,7 @@ def test_the_best_policy_is_the_one_that_was_evaluated_and_outlives_the_broker(t
         bench.run.score(evaluator, [episode], [], bench.now)
         assert bench.run.evaluation_for(evaluator) is None
     bench.restart()
-    best = bench.run.keeper.best.policies["default"]
+    best = bench.run.checkpointer.best.policies["default"]
     assert (best.evaluation.mean_return, best.evaluation.env_steps) == (5.0, 100)
     assert best.artefact.tensors["weight"][0] == versions[1]
 
@@ -209,7 +209,7 @@ def test_a_start_is_a_restart_only_if_it_takes_a_place_that_was_left(tmp_path):
     bench = Bench(tmp_path)
     for present in (0, 1, 1, 2, 0):
         bench.run.ledger.tally.count_start("actor", present)
-    bench.run.journal.record_tally()
+    bench.run.write_ahead_log.record_tally()
     bench.restart()
     assert bench.run.ledger.tally.restarts == {"actor": 2, "broker": 1}
 
@@ -239,5 +239,5 @@ def test_demonstrations_are_a_share_of_every_batch(tmp_path, prioritized):
     assert (bundle.transitions.observation["observation"][:, 3] == -7).all()
     if prioritized:
         assert bundle.importance.shape == (8, 4)
-        bench.feed.plan.feed_back(1, np.array([[0, 0, 0, 1e6]] * 8))
-        assert bench.feed.plan.readings()["replay_priority_max"] == 1
+        bench.feed.source.update_priorities(1, np.array([[0, 0, 0, 1e6]] * 8))
+        assert bench.feed.source.readings()["replay_priority_max"] == 1

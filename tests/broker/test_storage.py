@@ -9,16 +9,17 @@ import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rollcast.broker.storage import segments
-from rollcast.broker.storage.checkpoints import Checkpoint, Checkpoints, PolicyCheckpoint
-from rollcast.broker.storage.journal import Journal
-from rollcast.broker.storage.ledger import Appended
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.store import Store, read_ledger
-from rollcast.broker.storage.tables import Table
-from rollcast.shared.artefact import Artefact
+from rollcast.broker.storage.store import Store
+from rollcast.broker.storage.tables import CsvTable
+from rollcast.broker.storage.write_ahead_log import WriteAheadLog
 from rollcast.shared.config.layers import resolve
+from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.errors import UserError
+from rollcast.shared.storage import segments
+from rollcast.shared.storage.checkpoints import Checkpoint, Checkpoints, PolicyCheckpoint
+from rollcast.shared.storage.ledger import Appended
+from rollcast.shared.storage.log_end import read_ledger
+from rollcast.shared.storage.run_directory import RunDirectory
 from tests.samples import BLUEPRINT, SPEC, episode_chunk
 
 CONFIG = resolve({"replay.capacity": 2_000, "algo.normalize_observations": True})
@@ -27,11 +28,11 @@ CONFIG = resolve({"replay.capacity": 2_000, "algo.normalize_observations": True}
 def write(folder, sequences, steps=10):
     """As one life of a broker would. Returns its store, and the log's size after each chunk."""
     store = Store.load(folder, CONFIG, SPEC)
-    journal, sizes = Journal(folder, store), []
+    write_ahead_log, sizes = WriteAheadLog(folder, store), []
     for sequence in sequences:
-        journal.record(Appended.of("actor", episode_chunk(sequence, steps), 0.0, []))
+        write_ahead_log.record(Appended.of("actor", episode_chunk(sequence, steps), 0.0, []))
         sizes.append(segments.paths_in(folder)[-1].stat().st_size)
-    journal.close()
+    write_ahead_log.close()
     return store, sizes
 
 
@@ -103,7 +104,7 @@ def test_damage_in_an_early_segment_costs_only_the_rest_of_that_segment(tmp_path
 
 def checkpoint(bundle):
     tensors = {"w": np.full((2, 2), bundle, np.float32), "scalar": np.array(1.5)}
-    artefact = Artefact(version=bundle, blueprint=BLUEPRINT, tensors=tensors)
+    artefact = Artefact(version=bundle, architecture=BLUEPRINT, tensors=tensors)
     policy = PolicyCheckpoint(bundle=bundle, progress={}, artefact=artefact, snapshots={})
     return Checkpoint(env_steps=0, policies={"default": policy})
 
@@ -140,10 +141,10 @@ def test_each_format_from_a_later_release_is_refused_by_name(tmp_path):
 
 def test_a_table_grows_columns_survives_a_torn_row_and_keeps_text_as_text(tmp_path):
     path = tmp_path / "table.csv"
-    Table(path, ["name"]).append([{"name": '=HYPERLINK("x"),é'}])
+    CsvTable(path, ["name"]).append([{"name": '=HYPERLINK("x"),é'}])
     with path.open("a") as file:
         file.write("half a ro")
-    Table(path, ["name"]).append([{"name": "b", "score": -1.5}])
+    CsvTable(path, ["name"]).append([{"name": "b", "score": -1.5}])
     with path.open(encoding="utf-8") as file:
         rows = list(csv.reader(file))
     assert rows == [["name", "score"], ['\'=HYPERLINK("x"),é', ""], ["b", "-1.5"]]

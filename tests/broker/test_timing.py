@@ -2,13 +2,13 @@
 
 import pytest
 
-from rollcast.broker.bottleneck import bottleneck
-from rollcast.broker.timesheet import Timesheet
-from rollcast.shared.stopwatch import Laps
+from rollcast.broker.monitoring.bottleneck import bottleneck
+from rollcast.broker.monitoring.phase_timings import PhaseTimings
+from rollcast.shared.telemetry.stopwatch import Durations
 
 
 def report(sheet, phase="act", elapsed=0, **ended):
-    sheet.add(Laps(ended=ended, phase=phase, elapsed=elapsed))
+    sheet.add(Durations(ended=ended, phase=phase, elapsed=elapsed))
 
 
 def rows(sheet):
@@ -16,7 +16,7 @@ def rows(sheet):
 
 
 def test_a_profile_has_the_extremes_the_mean_and_a_moving_average():
-    sheet = Timesheet()
+    sheet = PhaseTimings()
     report(sheet, act=(3, 3, 0.5, 2), invented=(1, 9, 9, 9), record=(0, 0, 0, 0))
     report(sheet, act=(1, 5, 5, 5), wait_for_credit=(1, 2, 2, 2))
     assert set(rows(sheet)) == {"act", "wait_for_credit"}
@@ -26,7 +26,7 @@ def test_a_profile_has_the_extremes_the_mean_and_a_moving_average():
 
 
 def test_a_long_wait_counts_while_it_lasts_and_only_once():
-    sheet = Timesheet()
+    sheet = PhaseTimings()
     report(sheet, "wait_for_credit", 1)
     assert sheet.busy is None
     report(sheet, "wait_for_credit", 3)
@@ -36,7 +36,7 @@ def test_a_long_wait_counts_while_it_lasts_and_only_once():
 
 
 def test_a_reset_forgets_what_was_still_on_its_way_and_leaves_the_counters():
-    sheet = Timesheet()
+    sheet = PhaseTimings()
     report(sheet, act=(1, 9, 9, 9))
     sheet.reset()
     report(sheet, act=(1, 7, 7, 7))

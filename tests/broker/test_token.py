@@ -5,8 +5,8 @@ import json
 import stat
 
 from rollcast import settings
-from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared.config import layers
+from rollcast.shared.storage.run_directory import RunDirectory
 from tests.client import Client
 from tests.lab import sets
 

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from rollcast.emulators import factories
-from rollcast.emulators.gym_batches import EnvList
+from rollcast.emulators.adapters.gymnasium_envs import EnvList
 from rollcast.emulators.opening import open_batch
-from rollcast.emulators.pool import Kind, Timesteps
-from rollcast.shared import source_digests, user_code
+from rollcast.emulators.pool import StepType, Timesteps
+from rollcast.shared.code import source_digests, user_code
 from rollcast.shared.config.schema import Config, EnvSettings
+from rollcast.shared.data.spaces import SpaceMismatch
 from rollcast.shared.errors import UserError
-from rollcast.shared.league import Course
-from rollcast.shared.spaces import Misfit
+from rollcast.shared.protocol.league import StageWeights
 from tests.envs import Counter, OldSignature
 from tests.lab import ENVS
 
@@ -23,9 +23,9 @@ def batch(name, count=1, **kwargs):
 
 def history(envs, steps):
     """For each slot, its (kind, observation, reward, figures) in order."""
-    batches = envs.reset(0, Course())
+    batches = envs.reset(0, StageWeights())
     for _ in range(steps):
-        batches += envs.step([(np.arange(envs.size), np.zeros((envs.size, 1)))], Course())
+        batches += envs.step([(np.arange(envs.size), np.zeros((envs.size, 1)))], StageWeights())
     slots = [[] for _ in range(envs.size)]
     for each in (each for each in batches if isinstance(each, Timesteps)):
         for index, slot in enumerate(each.slots):
@@ -41,14 +41,14 @@ def episodes(length, ending):
         entry
         for episode in range(2)
         for entry in (
-            (Kind.FIRST, (episode, 0), 0, None),
-            *((Kind.MIDDLE, (episode, step), 1, None) for step in range(1, length)),
+            (StepType.FIRST, (episode, 0), 0, None),
+            *((StepType.MIDDLE, (episode, step), 1, None) for step in range(1, length)),
             (ending, (episode, length), 1, {"steps": length}),
         )
     ]
 
 
-ENDINGS = [(False, Kind.TRUNCATED), (True, Kind.TERMINATED)]
+ENDINGS = [(False, StepType.TRUNCATED), (True, StepType.TERMINATED)]
 
 
 @pytest.mark.parametrize(("terminates", "ending"), ENDINGS)
@@ -76,12 +76,14 @@ def test_a_registered_vector_entry_point_is_used_for_many_environments():
         envs = open_batch(Config(env=EnvSettings(id="TestCounter-v0")), 4)
     finally:
         del gymnasium.registry["TestCounter-v0"]
-    lengths = [[kind for kind, *_ in slot].index(Kind.TRUNCATED) for slot in history(envs, 5)]
+    lengths = [[kind for kind, *_ in slot].index(StepType.TRUNCATED) for slot in history(envs, 5)]
     assert lengths == [2, 3, 4, 5]
 
 
 def test_environments_in_a_batch_get_different_seeds_and_repeat_them():
-    first, second = (open_batch(Config(), 3).reset(5, Course())[-1].observations for _ in range(2))
+    first, second = (
+        open_batch(Config(), 3).reset(5, StageWeights())[-1].observations for _ in range(2)
+    )
     assert first.tobytes() == second.tobytes()
     assert len(np.unique(first["observation"], axis=0)) == 3
 
@@ -124,7 +126,7 @@ def test_an_old_environment_is_accepted_only_under_a_wrapper_that_ports_it():
 def test_a_reward_that_is_not_one_number_is_refused(reward):
     envs = EnvList([gymnasium.wrappers.TransformReward(Counter(), lambda _: reward)])
     envs.reset(0)
-    with pytest.raises(Misfit, match="should be one real number"):
+    with pytest.raises(SpaceMismatch, match="should be one real number"):
         envs.step(np.zeros((1, 1), np.float32))
 
 

@@ -9,10 +9,10 @@ import pytest
 from gymnasium import wrappers
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
-from rollcast.emulators import holdings
-from rollcast.emulators.holdings import Holdings
 from rollcast.emulators.opening import open_batch
-from rollcast.emulators.simulator_wire import Member
+from rollcast.emulators.simulator import resources
+from rollcast.emulators.simulator.messages import Member
+from rollcast.emulators.simulator.resources import Resources
 from rollcast.shared.config import layers
 from rollcast.shared.config.schema import EnvSettings
 from rollcast.shared.errors import UserError
@@ -21,7 +21,7 @@ from tests.owners import Plain
 
 @pytest.fixture
 def opened(monkeypatch):
-    held = Holdings()
+    held = Resources()
 
     def open_(make):
         monkeypatch.setitem(sys.modules, "made_here", SimpleNamespace(make=lambda: make()))
@@ -109,18 +109,18 @@ def test_a_worker_id_that_is_registered_or_bound_is_kept(monkeypatch, opened):
 def test_only_further_actors_of_its_run_may_join_a_robots_driver(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for patience in ("CLOSING_SECONDS", "HURRIED_SECONDS", "_MARGIN_SECONDS"):
-        monkeypatch.setattr(holdings, patience, 0)
+        monkeypatch.setattr(resources, patience, 0)
     robot, run = EnvSettings(id="robot:make", realtime=True), str(tmp_path)
-    driver = Holdings(Member(run_id=run, name="actor-0"))
+    driver = Resources(Member(run_id=run, name="actor-0"))
     driver.wait_for_turn(robot, is_numbered=False)
-    Holdings(Member(run_id=run, name="actor-1")).wait_for_turn(robot, is_numbered=False)
-    Holdings().wait_for_turn(robot, is_numbered=True)
+    Resources(Member(run_id=run, name="actor-1")).wait_for_turn(robot, is_numbered=False)
+    Resources().wait_for_turn(robot, is_numbered=True)
     for _ in range(2):  # a library's own id is a simulator
-        Holdings().wait_for_turn(EnvSettings(realtime=True), is_numbered=False)
+        Resources().wait_for_turn(EnvSettings(realtime=True), is_numbered=False)
 
     def is_refused(member):
         with pytest.raises(UserError, match="another copy of robot:make is open"):
-            Holdings(member).wait_for_turn(robot, is_numbered=False)
+            Resources(member).wait_for_turn(robot, is_numbered=False)
 
     is_refused(None)
     is_refused(Member(run_id=run, name="actor-0"))

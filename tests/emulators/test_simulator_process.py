@@ -8,10 +8,10 @@ import numpy as np
 import psutil
 import pytest
 
-from rollcast.emulators.simulator_pool import SimulatorPool, describe
+from rollcast.emulators.simulator.pool import SimulatorPool, describe
 from rollcast.shared.config.schema import Config, EnvSettings
 from rollcast.shared.errors import UserError
-from rollcast.shared.meter import Meter
+from rollcast.shared.telemetry.meter import Meter
 from tests.lab import ROOT, until
 from tests.owners import diary
 

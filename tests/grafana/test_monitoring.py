@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from rollcast.shared.metrics import METRICS
+from rollcast.shared.telemetry.metrics import METRICS
 from tests.lab import GAMES, ROOT, free_port, require_program, until
 
 GRAFANA = ROOT / "grafana"

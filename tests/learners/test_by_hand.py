@@ -5,15 +5,15 @@ import pytest
 import torch
 from gymnasium import spaces
 
-from rollcast.emulators.gym_spaces import describe
+from rollcast.emulators.adapters.gym_spaces import describe
 from rollcast.learners import products, sac
 from rollcast.learners.material import Batch, Material
 from rollcast.learners.sac.by_hand import CriticByHand, PolicyByHand
-from rollcast.shared.config.algorithms import blueprint_for
+from rollcast.shared.config.algorithms import architecture_for
 from rollcast.shared.config.layers import resolve
-from rollcast.shared.records import HALVES
-from rollcast.shared.scaling import Scale
-from rollcast.shared.spec import STATE
+from rollcast.shared.data.scaling import Scale
+from rollcast.shared.data.spec import STATE
+from rollcast.shared.records import PARTS
 
 ROWS, SEEN = 32, 5
 
@@ -49,7 +49,7 @@ def material(spec, is_weighted):
     return Material([batch(i) for i in range(3)], None, None, scales, 1.0, 1.0, is_holding=False)
 
 
-@pytest.mark.parametrize("name", HALVES)
+@pytest.mark.parametrize("name", PARTS)
 @pytest.mark.parametrize(
     ("hidden", "actions", "is_weighted", "settings"),
     [
@@ -71,7 +71,7 @@ def test_a_bundle_leaves_the_same_weights_moments_and_figures(
     for device in ("cpu", "cuda"):  # which chooses the way, and moves nothing
         torch.manual_seed(0)
         half = sac.build_half(
-            name, config.algo, blueprint_for(config.algo, spec), torch.device(device)
+            name, config.algo, architecture_for(config.algo, spec), torch.device(device)
         )
         lessons.append(half.learn(material(spec, is_weighted)))
         halves.append(half)
@@ -90,7 +90,9 @@ def test_a_bundle_leaves_the_same_weights_moments_and_figures(
 def test_a_batch_that_is_not_finite_is_skipped(name, field, poison):
     config = resolve({"algo.hidden": [16, 16], "algo.normalize_observations": False})  # it clips
     spec = describe(spaces.Box(-9, 9, (SEEN,)), spaces.Box(-1, 1, (2,)))
-    half = sac.build_half(name, config.algo, blueprint_for(config.algo, spec), torch.device("cpu"))
+    half = sac.build_half(
+        name, config.algo, architecture_for(config.algo, spec), torch.device("cpu")
+    )
     poisoned = material(spec, is_weighted=False)
     getattr(poisoned.batches[1], field)["observation"][0, 0] = poison
 

@@ -6,15 +6,15 @@ import torch
 from gymnasium import spaces
 
 from rollcast.broker.replay.buffer import ReplayBuffer
-from rollcast.emulators.gym_spaces import describe
+from rollcast.emulators.adapters.gym_spaces import describe
 from rollcast.learners.trainer import Trainer
-from rollcast.shared.bundle import Bundle
 from rollcast.shared.config.layers import resolve
-from rollcast.shared.meter import Meter
+from rollcast.shared.data.bundle import Bundle
+from rollcast.shared.data.rows import row_dtype
+from rollcast.shared.data.scaling import Scale
 from rollcast.shared.networks.policy import network_of
-from rollcast.shared.records import HALVES
-from rollcast.shared.rows import row_dtype
-from rollcast.shared.scaling import Scale
+from rollcast.shared.records import PARTS
+from rollcast.shared.telemetry.meter import Meter
 
 CPU = torch.device("cpu")
 BOX, DISCRETE = spaces.Box(-1, 1, (2,)), spaces.Discrete(2)
@@ -78,7 +78,7 @@ class Pupil:
 
 
 @PAIRS
-@pytest.mark.parametrize("half", HALVES)
+@pytest.mark.parametrize("half", PARTS)
 def test_a_successor_goes_on_exactly_as_its_predecessor_would_have(half, algo, action):
     first, second = (Pupil(half, algo, action) for _ in range(2))
     assert first.train(1).updates
@@ -90,7 +90,7 @@ def test_a_successor_goes_on_exactly_as_its_predecessor_would_have(half, algo, a
 
 @pytest.mark.parametrize("algo", ["sac", "td3"])
 def test_off_policy_the_critic_half_alone_trains_the_encoder_that_is_published(algo):
-    critic, policy = (Pupil(half, algo, BOX) for half in HALVES)
+    critic, policy = (Pupil(half, algo, BOX) for half in PARTS)
     before = critic.state("critic.encoder")
     policy.train(1, peer=critic.train(1).weights)
     assert not torch.equal(critic.state("critic.encoder"), before)
@@ -138,7 +138,7 @@ def test_ppos_entropy_bonus_widens_the_policy():
 @pytest.mark.parametrize("later", ["sac", "td3", "ppo"])
 def test_any_algorithm_starts_with_the_actions_of_any_other(earlier, later):
     source = Pupil("policy", earlier, BOX, seed=1).train(1).artefact
-    critic, policy = (Pupil(half, later, BOX) for half in HALVES)
+    critic, policy = (Pupil(half, later, BOX) for half in PARTS)
     for pupil in (critic, policy):
         pupil.trainer.start_from(source)
     held = policy.train(2, peer=critic.train(2).weights).artefact
@@ -153,7 +153,7 @@ def test_any_algorithm_starts_with_the_actions_of_any_other(earlier, later):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @PAIRS
-@pytest.mark.parametrize("half", HALVES)
+@pytest.mark.parametrize("half", PARTS)
 def test_a_half_trains_on_a_gpu_and_goes_on_without_one(half, algo, action):
     there, here = Pupil(half, algo, action, torch.device("cuda")), Pupil(half, algo, action)
     there.trainer.start_from(Pupil("policy", algo, action).train(1).artefact)

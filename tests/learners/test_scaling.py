@@ -6,25 +6,26 @@ import torch
 from gymnasium import spaces
 
 from rollcast.actors.shield.network_critic import NetworkCritic
-from rollcast.broker.feed import PLANS
-from rollcast.broker.replay.scaler import Measurements, scaler_for
-from rollcast.broker.storage.ledger import Appended
+from rollcast.broker.data.learner_feed import SOURCES
+from rollcast.broker.replay.scaler import scaler_for
 from rollcast.broker.storage.store import Store
-from rollcast.emulators.gym_spaces import describe, leaf_of
+from rollcast.emulators.adapters.gym_spaces import describe, leaf_of
 from rollcast.learners.trainer import Trainer
-from rollcast.shared import demonstrations
-from rollcast.shared.config.algorithms import blueprint_for
+from rollcast.shared.config.algorithms import architecture_for
 from rollcast.shared.config.layers import resolve
-from rollcast.shared.meter import Meter
+from rollcast.shared.data import demonstrations
+from rollcast.shared.data.rows import End, row_dtype
+from rollcast.shared.data.spaces import columns
+from rollcast.shared.data.spec import Spec
+from rollcast.shared.data.statistics import Measurements
 from rollcast.shared.networks.encoders import build_encoder
 from rollcast.shared.networks.layers import as_tensors
 from rollcast.shared.networks.policy import network_of
 from rollcast.shared.networks.standardised import adopt_scales, scaling_layers
-from rollcast.shared.records import HALVES, PEER
-from rollcast.shared.rows import End, row_dtype
+from rollcast.shared.records import PARTS, PEER
 from rollcast.shared.schedule import Schedule
-from rollcast.shared.spaces import columns
-from rollcast.shared.spec import Spec
+from rollcast.shared.storage.ledger import Appended
+from rollcast.shared.telemetry.meter import Meter
 from tests.samples import chunk
 
 ACTION = spaces.Box(-1, 1, (1,))
@@ -65,12 +66,14 @@ def rows_of(spec, observations, rewards=1.0, extras=()):
 def features(space, episodes, probe, **settings):
     """What a network sees of `probe`, once those episodes have been measured."""
     spec = describe(space, ACTION)
-    blueprint = blueprint_for(resolve({f"algo.{k}": v for k, v in settings.items()}).algo, spec)
-    scaler, found = scaler_for(blueprint), Measurements()
+    architecture = architecture_for(
+        resolve({f"algo.{k}": v for k, v in settings.items()}).algo, spec
+    )
+    scaler, found = scaler_for(architecture), Measurements()
     for episode in episodes:
         scaler.measure(rows_of(spec, episode), found)
     torch.manual_seed(0)
-    adopt_scales(encoder := build_encoder(blueprint), scaler.scales(found))
+    adopt_scales(encoder := build_encoder(architecture), scaler.scales(found))
     return encoder(as_tensors(columns(rows_of(spec, probe)["observation"]))).numpy(force=True)
 
 
@@ -81,11 +84,11 @@ class Learning:
         self.spec = spec
         self.config = config = resolve({"algo.name": algo}, SMALL, PACE[algo], settings or {})
         self.store = Store(config, Spec(policies={"default": spec}))
-        self.plan = PLANS[config.algorithm.plan](
+        self.plan = SOURCES[config.algorithm.data](
             config, "default", self.store, Schedule(steps=config.steps)
         )
         self.meter, cpu = Meter(), torch.device("cpu")
-        self.trainers = {h: Trainer("default", h, config, spec, cpu, self.meter) for h in HALVES}
+        self.trainers = {h: Trainer("default", h, config, spec, cpu, self.meter) for h in PARTS}
         for trainer in self.trainers.values() if initial else ():
             trainer.start_from(initial)
         self.number, self.outcomes = 0, {}
@@ -94,7 +97,7 @@ class Learning:
         self.number += 1
         rows = rows_of(self.spec, observations, rewards, self.config.algorithm.extras)
         self.store.apply(Appended.of("actor", chunk(self.number, rows), 0, []))
-        self.plan.take_stock()
+        self.plan.on_insert()
         self.bundle = self.plan.draw(self.number, 1 if self.config.algo.name == "ppo" else batches)
         torch.manual_seed(self.number)
         for half, trainer in self.trainers.items():
@@ -107,7 +110,7 @@ class Learning:
 
 
 def outputs(artefact, observations):
-    seen = columns(rows_of(artefact.blueprint.spec, observations)["observation"])
+    seen = columns(rows_of(artefact.architecture.spec, observations)["observation"])
     return network_of(artefact)(as_tensors(seen)).numpy(force=True)
 
 
@@ -154,7 +157,7 @@ def test_networks_see_the_same_in_any_units(seed):
         seen.append(features(Units.SPACE, episodes, units.episode(9)[0]))
         spec = describe(Units.SPACE, ACTION)
         rows = rows_of(spec, *units.episode(0))
-        scaler = scaler_for(blueprint_for(resolve({}).algo, spec))
+        scaler = scaler_for(architecture_for(resolve({}).algo, spec))
         scaler.measure(rows, found := Measurements())
         rewards.append(scaler.reward_scale(found) * rows["reward"])
     assert seen[0].std() > 0.3

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 import torch
 
-from rollcast.learners import guard
-from rollcast.learners.guard import Guard, Verdict
+from rollcast.learners import divergence
+from rollcast.learners.divergence import DivergenceGuard, Verdict
 from rollcast.learners.optimizer import GuardedAdam
 from rollcast.learners.staging import pinned, staged
 from rollcast.learners.trainer import Diverged, Trainer
-from rollcast.shared.bundle import Bundle, Transitions
 from rollcast.shared.config.algo_settings import SacSettings
 from rollcast.shared.config.layers import resolve
-from rollcast.shared.meter import Meter
+from rollcast.shared.data.bundle import Bundle, Transitions
+from rollcast.shared.telemetry.meter import Meter
 from tests.samples import POLICY_SPEC
 
 CPU = torch.device("cpu")
@@ -74,11 +74,11 @@ def test_a_dangerous_update_touches_neither_weights_nor_moments(loss):
 
 
 def test_scattered_skips_and_restores_far_apart_never_fail_a_run():
-    judge = Guard()
+    judge = DivergenceGuard()
     assert judge.judge([False, True] * 100) == Verdict.CARRY_ON
-    for _ in range(2 * guard.MAX_RESTORES):
-        assert judge.judge([False] * guard.SKIPS_BEFORE_RESTORE) == Verdict.RESTORE
-        assert judge.judge([True] * guard.UPDATES_TO_RECOVER) == Verdict.CARRY_ON
+    for _ in range(2 * divergence.MAX_RESTORES):
+        assert judge.judge([False] * divergence.SKIPS_BEFORE_RESTORE) == Verdict.RESTORE
+        assert judge.judge([True] * divergence.UPDATES_TO_RECOVER) == Verdict.CARRY_ON
 
 
 def test_repeated_skips_restore_the_last_good_snapshot_and_then_give_up():
@@ -90,11 +90,11 @@ def test_repeated_skips_restore_the_last_good_snapshot_and_then_give_up():
     assert skipped.updates == 0
     np.testing.assert_equal(skipped.snapshot, snapshot)
     assert not torch.equal(state(critic), good)
-    for number in range(4, 4 + guard.MAX_RESTORES):
-        train(critic, number, batches=guard.SKIPS_BEFORE_RESTORE, reward=1e30)
+    for number in range(4, 4 + divergence.MAX_RESTORES):
+        train(critic, number, batches=divergence.SKIPS_BEFORE_RESTORE, reward=1e30)
         assert torch.equal(state(critic), good)
     with pytest.raises(Diverged, match=r"critic loss .* algo\.loss_limit"):
-        train(critic, 9, batches=guard.SKIPS_BEFORE_RESTORE, reward=1e30)
+        train(critic, 9, batches=divergence.SKIPS_BEFORE_RESTORE, reward=1e30)
 
 
 def test_both_halves_start_from_the_same_networks():

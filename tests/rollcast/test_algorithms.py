@@ -7,8 +7,8 @@ import pytest
 from gymnasium.wrappers import TransformAction
 
 import rollcast
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.selection import select
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.storage.selection import select
 from tests import envs
 from tests.lab import ENVS, SMALL_PPO, USERS_CODE
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import rollcast
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.store import read_ledger
+from rollcast.shared.storage.log_end import read_ledger
+from rollcast.shared.storage.run_directory import RunDirectory
 from tests.lab import free_port, names
 
 LONG = 1_000_000

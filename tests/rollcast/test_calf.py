@@ -8,16 +8,16 @@ import onnx
 import pytest
 
 import rollcast
-from rollcast.actors.trained import trained as trained_policy
-from rollcast.actors.trained import untrained
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.selection import select
-from rollcast.emulators import gym_spaces
+from rollcast.actors.policies.loading import trained as trained_policy
+from rollcast.actors.policies.loading import untrained
+from rollcast.emulators.adapters import gym_spaces
 from rollcast.emulators.worlds import point_mass
 from rollcast.shared.config import layers
 from rollcast.shared.config.calf import CalfSettings
+from rollcast.shared.data.spaces import ObservationCodec
 from rollcast.shared.errors import UserError
-from rollcast.shared.spaces import ObservationCodec
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.storage.selection import select
 from tests.lab import Lab, until
 
 PD = "rollcast.baselines:PointMassPD"
@@ -92,7 +92,7 @@ class TestATrainedRun:
     def test_the_certificate_is_in_the_environments_own_rewards(self, trained):
         directory, slot = RunDirectory(trained.run_dir), np.arange(1)
         artefact, calf = select(directory, "latest").artefacts["default"], directory.config().calf
-        state = ObservationCodec(artefact.blueprint.spec.observation).flatten([2, 2])
+        state = ObservationCodec(artefact.architecture.spec.observation).flatten([2, 2])
         certificates = []
         for own in (artefact, artefact.model_copy(update={"reward_scale": 1})):
             never = calf.model_copy(update={"min_improvement": 1e9})

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import rollcast
-from rollcast.broker.storage.run_directory import RunDirectory
+from rollcast.shared.storage.run_directory import RunDirectory
 from tests.lab import SMALL, Lab, sets
 
 ENV = """

@@ -15,8 +15,8 @@ import pytest
 import rollcast
 from rollcast import cli, settings
 from rollcast.broker.run import Run
-from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared.errors import UserError
+from rollcast.shared.storage.run_directory import RunDirectory
 from tests.lab import Lab
 
 pytestmark = pytest.mark.xdist_group("damaged")
@@ -85,7 +85,7 @@ def start_training(run_dir):
     """All that `train` does with the directory before its roles start, without their imports."""
     request = settings.request(None, settings.Flags(steps=500, run_dir=run_dir), ())
     run = Run(request.directory, request.config(), 0.0)
-    run.journal.close()
+    run.write_ahead_log.close()
     return run
 
 

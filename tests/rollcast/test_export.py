@@ -6,17 +6,17 @@ import pytest
 import torch
 from gymnasium import spaces
 
-from rollcast.emulators.gym_spaces import describe
+from rollcast.emulators.adapters.gym_spaces import describe
 from rollcast.offline.export import export
-from rollcast.results import TrainedPolicy, load_policy
-from rollcast.shared.artefact import Artefact
-from rollcast.shared.config.algorithms import blueprint_for
+from rollcast.shared.config.algorithms import architecture_for
 from rollcast.shared.config.layers import resolve
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.scaling import Scale
+from rollcast.shared.data.spaces import ObservationCodec, name_of, plain_name_of, walk
 from rollcast.shared.networks.layers import weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.standardised import adopt_scales
-from rollcast.shared.scaling import Scale
-from rollcast.shared.spaces import ObservationCodec, name_of, plain_name_of, walk
+from rollcast.trained_policy import TrainedPolicy, load_policy
 from tests import envs
 from tests.lab import ROOT, USERS_CODE
 from tests.samples import scaled
@@ -56,14 +56,14 @@ def require_no_newer_version_than_is_used(path):
 def test_onnxruntime_acts_as_load_policy_does(tmp_path, case):
     observation_space, action_space, frames, settings = CASES[case]
     spec = describe(observation_space, action_space).model_copy(update={"frames": frames})
-    blueprint = blueprint_for(resolve({"algo.hidden": [16]}, settings).algo, spec)
+    architecture = architecture_for(resolve({"algo.hidden": [16]}, settings).algo, spec)
     torch.manual_seed(0)
-    network = scaled(PolicyNetwork(blueprint), centre=0.25, spread=2.0)
+    network = scaled(PolicyNetwork(architecture), centre=0.25, spread=2.0)
     of_bytes = Scale(centre=np.full(1, 100.0), spread=np.full(1, 255.0))
     adopt_scales(network, dict.fromkeys(spec.images, of_bytes))
     network.head.last.reset_parameters()
     network.head.last.bias.data.zero_()
-    artefact = Artefact(version=1, blueprint=blueprint, tensors=weights_of(network))
+    artefact = Artefact(version=1, architecture=architecture, tensors=weights_of(network))
     export(artefact, tmp_path / "policy.onnx")
     assert [path.name for path in tmp_path.iterdir()] == ["policy.onnx"]
     require_no_newer_version_than_is_used(tmp_path / "policy.onnx")

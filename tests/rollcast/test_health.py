@@ -1,5 +1,5 @@
 from rollcast.launch.health import FROZEN_SECONDS, STARTING_SECONDS, Health
-from rollcast.shared.logs import PROGRESS
+from rollcast.shared.telemetry.logs import PROGRESS
 
 AT_WORK = f"2026-01-01 10:00:00 INFO {PROGRESS}"
 

@@ -6,8 +6,8 @@ import shutil
 import numpy as np
 import pytest
 
-from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.outputs import add_file
+from rollcast.shared.storage.run_directory import RunDirectory
 from tests.lab import ROOT
 
 FIXTURES = ROOT / "tests" / "fixtures"

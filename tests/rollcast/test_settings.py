@@ -4,9 +4,9 @@ import pytest
 from gymnasium import spaces
 
 from rollcast import recipes, settings
-from rollcast.emulators.gym_spaces import describe
+from rollcast.emulators.adapters.gym_spaces import describe
+from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
-from rollcast.shared.spec import Spec
 from tests.broker.bench import Bench
 
 

@@ -10,9 +10,9 @@ import pytest
 
 from rollcast import cli, control
 from rollcast.launch.display import Display
-from rollcast.shared import logs, terminal
 from rollcast.shared.errors import UserError
-from rollcast.shared.lifecycle import run_loop
+from rollcast.shared.process.lifecycle import run_loop
+from rollcast.shared.telemetry import logs, terminal
 from tests.lab import ROOT
 
 RUN = ROOT / "tests" / "fixtures" / "run-format-1"

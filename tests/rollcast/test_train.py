@@ -15,7 +15,7 @@ import pytest
 
 import rollcast
 from rollcast.launch.health import MAX_FRUITLESS_LIVES
-from rollcast.shared.logs import PROGRESS
+from rollcast.shared.telemetry.logs import PROGRESS
 from tests.lab import ENVS, SMALL, Lab, names, sets, until
 
 LONG = 1_000_000

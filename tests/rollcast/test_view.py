@@ -12,12 +12,13 @@ from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from rollcast.emulators import gym_spaces
+from rollcast.emulators.adapters import gym_spaces
 from rollcast.emulators.worlds.hide_and_seek import rules
 from rollcast.emulators.worlds.hide_and_seek.env import HideAndSeekWorld, Settings
-from rollcast.shared.spaces import ObservationCodec
-from rollcast.view import surface, voxels
-from rollcast.view.axes import axes_of
+from rollcast.shared.data.spaces import ObservationCodec
+from rollcast.view import voxels
+from rollcast.view.critic import surface
+from rollcast.view.critic.axes import axes_of
 from rollcast.view.page import Page
 from tests.lab import PATIENCE, SMALL_PPO, sets, until
 

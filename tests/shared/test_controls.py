@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from rollcast.emulators.gym_spaces import describe
-from rollcast.shared import controls, demonstrations
+from rollcast.emulators.adapters.gym_spaces import describe
 from rollcast.shared.config import layers
+from rollcast.shared.data import controls, demonstrations
+from rollcast.shared.data.rows import row_dtype
 from rollcast.shared.errors import UserError
-from rollcast.shared.rows import row_dtype
 from tests.devices import hillclimb
 
 ANDROID = layers.resolve({"env.id": "android", "android.profile": "own", "android.virtual": 1})

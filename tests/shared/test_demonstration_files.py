@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from rollcast.emulators.gym_spaces import describe
-from rollcast.shared import demonstrations
+from rollcast.emulators.adapters.gym_spaces import describe
+from rollcast.shared.data import demonstrations
+from rollcast.shared.data.rows import End
 from rollcast.shared.errors import UserError
-from rollcast.shared.rows import End
 
 SPEC = describe(
     spaces.Dict(image=spaces.Box(0, 255, (2, 2), np.uint8), speed=spaces.Box(-1, 1, (1,))),

@@ -7,17 +7,17 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rollcast.actors.frame_stack import FrameStack
+from rollcast.actors.policies.frame_stack import FrameStack
 from rollcast.broker.replay.buffer import ReplayBuffer
-from rollcast.emulators.gym_spaces import describe
+from rollcast.emulators.adapters.gym_spaces import describe
 from rollcast.learners.augmentation import RandomShift
 from rollcast.shared.config.algo_settings import SacSettings
-from rollcast.shared.config.algorithms import blueprint_for
+from rollcast.shared.config.algorithms import architecture_for
 from rollcast.shared.config.layers import resolve
+from rollcast.shared.data.rows import row_dtype
 from rollcast.shared.errors import UserError
 from rollcast.shared.networks.encoders import build_encoder
 from rollcast.shared.networks.images import as_planes
-from rollcast.shared.rows import row_dtype
 from tests.envs import Marked
 from tests.lab import USERS_CODE
 from tests.samples import POLICY_SPEC, scaled, stream
@@ -27,9 +27,9 @@ def image(*shape):
     return spaces.Box(0, 255, shape, np.uint8)
 
 
-def blueprint(space, frames=1, **settings):
+def architecture(space, frames=1, **settings):
     spec = describe(space, Marked.action_space).model_copy(update={"frames": frames})
-    return blueprint_for(resolve({f"algo.{k}": v for k, v in settings.items()}).algo, spec)
+    return architecture_for(resolve({f"algo.{k}": v for k, v in settings.items()}).algo, spec)
 
 
 @pytest.mark.parametrize(
@@ -49,13 +49,13 @@ def blueprint(space, frames=1, **settings):
     ],
 )
 def test_the_encoder_and_what_is_stacked_follow_from_the_space(space, encoder, stacked):
-    found = blueprint(space, frames=2)
+    found = architecture(space, frames=2)
     assert (found.encoder, found.spec.stacked) == (encoder, stacked)
 
 
 @pytest.mark.parametrize("shape", [(40, 36), (3, 40, 36), (40, 36, 3), (2, 40, 36, 1)])
 def test_every_layout_becomes_planes_of_the_same_height_and_width(shape):
-    leaf = blueprint(image(*shape)).spec.observation
+    leaf = architecture(image(*shape)).spec.observation
     planes = as_planes(torch.zeros(5, 4, *shape), leaf.is_channels_last)
     assert planes.shape == (5, 4 * leaf.size // (40 * 36), 40, 36)
 
@@ -64,7 +64,7 @@ def test_every_layout_becomes_planes_of_the_same_height_and_width(shape):
 def test_attention_ignores_the_order_of_slots_and_what_empty_ones_hold(order, filled):
     torch.manual_seed(0)
     space = spaces.Dict(me=spaces.Box(0, 1, (2,)), **Marked.observation_space)
-    encoder = build_encoder(blueprint(space, attention_width=8, normalize_observations=True))
+    encoder = build_encoder(architecture(space, attention_width=8, normalize_observations=True))
     scaled(encoder, centre=1.0, spread=2.0)
 
     def features(things, mask):
@@ -96,7 +96,7 @@ def test_replay_builds_the_stacks_that_the_actor_saw(events):
 
 
 def test_100000_transitions_of_four_frames_take_under_a_gigabyte():
-    spec = blueprint(image(84, 84), frames=4).spec
+    spec = architecture(image(84, 84), frames=4).spec
     rows = np.zeros(101, row_dtype(spec))  # an episode of 100 steps
     rows["step"] = range(101)
     buffer = ReplayBuffer(spec, 101)
@@ -111,7 +111,7 @@ def test_a_random_shift_moves_each_sample_by_its_own_amount_in_all_its_frames(sh
     torch.manual_seed(0)
     images = torch.zeros(300, 2, *shape, dtype=torch.uint8)
     images[:, :, 10, 20] = 255
-    shifted = RandomShift(blueprint(image(*shape), frames=2), SacSettings(random_shift=2))(
+    shifted = RandomShift(architecture(image(*shape), frames=2), SacSettings(random_shift=2))(
         {"observation": images}
     )["observation"]
     assert torch.equal(shifted[:, 0], shifted[:, 1])
@@ -122,4 +122,4 @@ def test_a_random_shift_moves_each_sample_by_its_own_amount_in_all_its_frames(sh
 
 def test_an_encoder_that_does_not_fit_the_space_is_named():
     with pytest.raises(UserError, match=r"algo\.encoder: .*:encoder cannot be used \(TypeError"):
-        build_encoder(blueprint(image(4, 4), encoder=f"{USERS_CODE}:encoder"))
+        build_encoder(architecture(image(4, 4), encoder=f"{USERS_CODE}:encoder"))

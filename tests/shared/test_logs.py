@@ -1,6 +1,6 @@
 import logging
 
-from rollcast.shared import logs
+from rollcast.shared.telemetry import logs
 
 
 def test_a_log_rotates_under_its_cap(tmp_path):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from rollcast.shared import stopwatch
-from rollcast.shared.meter import Meter
+from rollcast.shared.telemetry import stopwatch
+from rollcast.shared.telemetry.meter import Meter
 
 
 def observed(name, *batches):
@@ -41,9 +41,9 @@ def test_a_stopwatch_gives_each_second_to_one_phase(monkeypatch, max_marks):
     watch = stopwatch.Stopwatch()
     for phase in ("act", "record", "act", "record"):
         watch.enter(phase)
-    assert watch.take() == stopwatch.Laps(
+    assert watch.take() == stopwatch.Durations(
         ended={"wait_for_start": (1, 1, 1, 1), "act": (2, 6, 2, 4), "record": (1, 3, 3, 3)},
         phase="record",
         elapsed=5,
     )
-    assert watch.take() == stopwatch.Laps(ended={}, phase="record", elapsed=11)
+    assert watch.take() == stopwatch.Durations(ended={}, phase="record", elapsed=11)

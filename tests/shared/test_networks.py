@@ -6,7 +6,9 @@ import torch
 from gymnasium import spaces
 from torch import distributions, nn
 
-from rollcast.emulators.gym_spaces import describe
+from rollcast.emulators.adapters.gym_spaces import describe
+from rollcast.shared.data.scaling import Scale
+from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.networks.categorical import CategoricalHead
 from rollcast.shared.networks.flat import FlatEncoder
 from rollcast.shared.networks.gaussian import (
@@ -17,8 +19,6 @@ from rollcast.shared.networks.gaussian import (
 )
 from rollcast.shared.networks.layers import Average, MlpEnsemble
 from rollcast.shared.networks.standardised import adopt_scales
-from rollcast.shared.scaling import Scale
-from rollcast.shared.spaces import ActionCodec
 from tests.samples import BLUEPRINT
 
 

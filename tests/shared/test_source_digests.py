@@ -1,6 +1,6 @@
 import pytest
 
-from rollcast.shared import source_digests, user_code
+from rollcast.shared.code import source_digests, user_code
 from rollcast.shared.errors import UserError
 
 FILES = {

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from rollcast.emulators.gym_spaces import describe
+from rollcast.emulators.adapters.gym_spaces import describe
+from rollcast.shared.data.spaces import ActionCodec, ObservationCodec, SpaceMismatch
+from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
-from rollcast.shared.spaces import ActionCodec, Misfit, ObservationCodec
-from rollcast.shared.spec import Spec
 from tests.envs import EverySpace
 
 UNIT = spaces.Box(-1, 1, (1,))
@@ -33,7 +33,7 @@ def test_the_order_of_a_dicts_keys_never_matters():
 @pytest.mark.parametrize("observation", [1.0, np.zeros((3, 2)), np.zeros(6), None, "text"])
 def test_an_observation_is_never_broadcast_or_transposed(observation):
     codec = ObservationCodec(describe(spaces.Box(0, 1, (2, 3)), UNIT).observation)
-    with pytest.raises(Misfit, match=r"shape \(2, 3\)"):
+    with pytest.raises(SpaceMismatch, match=r"shape \(2, 3\)"):
         codec.flatten(observation)
 
 
@@ -65,7 +65,7 @@ BYTES = spaces.Box(0, 255, (2,), np.uint8)
 def test_a_value_that_its_space_cannot_represent_is_refused_by_name(space, value, message):
     codec = ObservationCodec(describe(spaces.Dict(part=space), UNIT).observation)
     for observation, batch in ((value, None), ([value] * 3, 3)):
-        with pytest.raises(Misfit, match=r"^observation\['part'\]") as caught:
+        with pytest.raises(SpaceMismatch, match=r"^observation\['part'\]") as caught:
             codec.flatten({"part": observation}, batch)
         assert message in str(caught.value)
 

@@ -3,9 +3,9 @@
 import pytest
 
 from rollcast import settings
-from rollcast.broker.storage.run_directory import RunDirectory
 from rollcast.shared.config import layers
 from rollcast.shared.errors import UserError
+from rollcast.shared.storage.run_directory import RunDirectory
 
 BROWSER = ["env.id=browser", "browser.observation=4", "browser.actions.move=3"]
 

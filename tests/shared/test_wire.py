@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from rollcast.shared import codec, wire
-from rollcast.shared.bundle import Bundle
+from rollcast.shared.data.bundle import Bundle
 from rollcast.shared.errors import Malformed, UserError
+from rollcast.shared.protocol import codec, wire
 from tests import samples
 
 ARRAYS = arrays.arrays(

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import adbutils
 
 from rollcast.emulators.android.device.stream import PATIENCE, DeviceError
-from rollcast.shared.lifecycle import child_environment
+from rollcast.shared.process.lifecycle import child_environment
 
 _LOOPBACK = ("127.0.0.1", "localhost")
 _STARTING_SECONDS = 30.0

@@ -13,7 +13,7 @@ from rollcast.emulators.android.virtual.screen_programs import ScreenPrograms
 from rollcast.emulators.android.virtual.system_programs import SystemPrograms
 from rollcast.emulators.android.virtual.terminal import Terminal
 from rollcast.emulators.android.virtual.transport import Service, Transport
-from rollcast.shared.lifecycle import STOP_SIGNALS, exit_now, run_loop
+from rollcast.shared.process.lifecycle import STOP_SIGNALS, exit_now, run_loop
 
 HOST = "127.0.0.1"
 

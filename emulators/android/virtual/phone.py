@@ -8,7 +8,7 @@ import numpy as np
 
 from rollcast.emulators.android.device.getevent import Spot
 from rollcast.emulators.android.device.scrcpy_wire import SERVER_PATH
-from rollcast.emulators.android.profile import KEYS
+from rollcast.emulators.android.game.profile import KEYS
 from rollcast.emulators.android.virtual.options import Options
 from rollcast.emulators.android.vision.pictures import resized
 from rollcast.emulators.worlds.hillclimb import menus

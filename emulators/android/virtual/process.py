@@ -5,7 +5,7 @@ import sys
 
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.virtual.options import Options
-from rollcast.shared.lifecycle import child_environment
+from rollcast.shared.process.lifecycle import child_environment
 
 _DAEMON = "rollcast.emulators.android.virtual.daemon"
 

@@ -15,7 +15,7 @@ from rollcast.emulators.android.virtual.phone import Phone
 from rollcast.emulators.android.virtual.terminal import Terminal
 from rollcast.emulators.android.virtual.transport import Service, Socket
 from rollcast.emulators.android.vision.pictures import resized, size_of
-from rollcast.shared.lifecycle import first_of
+from rollcast.shared.process.lifecycle import first_of
 from rollcast.shared.records import Array
 
 _X264 = {"preset": "ultrafast", "tune": "zerolatency", "qp": "26"}

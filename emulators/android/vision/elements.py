@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from rollcast.emulators.android.profile import Region
+from rollcast.emulators.android.game.profile import Region
 from rollcast.emulators.android.vision.pictures import resized, size_of
 from rollcast.shared.records import Array
 

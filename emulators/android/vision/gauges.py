@@ -8,7 +8,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from rollcast.emulators.android.vision.ink import Hsv, within
+from rollcast.emulators.android.vision.digits.foreground import Hsv, within
 from rollcast.shared.records import Array
 
 _VIVID: tuple[Hsv, Hsv] = ((0, 100, 100), (179, 255, 255))

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from rollcast.emulators.android.profile import Profile, Region
-from rollcast.emulators.android.signals import Reading
-from rollcast.emulators.android.vision.sight import Sight, View
+from rollcast.emulators.android.game.profile import Profile, Region
+from rollcast.emulators.android.game.signals import Reading
+from rollcast.emulators.android.vision.screen_reader import ScreenReader, View
+from rollcast.shared.protocol.previews import Mark
 from rollcast.shared.records import Record
-from rollcast.shared.tiles import Mark
 
 _BUTTON = 7  # the side of its mark
 
@@ -23,7 +23,7 @@ class Read(Record):
         return f"{value} ({self.confidence:.2f}{'' if self.reliable else ', unreliable'})"
 
 
-def every_reading(sight: Sight, view: View) -> dict[str, Reading]:
+def every_reading(sight: ScreenReader, view: View) -> dict[str, Reading]:
     """On an unknown screen every readout is tried, since screens may not be calibrated yet."""
     names = sight.profile.readouts_on(view.screen) if view.screen else sight.profile.readouts
     return {name: sight.read(name, view.image) for name in names}

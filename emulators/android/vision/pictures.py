@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from rollcast.emulators.android.profile import Region
+from rollcast.emulators.android.game.profile import Region
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
 

@@ -8,14 +8,14 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote, unquote
 
-from rollcast.emulators.android.profile import Readout
-from rollcast.emulators.android.profile_file import function_of
-from rollcast.emulators.android.signals import Reading
-from rollcast.emulators.android.vision.digits import DigitReader, Sample
+from rollcast.emulators.android.game.profile import Readout
+from rollcast.emulators.android.game.profile_file import function_of
+from rollcast.emulators.android.game.signals import Reading
+from rollcast.emulators.android.vision.digits.reader import DigitReader, Sample
 from rollcast.emulators.android.vision.gauges import read_bar, read_dial
 from rollcast.emulators.android.vision.pictures import picture
+from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.errors import UserError
-from rollcast.shared.games.files import GameFiles
 from rollcast.shared.records import Array
 
 Reader = Callable[[Array], Reading]  # of a crop, at the profile's size

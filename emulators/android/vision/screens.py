@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from rollcast.emulators.android.profile import Region
+from rollcast.emulators.android.game.profile import Region
 from rollcast.emulators.android.vision.pictures import Size, resized, scaled
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array

@@ -13,7 +13,7 @@ from rollcast.emulators.worlds.hide_and_seek.rules import SEATS, SEEKER, SIZE
 from rollcast.emulators.worlds.world import ABSENT, FIRST, MIDDLE
 from rollcast.emulators.worlds.world_env import WorldEnv
 from rollcast.shared.config.section import Section, Whole
-from rollcast.shared.league import OUTCOME
+from rollcast.shared.protocol.league import OUTCOME
 from rollcast.shared.records import Array
 
 _BODY_STATE = 7

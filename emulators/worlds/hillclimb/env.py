@@ -5,13 +5,13 @@ from typing import Any
 
 import gymnasium
 
+from rollcast.shared.android_profiles.files import SHIPPED, GameFiles
 from rollcast.shared.errors import UserError, extra
-from rollcast.shared.games.files import SHIPPED, GameFiles
 from rollcast.shared.records import Array
 
 with extra("android", "rollcast/HillClimb-v0"):
-    from rollcast.emulators.android.signals import Reading
-    from rollcast.emulators.android.task import Attempt, Task
+    from rollcast.emulators.android.game.signals import Reading
+    from rollcast.emulators.android.game.task import Attempt, Task
     from rollcast.emulators.worlds.hillclimb import hud, scenery
     from rollcast.emulators.worlds.hillclimb.race import TICK, Race
 

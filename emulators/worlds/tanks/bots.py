@@ -7,10 +7,10 @@ import numpy as np
 
 from rollcast.emulators.worlds.bot import Bot
 from rollcast.emulators.worlds.tanks import layout, rules
+from rollcast.shared.data.spaces import name_of
+from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
-from rollcast.shared.spaces import name_of
-from rollcast.shared.spec import PolicySpec
 
 Range = tuple[float, float]
 

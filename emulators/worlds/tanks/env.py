@@ -13,7 +13,7 @@ from rollcast.emulators.worlds.tanks.rules import SEATS, TEAM
 from rollcast.emulators.worlds.world import ABSENT, FIRST, MIDDLE
 from rollcast.emulators.worlds.world_env import WorldEnv
 from rollcast.shared.config.section import Real, Section, Whole
-from rollcast.shared.league import OUTCOME
+from rollcast.shared.protocol.league import OUTCOME
 from rollcast.shared.records import Array
 
 Side = Annotated[Real, Field(ge=rules.SMALLEST_ARENA, le=rules.LARGEST_ARENA)]

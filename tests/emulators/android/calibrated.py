@@ -5,7 +5,7 @@ import shutil
 from rollcast.android.calibration import Calibration
 from rollcast.emulators.worlds.hillclimb import hud, menus, scenery
 from rollcast.emulators.worlds.hillclimb.race import Race
-from rollcast.shared.games.files import SHIPPED, GameFiles
+from rollcast.shared.android_profiles.files import SHIPPED, GameFiles
 
 DISTANCES = (0, 7, 58, 136, 492, 905, 1_274, 2_683)
 

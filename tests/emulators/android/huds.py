@@ -12,7 +12,7 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from rollcast.emulators.android.vision.digits import Sample
+from rollcast.emulators.android.vision.digits.reader import Sample
 from rollcast.shared.records import Array
 
 Rgb = tuple[int, int, int]

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from rollcast.emulators.android.vision.digits import RELIABLE, DigitReader, Sample
+from rollcast.emulators.android.vision.digits.reader import RELIABLE, DigitReader, Sample
 from rollcast.shared.errors import UserError
 from tests.emulators.android.huds import DARK, WHITE, Hud, film, samples
 

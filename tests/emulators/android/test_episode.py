@@ -5,15 +5,15 @@ import types
 import numpy as np
 import pytest
 
-from rollcast.emulators.android.episode import CutShort, Episode
-from rollcast.emulators.android.game import Game
-from rollcast.emulators.android.seat import Patience, Seat
+from rollcast.emulators.android.game.game import Game
+from rollcast.emulators.android.play.controls import DeviceControls, Patience
+from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode
 from rollcast.emulators.android.virtual.options import Options
 from rollcast.emulators.android.virtual.phone import Phone
-from rollcast.emulators.pool import Kind
+from rollcast.emulators.pool import StepType
 from rollcast.emulators.worlds.hillclimb.app import App
 from rollcast.shared.config import layers
-from rollcast.shared.status import DeviceStatus
+from rollcast.shared.protocol.status import DeviceStatus
 from tests.devices import hillclimb
 
 
@@ -33,8 +33,8 @@ def step_through(folder, *screens):
     android = {"android.profile": str(folder), "android.virtual": 1}
     config = layers.resolve({"env.id": "android"} | android)
     game = Game(hillclimb(folder, ("grace = 1", "grace = 0")), config)
-    seat = Seat(Slides("racing", *screens), game.sight, Patience())
-    return Episode(game, seat, seat.look(), DeviceStatus(name="a"), lambda *_: None).next()
+    seat = DeviceControls(Slides("racing", *screens), game.sight, Patience())
+    return DeviceEpisode(game, seat, seat.look(), DeviceStatus(name="a"), lambda *_: None).next()
 
 
 @pytest.mark.parametrize(
@@ -48,11 +48,11 @@ def step_through(folder, *screens):
 )
 def test_the_first_ending_gives_the_reward_however_briefly_it_shows(tmp_path, screens, reward):
     step = step_through(tmp_path, *screens)
-    assert (step.kind, step.reward) == (Kind.TERMINATED, reward)
+    assert (step.kind, step.reward) == (StepType.TERMINATED, reward)
 
 
 def test_one_frame_of_an_ending_that_leads_to_none_ends_nothing(tmp_path):
-    assert step_through(tmp_path, "driver_down", "racing").kind == Kind.MIDDLE
+    assert step_through(tmp_path, "driver_down", "racing").kind == StepType.MIDDLE
     with pytest.raises(CutShort):
         step_through(tmp_path, "driver_down", "offer")
 

@@ -9,16 +9,16 @@ import time
 import numpy as np
 import pytest
 
-from rollcast.actors.policies import Decision, Policy
-from rollcast.actors.scoring import play as score
-from rollcast.emulators.android import attendant
+from rollcast.actors.evaluation import play as score
+from rollcast.actors.policies.base import Decision, Policy
 from rollcast.emulators.android.device.capture import Capture
-from rollcast.emulators.android.device_pool import DevicePool
-from rollcast.emulators.android.game import Game
-from rollcast.emulators.pool import Kind, Timesteps
+from rollcast.emulators.android.game.game import Game
+from rollcast.emulators.android.play import supervisor
+from rollcast.emulators.android.pool import DevicePool
+from rollcast.emulators.pool import StepType, Timesteps
 from rollcast.emulators.worlds.hillclimb.app import PACKAGE
 from rollcast.shared.config import layers
-from rollcast.shared.stopwatch import Stopwatch
+from rollcast.shared.telemetry.stopwatch import Stopwatch
 from tests.devices import hillclimb, tell
 from tests.lab import PATIENCE, free_port
 
@@ -42,7 +42,7 @@ class Play:
                 if not isinstance(steps, Timesteps):
                     continue
                 self.timesteps.append(steps)
-                waiting = steps.slots[steps.kinds < Kind.TERMINATED]
+                waiting = steps.slots[steps.kinds < StepType.TERMINATED]
                 self.pool.send(waiting, np.full(len(waiting), self.action))
 
     async def steps(self, count, slot=0):
@@ -75,9 +75,9 @@ def test_it_finds_its_way_to_play_and_a_crash_terminates_with_its_penalty(rack, 
             play.action = GAS
             await play.until(lambda: any(steps.rewards[0] == -5 for steps in play.timesteps))
             last = play.timesteps[-1]
-            assert last.kinds[0] == Kind.TERMINATED
+            assert last.kinds[0] == StepType.TERMINATED
             assert last.figures[0]["distance"] > 20
-            await play.until(lambda: play.kinds[-1] == Kind.FIRST)
+            await play.until(lambda: play.kinds[-1] == StepType.FIRST)
             assert play.timesteps[-1].observations["observation['signals']"][0, 1] < 0.005
 
     asyncio.run(main())
@@ -92,8 +92,8 @@ def test_a_pause_and_an_exit_release_every_touch_and_play_starts_afresh(rack, tm
             play.pool.pause()
             while fingers() or play.status().activity != "paused":
                 await asyncio.sleep(0.05)
-            begun = play.kinds.count(Kind.FIRST)
-            await play.until(lambda: play.kinds.count(Kind.FIRST) > begun)
+            begun = play.kinds.count(StepType.FIRST)
+            await play.until(lambda: play.kinds.count(StepType.FIRST) > begun)
             assert play.timesteps[-1].observations["observation['signals']"][0, 1] == 0
             await play.until(lambda: fingers() == [(750, 430)])
         while fingers():
@@ -139,7 +139,7 @@ def test_a_device_recovers_from_each_fault_leaks_nothing_and_holds_up_no_other(
 
 
 def test_a_game_that_keeps_quitting_is_not_started_for_ever(rack, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(attendant, "_MAX_LAUNCHES", 1)
+    monkeypatch.setattr(supervisor, "_MAX_LAUNCHES", 1)
 
     async def main():
         async with playing(rack, tmp_path, [(adb := rack.device()).serial]) as play:
@@ -163,7 +163,7 @@ def test_an_unknown_screen_is_saved_and_left_alone_until_a_person_clears_it(rack
             assert (adb.serial, "parked", b"\x89PNG") in [
                 (n, w, png[:4]) for n, w, png in play.frames
             ]
-            assert Kind.TERMINATED not in play.kinds
+            assert StepType.TERMINATED not in play.kinds
 
             before = play.status()
             await play.until(lambda: fingers() or play.status().frames > before.frames + 45)
@@ -200,7 +200,7 @@ def test_a_dead_device_gets_the_users_command_once_and_is_parked_until_it_is_bac
     rack, tmp_path, monkeypatch
 ):
     for name in ("RECONNECT_SECONDS", "BOOT_SECONDS", "PARKED_SECONDS"):
-        monkeypatch.setattr(attendant, name, 0.1)
+        monkeypatch.setattr(supervisor, name, 0.1)
     port, said = free_port(), tmp_path / "said"
     program = f"import sys; print(sys.argv[1:], file=open({str(said)!r}, 'a'))"
     command = [sys.executable, "-c", program, "{serial}", "redroid-{number}; {port}"]
@@ -225,8 +225,8 @@ def test_slow_capture_misses_deadlines_with_a_warning_and_misreadings_are_kept(
     async def main():
         serial = rack.device(screencap_seconds=0.15).serial
         async with playing(rack, tmp_path, [serial], *edits, capture="raw") as play:
-            await play.until(lambda: Kind.TRUNCATED in play.kinds)
-            assert play.kinds[-22:] == [Kind.FIRST, *[Kind.MIDDLE] * 20, Kind.TRUNCATED]
+            await play.until(lambda: StepType.TRUNCATED in play.kinds)
+            assert play.kinds[-22:] == [StepType.FIRST, *[StepType.MIDDLE] * 20, StepType.TRUNCATED]
             assert play.status().missed_deadlines >= 5
             assert play.status().unreliable_readings >= 21
             assert play.frames[0][:2] == (serial, "unreadable-distance")

@@ -6,19 +6,19 @@ import av
 import numpy as np
 import pytest
 
-from rollcast.emulators.android.person import action_of
-from rollcast.emulators.android.profile import Profile
-from rollcast.emulators.android.profile_file import profile_of
-from rollcast.emulators.android.signals import Reading
-from rollcast.emulators.android.task import Attempt, Task
+from rollcast.emulators.android.game.profile import Profile
+from rollcast.emulators.android.game.profile_file import profile_of
+from rollcast.emulators.android.game.signals import Reading
+from rollcast.emulators.android.game.task import Attempt, Task
+from rollcast.emulators.android.teleop.touch_decoder import action_of
 from rollcast.emulators.android.virtual.scrcpy_server import Encoder
 from rollcast.emulators.android.vision.pictures import resized
+from rollcast.emulators.android.vision.screen_reader import ScreenReader
 from rollcast.emulators.android.vision.screens import ScreenModel, thumbnail
-from rollcast.emulators.android.vision.sight import Sight
 from rollcast.emulators.worlds.hillclimb import hud, menus
 from rollcast.emulators.worlds.hillclimb.race import Race
+from rollcast.shared.android_profiles import files
 from rollcast.shared.errors import UserError
-from rollcast.shared.games import files
 from tests.devices import hillclimb
 from tests.emulators.android import calibrated
 from tests.lab import ROOT
@@ -28,7 +28,7 @@ FRAME = np.zeros((480, 800, 3), np.uint8)
 
 @pytest.fixture(scope="module")
 def sight():
-    return Sight(files.load("hillclimb"))
+    return ScreenReader(files.load("hillclimb"))
 
 
 def sure(distance, fuel=1.0, confidence=1.0):
@@ -132,7 +132,7 @@ def test_a_readout_and_a_reward_may_be_functions_beside_the_profile(tmp_path):
         '[[reward]]\nfunction = "own.py:bonus"\n[observation]'
     )
     game = hillclimb(tmp_path, ("[observation]", more))
-    light = Sight(game).read("light", FRAME + 7)
+    light = ScreenReader(game).read("light", FRAME + 7)
     assert light == (7, 0.9)
     attempt = Attempt(Task(game), sure(0) | {"light": Reading(5, 1)}, now=0)
     assert attempt.advance(FRAME, sure(0) | {"light": light}, 1) == pytest.approx(20 - 0.1)

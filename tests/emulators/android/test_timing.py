@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from rollcast.emulators.android.recovery import Ladder
-from rollcast.emulators.android.timing import Metronome, Stillness
+from rollcast.emulators.android.play.recovery import Ladder
+from rollcast.emulators.android.play.timing import Metronome, Stillness
 from rollcast.emulators.android.vision.screens import thumbnail
 from rollcast.emulators.worlds.hillclimb import hud
 from rollcast.emulators.worlds.hillclimb.race import Race

@@ -9,15 +9,15 @@ import pytest
 from websockets import ConnectionClosed, InvalidStatus
 from websockets.asyncio.client import connect
 
-from rollcast.actors.policies import Decision, Policy
-from rollcast.actors.recorder import Recorder
-from rollcast.actors.rollout import Rollout
-from rollcast.actors.scoring import play as score
+from rollcast.actors.adder import Adder
+from rollcast.actors.env_loop import EnvironmentLoop
+from rollcast.actors.evaluation import play as score
+from rollcast.actors.policies.base import Decision, Policy
 from rollcast.emulators.environments import tabs_of
 from rollcast.shared.config import layers
+from rollcast.shared.data.rows import End, row_dtype
 from rollcast.shared.errors import UserError
-from rollcast.shared.rows import End, row_dtype
-from rollcast.shared.stopwatch import Stopwatch
+from rollcast.shared.telemetry.stopwatch import Stopwatch
 from tests.lab import PATIENCE, free_port
 
 SETTINGS = {
@@ -49,15 +49,15 @@ class Constant(Policy):
 class Actor:
     def __init__(self, config, pool):
         self.address, self._pool = config.browser.address, pool
-        self.recorder = Recorder(pool, "actor")
+        self.adder = Adder(pool, "actor")
         policies = {"seeker": Constant(0.25, 0.75), "hider": Constant(-1, 0.5)}
-        self.rollout = Rollout(pool, policies, self.recorder, Stopwatch())
+        self.rollout = EnvironmentLoop(pool, policies, self.adder, Stopwatch())
 
     def tab(self, query="", **options):
         return connect(self.address + query, proxy=None, **options)
 
     def harvest(self):
-        harvest, own = self.recorder.harvest(), self._pool.spec.policies
+        harvest, own = self.adder.harvest(), self._pool.spec.policies
         return harvest, {name: harvest.rows[name].view(row_dtype(own[name])) for name in own}
 
 
@@ -161,7 +161,7 @@ def test_a_tab_that_closes_leaves_a_truncated_episode_and_its_successor_starts_f
             async with actor.tab() as tab:
                 await begin(tab)
                 await exchange(tab, STEP)
-        while len(actor.recorder._episodes) < 2:
+        while len(actor.adder._episodes) < 2:
             await asyncio.sleep(0.01)
         return actor.harvest()
 

@@ -9,11 +9,11 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from rollcast import baselines
-from rollcast.emulators.android.task import Attempt, Task
-from rollcast.emulators.android.vision.sight import Sight
+from rollcast.emulators.android.game.task import Attempt, Task
+from rollcast.emulators.android.vision.screen_reader import ScreenReader
 from rollcast.emulators.worlds.hillclimb.hills import Hills
 from rollcast.emulators.worlds.hillclimb.race import Race
-from rollcast.shared.games import files
+from rollcast.shared.android_profiles import files
 
 ID = "rollcast/HillClimb-v0"
 
@@ -62,7 +62,7 @@ def test_the_rule_baseline_drives_200_metres():
 
 def test_its_observations_are_those_that_the_profile_reads_from_its_screen():
     game, env = files.load("hillclimb"), gymnasium.make(ID, render_mode="rgb_array")
-    sight = Sight(game)
+    sight = ScreenReader(game)
     env.reset(seed=4)
     attempt = Attempt(Task(game), sight.readings(sight.view(env.render())), 0)
     for step in range(1, 60):

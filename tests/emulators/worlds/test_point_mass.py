@@ -4,11 +4,11 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from rollcast import baselines
-from rollcast.actors.scripted import scripted
-from rollcast.emulators import gym_spaces
+from rollcast.actors.policies.scripted import scripted
+from rollcast.emulators.adapters import gym_spaces
 from rollcast.emulators.worlds import point_mass
+from rollcast.shared.data.spaces import ObservationCodec
 from rollcast.shared.errors import UserError
-from rollcast.shared.spaces import ObservationCodec
 
 ID = "rollcast/PointMass-v0"
 

@@ -6,11 +6,11 @@ import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 from rollcast.emulators.opening import open_batch
-from rollcast.emulators.pool import Kind, Over, Timesteps
+from rollcast.emulators.pool import Over, StepType, Timesteps
 from rollcast.shared.config import layers
+from rollcast.shared.data.spaces import ActionCodec, ObservationCodec
 from rollcast.shared.errors import UserError
-from rollcast.shared.league import Course
-from rollcast.shared.spaces import ActionCodec, ObservationCodec
+from rollcast.shared.protocol.league import StageWeights
 
 pytestmark = [
     pytest.mark.parametrize("name", ["tanks", "hide-and-seek"]),
@@ -49,12 +49,12 @@ def test_a_batch_plays_the_same_game_as_the_environment(name):
     env._random = np.random.default_rng(3)
     env._random.choice(1, p=[1.0])
     env.reset()
-    batch.reset(3, Course())
+    batch.reset(3, StageWeights())
     while env.agents:
         chosen, _ = actions.uniform(random, batch.seats)
         seen, rewards, *_ = env.step({agent: chosen[seats[agent]] for agent in env.agents})
-        events = batch.step([(np.arange(batch.seats), chosen)], Course(progress=0))
-        stepped = [e for e in events if isinstance(e, Timesteps) and e.kinds[0] != Kind.FIRST]
+        events = batch.step([(np.arange(batch.seats), chosen)], StageWeights(progress=0))
+        stepped = [e for e in events if isinstance(e, Timesteps) and e.kinds[0] != StepType.FIRST]
         assert {
             slot: (own.observations[n].tobytes(), own.rewards[n])
             for own in stepped

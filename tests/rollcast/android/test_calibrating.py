@@ -4,10 +4,10 @@ import json
 import subprocess
 import sys
 
-from rollcast.emulators.android.profile_file import profile_of
+from rollcast.emulators.android.game.profile_file import profile_of
 from rollcast.emulators.android.vision.pictures import as_png, load, resized
 from rollcast.emulators.worlds.hillclimb import hud, menus
-from rollcast.shared.games.files import GameFiles
+from rollcast.shared.android_profiles.files import GameFiles
 from tests.devices import hillclimb, launch
 from tests.emulators.android.calibrated import DISTANCES, race_at, screens
 from tests.lab import until

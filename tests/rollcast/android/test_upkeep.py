@@ -8,8 +8,8 @@ import numpy as np
 from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.screencap import screenshot
 from rollcast.emulators.android.vision.pictures import load, size_of
-from rollcast.emulators.android.vision.sight import Sight
-from rollcast.shared.games import files
+from rollcast.emulators.android.vision.screen_reader import ScreenReader
+from rollcast.shared.android_profiles import files
 from tests.devices import hillclimb, launch
 from tests.lab import free_port, until
 
@@ -65,7 +65,7 @@ def test_a_persons_play_is_recorded_from_getevent_and_can_be_cloned(lab, rack):
     )
     recording.says("Play on")
 
-    sight = Sight(files.load("hillclimb"))
+    sight = ScreenReader(files.load("hillclimb"))
     while (screen := sight.view(screenshot(adb)).screen) != "vehicle_select":
         adb.check("input keyevent BACK" if screen == "offline" else "input tap 650 295")
     adb.check("input tap 730 445; input motionevent DOWN 740 420")

@@ -1,8 +1,8 @@
 import pytest
 
-from rollcast.broker.storage.run_directory import RunDirectory
-from rollcast.broker.storage.tables import Table
+from rollcast.broker.storage.tables import CsvTable
 from rollcast.dashboard.history import Annals, Curve
+from rollcast.shared.storage.run_directory import RunDirectory
 
 
 def episode(steps, score, **more):
@@ -25,7 +25,7 @@ def test_it_follows_a_table_through_a_torn_row_and_a_new_column(tmp_path):
     directory = RunDirectory(tmp_path)
     annals = Annals(directory)
     assert not annals.read().series
-    table = Table(directory.episodes, ())
+    table = CsvTable(directory.episodes, ())
     table.append([episode(1, 5), episode(2, 99, ending="interrupted")])
     with directory.episodes.open("a") as file:
         file.write("2026-01-01T00:00:00+00:00,3,default,1")

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 
 import rollcast
-from rollcast.shared.tiles import LAPSE_SECONDS
+from rollcast.shared.protocol.previews import LAPSE_SECONDS
 from tests.lab import GAMES, ROOT, Lab, free_port, until
 from tests.rollcast.dashboard.pages import Board, button, tile_from
 

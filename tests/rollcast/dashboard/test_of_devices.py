@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from rollcast.emulators.android.profile_file import profile_of
-from rollcast.shared.games.files import GameFiles
+from rollcast.emulators.android.game.profile_file import profile_of
+from rollcast.shared.android_profiles.files import GameFiles
 from tests.devices import hillclimb, launch, tell
 from tests.lab import ROOT, until
 from tests.rollcast.dashboard.pages import Board, button, on_picture, pressed

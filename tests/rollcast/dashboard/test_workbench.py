@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from rollcast.dashboard.workbench import Edit, Workbench
-from rollcast.emulators.android.profile_file import profile_of
+from rollcast.dashboard.android.workbench import Edit, Workbench
+from rollcast.emulators.android.game.profile_file import profile_of
+from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.errors import UserError
-from rollcast.shared.games.files import GameFiles
 from tests.lab import ROOT
 
 

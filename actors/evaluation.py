@@ -1,0 +1,107 @@
+"""Plays a fixed number of whole games, for the evaluator and for `rollcast eval`."""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+
+from rollcast.actors.env_loop import Cast, EnvironmentLoop, Observer
+from rollcast.actors.multi_agent.match import Match
+from rollcast.actors.policies.base import Policy
+from rollcast.actors.shield.goal import GoalFunction
+from rollcast.emulators.pool import Pool
+from rollcast.emulators.simulator.pool import MAX_FAILURES, KeepsFailing, SimulatorPool
+from rollcast.shared.errors import RunFailed
+from rollcast.shared.telemetry.stopwatch import Stopwatch
+
+MAX_INTERRUPTIONS = 20  # in a row, for each game that is played at once
+
+
+@dataclass
+class Crashes:
+    """Games in which the environment raised, died, hung or gave a reward that is not finite."""
+
+    count: int = 0
+    last_cause: str | None = None
+
+    def in_words(self) -> str:
+        return (
+            f"The environment crashed or hung in {self.count} episode{'s' * (self.count > 1)}, "
+            f"which the score leaves out. The last time, it {self.last_cause}"
+        )
+
+
+class Scoreboard(Observer):
+    """It counts the first games to begin, since the first to end are the short ones.
+
+    One that is cut short is no score, and leaves its turn to the next that begins anywhere.
+    """
+
+    def __init__(self, places: int, games: int, max_steps: int, crashes: Crashes) -> None:
+        self._games, self._max_steps = games, max_steps
+        self._interruptions, self._max_interruptions = 0, MAX_INTERRUPTIONS * places
+        self._counting: set[int] = set()  # places
+        self._crashes = crashes
+        self.crashes_in_a_row = 0
+        self.matches: list[Match] = []
+
+    def crashed(self, *causes: str) -> None:
+        for cause in causes:
+            self._crashes.count += 1
+            self._crashes.last_cause = cause
+            self.crashes_in_a_row += 1
+
+    def begun(self, match: Match) -> None:
+        if len(self.matches) + len(self._counting) < self._games:
+            self._counting.add(match.place)
+
+    def over(self, match: Match) -> None:
+        if match.place not in self._counting:
+            return
+        self._counting.remove(match.place)
+        if match.has_lost_reward:
+            self.crashed("gave a reward that was NaN or infinite")
+        elif match.is_whole or any(each.length >= self._max_steps for each in match.episodes):
+            self._interruptions = self.crashes_in_a_row = 0
+            self.matches.append(match)
+        elif match.episodes:
+            self._interruptions += 1
+        if self._interruptions >= self._max_interruptions:
+            raise RunFailed(
+                f"The environment failed in {MAX_INTERRUPTIONS} episodes in a row, so the "
+                "policy cannot be scored."
+            )
+
+
+async def play(
+    pool: Pool,
+    policies: Mapping[str, Policy],
+    stopwatch: Stopwatch,
+    *,
+    games: int,
+    seed: int,
+    max_steps: int,
+    cast: Cast = lambda stage: {},
+    goals: Mapping[str, GoalFunction] = {},
+    after_step: Callable[[], Awaitable[None]] | None = None,
+    crashes: Crashes | None = None,
+) -> list[Match]:
+    """A game that reaches `max_steps` counts with what has been earned by then.
+
+    One that crashes is counted in `crashes` and played again. After too many of those in a row,
+    the games so far are returned.
+    """
+    scoreboard = Scoreboard(pool.size // pool.seats, games, max_steps, crashes or Crashes())
+    rollout = EnvironmentLoop(pool, policies, scoreboard, stopwatch, cast, goals)
+    pool.reset(seed)
+    with contextlib.suppress(KeepsFailing):
+        while len(scoreboard.matches) < games and scoreboard.crashes_in_a_row < MAX_FAILURES:
+            try:
+                await rollout.step()
+            finally:
+                if isinstance(pool, SimulatorPool):  # a tab or a device that goes away is no crash
+                    scoreboard.crashed(*pool.take_failures())
+            if after_step and len(scoreboard.matches) < games:
+                await after_step()
+            if rollout.lengths.max() >= max_steps:
+                pool.reset()
+    return scoreboard.matches

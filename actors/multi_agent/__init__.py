@@ -1,0 +1,1 @@
+"""Games with several sides: who plays each, and how it went."""

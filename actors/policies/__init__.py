@@ -1,0 +1,1 @@
+"""What an actor acts with: networks, scripts and exploration."""

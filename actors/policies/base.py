@@ -1,0 +1,84 @@
+"""What a policy is to an actor, and the ways of exploring that wrap one."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+
+from rollcast.emulators.pool import Figures
+from rollcast.shared.data.spaces import ActionCodec
+from rollcast.shared.records import Array
+
+_OU_THETA = 0.15  # the pull towards zero, per step
+
+
+@dataclass(frozen=True)
+class Decision:
+    actions: Array  # in the environment's own units
+    extras: dict[str, Array | float] = field(default_factory=dict)  # for sinks, by slot or for all
+
+
+class Policy(Protocol):
+    def act(self, slots: Array, observations: Array) -> Decision:
+        """Choose for a batch of slots, given their structured observations."""
+
+    def reset(self, slots: Array) -> None:
+        """Forget whatever was kept for these slots, whose episodes are starting."""
+
+    def conclude(self, slot: int) -> Figures:
+        """The slot's episode has ended, in whatever way. Returns figures to keep with it."""
+        return {}
+
+
+class UniformPolicy(Policy):
+    """Random actions over the whole range, for the warm-up."""
+
+    def __init__(self, codec: ActionCodec, random: np.random.Generator) -> None:
+        self._codec = codec
+        self._random = random
+
+    def act(self, slots: Array, observations: Array) -> Decision:
+        actions, log_pi = self._codec.uniform(self._random, len(slots))
+        return Decision(actions, {"log_pi": log_pi, "version": 0})
+
+    def reset(self, slots: Array) -> None:
+        pass
+
+
+class NoisyPolicy(Policy):
+    """Adds noise to another policy: Gaussian, or Ornstein-Uhlenbeck if `correlated`.
+
+    Either way its standard deviation is `scale` times half the action range.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        codec: ActionCodec,
+        random: np.random.Generator,
+        *,
+        size: int,
+        scale: float,
+        correlated: bool,
+    ) -> None:
+        self._policy = policy
+        self._codec = codec
+        self._random = random
+        self._scale = scale
+        self._memory = 1 - _OU_THETA if correlated else 0.0
+        self._noise = self._draw(size)
+
+    def act(self, slots: Array, observations: Array) -> Decision:
+        decision = self._policy.act(slots, observations)
+        fresh = math.sqrt(1 - self._memory**2) * self._draw(len(slots))
+        self._noise[slots] = self._memory * self._noise[slots] + fresh
+        unit = self._codec.to_network(decision.actions) + self._noise[slots]
+        return replace(decision, actions=self._codec.from_network(unit))
+
+    def reset(self, slots: Array) -> None:
+        self._policy.reset(slots)
+        self._noise[slots] = self._draw(len(slots))
+
+    def _draw(self, count: int) -> Array:
+        return self._random.normal(0, self._scale, (count, self._codec.size))

@@ -1,0 +1,65 @@
+"""What an actor acts with: the newest weights, with noise and under the shield if it has them.
+
+Until weights arrive it acts at random, or leaves it all to the shield's nominal policy.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rollcast.actors.policies.base import NoisyPolicy, Policy
+from rollcast.actors.policies.loading import critic_of, untrained
+from rollcast.actors.shield.policy import Shield
+from rollcast.actors.startup import load_torch
+from rollcast.emulators.pool import Pool
+from rollcast.shared.config.algo_settings import OffPolicySettings
+from rollcast.shared.config.schema import Config
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.spaces import ActionCodec
+
+if TYPE_CHECKING:
+    from rollcast.actors.policies.network import NetworkPolicy
+
+
+class Behaviour:
+    def __init__(self, pool: Pool, config: Config, seed: int) -> None:
+        self._size = pool.size
+        self._config = config
+        self.random = np.random.default_rng(seed)
+        self._codecs = {name: ActionCodec(own.action) for name, own in pool.spec.policies.items()}
+        self._networks: dict[str, NetworkPolicy] = {}
+        self._agents: dict[str, Policy] = {}
+        self.versions: dict[str, int] = {}
+        self.policies = {
+            name: untrained(own, config.calf, self.random)
+            for name, own in pool.spec.policies.items()
+        }
+
+    async def adopt(self, name: str, artefact: Artefact) -> None:
+        if name in self._networks:
+            self._networks[name].load(artefact)
+        else:
+            await load_torch()
+            from rollcast.actors.policies.network import NetworkPolicy
+
+            with_extras = bool(self._config.algorithm.extras)
+            self._networks[name] = NetworkPolicy(artefact, self.random, with_extras=with_extras)
+            self._agents[name] = self._with_noise(self._networks[name], name)
+        if isinstance(shield := self.policies[name], Shield):
+            shield.guard(self._agents[name], critic_of(artefact))
+        else:
+            self.policies[name] = self._agents[name]
+        self.versions[name] = artefact.version
+
+    def _with_noise(self, policy: Policy, name: str) -> Policy:
+        settings = self._config.of(name).algo
+        if not isinstance(settings, OffPolicySettings) or settings.noise == "none":
+            return policy
+        return NoisyPolicy(
+            policy,
+            self._codecs[name],
+            self.random,
+            size=self._size,
+            scale=settings.noise_scale,
+            correlated=settings.noise == "ou",
+        )

@@ -1,0 +1,1 @@
+"""Pictures of an actor's environments, for the dashboard."""

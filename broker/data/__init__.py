@@ -1,0 +1,1 @@
+"""What learners are fed, and how far actors may run ahead of them."""

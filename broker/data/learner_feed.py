@@ -1,0 +1,189 @@
+"""One policy's traffic with its two halves: numbered bundles out, weights and snapshots back."""
+
+from enum import Enum, auto
+
+from rollcast.broker.data.replay_source import ReplaySource
+from rollcast.broker.data.rollout_queue import RolloutQueue
+from rollcast.broker.data.source import DataSource
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.bundle import MAX_AHEAD, Bundle, Outcome, Snapshot
+from rollcast.shared.data.spec import PolicySpec
+from rollcast.shared.errors import Malformed
+from rollcast.shared.records import PARTS, PartName, Tensors
+from rollcast.shared.storage.checkpoints import PolicyCheckpoint
+from rollcast.shared.storage.ledger import Progress
+from rollcast.shared.telemetry.stopwatch import Stopwatch
+
+SNAPSHOT_SECONDS = 2.0  # the most work that a killed learner loses
+_PROBE_SECONDS = 10.0
+
+SOURCES: dict[str, type[ReplaySource | RolloutQueue]] = {
+    "replay": ReplaySource,
+    "queue": RolloutQueue,
+}
+
+
+class Mode(Enum):
+    RUN = auto()  # whole bundles, as they are earned
+    DRAIN = auto()  # all that is owed, and then a snapshot
+    HALT = auto()  # only a snapshot
+
+
+class LearnerFeed:
+    def __init__(
+        self,
+        spec: PolicySpec,
+        source: DataSource,
+        progress: dict[PartName, Progress],
+        stopwatch: Stopwatch,
+        initial: Artefact | None,
+    ) -> None:
+        self._spec = spec
+        self.source = source
+        self.initial = initial  # the earlier policy that the run starts from
+        self._warms_up = source.warms_up and initial is None
+        self._progress = progress  # the ledger's, which changes only through the log
+        self._stopwatch = stopwatch
+        self._issued = self._slowest
+        self._snapshot_due = self._probe_due = -float("inf")
+        self._is_requested = not self._warms_up  # the report on it brings the first policy
+        self._newest_flagged = -1
+        self._layouts: dict[tuple[PartName, str], object] = {}
+        self._gathering: dict[int, dict[PartName, Outcome]] = {}
+        self._artefact: Artefact | None = None
+        self.bundles: dict[int, Bundle] = {}
+        self.weights: dict[PartName, tuple[int, Tensors]] = {}
+        self.snapshots: dict[PartName, Snapshot] = {}
+        self.matched: PolicyCheckpoint | None = None  # both halves, at the same bundle
+
+    def restore(self, checkpoint: PolicyCheckpoint) -> None:
+        self.matched, self._is_requested = checkpoint, False
+        # Versions never go back, so until the next report older weights stand in for the newest.
+        version = self._progress["policy"].bundle
+        self._artefact = checkpoint.artefact.model_copy(update={"version": version})
+        self._layouts["policy", "artefact"] = _layout(checkpoint.artefact.tensors)
+        self._newest_flagged = checkpoint.bundle
+        for part, tensors in checkpoint.snapshots.items():
+            self.snapshots[part] = Snapshot(
+                bundle=checkpoint.bundle,
+                tensors=tensors,
+                reward_scale=checkpoint.reward_scales.get(part),
+            )
+            self._layouts[part, "snapshot"] = _layout(tensors)
+        self.source.restore(checkpoint.priorities)
+
+    @property
+    def published(self) -> Artefact | None:
+        """The policy for actors. In a warm-up there is none until learning has begun."""
+        return None if self._warms_up and not self._progress["policy"].batches else self._artefact
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether actors have what they should act with."""
+        return self._warms_up or self._artefact is not None
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the matched snapshots hold all the work that has been handed out."""
+        return self.matched is not None and self.matched.bundle >= max(self._issued, self._fastest)
+
+    def next_bundle(self, part: PartName) -> int:
+        return self._progress[part].bundle + 1
+
+    def request_snapshot(self) -> int:
+        """Have the next bundle carry a snapshot. Returns its number."""
+        self._snapshot_due = -float("inf")
+        self._is_requested = True
+        return max(self._issued, self._fastest) + 1
+
+    def refill(self, mode: Mode, now: float) -> None:
+        while self._issued < self._slowest + MAX_AHEAD:
+            batches = 0
+            if mode != Mode.HALT:
+                batches = self.source.due(self._issued + 1, is_draining=mode == Mode.DRAIN)
+            # After a restart of the broker, one half may be due bundles that the other has done.
+            is_shared = self._issued >= self._fastest
+            is_closing = mode != Mode.RUN and self._newest_flagged < self._issued
+            if not batches and is_shared and not (is_closing or self._is_requested):
+                return
+            self._stopwatch.enter("sample")
+            self._issued += 1
+            bundle = self.bundles[self._issued] = self.source.draw(self._issued, batches)
+            if batches and now >= self._probe_due:
+                bundle.probe, self._probe_due = self.source.probe(), now + _PROBE_SECONDS
+            if is_shared and (not batches or now >= self._snapshot_due):
+                bundle.wants_snapshot = True
+                self._gathering[bundle.number] = {}
+                self._newest_flagged = bundle.number
+                self._snapshot_due, self._is_requested = now + SNAPSHOT_SECONDS, False
+
+    def validate(self, part: PartName, number: int, outcome: Outcome) -> Progress:
+        """The progress that a report stands for. Raises Malformed if it is not the one due."""
+        bundle = self.bundles.get(number)
+        if bundle is None or number != self.next_bundle(part):
+            raise Malformed(f"bundle {number} is not the one that the {part} is due to report")
+        if bundle.wants_snapshot and outcome.snapshot is None:
+            raise Malformed(f"bundle {number} asked for a snapshot")
+        artefact = outcome.artefact
+        if (artefact is not None) != (part == "policy"):
+            raise Malformed("an artefact comes with each report of the policy half, and no other")
+        if artefact and (artefact.version, artefact.architecture.spec) != (number, self._spec):
+            raise Malformed("the artefact has the wrong version or spec")
+        # Tensors that differ from the earlier ones would crash whoever loaded them.
+        for key, layout in _layouts(part, outcome).items():
+            if not layout or self._layouts.get(key, layout) != layout:
+                raise Malformed(f"the {part}'s {key[1]} changed in names, shapes or dtypes")
+        if outcome.errors is not None:
+            self.source.update_priorities(number, outcome.errors)
+        return Progress(
+            bundle=number,
+            batches=bundle.first_batch + bundle.batches,
+            updates=self._progress[part].updates + outcome.updates,
+            cursor=bundle.cursor,
+        )
+
+    def accept(self, part: PartName, number: int, outcome: Outcome) -> None:
+        """Take in a vetted report, once its progress is in the ledger."""
+        self._layouts |= _layouts(part, outcome)
+        self.weights[part] = (number, outcome.weights)
+        self._artefact = outcome.artefact or self._artefact
+        if outcome.snapshot is not None:
+            self.snapshots[part] = Snapshot(
+                bundle=number, tensors=outcome.snapshot, reward_scale=outcome.reward_scale
+            )
+        if number in self._gathering:
+            self._gathering[number][part] = outcome
+        if number <= self._slowest:
+            del self.bundles[number]
+            self.source.retire(number)
+            if outcomes := self._gathering.pop(number, None):
+                assert outcomes["policy"].artefact
+                self.matched = PolicyCheckpoint(
+                    bundle=number,
+                    progress={each: self._progress[each] for each in PARTS},
+                    artefact=outcomes["policy"].artefact,
+                    snapshots={each: outcomes[each].snapshot or {} for each in PARTS},
+                    reward_scales={each: outcomes[each].reward_scale for each in PARTS},
+                )
+
+    @property
+    def _slowest(self) -> int:
+        return min(progress.bundle for progress in self._progress.values())
+
+    @property
+    def _fastest(self) -> int:
+        return max(progress.bundle for progress in self._progress.values())
+
+
+def _layout(tensors: Tensors) -> object:
+    return {name: (array.shape, array.dtype) for name, array in tensors.items()}
+
+
+def _layouts(part: PartName, outcome: Outcome) -> dict[tuple[PartName, str], object]:
+    parts = {
+        "weights": outcome.weights,
+        "snapshot": outcome.snapshot,
+        "artefact": outcome.artefact.tensors if outcome.artefact else None,
+        "published critic": outcome.artefact.critic if outcome.artefact else None,
+    }
+    return {(part, what): _layout(each) for what, each in parts.items() if each is not None}

@@ -1,0 +1,180 @@
+"""The data plan of off-policy algorithms: batches sampled from replay, at a set ratio."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from rollcast.broker.data.rate_limiter import RateLimiter
+from rollcast.broker.data.source import Allowance, DataSource
+from rollcast.broker.replay.buffer import ReplayBuffer
+from rollcast.broker.replay.demos import buffer_of, demonstrated_episodes, joined
+from rollcast.broker.replay.samplers import Priorities, uniform_rows
+from rollcast.broker.replay.sizing import batch_bytes
+from rollcast.broker.storage.store import Store
+from rollcast.shared import seeds
+from rollcast.shared.config.algo_settings import OffPolicySettings
+from rollcast.shared.config.schema import Config
+from rollcast.shared.data.bundle import Bundle, Transitions
+from rollcast.shared.errors import Malformed
+from rollcast.shared.records import Array
+from rollcast.shared.schedule import Schedule
+from rollcast.shared.storage.checkpoints import StoredPriorities
+from rollcast.shared.storage.ledger import RateLimiterState
+
+_BUNDLE_BATCHES = 8
+_BUNDLE_BYTES = 16 << 20
+
+_PROBE_SIZE = 64
+_PROBE_ROWS = 5_000  # the newest, which a policy much like the present one has made
+_PROBE_TAIL = 0.02  # rewards are followed until the discount is this small
+_PROBE_STEPS = 500  # or for this long
+
+
+class ReplaySource(DataSource):
+    warms_up = True
+
+    def __init__(self, config: Config, policy: str, store: Store, schedule: Schedule) -> None:
+        assert isinstance(config.algo, OffPolicySettings)
+        assert store.spec
+        spec = store.spec.policies[policy]
+        self._config, self._algo = config, config.algo
+        self._schedule = schedule
+        self._scaler = store.scalers[policy]
+        self._demos = None
+        if config.demos.path:
+            episodes = demonstrated_episodes(Path(config.demos.path), spec)
+            self._demos = buffer_of(episodes, spec)
+            self._scaler.include(episodes)  # they may hold the only rewards so far
+        self._policy = policy
+        self._store = store
+        self._buffer = store.buffers[policy]
+        self._counts = store.ledger.policies[policy]
+        self._rows: dict[int, Array] = {}  # of each bundle whose errors have yet to come back
+        self._priorities = None
+        if config.replay.prioritized:
+            self._priorities = Priorities(self._buffer, config.replay.alpha)
+
+        sampled = min(progress.batches for progress in self._counts.progress.values())
+        self._random = np.random.default_rng(seeds.derive(config.seed, "replay", policy, sampled))
+        pace = (self._algo.updates_per_step, self._algo.warmup_steps)
+        stored = store.ledger.tally.paces.get(policy)
+        self.limiter = RateLimiter(
+            *pace,
+            bundle=max(1, min(_BUNDLE_BATCHES, _BUNDLE_BYTES // batch_bytes(config, spec))),
+            inserted=self._counts.transitions,
+            sampled=sampled,
+            forgiven=stored.forgiven if stored else 0.0,
+        )
+        if stored and (stored.ratio, stored.warmup) != pace:
+            self.limiter.start_afresh()
+        self._began_at = (self._earning_steps, sampled)
+        self._sample_age: float | None = None
+        self.on_insert()
+
+    @property
+    def owed(self) -> int:
+        return self.limiter.owed if self._buffer.size else 0
+
+    @property
+    def is_starved(self) -> bool:
+        return self.owed < self.limiter.bundle
+
+    def allowance(self, actors: int) -> Allowance:
+        """While learners are starved everybody goes, so slow or frozen holders block nobody."""
+        return Allowance(self.limiter.chunk, math.inf if self.is_starved else self.limiter.room)
+
+    def due(self, number: int, *, is_draining: bool) -> int:
+        return min(self.owed, self.limiter.bundle) if is_draining or not self.is_starved else 0
+
+    def on_insert(self) -> None:
+        limiter = self.limiter
+        limiter.inserted = self._counts.transitions
+        if self._config.env.realtime:
+            limiter.forgive(down_to=limiter.window)
+        self._store.ledger.tally.paces[self._policy] = RateLimiterState(
+            ratio=limiter.ratio, warmup=limiter.warmup, forgiven=limiter.forgiven
+        )
+
+    def draw(self, number: int, batches: int) -> Bundle:
+        config, algo, steps = self._config, self._algo, self._store.ledger.env_steps
+        bundle = Bundle(
+            number=number, first_batch=self.limiter.sampled, batches=batches, env_steps=steps
+        )
+        bundle.progress = self._schedule.progress(steps)
+        if batches == 0:
+            return bundle
+        self.limiter.sampled += batches
+        shown = (
+            min(algo.batch_size - 1, math.ceil(config.demos.share * algo.batch_size))
+            if self._demos
+            else 0
+        )
+        shape = (batches, algo.batch_size - shown)
+        if self._priorities:
+            beta = config.replay.beta + (1 - config.replay.beta) * bundle.progress
+            rows, importance = self._priorities.sample(shape, beta, self._random)
+            bundle.importance = np.pad(importance, ((0, 0), (0, shown)), constant_values=1)
+            self._rows[number] = rows
+        else:
+            rows = uniform_rows(self._buffer, shape, self._random)
+        self._sample_age = self._buffer.end - 1 - float(rows.mean())
+        bundle.transitions = self._transitions(self._buffer, rows)
+        if self._demos:
+            rows = uniform_rows(self._demos, (batches, shown), self._random)
+            bundle.transitions = joined(bundle.transitions, self._transitions(self._demos, rows))
+        bundle.scales = self._scaler.scales(self._counts)
+        bundle.reward_scale = self._scaler.reward_scale(self._counts)
+        return bundle
+
+    def probe(self) -> Transitions | None:
+        """Recent steps, each with the rewards that followed it, to hold Q-values against."""
+        buffer, algo = self._buffer, self._algo
+        recent = np.arange(max(buffer.oldest, buffer.end - _PROBE_ROWS), buffer.end)
+        recent = recent[buffer.is_transition(recent)]
+        if not recent.size:
+            return None
+        rows = self._random.choice(recent, (1, min(_PROBE_SIZE, algo.batch_size)))
+        horizon = -math.log(_PROBE_TAIL) / max(1 - algo.gamma, 1e-9)
+        return buffer.transitions(rows, gamma=algo.gamma, n_step=min(_PROBE_STEPS, round(horizon)))
+
+    def readings(self) -> dict[str, float]:
+        limiter = self.limiter
+        found = {
+            "owed_batches": self.owed,
+            "replay_sampled_batches": limiter.sampled,
+            "replay_target_ratio": limiter.ratio,
+        }
+        steps_before, sampled_before = self._began_at
+        if steps := self._earning_steps - steps_before:
+            found["replay_ratio"] = (limiter.sampled - sampled_before) / steps
+        if self._sample_age is not None:
+            found["replay_sample_age_steps"] = self._sample_age
+        return found | (self._priorities.readings() if self._priorities else {})
+
+    def update_priorities(self, number: int, errors: Array) -> None:
+        rows = self._rows.get(number)
+        if (
+            not self._priorities
+            or rows is None
+            or errors.shape != (len(rows), self._algo.batch_size)
+        ):
+            raise Malformed(f"errors of shape {errors.shape} do not belong to bundle {number}")
+        self._priorities.update(rows, errors[:, : rows.shape[1]])  # demonstrations have none
+
+    def retire(self, number: int) -> None:
+        self._rows.pop(number, None)
+
+    def stored(self) -> StoredPriorities | None:
+        return self._priorities.stored() if self._priorities else None
+
+    def restore(self, stored: StoredPriorities | None) -> None:
+        if self._priorities and stored:
+            self._priorities.restore(stored)
+
+    def _transitions(self, buffer: ReplayBuffer, rows: Array) -> Transitions:
+        return buffer.transitions(rows, gamma=self._algo.gamma, n_step=self._algo.n_step)
+
+    @property
+    def _earning_steps(self) -> int:
+        return max(0, self.limiter.inserted - self.limiter.warmup)

@@ -1,0 +1,113 @@
+"""The data plan of on-policy algorithms: each step is learnt from once, while it is fresh."""
+
+import numpy as np
+
+from rollcast.broker.data.source import Allowance, DataSource
+from rollcast.broker.storage.store import Store
+from rollcast.shared.config.algo_settings import OnPolicySettings
+from rollcast.shared.config.schema import Config
+from rollcast.shared.data.bundle import Bundle
+from rollcast.shared.records import Array
+from rollcast.shared.schedule import Schedule
+
+_MAX_CHUNK_STEPS = 1024
+
+
+class RolloutQueue(DataSource):
+    """A bundle is one rollout, and counts as one batch.
+
+    Actors may collect the next rollout while this one is learnt, so steps are mostly one version
+    old. Credit aims at that, and leaving out what is older than `max_lag` bounds it.
+    """
+
+    warms_up = False
+
+    def __init__(self, config: Config, policy: str, store: Store, schedule: Schedule) -> None:
+        assert isinstance(config.algo, OnPolicySettings)
+        self._config, self._algo = config, config.algo
+        self._schedule = schedule
+        self._ledger = store.ledger
+        self._buffer = store.buffers[policy]
+        self._counts, self._scaler = store.ledger.policies[policy], store.scalers[policy]
+        slowest = min(self._counts.progress.values(), key=lambda progress: progress.bundle)
+        self._drawn = slowest.batches
+        self._cursor = self._seen = min(slowest.cursor, self._buffer.end)
+        self._waiting = np.zeros(0, np.int64)  # the numbers of the rows that are not yet drawn
+        self._out: list[int] = []  # the numbers of the bundles that hold a rollout
+        self._stale = 0
+        self._lags = np.zeros(0)
+        self.on_insert()
+
+    @property
+    def is_starved(self) -> bool:
+        return self.allowance(1).room > 0
+
+    def on_insert(self) -> None:
+        buffer = self._buffer
+        new = np.arange(max(self._seen, buffer.oldest), buffer.end)
+        self._waiting = np.concatenate([self._waiting, new[buffer.is_transition(new)]])
+        self._seen = buffer.end
+        if buffer.oldest:  # only an eviction can spoil a row that is waiting
+            self._keep((self._waiting >= buffer.oldest) & buffer.is_transition(self._waiting))
+
+    def allowance(self, actors: int) -> Allowance:
+        steps = self._algo.rollout_steps
+        room = (1 + min(1, self._algo.max_lag) - self._unlearnt) * steps - len(self._waiting)
+        return Allowance(max(1, min(_MAX_CHUNK_STEPS, steps // (2 * actors or 1), room)), room)
+
+    def due(self, number: int, *, is_draining: bool) -> int:
+        # After a restart, a half that is catching up gets only the rollouts that the other had.
+        fastest = max(self._counts.progress.values(), key=lambda progress: progress.bundle)
+        if number <= fastest.bundle and self._drawn >= fastest.batches:
+            return 0
+        # Many epochs on a few last steps would do the final policy more harm than good.
+        least = self._algo.rollout_steps // (2 if is_draining else 1)
+        if len(self._waiting) >= least:
+            self._keep(self._lag_of(self._waiting, number) <= self._algo.max_lag)
+        return int(len(self._waiting) >= least)
+
+    def draw(self, number: int, batches: int) -> Bundle:
+        bundle = Bundle(number=number, first_batch=self._drawn, batches=batches)
+        if batches:
+            steps = self._algo.rollout_steps
+            if self._config.env.realtime:  # they may be far ahead, and the newest are the best
+                self._keep(np.arange(len(self._waiting)) >= len(self._waiting) - steps)
+            rows, self._waiting = self._waiting[:steps], self._waiting[steps:]
+            self._drawn += 1
+            self._out.append(number)
+            self._cursor = int(rows[-1]) + 1
+            self._lags = self._lag_of(rows, number)
+            bundle.sequences = self._buffer.sequences(rows, gamma=self._algo.gamma)
+            bundle.scales = self._scaler.scales(self._counts)
+            bundle.reward_scale = self._scaler.reward_scale(self._counts)
+            # Schedules go by when these steps began, so that the last rollout still counts.
+            later = len(rows) + len(self._waiting)
+            bundle.env_steps = max(0, self._ledger.env_steps - later)
+            bundle.progress = self._schedule.progress(bundle.env_steps)
+        bundle.cursor = self._cursor
+        return bundle
+
+    def retire(self, number: int) -> None:
+        self._out = [each for each in self._out if each != number]
+
+    def readings(self) -> dict[str, float]:
+        found: dict[str, float] = {"stale_steps": self._stale}
+        if self._lags.size:
+            found["policy_lag_versions"] = float(self._lags.mean())
+            found["policy_lag_max_versions"] = float(self._lags.max())
+        return found
+
+    @property
+    def _unlearnt(self) -> int:
+        """Rollouts that the policy half has been given, and has not finished."""
+        return sum(number > self._counts.progress["policy"].bundle for number in self._out)
+
+    def _lag_of(self, rows: Array, number: int) -> Array:
+        """By how many versions their policy is behind the one that will learn from that bundle."""
+        versions = self._buffer.extra("version", rows).astype(np.float64)
+        lags: Array = np.maximum(0, number - 1 - versions)
+        return lags
+
+    def _keep(self, is_kept: Array) -> None:
+        self._stale += int(np.count_nonzero(~is_kept))
+        self._waiting = self._waiting[is_kept]

@@ -1,0 +1,1 @@
+"""What the broker reports: status, metrics, tables, timings and previews."""

@@ -1,0 +1,122 @@
+"""What the run directory records for people: episodes, evaluations, metrics and logs."""
+
+from collections import deque
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+
+from rollcast.broker.storage.tables import COLUMNS, Cell, CsvTable
+from rollcast.shared.config.schema import LogSettings
+from rollcast.shared.data.rows import MAX_FIGURES, SUCCESS, Episode, mean_figures
+from rollcast.shared.protocol.league import Result
+from rollcast.shared.protocol.status import Evaluation
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.telemetry.logs import LogFile
+from rollcast.shared.telemetry.metrics import METRICS, Reading
+
+_RECENT_EPISODES = 10
+_RECENT_GAMES = 100
+_METRICS_SPACING = 0.001  # of the run's age
+_MAX_LOG_FILES = 512
+_NOT_TABULATED = ("phase", "le", "state")  # labels that would make most of the rows
+
+
+class CsvLogs:
+    def __init__(self, directory: RunDirectory, settings: LogSettings, env_steps: int) -> None:
+        self._board = None
+        if settings.tensorboard:
+            from rollcast.broker.monitoring.tensorboard_log import TensorBoardLog
+
+            self._board = TensorBoardLog(directory.tensorboard, env_steps)
+        self._logs = directory.logs
+        self._episodes, self._evaluations, self._metrics = (
+            CsvTable(path, COLUMNS[path.name]) for path in directory.tables
+        )
+        self._metrics_due = 0.0
+        self._figures: set[str] = set()  # the first names to come, which bounds their series
+        self.recent: dict[str, deque[Episode]] = {}
+        self.wins: dict[str, deque[bool]] = {}
+        self.goals: dict[str, deque[bool]] = {}
+
+    def episodes(self, seconds: float, env_steps: int, actor: str, episodes: list[Episode]) -> None:
+        rows: list[dict[str, Cell]] = []
+        for episode in episodes:
+            row: dict[str, Cell] = {
+                **_when(seconds, env_steps),
+                "actor": actor,
+                "policy": episode.policy,
+                "return": episode.score,
+                "length": episode.length,
+                "ending": episode.ending,
+            }
+            rows.append(row | {f"info.{name}": value for name, value in episode.figures.items()})
+            if episode.ending != "interrupted":
+                recent = self.recent.setdefault(episode.policy, deque(maxlen=_RECENT_EPISODES))
+                recent.append(episode)
+                if SUCCESS in episode.figures or episode.policy in self.goals:
+                    goals = self.goals.setdefault(episode.policy, deque(maxlen=_RECENT_GAMES))
+                    goals.append(bool(episode.figures.get(SUCCESS)))
+                new = (name for name in episode.figures if name not in self._figures)
+                self._figures.update(islice(new, MAX_FIGURES - len(self._figures)))
+        self._episodes.append(rows)
+
+    def results(self, results: list[Result]) -> None:
+        for result in results:
+            for policy, outcome in result.outcomes.items():
+                self.wins.setdefault(policy, deque(maxlen=_RECENT_GAMES)).append(outcome == 1)
+
+    def recent_figures(self, policy: str) -> dict[str, float]:
+        means = mean_figures(self.recent[policy])
+        return {name: mean for name, mean in means.items() if name in self._figures}
+
+    def evaluation(self, seconds: float, policy: str, evaluation: Evaluation) -> None:
+        row = _when(seconds, evaluation.env_steps) | {"policy": policy}
+        self._evaluations.append([row | evaluation.model_dump(exclude_none=True)])
+        if self._board and evaluation.episodes:
+            self._board.write(
+                evaluation.env_steps, {f"evaluation/{policy}": evaluation.mean_return}
+            )
+
+    def metrics(
+        self, seconds: float, env_steps: int, readings: list[Reading], *, is_last: bool
+    ) -> None:
+        """Ever more seldom as a run ages, so that the file grows only with the log of its time."""
+        if seconds < self._metrics_due and not is_last:
+            return
+        self._metrics_due = seconds * (1 + _METRICS_SPACING)
+        readings = [each for each in readings if METRICS[each.name].label not in _NOT_TABULATED]
+        if self._board:
+            self._board.write_readings(env_steps, readings)
+        when = _when(seconds, env_steps)
+        self._metrics.append(
+            [
+                when
+                | {
+                    "member": reading.member,
+                    "policy": reading.policy,
+                    "metric": reading.name,
+                    "value": reading.value,
+                    "label": reading.label,
+                }
+                for reading in readings
+            ]
+        )
+
+    def log(self, member: str, lines: list[str]) -> None:
+        file = LogFile(self._logs, member)
+        if not Path(file.baseFilename).exists():
+            self._forget_oldest_logs()
+        for line in lines:
+            file.write(line)
+        file.close()
+
+    def _forget_oldest_logs(self) -> None:
+        """Members may bring any number of names, such as containers' host names."""
+        paths = sorted(self._logs.glob("*.log*"), key=lambda path: path.stat().st_mtime)
+        for path in paths[: max(0, len(paths) + 1 - _MAX_LOG_FILES)]:
+            path.unlink(missing_ok=True)
+
+
+def _when(seconds: float, env_steps: int) -> dict[str, Cell]:
+    time = datetime.now(UTC).isoformat(timespec="seconds")
+    return {"time": time, "seconds": round(seconds, 2), "env_steps": env_steps}

@@ -1,0 +1,1 @@
+"""What happens when: evaluations, stages, self-play, leases and checkpoints."""

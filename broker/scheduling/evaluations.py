@@ -1,0 +1,77 @@
+"""Decides when the policy is evaluated, and remembers what each evaluator was given."""
+
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.rows import Episode
+from rollcast.shared.protocol.league import Result
+from rollcast.shared.protocol.status import Evaluation
+
+
+@dataclass
+class Assignment:
+    env_steps: int
+    artefacts: dict[str, Artefact]
+    crashes: int = 0
+
+    def score(self, episodes: list[Episode], results: list[Result]) -> dict[str, Evaluation]:
+        scores = {}
+        for policy, artefact in self.artefacts.items():
+            returns = [episode.score for episode in episodes if episode.policy == policy]
+            if returns or (self.crashes and not episodes):
+                wins = [each.outcomes[policy] == 1 for each in results if policy in each.outcomes]
+                scores[policy] = Evaluation(
+                    env_steps=self.env_steps,
+                    weights_version=artefact.version,
+                    episodes=len(returns),
+                    mean_return=float(np.mean(returns or 0)),
+                    std_return=float(np.std(returns or 0)),
+                    win_rate=float(np.mean(wins)) if wins else None,
+                    crashes=self.crashes,
+                )
+        return scores
+
+
+class EvaluationSchedule:
+    """Once in each `interval` steps, and once more for the final policy."""
+
+    def __init__(self, interval: int, latest: dict[str, Evaluation]) -> None:
+        self._interval = interval
+        self._latest = latest  # the ledger's
+        self._last_started = max((each.env_steps for each in latest.values()), default=0)
+        self._assigned: dict[Hashable, Assignment] = {}
+
+    @property
+    def at_work(self) -> Collection[Hashable]:
+        return self._assigned.keys()
+
+    def lacks_score(self, artefacts: dict[str, Artefact]) -> bool:
+        """A policy whose agents never appear in an evaluation is not waited for."""
+        is_current = [
+            self._latest[policy].weights_version == artefact.version
+            for policy, artefact in artefacts.items()
+            if policy in self._latest
+        ]
+        return bool(self._interval and artefacts) and not (is_current and all(is_current))
+
+    def assign(self, evaluator: Hashable, work: Assignment, *, is_final: bool) -> bool:
+        """Give the work to this evaluator, if it is due."""
+        self._assigned.pop(evaluator, None)
+        if not self.lacks_score(work.artefacts):
+            return False
+        is_time = work.env_steps // self._interval > self._last_started // self._interval
+        if not (is_time or is_final):
+            return False
+        self._last_started = work.env_steps
+        self._assigned[evaluator] = work
+        return True
+
+    def count_crashes(self, evaluator: Hashable, crashes: int) -> None:
+        if work := self._assigned.get(evaluator):
+            work.crashes = crashes
+
+    def take_back(self, evaluator: Hashable) -> Assignment | None:
+        return self._assigned.pop(evaluator, None)

@@ -1,0 +1,1 @@
+"""The broker's socket: who may connect, and what each request does."""

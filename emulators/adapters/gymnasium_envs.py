@@ -1,0 +1,218 @@
+"""Steps Gymnasium environments as a batch, always keeping an episode's true last observation."""
+
+import inspect
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import Wrapper
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space, iterate
+
+from rollcast.emulators.adapters import gym_spaces
+from rollcast.emulators.info import figures_of, info_at
+from rollcast.emulators.pool import TERMINATED_UNSEEN, Figures, StepType, Timesteps, reward_of
+from rollcast.emulators.rendering import Frames, frame_of
+from rollcast.shared.data.spaces import ActionCodec, ObservationCodec, SpaceMismatch
+from rollcast.shared.data.spec import DEFAULT_POLICY
+from rollcast.shared.errors import UserError
+from rollcast.shared.records import Array
+
+_REFUSED_KEYWORD = re.compile(r"reset\(\) got an unexpected keyword argument '(seed|options)'")
+
+
+class EnvList:
+    """Separate environments, stepped in turn.
+
+    This takes the place of Gymnasium's SyncVectorEnv, which fails on an odd `info`, and can lose
+    the last observation of an environment that reuses its array.
+    """
+
+    def __init__(self, envs: list[Any]) -> None:
+        env = envs[0]
+        if not _takes_seed(env):
+            raise _old_api("reset() takes no seed")
+        self.spec = gym_spaces.describe(
+            getattr(env, "observation_space", None), getattr(env, "action_space", None)
+        )
+        self.size = len(envs)
+        self._envs = envs
+        self._own = ActionCodec(self.spec.action).own
+        self._codec = ObservationCodec(self.spec.observation)
+
+    def reset(self, seed: int | None) -> list[Timesteps]:
+        return [self._begin(np.arange(self.size), seed)]
+
+    def step(self, actions: Array) -> list[Timesteps]:
+        observations = np.empty(self.size, self._codec.dtype)
+        rewards, kinds = np.empty(self.size), np.full(self.size, StepType.MIDDLE.value, np.uint8)
+        figures: dict[int, Figures] = {}
+        for slot, env in enumerate(self._envs):
+            observation, reward, terminated, truncated, info = step(env, self._own(actions[slot]))
+            rewards[slot] = reward_of(reward)
+            if terminated or truncated:
+                kinds[slot] = _kinds(terminated, truncated).item()
+                figures[slot] = figures_of(info)
+            _fill(self._codec, observations, kinds, slot, observation)
+        slots = np.arange(self.size)
+        stepped = Timesteps(DEFAULT_POLICY, slots, kinds, rewards, observations, figures)
+        return [stepped, self._begin(np.array(list(figures)))] if figures else [stepped]
+
+    def restart(self, slots: Sequence[int]) -> list[Timesteps]:
+        return [self._begin(np.array(slots))]
+
+    def render(self, slots: Sequence[int]) -> Frames:
+        return [frame_of(self._envs[slot]) for slot in slots], getattr(
+            self._envs[0], "metadata", {}
+        )
+
+    def close(self) -> None:
+        for env in self._envs:
+            if hasattr(env, "close"):
+                env.close()
+
+    def _begin(self, slots: Array, seed: int | None = None) -> Timesteps:
+        observations = [
+            self._codec.flatten(reset(self._envs[slot], None if seed is None else seed + slot))
+            for slot in slots.tolist()
+        ]
+        return _firsts(slots, np.concatenate(observations))
+
+
+class NativeVector:
+    """A vector environment, in any of Gymnasium's three autoreset modes."""
+
+    def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
+        self.spec = gym_spaces.describe(env.single_observation_space, env.single_action_space)
+        self.size = env.num_envs
+        self._env = env
+        self._codec = ObservationCodec(self.spec.observation)
+        # Gymnasium's own vector classes write the mode into metadata that their instances share.
+        declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+        self._mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
+        self._resetting = np.zeros(self.size, bool)
+
+    def reset(self, seed: int | None) -> list[Timesteps]:
+        self._resetting[:] = False
+        observations = self._codec.flatten(reset(self._env, seed), self.size)
+        return [_firsts(np.arange(self.size), observations)]
+
+    def step(self, actions: Array) -> list[Timesteps]:
+        batch, rewards, terminated, truncated, infos = step(self._env, actions.copy())
+        rewards = np.array(rewards, np.float64).reshape(self.size)
+        kinds = _kinds(terminated, truncated).reshape(self.size)
+        # In next-step mode, the step after an episode's last is really a reset.
+        kinds[self._resetting], rewards[self._resetting] = StepType.FIRST.value, 0
+        observations = self._flatten(batch, kinds)
+        ended = kinds >= StepType.TERMINATED.value
+        slots = np.flatnonzero(ended)
+
+        beginnings = []
+        if self._mode == AutoresetMode.NEXT_STEP:
+            self._resetting = ended
+        elif slots.size and self._mode == AutoresetMode.SAME_STEP:
+            beginnings = [_firsts(slots, observations[slots])]
+            for slot in slots.tolist():
+                _fill(self._codec, observations, kinds, slot, _final_observation(infos, slot))
+            infos = infos.get("final_info", {})
+        elif slots.size:
+            batch, _ = self._env.reset(options={"reset_mask": ended})
+            beginnings = [_firsts(slots, self._codec.flatten(batch, self.size)[slots])]
+
+        figures = {slot: figures_of(info_at(infos, slot)) for slot in slots.tolist()}
+        everyone = np.arange(self.size)
+        stepped = Timesteps(DEFAULT_POLICY, everyone, kinds, rewards, observations, figures)
+        return [stepped, *beginnings]
+
+    def restart(self, slots: Sequence[int]) -> list[Timesteps]:
+        return self.reset(None)
+
+    def render(self, slots: Sequence[int]) -> Frames:
+        frames = frame_of(self._env)
+        return [None if frames is None else frames[slot] for slot in slots], self._env.metadata
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _flatten(self, batch: Any, kinds: Array) -> Array:
+        """One at a time only if the whole does not fit, and the cause may be a termination."""
+        try:
+            return self._codec.flatten(batch, self.size)
+        except SpaceMismatch:
+            if self._mode == AutoresetMode.SAME_STEP or StepType.TERMINATED not in kinds:
+                raise
+        observations = np.empty(self.size, self._codec.dtype)
+        entries = iterate(batch_space(self._env.single_observation_space, self.size), batch)
+        for slot, observation in zip(range(self.size), entries, strict=True):
+            _fill(self._codec, observations, kinds, slot, observation)
+        return observations
+
+
+def _fill(codec: ObservationCodec, flat: Array, kinds: Array, slot: int, observation: Any) -> None:
+    """What follows a termination need not fit, as when an agent has walked off its grid."""
+    try:
+        codec.fill(flat[slot : slot + 1], observation)
+    except SpaceMismatch:
+        if kinds[slot] != StepType.TERMINATED:
+            raise
+        flat[slot], kinds[slot] = 0, TERMINATED_UNSEEN
+
+
+def _final_observation(infos: Any, slot: int) -> Any:
+    if "final_obs" not in infos:
+        raise UserError(
+            "env.id: a vector environment that resets in the same step must put each "
+            "episode's last observation in info['final_obs']."
+        )
+    return infos["final_obs"][slot]
+
+
+def _firsts(slots: Array, observations: Array) -> Timesteps:
+    kinds = np.full(len(slots), StepType.FIRST, np.uint8)
+    return Timesteps(DEFAULT_POLICY, slots, kinds, np.zeros(len(slots)), observations)
+
+
+def _kinds(terminated: Any, truncated: Any) -> Array:
+    """Termination wins when an episode ends at its time limit."""
+    otherwise = np.where(truncated, StepType.TRUNCATED.value, StepType.MIDDLE.value)
+    return np.where(terminated, StepType.TERMINATED.value, otherwise).astype(np.uint8)
+
+
+def _takes_seed(env: Any) -> bool:
+    """Gymnasium's own wrappers pass the seed on. A user's may have ported what it wraps."""
+    while isinstance(env, Wrapper) and env.reset.__module__.startswith("gymnasium."):
+        env = env.env
+    parameters = inspect.signature(env.reset).parameters.values()
+    return any(each.name == "seed" or each.kind == each.VAR_KEYWORD for each in parameters)
+
+
+def reset(env: Any, seed: int | None) -> Any:
+    try:
+        result = env.reset(seed=seed)
+    except TypeError as error:
+        if refused := _REFUSED_KEYWORD.search(str(error)):  # here, or inside a wrapper
+            raise _old_api(f"reset() takes no {refused[1]}") from None
+        raise
+    is_pair = isinstance(result, tuple | list) and len(result) == 2
+    if not (is_pair and isinstance(result[1], Mapping | None)):
+        raise _old_api("reset() returns only the observation")
+    return result[0]
+
+
+def step(env: Any, action: Array) -> Any:
+    try:
+        observation, reward, terminated, truncated, info = env.step(action)
+    except ValueError as error:
+        if "(expected 5, got 4)" in str(error):  # here, or inside a wrapper such as TimeLimit
+            raise _old_api("step() returns four values") from None
+        raise
+    return observation, reward, terminated, truncated, info
+
+
+def _old_api(symptom: str) -> UserError:
+    return UserError(
+        f"env.id: this environment uses the old Gym API: {symptom}. In Gymnasium, reset(seed=...) "
+        "returns (observation, info), and step() returns "
+        "(observation, reward, terminated, truncated, info). Port it, or wrap it with shimmy."
+    )

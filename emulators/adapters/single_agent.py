@@ -1,0 +1,74 @@
+"""Gymnasium's one agent, in the forms that several agents take."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rollcast.emulators.adapters import gymnasium_envs, policy_mapping
+from rollcast.emulators.pool import Event, Move, as_games
+from rollcast.emulators.rendering import frame_of
+from rollcast.shared.config.schema import Config
+from rollcast.shared.data.spaces import ActionCodec
+from rollcast.shared.data.spec import DEFAULT_POLICY
+from rollcast.shared.protocol.league import StageWeights
+
+
+class SoloBatch:
+    """Environments that are all made alike, and so can be a vector."""
+
+    seats = 1
+
+    def __init__(
+        self, envs: gymnasium_envs.EnvList | gymnasium_envs.NativeVector, config: Config
+    ) -> None:
+        self.spec, self.size = (
+            policy_mapping.spec_of({DEFAULT_POLICY: envs.spec}, config),
+            envs.size,
+        )
+        self._envs = envs
+        self.render, self.close = envs.render, envs.close
+        # A slot that is being reset still needs some valid action, which is ignored.
+        action = envs.spec.action
+        self._actions = ActionCodec(action).from_network(np.zeros((self.size, action.size)))
+
+    def reset(self, seed: int | None, course: StageWeights) -> list[Event]:
+        return [event for steps in self._envs.reset(seed) for event in as_games(steps)]
+
+    def restart(self, places: Sequence[int], course: StageWeights) -> list[Event]:
+        return [event for steps in self._envs.restart(places) for event in as_games(steps)]
+
+    def step(self, moves: Sequence[Move], course: StageWeights) -> list[Event]:
+        for slots, actions in moves:
+            self._actions[slots] = actions
+        return [event for steps in self._envs.step(self._actions) for event in as_games(steps)]
+
+
+class SoloGame:
+    """One environment behind PettingZoo's parallel API, so that each game can have its stage."""
+
+    possible_agents = agents = (DEFAULT_POLICY,)
+
+    def __init__(self, env: Any) -> None:
+        self._env = env
+        self.metadata = getattr(env, "metadata", {})
+
+    def observation_space(self, agent: str) -> object:
+        return getattr(self._env, "observation_space", None)
+
+    def action_space(self, agent: str) -> object:
+        return getattr(self._env, "action_space", None)
+
+    def reset(self, seed: int | None = None) -> tuple[dict[str, Any], None]:
+        return {DEFAULT_POLICY: gymnasium_envs.reset(self._env, seed)}, None
+
+    def step(self, actions: Mapping[str, Any]) -> list[dict[str, Any]]:
+        stepped = gymnasium_envs.step(self._env, actions[DEFAULT_POLICY])
+        return [{DEFAULT_POLICY: each} for each in stepped]
+
+    def render(self) -> Any:
+        return frame_of(self._env)
+
+    def close(self) -> None:
+        if hasattr(self._env, "close"):
+            self._env.close()

@@ -1,0 +1,1 @@
+"""A game as its profile describes it: observations, rewards and endings."""

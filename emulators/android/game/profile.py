@@ -1,0 +1,203 @@
+"""A game's profile: every key of `profile.toml`. Coordinates are pixels at the profile's `size`."""
+
+from collections.abc import Collection, Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from rollcast.shared.code.user_code import suggest
+from rollcast.shared.config.section import AnyCase, Real, Section, Whole
+from rollcast.shared.data.spaces import MIN_IMAGE_SIDE
+
+FORMAT = 1
+KEY_PREFIX = "key:"
+KEYS = {"back": 4, "enter": 66, "escape": 111}  # Android's codes
+SIGNAL_SUFFIXES = ("", "_change", "_rate", "_idle")
+
+Word = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,39}$")]
+Coordinate = Annotated[Whole, Field(ge=0)]
+Length = Annotated[Whole, Field(ge=1, le=8192)]
+Point = tuple[Coordinate, Coordinate]
+Region = tuple[Coordinate, Coordinate, Length, Length]  # x, y, width, height
+_Byte = Annotated[Whole, Field(ge=0, le=255)]
+_Hsv = tuple[Annotated[Whole, Field(ge=0, le=180)], _Byte, _Byte]
+Colour = tuple[_Hsv, _Hsv]  # the lowest and the highest
+_Side = Annotated[Whole, Field(ge=MIN_IMAGE_SIDE, le=512)]
+Seconds = Annotated[Real, Field(ge=0, le=3600)]
+
+
+class Play(Section):
+    screen: Word = "playing"
+    period: Real = Field(default=0.1, ge=0.01, le=60)
+    max_steps: Whole = Field(default=3_000, ge=1)
+    grace: Seconds = 0
+    frozen_after: Seconds = 10
+    leave: tuple[str, ...] = ()
+
+
+class Navigation(Section):
+    unknown_after: Seconds = 10
+    stuck_after: Real = Field(default=30, gt=0, le=3600)
+    launch: Real = Field(default=60, gt=0, le=3600)
+
+
+class Screen(Section):
+    regions: tuple[Region, ...] = ()
+    match: Real = Field(default=0.9, gt=0, le=1)
+    samples: Whole = Field(default=1, ge=1, le=100)
+    taps: tuple[str, ...] = ()
+    wait: Seconds = 1
+    ends: bool = False
+    park: bool = False
+    optional: bool = False
+
+
+class Readout(Section):
+    kind: Annotated[Literal["number", "bar", "dial", "function"], AnyCase] = "number"
+    region: Region
+    screen: Word | None = None
+    colours: tuple[Colour, ...] = ()
+    fills: Annotated[Literal["right", "left", "up", "down"], AnyCase] = "right"
+    angles: tuple[Real, Real] = (180, 0)
+    function: str = ""
+    confidence: Real = Field(default=0.85, ge=0, le=1)
+    start: Real | None = None
+    max_rise: Real | None = Field(default=None, ge=0)
+    max_fall: Real | None = Field(default=None, ge=0)
+
+    @model_validator(mode="after")
+    def _has_what_its_kind_needs(self) -> Self:
+        if (self.kind == "function") != bool(self.function):
+            raise ValueError('`function` and kind = "function" go together')
+        if self.kind == "dial" and not (self.colours and self.angles[0] != self.angles[1]):
+            raise ValueError("a dial needs its needle's `colours`, and two different `angles`")
+        if self.kind in ("dial", "number") and len(self.colours) > 1:
+            raise ValueError(f"a {self.kind} has one range in `colours`")
+        return self
+
+
+class Observation(Section):
+    region: Region | None = None
+    size: tuple[_Side, _Side] = (84, 84)
+    grey: bool = True
+    signals: dict[str, Annotated[Real, Field(gt=0)]] = {}
+
+
+class Condition(Section):
+    """Whether a signal is within bounds."""
+
+    signal: str = ""
+    above: Real | None = None
+    below: Real | None = None
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.above is not None or self.below is not None
+
+    def holds(self, value: float) -> bool:
+        return (self.above is None or value > self.above) and (
+            self.below is None or value < self.below
+        )
+
+
+class Reward(Condition):
+    ramp: tuple[Real, Real] | None = None
+    screen: str = ""
+    function: str = ""
+    weight: Real = 1.0
+
+    @model_validator(mode="after")
+    def _has_one_meaning(self) -> Self:
+        if sum(map(bool, (self.signal, self.screen, self.function))) != 1:
+            raise ValueError("give exactly one of `signal`, `screen` and `function`")
+        if self.is_bounded + bool(self.ramp) > bool(self.signal):
+            raise ValueError("a `signal` takes either `ramp`, or `above` and `below`")
+        if self.ramp and self.ramp[0] == self.ramp[1]:
+            raise ValueError("`ramp` needs two different numbers")
+        return self
+
+
+class Termination(Condition):
+    steps: Whole = Field(default=1, ge=1)
+
+    @model_validator(mode="after")
+    def _is_a_test(self) -> Self:
+        if not (self.signal and self.is_bounded):
+            raise ValueError("give a `signal`, and `above` or `below`")
+        return self
+
+
+class Profile(Section):
+    format: Whole = Field(default=FORMAT, ge=1, le=FORMAT)
+    package: str = Field(pattern=r"^[A-Za-z]\w*(\.\w+)+$")
+    activity: str = Field(default="", pattern=r"^[\w.$]*$")
+    size: tuple[Length, Length]
+    play: Play = Play()
+    navigation: Navigation = Navigation()
+    buttons: dict[Word, Point] = {}
+    actions: dict[Word, tuple[str, ...]] = {}
+    screens: dict[Word, Screen] = {}
+    readouts: dict[Word, Readout] = {}
+    observation: Observation = Observation()
+    reward: tuple[Reward, ...] = ()
+    termination: tuple[Termination, ...] = ()
+
+    def readouts_on(self, screen: str | None) -> dict[str, Readout]:
+        return {
+            name: readout
+            for name, readout in self.readouts.items()
+            if (readout.screen or self.play.screen) == screen
+        }
+
+    @property
+    def signals(self) -> list[str]:
+        names = self.readouts_on(self.play.screen)
+        return [f"{name}{suffix}" for name in names for suffix in SIGNAL_SUFFIXES]
+
+    def spot(self, button: str) -> tuple[float, float]:
+        """As shares of the screen's width and height."""
+        (x, y), (width, height) = self.buttons[button], self.size
+        return (x + 0.5) / width, (y + 0.5) / height
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        width, height = self.size
+        for key, (x, y, w, h) in self._places():
+            if x + w > width or y + h > height:
+                raise ValueError(f"{key} reaches outside the size, {width}×{height}")
+        if len(set(self.signals)) < len(self.signals):
+            raise ValueError("a readout has the name of another's signal")
+        for key, name, known in self._references():
+            if name not in known:
+                advice = suggest(name, known) or f"There are: {', '.join(known) or 'none'}"
+                raise ValueError(f"{key} names {name!r}, which is unknown. {advice}")
+        return self
+
+    def _places(self) -> Iterator[tuple[str, Region]]:
+        yield from ((f"buttons.{name}", (x, y, 1, 1)) for name, (x, y) in self.buttons.items())
+        for name, screen in self.screens.items():
+            yield from ((f"screens.{name}.regions", region) for region in screen.regions)
+        yield from ((f"readouts.{n}.region", each.region) for n, each in self.readouts.items())
+        if self.observation.region:
+            yield "observation.region", self.observation.region
+
+    def _references(self) -> Iterator[tuple[str, str, Collection[str]]]:
+        """Each key that names something, the name, and what it may be."""
+        buttons, screens, signals = self.buttons, self.screens, dict.fromkeys(self.signals)
+        taps = dict.fromkeys([*buttons, *(f"{KEY_PREFIX}{key}" for key in KEYS)])
+        endings = {name: screen for name, screen in screens.items() if screen.ends}
+        yield from (("play.leave", tap, taps) for tap in self.play.leave)
+        for name, held in self.actions.items():
+            yield from ((f"actions.{name}", button, buttons) for button in held)
+        for name, screen in self.screens.items():
+            yield from ((f"screens.{name}.taps", tap, taps) for tap in screen.taps)
+        for name, readout in self.readouts.items():
+            if readout.screen:
+                yield f"readouts.{name}.screen", readout.screen, screens
+        yield from (("observation.signals", n, signals) for n in self.observation.signals)
+        yield from (("termination.signal", each.signal, signals) for each in self.termination)
+        for term in self.reward:
+            if term.signal:
+                yield "reward.signal", term.signal, signals
+            if term.screen:
+                yield "reward.screen (one with ends = true)", term.screen, endings

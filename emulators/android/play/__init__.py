@@ -1,0 +1,1 @@
+"""Playing episodes on one device, and recovering when it fails."""

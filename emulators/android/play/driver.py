@@ -1,0 +1,171 @@
+"""The thread that plays one device, so that no device ever waits for another."""
+
+import contextlib
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from rollcast.emulators.android.device.stream import DeviceError
+from rollcast.emulators.android.fleet import Fleet
+from rollcast.emulators.android.game.game import Game
+from rollcast.emulators.android.play.controls import Interrupted
+from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode, KeepFrame, Step
+from rollcast.emulators.android.play.navigator import NeedsPerson
+from rollcast.emulators.android.play.supervisor import DeviceSupervisor
+from rollcast.emulators.android.play.timing import too_slow
+from rollcast.emulators.android.teleop.preview import Glimpse
+from rollcast.emulators.android.teleop.takeover import Takeover
+from rollcast.emulators.pool import StepType
+from rollcast.shared.config.android import AndroidSettings
+from rollcast.shared.protocol.previews import Tile
+from rollcast.shared.protocol.status import DeviceStatus
+
+log = logging.getLogger(__name__)
+
+_ACTION_SECONDS = 2.0  # after which no finger is left down for an actor that is stuck
+_WORKING_SECONDS = 10.0  # of play, after which a remedy is taken to have helped
+_GLANCE_SECONDS = 0.05
+_PACE_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A step, and the way to answer it. An answer that comes too late goes nowhere."""
+
+    step: Step
+    answer: queue.SimpleQueue[int] = field(default_factory=queue.SimpleQueue)
+
+
+class Driver:
+    def __init__(
+        self,
+        name: str,
+        parked: str | None,
+        game: Game,
+        settings: AndroidSettings,
+        fleet: Fleet,
+        console: Takeover,
+        deliver: Callable[[Turn | Exception | None], None],
+        keep_frame: KeepFrame,
+    ) -> None:
+        """`deliver` is given None when an episode is cut short."""
+        self._game, self._fleet = game, fleet
+        self._deliver, self._keep_frame = deliver, keep_frame
+        self._status = DeviceStatus(name=name, activity="connecting", parked=parked)
+        self.console, self._patience = console, console.patience
+        self._latest: tuple[float, int, int] | None = None  # the return, the steps and the action
+        self._supervisor = DeviceSupervisor(
+            self._status, game, settings, fleet, self._patience, keep_frame
+        )
+        self._may_play = threading.Event()
+        self._is_ending = self._has_warned = self._is_stopping = False
+        self.thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self.thread.start()
+
+    def status(self) -> DeviceStatus:
+        return self._status.model_copy(update={"frames": self._supervisor.frames})
+
+    def glimpse(self) -> Glimpse:
+        status, seat = self._status, self._supervisor.seat
+        tile = Tile(id=status.name, status=status.activity, trouble=status.parked, can_record=True)
+        read = None
+        if seat and (latest := self._latest):
+            tile.score, tile.steps, action = latest
+            tile.action, read = list(self._game.profile.actions)[action], seat.last_read
+        return Glimpse(tile, seat.device if seat else None, self._game.sight, read)
+
+    def resume(self) -> None:
+        self._may_play.set()
+
+    def pause(self) -> None:
+        """Cut the episode short, and lift every finger."""
+        if self._may_play.is_set():
+            self._may_play.clear()
+            self._patience.interrupt()
+
+    def stop(self) -> None:
+        self._is_stopping = True
+        self._patience.interrupt()
+
+    def _run(self) -> None:
+        try:
+            while True:
+                self._patience.renew()
+                if self._is_stopping:
+                    return
+                if self.console.restarts or self.console.is_taken:
+                    self._serve_a_person()
+                elif self._may_play.wait(_GLANCE_SECONDS):
+                    self._take_a_turn()
+                else:
+                    self._status.activity = "paused"
+        except Exception as error:
+            self._deliver(error)
+        finally:
+            self._supervisor.close()
+            self._fleet.let_go(self._status.name)
+
+    def _serve_a_person(self) -> None:
+        console, supervisor, self._is_ending = self.console, self._supervisor, False
+        try:
+            with contextlib.suppress(Interrupted):
+                if console.restarts:
+                    supervisor.restart(is_whole_device=console.restarts.pop().verb == "restart_env")
+                else:
+                    device = supervisor.for_a_person()
+                    self._status.activity = "taken over"
+                    console.serve(device, self._game)
+        except DeviceError as trouble:
+            log.warning("%s: %s.", self._status.name, str(trouble))
+            self._status.activity = "connecting"
+            supervisor.close()
+
+    def _take_a_turn(self) -> None:
+        try:
+            with contextlib.suppress(Interrupted, CutShort):
+                self._play_an_episode()
+        except (DeviceError, NeedsPerson) as trouble:
+            self._supervisor.note(trouble)
+        self._supervisor.release()
+
+    def _play_an_episode(self) -> None:
+        is_ending, self._is_ending = self._is_ending, False
+        seat, view = self._supervisor.to_play(is_ending=is_ending)
+        self._status.activity = "playing"
+        episode = DeviceEpisode(self._game, seat, view, self._status, self._keep_frame)
+        step, proof = episode.first, max(_WORKING_SECONDS, 3 * episode.frozen_after)
+        score = 0.0
+        try:
+            while step.kind < StepType.TERMINATED:
+                episode.act(action := self._action_for(step))
+                self._latest = score, episode.attempt.steps, action
+                step = episode.next()
+                score += step.reward
+                if step.kind >= StepType.TERMINATED or episode.seconds > proof:
+                    self._supervisor.worked()
+                if episode.attempt.steps == _PACE_STEPS:
+                    self._check_pace(episode.seconds / _PACE_STEPS, seat.device.method)
+        finally:
+            self._latest = None
+            self._deliver(Turn(step) if step.kind >= StepType.TERMINATED else None)
+        self._is_ending = episode.attempt.is_terminated
+
+    def _action_for(self, step: Step) -> int:
+        self._patience.wait()
+        self._deliver(turn := Turn(step))
+        give_up = time.monotonic() + _ACTION_SECONDS + self._game.profile.play.period
+        while time.monotonic() < give_up:
+            with contextlib.suppress(queue.Empty):
+                return turn.answer.get(timeout=_GLANCE_SECONDS)
+            self._patience.wait()
+        self._may_play.clear()  # its lease may be lapsing too, so wait for the actor to be back
+        raise CutShort
+
+    def _check_pace(self, seconds: float, method: str) -> None:
+        warning = too_slow(method, seconds, self._game.profile.play.period)
+        if warning and not self._has_warned:
+            self._has_warned = True
+            log.warning("%s: %s", self._status.name, warning)

@@ -1,0 +1,127 @@
+"""One episode on a device, a step each period."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rollcast.emulators.android.device.stream import DeviceError
+from rollcast.emulators.android.game.game import Game
+from rollcast.emulators.android.game.task import Attempt
+from rollcast.emulators.android.play.controls import DeviceControls
+from rollcast.emulators.android.play.navigator import NeedsPerson
+from rollcast.emulators.android.play.timing import Metronome, Stillness
+from rollcast.emulators.android.vision.screen_reader import View
+from rollcast.emulators.pool import Figures, StepType
+from rollcast.shared.protocol.status import DeviceStatus
+from rollcast.shared.records import Array
+
+_MISSES_TO_KEEP = 3  # in a row, and the frame is saved
+_LATENCY_MEMORY = 0.98
+
+KeepFrame = Callable[[str, Array], None]  # why, and the image
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: StepType
+    reward: float
+    observation: dict[str, Array]
+    figures: Figures
+    image: Array
+
+
+class DeviceEpisode:
+    """It counts what happens into `status`."""
+
+    def __init__(
+        self,
+        game: Game,
+        seat: DeviceControls,
+        view: View,
+        status: DeviceStatus,
+        keep_frame: KeepFrame,
+    ) -> None:
+        self._seat, self._profile = seat, game.profile
+        self._status, self._keep_frame = status, keep_frame
+        self._actions = list(game.profile.actions.values())
+        self._began = now = time.monotonic()
+        self._metronome = Metronome(game.profile.play.period, now)
+        self._stillness = Stillness(view.small, now)
+        self.frozen_after = game.profile.play.frozen_after
+        self.attempt = Attempt(game.task, seat.read(view), now)
+        self.first = self._step(StepType.FIRST, 0, view)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    def act(self, action: int) -> None:
+        self._seat.hold(self._actions[action], self._profile.play.period)
+        latency, known = time.monotonic() - self._seat.frame_arrived, self._status.latency_seconds
+        self._status.latency_seconds = latency + _LATENCY_MEMORY * ((known or latency) - latency)
+
+    def next(self) -> Step:
+        """What has come of it by the end of the period."""
+        seat, attempt, status = self._seat, self.attempt, self._status
+        seat.wait(self._metronome.due - time.monotonic())
+        view = seat.look()
+        status.missed_deadlines += self._metronome.tick(time.monotonic(), seat.frame_waited)
+        if view.screen != self._profile.play.screen:
+            view = self._settled(view)
+        status.steps += 1
+        if view.screen != self._profile.play.screen:
+            if view.screen and self._ends(view):
+                return self._step(StepType.TERMINATED, attempt.reward_on(view.screen), view)
+            raise CutShort
+
+        now = time.monotonic()
+        if self.frozen_after and self._stillness.seconds(view.small, now) > self.frozen_after:
+            if self._stillness.came_with_a_jump:
+                raise NeedsPerson(view, "something unknown over the game")
+            raise DeviceError("the picture has frozen")
+        reward = attempt.advance(view.image, seat.read(view), now)
+        self._note_readings(view)
+        kind = StepType.TRUNCATED if attempt.is_out_of_time else StepType.MIDDLE
+        return self._step(StepType.TERMINATED if attempt.is_terminated else kind, reward, view)
+
+    def _settled(self, view: View) -> View:
+        """Hands off until play goes on, another screen is seen twice, or the game has quit.
+
+        Of endings that follow each other, the first says why, however briefly it was shown.
+        """
+        seat, profile = self._seat, self._profile
+        seat.let_go()
+        give_up = time.monotonic() + profile.navigation.unknown_after
+        ending = view if self._ends(view) else None
+        while not view.is_turned:
+            before, view = view, seat.look()
+            ending = ending or (view if self._ends(view) else None)
+            if view.screen == profile.play.screen:
+                break
+            if view.screen and view.screen == before.screen and self.seconds > profile.play.grace:
+                break
+            if not view.screen and time.monotonic() > give_up:
+                if seat.has_quit(view):
+                    break
+                raise NeedsPerson(view)
+            seat.wait()
+        return ending if ending and self._ends(view) else view
+
+    def _ends(self, view: View) -> bool:
+        return view.screen is not None and self._profile.screens[view.screen].ends
+
+    def _note_readings(self, view: View) -> None:
+        for name, tracker in self.attempt.trackers.items():
+            self._status.readings += 1
+            self._status.unreliable_readings += tracker.misses > 0
+            if tracker.misses == _MISSES_TO_KEEP:
+                self._keep_frame(f"unreadable-{name}", view.image)
+
+    def _step(self, kind: StepType, reward: float, view: View) -> Step:
+        return Step(
+            kind, reward, self.attempt.observe(view.image), self.attempt.figures, view.image
+        )
+
+
+class CutShort(Exception):
+    """Play has given way to something that is no ending, such as a pop-up."""

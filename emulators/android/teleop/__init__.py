@@ -1,0 +1,1 @@
+"""A person at a device: watching it, taking over, and recording demonstrations."""

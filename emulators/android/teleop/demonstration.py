@@ -1,0 +1,91 @@
+"""A person's episodes on a device, as rows. Nothing is touched for them."""
+
+import contextlib
+import time
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from rollcast.emulators.android.device import system
+from rollcast.emulators.android.device.getevent import Spot
+from rollcast.emulators.android.device.stream import DeviceError
+from rollcast.emulators.android.game.game import Game
+from rollcast.emulators.android.play.controls import DeviceControls, Interrupted
+from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode, Step
+from rollcast.emulators.android.play.navigator import NeedsPerson
+from rollcast.emulators.android.teleop.touch_decoder import action_of
+from rollcast.emulators.android.vision.screen_reader import View
+from rollcast.emulators.pool import StepType
+from rollcast.shared.data.rows import End, row_dtype
+from rollcast.shared.data.spaces import ObservationCodec
+from rollcast.shared.data.spec import DEFAULT_POLICY
+from rollcast.shared.protocol.status import DeviceStatus
+from rollcast.shared.records import Array
+
+Fingers = Callable[[int], Collection[Spot]]  # where they are, under a rotation of the screen
+
+_NO_IMAGE = np.zeros(0)  # a whole episode's frames would take gigabytes
+
+
+class DemonstrationRecorder(DeviceControls):
+    def let_go(self) -> None:
+        """The fingers are the person's."""
+
+
+def episodes_played(
+    game: Game, seat: DemonstrationRecorder, fingers: Fingers, *, joins: bool
+) -> Iterator[Array]:
+    """One that is cut short, even by an interruption or a lost device, is given as far as it went.
+
+    With `joins`, the first may begin in the middle of play.
+    """
+    while True:
+        view, joins = _next_start(seat, joins), False
+        episode = DeviceEpisode(game, seat, view, DeviceStatus(name="watched"), _ignore)
+        episode.frozen_after = 0  # a person may sit still
+        steps, interruption = _watch(episode, seat, fingers)
+        if len(steps) > 1:
+            yield _rows(game, steps)
+        if interruption:
+            raise interruption
+
+
+def _next_start(seat: DeviceControls, joins: bool) -> View:
+    """An episode begins when the play screen follows another."""
+    while not joins and seat.look().screen == seat.profile.play.screen:
+        seat.wait()
+    while (view := seat.look()).screen != seat.profile.play.screen:
+        seat.wait()
+    return view
+
+
+def _watch(
+    episode: DeviceEpisode, seat: DeviceControls, fingers: Fingers
+) -> tuple[list[tuple[int, Step]], BaseException | None]:
+    """Each step with the action that led to it, and whatever must end the recording."""
+    steps = [(0, episode.first)]
+    try:
+        rotation = system.rotation(seat.device.adb)
+        with contextlib.suppress(CutShort, NeedsPerson):
+            while steps[-1][1].kind < StepType.TERMINATED:
+                time.sleep(seat.profile.play.period / 2)  # the middle stands for the whole step
+                action = action_of(seat.profile, fingers(rotation))
+                steps.append((action, replace(episode.next(), image=_NO_IMAGE)))
+    except (KeyboardInterrupt, Interrupted, DeviceError) as interruption:
+        return steps, interruption
+    return steps, None
+
+
+def _rows(game: Game, steps: list[tuple[int, Step]]) -> Array:
+    spec = game.spec.policies[DEFAULT_POLICY]
+    codec, rows = ObservationCodec(spec.observation), np.zeros(len(steps), row_dtype(spec))
+    rows["action"] = [action for action, _ in steps]
+    rows["reward"] = [step.reward for _, step in steps]
+    rows["observation"] = np.concatenate([codec.flatten(step.observation) for _, step in steps])
+    rows["end"][-1] = End.TERMINATED if steps[-1][1].kind == StepType.TERMINATED else End.TRUNCATED
+    return rows
+
+
+def _ignore(why: str, image: Array) -> None:
+    pass

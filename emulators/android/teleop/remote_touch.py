@@ -1,0 +1,70 @@
+"""Puts the fingers of a person who is elsewhere on a device, from a thread of its own."""
+
+import threading
+import time
+from collections import deque
+
+from rollcast.emulators.android.device.device import Device
+from rollcast.emulators.android.device.getevent import Spot
+from rollcast.emulators.android.device.stream import DeviceError
+from rollcast.emulators.android.game.profile import KEYS
+from rollcast.emulators.android.play.controls import TAP_SECONDS
+from rollcast.shared.protocol.previews import EnvCommand
+
+_GLANCE_SECONDS = 0.01
+
+
+class RemoteTouch:
+    def __init__(self, device: Device, orders: deque[EnvCommand]) -> None:
+        self._device, self._orders = device, orders
+        self._fingers: dict[str, Spot] = {}
+        self._renewed = self._pressed = 0.0
+        self._failure: DeviceError | None = None
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._follow, daemon=True)
+        self._thread.start()
+
+    def spots(self, rotation: int = 0) -> list[Spot]:
+        """Raises DeviceError if the device no longer takes them."""
+        if self._failure:
+            raise self._failure
+        return list(self._fingers.values())
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+        self._device.release()
+
+    def _follow(self) -> None:
+        try:
+            while not self._closed.wait(0 if self._orders else _GLANCE_SECONDS):
+                if self._orders:
+                    self._obey(self._orders.popleft())
+                elif self._fingers and time.monotonic() > self._renewed + TAP_SECONDS:
+                    self._hold()  # an old Android keeps nothing down
+        except DeviceError as error:
+            self._failure = error
+
+    def _obey(self, order: EnvCommand) -> None:
+        touch, (width, height) = self._device.touch, self._device.capture.size()
+        if order.verb == "back":
+            touch.press_key(KEYS["back"])
+            return
+        is_aimed = order.is_wide == (width >= height)
+        fingers = dict(list(order.fingers.items())[: touch.fingers]) if is_aimed else {}
+        is_overtaken = self._orders and self._orders[0].fingers.keys() == fingers.keys()
+        if is_overtaken and fingers.keys() == self._fingers.keys():
+            return  # a slow device must not fall behind a drag
+        for name in fingers.keys() & self._fingers.keys():
+            if fingers[name] != self._fingers[name]:
+                touch.drag(self._fingers[name], fingers[name])
+        if self._fingers.keys() - fingers.keys():  # a network may bring down and up together
+            time.sleep(max(0, self._pressed + TAP_SECONDS - time.monotonic()))
+        if fingers.keys() - self._fingers.keys():
+            self._pressed = time.monotonic()
+        self._fingers = fingers
+        self._hold()
+
+    def _hold(self) -> None:
+        self._renewed = time.monotonic()
+        self._device.touch.hold(list(self._fingers.values()), TAP_SECONDS)

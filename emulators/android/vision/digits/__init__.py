@@ -1,0 +1,1 @@
+"""Reading numbers off a HUD, from a few labelled samples."""

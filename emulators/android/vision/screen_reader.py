@@ -1,0 +1,78 @@
+"""All that a calibrated profile can see in a frame."""
+
+from dataclasses import dataclass
+
+from rollcast.emulators.android.game.profile import Screen
+from rollcast.emulators.android.game.profile_file import profile_of
+from rollcast.emulators.android.game.signals import Reading
+from rollcast.emulators.android.vision import pictures
+from rollcast.emulators.android.vision.readouts import Reader, reader_of
+from rollcast.emulators.android.vision.screens import ScreenModel, thumbnail
+from rollcast.shared.android_profiles.files import GameFiles
+from rollcast.shared.records import Array
+
+
+@dataclass(frozen=True)
+class View:
+    image: Array
+    small: Array
+    screen: str | None  # if it is a known one
+    is_turned: bool  # against the profile, as when the game has quit
+
+
+class ScreenReader:
+    def __init__(self, files: GameFiles) -> None:
+        self.profile = profile = profile_of(files)
+        self._models: dict[str, ScreenModel] = {}
+        for name, screen in profile.screens.items():
+            if samples := files.under(f"screens/{name}"):
+                images = [pictures.picture(data, path) for path, data in samples.items()]
+                small = [thumbnail(image, profile.size) for image in images]
+                self._models[name] = ScreenModel(name, small, screen.regions, profile.size)
+        self._files = files
+        self._readers: dict[str, tuple[Reader, str]] = {}
+
+    def reader(self, name: str) -> tuple[Reader, str]:
+        """With the digits that it lacks. Learning them takes a while, so it is put off."""
+        if name not in self._readers:
+            self._readers[name] = reader_of(self._files, name, self.profile.readouts[name])
+        return self._readers[name]
+
+    def view(self, image: Array) -> View:
+        """Another screen wins over the play screen, which may still show round a pop-up."""
+        profile = self.profile
+        small, is_turned = thumbnail(image, profile.size), pictures.is_turned(image, profile.size)
+        ranked = [
+            (name != profile.play.screen, match, name)
+            for name, match in self.matches(small).items()
+            if match >= profile.screens[name].match and not is_turned
+        ]
+        return View(image, small, max(ranked)[2] if ranked else None, is_turned)
+
+    def matches(self, small: Array) -> dict[str, float]:
+        return {name: model.match(small) for name, model in self._models.items()}
+
+    def readings(self, view: View) -> dict[str, Reading]:
+        return {name: self.read(name, view.image) for name in self.profile.readouts_on(view.screen)}
+
+    def read(self, name: str, image: Array) -> Reading:
+        region = self.profile.readouts[name].region
+        crop = pictures.crop(image, region, self.profile.size)
+        return self.reader(name)[0](pictures.resized(crop, region[2:]))
+
+    def missing(self) -> list[str]:
+        """What must still be calibrated before the game can be played."""
+        profile = self.profile
+        screens, lacks = {profile.play.screen: Screen()} | profile.screens, []
+        for name, screen in screens.items():
+            short = screen.samples - len(self._files.under(f"screens/{name}"))
+            if short > 0 and (name == profile.play.screen or not screen.optional):
+                lacks.append(
+                    f"{f'{short} samples' if short > 1 else 'a sample'} of the screen {name}"
+                )
+        for name in profile.readouts_on(profile.play.screen):
+            if digits := self.reader(name)[1]:
+                lacks.append(f"the digits {' '.join(digits)} of the readout {name}")
+        if len(profile.actions) < 2:
+            lacks.append("two [actions] at least, in profile.toml")
+        return lacks

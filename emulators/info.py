@@ -1,0 +1,69 @@
+"""Picks the numbers out of an `info`, whatever else it holds."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from rollcast.emulators.pool import Figures
+from rollcast.shared.data.rows import MAX_FIGURES
+from rollcast.shared.data.spaces import SpaceMismatch
+from rollcast.shared.protocol.league import OUTCOME
+from rollcast.shared.records import MAX_NAME_LENGTH, printable
+
+_MAX_DEPTH = 3
+_OUTCOMES = {"win": 1, "won": 1, "draw": 0, "tie": 0, "loss": -1, "lose": -1, "lost": -1}
+
+
+def figures_of(info: object) -> Figures:
+    """Finite scalars, under dotted names where they are nested. The outcome may be a word."""
+    outcome = info.get(OUTCOME) if isinstance(info, Mapping) else None
+    if isinstance(outcome, str):
+        outcome = _OUTCOMES.get(outcome.strip().lower())
+    elif isinstance(outcome, bool | np.bool_):
+        outcome = 1 if outcome else -1
+    others = (pair for pair in _numbers(info, ()) if pair[0] != OUTCOME)
+    return dict(islice(chain(_numbers(outcome, (OUTCOME,)), others), MAX_FIGURES))
+
+
+def require_outcome(info: object, name: str) -> None:
+    """Where wins are counted, one that cannot be read would pass for a draw."""
+    outcome = info.get(OUTCOME) if isinstance(info, Mapping) else None
+    if outcome is not None and OUTCOME not in figures_of({OUTCOME: outcome}):
+        raise SpaceMismatch(
+            f'{name}.{OUTCOME} should be "win", "draw", "loss", a boolean or a number, '
+            f"not {outcome!r:.60}. If it says something else, rename that key, as a wrapper can"
+        )
+
+
+def _numbers(value: object, path: tuple[str, ...]) -> Iterator[tuple[str, float]]:
+    if isinstance(value, Mapping) and len(path) < _MAX_DEPTH:
+        for key, inner in value.items():
+            if isinstance(key, str | int):
+                yield from _numbers(inner, (*path, str(key)))
+    elif isinstance(value, int | float | np.generic | np.ndarray):
+        array = np.asarray(value)
+        name = printable(".".join(path), MAX_NAME_LENGTH)
+        if name and array.size == 1 and array.dtype.kind in "biuf" and math.isfinite(array.item()):
+            yield name, float(array.item())
+
+
+def info_at(infos: object, slot: int) -> object:
+    """One environment's share of a vector's `info`, where `_key` says which of them have `key`."""
+    if isinstance(infos, list | tuple):
+        return infos[slot]
+    if not isinstance(infos, Mapping):
+        return {}
+    info: dict[Any, object] = {}
+    for key, values in infos.items():
+        is_mask = isinstance(key, str) and key.startswith("_") and key[1:] in infos
+        mask = infos.get(f"_{key}")
+        if is_mask or (isinstance(mask, np.ndarray) and not mask[slot]):
+            continue
+        if isinstance(values, Mapping):
+            info[key] = info_at(values, slot)
+        elif isinstance(values, np.ndarray) and values.ndim and slot < len(values):
+            info[key] = values[slot]
+    return info

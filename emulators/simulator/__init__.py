@@ -1,0 +1,1 @@
+"""Environments in a child process, which is replaced when it fails."""

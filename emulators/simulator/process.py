@@ -1,0 +1,134 @@
+"""One simulator process and its warden, as their owner sees them."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import time
+from typing import TypeVar
+
+from rollcast.emulators.simulator import messages, watchdog
+from rollcast.shared.process import variables
+from rollcast.shared.process.lifecycle import (
+    child_environment,
+    describe_exit,
+    hurried,
+    uncancellable,
+)
+from rollcast.shared.records import Record
+
+log = logging.getLogger(__name__)
+
+Reply = TypeVar("Reply", bound=Record)
+
+_OPENING_SECONDS = 120.0  # at least, since imports can take far longer than a step
+_SLOW_CLOSE_SECONDS = 5.0
+_FROZEN_WATCHDOG_SECONDS = watchdog.CLOSING_SECONDS  # after those
+
+
+class EnvFailure(Exception):
+    def __init__(self, raised: messages.Raised) -> None:
+        super().__init__(raised.summary)
+        self.raised = raised
+
+
+class SimulatorProcess:
+    """They have a session of their own, so Ctrl-C reaches only the owner."""
+
+    def __init__(self) -> None:
+        self._socket, requests = socket.socketpair()
+        self._lifeline, lifeline = socket.socketpair()
+        self._mark = secrets.token_hex(8)
+        descriptors = lifeline.fileno(), requests.fileno()
+        # The order of a set of strings would otherwise be one more source of chance.
+        environment = {"PYTHONHASHSEED": "0"} | child_environment() | {variables.WARDEN: self._mark}
+        with requests, lifeline:
+            self._watchdog = subprocess.Popen(
+                [sys.executable, "-P", "-m", watchdog.__name__, *map(str, descriptors)],
+                pass_fds=descriptors,
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # an environment's prints must not get into --json output
+                start_new_session=True,
+                env=environment,
+            )
+        self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
+        self._turn = asyncio.Lock()  # a dashboard's requests come beside the steps
+        self._has_failed = self._has_hung = False
+        self._ending: asyncio.Task[int] | None = None
+
+    async def open(self, request: messages.Open) -> messages.Opened:
+        seconds = max(request.config.env.step_timeout, _OPENING_SECONDS)
+        return await self.ask(request, messages.Opened, seconds)
+
+    async def ask(self, request: Record, reply: type[Reply], seconds: float) -> Reply:
+        async with self._turn:
+            return await self._exchange(request, reply, seconds)
+
+    async def glance(
+        self, request: messages.RenderPreview, seconds: float
+    ) -> messages.Previews | None:
+        """None after a failure, which was no fault of the picture's."""
+        async with self._turn:
+            if self._has_failed or self._ending or self._watchdog.poll() is not None:
+                return None
+            return await self._exchange(request, messages.Previews, seconds)
+
+    async def close(self) -> int:
+        """Wait until it and all that it has started are gone, and return its exit code."""
+        self._ending = self._ending or asyncio.create_task(self._end())
+        return await uncancellable(self._ending)
+
+    async def _exchange(self, request: Record, reply: type[Reply], seconds: float) -> Reply:
+        self._streams = self._streams or await asyncio.open_unix_connection(sock=self._socket)
+        reader, writer = self._streams
+        try:
+            async with asyncio.timeout(seconds):
+                if writer.is_closing():
+                    raise ConnectionResetError
+                writer.write(messages.pack(request))
+                (length,) = messages.LENGTH.unpack(await reader.readexactly(messages.LENGTH.size))
+                answer = messages.unpack(await reader.readexactly(length))
+        except TimeoutError:
+            self._has_hung = True  # and so may its close()
+            await self.close()
+            answer = messages.Raised(summary=f"hung for {seconds:g} s (env.step_timeout)")
+        except (asyncio.IncompleteReadError, ConnectionError):
+            answer = messages.Raised(summary=describe_exit(await self.close()))
+        if isinstance(answer, messages.Raised):
+            self._has_failed = True
+            raise EnvFailure(answer)
+        assert isinstance(answer, reply)
+        return answer
+
+    async def _end(self) -> int:
+        (self._streams[1] if self._streams else self._socket).close()
+        with self._lifeline:
+            with contextlib.suppress(OSError):  # the warden may have gone already
+                self._lifeline.send(watchdog.CLOSE)
+            if not await self._ends_within(_SLOW_CLOSE_SECONDS):
+                log.warning(
+                    "Waiting for the environment to close, for up to %g s.",
+                    watchdog.CLOSING_SECONDS,
+                )
+                await self._ends_within(_FROZEN_WATCHDOG_SECONDS)
+            if self._watchdog.poll() == 0:
+                return int(self._lifeline.recv(16))
+        # The warden itself has been killed, or is frozen.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._watchdog.pid, signal.SIGKILL)
+        watchdog.kill_marked(self._mark)
+        return self._watchdog.wait()
+
+    async def _ends_within(self, seconds: float) -> bool:
+        give_up = time.monotonic() + seconds
+        while self._watchdog.poll() is None and time.monotonic() < give_up:
+            if self._has_hung or hurried.is_set():
+                with contextlib.suppress(OSError):
+                    self._lifeline.shutdown(socket.SHUT_WR)
+            await asyncio.sleep(0.01)
+        return self._watchdog.returncode is not None

@@ -1,0 +1,210 @@
+"""The commands that play, record, clone and export a policy, with no run going."""
+
+import contextlib
+import json
+import shlex
+import signal
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from rollcast.cli.options import Algo, Assignments, Device, Env, Json, OnDevice, Seed, Source
+from rollcast.shared.errors import UserError
+from rollcast.shared.telemetry.terminal import ascii_json
+
+if TYPE_CHECKING:
+    from rollcast.offline.eval_setup import Venue
+
+_NO_SHIELD = 'calf.nominal=""'
+_UNSHIELDED = (
+    "This is the bare policy. The run's CALF shield is left out, and so is its guarantee. "
+    "`rollcast.load_policy` runs the policy shielded."
+)
+
+
+class Checkpoint(StrEnum):
+    LATEST = "latest"
+    BEST = "best"
+
+
+Played = Annotated[
+    str | None,
+    Argument(metavar="[RUN_DIR]", help="The run directory; with scripts, also a config or recipe."),
+]
+Scripted = Annotated[
+    str | None,
+    Option(metavar="PATH", help="Play this function or class instead, such as rule.py:act."),
+]
+Episodes = Annotated[int, Option(metavar="N", min=1, help="How many episodes, or games, to play.")]
+EnvSeed = Annotated[int, Option(metavar="N", min=0, max=2**53, help="The environment's seed.")]
+Which = Annotated[
+    Checkpoint | None,
+    Option(case_sensitive=False, help="Which of the run's policies. By default the best, if any."),
+]
+Bare = Annotated[bool, Option("--bare", help="Leave out the run's CALF shield.")]
+
+
+def evaluate(
+    source: Played = None,
+    episodes: Episodes = 10,
+    seed: EnvSeed = 0,
+    checkpoint: Which = None,
+    scripted: Scripted = None,
+    env: Env = None,
+    assignments: Assignments = None,
+    stage: Annotated[
+        str | None, Option(metavar="NAME", help="Play this stage of the curriculum.")
+    ] = None,
+    plays: Annotated[
+        list[str] | None,
+        Option(
+            "--play",
+            metavar="SIDE=PLAYER",
+            help="Have a side played by random, a script, or POLICY[@past|@best|@STEP|@RUN_DIR].",
+        ),
+    ] = None,
+    bare: Bare = False,
+    video: Annotated[Path | None, Option(metavar="FILE", help="Film it: MP4, WebM or GIF.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Score a policy, acting deterministically."""
+    from rollcast.offline import evaluation
+    from rollcast.offline.eval_setup import EvalSetup
+    from rollcast.shared.process.lifecycle import run_loop
+
+    overrides = [*(assignments or ()), *([f"eval.stage={json.dumps(stage)}"] if stage else [])]
+    overrides += [_NO_SHIELD] if bare else []
+    fixture = EvalSetup.of(source, env, overrides, checkpoint, scripted, plays or ())
+    _require_free_devices(fixture.venue)
+    score = run_loop(evaluation.evaluate(fixture, episodes, seed, video))
+    manner = "bare" if bare else "shielded" if fixture.venue.config.calf.is_on else ""
+    player = fixture.taken.in_words(manner) if fixture.taken else ""
+    print(ascii_json(score.model_dump_json()) if as_json else score.as_text(player))
+    score.require_no_crash()
+
+
+def record(
+    out: Annotated[
+        Path, Option(metavar="DIR", help="The folder to add a file to for each episode.")
+    ],
+    source: Played = None,
+    episodes: Episodes = 20,
+    seed: EnvSeed = 0,
+    checkpoint: Which = None,
+    scripted: Scripted = None,
+    env: Env = None,
+    human: Annotated[
+        bool, Option("--human", help="Watch a person play on the first Android device instead.")
+    ] = False,
+    bare: Bare = False,
+    assignments: Assignments = None,
+) -> None:
+    """Save a policy's episodes, or a person's, as demonstrations."""
+    from rollcast.offline import recording
+    from rollcast.offline.eval_setup import EvalSetup, Venue
+    from rollcast.shared.process.lifecycle import STOP_SIGNALS, run_loop
+
+    if human and scripted:
+        raise UserError("Give either --human or --scripted.")
+    if human:
+        for number in STOP_SIGNALS:  # either keeps the episode that is under way
+            signal.signal(number, signal.default_int_handler)
+        returns = recording.record_person(Venue.of(source, env, assignments or ()), episodes, out)
+    else:
+        overrides = [*(assignments or ()), *([_NO_SHIELD] if bare else [])]
+        fixture = EvalSetup.of(source, env, overrides, checkpoint, scripted)
+        _require_free_devices(fixture.venue)
+        if fixture.venue.config.calf.is_on and not scripted:
+            print("The policy plays under its shield, which --bare leaves out.", file=sys.stderr)
+        if fixture.taken:
+            print(f"Recording {fixture.taken}.")
+        returns = run_loop(recording.record(fixture, episodes, seed, out))
+    mean = f", with a mean return of {sum(returns) / len(returns):.5g}" if returns else ""
+    print(f"Saved {len(returns)} episodes in {out}{mean}.")
+
+
+def _require_free_devices(venue: "Venue") -> None:
+    """Two players on one device or robot would spoil both the score and the run's replay."""
+    if not (venue.run and venue.run.live_broker()):
+        return
+    live, stop = venue.run.config(), f"`rollcast stop {shlex.quote(str(venue.run.path))}`"
+    is_same = (live.env.id, live.env.kwargs) == (venue.config.env.id, venue.config.env.kwargs)
+    if live.env.may_drive_equipment and is_same:
+        raise UserError(
+            f"The run is live, and drives {live.env.id} in real time. End it with {stop}, or name "
+            "other equipment with --env or --set env.kwargs."
+        )
+    if venue.game and (busy := set(venue.config.android.devices) & set(live.android.devices)):
+        raise UserError(
+            f"The run is live, and plays on {', '.join(sorted(busy))}. End it with {stop}, or "
+            "name others with --set android.devices=A,B."
+        )
+
+
+def pretrain(
+    demos: Annotated[Path, Option(metavar="PATH", help="A folder of demonstrations, or one.")],
+    source: Source = None,
+    env: Env = None,
+    algo: Algo = None,
+    seed: Seed = None,
+    run_dir: Annotated[Path | None, Option(metavar="DIR", help="Where to keep the policy.")] = None,
+    updates: Annotated[int, Option(metavar="N", min=1, help="Gradient steps.")] = 5_000,
+    device: OnDevice = Device.AUTO,
+    assignments: Assignments = None,
+    as_json: Json = False,
+) -> None:
+    """Clone demonstrations into a policy that `train` can start from."""
+    from rollcast import settings
+
+    flags = settings.Flags(env=env, algo=algo, seed=seed, run_dir=run_dir)
+    request = settings.request(source, flags, assignments or ())
+    from rollcast.offline import pretraining
+
+    with contextlib.redirect_stdout(sys.stderr):  # a user's encoder may print
+        done = pretraining.pretrain(request, demos, updates, device.value)
+    folder = shlex.quote(done.run_dir)
+    text = (
+        f"Cloned {done.episodes:,} episodes. On {done.held_out_steps:,} held-out steps of "
+        f"{done.steps:,}, its {done.measure} is {done.held_out_score:.1%}.\n"
+        f"Try it    rollcast eval {folder}\nTrain it  rollcast train --init {folder}"
+    )
+    print(ascii_json(done.model_dump_json()) if as_json else text)
+
+
+def export(
+    run_dir: Annotated[Path, Argument(metavar="RUN_DIR", help="The run directory.")],
+    onnx: Annotated[Path, Option(metavar="FILE", help="The file to write.")],
+    checkpoint: Which = None,
+    policy: Annotated[str, Option(metavar="NAME", help="Which, if there are several.")] = "default",
+    bare: Annotated[
+        bool, Option("--bare", help="Needed for a shielded run: the file cannot hold its shield.")
+    ] = False,
+) -> None:
+    """Write a run's policy as ONNX, from raw observations to the environment's actions."""
+    from rollcast.shared.errors import extra
+    from rollcast.shared.storage.run_directory import RunDirectory
+    from rollcast.shared.storage.selection import named, select
+
+    directory = RunDirectory.existing(run_dir)
+    taken = select(directory, checkpoint)
+    artefact = named(taken.artefacts, policy)
+    warning = _UNSHIELDED if directory.config().calf.is_on else ""
+    if warning and not bare:
+        raise UserError(
+            f"{run_dir} plays under the CALF shield, which an ONNX file cannot hold. Add --bare to "
+            "export the policy alone, with no guarantee, or run it shielded with "
+            "`rollcast.load_policy`."
+        )
+    with extra("onnx", "`rollcast export`"):
+        from rollcast.offline.export import export as write
+    inputs = write(artefact, onnx, warning)
+    print(f"Wrote {onnx} with {taken}. Its output is `action`, and its inputs are:")
+    for name, example in inputs.items():
+        print(f"  {name}: {example.dtype} [{', '.join(map(str, ['batch', *example.shape[1:]]))}]")
+    if (frames := artefact.architecture.spec.frames) > 1:
+        print(f"A stacked input's second axis is its last {frames} frames, the newest last.")
+    if warning:
+        print(f"Warning: {warning}", file=sys.stderr)

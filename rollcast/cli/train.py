@@ -1,0 +1,115 @@
+"""`rollcast train` and `rollcast config`."""
+
+import contextlib
+import signal
+import sys
+
+from rollcast.cli.options import (
+    AcceptEnvChange,
+    Actors,
+    Algo,
+    Assignments,
+    Bind,
+    Dashboard,
+    Demos,
+    Device,
+    Env,
+    Http,
+    Init,
+    Keys,
+    On,
+    OnDevice,
+    RayAddress,
+    RunDir,
+    Seed,
+    Site,
+    Source,
+    Steps,
+)
+from rollcast.shared.telemetry.terminal import ascii_json
+
+
+def train(
+    source: Source = None,
+    env: Env = None,
+    algo: Algo = None,
+    actors: Actors = None,
+    steps: Steps = None,
+    seed: Seed = None,
+    run_dir: RunDir = None,
+    init: Init = None,
+    demos: Demos = None,
+    bind: Bind = None,
+    http: Http = None,
+    dashboard: Dashboard = None,
+    device: OnDevice = Device.AUTO,
+    keys: Keys = None,
+    on: On = Site.LOCAL,
+    ray_address: RayAddress = None,
+    accept_env_change: AcceptEnvChange = False,
+    assignments: Assignments = None,
+) -> None:
+    """Start every role, on this machine or on Ray, and train."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
+            signal.signal(number, lambda *_: sys.exit(0))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    from rollcast import settings
+    from rollcast.launch.api import run_blocking
+    from rollcast.launch.display import Display
+    from rollcast.launch.placement import Placement
+
+    flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos, accept_env_change)
+    request = settings.request(source, flags, assignments or ())
+    run_blocking(
+        request,
+        Placement(bind, http, device.value, keys, on.value, ray_address, dashboard),
+        Display(),
+    )
+
+
+def config(
+    source: Source = None,
+    env: Env = None,
+    algo: Algo = None,
+    actors: Actors = None,
+    steps: Steps = None,
+    seed: Seed = None,
+    run_dir: RunDir = None,
+    init: Init = None,
+    demos: Demos = None,
+    bind: Bind = None,
+    http: Http = None,
+    dashboard: Dashboard = None,
+    device: OnDevice = Device.AUTO,
+    keys: Keys = None,
+    on: On = Site.LOCAL,
+    ray_address: RayAddress = None,
+    accept_env_change: AcceptEnvChange = False,
+    assignments: Assignments = None,
+) -> None:
+    """Print the config that `train` would use, as JSON."""
+    from rollcast import settings
+    from rollcast.broker.validation import game_for
+    from rollcast.emulators import factories
+    from rollcast.emulators.environments import describe
+    from rollcast.launch.placement import Placement
+    from rollcast.shared.config.layers import without_secrets
+    from rollcast.shared.errors import UserError
+    from rollcast.shared.process.lifecycle import run_loop
+
+    Placement(bind, http, device.value, keys, on.value, ray_address, dashboard).check()
+    flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos)
+    request = settings.request(source, flags, assignments or ())
+    resolved = request.config()
+    request.require_env_file()
+    if not ((profile := game_for(request.directory, resolved)) or resolved.env.is_browser):
+        with contextlib.redirect_stdout(sys.stderr):  # a user's module may print as it is imported
+            factories.find(resolved.env.id)
+    is_open = "algo.name" not in request.changes or resolved.algorithm.data == "queue"
+    if is_open and not request.directory.holds_run:
+        found = None
+        with contextlib.suppress(UserError):  # `train` will say why it cannot be made
+            found = run_loop(describe(resolved, profile))
+        resolved = request.fitted(found.spec, found.streams).config() if found else resolved
+    print(ascii_json(without_secrets(resolved).model_dump_json(indent=2)))

@@ -1,0 +1,1 @@
+"""The dashboard for devices with no run, and for calibrating a profile."""

@@ -1,0 +1,103 @@
+"""Devices with no run, which this process reaches itself."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from rollcast.dashboard.android.session import DeviceSession, Knowledge
+from rollcast.dashboard.events import MAX_EVENTS, Event, event_of
+from rollcast.dashboard.history import History
+from rollcast.dashboard.source import Away, Summary
+from rollcast.emulators.android.fleet import Fleet
+from rollcast.emulators.android.game.game import Game
+from rollcast.emulators.android.teleop.preview import DevicePreviews
+from rollcast.emulators.android.teleop.takeover import Takeover
+from rollcast.emulators.android.vision.screen_reader import ScreenReader
+from rollcast.outputs import replacing
+from rollcast.shared.android_profiles.files import GameFiles
+from rollcast.shared.config.android import AndroidSettings
+from rollcast.shared.config.schema import Config
+from rollcast.shared.data import demonstrations
+from rollcast.shared.errors import UserError
+from rollcast.shared.protocol.previews import EnvCommand, Subscription, Tile, period_of
+from rollcast.shared.telemetry import logs
+
+log = logging.getLogger(__name__)
+
+_CLOSING_SECONDS = 1.5
+
+
+class EventLog(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.events: deque[Event] = deque(maxlen=MAX_EVENTS)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.events.appendleft(event_of(record.created, record.levelname, record.getMessage()))
+
+
+class DeviceSource:
+    def __init__(
+        self, names: Sequence[str], settings: AndroidSettings, fleet: Fleet, demos: Path
+    ) -> None:
+        self._settings, self._demos = settings, demos
+        self._knowledge: Knowledge = None, None
+        self._write_ahead_log, self._saving = EventLog(), threading.Lock()
+        logs.ROOT.addHandler(self._write_ahead_log)
+        self._stations = {
+            name: DeviceSession(
+                name, settings, fleet, Takeover(partial(self._save, name)), lambda: self._knowledge
+            )
+            for name in names
+        }
+        self._exhibit = DevicePreviews(lambda: self._stations)
+        self._shown: dict[str, float] = {}
+
+    def learn(self, files: GameFiles) -> None:
+        """The profile, as it is now."""
+        try:
+            game = Game(files, Config(android=self._settings))
+            self._knowledge = game.sight, game
+        except UserError:  # it is not calibrated yet
+            self._knowledge = ScreenReader(files), None
+
+    async def summary(self) -> Summary:
+        names = list(self._stations)
+        title = f"{len(names)} device{'s' * (len(names) != 1)}"
+        return Summary(state="stopped", steps=0, title=title, broker="none", envs=names)
+
+    async def history(self) -> History:
+        return History(events=list(self._write_ahead_log.events))
+
+    async def watch(self, wishes: Sequence[Subscription]) -> tuple[list[Tile], list[Tile]]:
+        now, known = time.monotonic(), [wish for wish in wishes if wish.id in self._stations]
+        self._exhibit.grant(known)
+        for wish in known:
+            self._stations[wish.id].want()
+        due = [wish for wish in known if now >= self._shown.get(wish.id, 0) + period_of(wish)]
+        self._shown |= {wish.id: now for wish in due}
+        shown, _ = await self._exhibit.tiles(due)
+        return [station.glimpse().tile for station in self._stations.values()], shown
+
+    async def order(self, order: EnvCommand) -> None:
+        self._exhibit.obey(order)
+
+    async def control(self, command: Literal["pause", "resume"]) -> None:
+        raise Away(f"There is no run to {command}.")
+
+    def close(self) -> None:
+        give_up = time.monotonic() + _CLOSING_SECONDS
+        for station in self._stations.values():
+            station.close(max(0.05, give_up - time.monotonic()))
+
+    def _save(self, device: str, npz: bytes) -> None:
+        with self._saving:  # each device has a thread of its own
+            path = next(demonstrations.free_paths(self._demos))
+            with replacing(path, "--demos") as draft:
+                draft.write_bytes(npz)
+        log.info("Recorded %s on %s.", path, device)

@@ -1,0 +1,127 @@
+"""The thread that keeps one device at a person's disposal, with no run."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from rollcast.emulators.android.device import system
+from rollcast.emulators.android.device.device import Device
+from rollcast.emulators.android.device.stream import DeviceError
+from rollcast.emulators.android.device.touch import lift_stray_finger
+from rollcast.emulators.android.fleet import Fleet
+from rollcast.emulators.android.game.game import Game
+from rollcast.emulators.android.play.controls import Interrupted
+from rollcast.emulators.android.teleop.preview import Glimpse
+from rollcast.emulators.android.teleop.takeover import Takeover
+from rollcast.emulators.android.vision.screen_reader import ScreenReader
+from rollcast.shared.config.android import AndroidSettings
+from rollcast.shared.errors import UserError
+from rollcast.shared.protocol.previews import Tile
+from rollcast.shared.protocol.status import MAX_REASON
+from rollcast.shared.records import printable
+
+log = logging.getLogger(__name__)
+
+_PERIOD = 0.1
+_GLANCE_SECONDS = 0.1
+_RETRY_SECONDS = 2.0
+_LINGER_SECONDS = 5.0  # for which it stays connected, so that scrolling past it costs nothing
+
+Knowledge = tuple[ScreenReader | None, Game | None]  # a game needs a profile that is calibrated
+
+
+class DeviceSession:
+    """It takes frames from the device only while somebody wants them."""
+
+    def __init__(
+        self,
+        name: str,
+        settings: AndroidSettings,
+        fleet: Fleet,
+        console: Takeover,
+        knowledge: Callable[[], Knowledge],
+    ) -> None:
+        self._name, self._settings, self._fleet = name, settings, fleet
+        self.console, self._knowledge = console, knowledge
+        self._device: Device | None = None
+        self._status, self._trouble = "not connected", ""
+        self._wanted_until = 0.0
+        self._is_stopping = False
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self._thread.start()
+
+    def want(self) -> None:
+        self._wanted_until = time.monotonic() + _LINGER_SECONDS
+
+    def glimpse(self) -> Glimpse:
+        sight, game = self._knowledge()
+        tile = Tile(
+            id=self._name,
+            is_device=True,
+            status=self._status,
+            trouble=self._trouble or None,
+            can_record=bool(game),
+        )
+        return Glimpse(tile, self._device, sight)
+
+    def close(self, patience: float) -> None:
+        self._is_stopping = True
+        self.console.patience.interrupt()
+        self._thread.join(patience)
+
+    def _run(self) -> None:
+        while True:
+            self.console.patience.renew()
+            if self._is_stopping:
+                break
+            with contextlib.suppress(Interrupted):
+                try:
+                    self._attend()
+                except (DeviceError, UserError) as error:
+                    self._disconnect()
+                    if (trouble := printable(str(error), MAX_REASON)) != self._trouble:
+                        log.warning("%s: %s.", self._name, trouble.rstrip("."))
+                    self._trouble = trouble
+                    self.console.patience.wait(_RETRY_SECONDS)
+        self._disconnect()
+
+    def _attend(self) -> None:
+        console = self.console
+        if console.restarts:
+            self._restart(is_whole_device=console.restarts.pop().verb == "restart_env")
+        elif console.is_taken:
+            device, self._status = self._connected(), "taken over"
+            console.serve(device, self._knowledge()[1])
+        elif time.monotonic() < self._wanted_until:
+            self._connected().capture.wait(0, 0)  # which raises if the stream has broken
+            self._status = "connected"
+        else:
+            self._disconnect()
+        console.patience.wait(_GLANCE_SECONDS)
+
+    def _restart(self, *, is_whole_device: bool) -> None:
+        if is_whole_device:
+            self._disconnect()
+        if is_whole_device and self._fleet.can_restart:
+            log.info("Restarting %s.", self._name)
+            self._fleet.restart(self._name)
+        elif sight := self._knowledge()[0]:
+            log.info("Restarting the game on %s.", self._name)
+            system.restart(self._connected().adb, sight.profile.package, sight.profile.activity)
+        elif not is_whole_device:
+            log.warning("%s: without a profile, there is no game to start.", self._name)
+
+    def _connected(self) -> Device:
+        if self._device is None:
+            self._status = "connecting"
+            self._device = Device(self._fleet.reach(self._name), self._settings, _PERIOD)
+            lift_stray_finger(self._device.adb)
+            self._trouble = ""
+        return self._device
+
+    def _disconnect(self) -> None:
+        device, self._device, self._status = self._device, None, "not connected"
+        if device:
+            device.close()

@@ -1,0 +1,116 @@
+"""The open pages: what they wish to see between them, and what each has yet to be sent."""
+
+import asyncio
+import base64
+import contextlib
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from rollcast.dashboard.source import Source, Summary
+from rollcast.shared.protocol.previews import (
+    MAX_SUBSCRIPTIONS,
+    Subscription,
+    Tile,
+    merged,
+    period_of,
+)
+
+_SUMMARY_SECONDS = 1.0
+_SLOWEST_ROUND = 0.5
+_SILENCE_SECONDS = 5.0  # after which a page that has stalled wishes for nothing
+
+
+@dataclass(eq=False)
+class Viewer:
+    """It is sent an update only after it has answered the last, so nothing ever queues for it."""
+
+    wishes: list[Subscription] = field(default_factory=list)
+    heard: float = 0.0
+    is_ready: asyncio.Event = field(default_factory=asyncio.Event)
+    has_news: asyncio.Event = field(default_factory=asyncio.Event)
+    sent: dict[str, Tile] = field(default_factory=dict)
+    summary: Summary | None = None
+
+    def has_taken(self, tile: str) -> bool:
+        return any(wish.id == tile and wish.is_taken for wish in self.wishes)
+
+
+class Viewers:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._viewers: set[Viewer] = set()
+        self._changed = asyncio.Event()
+        self._summary: Summary | None = None
+        self._summary_due = 0.0
+        self._listed: list[Tile] = []
+        self._tiles: dict[str, Tile] = {}
+
+    def hear(self, viewer: Viewer, wishes: list[Subscription]) -> None:
+        now = time.monotonic()
+        if wishes != viewer.wishes or now - viewer.heard > _SILENCE_SECONDS:
+            self._changed.set()
+        self._viewers.add(viewer)
+        viewer.wishes, viewer.heard = wishes, now
+        viewer.is_ready.set()
+
+    def leave(self, viewer: Viewer) -> None:
+        self._viewers.discard(viewer)
+        self._changed.set()
+
+    def refresh(self) -> None:
+        self._summary_due = 0.0
+        self._changed.set()
+
+    async def update_for(self, viewer: Viewer) -> dict[str, Any]:
+        """Wait until it is ready for one, and there is one."""
+        await viewer.is_ready.wait()
+        await viewer.has_news.wait()
+        viewer.is_ready.clear()
+        viewer.has_news.clear()
+        own = {wish.id: self._tiles[wish.id] for wish in viewer.wishes if wish.id in self._tiles}
+        fresh = [tile for key, tile in own.items() if viewer.sent.get(key) is not tile]
+        update: dict[str, Any] = {
+            "listed": [tile.model_dump(exclude_defaults=True) for tile in self._listed],
+            "shown": list(map(_for_a_page, fresh)),
+        }
+        if self._summary and self._summary is not viewer.summary:
+            update["summary"] = self._summary.model_dump(mode="json")
+        viewer.sent, viewer.summary = own, self._summary
+        return update
+
+    async def attend(self) -> None:
+        """With nobody listening, it asks the source for nothing."""
+        while True:
+            self._changed.clear()
+            started = time.monotonic()
+            present = [each for each in self._viewers if started - each.heard < _SILENCE_SECONDS]
+            wanted = merged(wish for viewer in present for wish in viewer.wishes).values()
+            wishes = sorted(wanted, key=period_of)[:MAX_SUBSCRIPTIONS]
+            await self._go_round(wishes, has_viewers=bool(present))
+            period = min([_SLOWEST_ROUND, *map(period_of, wishes)])
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(
+                    started + period - time.monotonic() if present else None
+                ):
+                    await self._changed.wait()
+
+    async def _go_round(self, wishes: list[Subscription], *, has_viewers: bool) -> None:
+        self._listed, shown = await self._source.watch(wishes)
+        kept = {wish.id for wish in wishes} & {tile.id for tile in self._listed}
+        tiles = self._tiles | {tile.id: tile for tile in shown}
+        self._tiles = {key: tile for key, tile in tiles.items() if key in kept}
+        if has_viewers and time.monotonic() >= self._summary_due:
+            self._summary_due = time.monotonic() + _SUMMARY_SECONDS
+            self._summary = await self._source.summary()
+        for viewer in self._viewers:
+            viewer.has_news.set()
+
+
+def _for_a_page(tile: Tile) -> dict[str, Any]:
+    plain = tile.model_dump(mode="json", exclude={"picture"})
+    if tile.picture is not None:
+        data = tile.picture.tobytes()
+        kind = "png" if data.startswith(b"\x89PNG") else "jpeg"
+        plain["picture"] = f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+    return plain

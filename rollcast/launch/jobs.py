@@ -1,0 +1,61 @@
+"""The role commands that make up a run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from rollcast.launch.health import Health
+from rollcast.launch.placement import Placement
+from rollcast.launch.spawner import Process, Spawner
+from rollcast.shared.config.schema import Config
+from rollcast.shared.records import PARTS
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.transport import endpoints
+
+
+@dataclass
+class Job:
+    name: str
+    spawner: Spawner
+    arguments: Callable[[], list[str]]
+    health: Health = field(default_factory=Health)
+    process: Process | None = None
+    is_dismissed: bool = False
+
+
+@dataclass
+class Jobs:
+    config: Config
+    directory: RunDirectory
+    placement: Placement
+    for_broker: Spawner
+    for_members: Spawner
+    endpoint: str | None = None  # the broker's, once it has listened
+
+    def broker(self) -> Job:
+        return Job("broker", self.for_broker, self._broker_arguments)
+
+    def members(self, actors: int) -> dict[str, list[str]]:
+        """The start of each one's command, by its name."""
+        device = f"--device={self.placement.device}"
+        commands: dict[str, list[str]] = {half: ["learner", half, device] for half in PARTS}
+        if self.config.eval.interval and not self.config.env.is_evaluated_by_actor:
+            commands["evaluator"] = ["actor", "--evaluate"]
+        names = (f"actor-{number}" for number in range(actors))
+        return commands | {name: ["actor", f"--name={name}"] for name in names}
+
+    def member(self, name: str, command: list[str]) -> Job:
+        assert self.endpoint
+        reach = self.for_members.options_to_reach(self.endpoint, self.placement.keys)
+        return Job(name, self.for_members, lambda: [*command, *reach])
+
+    def _broker_arguments(self) -> list[str]:
+        place = self.placement
+        bind = place.bind and endpoints.parse(place.bind)
+        if bind and bind.endswith(":0") and self.endpoint:  # come back on the same port
+            bind = bind.removesuffix("0") + self.endpoint.rpartition(":")[2]
+        options = _options(run_dir=self.directory.path, bind=bind, http=place.http, keys=place.keys)
+        return ["broker", *options]
+
+
+def _options(**values: object) -> list[str]:
+    return [f"--{name.replace('_', '-')}={value}" for name, value in values.items() if value]

@@ -1,0 +1,1 @@
+"""Runs the roles on a Ray cluster."""

@@ -1,0 +1,153 @@
+"""Stored or scripted policies, together with the environment that they are to play."""
+
+import contextlib
+import sys
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rollcast import settings
+from rollcast.actors.env_loop import Cast
+from rollcast.actors.multi_agent.opponents import Opponents, evaluation_cast
+from rollcast.actors.policies.base import Policy
+from rollcast.actors.policies.loading import trained
+from rollcast.actors.policies.scripted import scripted
+from rollcast.actors.startup import load_torch
+from rollcast.broker.control_order import require_playable
+from rollcast.broker.validation import game_for
+from rollcast.emulators.environments import game_of, tabs_of
+from rollcast.emulators.pool import FilmablePool
+from rollcast.emulators.simulator.pool import SimulatorPool
+from rollcast.offline import eval_opponents
+from rollcast.shared import seeds
+from rollcast.shared.android_profiles import files
+from rollcast.shared.android_profiles.files import GameFiles
+from rollcast.shared.config import layers
+from rollcast.shared.config.schema import Config
+from rollcast.shared.config.teams import Player
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.spec import Spec
+from rollcast.shared.errors import UserError
+from rollcast.shared.protocol.league import StageWeights
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.storage.selection import Selection, select
+from rollcast.shared.telemetry.meter import Meter
+
+
+@dataclass(frozen=True)
+class Venue:
+    """What is to be played."""
+
+    config: Config
+    game: GameFiles | None
+    run: RunDirectory | None
+
+    @classmethod
+    def of(cls, source: str | None, env: str | None, overrides: Iterable[str]) -> "Venue":
+        """`source` is a run directory, a config or a recipe."""
+        flags = settings.Flags(env=env)
+        if source and RunDirectory(source).holds_run:
+            directory = RunDirectory.existing(source)
+            changes = settings.changes_of(None, flags, overrides)
+            config = layers.resolve(layers.beneath(directory.config(), changes), changes)
+            return cls(config, game_for(directory, config), directory)
+        if not (source or env):
+            raise UserError("Say what is to be played: --env, a config or a run directory.")
+        config = layers.resolve(settings.changes_of(source, flags, overrides))
+        game = files.load(config.android.profile) if config.env.is_android else None
+        return cls(config, game, None)
+
+    @contextlib.asynccontextmanager
+    async def pool(self, seed: int, places: int, renders: bool) -> AsyncIterator[FilmablePool]:
+        config = self.config
+        if self.game:
+            game = game_of(self.game, config)
+            from rollcast.offline.devices import own_devices
+
+            async with own_devices(game, config.android, places, seed) as devices:
+                yield devices
+        elif config.env.is_browser:
+            async with tabs_of(config, seed) as tabs:
+                print(f"Waiting for a tab at {config.browser.address}.", file=sys.stderr)
+                yield tabs
+        else:
+            # One agent plays in one environment, so that a seed's episodes are those of a loop.
+            has_sides = bool(config.policies or config.curriculum.stages)
+            count = min(places, config.actors.envs) if has_sides else 1
+            async with SimulatorPool(config, count, seed, Meter(), renders=renders) as pool:
+                yield pool
+
+
+class Lineup(NamedTuple):
+    pool: FilmablePool
+    policies: dict[str, Policy]
+    cast: Cast
+
+
+@dataclass(frozen=True)
+class EvalSetup:
+    """Who plays at a venue. A side that `guests` leaves out is played as in `eval.stage`."""
+
+    venue: Venue
+    policies: dict[str, Artefact] | str  # or a script's import path
+    guests: Mapping[str, Player]
+    taken: Selection | None = None  # what `policies` are, if they are a run's
+
+    @classmethod
+    def of(
+        cls,
+        source: str | None,
+        env: str | None,
+        overrides: Iterable[str],
+        checkpoint: str | None,
+        script: str | None,
+        plays: Sequence[str] = (),
+    ) -> "EvalSetup":
+        """`source` is a run directory. With a script or guests it may be a config or a recipe."""
+        invited = eval_opponents.parse(plays)
+        if script or (invited and not (source and RunDirectory(source).holds_run)):
+            return cls(Venue.of(source, env, overrides), script or {}, invited)
+        if source is None:
+            raise UserError("Name a run directory, or give --scripted and --env.")
+        directory = RunDirectory.existing(source)
+        venue = Venue.of(source, env, overrides)
+        require_playable(directory, venue.config, venue.game)
+        taken = select(directory, checkpoint)
+        return cls(venue, taken.artefacts, invited, taken)
+
+    @contextlib.asynccontextmanager
+    async def ready(
+        self, seed: int, places: int, *, renders: bool = False
+    ) -> AsyncIterator[Lineup]:
+        """It plays up to `places` games at once."""
+        config = self.venue.config
+        random = np.random.default_rng(seeds.derive(seed, "players"))
+        with contextlib.redirect_stdout(sys.stderr):  # users' code may print
+            async with self.venue.pool(seed, places, renders) as pool:
+                policies = await self._own_policies(pool.spec, random)
+                cast = evaluation_cast(config, policies) | dict(self.guests)
+                eval_opponents.require_players(cast, pool.spec, policies)
+                opponents = Opponents([cast], pool.spec, policies, random)
+                opponents.stored = await eval_opponents.stored(
+                    cast, pool.spec, self.venue.run, config, random
+                )
+                pool.steer(StageWeights.only(config.eval_stage))
+                yield Lineup(pool, policies, lambda stage: opponents.cast(0))
+
+    async def _own_policies(self, spec: Spec, random: np.random.Generator) -> dict[str, Policy]:
+        if isinstance(self.policies, str):
+            path = self.policies
+            return {
+                n: scripted(path, own, random, "--scripted") for n, own in spec.policies.items()
+            }
+        if not self.policies:
+            return {}
+        spec.require_fit({n: each.architecture.spec for n, each in self.policies.items()})
+        await load_torch()
+        return {
+            name: trained(artefact, self.venue.config.calf, random)
+            for name, artefact in self.policies.items()
+            if name in spec.policies
+        }

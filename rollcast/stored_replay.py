@@ -1,0 +1,40 @@
+"""`read_replay`: the transitions that a run has stored, for other programs."""
+
+from pathlib import Path
+from typing import Any
+
+from rollcast.broker.storage import opening
+from rollcast.broker.storage.store import Store
+from rollcast.shared.config.algo_settings import OffPolicySettings
+from rollcast.shared.data.spaces import ObservationCodec
+from rollcast.shared.data.spec import DEFAULT_POLICY
+from rollcast.shared.errors import UserError
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.storage.selection import named
+
+
+def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, Any]:
+    """The transitions in a run's replay, oldest first, in the environment's own units.
+
+    The keys are `observation`, `action`, `reward`, `next_observation` and `discount`. Rewards and
+    discounts span the run's `algo.n_step`. A Dict or Tuple space gives dicts or tuples of arrays.
+    """
+    directory = RunDirectory.existing(run_dir)
+    opening.examine(directory)
+    config, spec = directory.config(), directory.identity().spec
+    if spec is None:
+        raise UserError(f"{run_dir} has no replay yet: no actor has joined it.")
+    policy = named({name: name for name in spec.policies}, policy)
+    codec, config = ObservationCodec(spec.policies[policy].observation), config.of(policy)
+    buffer = Store.load(directory.replay, directory.config(), spec).buffers[policy]
+    n_step = config.algo.n_step if isinstance(config.algo, OffPolicySettings) else 1
+    transitions = buffer.transitions(
+        buffer.all_transitions(), gamma=config.algo.gamma, n_step=n_step, stack=False
+    )
+    return {
+        "observation": codec.nest(transitions.observation),
+        "action": transitions.action,
+        "reward": transitions.reward,
+        "next_observation": codec.nest(transitions.next_observation),
+        "discount": transitions.discount,
+    }

@@ -1,0 +1,81 @@
+"""`load_policy`: a run's policy, for other programs."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, cast
+
+import numpy as np
+
+from rollcast.actors.policies.base import Policy
+from rollcast.actors.policies.loading import trained
+from rollcast.actors.shield.policy import Shield
+from rollcast.shared.config.calf import CalfSettings
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.rows import non_finite
+from rollcast.shared.data.spaces import ActionCodec, ObservationCodec, SpaceMismatch
+from rollcast.shared.data.spec import DEFAULT_POLICY
+from rollcast.shared.errors import UserError
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.storage.selection import named, select
+
+if TYPE_CHECKING:
+    from rollcast.actors.policies.network import NetworkPolicy
+
+log = logging.getLogger(__name__)
+
+Which = Literal["latest", "best"]
+
+_THE_SLOT = np.zeros(1, np.int64)
+
+
+class TrainedPolicy:
+    """Acts in one environment, taking and giving that environment's own values."""
+
+    checkpoint = ""  # which of its run's policies it is: "best", "latest" or "initial"
+    steps = 0  # that the run had taken by then
+
+    def __init__(self, artefact: Artefact, calf: CalfSettings | None = None) -> None:
+        self._random = np.random.default_rng()
+        self._policy = trained(artefact, calf or CalfSettings(), self._random)
+        self._codec = ObservationCodec(artefact.architecture.spec.observation)
+        self._actions = ActionCodec(artefact.architecture.spec.action)
+        self.reset()
+
+    def act(self, observation: Any, *, deterministic: bool = True) -> Any:
+        """The most likely action, or a sampled one. A shield relaxes only for a sampled one."""
+        try:
+            flat = self._codec.flatten(observation)
+        except SpaceMismatch as error:
+            raise UserError(f"The policy cannot act: {error}") from None
+        if faults := non_finite(flat):
+            raise UserError(f"The policy cannot act: {min(faults)} holds NaN or infinity.")
+        network: Policy | None = self._policy
+        if isinstance(shield := self._policy, Shield):
+            network, shield.relaxes = shield.agent, not deterministic
+        cast("NetworkPolicy", network).random = None if deterministic else self._random
+        return self._actions.own(self._policy.act(_THE_SLOT, flat).actions[0])
+
+    def reset(self) -> None:
+        """Call this at the start of each episode."""
+        self._policy.reset(_THE_SLOT)
+
+
+def load_policy(
+    run_dir: str | Path,
+    policy: str = DEFAULT_POLICY,
+    *,
+    checkpoint: Which | None = None,
+    bare: bool = False,
+) -> TrainedPolicy:
+    """A run's policy: the one that evaluated best if there is one, and else the latest.
+
+    If the run has a shield, the policy acts under it, unless it is asked for `bare`.
+    """
+    directory = RunDirectory.existing(run_dir)
+    taken = select(directory, checkpoint)
+    loaded = TrainedPolicy(
+        named(taken.artefacts, policy), None if bare else directory.config().calf
+    )
+    loaded.checkpoint, loaded.steps = taken.checkpoint, taken.env_steps
+    log.info("Loaded %s, of %s.", taken, run_dir)
+    return loaded

@@ -1,0 +1,1 @@
+"""Users' code: importing it, and telling when it has changed."""

@@ -1,0 +1,1 @@
+"""Spaces, and the forms that experience and weights take."""

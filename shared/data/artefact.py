@@ -1,0 +1,34 @@
+"""A policy as it is published and stored: weights, and all that is needed to run them."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from rollcast.shared.data.spec import PolicySpec
+from rollcast.shared.records import Count, Record, Tensors, stored_as
+
+HeadName = Literal["gaussian", "deterministic", "clipped", "categorical"]
+Scaling = Literal["measured", "fixed"]
+
+
+class Architecture(Record):
+    """The shape of a policy network."""
+
+    spec: PolicySpec
+    encoder: str = "flat"  # or "composite", or an import path
+    head: HeadName = "gaussian"
+    hidden: tuple[int, ...]
+    attention_width: int = 64
+    log_std_bounds: tuple[float, float] = (-20.0, 2.0)
+    normalize_observations: bool
+    scaling: Scaling = "fixed"  # as it was for every blueprint that does not say
+
+
+class Artefact(Record):
+    """Self-describing weights. The version is the number of the bundle that produced them."""
+
+    version: Count
+    architecture: Annotated[Architecture, stored_as("blueprint")]
+    tensors: Tensors
+    critic: Tensors | None = None  # the twin Q-functions, in a run with a shield
+    reward_scale: float = Field(default=1.0, gt=0)  # that they have learnt under

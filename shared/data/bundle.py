@@ -1,0 +1,73 @@
+"""What a learner is given, and what it gives back."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.scaling import Scale
+from rollcast.shared.records import Array, Count, FiniteArray, Record, Tensors
+
+RewardScale = Annotated[float, Field(gt=0)] | None  # none while every reward has been 0
+
+MAX_AHEAD = 2  # bundles that are handed out beyond what the slower half has finished
+
+
+class Transitions(Record):
+    """(s, a, r, s′, discount). In a bundle, every array starts with the axes [batch, sample]."""
+
+    observation: dict[str, Array]
+    action: Array
+    reward: Array
+    next_observation: dict[str, Array]
+    discount: Array
+
+
+class Sequences(Record):
+    """Steps in the order in which they arrived, with each observation once."""
+
+    observation: dict[str, Array]
+    before: Array  # for each step, the index of the observation that it acted on
+    after: Array  # and of the one that followed
+    action: Array
+    reward: Array
+    discount: Array
+    log_pi: Array  # under the policy that acted
+    successor: Array  # the index of its episode's next step, or -1 if that is not here
+
+
+class Bundle(Record):
+    """Data, drawn once for both halves. An empty one only asks for a snapshot."""
+
+    number: Count
+    first_batch: Count  # how many batches came before it in the run
+    batches: Count
+    env_steps: Count = 0
+    progress: float = 0.0  # of the run's schedules, up to 1
+    cursor: Count = 0  # the rows before this one are never drawn again
+    sequences: Sequences | None = None  # from the queue, as one batch
+    transitions: Transitions | None = None  # from replay
+    importance: Array | None = None  # weights that undo prioritised sampling
+    probe: Transitions | None = None  # one batch, with all the rewards that followed each step
+    scales: dict[str, Scale] = {}  # of the observation's arrays
+    reward_scale: RewardScale = None  # as measured
+    wants_snapshot: bool = False
+
+
+class Outcome(Record):
+    """What one half made of one bundle."""
+
+    updates: Count = Field(le=1 << 20)
+    weights: Tensors  # for the other half
+    artefact: Artefact | None = None  # for actors, from the policy half
+    errors: FiniteArray | None = None  # for prioritised replay, from the critic half
+    snapshot: Tensors | None = None  # all that a successor needs, optimiser included
+    reward_scale: RewardScale = None  # that the snapshot has learnt under
+
+
+class Snapshot(Record):
+    """A half's whole state after a bundle."""
+
+    bundle: Count
+    tensors: Tensors
+    reward_scale: RewardScale = None  # that it has learnt under

@@ -1,0 +1,166 @@
+"""The spec: all that learners and the broker ever know of an environment."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from rollcast.shared.data.spaces import MAX_NUMBERS, Leaf, Space, name_of, walk
+from rollcast.shared.errors import UserError
+from rollcast.shared.records import Name, Record
+
+DEFAULT_POLICY = "default"
+STATE = "state"  # the name of the global state, beside an observation's arrays
+
+
+class PolicySpec(Record):
+    """What the agents that share a policy see and do."""
+
+    observation: Space
+    action: Leaf
+    frames: int = Field(default=1, ge=1, le=32)  # how many of each stacked array the policy sees
+    state: Leaf | None = None  # of the whole game, which only the critics see
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        names = [name_of(path) for path, _ in walk(self.observation)]
+        if len(set(names)) < len(names):
+            raise ValueError("the observation space repeats a key")
+        if not 0 < self.features <= MAX_NUMBERS:
+            raise ValueError(f"an observation must hold from 1 to {MAX_NUMBERS} numbers")
+        if not self.action.low:
+            raise ValueError("the action space is empty or has no bounds")
+        return self
+
+    @property
+    def features(self) -> int:
+        return sum(leaf.features for _, leaf in walk(self.observation))
+
+    @property
+    def leaves(self) -> dict[str, Leaf]:
+        return {name_of(path): leaf for path, leaf in walk(self.observation)}
+
+    @property
+    def stored(self) -> dict[str, Leaf]:
+        """The arrays that a row keeps of what followed an action."""
+        return self.leaves | ({STATE: self.state} if self.state else {})
+
+    @property
+    def dtype(self) -> np.dtype:
+        """Those arrays as the fields of one."""
+        return np.dtype([(name, leaf.field) for name, leaf in self.stored.items()])
+
+    @property
+    def sets(self) -> dict[str, str]:
+        """Each array of entities, one to a slot, and the mask that says which slots are filled."""
+        leaves, found = dict(walk(self.observation)), {}
+        for path, leaf in leaves.items():
+            mask = (*path[:-1], f"{path[-1]}_mask") if path else None
+            is_entities = leaf.kind == "Box" and leaf.shape and leaf.size
+            is_entities = is_entities and not (leaf.is_image and leaf.dtype == "uint8")
+            if is_entities and mask in leaves and leaves[mask].shape == leaf.shape[:1]:
+                found[name_of(path)] = name_of(mask)
+        return found
+
+    @property
+    def boxes(self) -> list[str]:
+        return [name for name, leaf in self.leaves.items() if leaf.kind == "Box" and leaf.size]
+
+    @property
+    def images(self) -> list[str]:
+        sets = self.sets
+        return [name for name, leaf in self.leaves.items() if leaf.is_image and name not in sets]
+
+    @property
+    def stacked(self) -> list[str]:
+        """The arrays that reach a network with a first axis of `frames`, the newest last."""
+        in_sets = {*self.sets, *self.sets.values()}
+        boxes = [name for name in self.boxes if name not in in_sets]
+        return (self.images or boxes) if self.frames > 1 else []
+
+    @property
+    def seen(self) -> dict[str, Leaf]:
+        """The observation's arrays, once they are stacked."""
+        leaves = self.leaves
+        for name in self.stacked:
+            shape = (self.frames, *leaves[name].shape)
+            leaves[name] = leaves[name].model_copy(update={"shape": shape})
+        return leaves
+
+    def arrays(self) -> dict[str, Leaf]:
+        return {**self.leaves, "action": self.action}
+
+    def difference(self, found: "PolicySpec") -> str | None:
+        """Why a policy for these spaces cannot act in those."""
+        if found.frames != self.frames:
+            return f"env.frame_stack is {found.frames}, not {self.frames}"
+        ours, theirs = self.arrays(), found.arrays()
+        if list(ours) != list(theirs):
+            return f"its spaces hold {list(theirs)}, not {list(ours)}"
+        for name, field in itertools.product(ours, ("kind", "shape", "dtype", "low", "high")):
+            expected, actual = getattr(ours[name], field), getattr(theirs[name], field)
+            if expected != actual:
+                return f"the {name} space has {field} {actual}, not {expected}"
+        return None
+
+
+class Spec(Record):
+    """An environment's spaces, by policy name. One agent has the one policy `default`."""
+
+    policies: dict[Name, PolicySpec] = Field(min_length=1, max_length=64)
+    frozen: dict[Name, PolicySpec] = Field(default={}, max_length=64)  # sides that never learn
+
+    @property
+    def sides(self) -> dict[str, PolicySpec]:
+        return self.policies | self.frozen
+
+    def only(self, purpose: str) -> tuple[str, PolicySpec]:
+        """The one policy that learns, for what cannot serve several."""
+        (name, spec), *others = self.policies.items()
+        if others or spec.state:
+            raise UserError(
+                f"{purpose} is for one policy, without algo.global_state. "
+                f"This config has {', '.join(self.policies)}: give all but one a player."
+            )
+        return name, spec
+
+    def misfit(self, trained: Mapping[str, PolicySpec]) -> str | None:
+        """Why policies for those spaces cannot act here. Either may have some of its own."""
+        if not (names := [name for name in self.policies if name in trained]):
+            return f"its policies are {list(self.policies)}, not {list(trained)}"
+        differences = (_for(n, trained[n].difference(self.policies[n])) for n in names)
+        return next(filter(None, differences), None)
+
+    def require_fit(self, trained: Mapping[str, PolicySpec]) -> None:
+        if difference := self.misfit(trained):
+            raise UserError(f"The environment does not match this run: {difference}.")
+
+    def require_able(self, policy: str, side: str) -> None:
+        if difference := self.policies[policy].difference(self.sides[side]):
+            raise UserError(f"The policy {policy} cannot play {side}: {difference}.")
+
+    def require_same(self, found: "Spec") -> None:
+        """Refuse, by field, an environment that is not the one that this run trains on."""
+        if difference := self.difference(found):
+            raise UserError(
+                f"The environment does not match this run: {difference}. "
+                "Use the run's own environment, or start a new run with another --run-dir."
+            )
+
+    def difference(self, found: "Spec") -> str | None:
+        if self.policies.keys() != found.policies.keys():
+            return f"its policies are {list(found.policies)}, not {list(self.policies)}"
+        for name, ours in self.policies.items():
+            theirs = found.policies[name]
+            if difference := _for(name, ours.difference(theirs)):
+                return difference
+            if ours.state != theirs.state:
+                had, has = (own.state and own.state.shape for own in (ours, theirs))
+                return f"with algo.global_state as it is, the state has shape {has}, not {had}"
+        return None
+
+
+def _for(policy: str, difference: str | None) -> str | None:
+    return f"for {policy}, {difference}" if difference and policy != DEFAULT_POLICY else difference

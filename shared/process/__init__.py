@@ -1,0 +1,1 @@
+"""How a role's process starts, reports its health and stops."""

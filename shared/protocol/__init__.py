@@ -1,0 +1,1 @@
+"""The messages between roles, and their encoding."""

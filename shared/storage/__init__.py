@@ -1,0 +1,1 @@
+"""The run directory, and each of the formats in it."""

@@ -1,0 +1,41 @@
+"""The pool of past policies, a file for each, named for its step."""
+
+import logging
+from pathlib import Path
+
+from rollcast.shared.errors import Malformed
+from rollcast.shared.protocol.league import Past
+from rollcast.shared.storage import record_file
+
+log = logging.getLogger(__name__)
+
+
+class PolicyPool:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def steps(self) -> list[int]:
+        """Oldest first."""
+        return [int(path.stem) for path in self.paths()]
+
+    def paths(self) -> list[Path]:
+        return sorted(self._folder.glob("[0-9]" * 16 + ".safetensors"))
+
+    def save(self, past: Past, keep: int) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        record_file.save(self._path(past.env_steps), past)
+        for steps in self.steps()[:-keep]:
+            self._path(steps).unlink()
+
+    def load(self, steps: int) -> Past | None:
+        """None if it is damaged, or has just been rotated away."""
+        try:
+            return record_file.load(self._path(steps), Past)
+        except FileNotFoundError:
+            return None
+        except Malformed as error:
+            log.warning("%s. Going on without that past policy.", error)
+            return None
+
+    def _path(self, steps: int) -> Path:
+        return self._folder / f"{steps:016}.safetensors"

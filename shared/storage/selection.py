@@ -1,0 +1,79 @@
+"""Chooses the policies that a user takes away from a run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from rollcast.shared.config.schema import Config
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.spec import DEFAULT_POLICY
+from rollcast.shared.errors import UserError
+from rollcast.shared.storage.run_directory import RunDirectory
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Selection:
+    checkpoint: Literal["best", "latest", "initial"]
+    artefacts: dict[str, Artefact]
+    env_steps: int
+
+    def __str__(self) -> str:
+        return self.in_words()
+
+    def in_words(self, manner: str = "") -> str:
+        """`manner` is a word such as bare."""
+        when = f", from step {self.env_steps:,}" if self.env_steps else ""
+        return " ".join(filter(None, ("the", manner, self.checkpoint, f"policy{when}")))
+
+
+def select(directory: RunDirectory, which: str | None = None) -> Selection:
+    """By default the best, or the latest where none has been evaluated."""
+    if which not in (None, "auto", "best", "latest"):
+        raise UserError(f"The checkpoint is 'latest' or 'best', not {which!r}.")
+    best = {} if which == "latest" else directory.checkpoints.best().policies
+    if which == "best" and not best:
+        raise UserError(
+            f"{directory.path} has no best policy: none has been evaluated, or "
+            f"{directory.checkpoints.best_path} is missing or damaged. Use the latest checkpoint."
+        )
+    config = directory.config()
+    lacks_critic = config.calf.is_on and not all(each.artefact.critic for each in best.values())
+    # An earlier release kept a best from before a shield, and each rival's from a different time.
+    is_unfit = lacks_critic or len({each.evaluation.env_steps for each in best.values()}) > 1
+    if not best or (is_unfit and which != "best"):
+        found = _latest(directory)
+    else:
+        artefacts = {name: each.artefact for name, each in best.items()}
+        spec = directory.identity().spec
+        if spec and spec.policies.keys() - best.keys():  # some were never evaluated
+            artefacts = _latest(directory).artefacts | artefacts
+        found = Selection("best", artefacts, max(e.evaluation.env_steps for e in best.values()))
+    with_encoders_of(config, found.artefacts)
+    return found
+
+
+def with_encoders_of(config: Config, artefacts: dict[str, Artefact]) -> None:
+    """A user's encoder is looked for where the config now has it, since its file may have moved."""
+    for name, artefact in artefacts.items():
+        if ":" in (encoder := config.of(name).algo.encoder):
+            artefact.architecture.encoder = encoder
+
+
+def _latest(directory: RunDirectory) -> Selection:
+    if latest := directory.latest_checkpoint():
+        artefacts = {name: each.artefact for name, each in latest.policies.items()}
+        return Selection("latest", artefacts, latest.env_steps)
+    if initial := directory.checkpoints.initial():
+        return Selection("initial", initial, 0)
+    raise UserError(f"{directory.path} has no checkpoint yet. Let it train past the warm-up.")
+
+
+def named(policies: Mapping[str, T], name: str) -> T:
+    """`default` also stands for a run's only policy, whatever its name."""
+    if name == DEFAULT_POLICY and len(policies) == 1:
+        return next(iter(policies.values()))
+    if name not in policies:
+        raise UserError(f"The run has no policy called {name!r}. It has {', '.join(policies)}.")
+    return policies[name]

@@ -1,0 +1,1 @@
+"""Logs, metrics and timings, as a role produces them."""

@@ -1,0 +1,171 @@
+"""Every metric. A row here gives it a line of help, and bounds what a peer can have exported."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from rollcast.shared.telemetry.stopwatch import PHASES
+
+
+@dataclass(frozen=True)
+class Metric:
+    kind: Literal["gauge", "counter", "histogram"]
+    help: str
+    label: str | None = None  # besides member, role and policy
+    values: tuple[str, ...] = ()  # all that a member may put in that label
+
+    def series(self, name: str) -> str:
+        """What Prometheus calls its samples."""
+        suffix = {"gauge": "", "counter": "_total", "histogram": "_bucket"}[self.kind]
+        return f"rollcast_{name}{suffix}"
+
+
+class Reading(NamedTuple):
+    """A metric's value, and what it is of."""
+
+    name: str
+    value: float
+    label: str | None = None
+    policy: str | None = None
+    member: str | None = None
+    role: str | None = None
+
+
+def _gauge(text: str, label: str | None = None, values: tuple[str, ...] = ()) -> Metric:
+    return Metric("gauge", text, label, values)
+
+
+def _counter(text: str, label: str | None = None, values: tuple[str, ...] = ()) -> Metric:
+    return Metric("counter", text, label, values)
+
+
+SHIELD_MODES = ("certified", "relaxed", "fallback")
+
+_TWINS = ("0", "1")
+_DIMENSIONS = tuple(map(str, range(16)))
+_UNIT_BUCKETS = (*(f"{tenths / 10:.1f}" for tenths in range(-8, 11, 2)), "+Inf")
+
+# What the broker knows of the whole run.
+RUN_METRICS = {
+    "state": _gauge("1 for the state that the run is in, and 0 for the others.", "state"),
+    "bottleneck": _gauge("1 for what holds the run back, and 0 for the others.", "role"),
+    "env_steps": _counter("Acknowledged training steps."),
+    "planned_steps": _gauge("Training steps in the whole run."),
+    "episodes": _counter("Finished training episodes."),
+    "duplicate_chunks": _counter("Chunks that arrived again and were not stored again."),
+    "dropped_steps": _counter("Steps that were not finite, or overflowed an outbox."),
+    "rejected_messages": _counter("Messages and keys that the broker refused."),
+    "members": _gauge("Processes in the run, the broker included."),
+    "role_members": _gauge("Processes in each role.", "role"),
+    "role_missing": _gauge("1 while the run cannot advance for lack of this role.", "role"),
+    "restarts": _counter("Processes that took a place which another had left.", "role"),
+    "waiting_actors": _gauge("Actors in the queue for credit."),
+    "checkpoint_age_seconds": _gauge("Time since the newest checkpoint was written."),
+    "disk_free_bytes": _gauge("Free space on the run directory's disk."),
+    "disk_size_bytes": _gauge("Size of the run directory's disk."),
+    "stage_win_rate": _gauge("Share of a stage's latest games that were won.", "stage"),
+    "stage_share": _gauge("Share of new games that a stage gets; 0 while it is closed.", "stage"),
+    "past_policies": _gauge("Past policies that are kept for self-play."),
+}
+
+# What the broker knows of each policy.
+POLICY_METRICS = {
+    "critic_updates": _counter("Gradient steps applied to the critics."),
+    "policy_updates": _counter("Gradient steps applied to the policy."),
+    "weights_version": _gauge("Version of the newest published policy."),
+    "queued_bundles": _gauge("Bundles that are sampled, and not yet learnt by both halves."),
+    "owed_batches": _gauge("Batches that steps have earned, and that are not yet sampled."),
+    "replay_size": _gauge("Transitions in replay."),
+    "replay_bytes": _gauge("Memory that the rows in replay take."),
+    "replay_inserted": _counter("Transitions put into replay."),
+    "replay_sampled_batches": _counter("Batches drawn from replay."),
+    "replay_ratio": _gauge("Batches drawn per step after the warm-up, since the broker started."),
+    "replay_target_ratio": _gauge("The replay ratio that the config asks for."),
+    "replay_sample_age_steps": _gauge("Mean number of rows stored after those last sampled."),
+    "replay_priority_mean": _gauge("Mean priority in prioritised replay."),
+    "replay_priority_max": _gauge("Highest priority so far, which new transitions get."),
+    "policy_lag_versions": _gauge(
+        "On-policy: mean age of the policies that made the last rollout."
+    ),
+    "policy_lag_max_versions": _gauge("On-policy: age of the oldest of them."),
+    "stale_steps": _counter("On-policy: steps left out for being older than algo.max_lag."),
+    "episode_return": _gauge("Mean return of recent training episodes."),
+    "episode_length": _gauge("Mean length of recent training episodes: an agent's survival time."),
+    "win_rate": _gauge("Share of recent training games that were won; a draw is not."),
+    "goal_rate": _gauge("Share of the last 100 training episodes that ended at the goal."),
+    "episode_figure": _gauge("Mean of a number in recent episodes' last info.", "figure"),
+    "evaluation_return": _gauge("Mean return in the latest evaluation."),
+    "evaluation_return_std": _gauge("Standard deviation of the latest evaluation's returns."),
+    "evaluation_win_rate": _gauge("Share of the latest evaluation's games that were won."),
+    "best_evaluation_return": _gauge("Mean return in the best evaluation."),
+}
+
+# What the broker works out about each member.
+DERIVED_METRICS = {
+    "weights_lag_versions": _gauge("Versions by which the member is behind the published policy."),
+    "waiting_seconds": _counter("Time spent waiting for other roles."),
+    "phase_seconds": _counter("Time spent in each phase.", "phase", PHASES),
+    "phase_calls": _counter("Times that each phase has ended.", "phase", PHASES),
+}
+
+# What the broker hears of each Android device, from whichever actor holds it.
+DEVICE_METRICS = {
+    "device_leased": _gauge("1 while an actor holds the device.", "device"),
+    "device_playing": _gauge("1 while it is in an episode.", "device"),
+    "device_parked": _gauge("1 while it waits for a person.", "device"),
+    "device_latency_seconds": _gauge("Recent mean time from a frame to its touch.", "device"),
+    "device_frames": _counter("Frames that have come from it.", "device"),
+    "device_steps": _counter("Steps taken on it.", "device"),
+    "device_missed_deadlines": _counter("Steps that came a whole period late or more.", "device"),
+    "device_readings": _counter("Readouts that have been read in play.", "device"),
+    "device_unreliable_readings": _counter("Those that were unsure or implausible.", "device"),
+    "device_reconnections": _counter("Times that its connection was made again.", "device"),
+    "device_game_restarts": _counter("Times that its game was started or restarted.", "device"),
+    "device_restarts": _counter("Times that android.restart_command was run for it.", "device"),
+}
+
+# What members report.
+MEMBER_METRICS = {
+    "cpu_seconds": _counter("CPU time that the process has used."),
+    "resident_memory_bytes": _gauge("Memory that the process holds."),
+    # Actors
+    "actor_steps": _counter("Steps that this actor has taken."),
+    "outbox_bytes": _gauge("Experience that awaits the broker's acknowledgement."),
+    "env_restarts": _counter("Environments that this actor has replaced."),
+    "env_cpu_seconds": _counter("CPU time that the process with the environments has used."),
+    "env_resident_memory_bytes": _gauge("Memory that the process with the environments holds."),
+    "shield_steps": _counter(
+        "Steps that the shield has decided in each way.", "mode", SHIELD_MODES
+    ),
+    "shield_certificate": _gauge("Mean certificate of the episodes under way, in reward units."),
+    # Learners
+    "skipped_updates": _counter("Updates left out because their loss was dangerous."),
+    "snapshot_restores": _counter("Returns to the last good snapshot."),
+    # The critic half
+    "critic_loss": _gauge("Half the squared error, summed over the twins or standardised."),
+    "twin_loss": _gauge("Half the squared TD error of each critic.", "twin", _TWINS),
+    "critic_gradient_norm": _gauge("Norm of the critics' gradient before clipping."),
+    "q_mean": _gauge("Mean predicted Q-value."),
+    "q_min": _gauge("Lowest predicted Q-value in a batch."),
+    "q_max": _gauge("Highest predicted Q-value in a batch."),
+    "q_gap": _gauge("Mean absolute difference between the twin critics."),
+    "q_target": _gauge("Mean of the targets that the critics are trained towards."),
+    "td_error": _gauge("Mean absolute TD error."),
+    "predicted_return": _gauge("Mean value that the critics give some recent steps."),
+    "realised_return": _gauge("Mean discounted reward that followed those same steps."),
+    "explained_variance": _gauge("PPO: the share of the returns' variance that V accounts for."),
+    # The policy half
+    "policy_loss": _gauge("The policy's loss."),
+    "policy_gradient_norm": _gauge("Norm of the policy's gradient before clipping."),
+    "entropy": _gauge("The policy's entropy in nats, for actions scaled to [-1, 1]."),
+    "target_entropy": _gauge("The entropy that the temperature is tuned towards."),
+    "temperature": _gauge("Weight of the entropy bonus."),
+    "temperature_loss": _gauge("The temperature's loss."),
+    "policy_kl": _gauge("PPO: how far the last rollout moved the policy, in nats."),
+    "clipped_ratio": _gauge("PPO: the share of steps whose probability moved past algo.clip."),
+    "importance_weight": _gauge("PPO: the mean V-trace weight, which is 1 without lag."),
+    "action_mean": _gauge("Mean of the policy's actions, in [-1, 1].", "dimension", _DIMENSIONS),
+    "action_std": _gauge("Standard deviation of those actions.", "dimension", _DIMENSIONS),
+    "action": Metric("histogram", "Those actions, all dimensions together.", "le", _UNIT_BUCKETS),
+}
+
+METRICS = RUN_METRICS | POLICY_METRICS | DERIVED_METRICS | DEVICE_METRICS | MEMBER_METRICS
