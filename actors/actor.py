@@ -25,7 +25,7 @@ from rollcast.shared.transport.link import Link
 _CHUNK_SECONDS = 0.25
 _CHUNK_BYTES = 4 << 20
 _REALTIME_CHUNK_STEPS = 1024
-_FOLLOW_SECONDS = 1.0  # between looks for new weights, when no chunk prompts one
+_FOLLOW_SECONDS = 1.0  # between checks for new weights, when no chunk prompts one
 
 
 class Actor:
@@ -45,7 +45,7 @@ class Actor:
         )
 
     async def _collect(self) -> None:
-        """Start afresh whenever the broker comes back with another config."""
+        """Collect experience, with new environments whenever the broker's config changes."""
         link = self._link
         for generation in itertools.count():
             config = link.config
@@ -60,11 +60,11 @@ class Actor:
                 await first_of(run(collector), *beside)
 
     async def _show(self, collector: Collector) -> None:
-        """It never returns. Devices are shown by whoever leases them."""
+        """Stream previews of simulators or tabs for ever. For devices, `leased_pool` does that."""
         if isinstance(collector.pool, SimulatorPool | TabPool):
-            exhibit = SimulatorPreviews(collector, collector.pool)
-            self._link.list_places = exhibit.places
-            await PreviewStreamer(self._link, exhibit).run()
+            previews = SimulatorPreviews(collector, collector.pool)
+            self._link.list_env_indices = previews.env_indices
+            await PreviewStreamer(self._link, previews).run()
         await asyncio.Event().wait()
 
     async def _run_on_credit(self, collector: Collector) -> None:
@@ -105,16 +105,16 @@ class Actor:
         while adder.spent < credit and adder.bytes < _CHUNK_BYTES:
             if self._leaving:
                 await asyncio.Event().wait()
-            await collector.rollout.step()
+            await collector.env_loop.step()
             if time.monotonic() >= deadline or collector.can_lend:
                 break
         self._seal()
 
     def _seal(self) -> None:
         if self._adder and not self._adder.is_empty:  # no device or tab may be in play
-            harvest = self._adder.harvest()
-            self._outbox.put(harvest)
-            self._link.meter.add("actor_steps", harvest.steps + harvest.dropped)
+            experience = self._adder.flush()
+            self._outbox.put(experience)
+            self._link.meter.add("actor_steps", experience.steps + experience.dropped)
             self._link.meter.set("outbox_bytes", self._outbox.bytes)
             self._emptied.clear()
             self._filled.set()

@@ -1,4 +1,4 @@
-"""The sink for training: turns timesteps into rows, and leaves out what is not finite."""
+"""Turns timesteps into replay rows, and leaves out steps that are not finite."""
 
 import logging
 import secrets
@@ -21,12 +21,14 @@ from rollcast.shared.telemetry.metrics import SHIELD_MODES
 
 log = logging.getLogger(__name__)
 
-_MAX_CHUNK_FIGURES = 20_000  # more would not fit in a message's header
-_END_OF_KIND = np.array([End.NO, End.NO, End.TERMINATED, End.TRUNCATED, End.TERMINATED], np.uint8)
+_MAX_CHUNK_INFO_KEYS = 20_000  # more would not fit in a message's header
+_END_OF_STEP_TYPE = np.array(
+    [End.NO, End.NO, End.TERMINATED, End.TRUNCATED, End.TERMINATED], np.uint8
+)
 
 
 @dataclass(frozen=True)
-class Harvest:
+class Experience:
     rows: dict[str, Array]  # by policy
     episodes: list[Episode]
     steps: int
@@ -35,7 +37,11 @@ class Harvest:
 
 
 class Adder(Observer):
-    """A step is one of a game that completes a transition, for however many of its agents."""
+    """The environment loop's observer during training.
+
+    A step is counted once for each environment that completes a transition, however many agents it
+    has.
+    """
 
     def __init__(
         self,
@@ -45,7 +51,7 @@ class Adder(Observer):
         stages: Sequence[str] = (),
         meter: Meter | None = None,
     ) -> None:
-        spec, size, self._seats = pool.spec, pool.size, pool.seats
+        spec, size, self._agents_per_env = pool.spec, pool.size, pool.agents_per_env
         self._actor = actor
         self._extras = extras
         self._meter = meter
@@ -55,10 +61,10 @@ class Adder(Observer):
             name: np.zeros(size, row_dtype(own, extras)) for name, own in spec.policies.items()
         }
         self._is_open = np.zeros(size, bool)
-        self._is_uncounted = np.zeros(size // pool.seats, bool)  # the step under way in each place
+        self._is_uncounted = np.zeros(size // pool.agents_per_env, bool)  # each env's current step
         # Not from the run's seed: no two processes may ever share a stream.
         self._next_stream = secrets.randbits(63)
-        self._complaints = Throttle(log)
+        self._warnings = Throttle(log)
         self._clear()
 
     def decided(self, policy: str, slots: Array, decision: Decision) -> None:
@@ -74,15 +80,15 @@ class Adder(Observer):
     def observed(self, steps: Timesteps) -> None:
         rows = self._latest[steps.policy].take(steps.slots)  # indexing would copy field by field
         rows["step"] += 1
-        rows["end"] = _END_OF_KIND[steps.kinds]
+        rows["end"] = _END_OF_STEP_TYPE[steps.step_types]
         # A terminal row with no usable observation repeats the last, which is never learnt from.
         seen = steps.is_seen if steps.faults else slice(None)
         rows["observation"][seen] = steps.observations[seen]
 
-        stepped = steps.kinds != StepType.FIRST.value
+        stepped = steps.step_types != StepType.FIRST.value
         whole = stepped & self._is_open[steps.slots]  # completes a transition
         for name, bad in steps.losses.items():
-            self._complaints.warn(
+            self._warnings.warn(
                 f"{self._actor} dropped a step, because its {name} was NaN or infinite."
             )
             whole &= ~bad
@@ -103,18 +109,18 @@ class Adder(Observer):
         self.bytes += kept.nbytes
         self._transitions[steps.policy] += int(np.count_nonzero(stepped))
         before = np.count_nonzero(self._is_uncounted)
-        self._is_uncounted[steps.slots[whole] // self._seats] = False
+        self._is_uncounted[steps.slots[whole] // self._agents_per_env] = False
         self._steps += int(before - np.count_nonzero(self._is_uncounted))
         self._dropped += int(np.count_nonzero(stepped & ~whole))
 
     def ended(self, episode: Episode) -> None:
-        self._figures += len(episode.figures)
-        if self._figures > _MAX_CHUNK_FIGURES:
-            episode = episode.model_copy(update={"figures": {}})
+        self._info_keys += len(episode.info)
+        if self._info_keys > _MAX_CHUNK_INFO_KEYS:
+            episode = episode.model_copy(update={"info": {}})
         self._episodes.append(episode)
 
     def over(self, match: Match) -> None:
-        """With no stages, games have results only once one of them has had an outcome."""
+        """Record the game's result. Without a curriculum, results start with the first outcome."""
         self._has_outcomes = self._has_outcomes or bool(match.outcomes)
         stage = self._stages[match.stage] if self._stages else None
         if match.is_whole and self._has_outcomes and (result := match.result(stage)):
@@ -125,28 +131,28 @@ class Adder(Observer):
 
     @property
     def spent(self) -> int:
-        """Credit must cover the run's steps, and also each policy's transitions."""
+        """The credit used so far. It must cover the run's steps, and each policy's transitions."""
         return max(self._steps, *self._transitions.values(), 0)
 
     @property
     def is_empty(self) -> bool:
         return not (self.bytes or self._episodes or self._results or self._dropped)
 
-    def harvest(self) -> Harvest:
-        """All that has been recorded since the last harvest, with the rows as bytes."""
+    def flush(self) -> Experience:
+        """Return and forget all that was added since the last flush, with the rows as bytes."""
         rows = {
-            name: np.frombuffer(b"".join(parts), np.uint8) for name, parts in self._rows.items()
+            name: np.frombuffer(b"".join(pieces), np.uint8) for name, pieces in self._rows.items()
         }
-        harvest = Harvest(rows, self._episodes, self._steps, self._dropped, self._results)
+        experience = Experience(rows, self._episodes, self._steps, self._dropped, self._results)
         self._clear()
-        return harvest
+        return experience
 
     def _clear(self) -> None:
         self._rows: dict[str, list[bytes]] = {name: [] for name in self._latest}
         self._episodes: list[Episode] = []
         self._results: list[Result] = []
         self._transitions: Counter[str] = Counter()
-        self._steps = self._dropped = self._figures = self.bytes = 0
+        self._steps = self._dropped = self._info_keys = self.bytes = 0
 
 
 def _meter_shield(meter: Meter, policy: str, decision: Decision) -> None:

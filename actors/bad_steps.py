@@ -20,13 +20,13 @@ _FAIL_AFTER_BAD_STEPS = 1_000
 class HeldActions:
     """Each slot's last action, to repeat while its observation is unusable.
 
-    Until an episode has had one, it is the action nearest to zero.
+    Before an episode's first action, it is the valid action nearest to zero.
     """
 
     def __init__(self, space: Leaf, size: int) -> None:
         self._neutral = np.clip(0, space.low, space.high).reshape(space.shape)
         self._actions = np.zeros(size, space.field)
-        self._complaints = Throttle(log)
+        self._warnings = Throttle(log)
 
     def reset(self, slots: Array) -> None:
         self._actions[slots] = self._neutral
@@ -35,29 +35,29 @@ class HeldActions:
         self._actions[slots] = actions
 
     def repeat(self, slots: Array) -> Array:
-        self._complaints.warn("An observation was NaN or infinite, so the last action is repeated.")
+        self._warnings.warn("An observation was NaN or infinite, so the last action is repeated.")
         actions: Array = self._actions[slots]
         return actions
 
 
 class BadStreaks:
-    """Resets the pool, and in the end gives up, when a slot goes long with no usable step."""
+    """Counts each slot's unusable steps in a row. Many reset the pool, and more fail the run."""
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._streaks = np.zeros(pool.size, np.int64)
         self._was_seen = np.ones(pool.size, bool)
-        self._is_calm = True  # no slot has a streak, which spares most steps the work
+        self._has_no_streaks = True  # lets most steps skip the counting
 
     def count(self, steps: Timesteps) -> None:
-        if self._is_calm and not steps.losses:
+        if self._has_no_streaks and not steps.losses:
             return
         bad = np.logical_or.reduce([np.zeros(len(steps.slots), bool), *steps.losses.values()])
-        is_usable = ~bad & (steps.kinds != StepType.FIRST.value) & self._was_seen[steps.slots]
-        self._was_seen[steps.slots] = steps.is_seen | (steps.kinds > StepType.MIDDLE.value)
+        is_usable = ~bad & (steps.step_types != StepType.FIRST.value) & self._was_seen[steps.slots]
+        self._was_seen[steps.slots] = steps.is_seen | (steps.step_types > StepType.MIDDLE.value)
         self._streaks[steps.slots[is_usable]] = 0
         self._streaks[steps.slots[bad]] += 1
-        self._is_calm = not self._streaks.any()
+        self._has_no_streaks = not self._streaks.any()
         if not steps.losses:
             return
         streaks = self._streaks[steps.slots[bad]]

@@ -1,4 +1,4 @@
-"""What an actor works with under one config: its pool, its policies and its record of steps."""
+"""An actor's pool, policies, adder and environment loop, built for one config."""
 
 import asyncio
 import contextlib
@@ -22,41 +22,43 @@ class Collector:
     def __init__(self, link: Link, config: Config, pool: Pool, seed: int) -> None:
         self._link, self.config, self.pool = link, config, pool
         self._behaviour = behaviour = Behaviour(pool, config, seed)
-        self._opponents = Opponents(config.casts, pool.spec, behaviour.policies, behaviour.random)
+        self._opponents = Opponents(
+            config.opponents_by_stage, pool.spec, behaviour.policies, behaviour.random
+        )
         extras, stages = config.algorithm.extras, config.curriculum.names
         self.adder = Adder(pool, link.welcome.name, extras, stages, link.meter)
-        self.rollout = EnvironmentLoop(
+        self.env_loop = EnvironmentLoop(
             pool,
             behaviour.policies,
             self.adder,
             link.meter.stopwatch,
-            self._opponents.cast,
+            self._opponents.for_stage,
             goals_of(config, pool.spec),
         )
-        self._seed, self._course = seed, StageWeights()
+        self._seed, self._stage_weights = seed, StageWeights()
         self._loans = 0
         self._is_wanted = False
         self._lent, self._returned = asyncio.Event(), asyncio.Event()
 
     async def refresh(self) -> None:
-        """Fetch the newest weights, and whom to play."""
+        """Fetch the newest weights, the curriculum's stage weights and any past opponents."""
         link, behaviour, pool = self._link, self._behaviour, self.pool
         newer = await link.ask(wire.FetchPolicies(have=behaviour.versions), wire.Policies)
         for name, artefact in newer.artefacts.items():
-            await behaviour.adopt(name, artefact)
+            await behaviour.set_weights(name, artefact)
             link.weights_version = max(behaviour.versions.values())
-        if pool.seats > 1 or self.config.curriculum.stages:
-            places = pool.size // pool.seats
-            course = league_client.consult(
-                link, self._opponents, places, behaviour.random, samples=True
+        if pool.agents_per_env > 1 or self.config.curriculum.stages:
+            num_envs = pool.size // pool.agents_per_env
+            stage_weights = league_client.refresh(
+                link, self._opponents, num_envs, behaviour.random, samples=True
             )
-            self._course = await course
+            self._stage_weights = await stage_weights
             if not self._lent.is_set():
-                pool.steer(self._course)
+                pool.set_stage_weights(self._stage_weights)
 
     @contextlib.asynccontextmanager
     async def borrowed(self) -> AsyncIterator[Pool]:
-        """The pool, once the actor has lent it. Nothing that is played on it is recorded."""
+        """Borrow the pool for an evaluation. Steps taken on it meanwhile are not recorded."""
         self._is_wanted = True
         try:
             await self._lent.wait()
@@ -68,19 +70,23 @@ class Collector:
 
     @property
     def can_lend(self) -> bool:
-        """Whether the pool is wanted, and a game has just ended. A batch's others are cut short."""
+        """Whether an evaluation is waiting for the pool, and an episode has just ended.
+
+        Lending the pool cuts short the episodes in its other environments.
+        """
         return self._is_wanted and not (
-            self.rollout.lengths.reshape(-1, self.pool.seats).any(axis=1).all()
+            self.env_loop.lengths.reshape(-1, self.pool.agents_per_env).any(axis=1).all()
         )
 
     async def lend_if_wanted(self) -> None:
-        """Wait until the pool is back. Its games then start afresh."""
+        """Lend the pool to a waiting evaluation. Once it is returned, new episodes start."""
         if not self._is_wanted:
             return
         self._returned.clear()
         self._lent.set()
         await self._returned.wait()
         self._loans += 1
-        self.pool.steer(self._course)
-        # Or the same episodes would follow every evaluation, since each is seeded alike.
+        self.pool.set_stage_weights(self._stage_weights)
+        # Every evaluation has the same seed, so without a new one the same training episodes would
+        # follow each.
         self.pool.reset(seeds.derive(self._seed, "loan", self._loans))

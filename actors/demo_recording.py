@@ -1,11 +1,11 @@
-"""Plays episodes, and gives each one's rows when it is whole."""
+"""Plays episodes for recording, and yields the rows of each complete one."""
 
 from collections.abc import AsyncGenerator, Mapping
 
 import numpy as np
 
 from rollcast.actors.adder import Adder
-from rollcast.actors.env_loop import Cast, EnvironmentLoop
+from rollcast.actors.env_loop import EnvironmentLoop, OpponentFn
 from rollcast.actors.evaluation import MAX_INTERRUPTIONS
 from rollcast.actors.policies.base import Policy
 from rollcast.emulators.pool import Pool
@@ -16,24 +16,24 @@ from rollcast.shared.telemetry.stopwatch import Stopwatch
 
 
 async def whole_episodes(
-    pool: Pool, policies: Mapping[str, Policy], cast: Cast, max_steps: int
+    pool: Pool, policies: Mapping[str, Policy], opponent_fn: OpponentFn, max_steps: int
 ) -> AsyncGenerator[Array, None]:
-    """One that reaches `max_steps` is truncated there. One with a crash or a gap is left out."""
+    """An episode is truncated at `max_steps`. One with a crash or a dropped step is left out."""
     adder = Adder(pool, "The recording")
-    rollout = EnvironmentLoop(pool, policies, adder, Stopwatch(), cast)
+    env_loop = EnvironmentLoop(pool, policies, adder, Stopwatch(), opponent_fn)
     policy, spec = pool.spec.only("Recording")
     dtype = row_dtype(spec)
     streams: dict[int, list[Array]] = {}
     gaps = 0  # since the last whole episode
     while len(streams) + gaps <= pool.size * MAX_INTERRUPTIONS:
-        await rollout.step()
-        harvest = adder.harvest()
-        if harvest.dropped:  # the rest of that episode would pass for a whole one
+        await env_loop.step()
+        experience = adder.flush()
+        if experience.dropped:  # the rest of that episode would pass for a whole one
             gaps += 1
             streams.clear()
             pool.reset()
             continue
-        for row in harvest.rows[policy].view(dtype).reshape(-1, 1):
+        for row in experience.rows[policy].view(dtype).reshape(-1, 1):
             stream = row["stream"].item()
             streams[stream] = streams.pop(stream, [])  # so that abandoned ones come first
             streams[stream].append(row)

@@ -18,7 +18,8 @@ from rollcast.shared.transport.link import Link
 
 log = logging.getLogger(__name__)
 
-# Out of the broker's reach, a member lets go before the broker can give its devices to another.
+# A member that cannot reach the broker releases its devices before the broker can lease them to
+# another.
 LEASE_SECONDS = wire.SILENCE_SECONDS - 2 * wire.BEAT_SECONDS
 _MAX_UNSENT_FRAMES = 16
 _PARTING_SECONDS = 2.0
@@ -30,9 +31,9 @@ class _ProfileChanged(Exception):
 
 @contextlib.asynccontextmanager
 async def leased_pool(link: Link, size: int, seed: int) -> AsyncIterator[DevicePool]:
-    """Its block ends early if the broker comes back with another profile."""
+    """Open the pool. The `with` block ends early if the broker restarts with another profile."""
     config = link.config
-    profile = (await link.ask(wire.FetchGame(), wire.Game)).profile
+    profile = (await link.ask(wire.FetchGame(), wire.GameReply)).profile
     game = await asyncio.to_thread(Game, profile, config, is_training=link.role == "actor")
     await link.declare(game.spec)
     unsent: deque[wire.SaveFrame] = deque(maxlen=_MAX_UNSENT_FRAMES)
@@ -40,7 +41,7 @@ async def leased_pool(link: Link, size: int, seed: int) -> AsyncIterator[DeviceP
     def save_frame(device: str, why: str, png: bytes) -> None:
         unsent.append(wire.SaveFrame(device=device, why=why, png=np.frombuffer(png, np.uint8)))
 
-    # It cannot grow: without a broker, a person's hold on a device lapses.
+    # This needs no bound: without a broker, a person's takeover of a device expires.
     played: deque[wire.SaveDemonstration] = deque()
 
     def save_episode(device: str, npz: bytes) -> None:
@@ -58,7 +59,7 @@ async def leased_pool(link: Link, size: int, seed: int) -> AsyncIterator[DeviceP
                 await link.ask(unsent.popleft(), wire.Done)
             await asyncio.sleep(wire.BEAT_SECONDS)
 
-    async def attend() -> None:
+    async def maintain() -> None:
         try:
             renewing = _renew_leases(link, pool, profile.digest())
             await first_of(
@@ -68,13 +69,13 @@ async def leased_pool(link: Link, size: int, seed: int) -> AsyncIterator[DeviceP
             pool.fail(error)
 
     pool = DevicePool(game, config.android, size, seed, save_frame, save_episode)
-    attending = asyncio.create_task(attend())
+    maintenance = asyncio.create_task(maintain())
     try:
         yield pool
     except _ProfileChanged:
         log.info("The game's profile has changed. Starting afresh.")
     finally:
-        attending.cancel()
+        maintenance.cancel()
         await pool.close()  # which ends any episode that is being recorded
         try:
             async with asyncio.timeout(_PARTING_SECONDS):

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
-from rollcast.actors.env_loop import Cast, EnvironmentLoop, Observer
+from rollcast.actors.env_loop import EnvironmentLoop, Observer, OpponentFn
 from rollcast.actors.multi_agent.match import Match
 from rollcast.actors.policies.base import Policy
 from rollcast.actors.shield.goal import GoalFunction
@@ -31,15 +31,15 @@ class Crashes:
 
 
 class Scoreboard(Observer):
-    """It counts the first games to begin, since the first to end are the short ones.
+    """Counts the first games to begin, since the first to end would be biased to short ones.
 
-    One that is cut short is no score, and leaves its turn to the next that begins anywhere.
+    A game that is interrupted is not scored. The next game to begin is counted instead.
     """
 
-    def __init__(self, places: int, games: int, max_steps: int, crashes: Crashes) -> None:
+    def __init__(self, num_envs: int, games: int, max_steps: int, crashes: Crashes) -> None:
         self._games, self._max_steps = games, max_steps
-        self._interruptions, self._max_interruptions = 0, MAX_INTERRUPTIONS * places
-        self._counting: set[int] = set()  # places
+        self._interruptions, self._max_interruptions = 0, MAX_INTERRUPTIONS * num_envs
+        self._counting: set[int] = set()  # env indices
         self._crashes = crashes
         self.crashes_in_a_row = 0
         self.matches: list[Match] = []
@@ -52,12 +52,12 @@ class Scoreboard(Observer):
 
     def begun(self, match: Match) -> None:
         if len(self.matches) + len(self._counting) < self._games:
-            self._counting.add(match.place)
+            self._counting.add(match.env_index)
 
     def over(self, match: Match) -> None:
-        if match.place not in self._counting:
+        if match.env_index not in self._counting:
             return
-        self._counting.remove(match.place)
+        self._counting.remove(match.env_index)
         if match.has_lost_reward:
             self.crashed("gave a reward that was NaN or infinite")
         elif match.is_whole or any(each.length >= self._max_steps for each in match.episodes):
@@ -80,28 +80,30 @@ async def play(
     games: int,
     seed: int,
     max_steps: int,
-    cast: Cast = lambda stage: {},
+    opponent_fn: OpponentFn = lambda stage: {},
     goals: Mapping[str, GoalFunction] = {},
     after_step: Callable[[], Awaitable[None]] | None = None,
     crashes: Crashes | None = None,
 ) -> list[Match]:
-    """A game that reaches `max_steps` counts with what has been earned by then.
+    """Play `games` games. One that reaches `max_steps` counts with its return so far.
 
-    One that crashes is counted in `crashes` and played again. After too many of those in a row,
-    the games so far are returned.
+    One that crashes is counted in `crashes` and played again. After too many crashes in a row, the
+    games so far are returned.
     """
-    scoreboard = Scoreboard(pool.size // pool.seats, games, max_steps, crashes or Crashes())
-    rollout = EnvironmentLoop(pool, policies, scoreboard, stopwatch, cast, goals)
+    scoreboard = Scoreboard(
+        pool.size // pool.agents_per_env, games, max_steps, crashes or Crashes()
+    )
+    env_loop = EnvironmentLoop(pool, policies, scoreboard, stopwatch, opponent_fn, goals)
     pool.reset(seed)
     with contextlib.suppress(KeepsFailing):
         while len(scoreboard.matches) < games and scoreboard.crashes_in_a_row < MAX_FAILURES:
             try:
-                await rollout.step()
+                await env_loop.step()
             finally:
                 if isinstance(pool, SimulatorPool):  # a tab or a device that goes away is no crash
                     scoreboard.crashed(*pool.take_failures())
             if after_step and len(scoreboard.matches) < games:
                 await after_step()
-            if rollout.lengths.max() >= max_steps:
+            if env_loop.lengths.max() >= max_steps:
                 pool.reset()
     return scoreboard.matches

@@ -10,7 +10,7 @@ import numpy as np
 from rollcast.actors.collector import Collector
 from rollcast.actors.evaluation import Crashes, play
 from rollcast.actors.multi_agent import league_client
-from rollcast.actors.multi_agent.opponents import Opponents, evaluation_cast
+from rollcast.actors.multi_agent.opponents import Opponents, evaluation_opponents
 from rollcast.actors.policies.loading import is_playable, trained, untrained
 from rollcast.actors.startup import declared_pool, load_torch
 from rollcast.emulators.browser.pool import TabPool
@@ -44,7 +44,7 @@ class Evaluator:
         await self._link.serve(self._work, stop)
 
     async def _work(self) -> None:
-        """Start afresh whenever the broker comes back with another config."""
+        """Evaluate when asked, with new environments whenever the broker's config changes."""
         link, stopwatch = self._link, self._link.meter.stopwatch
         while True:
             config = link.config
@@ -52,7 +52,7 @@ class Evaluator:
                 note_progress()
                 await asyncio.sleep(wire.BEAT_SECONDS)
                 continue
-            # Of devices, it borrows one.
+            # On Android, it borrows one device from the actors.
             count = 1 if config.env.is_android else min(config.actors.envs, config.eval.episodes)
             async with declared_pool(link, count, _seed(config)) as pool:
                 while link.config == config:
@@ -63,7 +63,10 @@ class Evaluator:
 
 
 async def evaluate_in_actor(link: Link, collector: Collector) -> None:
-    """Beside an actor's own work, where no evaluator can do it. It never returns."""
+    """Run evaluations inside an actor, for environments that an evaluator cannot open.
+
+    It never returns.
+    """
     config, pool = collector.config, collector.pool
     if config.env.is_evaluated_by_actor and config.eval.interval:
         # One tab is lent while the others play on. A robot is lent between two episodes.
@@ -78,12 +81,12 @@ async def evaluate_in_actor(link: Link, collector: Collector) -> None:
 
 
 def _seed(config: Config) -> int:
-    """One for every evaluation, so that their scores differ by the policy."""
+    """Every evaluation has the same seed, so that only the policy changes the returns."""
     return seeds.derive(config.seed, "evaluation")
 
 
 async def _evaluate(link: Link, config: Config, loan: Loan, stopwatch: Stopwatch) -> None:
-    """Wait until one is due."""
+    """Wait until an evaluation is due, play it, and send its episodes to the broker."""
     stopwatch.enter("wait_for_broker")
     due = await link.ask(wire.AskEvaluation(), wire.Policies)
     if link.config != config:
@@ -113,11 +116,11 @@ async def _score(
         else untrained(spec, config.calf, random)  # it is still warming up
         for name, spec in pool.spec.policies.items()
     }
-    cast = evaluation_cast(config, playable)
-    opponents = Opponents([cast], pool.spec, policies, random)
+    players = evaluation_opponents(config, playable)
+    opponents = Opponents([players], pool.spec, policies, random)
     if opponents.wanted:
-        await league_client.consult(link, opponents, config.eval.episodes, random, samples=False)
-    pool.steer(StageWeights.only(config.eval_stage))
+        await league_client.refresh(link, opponents, config.eval.episodes, random, samples=False)
+    pool.set_stage_weights(StageWeights.only(config.eval_stage))
     crashes = Crashes()
     is_robot = config.env.realtime and isinstance(pool, SimulatorPool)
     try:
@@ -130,7 +133,7 @@ async def _score(
             games=config.eval.episodes,
             seed=_seed(config),
             max_steps=config.eval.max_episode_steps,
-            cast=lambda stage: opponents.cast(0),
+            opponent_fn=lambda stage: opponents.for_stage(0),
             after_step=hold_still_while_paused if is_robot else None,
             crashes=crashes,
         )
@@ -141,7 +144,7 @@ async def _score(
     own = [each for match in matches for each in match.episodes if each.policy in playable]
     results = [result for match in matches if (result := match.result())]
     return wire.Scores(
-        episodes=[each.model_copy(update={"figures": {}}) for each in own[:_MAX_EPISODES]],
+        episodes=[each.model_copy(update={"info": {}}) for each in own[:_MAX_EPISODES]],
         results=results if any(match.outcomes for match in matches) else [],
         crashes=crashes.count,
     )

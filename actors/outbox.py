@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from rollcast.actors.adder import Harvest
+from rollcast.actors.adder import Experience
 from rollcast.shared.data.rows import Chunk
 
 MAX_BYTES = 64 << 20
@@ -10,7 +10,7 @@ _OVERHEAD_BYTES = 1024  # what a chunk or an episode costs, roughly, as Python o
 
 
 class Outbox:
-    """When it is full the oldest chunks go, but never the first, which may have arrived."""
+    """When it is full it drops the oldest chunks, except the first, which may have arrived."""
 
     def __init__(self, max_bytes: int = MAX_BYTES) -> None:
         self._max_bytes = max_bytes
@@ -22,15 +22,15 @@ class Outbox:
     def __len__(self) -> int:
         return len(self._chunks)
 
-    def put(self, harvest: Harvest) -> None:
+    def put(self, experience: Experience) -> None:
         self._sequence += 1
-        self.dropped += harvest.dropped
+        self.dropped += experience.dropped
         chunk = Chunk(
             sequence=self._sequence,
-            steps=harvest.steps,
-            rows=harvest.rows,
-            episodes=harvest.episodes,
-            results=harvest.results,
+            steps=experience.steps,
+            rows=experience.rows,
+            episodes=experience.episodes,
+            results=experience.results,
         )
         self._chunks.append(chunk)
         self.bytes += _size(chunk)

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 
 from rollcast.emulators.environments import require_android, tabs_of
 from rollcast.emulators.pool import Pool
-from rollcast.emulators.simulator.messages import Member
+from rollcast.emulators.simulator.messages import Owner
 from rollcast.emulators.simulator.pool import SimulatorPool
 from rollcast.shared.transport.link import Link
 
@@ -28,7 +28,7 @@ async def declared_pool(link: Link, count: int, seed: int) -> AsyncIterator[Pool
             await link.declare(tabs.spec)
             yield tabs
         return
-    member = Member(run_id=link.welcome.run_id, name=link.welcome.name)
+    member = Owner(run_id=link.welcome.run_id, name=link.welcome.name)
     async with SimulatorPool(link.config, count, seed, link.meter, member=member) as pool:
         await link.declare(pool.spec, pool.code)
         yield pool

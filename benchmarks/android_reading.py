@@ -46,7 +46,7 @@ def main() -> None:
     phone, loop = Driven(Options(fps=150)), asyncio.new_event_loop()
     serial = loop.run_until_complete(Daemon(phone).listen())
     threading.Thread(target=loop.run_forever, daemon=True).start()
-    sight = ScreenReader(files.load("hillclimb"))
+    screen_reader = ScreenReader(files.load("hillclimb"))
     right = wrong = recognised = 0
     fuel_error = 0.0
     with contextlib.closing(PrivateAdbServer()) as server:
@@ -54,12 +54,12 @@ def main() -> None:
         with contextlib.closing(Scrcpy(adb, max_fps=150)) as video:
             for number in range(frames):
                 image = video.next().pixels()
-                (distance, fuel), read = phone.drawn[number], sight.read("distance", image)
-                if read.confidence >= sight.profile.readouts["distance"].confidence:
+                (distance, fuel), read = phone.drawn[number], screen_reader.read("distance", image)
+                if read.confidence >= screen_reader.profile.readouts["distance"].confidence:
                     right += read.value == distance
                     wrong += read.value != distance
-                recognised += sight.view(image).screen == "racing"
-                fuel_error += abs((sight.read("fuel", image).value or 0) - fuel) / frames
+                recognised += screen_reader.view(image).screen == "racing"
+                fuel_error += abs((screen_reader.read("fuel", image).value or 0) - fuel) / frames
     print(f"{frames:,} frames, up to {max(d for d, _ in phone.drawn[:frames]):,} m")
     print(f"Right and reliable: {right / frames:.2%}. Wrong but reliable: {wrong} frames.")
     print(f"Taken for a race: {recognised / frames:.2%}. Mean error of the fuel: {fuel_error:.3f}.")

@@ -37,8 +37,8 @@ def viewer(port: int) -> Iterator[list[str]]:
             while not leaving.is_set():
                 update = json.loads(socket.recv())
                 pictures.extend(tile["id"] for tile in update["shown"] if tile.get("picture"))
-                wishes = [{"id": tile["id"]} for tile in update["listed"][:ON_SCREEN]]
-                socket.send(json.dumps({"wishes": wishes}))
+                subscriptions = [{"id": tile["id"]} for tile in update["listed"][:ON_SCREEN]]
+                socket.send(json.dumps({"wishes": subscriptions}))
 
     thread = threading.Thread(target=watch)
     thread.start()

@@ -54,7 +54,7 @@ class Run:
     def policy(self) -> Artefact | None:
         """The one that actors would be given now."""
         try:
-            target = control.Target.of(self.directory, None, None)
+            target = control.RunTarget.of(self.directory, None, None)
             answer = asyncio.run(target.look(wire.FetchPolicies(have={}), wire.Policies))
         except RollcastError:
             return None

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.harness import machine
 from rollcast.emulators.android.vision.digits.reader import RELIABLE, DigitReader
 from rollcast.shared.errors import UserError
-from tests.emulators.android.huds import DARK, WHITE, Hud, film, lesson_values, samples
+from tests.emulators.android.vision.huds import DARK, WHITE, Hud, film, sample_values, samples
 
 _WHITE_ON_CLOUDS = Hud(fill=WHITE, scenery="clouds")
 OTHER_FONTS = {
@@ -65,7 +65,7 @@ class Tally:
 def trial(hud: Hud, frames: int, seed: int) -> Tally:
     """Only the digits are typed. If the samples are refused, every frame counts as unread."""
     rng = np.random.default_rng(seed)
-    taught = lesson_values(rng)
+    taught = sample_values(rng)
     drawn = samples(hud, [hud.text(value) for value in taught], seed)
     try:
         reader = DigitReader([replace(s, text=str(v)) for s, v in zip(drawn, taught, strict=True)])

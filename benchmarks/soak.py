@@ -21,7 +21,7 @@ def memory_by_process(run: Run, seconds: float) -> dict[tuple[str, int], float]:
         for member in status.members:
             processes[member.name] = psutil.Process(member.pid)
             for watchdog in processes[member.name].children():
-                processes[f"{member.name}'s warden"] = watchdog
+                processes[f"{member.name}'s watchdog"] = watchdog
                 for child in watchdog.children():
                     processes[f"{member.name}'s simulator"] = child
         for name, process in processes.items():

@@ -21,18 +21,18 @@ def rates(name: str, games: int, seconds: float) -> list[float]:
     """Game steps a second, new games included."""
     batch = open_batch(layers.resolve({"env.id": name, "env.kwargs": WORLDS[name]}), games)
     codec = ActionCodec(next(iter(batch.spec.policies.values())).action)
-    random, slots, course = (
+    random, slots, stage_weights = (
         np.random.default_rng(0),
         np.arange(batch.size),
         StageWeights(progress=0),
     )
     moves = [[(slots, codec.uniform(random, batch.size)[0])] for _ in range(101)]
-    batch.reset(0, course)
+    batch.reset(0, stage_weights)
     found = []
     for _ in range(ROUNDS):
         steps, started = 0, time.perf_counter()
         while (elapsed := time.perf_counter() - started) < seconds:
-            batch.step(moves[steps % len(moves)], course)
+            batch.step(moves[steps % len(moves)], stage_weights)
             steps += 1
         found.append(steps * games / elapsed)
     return found

@@ -1,4 +1,4 @@
-"""The broker role: the clock, the socket and the disk around a run."""
+"""The broker role: connects a `Run` to the socket, the clock and the disk."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,7 @@ from rollcast.shared.protocol import codec, wire
 from rollcast.shared.protocol.status import State, Status
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.telemetry import logs
-from rollcast.shared.telemetry.metrics import Reading
+from rollcast.shared.telemetry.metrics import MetricReading
 from rollcast.shared.telemetry.stopwatch import REPORT_SECONDS
 from rollcast.shared.transport import endpoints
 from rollcast.shared.transport.keys import BrokerKeys
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 SYNC_SECONDS = 1.0  # what a power cut can take from the log
 _METRICS_SECONDS = 10.0
-# Once the run is over it says so for a while, to latecomers and until its members have left.
+# The least and most time that it goes on reporting the run's end, until its members have left.
 _LINGER_SECONDS = (1.0, 10.0)
 
 
@@ -77,7 +77,7 @@ async def serve(
             broker = Broker(run, router)
             if exporter:
                 exporter.read = broker.readings
-            await first_of(broker.serve(stop, linger), broker.service.attend())
+            await first_of(broker.serve(stop, linger), broker.service.run())
             return run.outcome
 
 
@@ -87,27 +87,27 @@ class Broker:
         self._router = router
         self.service = Service()
         self._dispatcher = Dispatcher(run, router.send)
-        self._metrics_due = self._laps_due = 0.0
+        self._metrics_due = self._durations_due = 0.0
         self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
-    def readings(self) -> list[Reading]:
+    def readings(self) -> list[MetricReading]:
         with self._guarded():
             return readings_of(self._run, self._dispatcher.status())
         return []
 
     async def serve(self, stop: asyncio.Event, linger: float) -> None:
-        """A run that has ended by itself goes on saying so for `linger` seconds."""
+        """Serve until the run ends. Unless it was stopped, answer for `linger` seconds more."""
         run = self._run
         self._router.listen(
             self._receive, lambda: self._dispatcher.reject("an unknown key.", time.monotonic())
         )
         await first_of(self._beat_until_over(), self._sync(), self._obey(stop), self._crash)
         with self._guarded():
-            self._close_books()
+            self._write_final_state()
         ended = time.monotonic()
         await first_of(self._linger(lambda: self._awaits_members(ended)), stop.wait())
         with self._guarded():  # only now, since a member's last counts come as it leaves
-            self._tabulate(self._dispatcher.status(), ended)
+            self._log_metrics(self._dispatcher.status(), ended)
         until = ended + linger
         await first_of(
             self._linger(lambda: time.monotonic() < until and not run.is_stopping), stop.wait()
@@ -148,7 +148,7 @@ class Broker:
                 await asyncio.to_thread(self._run.write_ahead_log.sync)
 
     async def _obey(self, stop: asyncio.Event) -> None:
-        """After a signal, members stay and wait: a service manager may be restarting the broker."""
+        """Stop on a signal. Members are told to wait, as the broker may be being restarted."""
         await stop.wait()
         self._dispatcher.is_handing_over = True
         self._run.stop(time.monotonic())
@@ -167,32 +167,32 @@ class Broker:
     def _report(self, now: float) -> None:
         run = self._run
         status = self._dispatcher.status()
-        if now >= self._laps_due:
-            self._laps_due = now + REPORT_SECONDS
+        if now >= self._durations_due:
+            self._durations_due = now + REPORT_SECONDS
             run.phase_timings.add(run.meter.stopwatch.take())
             self.service.describe(f"{status.env_steps:,} steps, {status.state_in_words()}")
         if now >= self._metrics_due:
             self._metrics_due = now + _METRICS_SECONDS
             run.directory.write_status(status)
             if status.state == "running":
-                self._tabulate(status, now)
+                self._log_metrics(status, now)
 
-    def _tabulate(self, status: Status, now: float) -> None:
+    def _log_metrics(self, status: Status, now: float) -> None:
         run, is_last = self._run, bool(self._run.outcome)
         readings = readings_of(run, status, is_last=is_last)
-        run.history.metrics(run.seconds(now), status.env_steps, readings, is_last=is_last)
+        run.csv_logs.metrics(run.seconds(now), status.env_steps, readings, is_last=is_last)
         if run.has_advanced:  # or an earlier broker's profile is the better one
             run.directory.write_profile(profile_of(run))
 
-    def _close_books(self) -> None:
-        self._metrics_due = self._laps_due = 0.0
+    def _write_final_state(self) -> None:
+        self._metrics_due = self._durations_due = 0.0
         self._report(time.monotonic())
         self._run.save_checkpoint(time.monotonic())
         self._run.write_ahead_log.sync()
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
-        """Once the disk has failed, nothing more is acknowledged."""
+        """Fail the run on a disk error, so that nothing more is acknowledged."""
         try:
             yield
         except OSError as error:

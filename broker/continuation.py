@@ -1,4 +1,4 @@
-"""What a run's identity becomes when it goes on, perhaps with other code or another budget."""
+"""Updates a run's identity when it is continued, perhaps with other code or more steps."""
 
 from dataclasses import dataclass, field
 
@@ -22,7 +22,7 @@ class Continuation:
     notes: list[str] = field(default_factory=list)  # for the user
 
     def take_environment(self, found: Fingerprint, *, accepts_change: bool) -> bool:
-        """Says whether it has changed. Raises UserError if so, unless that is accepted."""
+        """Whether the environment has changed. That raises UserError, unless it is accepted."""
         identity = self.identity
         if changed := fingerprint.changes(identity.fingerprint, found):
             if not accepts_change:
@@ -56,7 +56,8 @@ def continuation(
     identity.files |= fingerprint.of_named_files(config, game)
     continued = Continuation(identity)
     if not (directory.holds_run and directory.has_begun()):
-        is_checked = code is None and directory.has_launcher  # whose word stands against actors'
+        # Whose fingerprint wins over actors'.
+        is_checked = code is None and directory.has_launcher
         identity.fingerprint = identity.fingerprint | found if is_checked else found
         identity.schedule = Schedule(steps=config.steps)
         return continued
@@ -91,7 +92,7 @@ def _evaluation_terms(config: Config) -> object:
     stage = config.curriculum.names[config.eval_stage] if config.curriculum.stages else ""
     players = {
         side: own._replace(name=own.name.rpartition("/")[2])  # a script may have moved
-        for side, own in config.casts[config.eval_stage].items()
+        for side, own in config.opponents_by_stage[config.eval_stage].items()
     }
     return stage, players, config.eval.max_episode_steps, config.calf.is_on
 

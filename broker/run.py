@@ -1,6 +1,6 @@
 """The run itself: what it has stored and learnt, and when it pauses, checkpoints and ends.
 
-It meets no socket, and is told the time.
+It uses no socket and takes the time as an argument, so it can be tested without either.
 """
 
 import logging
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from rollcast.broker.continuation import continuation
 from rollcast.broker.data.credit import CreditQueue
-from rollcast.broker.data.learner_feed import SOURCES, LearnerFeed, Mode
+from rollcast.broker.data.learner_feed import SOURCES, FeedMode, LearnerFeed
 from rollcast.broker.monitoring.csv_logs import CsvLogs
 from rollcast.broker.monitoring.phase_timings import PhaseTimings
 from rollcast.broker.monitoring.preview_relay import PreviewRelay
@@ -20,7 +20,7 @@ from rollcast.broker.server.membership import Member, Membership
 from rollcast.broker.storage import opening, repairs
 from rollcast.broker.storage.store import Store
 from rollcast.broker.storage.write_ahead_log import WriteAheadLog
-from rollcast.broker.validation import admit, game_for
+from rollcast.broker.validation import game_for, validate_config
 from rollcast.shared.code.fingerprint import Fingerprint
 from rollcast.shared.config import layers
 from rollcast.shared.config.layers import Layer
@@ -69,7 +69,7 @@ class Run:
         self.schedule = self.identity.schedule or Schedule(steps=config.steps)
         self._accepts_change = accepts_change  # once, or two actors could take turns
         spec = self.identity.spec
-        initial = admit(directory, config, spec)
+        initial = validate_config(directory, config, spec)
         self.game = game_for(directory, config)
         self.game_digest = self.game.digest() if self.game else ""
         self.store = Store.load(directory.replay, config, spec)
@@ -93,7 +93,7 @@ class Run:
             checkpoint,
         )
         self._forget_stale_scores()
-        self.history = CsvLogs(directory, config.logs, self.ledger.env_steps)
+        self.csv_logs = CsvLogs(directory, config.logs, self.ledger.env_steps)
         self.phase_timings = PhaseTimings()
         self.members = Membership()
         self.credit: CreditQueue[Member] = CreditQueue()
@@ -140,8 +140,8 @@ class Run:
             feed.source.on_insert()
         if chunk.episodes:
             steps = self.ledger.env_steps
-            self.history.episodes(self.seconds(now), steps, actor.name, chunk.episodes)
-        self.history.results(chunk.results)
+            self.csv_logs.episodes(self.seconds(now), steps, actor.name, chunk.episodes)
+        self.csv_logs.results(chunk.results)
         note_progress()
 
     def learn(self, policy: str, part: PartName, bundle: int, outcome: Outcome) -> None:
@@ -151,24 +151,24 @@ class Run:
         feed.accept(part, bundle, outcome)
         note_progress()
 
-    def score(
+    def record_evaluation(
         self, evaluator: Member, episodes: list[Episode], results: list[Result], now: float
     ) -> None:
         work = self.evaluations.take_back(evaluator)
         if work is None:  # it was handed out over an earlier connection
             return
-        cast = self.config.casts[self.config.eval_stage]
-        scores = work.score(episodes, results)
+        players = self.config.opponents_by_stage[self.config.eval_stage]
+        scores = work.summarise(episodes, results)
         # Against others who learn, a higher score may only mean that they were weaker. A team that
         # shares its return has no such rivals.
         is_relative = len({each.mean_return for each in scores.values()}) > 1 or any(
-            own.kind == "policy" for side, own in cast.items() if side not in work.artefacts
+            own.kind == "policy" for side, own in players.items() if side not in work.artefacts
         )
         for policy, evaluation in scores.items():
             whose = f" of {policy}" if len(self.feeds) > 1 else ""
             score = f"{evaluation.mean_return:.4g}" if evaluation.episodes else "no episode ended"
             log.info("Evaluation%s at %d steps: %s.", whose, evaluation.env_steps, score)
-            self.history.evaluation(self.seconds(now), policy, evaluation)
+            self.csv_logs.evaluation(self.seconds(now), policy, evaluation)
             latest = self.ledger.tally.evaluations.get(policy)
             if latest is None or evaluation.weights_version >= latest.weights_version:
                 self.ledger.tally.evaluations[policy] = evaluation
@@ -188,8 +188,8 @@ class Run:
     def published(self) -> dict[str, Artefact]:
         return {name: feed.published for name, feed in self.feeds.items() if feed.published}
 
-    def holdings(self, member: Member) -> dict[str, list[PartName]]:
-        """The halves that it trains, by policy."""
+    def parts_held_by(self, member: Member) -> dict[str, list[PartName]]:
+        """The parts of the algorithm that this member trains, by policy."""
         parts, holder = parts_of(member.role), self.members.holder
         held = {name: [h for h in parts if holder(h, name) is member] for name in self.feeds}
         return {name: own for name, own in held.items() if own}
@@ -221,7 +221,7 @@ class Run:
 
     @property
     def has_advanced(self) -> bool:
-        """Under this broker."""
+        """Whether any step has arrived since this broker started."""
         return self.ledger.env_steps > self._steps_at_start
 
     @property
@@ -231,13 +231,13 @@ class Run:
     @property
     def is_collecting(self) -> bool:
         is_ready = all(feed.is_ready for feed in self.feeds.values())
-        return self.outcome is None and self._mode == Mode.RUN and is_ready
+        return self.outcome is None and self._mode == FeedMode.RUN and is_ready
 
     @property
     def missing(self) -> list[Role]:
         """The roles without which the run cannot advance."""
         roles: list[Role] = [part for part in PARTS if not self._is_held(part)]
-        needs_actor = self._mode == Mode.RUN and not self.members.count("actor")
+        needs_actor = self._mode == FeedMode.RUN and not self.members.count("actor")
         return [*roles, "actor"] if needs_actor else roles
 
     @property
@@ -255,14 +255,14 @@ class Run:
         mode = self._mode
         for feed in self.feeds.values():
             feed.refill(mode, now)
-        is_settled = mode != Mode.RUN and all(feed.is_settled for feed in self.feeds.values())
+        is_settled = mode != FeedMode.RUN and all(feed.is_settled for feed in self.feeds.values())
         if is_settled or now >= self.checkpointer.due:
             self.save_checkpoint(now)
         self._keep_past()
 
         if self._stopping_since is not None:
             self._stop_when_ready(now - self._stopping_since, is_settled, now)
-        elif mode == Mode.DRAIN and is_settled:
+        elif mode == FeedMode.DRAIN and is_settled:
             self._finish_when_evaluated(now)
         else:
             self._trained_since = None
@@ -271,10 +271,10 @@ class Run:
         self.checkpointer.save(self.feeds, self.ledger.env_steps, now)
 
     @property
-    def _mode(self) -> Mode:
+    def _mode(self) -> FeedMode:
         if self.is_stopping or self.ledger.tally.paused:
-            return Mode.HALT
-        return Mode.DRAIN if self.ledger.env_steps >= self.config.steps else Mode.RUN
+            return FeedMode.HALT
+        return FeedMode.DRAIN if self.ledger.env_steps >= self.config.steps else FeedMode.RUN
 
     def _is_held(self, part: PartName) -> bool:
         policies: list[str | None] = [*self.feeds]
@@ -283,7 +283,7 @@ class Run:
     def _keep_past(self) -> None:
         has_sides = self.store.spec is not None and len(self.store.spec.sides) > 1
         if has_sides and self.league.wants_snapshot and (published := self.published()):
-            self.league.put_by(published)
+            self.league.add_past(published)
 
     def _stop_when_ready(self, waited: float, is_settled: bool, now: float) -> None:
         least, most = STOP_SECONDS
@@ -299,16 +299,16 @@ class Run:
             self._trained_since = now
         role: Role = "actor" if self.config.env.is_evaluated_by_actor else "evaluator"
         has_evaluator = self.members.count(role)
-        is_awaited = has_evaluator and self.evaluations.lacks_score(self.published())
-        patience = max(FINAL_EVALUATION_SECONDS, _FINAL_EVALUATION_SHARE * self.ledger.seconds)
+        is_awaited = has_evaluator and self.evaluations.needs_evaluation(self.published())
+        timeout = max(FINAL_EVALUATION_SECONDS, _FINAL_EVALUATION_SHARE * self.ledger.seconds)
         if role == "actor" and not self.config.env.is_browser:
-            patience = max(patience, _REAL_TIME_EVALUATION_SECONDS)
-        if is_awaited and now - self._trained_since <= patience:
+            timeout = max(timeout, _REAL_TIME_EVALUATION_SECONDS)
+        if is_awaited and now - self._trained_since <= timeout:
             return
         if is_awaited:
             log.warning(
                 "The final policy was not evaluated within %.0f s. `rollcast eval` scores it.",
-                patience,
+                timeout,
             )
         self.outcome = "finished"
 
@@ -316,7 +316,7 @@ class Run:
         config = self.config
         if choice := layers.choice_for(spec, config, self._changes):
             config = self.directory.config_under(self._changes | choice)
-        initial = admit(self.directory, config, spec)
+        initial = validate_config(self.directory, config, spec)
         self.config, self.identity.spec = config, spec
         self.store.adopt(config, spec)
         self.feeds = self._feeds_for(spec, initial, None)
@@ -330,7 +330,7 @@ class Run:
                 progress[part] = max(progress[part], saved.progress[part], key=lambda p: p.bundle)
 
     def _owe_every_batch(self) -> None:
-        """New networks take the place of lost ones, and learn from the stored replay."""
+        """Have new networks replace the lost ones, and train on all the stored replay."""
         log.warning("Training new networks, since the run's checkpoints are lost.")
         for counts in self.ledger.policies.values():
             for progress in counts.progress.values():
@@ -355,7 +355,7 @@ class Run:
         return feeds
 
     def _forget_stale_scores(self) -> None:
-        """A policy with no best is due an evaluation, whatever it last scored."""
+        """Make a policy with no best checkpoint due for evaluation, whatever it last scored."""
         scores = self.ledger.tally.evaluations
         for policy in scores.keys() - self.checkpointer.best.policies.keys():
             if scores[policy].episodes:

@@ -22,7 +22,9 @@ from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.storage.selection import select, with_encoders_of
 
 
-def admit(directory: RunDirectory, config: Config, spec: Spec | None) -> dict[str, Artefact]:
+def validate_config(
+    directory: RunDirectory, config: Config, spec: Spec | None
+) -> dict[str, Artefact]:
     """Raises UserError, or returns the earlier policies that the run starts from, if any."""
     if config.logs.tensorboard:
         with extra("tensorboard", "logs.tensorboard"):
@@ -41,7 +43,7 @@ def admit(directory: RunDirectory, config: Config, spec: Spec | None) -> dict[st
 
 
 def game_for(directory: RunDirectory, config: Config) -> files.GameFiles | None:
-    """The run's copy of its profile stands in for an original that has gone, and for no other."""
+    """The game's profile. The run's own copy is used only if that same profile has gone."""
     if not config.env.is_android:
         return None
     is_same = directory.holds_run and directory.config().android.profile == config.android.profile
@@ -68,7 +70,7 @@ def _initial(directory: RunDirectory, config: Config, spec: Spec) -> dict[str, A
 def _require_compatible(
     found: dict[str, Artefact], config: Config, spec: Spec, origin: str
 ) -> None:
-    if difference := spec.misfit({name: each.architecture.spec for name, each in found.items()}):
+    if difference := spec.mismatch({name: each.architecture.spec for name, each in found.items()}):
         raise UserError(
             f"This environment is not the one that the policy in {origin} knows: {difference}."
         )

@@ -1,4 +1,4 @@
-"""Tells a config's environment for what it is: simulators, or a game on Android or in a tab."""
+"""Tells which kind of environment a config has: a simulator, Android or a browser game."""
 
 import importlib.util
 from contextlib import AbstractAsyncContextManager
@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 async def describe(config: Config, profile: GameFiles | None) -> Description:
-    """Without a step, and without touching a device. Only Android has a profile."""
+    """The environment's spaces, without stepping it or touching a device.
+
+    Only Android has a `profile`.
+    """
     if config.env.is_browser:
         require_browser()
         return Description(spaces.spec_of(config), {})

@@ -41,27 +41,27 @@ class Factory:
 
 def find(env_id: str, *, renders: bool = False, prefers_vector: bool = False) -> Factory:
     """Import whatever `env_id` names, without making an environment."""
-    wishes = {"render_mode": "rgb_array"} if renders else {}
+    render_kwargs = {"render_mode": "rgb_array"} if renders else {}
     source, _, name = env_id.rpartition(":")
     if env_id.endswith(".py"):
         raise UserError(f"env.id: name the class or function too, as in {env_id}:make_env.")
     with importing.as_a_library(source or name):
         if not source:
-            return _registered(name, wishes, prefers_vector)
+            return _registered(name, render_kwargs, prefers_vector)
         module = user_code.module(source, "env.id")
         is_id = name in gymnasium.registry or "/" in name
         if is_id and not callable(getattr(module, name, None)):
-            return _registered(name, wishes, prefers_vector)  # the import registered it
-    return _of_callable(user_code.member(module, name, "env.id"), wishes)
+            return _registered(name, render_kwargs, prefers_vector)  # the import registered it
+    return _of_callable(user_code.member(module, name, "env.id"), render_kwargs)
 
 
-def _registered(env_id: str, wishes: dict[str, str], prefers_vector: bool) -> Factory:
+def _registered(env_id: str, render_kwargs: dict[str, str], prefers_vector: bool) -> Factory:
     if entry_point := WORLDS.get(env_id):
         with extra("worlds", env_id):
             module, _, name = entry_point.partition(":")
-            return _of_callable(getattr(importlib.import_module(module), name), wishes)
+            return _of_callable(getattr(importlib.import_module(module), name), render_kwargs)
     if spec := _spec_of(env_id):
-        return _of_spec(spec, wishes, prefers_vector)
+        return _of_spec(spec, render_kwargs, prefers_vector)
     known = [*gymnasium.registry, *WORLDS]
     with contextlib.suppress(ImportError):
         import pettingzoo
@@ -72,7 +72,7 @@ def _registered(env_id: str, wishes: dict[str, str], prefers_vector: bool) -> Fa
             ("aec", pettingzoo.aec_registry),  # so that it can be refused as turn-based
         ]:
             if (normal := re.sub(r"_(v\d+)$", r"-\1", env_id)) in registry:
-                return _of_callable(partial(pettingzoo.make, kind, normal), wishes)
+                return _of_callable(partial(pettingzoo.make, kind, normal), render_kwargs)
     advice = user_code.suggest(env_id, known) or f"Give {_FORMS}."
     raise UserError(f"env.id: unknown environment {env_id!r}. {advice}")
 
@@ -86,13 +86,13 @@ def _spec_of(env_id: str) -> EnvSpec | None:
     return None
 
 
-def _of_spec(spec: EnvSpec, wishes: dict[str, str], prefers_vector: bool) -> Factory:
+def _of_spec(spec: EnvSpec, render_kwargs: dict[str, str], prefers_vector: bool) -> Factory:
     # Gymnasium cannot put an id's own wrappers round a vector.
     can_be_vector = spec.vector_entry_point is not None and not spec.additional_wrappers
     is_vector = spec.entry_point is None or (prefers_vector and can_be_vector)
 
     def make(kwargs: dict[str, Any], count: int) -> Any:
-        kwargs = kwargs | wishes
+        kwargs = kwargs | render_kwargs
         if is_vector:
             return gymnasium.make_vec(spec.id, count, "vector_entry_point", **kwargs)
         # The checker would trip over the old Gym API before it could be refused by name.
@@ -107,15 +107,17 @@ def _of_spec(spec: EnvSpec, wishes: dict[str, str], prefers_vector: bool) -> Fac
     return Factory(make, takes_worker_id, takes_count=is_vector)
 
 
-def _of_callable(factory: Callable[..., Any], wishes: dict[str, str]) -> Factory:
+def _of_callable(factory: Callable[..., Any], render_kwargs: dict[str, str]) -> Factory:
     """It is given only what it has a parameter for, besides the user's own arguments."""
     parameters = _parameters(factory)
     takes_count = "num_envs" in parameters
     takes_any = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
-    granted = {name: wish for name, wish in wishes.items() if takes_any or name in parameters}
+    accepted = {
+        name: value for name, value in render_kwargs.items() if takes_any or name in parameters
+    }
 
     def make(kwargs: dict[str, Any], count: int) -> Any:
-        return factory(**({"num_envs": count} if takes_count else {}) | kwargs | granted)
+        return factory(**({"num_envs": count} if takes_count else {}) | kwargs | accepted)
 
     return Factory(make, _wants_worker_id(factory), takes_count)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rollcast.emulators.pool import Figures
-from rollcast.shared.data.rows import MAX_FIGURES
+from rollcast.emulators.pool import NumericInfo
+from rollcast.shared.data.rows import MAX_INFO_KEYS
 from rollcast.shared.data.spaces import SpaceMismatch
 from rollcast.shared.protocol.league import OUTCOME
 from rollcast.shared.records import MAX_NAME_LENGTH, printable
@@ -17,7 +17,7 @@ _MAX_DEPTH = 3
 _OUTCOMES = {"win": 1, "won": 1, "draw": 0, "tie": 0, "loss": -1, "lose": -1, "lost": -1}
 
 
-def figures_of(info: object) -> Figures:
+def numeric_info(info: object) -> NumericInfo:
     """Finite scalars, under dotted names where they are nested. The outcome may be a word."""
     outcome = info.get(OUTCOME) if isinstance(info, Mapping) else None
     if isinstance(outcome, str):
@@ -25,13 +25,13 @@ def figures_of(info: object) -> Figures:
     elif isinstance(outcome, bool | np.bool_):
         outcome = 1 if outcome else -1
     others = (pair for pair in _numbers(info, ()) if pair[0] != OUTCOME)
-    return dict(islice(chain(_numbers(outcome, (OUTCOME,)), others), MAX_FIGURES))
+    return dict(islice(chain(_numbers(outcome, (OUTCOME,)), others), MAX_INFO_KEYS))
 
 
 def require_outcome(info: object, name: str) -> None:
     """Where wins are counted, one that cannot be read would pass for a draw."""
     outcome = info.get(OUTCOME) if isinstance(info, Mapping) else None
-    if outcome is not None and OUTCOME not in figures_of({OUTCOME: outcome}):
+    if outcome is not None and OUTCOME not in numeric_info({OUTCOME: outcome}):
         raise SpaceMismatch(
             f'{name}.{OUTCOME} should be "win", "draw", "loss", a boolean or a number, '
             f"not {outcome!r:.60}. If it says something else, rename that key, as a wrapper can"

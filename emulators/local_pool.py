@@ -8,9 +8,9 @@ from rollcast.shared.records import Array
 
 class LocalPool:
     def __init__(self, batch: EnvBatch, seed: int) -> None:
-        self.spec, self.size, self.seats = batch.spec, batch.size, batch.seats
+        self.spec, self.size, self.agents_per_env = batch.spec, batch.size, batch.agents_per_env
         self._batch = batch
-        self._course = StageWeights()
+        self._stage_weights = StageWeights()
         self._moves: list[Move] = []
         self._is_resetting = True
         self._seed: int | None = seed
@@ -18,15 +18,15 @@ class LocalPool:
     def send(self, slots: Array, actions: Array) -> None:
         self._moves.append((slots, actions))
 
-    def steer(self, course: StageWeights) -> None:
-        self._course = course
+    def set_stage_weights(self, stage_weights: StageWeights) -> None:
+        self._stage_weights = stage_weights
 
     async def poll(self) -> list[Event]:
         moves, self._moves = self._moves, []
         if self._is_resetting:
             self._is_resetting = False
-            return self._batch.reset(self._seed, self._course)
-        return self._batch.step(moves, self._course)
+            return self._batch.reset(self._seed, self._stage_weights)
+        return self._batch.step(moves, self._stage_weights)
 
     def pause(self) -> None:
         self.reset()

@@ -19,17 +19,17 @@ from rollcast.shared.errors import UserError
 
 
 def open_batch(
-    config: Config, count: int, *, renders: bool = False, holdings: Resources | None = None
+    config: Config, count: int, *, renders: bool = False, resources: Resources | None = None
 ) -> EnvBatch:
-    """Every environment that is made goes into `holdings`, even if it is then refused."""
+    """Every environment that is made is added to `resources`, even if it is then refused."""
     arguments, has_stages = arguments_by_stage(config)[0], bool(config.curriculum.stages)
     # By what the actors step, so that checks, evaluations and films meet the same class.
     prefers_vector = max(count, config.actors.envs) > 1 and not has_stages
     factory = factories.find(config.env.id, renders=renders, prefers_vector=prefers_vector)
-    holdings = holdings or Resources()
+    resources = resources or Resources()
     is_numbered = factory.takes_worker_id and WORKER_ID not in arguments
-    holdings.wait_for_turn(config.env, is_numbered=is_numbered)
-    make = partial(_make, factory, holdings)
+    resources.wait_for_turn(config.env, is_numbered=is_numbered)
+    make = partial(_make, factory, resources)
     first = make(arguments, 1 if has_stages else count)
     if not (hasattr(first, "reset") and hasattr(first, "step")):
         raise UserError(f"env.id: {config.env.id} returned {first!r:.80}, not an environment.")
@@ -53,16 +53,16 @@ def open_batch(
     return SoloBatch(EnvList([first, *(make(arguments, 1) for _ in range(count - 1))]), config)
 
 
-def _make(factory: Factory, holdings: Resources, kwargs: dict[str, Any], count: int) -> Any:
+def _make(factory: Factory, resources: Resources, kwargs: dict[str, Any], count: int) -> Any:
     if factory.takes_worker_id:
         # A vector counts up from the number that it is given.
         copies = kwargs.get("num_envs", count) if factory.takes_count else 1
         if WORKER_ID not in kwargs:
-            kwargs = kwargs | {WORKER_ID: holdings.take_numbers(copies)}
+            kwargs = kwargs | {WORKER_ID: resources.take_numbers(copies)}
         elif isinstance(kwargs[WORKER_ID], int):
-            holdings.reserve_numbers(kwargs[WORKER_ID], copies)
+            resources.reserve_numbers(kwargs[WORKER_ID], copies)
     env = factory(kwargs, count)
-    holdings.add(env)
+    resources.add(env)
     refuse_running_statistics(env)
     return env
 

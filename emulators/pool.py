@@ -13,7 +13,7 @@ from rollcast.shared.data.spec import Spec
 from rollcast.shared.protocol.league import StageWeights
 from rollcast.shared.records import Array, Record
 
-Figures = dict[str, float]
+NumericInfo = dict[str, float]
 
 
 class StepType(IntEnum):
@@ -25,7 +25,7 @@ class StepType(IntEnum):
     TRUNCATED = 3
 
 
-# The kind that a batch gives a termination whose observation did not fit, and is left blank.
+# The step type of a termination whose observation did not fit its space, and is left blank.
 TERMINATED_UNSEEN = len(StepType)
 
 
@@ -38,16 +38,16 @@ class Timesteps:
 
     policy: str
     slots: Array
-    kinds: Array
+    step_types: Array
     rewards: Array  # float64
     observations: Array  # structured, as ObservationCodec makes them
-    figures: dict[int, Figures] = field(default_factory=dict)  # by slot, for those that ended
+    infos: dict[int, NumericInfo] = field(default_factory=dict)  # by slot, for those that ended
 
     @cached_property
     def faults(self) -> dict[str, Array]:
         """For each field that is NaN, infinite or blank somewhere, the entries in which it is."""
         faults = non_finite(self.observations) | non_finite(self.rewards.view([("reward", "f8")]))
-        if np.count_nonzero(blank := self.kinds == TERMINATED_UNSEEN):
+        if np.count_nonzero(blank := self.step_types == TERMINATED_UNSEEN):
             faults["observation"] = blank | faults.get("observation", False)
         return faults
 
@@ -62,14 +62,14 @@ class Timesteps:
 
     @cached_property
     def is_terminal(self) -> Array:
-        is_terminal: Array = (self.kinds > StepType.MIDDLE.value) & (
-            self.kinds != StepType.TRUNCATED.value
+        is_terminal: Array = (self.step_types > StepType.MIDDLE.value) & (
+            self.step_types != StepType.TRUNCATED.value
         )
         return is_terminal
 
     @cached_property
     def losses(self) -> dict[str, Array]:
-        """The faults that cost a step. Nothing is learnt from what follows a termination."""
+        """The faults that make a step unusable. A bad terminal observation is never learnt from."""
         faults = self.faults.items()
         losses = {
             name: bad if name == "reward" else bad & ~self.is_terminal for name, bad in faults
@@ -77,9 +77,9 @@ class Timesteps:
         return {name: bad for name, bad in losses.items() if bad.any()}
 
     def at(self, indices: Array) -> "Timesteps":
-        columns = (self.slots, self.kinds, self.rewards, self.observations)
-        slots, kinds, rewards, observations = (column[indices] for column in columns)
-        return Timesteps(self.policy, slots, kinds, rewards, observations, self.figures)
+        columns = (self.slots, self.step_types, self.rewards, self.observations)
+        slots, step_types, rewards, observations = (column[indices] for column in columns)
+        return Timesteps(self.policy, slots, step_types, rewards, observations, self.infos)
 
 
 def reward_of(value: Any) -> float:
@@ -92,16 +92,16 @@ def reward_of(value: Any) -> float:
 
 
 class Begun(Record):
-    """A new game. Any that was under way in its place is cut short."""
+    """A new game has begun. Any that was under way in that environment is interrupted."""
 
-    place: int
+    env_index: int
     stage: int
 
 
 class Over(Record):
-    """In a game that is not whole, the last actions had no result."""
+    """A game has ended. Unless `is_whole`, it was cut short and its last actions had no result."""
 
-    place: int
+    env_index: int
     is_whole: bool
 
 
@@ -110,32 +110,35 @@ Move = tuple[Array, Array]  # slots, and their actions
 
 
 def as_games(steps: Timesteps) -> list[Event]:
-    """Where each slot is a place of its own, an episode is a game."""
-    if (steps.kinds == StepType.MIDDLE.value).all():
+    """Add Begun and Over events to single-agent steps, where each episode is a game."""
+    if (steps.step_types == StepType.MIDDLE.value).all():
         return [steps]
     begun, over = (
-        steps.slots[steps.kinds == StepType.FIRST.value],
-        steps.slots[steps.kinds > StepType.MIDDLE.value],
+        steps.slots[steps.step_types == StepType.FIRST.value],
+        steps.slots[steps.step_types > StepType.MIDDLE.value],
     )
     return [
-        *(Begun(place=place, stage=0) for place in begun.tolist()),
+        *(Begun(env_index=env_index, stage=0) for env_index in begun.tolist()),
         steps,
-        *(Over(place=place, is_whole=True) for place in over.tolist()),
+        *(Over(env_index=env_index, is_whole=True) for env_index in over.tolist()),
     ]
 
 
 class Pool(Protocol):
-    """Places where games start by themselves. Slot n is an agent in the place n // `seats`."""
+    """Environments that reset by themselves, with a slot for each agent.
+
+    Slot n is an agent in the environment n // `agents_per_env`.
+    """
 
     spec: Spec
     size: int  # slots
-    seats: int
+    agents_per_env: int
 
     def send(self, slots: Array, actions: Array) -> None:
         """Give waiting slots their actions, in the environment's own units."""
 
-    def steer(self, course: StageWeights) -> None:
-        """It holds for the games that begin from now on."""
+    def set_stage_weights(self, stage_weights: StageWeights) -> None:
+        """Set the curriculum's weights for the games that begin from now on."""
 
     async def poll(self) -> list[Event]:
         """Wait until something has happened, and return it in order. It may give up early."""
@@ -150,7 +153,7 @@ class Pool(Protocol):
 
 
 class Picture(Record):
-    """The first place, as RGB of shape [height, width, 3]."""
+    """A frame of the first environment, as RGB of shape [height, width, 3]."""
 
     pixels: Array
     per_second: float
@@ -158,4 +161,4 @@ class Picture(Record):
 
 class FilmablePool(Pool, Protocol):
     async def render(self) -> Picture | None:
-        """None if nothing has happened there since the last."""
+        """A frame of the first environment, or None if it has not stepped since the last."""

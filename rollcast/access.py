@@ -24,7 +24,7 @@ class Access:
     token: str | None
 
     @classmethod
-    def claim(cls, text: str, flag: str) -> tuple["Access", socket.socket]:
+    def listen(cls, text: str, flag: str) -> tuple["Access", socket.socket]:
         """With a socket that is listening there."""
         if (address := endpoints.host_and_port(text)) is None:
             raise UserError(f"{flag} takes HOST:PORT, such as 127.0.0.1:8090, not {text!r}.")
@@ -44,11 +44,11 @@ class Access:
         return cls(host, listener.getsockname()[1], token), listener
 
     @property
-    def place(self) -> str:
+    def address(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     @property
     def url(self) -> str:
         is_everywhere = self.host in ("0.0.0.0", "::")
-        place = f"{socket.gethostname()}:{self.port}" if is_everywhere else self.place
-        return f"http://{place}/" + (f"?token={self.token}" if self.token else "")
+        address = f"{socket.gethostname()}:{self.port}" if is_everywhere else self.address
+        return f"http://{address}/" + (f"?token={self.token}" if self.token else "")

@@ -39,7 +39,7 @@ def address_of(broker: str, key_folder: Path | None, *holders: keys.Holder) -> A
 
 
 @dataclass(frozen=True)
-class Target:
+class RunTarget:
     """A run, as a command names it."""
 
     name: str  # an endpoint or a run directory
@@ -47,7 +47,7 @@ class Target:
     key_folder: Path | None
 
     @classmethod
-    def of(cls, run_dir: Path | None, broker: str | None, key_folder: Path | None) -> "Target":
+    def of(cls, run_dir: Path | None, broker: str | None, key_folder: Path | None) -> "RunTarget":
         if run_dir and not broker:
             return cls(str(run_dir), RunDirectory.existing(run_dir), key_folder)
         if not run_dir and (name := broker or os.environ.get(variables.BROKER)):
@@ -56,7 +56,7 @@ class Target:
 
     @property
     def at_rest(self) -> RunDirectory | None:
-        """Its directory, if no broker is listening there."""
+        """The run's directory if no broker is listening there, and else None."""
         live = self.directory and self.directory.live_broker()
         return None if live and live.endpoint else self.directory
 
@@ -81,7 +81,7 @@ class Target:
                 return directory
             raise
 
-    async def order(self, request: wire.Message, answer: type[Answer]) -> Answer | None:
+    async def ask_if_live(self, request: wire.Message, answer: type[Answer]) -> Answer | None:
         """None if the run has no broker. Under a launcher one is on its way, and is waited for."""
         give_up = time.monotonic() + _COMMAND_SECONDS
         problem = "The broker has not started."
@@ -96,8 +96,8 @@ class Target:
             await asyncio.sleep(0.25)
         return None
 
-    async def insist(self, request: wire.Message, answer: type[Answer]) -> Answer:
-        if reply := await self.order(request, answer):
+    async def ask_live(self, request: wire.Message, answer: type[Answer]) -> Answer:
+        if reply := await self.ask_if_live(request, answer):
             return reply
         raise UserError(
             f"{self.name} has no broker running. "
@@ -106,7 +106,9 @@ class Target:
 
 
 async def status(run_dir: Path | None, broker: str | None, key_folder: Path | None) -> Status:
-    found = await Target.of(run_dir, broker, key_folder).look(wire.AskStatus(), wire.StatusReport)
+    found = await RunTarget.of(run_dir, broker, key_folder).look(
+        wire.AskStatus(), wire.StatusReport
+    )
     return found.status if isinstance(found, wire.StatusReport) else status_at_rest(found)
 
 
@@ -128,12 +130,14 @@ def _stored_status(path: Path, stamp: object) -> Status:
 async def profile(
     run_dir: Path | None, broker: str | None, key_folder: Path | None
 ) -> TimingProfile:
-    found = await Target.of(run_dir, broker, key_folder).look(wire.AskProfile(), wire.ProfileReport)
+    found = await RunTarget.of(run_dir, broker, key_folder).look(
+        wire.AskProfile(), wire.ProfileReport
+    )
     return found.profile if isinstance(found, wire.ProfileReport) else found.last_profile()
 
 
 async def reset_profile(run_dir: Path | None, broker: str | None, key_folder: Path | None) -> None:
-    await Target.of(run_dir, broker, key_folder).insist(wire.ResetProfile(), wire.Done)
+    await RunTarget.of(run_dir, broker, key_folder).ask_live(wire.ResetProfile(), wire.Done)
 
 
 async def scale(
@@ -141,19 +145,21 @@ async def scale(
 ) -> None:
     if actors > MAX_ACTORS:
         raise UserError(f"--actors is {MAX_ACTORS:,} at most. More may join by hand.")
-    await Target.of(run_dir, broker, key_folder).insist(wire.Scale(actors=actors), wire.Done)
+    await RunTarget.of(run_dir, broker, key_folder).ask_live(
+        wire.ScaleActors(actors=actors), wire.Done
+    )
 
 
 async def command(
     control: wire.Control, run_dir: Path | None, broker: str | None, key_folder: Path | None
 ) -> Status:
     """A stop returns once the run directory is free, if that is what named the run."""
-    target = Target.of(run_dir, broker, key_folder)
+    target = RunTarget.of(run_dir, broker, key_folder)
     if control.command != "stop" or target.directory is None:
-        return (await target.insist(control, wire.StatusReport)).status
+        return (await target.ask_live(control, wire.StatusReport)).status
     # It is said again and again, since a launcher's next broker will not have heard it.
     give_up = time.monotonic() + _COMMAND_SECONDS
-    while await target.order(control, wire.StatusReport):
+    while await target.ask_if_live(control, wire.StatusReport):
         if time.monotonic() > give_up:
             raise RunFailed(f"The run is still stopping after {_COMMAND_SECONDS:g} s.")
         await asyncio.sleep(0.25)

@@ -57,7 +57,7 @@ Role = Literal["broker", "actor", "evaluator", "critic", "policy", "both"]
 
 
 def parts_of(role: Role) -> tuple[PartName, ...]:
-    """The halves of the algorithm that a role trains."""
+    """The parts of the algorithm that a role trains."""
     return tuple(part for part in PARTS if role in (part, "both"))
 
 

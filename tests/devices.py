@@ -29,10 +29,10 @@ class Rack:
 
     def fingers(self, adb):
         """A function that gives the pixels which are held down, as getevent has them."""
-        hands = self._stack.enter_context(contextlib.closing(TouchDecoder(adb)))
+        decoder = self._stack.enter_context(contextlib.closing(TouchDecoder(adb)))
 
         def held():
-            return sorted((round(u * 800), round(v * 480)) for u, v in hands.spots(rotation(adb)))
+            return sorted((round(u * 800), round(v * 480)) for u, v in decoder.spots(rotation(adb)))
 
         return held
 

@@ -16,7 +16,7 @@ POLICY_SPEC = PolicySpec(
     action=Leaf(kind="Box", shape=(1,), dtype="float32", low=(-1,), high=(1,)),
 )
 SPEC = Spec(policies={"default": POLICY_SPEC})
-BLUEPRINT = Architecture(
+ARCHITECTURE = Architecture(
     spec=POLICY_SPEC, hidden=(8,), log_std_bounds=(-20, 2), normalize_observations=False
 )
 
@@ -51,13 +51,13 @@ def episode_chunk(sequence, steps=10, **fields):
     return chunk(sequence, stream(sequence, range(steps + 1), End.TRUNCATED), **fields)
 
 
-def outcome(half, bundle):
+def outcome(part, bundle):
     """A report whose tensors hold the bundle's number."""
     tensors = {"weight": np.full(3, bundle.number, np.float32)}
-    artefact = Artefact(version=bundle.number, architecture=BLUEPRINT, tensors=tensors)
+    artefact = Artefact(version=bundle.number, architecture=ARCHITECTURE, tensors=tensors)
     return Outcome(
         updates=bundle.batches,
         weights=tensors,
-        artefact=artefact if half == "policy" else None,
+        artefact=artefact if part == "policy" else None,
         snapshot=tensors if bundle.wants_snapshot else None,
     )

@@ -1,4 +1,4 @@
-"""Keeps a member's games in step with the broker's curriculum and its past policies."""
+"""Fetches the curriculum's stage weights and past policies from the broker."""
 
 import numpy as np
 
@@ -10,14 +10,17 @@ from rollcast.shared.protocol.league import StageWeights
 from rollcast.shared.transport.link import Link
 
 
-async def consult(
+async def refresh(
     link: Link, opponents: Opponents, games: int, random: np.random.Generator, *, samples: bool
 ) -> StageWeights:
-    """One past policy serves `games` games, since each that is in play costs a call a step."""
+    """Return the stage weights, and replace the past opponents once they have played `games` games.
+
+    They are shared between games because each policy in play costs a forward pass at every step.
+    """
     wants_past = bool(opponents.wanted) and (
         not opponents.stored or opponents.games_with_stored >= games
     )
-    league = await link.ask(wire.AskLeague(wants_past=wants_past), wire.League)
+    league = await link.ask(wire.AskLeague(wants_past=wants_past), wire.LeagueReply)
     if league.past:
         await load_torch()
         past, calf = league.past.policies, link.config.calf
@@ -27,4 +30,4 @@ async def consult(
             for player in opponents.wanted
             if player.name in past and is_playable(past[player.name], calf)
         }
-    return league.course
+    return league.stage_weights

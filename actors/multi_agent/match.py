@@ -13,9 +13,9 @@ _MAX_EPISODES = 10_000  # agents may go on joining for ever
 
 @dataclass
 class Match:
-    place: int
+    env_index: int
     stage: int
-    stand_ins: Mapping[str, Policy]  # for the sides that their own policy does not play
+    opponents: Mapping[str, Policy]  # for the sides that their own policy does not play
     playing: dict[int, str] = field(default_factory=dict)  # each slot's side
     episodes: deque[Episode] = field(default_factory=lambda: deque(maxlen=_MAX_EPISODES))
     is_whole: bool = False  # it was played to its end, and every return is known
@@ -23,14 +23,17 @@ class Match:
 
     @property
     def outcomes(self) -> dict[str, Verdict]:
-        """A side's is that of its last agent to have one: those who die early cannot know."""
-        told = ((each.policy, each.figures.get(OUTCOME)) for each in self.episodes)
+        """Each side's outcome, from the last of its agents to report one.
+
+        Agents that die early cannot know how the game ends.
+        """
+        told = ((each.policy, each.info.get(OUTCOME)) for each in self.episodes)
         return {side: _verdict(outcome) for side, outcome in told if outcome is not None}
 
     def result(self, stage: str | None = None) -> Result | None:
-        """For the sides that their own policy played. One with no outcome has drawn."""
+        """The outcomes of the sides that were not opponents. No outcome counts as a draw."""
         told, played = self.outcomes, dict.fromkeys(each.policy for each in self.episodes)
-        own = {side: told.get(side, 0) for side in played if side not in self.stand_ins}
+        own = {side: told.get(side, 0) for side in played if side not in self.opponents}
         return Result(stage=stage, outcomes=own) if own else None
 
 

@@ -1,4 +1,4 @@
-"""What a policy is to an actor, and the ways of exploring that wrap one."""
+"""The interface that actors act through, a random policy, and exploration noise."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from rollcast.emulators.pool import Figures
+from rollcast.emulators.pool import NumericInfo
 from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.records import Array
 
@@ -16,7 +16,8 @@ _OU_THETA = 0.15  # the pull towards zero, per step
 @dataclass(frozen=True)
 class Decision:
     actions: Array  # in the environment's own units
-    extras: dict[str, Array | float] = field(default_factory=dict)  # for sinks, by slot or for all
+    # For observers; by slot, or one for all.
+    extras: dict[str, Array | float] = field(default_factory=dict)
 
 
 class Policy(Protocol):
@@ -26,8 +27,8 @@ class Policy(Protocol):
     def reset(self, slots: Array) -> None:
         """Forget whatever was kept for these slots, whose episodes are starting."""
 
-    def conclude(self, slot: int) -> Figures:
-        """The slot's episode has ended, in whatever way. Returns figures to keep with it."""
+    def conclude(self, slot: int) -> NumericInfo:
+        """Called however the slot's episode has ended. Returns numbers to add to its info."""
         return {}
 
 

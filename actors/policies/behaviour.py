@@ -1,6 +1,6 @@
-"""What an actor acts with: the newest weights, with noise and under the shield if it has them.
+"""The behaviour policy: the newest weights, with any exploration noise and shield.
 
-Until weights arrive it acts at random, or leaves it all to the shield's nominal policy.
+Until weights arrive it acts at random, or with the shield's nominal policy if there is one.
 """
 
 from typing import TYPE_CHECKING
@@ -35,7 +35,7 @@ class Behaviour:
             for name, own in pool.spec.policies.items()
         }
 
-    async def adopt(self, name: str, artefact: Artefact) -> None:
+    async def set_weights(self, name: str, artefact: Artefact) -> None:
         if name in self._networks:
             self._networks[name].load(artefact)
         else:

@@ -8,7 +8,7 @@ from rollcast.shared.records import Array
 
 
 class FrameStack:
-    """An episode's first frame stands in for those before it."""
+    """At the start of an episode, the first frame is repeated to fill the stack."""
 
     def __init__(self, spec: PolicySpec) -> None:
         self._stacks = {name: np.zeros(0, spec.seen[name].field) for name in spec.stacked}

@@ -1,6 +1,6 @@
-"""A run's policy before it has weights, and with them. Either is shielded if the run is.
+"""Builds a run's policy, with or without weights, and under its shield if it has one.
 
-Load torch first, where heartbeats must not wait for it.
+Importing torch is slow, so a role calls `load_torch` first to keep its heartbeats going.
 """
 
 import numpy as np
@@ -24,7 +24,7 @@ def untrained(spec: PolicySpec, calf: CalfSettings, random: np.random.Generator)
 def trained(
     artefact: Artefact, calf: CalfSettings, random: np.random.Generator, *, samples: bool = False
 ) -> Policy:
-    """A shield relaxes only for a policy that samples."""
+    """The artefact as a policy. Its shield relaxes only if it `samples` its actions."""
     from rollcast.actors.policies.network import NetworkPolicy
 
     network = NetworkPolicy(artefact, random if samples else None)
@@ -41,7 +41,10 @@ def trained(
 
 
 def is_playable(artefact: Artefact, calf: CalfSettings) -> bool:
-    """One from before its run had the shield is not: the nominal policy would play for it."""
+    """False for an artefact from before its run had a shield, which has no critic for it.
+
+    The nominal policy would take every step.
+    """
     return bool(artefact.critic) or not calf.is_on
 
 

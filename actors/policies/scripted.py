@@ -37,7 +37,7 @@ class BotPolicy(Policy):
 class ScriptedPolicy(Policy):
     """A function of the observation, or a class with `act(observation)` and perhaps `reset()`.
 
-    Each slot has an instance of its own. Both sides are in the environment's own values.
+    Each slot has its own instance. Observations and actions are in the environment's own form.
     """
 
     def __init__(self, path: str, spec: PolicySpec, key: str = "--scripted") -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from rollcast.actors.collector import Collector
 from rollcast.emulators.browser.pool import TabPool
 from rollcast.emulators.simulator.pool import EnvFailure, SimulatorPool
-from rollcast.shared.protocol.previews import MAX_PLACES, EnvCommand, Subscription, Tile
+from rollcast.shared.protocol.previews import MAX_PREVIEWED_ENVS, EnvCommand, Subscription, Tile
 from rollcast.shared.records import Array, printable
 
 _NUMBERS_SHOWN = 6  # of an action
@@ -15,46 +15,59 @@ _NUMBERS_SHOWN = 6  # of an action
 
 class SimulatorPreviews:
     def __init__(self, collector: Collector, pool: SimulatorPool | TabPool) -> None:
-        self._rollout, self._adder, self._pool = collector.rollout, collector.adder, pool
+        self._env_loop, self._adder, self._pool = collector.env_loop, collector.adder, pool
         self._stages = collector.config.curriculum.names
         self._no_picture = "It is in a tab of its own." if isinstance(pool, TabPool) else None
 
-    def places(self) -> list[int]:
+    def env_indices(self) -> list[int]:
         if isinstance(self._pool, SimulatorPool):
-            return list(range(min(MAX_PLACES, self._pool.size // self._pool.seats)))
-        return sorted(self._rollout.matches)[:MAX_PLACES]
+            return list(
+                range(min(MAX_PREVIEWED_ENVS, self._pool.size // self._pool.agents_per_env))
+            )
+        return sorted(self._env_loop.matches)[:MAX_PREVIEWED_ENVS]
 
-    def grant(self, wishes: Sequence[Subscription]) -> None:
-        """Only a device can be taken over."""
+    def set_subscriptions(self, subscriptions: Sequence[Subscription]) -> None:
+        """Nothing to do: only an Android device can be taken over."""
 
-    def obey(self, order: EnvCommand) -> None:
-        if order.is_restart and (place := _place_of(order.id)) in self.places():
-            self._pool.restart(place)
+    def execute(self, command: EnvCommand) -> None:
+        if command.is_restart and (env_index := _env_index_of(command.id)) in self.env_indices():
+            self._pool.restart(env_index)
 
-    async def tiles(self, wishes: Sequence[Subscription]) -> tuple[list[Tile], float]:
-        wishes = [wish for wish in wishes if _place_of(wish.id) in self._rollout.matches]
-        glanced = None
-        if wishes and isinstance(self._pool, SimulatorPool) and not self._no_picture:
+    async def tiles(self, subscriptions: Sequence[Subscription]) -> tuple[list[Tile], float]:
+        subscriptions = [
+            subscription
+            for subscription in subscriptions
+            if _env_index_of(subscription.id) in self._env_loop.matches
+        ]
+        previews = None
+        if subscriptions and isinstance(self._pool, SimulatorPool) and not self._no_picture:
             try:
-                glanced = await self._pool.glance([(_place_of(w.id), w.detail) for w in wishes])
+                previews = await self._pool.render_previews(
+                    [(_env_index_of(w.id), w.detail) for w in subscriptions]
+                )
             except EnvFailure as failure:  # and it is never asked again, since that may crash it
                 self._no_picture = printable(f"It cannot be rendered: {failure}", 300)
-        pictures = glanced.pictures if glanced else [None] * len(wishes)
-        return list(map(self._tile, wishes, pictures)), glanced.cost if glanced else 0
+        pictures = previews.pictures if previews else [None] * len(subscriptions)
+        return list(map(self._tile, subscriptions, pictures)), previews.cost if previews else 0
 
-    def _tile(self, wish: Subscription, picture: Array | None) -> Tile:
-        rollout, place = self._rollout, _place_of(wish.id)
-        tile = Tile(id=wish.id, status="playing", picture=picture, no_picture=self._no_picture)
-        if self._stages and (match := rollout.matches.get(place)):
+    def _tile(self, subscription: Subscription, picture: Array | None) -> Tile:
+        env_loop, env_index = self._env_loop, _env_index_of(subscription.id)
+        tile = Tile(
+            id=subscription.id, status="playing", picture=picture, no_picture=self._no_picture
+        )
+        if self._stages and (match := env_loop.matches.get(env_index)):
             tile.status = f"stage {self._stages[match.stage]}"
-        if learner := rollout.first_learner_in(place):
+        if learner := env_loop.first_learner_in(env_index):
             side, slot = learner
-            tile.score, tile.steps = float(rollout.scores[slot]), int(rollout.lengths[slot])
+            tile.episode_return, tile.steps = (
+                float(env_loop.returns[slot]),
+                int(env_loop.lengths[slot]),
+            )
             tile.action = _in_words(self._adder.last_action(side, slot))
         return tile
 
 
-def _place_of(tile: str) -> int:
+def _env_index_of(tile: str) -> int:
     return int(tile.rpartition(".")[2])
 
 

@@ -1,4 +1,4 @@
-"""Which critic judges each episode. A certificate means nothing to a later version."""
+"""Keeps one critic for a whole episode, since a certificate is valid only under that critic."""
 
 from collections.abc import Callable, Iterator, Mapping
 
@@ -11,9 +11,9 @@ Critic = Callable[[Mapping[str, Array], Array], Array]
 
 
 class Critics:
-    """At most two are in use, since each costs a call a step.
+    """At most two critics are in use, since each costs a forward pass at every step.
 
-    One that is offered is taken up by the next episode to begin once the older has none left.
+    New episodes start using `offered` once no episode is left on the older of the two.
     """
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""The shield: a policy that lets another act while the critic vouches for it."""
+"""The shield: takes the agent's action if the critic certifies it, and else the nominal one."""
 
 import numpy as np
 
@@ -8,20 +8,20 @@ from rollcast.actors.policies.scripted import scripted
 from rollcast.actors.shield import rule
 from rollcast.actors.shield.critics import Critic, Critics
 from rollcast.actors.shield.goal import GoalFunction
-from rollcast.actors.shield.rule import Mode
-from rollcast.emulators.pool import Figures
+from rollcast.actors.shield.rule import ShieldMode
+from rollcast.emulators.pool import NumericInfo
 from rollcast.shared.config.calf import CalfSettings
 from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.records import Array
 from rollcast.shared.telemetry.metrics import SHIELD_MODES
 
-_EPISODE = np.dtype([("certificate", "f8"), ("steps", "i8", (len(Mode),))])  # steps by mode
+_EPISODE = np.dtype([("certificate", "f8"), ("steps", "i8", (len(ShieldMode),))])  # steps by mode
 
 
 class Shield(Policy):
-    """Its extras are each slot's `mode` and `certificate`.
+    """A policy whose extras are each slot's `mode` and `certificate`.
 
-    An episode that begins with no critic is the nominal policy's, and its certificate is NaN.
+    If an episode begins with no critic, the nominal policy plays it and its certificate is NaN.
     """
 
     def __init__(
@@ -44,7 +44,7 @@ class Shield(Policy):
         self._episodes = np.zeros(0, _EPISODE)
 
     def guard(self, agent: Policy, critic: Critic | None) -> None:
-        """The agent proposes from now on. The critic is for later episodes."""
+        """Use this agent from now on, and this critic in episodes that have yet to begin."""
         self.agent, self._critics.offered = agent, critic
 
     def act(self, slots: Array, observations: Array) -> Decision:
@@ -80,7 +80,7 @@ class Shield(Policy):
         if self.agent:
             self.agent.reset(slots)
 
-    def conclude(self, slot: int) -> Figures:
+    def conclude(self, slot: int) -> NumericInfo:
         self._critics.release(slot)
         steps = self._episodes["steps"][slot]
         shares = zip(SHIELD_MODES, (steps / max(1, steps.sum())).tolist(), strict=True)

@@ -8,7 +8,7 @@ from rollcast.shared.config.calf import CalfSettings
 from rollcast.shared.records import Array
 
 
-class Mode(IntEnum):
+class ShieldMode(IntEnum):
     CERTIFIED = 0  # the proposal is taken, and its Q becomes the certificate
     RELAXED = 1  # it is taken by chance
     FALLBACK = 2  # the nominal action is taken
@@ -36,5 +36,5 @@ def is_relaxed(settings: CalfSettings, *, t: Array, draw: Array) -> Array:
 
 
 def modes_of(certified: Array, relaxed: Array) -> Array:
-    otherwise = np.where(relaxed, Mode.RELAXED.value, Mode.FALLBACK.value)
-    return np.where(certified, Mode.CERTIFIED.value, otherwise)
+    otherwise = np.where(relaxed, ShieldMode.RELAXED.value, ShieldMode.FALLBACK.value)
+    return np.where(certified, ShieldMode.CERTIFIED.value, otherwise)

@@ -1,4 +1,4 @@
-"""Permission for actors to collect, granted in turn."""
+"""Credit: the number of steps that an actor may collect, granted first come, first served."""
 
 from collections import deque
 from collections.abc import Hashable, Iterator
@@ -10,11 +10,11 @@ LEASE_SECONDS = 10.0  # so that a stuck actor cannot sit on the run's last steps
 
 
 class CreditQueue(Generic[Actor]):
-    """Credit counts against the room from when it is granted until its chunk arrives."""
+    """Credit counts as collected steps from when it is granted until its chunk arrives."""
 
     def __init__(self) -> None:
         self._waiting: deque[Actor] = deque()
-        self._held: dict[Actor, tuple[int, float]] = {}  # steps, and when they lapse
+        self._held: dict[Actor, tuple[int, float]] = {}  # steps, and when they expire
         self.outstanding = 0
 
     @property
@@ -50,7 +50,7 @@ class CreditQueue(Generic[Actor]):
 
     def _expire(self, now: float) -> None:
         while self._held:
-            actor, (_, lapses) = next(iter(self._held.items()))  # the oldest
-            if lapses > now:
+            actor, (_, expires) = next(iter(self._held.items()))  # the oldest
+            if expires > now:
                 return
             self.release(actor)

@@ -1,4 +1,4 @@
-"""One policy's traffic with its two halves: numbered bundles out, weights and snapshots back."""
+"""Sends one policy's learners numbered bundles, and takes their weights and snapshots back."""
 
 from enum import Enum, auto
 
@@ -23,7 +23,7 @@ SOURCES: dict[str, type[ReplaySource | RolloutQueue]] = {
 }
 
 
-class Mode(Enum):
+class FeedMode(Enum):
     RUN = auto()  # whole bundles, as they are earned
     DRAIN = auto()  # all that is owed, and then a snapshot
     HALT = auto()  # only a snapshot
@@ -54,11 +54,12 @@ class LearnerFeed:
         self.bundles: dict[int, Bundle] = {}
         self.weights: dict[PartName, tuple[int, Tensors]] = {}
         self.snapshots: dict[PartName, Snapshot] = {}
-        self.matched: PolicyCheckpoint | None = None  # both halves, at the same bundle
+        self.matched: PolicyCheckpoint | None = None  # every part, at the same bundle
 
     def restore(self, checkpoint: PolicyCheckpoint) -> None:
         self.matched, self._is_requested = checkpoint, False
-        # Versions never go back, so until the next report older weights stand in for the newest.
+        # Versions never go back, so the restored weights carry the newest version until the next
+        # report.
         version = self._progress["policy"].bundle
         self._artefact = checkpoint.artefact.model_copy(update={"version": version})
         self._layouts["policy", "artefact"] = _layout(checkpoint.artefact.tensors)
@@ -96,14 +97,14 @@ class LearnerFeed:
         self._is_requested = True
         return max(self._issued, self._fastest) + 1
 
-    def refill(self, mode: Mode, now: float) -> None:
+    def refill(self, mode: FeedMode, now: float) -> None:
         while self._issued < self._slowest + MAX_AHEAD:
             batches = 0
-            if mode != Mode.HALT:
-                batches = self.source.due(self._issued + 1, is_draining=mode == Mode.DRAIN)
-            # After a restart of the broker, one half may be due bundles that the other has done.
+            if mode != FeedMode.HALT:
+                batches = self.source.due(self._issued + 1, is_draining=mode == FeedMode.DRAIN)
+            # After a restart of the broker, one part may be due bundles that the other has done.
             is_shared = self._issued >= self._fastest
-            is_closing = mode != Mode.RUN and self._newest_flagged < self._issued
+            is_closing = mode != FeedMode.RUN and self._newest_flagged < self._issued
             if not batches and is_shared and not (is_closing or self._is_requested):
                 return
             self._stopwatch.enter("sample")
@@ -126,7 +127,7 @@ class LearnerFeed:
             raise Malformed(f"bundle {number} asked for a snapshot")
         artefact = outcome.artefact
         if (artefact is not None) != (part == "policy"):
-            raise Malformed("an artefact comes with each report of the policy half, and no other")
+            raise Malformed("an artefact comes with each report of the policy part, and no other")
         if artefact and (artefact.version, artefact.architecture.spec) != (number, self._spec):
             raise Malformed("the artefact has the wrong version or spec")
         # Tensors that differ from the earlier ones would crash whoever loaded them.
@@ -143,7 +144,7 @@ class LearnerFeed:
         )
 
     def accept(self, part: PartName, number: int, outcome: Outcome) -> None:
-        """Take in a vetted report, once its progress is in the ledger."""
+        """Take in a validated report, once its progress is in the ledger."""
         self._layouts |= _layouts(part, outcome)
         self.weights[part] = (number, outcome.weights)
         self._artefact = outcome.artefact or self._artefact
@@ -180,10 +181,10 @@ def _layout(tensors: Tensors) -> object:
 
 
 def _layouts(part: PartName, outcome: Outcome) -> dict[tuple[PartName, str], object]:
-    parts = {
+    tensors = {
         "weights": outcome.weights,
         "snapshot": outcome.snapshot,
         "artefact": outcome.artefact.tensors if outcome.artefact else None,
         "published critic": outcome.artefact.critic if outcome.artefact else None,
     }
-    return {(part, what): _layout(each) for what, each in parts.items() if each is not None}
+    return {(part, what): _layout(each) for what, each in tensors.items() if each is not None}

@@ -1,4 +1,4 @@
-"""Holds the replay ratio, by saying how much learners owe and how far actors may run ahead."""
+"""Keeps the replay ratio, by making either the learners or the actors wait."""
 
 import math
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class RateLimiter:
     bundle: int  # batches
     inserted: int = 0  # transitions
     sampled: int = 0  # batches
-    forgiven: float = 0.0  # batches
+    skipped: float = 0.0  # batches
 
     @property
     def chunk(self) -> int:
@@ -42,14 +42,14 @@ class RateLimiter:
         """Steps that may be inserted before the window is full."""
         return max(0, self.warmup - self.inserted) + (self.window - self._debt) / self.ratio
 
-    def forgive(self, down_to: float) -> None:
-        """Write off debt: what real-time actors run up beyond the window is never paid."""
-        self.forgiven += max(0.0, self._debt - down_to)
+    def skip_owed(self, down_to: float) -> None:
+        """Skip the batches that are owed beyond `down_to`, since real-time actors cannot wait."""
+        self.skipped += max(0.0, self._debt - down_to)
 
     def start_afresh(self) -> None:
         """A new ratio or warm-up applies from now on, and neither side owes for the past."""
-        self.forgiven += self._debt
+        self.skipped += self._debt
 
     @property
     def _debt(self) -> float:
-        return max(0, self.inserted - self.warmup) * self.ratio - self.sampled - self.forgiven
+        return max(0, self.inserted - self.warmup) * self.ratio - self.sampled - self.skipped

@@ -1,4 +1,4 @@
-"""The data plan of off-policy algorithms: batches sampled from replay, at a set ratio."""
+"""The data source of off-policy algorithms: batches sampled from replay, at a set ratio."""
 
 import math
 from pathlib import Path
@@ -57,16 +57,16 @@ class ReplaySource(DataSource):
 
         sampled = min(progress.batches for progress in self._counts.progress.values())
         self._random = np.random.default_rng(seeds.derive(config.seed, "replay", policy, sampled))
-        pace = (self._algo.updates_per_step, self._algo.warmup_steps)
-        stored = store.ledger.tally.paces.get(policy)
+        settings = (self._algo.updates_per_step, self._algo.warmup_steps)
+        stored = store.ledger.tally.rate_limiters.get(policy)
         self.limiter = RateLimiter(
-            *pace,
+            *settings,
             bundle=max(1, min(_BUNDLE_BATCHES, _BUNDLE_BYTES // batch_bytes(config, spec))),
             inserted=self._counts.transitions,
             sampled=sampled,
-            forgiven=stored.forgiven if stored else 0.0,
+            skipped=stored.skipped if stored else 0.0,
         )
-        if stored and (stored.ratio, stored.warmup) != pace:
+        if stored and (stored.ratio, stored.warmup) != settings:
             self.limiter.start_afresh()
         self._began_at = (self._earning_steps, sampled)
         self._sample_age: float | None = None
@@ -81,7 +81,7 @@ class ReplaySource(DataSource):
         return self.owed < self.limiter.bundle
 
     def allowance(self, actors: int) -> Allowance:
-        """While learners are starved everybody goes, so slow or frozen holders block nobody."""
+        """While learners lack data every actor gets credit, so a slow actor blocks no other."""
         return Allowance(self.limiter.chunk, math.inf if self.is_starved else self.limiter.room)
 
     def due(self, number: int, *, is_draining: bool) -> int:
@@ -91,9 +91,9 @@ class ReplaySource(DataSource):
         limiter = self.limiter
         limiter.inserted = self._counts.transitions
         if self._config.env.realtime:
-            limiter.forgive(down_to=limiter.window)
-        self._store.ledger.tally.paces[self._policy] = RateLimiterState(
-            ratio=limiter.ratio, warmup=limiter.warmup, forgiven=limiter.forgiven
+            limiter.skip_owed(down_to=limiter.window)
+        self._store.ledger.tally.rate_limiters[self._policy] = RateLimiterState(
+            ratio=limiter.ratio, warmup=limiter.warmup, skipped=limiter.skipped
         )
 
     def draw(self, number: int, batches: int) -> Bundle:
@@ -128,7 +128,7 @@ class ReplaySource(DataSource):
         return bundle
 
     def probe(self) -> Transitions | None:
-        """Recent steps, each with the rewards that followed it, to hold Q-values against."""
+        """Recent steps with their observed discounted returns, to compare Q-values with."""
         buffer, algo = self._buffer, self._algo
         recent = np.arange(max(buffer.oldest, buffer.end - _PROBE_ROWS), buffer.end)
         recent = recent[buffer.is_transition(recent)]

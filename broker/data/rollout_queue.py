@@ -1,4 +1,4 @@
-"""The data plan of on-policy algorithms: each step is learnt from once, while it is fresh."""
+"""The data source of on-policy algorithms: each step is learnt from once, while it is fresh."""
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class RolloutQueue(DataSource):
         return Allowance(max(1, min(_MAX_CHUNK_STEPS, steps // (2 * actors or 1), room)), room)
 
     def due(self, number: int, *, is_draining: bool) -> int:
-        # After a restart, a half that is catching up gets only the rollouts that the other had.
+        # After a restart, a part that is catching up gets only the rollouts that the other had.
         fastest = max(self._counts.progress.values(), key=lambda progress: progress.bundle)
         if number <= fastest.bundle and self._drawn >= fastest.batches:
             return 0
@@ -99,11 +99,11 @@ class RolloutQueue(DataSource):
 
     @property
     def _unlearnt(self) -> int:
-        """Rollouts that the policy half has been given, and has not finished."""
+        """Rollouts that the policy part has been given, and has not finished."""
         return sum(number > self._counts.progress["policy"].bundle for number in self._out)
 
     def _lag_of(self, rows: Array, number: int) -> Array:
-        """By how many versions their policy is behind the one that will learn from that bundle."""
+        """The policy lag of each row, in versions, if it is learnt from in bundle `number`."""
         versions = self._buffer.extra("version", rows).astype(np.float64)
         lags: Array = np.maximum(0, number - 1 - versions)
         return lags

@@ -1,4 +1,4 @@
-"""A data plan: all that the broker knows of an algorithm."""
+"""A data source draws bundles and limits the actors. The broker knows no more of an algorithm."""
 
 from typing import NamedTuple, Protocol
 
@@ -17,7 +17,7 @@ class DataSource(Protocol):
 
     @property
     def is_starved(self) -> bool:
-        """Whether it is steps that the run is short of, and not the learners' time."""
+        """Whether the learners are waiting for the actors."""
 
     def on_insert(self) -> None:
         """Account for the rows that have arrived."""
@@ -32,7 +32,7 @@ class DataSource(Protocol):
     def readings(self) -> dict[str, float]:
         """Its own metrics."""
 
-    # A plan that inherits these needs no more of them.
+    # These are optional, and do nothing by default.
 
     def probe(self) -> Transitions | None:
         return None

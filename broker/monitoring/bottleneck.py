@@ -10,9 +10,9 @@ _SUSPECTS: tuple[Bottleneck, ...] = ("critic", "policy", "both", "broker")
 
 
 def bottleneck(starved: float, busy: Mapping[str, float | None]) -> Bottleneck | None:
-    """`starved` is the share of recent time for which the learners were short of steps.
+    """`starved` is the share of recent time for which the learners waited for steps.
 
-    Busy actors prove nothing, since real-time ones are never idle. Starved learners do.
+    That, and not how busy the actors are, points to the actors: real-time ones are never idle.
     """
     known = {role: share for role in _SUSPECTS if (share := busy.get(role)) is not None}
     if starved >= _MOSTLY:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from rollcast.broker.storage.tables import COLUMNS, Cell, CsvTable
 from rollcast.shared.config.schema import LogSettings
-from rollcast.shared.data.rows import MAX_FIGURES, SUCCESS, Episode, mean_figures
+from rollcast.shared.data.rows import MAX_INFO_KEYS, SUCCESS, Episode, mean_info
 from rollcast.shared.protocol.league import Result
 from rollcast.shared.protocol.status import Evaluation
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.telemetry.logs import LogFile
-from rollcast.shared.telemetry.metrics import METRICS, Reading
+from rollcast.shared.telemetry.metrics import METRICS, MetricReading
 
 _RECENT_EPISODES = 10
 _RECENT_GAMES = 100
@@ -33,7 +33,7 @@ class CsvLogs:
             CsvTable(path, COLUMNS[path.name]) for path in directory.tables
         )
         self._metrics_due = 0.0
-        self._figures: set[str] = set()  # the first names to come, which bounds their series
+        self._info_keys: set[str] = set()  # the first names to come, which bounds their series
         self.recent: dict[str, deque[Episode]] = {}
         self.wins: dict[str, deque[bool]] = {}
         self.goals: dict[str, deque[bool]] = {}
@@ -45,19 +45,19 @@ class CsvLogs:
                 **_when(seconds, env_steps),
                 "actor": actor,
                 "policy": episode.policy,
-                "return": episode.score,
+                "return": episode.episode_return,
                 "length": episode.length,
                 "ending": episode.ending,
             }
-            rows.append(row | {f"info.{name}": value for name, value in episode.figures.items()})
+            rows.append(row | {f"info.{name}": value for name, value in episode.info.items()})
             if episode.ending != "interrupted":
                 recent = self.recent.setdefault(episode.policy, deque(maxlen=_RECENT_EPISODES))
                 recent.append(episode)
-                if SUCCESS in episode.figures or episode.policy in self.goals:
+                if SUCCESS in episode.info or episode.policy in self.goals:
                     goals = self.goals.setdefault(episode.policy, deque(maxlen=_RECENT_GAMES))
-                    goals.append(bool(episode.figures.get(SUCCESS)))
-                new = (name for name in episode.figures if name not in self._figures)
-                self._figures.update(islice(new, MAX_FIGURES - len(self._figures)))
+                    goals.append(bool(episode.info.get(SUCCESS)))
+                new = (name for name in episode.info if name not in self._info_keys)
+                self._info_keys.update(islice(new, MAX_INFO_KEYS - len(self._info_keys)))
         self._episodes.append(rows)
 
     def results(self, results: list[Result]) -> None:
@@ -65,9 +65,9 @@ class CsvLogs:
             for policy, outcome in result.outcomes.items():
                 self.wins.setdefault(policy, deque(maxlen=_RECENT_GAMES)).append(outcome == 1)
 
-    def recent_figures(self, policy: str) -> dict[str, float]:
-        means = mean_figures(self.recent[policy])
-        return {name: mean for name, mean in means.items() if name in self._figures}
+    def recent_info(self, policy: str) -> dict[str, float]:
+        means = mean_info(self.recent[policy])
+        return {name: mean for name, mean in means.items() if name in self._info_keys}
 
     def evaluation(self, seconds: float, policy: str, evaluation: Evaluation) -> None:
         row = _when(seconds, evaluation.env_steps) | {"policy": policy}
@@ -78,9 +78,9 @@ class CsvLogs:
             )
 
     def metrics(
-        self, seconds: float, env_steps: int, readings: list[Reading], *, is_last: bool
+        self, seconds: float, env_steps: int, readings: list[MetricReading], *, is_last: bool
     ) -> None:
-        """Ever more seldom as a run ages, so that the file grows only with the log of its time."""
+        """Log metrics less often as a run ages, so that the file grows logarithmically."""
         if seconds < self._metrics_due and not is_last:
             return
         self._metrics_due = seconds * (1 + _METRICS_SPACING)

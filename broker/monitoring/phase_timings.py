@@ -1,4 +1,4 @@
-"""Adds up one member's laps: for its metrics, for its profile, and into how busy it is."""
+"""Adds up one member's phase durations, for its metrics, its profile and how busy it is."""
 
 import math
 from collections import Counter, defaultdict, deque
@@ -39,17 +39,17 @@ class PhaseTimings:
         self._seconds_at_reset: dict[str, float] = {}
         self._is_resetting = False
 
-    def add(self, laps: Durations) -> None:
+    def add(self, durations: Durations) -> None:
         """Phases that this release does not know are left out."""
-        spent = dict.fromkeys((self._unfinished[0], laps.phase), 0.0)
-        for phase, (calls, total, shortest, longest) in laps.ended.items():
+        spent = dict.fromkeys((self._unfinished[0], durations.phase), 0.0)
+        for phase, (calls, total, shortest, longest) in durations.ended.items():
             if calls and phase in PHASES:
                 spent[phase] = total
                 self.calls[phase] += calls
                 self._spreads[phase].add(calls, total, shortest, longest)
         spent[self._unfinished[0]] -= self._unfinished[1]
-        spent[laps.phase] += laps.elapsed
-        self._unfinished = (laps.phase, laps.elapsed)
+        spent[durations.phase] += durations.elapsed
+        self._unfinished = (durations.phase, durations.elapsed)
         for phase in spent.keys() & PHASES:
             self.seconds[phase] += max(0.0, spent[phase])
         self._marks.append((self.waiting_seconds, sum(self.seconds.values())))
@@ -57,7 +57,7 @@ class PhaseTimings:
             self._clear()
 
     def reset(self) -> None:
-        """Start the profile afresh, from the next report: that one has laps from before now."""
+        """Restart the profile after the next report, which still has durations from before now."""
         self._clear()
         self._is_resetting = True
 

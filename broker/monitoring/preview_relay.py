@@ -1,4 +1,4 @@
-"""Stands between dashboards and actors: whose wishes hold, and the newest tile for each."""
+"""Passes dashboards' subscriptions to actors, and keeps the newest tile for each."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +8,7 @@ from rollcast.broker.scheduling.device_leases import Leases
 from rollcast.broker.server.membership import Member, Membership
 from rollcast.shared.errors import Malformed
 from rollcast.shared.protocol.previews import (
-    LAPSE_SECONDS,
+    EXPIRY_SECONDS,
     MAX_PICTURE_BYTES,
     MAX_SUBSCRIPTIONS,
     Subscription,
@@ -21,22 +21,27 @@ _MAX_LISTED = 1024
 
 
 class PreviewRelay:
-    """With nobody watching, it holds nothing and costs nothing. It is told the time."""
+    """With no subscription, it holds nothing and costs nothing."""
 
     def __init__(self, members: Membership, leases: Leases) -> None:
         self._members, self._leases = members, leases
         self._watchers: dict[
             bytes, tuple[float, Sequence[Subscription]]
-        ] = {}  # with when they lapse
+        ] = {}  # with when they expire
         self._shown: dict[str, tuple[int, Tile]] = {}
-        self.wishes: dict[str, Subscription] = {}
+        self.subscriptions: dict[str, Subscription] = {}
         self.serial = 0
 
-    def watch(self, route: bytes, wishes: Sequence[Subscription], now: float) -> list[Member]:
-        """Returns the members whose tasks it changes. Most calls only renew the same wishes."""
+    def watch(
+        self, route: bytes, subscriptions: Sequence[Subscription], now: float
+    ) -> list[Member]:
+        """Set one dashboard's subscriptions, and return the members that a change affects.
+
+        Most calls only renew the same subscriptions.
+        """
         _, earlier = self._watchers.get(route, (0, []))
-        self._watchers[route] = now + LAPSE_SECONDS, wishes
-        if wishes == earlier:
+        self._watchers[route] = now + EXPIRY_SECONDS, subscriptions
+        if subscriptions == earlier:
             return []
         before = self.tasks()
         self.forget(now)
@@ -47,39 +52,41 @@ class PreviewRelay:
 
     def forget(self, now: float) -> None:
         self._watchers = {r: own for r, own in self._watchers.items() if own[0] > now and own[1]}
-        self.wishes = merged(wish for _, own in self._watchers.values() for wish in own)
-        self._shown = {key: own for key, own in self._shown.items() if key in self.wishes}
+        self.subscriptions = merged(
+            subscription for _, own in self._watchers.values() for subscription in own
+        )
+        self._shown = {key: own for key, own in self._shown.items() if key in self.subscriptions}
 
     @property
     def taken(self) -> set[str]:
-        return {key for key, wish in self.wishes.items() if wish.is_taken}
+        return {key for key, subscription in self.subscriptions.items() if subscription.is_taken}
 
     def owners(self) -> dict[str, Member | None]:
         return {key: owner for key, owner, _ in self._environments()}
 
     def tasks(self) -> dict[Member, tuple[list[Subscription], float]]:
-        """Each member's wishes, and the share of a core that it may spend on them."""
-        owners, wishes = self.owners() if self.wishes else {}, defaultdict(list)
-        for key, wish in self.wishes.items():
+        """Each member's subscriptions, and the share of a core that it may spend on them."""
+        owners, subscriptions = self.owners() if self.subscriptions else {}, defaultdict(list)
+        for key, subscription in self.subscriptions.items():
             if owner := owners.get(key):
-                wishes[owner].append(wish)
-        busy = Counter(member.hello.host for member in wishes)
+                subscriptions[owner].append(subscription)
+        busy = Counter(member.hello.host for member in subscriptions)
         return {
             m: (own[:MAX_SUBSCRIPTIONS], PICTURE_SHARE / busy[m.hello.host])
-            for m, own in wishes.items()
+            for m, own in subscriptions.items()
         }
 
-    def hang(self, member: Member, tiles: Iterable[Tile]) -> None:
+    def store(self, member: Member, tiles: Iterable[Tile]) -> None:
         owners = self.owners()
         for tile in tiles:
             if tile.picture is not None and tile.picture.nbytes > MAX_PICTURE_BYTES:
                 raise Malformed(f"a picture may have {MAX_PICTURE_BYTES >> 20} MiB")
-            if tile.id in self.wishes and owners.get(tile.id) is member:
+            if tile.id in self.subscriptions and owners.get(tile.id) is member:
                 self.serial += 1
                 self._shown[tile.id] = self.serial, tile
 
-    def shown(self, wishes: Iterable[Subscription], after: int) -> list[Tile]:
-        found = filter(None, (self._shown.get(wish.id) for wish in wishes))
+    def shown(self, subscriptions: Iterable[Subscription], after: int) -> list[Tile]:
+        found = filter(None, (self._shown.get(subscription.id) for subscription in subscriptions))
         return [tile for serial, tile in found if serial > after]
 
     def listed(self) -> list[Tile]:
@@ -94,9 +101,9 @@ class PreviewRelay:
 
     def _environments(self) -> Iterator[tuple[str, Member | None, bool]]:
         yield from ((name, self._leases.holder(name), True) for name in self._leases.devices)
-        places = (
-            (f"{member.name}.{place}", member, False)
+        env_indices = (
+            (f"{member.name}.{env_index}", member, False)
             for member in sorted(self._members, key=lambda each: (len(each.name), each.name))
-            for place in member.heartbeat.places
+            for env_index in member.heartbeat.env_indices
         )
-        yield from islice(places, _MAX_LISTED)
+        yield from islice(env_indices, _MAX_LISTED)

@@ -16,17 +16,17 @@ import prometheus_client
 from prometheus_client.registry import Collector
 
 from rollcast.shared.errors import UserError
-from rollcast.shared.telemetry.metrics import METRICS, Reading
+from rollcast.shared.telemetry.metrics import METRICS, MetricReading
 
 _FRESH_SECONDS = 0.5  # so that no number of requests can keep the broker busy
-_PATIENCE_SECONDS = 10.0
+_TIMEOUT_SECONDS = 10.0
 
 
 class Exporter:
     """Its threads never touch the run. They have the event loop call `read`."""
 
     def __init__(self, host: str, port: int) -> None:
-        self.read: Callable[[], list[Reading]] = list
+        self.read: Callable[[], list[MetricReading]] = list
         self._loop = asyncio.get_running_loop()
         self._lock = threading.Lock()
         self._page, self._stale_at = b"", 0.0
@@ -41,25 +41,25 @@ class Exporter:
 
     def page(self) -> bytes:
         """Raises TimeoutError if the broker is stuck, or still loading its run."""
-        if not self._lock.acquire(timeout=_PATIENCE_SECONDS):
+        if not self._lock.acquire(timeout=_TIMEOUT_SECONDS):
             raise TimeoutError
         try:
             if time.monotonic() >= self._stale_at:
                 asked = asyncio.run_coroutine_threadsafe(self._read(), self._loop)
-                families = _Families(asked.result(_PATIENCE_SECONDS))
+                families = _Families(asked.result(_TIMEOUT_SECONDS))
                 self._page = prometheus_client.generate_latest(families)
                 self._stale_at = time.monotonic() + _FRESH_SECONDS
             return self._page
         finally:
             self._lock.release()
 
-    async def _read(self) -> list[Reading]:
+    async def _read(self) -> list[MetricReading]:
         return self.read()
 
 
 @dataclass
 class _Families(Collector):
-    readings: list[Reading]
+    readings: list[MetricReading]
 
     def collect(self) -> Iterator[prometheus_client.Metric]:
         families: dict[str, prometheus_client.Metric] = {}

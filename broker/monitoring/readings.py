@@ -9,14 +9,14 @@ from rollcast.broker.monitoring.phase_timings import PhaseTimings
 from rollcast.broker.run import Run
 from rollcast.shared.protocol.status import Bottleneck, DeviceStatus, State, Status
 from rollcast.shared.records import PARTS, Role
-from rollcast.shared.telemetry.meter import Sample
-from rollcast.shared.telemetry.metrics import DEVICE_METRICS, MEMBER_METRICS, Reading
+from rollcast.shared.telemetry.meter import MetricSample
+from rollcast.shared.telemetry.metrics import DEVICE_METRICS, MEMBER_METRICS, MetricReading
 
 _ROLES: tuple[Role, ...] = get_args(Role)
 
 
-def readings_of(run: Run, status: Status, *, is_last: bool = False) -> list[Reading]:
-    """The last ones also have the members that have left."""
+def readings_of(run: Run, status: Status, *, is_last: bool = False) -> list[MetricReading]:
+    """With `is_last`, members that have left are included."""
     found = list(_of_run(run, status))
     for policy in run.feeds:
         found += (each._replace(policy=policy) for each in _of_policy(run, policy, status))
@@ -27,33 +27,33 @@ def readings_of(run: Run, status: Status, *, is_last: bool = False) -> list[Read
     for member in (*run.members, *(run.members.departed.values() if is_last else ())):
         theirs = list(_of_process(member.heartbeat.metrics, member.phase_timings, run.feeds))
         if member.role != "evaluator":  # which holds on to a version while it scores it
-            theirs.append(Reading("weights_lag_versions", member.lag))
+            theirs.append(MetricReading("weights_lag_versions", member.lag))
         found += (each._replace(member=member.name, role=member.role) for each in theirs)
     return found
 
 
-def _of_run(run: Run, status: Status) -> Iterator[Reading]:
-    yield Reading("env_steps", status.env_steps)
-    yield Reading("planned_steps", status.steps)
-    yield Reading("episodes", status.episodes)
-    yield Reading("duplicate_chunks", status.duplicates)
-    yield Reading("dropped_steps", status.dropped)
-    yield Reading("rejected_messages", status.rejected)
-    yield Reading("members", len(status.members))
-    yield Reading("waiting_actors", run.credit.waiting)
+def _of_run(run: Run, status: Status) -> Iterator[MetricReading]:
+    yield MetricReading("env_steps", status.env_steps)
+    yield MetricReading("planned_steps", status.steps)
+    yield MetricReading("episodes", status.episodes)
+    yield MetricReading("duplicate_chunks", status.duplicates)
+    yield MetricReading("dropped_steps", status.dropped)
+    yield MetricReading("rejected_messages", status.rejected)
+    yield MetricReading("members", len(status.members))
+    yield MetricReading("waiting_actors", run.credit.waiting)
     if (age := run.directory.checkpoints.age()) is not None:
-        yield Reading("checkpoint_age_seconds", age)
+        yield MetricReading("checkpoint_age_seconds", age)
     with contextlib.suppress(OSError):
         disk = shutil.disk_usage(run.directory.path)
-        yield Reading("disk_free_bytes", disk.free)
-        yield Reading("disk_size_bytes", disk.total)
+        yield MetricReading("disk_free_bytes", disk.free)
+        yield MetricReading("disk_size_bytes", disk.total)
 
     if run.league.kept:
-        yield Reading("past_policies", len(run.league.kept))
+        yield MetricReading("past_policies", len(run.league.kept))
     for stage in status.stages:
-        yield Reading("stage_share", stage.share, stage.name)
+        yield MetricReading("stage_share", stage.share, stage.name)
         if stage.win_rate is not None:
-            yield Reading("stage_win_rate", stage.win_rate, stage.name)
+            yield MetricReading("stage_win_rate", stage.win_rate, stage.name)
 
     # Each value of a label is always there, so that a change is a step and not a new series.
     missing = run.missing if status.state == "waiting" else []
@@ -70,16 +70,16 @@ def _of_run(run: Run, status: Status) -> Iterator[Reading]:
     )
 
 
-def _of_policy(run: Run, policy: str, status: Status) -> Iterator[Reading]:
+def _of_policy(run: Run, policy: str, status: Status) -> Iterator[MetricReading]:
     progress, feed = run.ledger.counts(policy).progress, run.feeds[policy]
-    yield Reading("critic_updates", progress["critic"].updates)
-    yield Reading("policy_updates", progress["policy"].updates)
-    yield Reading("weights_version", progress["policy"].bundle)
-    yield Reading("queued_bundles", len(feed.bundles))
-    yield Reading("replay_size", run.store.buffers[policy].size)
-    yield Reading("replay_bytes", run.store.buffers[policy].bytes)
-    yield Reading("replay_inserted", run.ledger.counts(policy).transitions)
-    yield from (Reading(name, value) for name, value in feed.source.readings().items())
+    yield MetricReading("critic_updates", progress["critic"].updates)
+    yield MetricReading("policy_updates", progress["policy"].updates)
+    yield MetricReading("weights_version", progress["policy"].bundle)
+    yield MetricReading("queued_bundles", len(feed.bundles))
+    yield MetricReading("replay_size", run.store.buffers[policy].size)
+    yield MetricReading("replay_bytes", run.store.buffers[policy].bytes)
+    yield MetricReading("replay_inserted", run.ledger.counts(policy).transitions)
+    yield from (MetricReading(name, value) for name, value in feed.source.readings().items())
     own = status.policies[policy]
     recent = {
         "episode_return": own.recent_return,
@@ -87,42 +87,42 @@ def _of_policy(run: Run, policy: str, status: Status) -> Iterator[Reading]:
         "win_rate": own.win_rate,
         "evaluation_win_rate": own.evaluation.win_rate if own.evaluation else None,
     }
-    yield from (Reading(name, value) for name, value in recent.items() if value is not None)
-    if goals := run.history.goals.get(policy):
-        yield Reading("goal_rate", sum(goals) / len(goals))
-    if policy in run.history.recent:
-        yield from _labelled("episode_figure", run.history.recent_figures(policy))
+    yield from (MetricReading(name, value) for name, value in recent.items() if value is not None)
+    if goals := run.csv_logs.goals.get(policy):
+        yield MetricReading("goal_rate", sum(goals) / len(goals))
+    if policy in run.csv_logs.recent:
+        yield from _labelled("episode_figure", run.csv_logs.recent_info(policy))
     if (evaluation := run.ledger.tally.evaluations.get(policy)) and evaluation.episodes:
-        yield Reading("evaluation_return", evaluation.mean_return)
-        yield Reading("evaluation_return_std", evaluation.std_return)
+        yield MetricReading("evaluation_return", evaluation.mean_return)
+        yield MetricReading("evaluation_return_std", evaluation.std_return)
     if best := run.checkpointer.best.policies.get(policy):
-        yield Reading("best_evaluation_return", best.evaluation.mean_return)
+        yield MetricReading("best_evaluation_return", best.evaluation.mean_return)
 
 
-def _of_device(device: DeviceStatus) -> Iterator[Reading]:
+def _of_device(device: DeviceStatus) -> Iterator[MetricReading]:
     values = device.model_dump() | {
         "leased": device.holder is not None,
         "playing": device.activity == "playing",
         "parked": device.parked is not None,
     }
     for name in DEVICE_METRICS:
-        yield Reading(name, float(values[name.removeprefix("device_")]), device.name)
+        yield MetricReading(name, float(values[name.removeprefix("device_")]), device.name)
 
 
 def _of_process(
-    samples: Iterable[Sample], phase_timings: PhaseTimings, policies: Collection[str]
-) -> Iterator[Reading]:
+    samples: Iterable[MetricSample], phase_timings: PhaseTimings, policies: Collection[str]
+) -> Iterator[MetricReading]:
     """Only known metrics, policies and labels, each once, whatever a member has sent."""
     distinct = {(each.name, each.policy, each.label): each.value for each in samples}
     for (name, policy, label), value in distinct.items():
         metric = MEMBER_METRICS.get(name)
         if metric and label in (metric.values or [None]) and (policy is None or policy in policies):
-            yield Reading(name, value, label, policy)
+            yield MetricReading(name, value, label, policy)
     if phase_timings.seconds:
-        yield Reading("waiting_seconds", phase_timings.waiting_seconds)
+        yield MetricReading("waiting_seconds", phase_timings.waiting_seconds)
     yield from _labelled("phase_seconds", phase_timings.seconds)
     yield from _labelled("phase_calls", phase_timings.calls)
 
 
-def _labelled(name: str, values: Mapping[str, float]) -> Iterator[Reading]:
-    return (Reading(name, float(value), label) for label, value in values.items())
+def _labelled(name: str, values: Mapping[str, float]) -> Iterator[MetricReading]:
+    return (MetricReading(name, float(value), label) for label, value in values.items())

@@ -58,7 +58,9 @@ def status_of(run: Run, trend: Trend) -> Status:
     status.wanted_actors = run.wanted_actors
     status.replay_size = sum(buffer.size for buffer in run.store.buffers.values())
     status.steps_per_second, status.updates_per_second = trend.per_second()
-    if recent := [each.score for episodes in run.history.recent.values() for each in episodes]:
+    if recent := [
+        each.episode_return for episodes in run.csv_logs.recent.values() for each in episodes
+    ]:
         status.recent_return = fmean(recent)
     status.best_evaluation = next(
         (best.evaluation for best in run.checkpointer.best.policies.values()), None
@@ -95,9 +97,9 @@ def status_of(run: Run, trend: Trend) -> Status:
 
 def _policy_status(run: Run, policy: str) -> PolicyStatus:
     best = run.checkpointer.best.policies.get(policy)
-    recent, wins = run.history.recent.get(policy), run.history.wins.get(policy)
+    recent, wins = run.csv_logs.recent.get(policy), run.csv_logs.wins.get(policy)
     return PolicyStatus(
-        recent_return=fmean(episode.score for episode in recent) if recent else None,
+        recent_return=fmean(episode.episode_return for episode in recent) if recent else None,
         survival_steps=fmean(episode.length for episode in recent) if recent else None,
         win_rate=fmean(wins) if wins else None,
         weights_version=run.ledger.counts(policy).progress["policy"].bundle,
@@ -129,8 +131,8 @@ def stored_status(directory: RunDirectory) -> Status:
     return _counted(status, ledger)
 
 
-def _rebuilt(config: Config, contents: opening.Contents) -> Status:
-    """In place of a last status that is lost, or is of steps that the log has lost."""
+def _rebuilt(config: Config, contents: opening.RunContents) -> Status:
+    """A status for when status.json is lost, or counts steps that the log has lost."""
     ledger, checkpoint = contents.ledger, contents.checkpoint
     is_done = checkpoint is not None and checkpoint.env_steps >= config.steps
     held = (min(each.transitions, config.replay.capacity) for each in ledger.policies.values())
@@ -155,7 +157,7 @@ def _counted(status: Status, ledger: Ledger) -> Status:
 
 
 def profile_of(run: Run) -> TimingProfile:
-    """A role that has just gone is still in it, as most have when a run ends."""
+    """Includes members that have left, since most have by the end of a run."""
     rows = list(run.phase_timings.profile("broker", "broker"))
     for member in (*run.members, *run.members.departed.values()):
         rows += member.phase_timings.profile(member.name, member.role)

@@ -1,4 +1,4 @@
-"""Writes figures for TensorBoard, against environment steps."""
+"""Writes scalars for TensorBoard, against environment steps."""
 
 import os
 import time
@@ -9,7 +9,7 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from rollcast.shared.telemetry.metrics import Reading
+from rollcast.shared.telemetry.metrics import MetricReading
 
 
 class TensorBoardLog:
@@ -23,8 +23,8 @@ class TensorBoardLog:
         restart = SessionLog(status=SessionLog.START)
         self._append(Event(wall_time=time.time(), step=env_steps + 1, session_log=restart))
 
-    def write_readings(self, env_steps: int, readings: Iterable[Reading]) -> None:
-        """Those of each policy. The rest, on processes, are Grafana's."""
+    def write_readings(self, env_steps: int, readings: Iterable[MetricReading]) -> None:
+        """Write the metrics of each policy. Those of processes are left to Grafana."""
         scalars = {
             "/".join(filter(None, (each.name, each.policy, each.role, each.label))): each.value
             for each in readings

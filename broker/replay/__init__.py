@@ -1,1 +1,1 @@
-"""Replay: the buffer, ways of sampling it, and the plan that feeds learners from it."""
+"""Replay: the buffer, its samplers, and the scaling of what it holds."""

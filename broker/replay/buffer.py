@@ -102,17 +102,17 @@ class ReplayBuffer:
 
     def sequences(self, rows: Array, *, gamma: float) -> Sequences:
         """The steps of ascending row numbers, which all stand for transitions."""
-        places = rows % self.capacity
-        previous, following = rows - self._back[places], rows + self._ahead[places]
+        indices = rows % self.capacity
+        previous, following = rows - self._back[indices], rows + self._ahead[indices]
         seen = np.union1d(previous, rows)
         successor = np.searchsorted(rows, following).clip(max=len(rows) - 1)
         return Sequences(
             observation=self._observations_at(seen % self.capacity, stack=True),
             before=np.searchsorted(seen, previous),
             after=np.searchsorted(seen, rows),
-            action=self._action.take(places, axis=0),
-            reward=self._reward[places],
-            discount=np.where(self._terminated[places], 0, gamma).astype(np.float32),
+            action=self._action.take(indices, axis=0),
+            reward=self._reward[indices],
+            discount=np.where(self._terminated[indices], 0, gamma).astype(np.float32),
             log_pi=self.extra("log_pi", rows),
             successor=np.where((following > rows) & (rows[successor] == following), successor, -1),
         )
@@ -121,45 +121,46 @@ class ReplayBuffer:
         values: Array = self._extras[name][rows % self.capacity]
         return values
 
-    def _observations_at(self, places: Array, stack: bool) -> dict[str, Array]:
-        """A stream's oldest frame stands in for those before it, as it does for actors."""
+    def _observations_at(self, indices: Array, stack: bool) -> dict[str, Array]:
+        """A stream's oldest frame is repeated to fill a stack, as it is for actors."""
         stacked = self._stacked if stack else []
-        history = [places]
+        history = [indices]
         while stacked and len(history) < self._frames:
             history.append((history[-1] - self._back[history[-1]]) % self.capacity)
         return {
             name: column.take(
-                np.stack(history[::-1], axis=-1) if name in stacked else places, axis=0
+                np.stack(history[::-1], axis=-1) if name in stacked else indices, axis=0
             )
             for name, column in self._observation.items()
         }
 
     def _append(self, rows: Array) -> int:
         start = self.end % self.capacity
-        places = slice(start, start + len(rows))
-        numbered = np.arange(places.start, places.stop)
-        self._evict(places, numbered)
+        indices = slice(start, start + len(rows))
+        numbered = np.arange(indices.start, indices.stop)
+        self._evict(indices, numbered)
         self.end += len(rows)
         back = self._links.back(rows, self.end - len(rows), self.oldest)
 
         for name, column in self._observation.items():
-            column[places] = rows["observation"][name]
+            column[indices] = rows["observation"][name]
         for name, column in self._extras.items():
-            column[places] = rows[name]
-        self._action[places] = rows["action"]
-        self._reward[places] = rows["reward"]
-        self._terminated[places] = rows["end"] == End.TERMINATED.value
-        self._back[places] = back
-        self._ahead[places] = 0
+            column[indices] = rows[name]
+        self._action[indices] = rows["action"]
+        self._reward[indices] = rows["reward"]
+        self._terminated[indices] = rows["end"] == End.TERMINATED.value
+        self._back[indices] = back
+        self._ahead[indices] = 0
         linked = back.nonzero()
-        self._ahead[(numbered - back)[linked]] = back[linked]  # a negative place wraps round
+        # A negative index wraps round.
+        self._ahead[(numbered - back)[linked]] = back[linked]
         self.size += len(linked[0])
         return int(np.count_nonzero(rows["step"][back == 0]))
 
-    def _evict(self, places: slice, numbered: Array) -> None:
-        ahead = self._ahead[places]
+    def _evict(self, indices: slice, numbered: Array) -> None:
+        ahead = self._ahead[indices]
         successors = (numbered + ahead)[ahead.nonzero()]
         self._back.put(successors, 0, mode="wrap")
         self.size -= len(successors)
-        if places.start == 0:  # once a lap
+        if indices.start == 0:  # once each time round the ring
             self._links.forget(self.oldest)

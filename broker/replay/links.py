@@ -33,7 +33,7 @@ class Links:
         return back
 
     def forget(self, oldest: int) -> None:
-        """The streams whose actors died in mid-episode, once their rows are gone."""
+        """Forget streams whose rows have all been evicted: their actors died in mid-episode."""
         self._tails = {name: tail for name, tail in self._tails.items() if tail[0] >= oldest}
 
     def _join(self, oldest: int, *stretches: Array) -> Array:

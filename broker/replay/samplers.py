@@ -41,21 +41,21 @@ class Priorities:
         """Rows, and importance weights whose largest in each batch is 1."""
         buffer = self._buffer
         self._catch_up()
-        places = np.zeros(shape, np.int64)
+        indices = np.zeros(shape, np.int64)
         missed = np.ones(shape, bool)
         while missed.any():
             masses = self._tree.total * random.random(np.count_nonzero(missed))
-            places[missed] = self._tree.find(masses)
+            indices[missed] = self._tree.find(masses)
             # A row stops being a transition when the one before it is evicted.
-            missed = ~buffer.is_transition(places)
-            self._tree.set(places[missed], 0)
-        priorities = self._tree.get(places)
+            missed = ~buffer.is_transition(indices)
+            self._tree.set(indices[missed], 0)
+        priorities = self._tree.get(indices)
         importance = (priorities.min(axis=1, keepdims=True) / priorities) ** beta
-        rows = buffer.oldest + (places - buffer.oldest) % buffer.capacity
+        rows = buffer.oldest + (indices - buffer.oldest) % buffer.capacity
         return rows, importance.astype(np.float32)
 
     def update(self, rows: Array, errors: Array) -> None:
-        """News of a row that has since been overwritten is ignored."""
+        """Set priorities from TD errors. Rows that have since been overwritten are ignored."""
         held = rows >= self._buffer.oldest
         priorities = (
             np.abs(errors[held], dtype=np.float64).clip(max=_CEILING) + _FLOOR

@@ -24,7 +24,7 @@ _RESERVED_LATER = 384 << 20  # by a broker: its threads' stacks and heaps, bundl
 
 
 def batch_bytes(config: Config, spec: PolicySpec) -> int:
-    """At most, for what a bundle cannot be smaller than: a batch from replay, or a rollout."""
+    """An upper bound on the smallest bundle: one batch from replay, or one rollout."""
     seen = sum(leaf.field.itemsize for leaf in (spec.stored | spec.seen).values())
     return 2 * _batch(config)[1] * (seen + spec.action.field.itemsize + _STEP_BYTES)
 

@@ -21,25 +21,25 @@ class SumTree:
     def total(self) -> float:
         return float(self._levels[-1].sum())
 
-    def get(self, places: Array) -> Array:
-        values: Array = self._leaves[places]
+    def get(self, indices: Array) -> Array:
+        values: Array = self._leaves[indices]
         return values
 
-    def set(self, places: Array, values: Array | float) -> None:
-        self._leaves[places] = values
+    def set(self, indices: Array, values: Array | float) -> None:
+        self._leaves[indices] = values
         for level, parents in zip(self._levels, self._levels[1:], strict=False):
-            places = np.unique(places // _WIDTH)
-            parents.reshape(-1)[places] = level[places].sum(axis=1)
+            indices = np.unique(indices // _WIDTH)
+            parents.reshape(-1)[indices] = level[indices].sum(axis=1)
 
     def find(self, masses: Array) -> Array:
         """For each mass, the leaf at which the running sum passes it. Never an empty one."""
-        places = np.zeros(len(masses), np.int64)
+        indices = np.zeros(len(masses), np.int64)
         each = np.arange(len(masses))
         for level in reversed(self._levels):
-            running = level[places].cumsum(axis=1)
+            running = level[indices].cumsum(axis=1)
             # Rounding may carry a mass to the node's total or beyond, past its last full child.
             masses = np.minimum(masses, np.nextafter(running[:, -1], 0))
             child = (running > masses[:, None]).argmax(axis=1)
             masses = masses - np.where(child > 0, running[each, child - 1], 0)
-            places = places * _WIDTH + child
-        return places
+            indices = indices * _WIDTH + child
+        return indices

@@ -47,7 +47,10 @@ class Checkpointer:
     def update_best(
         self, policy: str, artefact: Artefact, evaluation: Evaluation, is_relative: bool = False
     ) -> None:
-        """Keep it if it is the best so far, or the newest of those. Relative scores are equal."""
+        """Keep the policy if its return is at least the best so far.
+
+        Returns against opponents that learn (`is_relative`) all count as equal, so the newest wins.
+        """
 
         def rank(score: Evaluation) -> tuple[bool, float, int]:
             is_mostly_whole = score.episodes > score.crashes

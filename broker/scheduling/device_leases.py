@@ -1,4 +1,4 @@
-"""Decides who holds each Android device. It is told the time."""
+"""Decides which member leases each Android device."""
 
 from collections.abc import Collection, Sequence
 
@@ -9,10 +9,11 @@ OPENING_SECONDS = 2.0  # in which those who held devices under an earlier broker
 
 
 class Leases:
-    """A device is free only once its holder has let go of it, or has gone.
+    """A device is free only once its holder has released it, or has gone.
 
-    Working devices are shared evenly among the actors, less one for each evaluator at work.
-    A parked one stays with an actor, on top of its share. One that is taken over stays put.
+    Working devices are shared evenly among the actors, less one for each evaluator at work. A
+    parked device stays with an actor, on top of its share. One that a person has taken over keeps
+    its holder.
     """
 
     def __init__(self, names: Sequence[str], now: float) -> None:
@@ -66,6 +67,6 @@ class Leases:
 
 
 def _share(member: Member, actors: Collection[Member], devices: int) -> int:
-    """What is left over goes to those that joined first."""
+    """This actor's number of devices. The remainder goes to the actors that joined first."""
     each, left_over = divmod(max(0, devices), len(actors))
     return each + (list(actors).index(member) < left_over)

@@ -17,10 +17,10 @@ class Assignment:
     artefacts: dict[str, Artefact]
     crashes: int = 0
 
-    def score(self, episodes: list[Episode], results: list[Result]) -> dict[str, Evaluation]:
+    def summarise(self, episodes: list[Episode], results: list[Result]) -> dict[str, Evaluation]:
         scores = {}
         for policy, artefact in self.artefacts.items():
-            returns = [episode.score for episode in episodes if episode.policy == policy]
+            returns = [episode.episode_return for episode in episodes if episode.policy == policy]
             if returns or (self.crashes and not episodes):
                 wins = [each.outcomes[policy] == 1 for each in results if policy in each.outcomes]
                 scores[policy] = Evaluation(
@@ -48,7 +48,7 @@ class EvaluationSchedule:
     def at_work(self) -> Collection[Hashable]:
         return self._assigned.keys()
 
-    def lacks_score(self, artefacts: dict[str, Artefact]) -> bool:
+    def needs_evaluation(self, artefacts: dict[str, Artefact]) -> bool:
         """A policy whose agents never appear in an evaluation is not waited for."""
         is_current = [
             self._latest[policy].weights_version == artefact.version
@@ -60,7 +60,7 @@ class EvaluationSchedule:
     def assign(self, evaluator: Hashable, work: Assignment, *, is_final: bool) -> bool:
         """Give the work to this evaluator, if it is due."""
         self._assigned.pop(evaluator, None)
-        if not self.lacks_score(work.artefacts):
+        if not self.needs_evaluation(work.artefacts):
             return False
         is_time = work.env_steps // self._interval > self._last_started // self._interval
         if not (is_time or is_final):

@@ -30,7 +30,7 @@ class League:
     def stages(self) -> list[StageStatus]:
         return standings(self._config.curriculum, self._ledger.wins)
 
-    def course(self) -> StageWeights:
+    def stage_weights(self) -> StageWeights:
         stages = self.stages()
         self._announce(stages)
         return StageWeights(
@@ -39,7 +39,7 @@ class League:
         )
 
     def counted(self, results: list[Result]) -> list[Result]:
-        """As they count for their stages. An actor may hold some from another curriculum."""
+        """The results that count towards a stage. An actor may send some from an old curriculum."""
         stages, counted = {stage.name: stage for stage in self._config.curriculum.stages}, []
         for result in results:
             if stage := stages.get(str(result.stage)):
@@ -52,7 +52,7 @@ class League:
         interval = self._config.self_play.interval
         return self._ledger.env_steps // interval > max(self.kept, default=0) // interval
 
-    def put_by(self, policies: dict[str, Artefact]) -> None:
+    def add_past(self, policies: dict[str, Artefact]) -> None:
         past = Past(env_steps=self._ledger.env_steps, policies=policies)
         self._past.save(past, self._config.self_play.keep)
         self.kept = self._past.steps()

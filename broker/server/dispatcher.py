@@ -1,4 +1,4 @@
-"""Between the socket and the run: admits members, routes requests, and sends what is due."""
+"""Between the socket and the run: adds members, routes requests, and sends what is due."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -34,7 +34,7 @@ class Dispatcher:
         self._waiting: dict[tuple[Member, type, str], tuple[int, handlers.Later]] = {}
         self._credit_ids: dict[Member, int] = {}
         self._trend = Trend()
-        self._complaints = Throttle(log)
+        self._warnings = Throttle(log)
         self._announced = (run.outcome, run.is_collecting)
         self.is_handing_over = False  # to a broker that will be started in this one's place
 
@@ -64,7 +64,7 @@ class Dispatcher:
 
     def reject(self, what: str, now: float) -> None:
         self._run.ledger.tally.rejected += 1
-        self._complaints.warn(f"Rejected {what}", now)
+        self._warnings.warn(f"Rejected {what}", now)
 
     def advance(self, now: float) -> None:
         run = self._run
@@ -87,16 +87,16 @@ class Dispatcher:
         self._trend.mark(self._run, now)
         self.advance(now)
 
-    def pulse(self, members: list[Member], orders: Sequence[EnvCommand] = ()) -> None:
-        """This also finds the members whose process has died."""
+    def pulse(self, members: list[Member], commands: Sequence[EnvCommand] = ()) -> None:
+        """Send these members a heartbeat. A send that fails reveals a member that has died."""
         run = self._run
         state = "waiting" if self.is_handing_over and run.outcome == "stopped" else run.state
         pulse = wire.Pulse(
-            state=state, reason=run.reason, collecting=run.is_collecting, orders=list(orders)
+            state=state, reason=run.reason, collecting=run.is_collecting, commands=list(commands)
         )
         tasks = run.preview_relay.tasks()
         for member in members:
-            pulse.wishes, pulse.picture_share = tasks.get(member, ([], 0))
+            pulse.subscriptions, pulse.picture_share = tasks.get(member, ([], 0))
             self._reply(member.route, pulse, wire.UNASKED)
 
     def status(self) -> Status:
@@ -122,9 +122,9 @@ class Dispatcher:
             case wire.Watch():
                 return self._watch(peer, request, now)
             case wire.Command():
-                self._pass_on(request.order)
+                self._pass_on(request.command)
                 return wire.Done()
-            case wire.Scale():
+            case wire.ScaleActors():
                 self._scale(request.actors)
                 return wire.Done()
             case wire.AskProfile():
@@ -159,20 +159,20 @@ class Dispatcher:
 
     def _watch(self, peer: Peer, watch: wire.Watch, now: float) -> wire.Tiles:
         preview_relay = self._run.preview_relay
-        if changed := preview_relay.watch(peer.route, watch.wishes, now):
+        if changed := preview_relay.watch(peer.route, watch.subscriptions, now):
             self.pulse(changed)
-        shown = preview_relay.shown(watch.wishes, watch.after)
+        shown = preview_relay.shown(watch.subscriptions, watch.after)
         return wire.Tiles(listed=preview_relay.listed(), shown=shown, serial=preview_relay.serial)
 
-    def _pass_on(self, order: EnvCommand) -> None:
-        owner = self._run.preview_relay.owners().get(order.id)
-        if order.is_restart:
+    def _pass_on(self, command: EnvCommand) -> None:
+        owner = self._run.preview_relay.owners().get(command.id)
+        if command.is_restart:
             if owner is None:
-                raise UserError(f"no actor has an environment called {order.id!r} just now")
-            what = "the game on " if order.verb == "restart_game" else ""
-            log.info("Told to restart %s%s.", what, order.id)
+                raise UserError(f"no actor has an environment called {command.id!r} just now")
+            what = "the game on " if command.verb == "restart_game" else ""
+            log.info("Told to restart %s%s.", what, command.id)
         if owner:
-            self.pulse([owner], [order])
+            self.pulse([owner], [command])
 
     def _scale(self, actors: int) -> None:
         if not self._run.directory.has_launcher:
@@ -204,7 +204,7 @@ class Dispatcher:
                 for each in run.members:
                     self._remove(each, "must join again, since the run has changed")
                 return wire.Refused(why="stranger", detail="the config has changed")
-        member = member or self._admit(peer, hello, now)
+        member = member or self._add_member(peer, hello, now)
         member.hello = hello
         return wire.Welcome(
             run_id=run.identity.run_id,
@@ -215,7 +215,7 @@ class Dispatcher:
         )
 
     def _make_way(self, hello: wire.Hello) -> str | None:
-        """Clear away the newcomer's dead predecessors, and name what still stands in its way."""
+        """Remove dead members that conflict with a new one, and say why it still cannot join."""
         members = self._run.members
         for other in members.in_the_way_of(hello):
             if other.hello.session == hello.session:
@@ -229,20 +229,20 @@ class Dispatcher:
             )
         return f"the run has {MAX_MEMBERS} members" if len(members) >= MAX_MEMBERS else None
 
-    def _admit(self, peer: Peer, hello: wire.Hello, now: float) -> Member:
+    def _add_member(self, peer: Peer, hello: wire.Hello, now: float) -> Member:
         run = self._run
         ordinal = run.ledger.tally.starts.get(hello.role, 0)
         if hello.run_id is None and not run.outcome:
             run.ledger.tally.count_start(hello.role, run.members.count(hello.role))
             # So that no later process is given the same random stream.
             run.write_ahead_log.record_tally()
-        member = run.members.admit(peer.route, hello, ordinal, now)
+        member = run.members.add(peer.route, hello, ordinal, now)
         log.info("%s has joined from %s, pid %d.", member.name, hello.host, hello.pid)
         self._reshare(hello)
         return member
 
     def _reshare(self, hello: wire.Hello) -> None:
-        """A policy's own learner has come or gone, which changes what is left for the others."""
+        """Have the general learner rejoin when a learner for one policy has joined or left."""
         for part in parts_of(hello.role) if hello.policy in self._run.feeds else ():
             if general := self._run.members.holder(part, None):
                 self._remove(general, "must join again, to be given its policies anew")

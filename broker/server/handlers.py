@@ -26,11 +26,11 @@ def answer(
     match request:
         case wire.Heartbeat():
             if request.log:
-                run.history.log(member.name, request.log)
-            if request.laps:
-                member.phase_timings.add(request.laps)
-            member.heartbeat = request.model_copy(update={"log": [], "laps": None})
-            held = run.holdings(member)
+                run.csv_logs.log(member.name, request.log)
+            if request.durations:
+                member.phase_timings.add(request.durations)
+            member.heartbeat = request.model_copy(update={"log": [], "durations": None})
+            held = run.parts_held_by(member)
             versions = [run.ledger.counts(name).progress["policy"].bundle for name in held]
             newest = max(versions, default=run.ledger.weights_version)
             member.lag = max(0, newest - request.weights_version)
@@ -46,7 +46,7 @@ def answer(
 
         case wire.AskLeague():
             past = run.league.draw_past() if request.wants_past else None
-            return wire.League(course=run.league.course(), past=past)
+            return wire.LeagueReply(stage_weights=run.league.stage_weights(), past=past)
 
         case wire.AskEvaluation():
             return partial(_evaluation, run, member)
@@ -55,13 +55,13 @@ def answer(
             if request.crashes:
                 log.info("An evaluation had %d episodes that crashed or hung.", request.crashes)
             run.evaluations.count_crashes(member, request.crashes)
-            run.score(member, request.episodes, request.results, now)
+            run.record_evaluation(member, request.episodes, request.results, now)
             return wire.Done()
 
         case wire.FetchGame():
             if run.game is None:
                 raise Malformed("this is not an Android run")
-            return wire.Game(profile=run.game)
+            return wire.GameReply(profile=run.game)
 
         case wire.AskDevices():
             return _devices(run, member, request, now)
@@ -75,7 +75,7 @@ def answer(
             return wire.Done()
 
         case wire.Show():
-            run.preview_relay.hang(member, request.tiles)
+            run.preview_relay.store(member, request.tiles)
             return wire.Done()
 
         case wire.SaveDemonstration():
@@ -106,7 +106,9 @@ def answer(
             return wire.Done()
 
         case wire.AskSnapshot():
-            awaited = {name: run.feeds[name].request_snapshot() for name in run.holdings(member)}
+            awaited = {
+                name: run.feeds[name].request_snapshot() for name in run.parts_held_by(member)
+            }
             return partial(_snapshot_taken, run, member, awaited)
 
     raise Malformed(f"{request.tag} is not a member's request")
@@ -152,7 +154,7 @@ def _start(run: Run, learner: Member) -> wire.Message | None:
             )
             for part in parts
         }
-        for name, parts in run.holdings(learner).items()
+        for name, parts in run.parts_held_by(learner).items()
     }
     refused = unknown_policy(run, learner.hello)
     return refused or wire.Start(spec=run.store.spec, positions=positions)
@@ -170,7 +172,7 @@ def _weights(feed: LearnerFeed, request: wire.FetchWeights) -> wire.Weights | No
 def _snapshot_taken(run: Run, learner: Member, awaited: dict[str, int]) -> wire.Done | None:
     is_taken = all(
         run.feeds[name].next_bundle(part) > awaited.get(name, 0)
-        for name, parts in run.holdings(learner).items()
+        for name, parts in run.parts_held_by(learner).items()
         for part in parts
     )
     return wire.Done() if is_taken else None

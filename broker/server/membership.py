@@ -50,16 +50,14 @@ class Membership:
         return self._holders.get((part, policy)) or self._holders.get((part, None))
 
     def rivals_of(self, hello: wire.Hello) -> dict[PartName, Member]:
-        """Those who hold just what a newcomer asks for."""
-        return {
-            claim[0]: self._holders[claim] for claim in _claims(hello) if claim in self._holders
-        }
+        """The learners that already hold the very parts that a new one asks for."""
+        return {key[0]: self._holders[key] for key in _keys_of(hello) if key in self._holders}
 
     def count(self, role: Role) -> int:
         return self._counts[role]
 
     def in_the_way_of(self, hello: wire.Hello) -> list[Member]:
-        """Members with the same process, name or half as a newcomer."""
+        """Members with the same process, name or part as a new one."""
         rivals = self.rivals_of(hello).values()
         return [
             member
@@ -69,12 +67,12 @@ class Membership:
             or member in rivals
         ]
 
-    def admit(self, route: bytes, hello: wire.Hello, ordinal: int, now: float) -> Member:
+    def add(self, route: bytes, hello: wire.Hello, ordinal: int, now: float) -> Member:
         member = Member(route, hello, self._free_name(hello), ordinal, now)
         self._members[route] = member
         self._counts[member.role] += 1
         self.departed.pop(member.name, None)
-        self._holders |= dict.fromkeys(_claims(hello), member)
+        self._holders |= dict.fromkeys(_keys_of(hello), member)
         return member
 
     def remove(self, member: Member) -> None:
@@ -83,8 +81,8 @@ class Membership:
         self.departed[member.name] = member
         if len(self.departed) > MAX_MEMBERS:
             del self.departed[next(iter(self.departed))]
-        for claim in _claims(member.hello):
-            del self._holders[claim]
+        for key in _keys_of(member.hello):
+            del self._holders[key]
 
     def silent(self, now: float) -> list[Member]:
         return [member for member in self if now - member.last_heard > wire.SILENCE_SECONDS]
@@ -98,5 +96,5 @@ class Membership:
         return next(name for name in itertools.chain(plain, numbered) if name not in taken)
 
 
-def _claims(hello: wire.Hello) -> list[tuple[PartName, str | None]]:
+def _keys_of(hello: wire.Hello) -> list[tuple[PartName, str | None]]:
     return [(part, hello.policy) for part in parts_of(hello.role)]

@@ -20,7 +20,7 @@ OPEN: dict[type[wire.Message], tuple[Holder, ...]] = {
     wire.ResetProfile: ("operator",),
     wire.Watch: ("operator",),
     wire.Command: ("operator",),
-    wire.Scale: ("operator",),
+    wire.ScaleActors: ("operator",),
     wire.Fail: ("learner", "operator"),
 }
 

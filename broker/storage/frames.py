@@ -11,7 +11,7 @@ _KEPT = 50  # of each kind
 
 
 def save_frame(folder: Path, device: str, why: str, png: bytes) -> Path:
-    """The oldest make room."""
+    """Save a frame, and delete the oldest beyond the limit."""
     kind = folder / (why if why in ("parked", "failed") else "unreadable")
     kind.mkdir(parents=True, exist_ok=True)
     # The names come from a peer, and must stay one plain file name.

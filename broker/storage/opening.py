@@ -1,7 +1,7 @@
-"""Opening a run: checks that its directory is whole, and that its parts tell one history.
+"""Opening a run: checks that its directory is complete, and that its files agree.
 
-Reading a run takes `examine`. Continuing one also takes the repairs in `repairs.py`, which come
-only after every check has passed.
+Reading a run needs only `examine`. Continuing one also needs `repairs.py`, which runs only after
+every check has passed.
 """
 
 import contextlib
@@ -17,17 +17,17 @@ from rollcast.shared.storage.run_directory import RunDirectory
 
 
 @dataclass(frozen=True)
-class Contents:
+class RunContents:
     """What a run continues from."""
 
     ledger: Ledger
     checkpoint: Checkpoint | None
 
 
-def examine(directory: RunDirectory) -> Contents:
+def examine(directory: RunDirectory) -> RunContents:
     """Raises UserError with the cause and a way on, if the run cannot go on. Writes nothing."""
     if not directory.holds_run:
-        return Contents(Ledger(), None)
+        return RunContents(Ledger(), None)
     for folder in (directory.replay, directory.checkpoints.folder):
         with contextlib.suppress(FileNotFoundError), damage.reading(folder):
             next(folder.iterdir(), None)  # a glob would take one that is unreadable for empty
@@ -42,14 +42,14 @@ def examine(directory: RunDirectory) -> Contents:
     if end is None:
         if had_a_log:
             raise UserError(_log_is_lost(directory, checkpoint))
-        return Contents(Ledger(), None)
+        return RunContents(Ledger(), None)
     _require_every_segment(directory, end, checkpoint)
 
     saved = checkpoint.policies.items() if checkpoint else ()
     learnt = {name: policy.artefact.architecture.spec for name, policy in saved}
-    if (end.ledger.sessions and not spec) or (spec and learnt and spec.misfit(learnt)):
+    if (end.ledger.sessions and not spec) or (spec and learnt and spec.mismatch(learnt)):
         raise directory.identity_file.refusal("is damaged: it does not have the run's spaces")
-    return Contents(end.ledger, checkpoint and _at_most(checkpoint, end.ledger))
+    return RunContents(end.ledger, checkpoint and _at_most(checkpoint, end.ledger))
 
 
 def require_writable(directory: RunDirectory) -> None:
@@ -91,7 +91,7 @@ def _require_every_segment(
 
 
 def _at_most(checkpoint: Checkpoint, ledger: Ledger) -> Checkpoint:
-    """Where the log has lost its end, the networks go on, and forget the rows that have gone."""
+    """Fit a checkpoint to a log that has lost its end: keep the networks, forget lost rows."""
     if checkpoint.env_steps <= ledger.env_steps:
         return checkpoint
     damage.warn(

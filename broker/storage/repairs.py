@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rollcast.broker.storage import tables
-from rollcast.broker.storage.opening import Contents
+from rollcast.broker.storage.opening import RunContents
 from rollcast.shared.errors import Malformed
 from rollcast.shared.protocol.league import Past
 from rollcast.shared.storage import record_file
@@ -24,14 +24,14 @@ class Repair(NamedTuple):
     replacement: bytes | None = None
 
 
-def repair(directory: RunDirectory, contents: Contents) -> None:
+def repair(directory: RunDirectory, contents: RunContents) -> None:
     """The caller holds the lock."""
     for path, problem, replacement in list(needed(directory, contents)):
         kept = set_aside(path, replacement)
         log.warning("%s %s. The file as it was is kept as %s.", path, problem, kept.name)
 
 
-def needed(directory: RunDirectory, contents: Contents) -> Iterator[Repair]:
+def needed(directory: RunDirectory, contents: RunContents) -> Iterator[Repair]:
     steps = contents.ledger.env_steps
     later = f"goes beyond step {steps:,}, where the log ends"
 
@@ -64,7 +64,7 @@ def needed(directory: RunDirectory, contents: Contents) -> Iterator[Repair]:
         )
 
 
-def _earlier_part(record: Checkpoint | Best | Past, contents: Contents) -> bytes | None:
+def _earlier_part(record: Checkpoint | Best | Past, contents: RunContents) -> bytes | None:
     latest = contents.checkpoint
     if isinstance(record, Checkpoint) and latest and record.number == latest.number:
         return record_file.encode(latest)

@@ -18,7 +18,7 @@ from rollcast.shared.storage.log_end import row_dtypes
 
 
 class Store:
-    """What is in memory. Reading it changes nothing on disk; `Journal` does the writing."""
+    """The state in memory. Loading it changes nothing on disk: `WriteAheadLog` does the writing."""
 
     def __init__(self, config: Config, spec: Spec | None) -> None:
         self.ledger = Ledger()

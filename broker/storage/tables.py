@@ -1,4 +1,4 @@
-"""CSV files that grow by rows, and by columns when an environment reports a new figure."""
+"""CSV files that grow by rows, and by columns when an environment reports a new info key."""
 
 import csv
 import io
@@ -81,7 +81,7 @@ class Scan:
                     yield cells[: len(self.columns)]
 
     def finish(self) -> Self:
-        """For the counts alone."""
+        """Read to the end, only to fill in the counts."""
         deque(self, maxlen=0)
         return self
 
@@ -117,10 +117,10 @@ def cells_of(line: bytes) -> list[str]:
         return []
 
 
-def _are_numbers(cells: list[str], places: Iterable[int]) -> bool:
+def _are_numbers(cells: list[str], indices: Iterable[int]) -> bool:
     try:
-        for place in places:
-            float(cells[place])
+        for index in indices:
+            float(cells[index])
     except ValueError:
         return False
     return True

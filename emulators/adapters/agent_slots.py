@@ -1,4 +1,4 @@
-"""Follows one game whose agents come and go by name, and gives each exactly one last step."""
+"""Maps one environment's named agents to slots, and gives each exactly one last step."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rollcast.emulators.info import figures_of, require_outcome
-from rollcast.emulators.pool import TERMINATED_UNSEEN, Figures, StepType, Timesteps, reward_of
+from rollcast.emulators.info import numeric_info, require_outcome
+from rollcast.emulators.pool import TERMINATED_UNSEEN, NumericInfo, StepType, Timesteps, reward_of
 from rollcast.shared.data.spaces import ArrayCodec, ObservationCodec, SpaceMismatch
 from rollcast.shared.data.spec import STATE, Spec
 from rollcast.shared.records import Array
@@ -16,9 +16,9 @@ from rollcast.shared.records import Array
 
 @dataclass(frozen=True)
 class MultiAgentStep:
-    """What a game says after a reset or a step, by agent.
+    """What an environment returns from a reset or a step, by agent.
 
-    An agent with no observation is gone, unless it is `alive`: then it waits for its next turn.
+    An agent with no observation has ended, unless it is `alive`: then it waits for its next turn.
     """
 
     observations: Mapping[Any, Any]
@@ -32,17 +32,17 @@ class MultiAgentStep:
 class AgentStep(NamedTuple):
     side: str
     slot: int
-    kind: int  # a StepType, or TERMINATED_UNSEEN
+    step_type: int  # a StepType, or TERMINATED_UNSEEN
     reward: float
     observation: Array
-    figures: Figures
+    info: NumericInfo
 
 
 class Layout:
-    """What the games of a pool have in common."""
+    """The spaces and number of slots that all the environments of a pool share."""
 
-    def __init__(self, spec: Spec, seats: int, *, counts_wins: bool) -> None:
-        self.seats, self.counts_wins = seats, counts_wins
+    def __init__(self, spec: Spec, agents_per_env: int, *, counts_wins: bool) -> None:
+        self.agents_per_env, self.counts_wins = agents_per_env, counts_wins
         self.sides = spec.sides
         self._codecs = {name: ObservationCodec(own.observation) for name, own in self.sides.items()}
         self._dtypes = {name: own.dtype for name, own in self.sides.items()}
@@ -66,57 +66,61 @@ class AgentSlots:
     def __init__(
         self,
         layout: Layout,
-        place: int,
+        env_index: int,
         side_of: Callable[[Any], str],
         vanish_reward: float = 0.0,
     ) -> None:
         self._layout, self._side_of, self._vanish_reward = layout, side_of, vanish_reward
-        self._slots = range(place * layout.seats, (place + 1) * layout.seats)
+        self._slots = range(
+            env_index * layout.agents_per_env, (env_index + 1) * layout.agents_per_env
+        )
         self.playing: dict[Hashable, AgentStep] = {}  # each agent's latest
         self._earned: dict[Hashable, float] = {}  # by those who wait, since they last acted
 
     @property
     def acting(self) -> dict[Hashable, AgentStep]:
-        """Those whose turn it is."""
+        """The agents that must act now."""
         return {agent: own for agent, own in self.playing.items() if agent not in self._earned}
 
-    def take(self, scene: MultiAgentStep) -> list[AgentStep]:
-        """The entries of those whose action has had its result, and then of those who join."""
+    def take(self, env_step: MultiAgentStep) -> list[AgentStep]:
+        """The steps of the agents whose action has had its result, and then of those that join."""
         # Some games go on listing an agent that has ended.
-        new = [a for a in scene.observations if not (a in self.playing or a in scene.endings)]
+        new = [a for a in env_step.observations if not (a in self.playing or a in env_step.endings)]
         stepped = []
         for agent, last in list(self.playing.items()):
-            if entry := self._step(agent, last, scene):
-                stepped.append(entry)
-                self.playing[agent] = entry
-                if entry.kind != StepType.MIDDLE:
+            if agent_step := self._step(agent, last, env_step):
+                stepped.append(agent_step)
+                self.playing[agent] = agent_step
+                if agent_step.step_type != StepType.MIDDLE:
                     del self.playing[agent]
-        return [*stepped, *(self._join(agent, scene) for agent in new)]
+        return [*stepped, *(self._join(agent, env_step) for agent in new)]
 
-    def _step(self, agent: Hashable, last: AgentStep, scene: MultiAgentStep) -> AgentStep | None:
+    def _step(self, agent: Hashable, last: AgentStep, env_step: MultiAgentStep) -> AgentStep | None:
         """None while the agent waits."""
-        is_seen = agent in scene.observations
-        is_there = is_seen or agent in scene.alive
-        kind: int = scene.endings.get(agent, StepType.MIDDLE if is_there else StepType.TERMINATED)
-        reward = reward_of(scene.rewards.get(agent, 0 if is_there else self._vanish_reward))
+        is_seen = agent in env_step.observations
+        is_there = is_seen or agent in env_step.alive
+        step_type: int = env_step.endings.get(
+            agent, StepType.MIDDLE if is_there else StepType.TERMINATED
+        )
+        reward = reward_of(env_step.rewards.get(agent, 0 if is_there else self._vanish_reward))
         reward += self._earned.pop(agent, 0)
-        if kind == StepType.MIDDLE and not is_seen:
+        if step_type == StepType.MIDDLE and not is_seen:
             self._earned[agent] = reward
             return None
         try:
-            observation = self._flatten(agent, last.side, scene) if is_seen else last.observation
+            observation = self._flatten(agent, last.side, env_step) if is_seen else last.observation
         except SpaceMismatch:
-            if kind != StepType.TERMINATED:
+            if step_type != StepType.TERMINATED:
                 raise
-            observation, kind = np.zeros_like(last.observation), TERMINATED_UNSEEN
-        figures = {}
-        if kind != StepType.MIDDLE:
+            observation, step_type = np.zeros_like(last.observation), TERMINATED_UNSEEN
+        info = {}
+        if step_type != StepType.MIDDLE:
             if self._layout.counts_wins:
-                require_outcome(scene.infos.get(agent), f"for the agent {agent!r:.80}, info")
-            figures = figures_of(scene.infos.get(agent))
-        return AgentStep(last.side, last.slot, kind, reward, observation, figures)
+                require_outcome(env_step.infos.get(agent), f"for the agent {agent!r:.80}, info")
+            info = numeric_info(env_step.infos.get(agent))
+        return AgentStep(last.side, last.slot, step_type, reward, observation, info)
 
-    def _join(self, agent: Hashable, scene: MultiAgentStep) -> AgentStep:
+    def _join(self, agent: Hashable, env_step: MultiAgentStep) -> AgentStep:
         side, taken = self._side_of(agent), {each.slot for each in self.playing.values()}
         if side not in self._layout.sides:
             known = ", ".join(self._layout.sides)
@@ -129,30 +133,30 @@ class AgentSlots:
                 f"with {agent!r:.80}, there are over {len(self._slots)} agents at once"
             )
         self.playing[agent] = AgentStep(
-            side, slot, StepType.FIRST, 0, self._flatten(agent, side, scene), {}
+            side, slot, StepType.FIRST, 0, self._flatten(agent, side, env_step), {}
         )
         return self.playing[agent]
 
-    def _flatten(self, agent: Hashable, side: str, scene: MultiAgentStep) -> Array:
+    def _flatten(self, agent: Hashable, side: str, env_step: MultiAgentStep) -> Array:
         try:
-            return self._layout.flatten(side, scene.observations[agent], scene.state)
+            return self._layout.flatten(side, env_step.observations[agent], env_step.state)
         except SpaceMismatch as error:
             raise SpaceMismatch(f"for the agent {agent!r:.80}, {error}") from None
 
 
-def gather(entries: Iterable[AgentStep]) -> list[Timesteps]:
-    """By side. Those who join come last, since one may take a seat that has just been left."""
+def gather(agent_steps: Iterable[AgentStep]) -> list[Timesteps]:
+    """Group steps by side. New agents come last, since one may take a slot just freed."""
     groups: dict[tuple[bool, str], list[AgentStep]] = defaultdict(list)
-    for entry in entries:
-        groups[entry.kind == StepType.FIRST, entry.side].append(entry)
+    for agent_step in agent_steps:
+        groups[agent_step.step_type == StepType.FIRST, agent_step.side].append(agent_step)
     return [
         Timesteps(
             side,
             slots=np.array([each.slot for each in own]),
-            kinds=np.array([each.kind for each in own], np.uint8),
+            step_types=np.array([each.step_type for each in own], np.uint8),
             rewards=np.array([each.reward for each in own], np.float64),
             observations=np.concatenate([each.observation for each in own]),
-            figures={each.slot: each.figures for each in own if each.kind > StepType.MIDDLE},
+            infos={each.slot: each.info for each in own if each.step_type > StepType.MIDDLE},
         )
         for (_, side), own in sorted(groups.items())
     ]

@@ -1,4 +1,4 @@
-"""A batch: the games that one simulator process steps together."""
+"""A batch: the environments that one simulator process steps together."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -15,16 +15,16 @@ from rollcast.shared.protocol.league import StageWeights
 class EnvBatch(Protocol):
     spec: Spec
     size: int
-    seats: int
+    agents_per_env: int
 
-    def reset(self, seed: int | None, course: StageWeights) -> list[Event]: ...
+    def reset(self, seed: int | None, stage_weights: StageWeights) -> list[Event]: ...
 
-    def restart(self, places: Sequence[int], course: StageWeights) -> list[Event]:
-        """New games there, and everywhere if the games cannot be told apart."""
+    def restart(self, env_indices: Sequence[int], stage_weights: StageWeights) -> list[Event]:
+        """Reset these environments, or all of them if they cannot be reset separately."""
 
-    def step(self, moves: Sequence[Move], course: StageWeights) -> list[Event]: ...
+    def step(self, moves: Sequence[Move], stage_weights: StageWeights) -> list[Event]: ...
 
-    def render(self, places: Sequence[int]) -> Frames: ...
+    def render(self, env_indices: Sequence[int]) -> Frames: ...
 
     def close(self) -> None: ...
 
@@ -34,7 +34,7 @@ def arguments_by_stage(config: Config) -> list[dict[str, Any]]:
     return [config.env.kwargs | stage.kwargs for stage in stages] or [config.env.kwargs]
 
 
-def draw_stage(course: StageWeights, stages: int, random: np.random.Generator) -> int:
-    """A course may be for another curriculum, if the broker has just come back with one."""
-    shares = np.array(course.shares[:stages])
+def draw_stage(stage_weights: StageWeights, stages: int, random: np.random.Generator) -> int:
+    """The weights may be for another curriculum, if the broker has just restarted with one."""
+    shares = np.array(stage_weights.shares[:stages])
     return int(random.choice(len(shares), p=shares / shares.sum())) if shares.any() else 0

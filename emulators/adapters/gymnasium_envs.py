@@ -11,8 +11,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
 from rollcast.emulators.adapters import gym_spaces
-from rollcast.emulators.info import figures_of, info_at
-from rollcast.emulators.pool import TERMINATED_UNSEEN, Figures, StepType, Timesteps, reward_of
+from rollcast.emulators.info import info_at, numeric_info
+from rollcast.emulators.pool import TERMINATED_UNSEEN, NumericInfo, StepType, Timesteps, reward_of
 from rollcast.emulators.rendering import Frames, frame_of
 from rollcast.shared.data.spaces import ActionCodec, ObservationCodec, SpaceMismatch
 from rollcast.shared.data.spec import DEFAULT_POLICY
@@ -46,18 +46,21 @@ class EnvList:
 
     def step(self, actions: Array) -> list[Timesteps]:
         observations = np.empty(self.size, self._codec.dtype)
-        rewards, kinds = np.empty(self.size), np.full(self.size, StepType.MIDDLE.value, np.uint8)
-        figures: dict[int, Figures] = {}
+        rewards, step_types = (
+            np.empty(self.size),
+            np.full(self.size, StepType.MIDDLE.value, np.uint8),
+        )
+        last_infos: dict[int, NumericInfo] = {}
         for slot, env in enumerate(self._envs):
             observation, reward, terminated, truncated, info = step(env, self._own(actions[slot]))
             rewards[slot] = reward_of(reward)
             if terminated or truncated:
-                kinds[slot] = _kinds(terminated, truncated).item()
-                figures[slot] = figures_of(info)
-            _fill(self._codec, observations, kinds, slot, observation)
+                step_types[slot] = _step_types(terminated, truncated).item()
+                last_infos[slot] = numeric_info(info)
+            _fill(self._codec, observations, step_types, slot, observation)
         slots = np.arange(self.size)
-        stepped = Timesteps(DEFAULT_POLICY, slots, kinds, rewards, observations, figures)
-        return [stepped, self._begin(np.array(list(figures)))] if figures else [stepped]
+        stepped = Timesteps(DEFAULT_POLICY, slots, step_types, rewards, observations, last_infos)
+        return [stepped, self._begin(np.array(list(last_infos)))] if last_infos else [stepped]
 
     def restart(self, slots: Sequence[int]) -> list[Timesteps]:
         return [self._begin(np.array(slots))]
@@ -101,11 +104,11 @@ class NativeVector:
     def step(self, actions: Array) -> list[Timesteps]:
         batch, rewards, terminated, truncated, infos = step(self._env, actions.copy())
         rewards = np.array(rewards, np.float64).reshape(self.size)
-        kinds = _kinds(terminated, truncated).reshape(self.size)
+        step_types = _step_types(terminated, truncated).reshape(self.size)
         # In next-step mode, the step after an episode's last is really a reset.
-        kinds[self._resetting], rewards[self._resetting] = StepType.FIRST.value, 0
-        observations = self._flatten(batch, kinds)
-        ended = kinds >= StepType.TERMINATED.value
+        step_types[self._resetting], rewards[self._resetting] = StepType.FIRST.value, 0
+        observations = self._flatten(batch, step_types)
+        ended = step_types >= StepType.TERMINATED.value
         slots = np.flatnonzero(ended)
 
         beginnings = []
@@ -114,15 +117,15 @@ class NativeVector:
         elif slots.size and self._mode == AutoresetMode.SAME_STEP:
             beginnings = [_firsts(slots, observations[slots])]
             for slot in slots.tolist():
-                _fill(self._codec, observations, kinds, slot, _final_observation(infos, slot))
+                _fill(self._codec, observations, step_types, slot, _final_observation(infos, slot))
             infos = infos.get("final_info", {})
         elif slots.size:
             batch, _ = self._env.reset(options={"reset_mask": ended})
             beginnings = [_firsts(slots, self._codec.flatten(batch, self.size)[slots])]
 
-        figures = {slot: figures_of(info_at(infos, slot)) for slot in slots.tolist()}
+        last_infos = {slot: numeric_info(info_at(infos, slot)) for slot in slots.tolist()}
         everyone = np.arange(self.size)
-        stepped = Timesteps(DEFAULT_POLICY, everyone, kinds, rewards, observations, figures)
+        stepped = Timesteps(DEFAULT_POLICY, everyone, step_types, rewards, observations, last_infos)
         return [stepped, *beginnings]
 
     def restart(self, slots: Sequence[int]) -> list[Timesteps]:
@@ -135,28 +138,30 @@ class NativeVector:
     def close(self) -> None:
         self._env.close()
 
-    def _flatten(self, batch: Any, kinds: Array) -> Array:
+    def _flatten(self, batch: Any, step_types: Array) -> Array:
         """One at a time only if the whole does not fit, and the cause may be a termination."""
         try:
             return self._codec.flatten(batch, self.size)
         except SpaceMismatch:
-            if self._mode == AutoresetMode.SAME_STEP or StepType.TERMINATED not in kinds:
+            if self._mode == AutoresetMode.SAME_STEP or StepType.TERMINATED not in step_types:
                 raise
         observations = np.empty(self.size, self._codec.dtype)
-        entries = iterate(batch_space(self._env.single_observation_space, self.size), batch)
-        for slot, observation in zip(range(self.size), entries, strict=True):
-            _fill(self._codec, observations, kinds, slot, observation)
+        unbatched = iterate(batch_space(self._env.single_observation_space, self.size), batch)
+        for slot, observation in zip(range(self.size), unbatched, strict=True):
+            _fill(self._codec, observations, step_types, slot, observation)
         return observations
 
 
-def _fill(codec: ObservationCodec, flat: Array, kinds: Array, slot: int, observation: Any) -> None:
-    """What follows a termination need not fit, as when an agent has walked off its grid."""
+def _fill(
+    codec: ObservationCodec, flat: Array, step_types: Array, slot: int, observation: Any
+) -> None:
+    """Store an observation. A terminal one need not fit: the agent may have left its grid."""
     try:
         codec.fill(flat[slot : slot + 1], observation)
     except SpaceMismatch:
-        if kinds[slot] != StepType.TERMINATED:
+        if step_types[slot] != StepType.TERMINATED:
             raise
-        flat[slot], kinds[slot] = 0, TERMINATED_UNSEEN
+        flat[slot], step_types[slot] = 0, TERMINATED_UNSEEN
 
 
 def _final_observation(infos: Any, slot: int) -> Any:
@@ -169,11 +174,11 @@ def _final_observation(infos: Any, slot: int) -> Any:
 
 
 def _firsts(slots: Array, observations: Array) -> Timesteps:
-    kinds = np.full(len(slots), StepType.FIRST, np.uint8)
-    return Timesteps(DEFAULT_POLICY, slots, kinds, np.zeros(len(slots)), observations)
+    step_types = np.full(len(slots), StepType.FIRST, np.uint8)
+    return Timesteps(DEFAULT_POLICY, slots, step_types, np.zeros(len(slots)), observations)
 
 
-def _kinds(terminated: Any, truncated: Any) -> Array:
+def _step_types(terminated: Any, truncated: Any) -> Array:
     """Termination wins when an episode ends at its time limit."""
     otherwise = np.where(truncated, StepType.TRUNCATED.value, StepType.MIDDLE.value)
     return np.where(terminated, StepType.TERMINATED.value, otherwise).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""Steps PettingZoo parallel environments in turn. Each place has one for each stage it plays."""
+"""Steps PettingZoo parallel environments in turn. Each index has one for each stage played."""
 
 import functools
 from collections import Counter
@@ -26,7 +26,7 @@ from rollcast.shared.errors import UserError
 from rollcast.shared.protocol.league import StageWeights
 from rollcast.shared.records import Array
 
-_SPARE_SEATS = 256  # in an environment that does not say who may join
+_SPARE_SLOTS = 256  # in an environment that does not say who may join
 _MAX_IDLE_STEPS = 10_000  # in a row, in which no agent of a game is observed
 
 
@@ -36,51 +36,57 @@ class GameList:
     ) -> None:
         """`first` is an environment of the first stage."""
         self._make, self._arguments = make, arguments_by_stage(config)
-        # By place, and by the first stage with the same arguments.
+        # By env index, and by the first stage with the same arguments.
         self._envs: dict[tuple[int, int], Any] = {(0, 0): first}
         samples = [self._env(0, stage) for stage in range(len(self._arguments))]
         agents = _agents_of(samples, config)
         self.spec = policy_mapping.spec_of(agents, config, _state_of(first))
-        self.seats = len(agents) + (0 if hasattr(first, "possible_agents") else _SPARE_SEATS)
-        self.size = count * self.seats
+        self.agents_per_env = len(agents) + (
+            0 if hasattr(first, "possible_agents") else _SPARE_SLOTS
+        )
+        self.size = count * self.agents_per_env
         counts_wins = len(self.spec.sides) > 1 or bool(config.curriculum.stages)
-        self._layout = Layout(self.spec, self.seats, counts_wins=counts_wins)
+        self._layout = Layout(self.spec, self.agents_per_env, counts_wins=counts_wins)
         self._side_of = functools.partial(policy_mapping.side_of, config=config)
         self._own = {side: ActionCodec(own.action).own for side, own in self.spec.sides.items()}
         self._wants_state = any(own.state for own in self.spec.policies.values())
         self._random = np.random.default_rng()
         self._seeded: set[int] = set()
         self._games: dict[int, tuple[Any, AgentSlots]] = {}
-        self._idle_steps: Counter[int] = Counter()  # by place
+        self._idle_steps: Counter[int] = Counter()  # by env index
 
-    def reset(self, seed: int | None, course: StageWeights) -> list[Event]:
+    def reset(self, seed: int | None, stage_weights: StageWeights) -> list[Event]:
         if seed is not None:
             self._random, self._seeded = np.random.default_rng(seed), set()
-        return self.restart(range(self.size // self.seats), course)
+        return self.restart(range(self.size // self.agents_per_env), stage_weights)
 
-    def step(self, moves: Sequence[Move], course: StageWeights) -> list[Event]:
+    def step(self, moves: Sequence[Move], stage_weights: StageWeights) -> list[Event]:
         actions: dict[int, Array] = {}
         for slots, chosen in moves:
             actions.update(zip(slots.tolist(), chosen, strict=True))
-        entries: list[AgentStep] = []
-        for place, (env, table) in self._games.items():
-            acting = table.acting.items()
+        agent_steps: list[AgentStep] = []
+        for env_index, (env, agent_slots) in self._games.items():
+            acting = agent_slots.acting.items()
             named = {agent: self._own[own.side](actions[own.slot]) for agent, own in acting}
-            self._idle_steps[place] = 0 if named else self._idle_steps[place] + 1
-            if self._idle_steps[place] > _MAX_IDLE_STEPS:
+            self._idle_steps[env_index] = 0 if named else self._idle_steps[env_index] + 1
+            if self._idle_steps[env_index] > _MAX_IDLE_STEPS:
                 raise UserError(
-                    f"env.id: {list(table.playing)!r:.200} have had no observation for "
+                    f"env.id: {list(agent_slots.playing)!r:.200} have had no observation for "
                     f"{_MAX_IDLE_STEPS} steps. Remove an agent from env.agents when it ends."
                 )
-            scene = self._scene(env, table, *_five(env.step(named)))
-            _require_known_rewards(env, table, scene)
-            entries += table.take(scene)
-        over = [place for place, (_, table) in self._games.items() if not table.playing]
-        ends = [Over(place=place, is_whole=True) for place in over]
-        return [*gather(entries), *ends, *self.restart(over, course)]
+            env_step = self._env_step(env, agent_slots, *_five(env.step(named)))
+            _require_known_rewards(env, agent_slots, env_step)
+            agent_steps += agent_slots.take(env_step)
+        over = [
+            env_index
+            for env_index, (_, agent_slots) in self._games.items()
+            if not agent_slots.playing
+        ]
+        ends = [Over(env_index=env_index, is_whole=True) for env_index in over]
+        return [*gather(agent_steps), *ends, *self.restart(over, stage_weights)]
 
-    def render(self, places: Sequence[int]) -> Frames:
-        envs = [self._games[place][0] for place in places]
+    def render(self, env_indices: Sequence[int]) -> Frames:
+        envs = [self._games[env_index][0] for env_index in env_indices]
         return list(map(frame_of, envs)), getattr(envs[0], "metadata", {})
 
     def close(self) -> None:
@@ -88,30 +94,35 @@ class GameList:
             if hasattr(env, "close"):
                 env.close()
 
-    def _env(self, place: int, stage: int) -> Any:
-        key = place, self._arguments.index(self._arguments[stage])
+    def _env(self, env_index: int, stage: int) -> Any:
+        key = env_index, self._arguments.index(self._arguments[stage])
         if key not in self._envs:
             self._envs[key] = self._make(self._arguments[stage])
         return self._envs[key]
 
-    def restart(self, places: Sequence[int], course: StageWeights) -> list[Event]:
-        begun, entries = [], []
-        for place in places:
-            stage = draw_stage(course, len(self._arguments), self._random)
-            env, table = self._env(place, stage), AgentSlots(self._layout, place, self._side_of)
+    def restart(self, env_indices: Sequence[int], stage_weights: StageWeights) -> list[Event]:
+        begun, agent_steps = [], []
+        for env_index in env_indices:
+            stage = draw_stage(stage_weights, len(self._arguments), self._random)
+            env, agent_slots = (
+                self._env(env_index, stage),
+                AgentSlots(self._layout, env_index, self._side_of),
+            )
             seed = None if id(env) in self._seeded else int(self._random.integers(2**31))
             self._seeded.add(id(env))
-            entries += table.take(self._scene(env, table, _observations(env.reset(seed=seed))))
-            if not table.playing:
+            agent_steps += agent_slots.take(
+                self._env_step(env, agent_slots, _observations(env.reset(seed=seed)))
+            )
+            if not agent_slots.playing:
                 raise UserError("env.id: after reset(), no agent in env.agents has an observation.")
-            self._games[place] = env, table
-            begun.append(Begun(place=place, stage=stage))
-        return [*begun, *gather(entries)]
+            self._games[env_index] = env, agent_slots
+            begun.append(Begun(env_index=env_index, stage=stage))
+        return [*begun, *gather(agent_steps)]
 
-    def _scene(
+    def _env_step(
         self,
         env: Any,
-        table: AgentSlots,
+        agent_slots: AgentSlots,
         observations: Mapping[Any, Any],
         rewards: Mapping[Any, Any] | None = None,
         terminated: Mapping[Any, Any] | None = None,
@@ -125,7 +136,7 @@ class GameList:
         alive = set(env.agents)
         if not alive and StepType.TRUNCATED in endings.values():
             # The time limit holds for those too whose turn it was not.
-            unseen = table.playing.keys() - observations.keys()
+            unseen = agent_slots.playing.keys() - observations.keys()
             endings = dict.fromkeys(unseen, StepType.TRUNCATED) | endings
         # This leaves out keys that are no agents, and ends one that has left env.agents unflagged.
         endings = dict.fromkeys(observations.keys() - alive, StepType.TERMINATED) | endings
@@ -133,12 +144,16 @@ class GameList:
         return MultiAgentStep(observations, rewards or {}, endings, infos or {}, state, alive)
 
 
-def _require_known_rewards(env: Any, table: AgentSlots, scene: MultiAgentStep) -> None:
-    """Rewards may leave an agent out. If they name a stranger instead, that is a slip."""
-    unpaid = table.playing.keys() - scene.rewards.keys()
+def _require_known_rewards(env: Any, agent_slots: AgentSlots, env_step: MultiAgentStep) -> None:
+    """Rewards may leave an agent out, but naming an unknown agent instead is a mistake."""
+    unpaid = agent_slots.playing.keys() - env_step.rewards.keys()
     if not (unpaid and hasattr(env, "possible_agents")):
         return
-    if strangers := scene.rewards.keys() - {*env.possible_agents, *scene.alive, *table.playing}:
+    if strangers := env_step.rewards.keys() - {
+        *env.possible_agents,
+        *env_step.alive,
+        *agent_slots.playing,
+    }:
         raise UserError(
             f"env.id: step() gives a reward to {min(map(repr, strangers)):.80}, which is not in "
             f"possible_agents, and none to {min(map(repr, unpaid)):.80}."
@@ -146,7 +161,7 @@ def _require_known_rewards(env: Any, table: AgentSlots, scene: MultiAgentStep) -
 
 
 def _agents_of(samples: Sequence[Any], config: Config) -> dict[str, PolicySpec]:
-    """Those of every stage."""
+    """The spaces of every agent that appears in any stage."""
     agents: dict[str, PolicySpec] = {}
     for stage, env in enumerate(samples):
         if not hasattr(env, "possible_agents"):

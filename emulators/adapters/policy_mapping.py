@@ -46,12 +46,17 @@ def spec_of(agents: Mapping[str, PolicySpec], config: Config, state: Leaf | None
             f"The agents make {len(sides)} policies, and a run may have {_MAX_SIDES}. "
             "Have them share, as with --set 'policies.all.agents=[\"*\"]'."
         )
-    for name in {*config.policies, *(side for cast in config.casts for side in cast)} - {*sides}:
+    for name in {
+        *config.policies,
+        *(side for players in config.opponents_by_stage for side in players),
+    } - {*sides}:
         raise UserError(
             f"The config names the policy {name}, which has no agent. The agents are "
             f"{', '.join(agents):.300}, and their policies {', '.join(sides)}."
         )
-    learning = {name for name in sides if any(name not in cast for cast in config.casts)}
+    learning = {
+        name for name in sides if any(name not in players for players in config.opponents_by_stage)
+    }
     if not learning:
         raise UserError("Every side has a player, so nothing would learn. Leave one without.")
     sides = {name: _as_seen(own, config.of(name)) for name, own in sides.items()}
@@ -59,18 +64,21 @@ def spec_of(agents: Mapping[str, PolicySpec], config: Config, state: Leaf | None
         policies={n: _with_state(sides[n], n, config, state) for n in sides if n in learning},
         frozen={name: own for name, own in sides.items() if name not in learning},
     )
-    for cast in config.casts:
-        for side, player in cast.items():
+    for players in config.opponents_by_stage:
+        for side, player in players.items():
             _require_fit(player, side, spec)
     _require_judges(config, spec)
     return spec
 
 
 def _require_judges(config: Config, spec: Spec) -> None:
-    """Where opponents both learn, somebody always wins, which says nothing of either's skill."""
+    """Require a stage with several learning sides to say whose wins count.
+
+    One of them always wins, which says nothing of either's skill.
+    """
     stages = config.curriculum.stages
-    for stage, cast in zip(stages, config.casts, strict=False):
-        learning = [name for name in spec.policies if name not in cast]
+    for stage, players in zip(stages, config.opponents_by_stage, strict=False):
+        learning = [name for name in spec.policies if name not in players]
         is_gate = stage is not stages[-1] and config.curriculum.needed(stage)
         if not learning:
             raise UserError(f"In the stage {stage.name}, every side has a player. Leave one out.")

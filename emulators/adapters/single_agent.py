@@ -1,4 +1,4 @@
-"""Gymnasium's one agent, in the forms that several agents take."""
+"""Adapts single-agent Gymnasium environments to the multi-agent interfaces."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,7 +17,7 @@ from rollcast.shared.protocol.league import StageWeights
 class SoloBatch:
     """Environments that are all made alike, and so can be a vector."""
 
-    seats = 1
+    agents_per_env = 1
 
     def __init__(
         self, envs: gymnasium_envs.EnvList | gymnasium_envs.NativeVector, config: Config
@@ -32,13 +32,13 @@ class SoloBatch:
         action = envs.spec.action
         self._actions = ActionCodec(action).from_network(np.zeros((self.size, action.size)))
 
-    def reset(self, seed: int | None, course: StageWeights) -> list[Event]:
+    def reset(self, seed: int | None, stage_weights: StageWeights) -> list[Event]:
         return [event for steps in self._envs.reset(seed) for event in as_games(steps)]
 
-    def restart(self, places: Sequence[int], course: StageWeights) -> list[Event]:
-        return [event for steps in self._envs.restart(places) for event in as_games(steps)]
+    def restart(self, env_indices: Sequence[int], stage_weights: StageWeights) -> list[Event]:
+        return [event for steps in self._envs.restart(env_indices) for event in as_games(steps)]
 
-    def step(self, moves: Sequence[Move], course: StageWeights) -> list[Event]:
+    def step(self, moves: Sequence[Move], stage_weights: StageWeights) -> list[Event]:
         for slots, actions in moves:
             self._actions[slots] = actions
         return [event for steps in self._envs.step(self._actions) for event in as_games(steps)]

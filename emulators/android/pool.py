@@ -11,7 +11,7 @@ import numpy as np
 
 from rollcast.emulators.android.fleet import fleet_for
 from rollcast.emulators.android.game.game import Game
-from rollcast.emulators.android.play.driver import Driver, Turn
+from rollcast.emulators.android.play.driver import DeviceTurn, Driver
 from rollcast.emulators.android.teleop.takeover import Takeover
 from rollcast.emulators.android.vision.pictures import as_png
 from rollcast.emulators.pool import Event, Over, Picture, StepType, Timesteps, as_games
@@ -31,9 +31,9 @@ SaveEpisode = Callable[[str, bytes], None]  # the device, and a demonstration
 
 
 class DevicePool:
-    """It plays from a poll until a pause."""
+    """Devices play from the first `poll` until `pause`."""
 
-    seats = 1
+    agents_per_env = 1
 
     def __init__(
         self,
@@ -51,9 +51,9 @@ class DevicePool:
         self._fleet = fleet_for(settings, seed)
         self._loop = asyncio.get_running_loop()
         self._drivers: dict[str, tuple[int, Driver]] = {}  # with their slots
-        self._arrived: list[deque[Turn | None]] = [deque() for _ in range(size)]
-        self._asking: dict[int, Turn] = {}
-        self._unfilmed: Turn | None = None
+        self._arrived: list[deque[DeviceTurn | None]] = [deque() for _ in range(size)]
+        self._asking: dict[int, DeviceTurn] = {}
+        self._unfilmed: DeviceTurn | None = None
         self._news = asyncio.Event()
         self._failure: BaseException | None = None
         self._kept_at: dict[tuple[str, str], float] = {}
@@ -71,9 +71,9 @@ class DevicePool:
         for name, slot in zip([n for n in names if n not in self._drivers], free, strict=False):
             deliver, keep = partial(self._from_thread, self._take, slot), partial(self._keep, name)
             why = (parked or {}).get(name)
-            console = Takeover(partial(self._from_thread, self._save_episode, name))
+            takeover = Takeover(partial(self._from_thread, self._save_episode, name))
             driver = Driver(
-                name, why, self._game, self._settings, self._fleet, console, deliver, keep
+                name, why, self._game, self._settings, self._fleet, takeover, deliver, keep
             )
             self._drivers[name] = slot, driver
 
@@ -93,7 +93,7 @@ class DevicePool:
         for slot, action in zip(slots.tolist(), actions.tolist(), strict=True):
             self._asking.pop(slot).answer.put(action)
 
-    def steer(self, course: StageWeights) -> None:
+    def set_stage_weights(self, stage_weights: StageWeights) -> None:
         """A device has no stages."""
 
     async def poll(self) -> list[Event]:
@@ -110,7 +110,7 @@ class DevicePool:
         turns = {slot: turn for slot, turn in news.items() if turn}
         self._asking |= turns
         self._unfilmed = turns.get(0)
-        lost = [Over(place=slot, is_whole=False) for slot in news.keys() - turns.keys()]
+        lost = [Over(env_index=slot, is_whole=False) for slot in news.keys() - turns.keys()]
         return [*lost, *(as_games(self._timesteps(turns)) if turns else [])]
 
     async def render(self) -> Picture | None:
@@ -123,7 +123,7 @@ class DevicePool:
             driver.pause()
 
     def reset(self, seed: int | None = None) -> None:
-        """No seed reaches a device."""
+        """The seed is ignored, since a device cannot be seeded."""
         self.pause()
         for queue in self._arrived:
             queue.clear()
@@ -137,25 +137,27 @@ class DevicePool:
         finally:
             self._fleet.close()
 
-    def _timesteps(self, turns: dict[int, Turn]) -> Timesteps:
+    def _timesteps(self, turns: dict[int, DeviceTurn]) -> Timesteps:
         steps = {slot: turn.step for slot, turn in turns.items()}
         return Timesteps(
             DEFAULT_POLICY,
             slots=np.array(list(steps)),
-            kinds=np.array([step.kind for step in steps.values()], np.uint8),
+            step_types=np.array([step.step_type for step in steps.values()], np.uint8),
             rewards=np.array([step.reward for step in steps.values()], np.float64),
             observations=np.concatenate(
                 [self._codec.flatten(s.observation) for s in steps.values()]
             ),
-            figures={slot: s.figures for slot, s in steps.items() if s.kind >= StepType.TERMINATED},
+            infos={slot: s.info for slot, s in steps.items() if s.step_type >= StepType.TERMINATED},
         )
 
-    def _take(self, slot: int, news: Turn | Exception | None) -> None:
+    def _take(self, slot: int, news: DeviceTurn | Exception | None) -> None:
         if isinstance(news, Exception):
             self.fail(news)
             return
-        if news and news.step.kind == StepType.FIRST:  # so that nothing piles up while nobody polls
-            steps = (t for t in self._arrived[slot] if t and t.step.kind != StepType.FIRST)
+        if (
+            news and news.step.step_type == StepType.FIRST
+        ):  # so that nothing piles up while nobody polls
+            steps = (t for t in self._arrived[slot] if t and t.step.step_type != StepType.FIRST)
             self._arrived[slot] = deque(steps)
         self._arrived[slot].append(news)
         self._news.set()

@@ -22,27 +22,27 @@ class AgentIds:
     def side_of(self, agent: str) -> str:
         return spaces.side_of(agent, self._roles[agent], self._config)
 
-    def take(self, scene: MultiAgentStep, roles: Mapping[str, str]) -> None:
+    def take(self, env_step: MultiAgentStep, roles: Mapping[str, str]) -> None:
         """`roles` are those that the reply states."""
-        self._check_ids(scene)
-        self._check_rewards(scene)
+        self._check_ids(env_step)
+        self._check_rewards(env_step)
         playing = {
             agent: self._role_of(agent, roles.get(agent))
-            for agent in scene.observations
-            if agent not in scene.endings
+            for agent in env_step.observations
+            if agent not in env_step.endings
         }
         self._joined, self._roles = playing.keys() - self._roles.keys(), playing
-        self._known.update(scene.observations)
+        self._known.update(env_step.observations)
         if self._joined:
             self._check_counts()
 
-    def _check_ids(self, scene: MultiAgentStep) -> None:
+    def _check_ids(self, env_step: MultiAgentStep) -> None:
         """One agent may vanish as another joins. These are the signs of one that is renamed."""
-        new = scene.observations.keys() - self._known
-        replaced = self._roles.keys() - scene.observations.keys() if new else set()
-        unpaid, short_lived = replaced - scene.rewards.keys(), replaced & self._joined
+        new = env_step.observations.keys() - self._known
+        replaced = self._roles.keys() - env_step.observations.keys() if new else set()
+        unpaid, short_lived = replaced - env_step.rewards.keys(), replaced & self._joined
         self._swaps = self._swaps + 1 if short_lived else 0
-        is_paid_instead = unpaid == self._roles.keys() and any(map(scene.rewards.get, new))
+        is_paid_instead = unpaid == self._roles.keys() and any(map(env_step.rewards.get, new))
         if replaced and (is_paid_instead or unpaid & short_lived or self._swaps >= _MAX_SWAPS):
             raise BadReply(
                 f"the id {min(new)!r:.40} has taken the place of "
@@ -51,16 +51,16 @@ class AgentIds:
                 "or list it with done"
             )
 
-    def _check_rewards(self, scene: MultiAgentStep) -> None:
-        for name, told in (("rewards", scene.rewards), ("infos", scene.infos)):
+    def _check_rewards(self, env_step: MultiAgentStep) -> None:
+        for name, told in (("rewards", env_step.rewards), ("infos", env_step.infos)):
             # Some games list an agent that has yet to join, with nothing to tell of it.
             named = {agent for agent, own in told.items() if own}
-            if strangers := named - self._known - scene.observations.keys():
+            if strangers := named - self._known - env_step.observations.keys():
                 raise BadReply(
                     f"{name}.{min(strangers):.40} is for no agent of this game, which has "
                     f"{', '.join(self._roles):.200}"
                 )
-        if unpaid := (self._roles.keys() & scene.observations.keys()) - scene.rewards.keys():
+        if unpaid := (self._roles.keys() & env_step.observations.keys()) - env_step.rewards.keys():
             raise BadReply(f"rewards.{min(unpaid):.40} is missing. Send 0 if it has earned nothing")
 
     def _role_of(self, agent: str, stated: str | None) -> str | None:
@@ -76,10 +76,10 @@ class AgentIds:
 
     def _check_counts(self) -> None:
         limits, counts = self._config.browser.agents, Counter(self._roles.values())
-        if counts.total() > (seats := sum(limits.values())):
+        if counts.total() > (most := sum(limits.values())):
             allowed = ", ".join(f"{role} = {limit}" for role, limit in limits.items())
             raise BadReply(
-                f"there are over {seats} agents at once ({', '.join(self._roles):.200}), and "
+                f"there are over {most} agents at once ({', '.join(self._roles):.200}), and "
                 f"browser.agents has {allowed}"
             )
         for role, limit in limits.items():

@@ -62,10 +62,10 @@ class Bridge:
         while True:
             try:
                 return await serve(
-                    self._attend,
+                    self._serve_tab,
                     host,
                     port,
-                    process_request=self._admit,
+                    process_request=self._check_request,
                     compression=None,
                     max_size=_READ_BEYOND_LIMIT + self._max_bytes,
                     max_queue=2,
@@ -79,7 +79,7 @@ class Bridge:
             waiting.warn(f"{problem} One actor serves every tab; this one waits for the port.")
             await asyncio.sleep(_RETRY_SECONDS)
 
-    def _admit(self, socket: ServerConnection, request: Request) -> Response | None:
+    def _check_request(self, socket: ServerConnection, request: Request) -> Response | None:
         if "Upgrade" not in request.headers:
             if request.path.partition("?")[0] != "/example":
                 return socket.respond(HTTPStatus.NOT_FOUND, "Connect by WebSocket, or see /example")
@@ -106,7 +106,7 @@ class Bridge:
             return "its address lacks ?token= with browser.token."
         return None
 
-    async def _attend(self, socket: ServerConnection) -> None:
+    async def _serve_tab(self, socket: ServerConnection) -> None:
         number, tab = next(self._numbers), Tab(socket, self._settings)
         self._tabs += 1
         log.info("Tab %d has connected.", number)

@@ -41,10 +41,10 @@ class Tab:
         if not self._episodes:
             self.dialect = dialects.dialect_of(reply, self._settings)
         self._episodes += 1
-        scene = self.dialect.after_reset(reply)
-        if not scene.observations:
+        env_step = self.dialect.after_reset(reply)
+        if not env_step.observations:
             raise BadReply("the reply to reset has no agent")
-        return scene
+        return env_step
 
     async def step(self, actions: Mapping[Any, Array]) -> MultiAgentStep:
         spelt = {agent: self.dialect.spell(action) for agent, action in actions.items()}

@@ -19,16 +19,16 @@ def take(name: str) -> int | None:
 
 
 def is_taken(name: str) -> bool:
-    if (claim := take(name)) is not None:
-        os.close(claim)
-    return claim is None
+    if (lock := take(name)) is not None:
+        os.close(lock)
+    return lock is None
 
 
 def _bind(name: str) -> int:
     """Abstract addresses are shared just as ports are: across users and private /tmp folders."""
-    with socket.socket(socket.AF_UNIX) as claim:  # it never listens, so nobody can connect
-        claim.bind(f"\0rollcast-{name}")
-        return claim.detach()
+    with socket.socket(socket.AF_UNIX) as lock:  # it never listens, so nobody can connect
+        lock.bind(f"\0rollcast-{name}")
+        return lock.detach()
 
 
 def _lock(name: str) -> int:

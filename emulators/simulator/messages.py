@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from rollcast.emulators.pool import Begun, Event, Figures, Move, Over, Picture, Timesteps
+from rollcast.emulators.pool import Begun, Event, Move, NumericInfo, Over, Picture, Timesteps
 from rollcast.shared.code import user_code
 from rollcast.shared.code.fingerprint import Fingerprint
 from rollcast.shared.config.schema import Config
@@ -20,7 +20,7 @@ from rollcast.shared.records import Array, Record
 LENGTH = struct.Struct("<Q")
 
 
-class Member(Record):
+class Owner(Record):
     """The actor or evaluator that a simulator works for."""
 
     run_id: str
@@ -32,31 +32,31 @@ class Open(Record):
     count: int
     seed: int
     renders: bool = False
-    member: Member | None = None
+    member: Owner | None = None
     files: Fingerprint = Field(default_factory=user_code.expected.copy)
 
 
 class Opened(Record):
     spec: Spec
     size: int
-    seats: int
+    agents_per_env: int
     pid: int
     code: Fingerprint
 
 
 class Reset(Record):
     seed: int | None
-    course: StageWeights
+    stage_weights: StageWeights
 
 
 class Step(Record):
     moves: list[Move]
-    course: StageWeights
+    stage_weights: StageWeights
 
 
 class Restart(Record):
-    places: list[int]
-    course: StageWeights
+    env_indices: list[int]
+    stage_weights: StageWeights
 
 
 class Render(Record):
@@ -64,7 +64,7 @@ class Render(Record):
 
 
 class RenderPreview(Record):
-    places: list[tuple[int, Detail]]
+    envs: list[tuple[int, Detail]]
 
 
 class Previews(Record):
@@ -77,23 +77,23 @@ class Packed(Record):
 
     policy: str
     slots: Array
-    kinds: Array
+    step_types: Array
     rewards: Array
     observations: Array
-    figures: list[tuple[int, Figures]]
+    infos: list[tuple[int, NumericInfo]]
 
     @classmethod
     def of(cls, steps: Timesteps) -> "Packed":
         flat = {
             "observations": steps.observations.view(np.uint8),
-            "figures": list(steps.figures.items()),
+            "infos": list(steps.infos.items()),
         }
         return cls.model_validate(vars(steps) | flat)
 
     def unpack(self, dtype: np.dtype) -> Timesteps:
         observations = self.observations.view(dtype)
         return Timesteps(
-            self.policy, self.slots, self.kinds, self.rewards, observations, dict(self.figures)
+            self.policy, self.slots, self.step_types, self.rewards, observations, dict(self.infos)
         )
 
 

@@ -40,7 +40,7 @@ class Description(NamedTuple):
 
 
 async def describe(config: Config) -> Description:
-    """Of an environment, which is made, never stepped, and closed."""
+    """Make one environment to read its spaces, and close it without a step."""
     child = SimulatorProcess()
     try:
         opened = await child.open(messages.Open(config=config, count=1, seed=config.seed))
@@ -48,7 +48,7 @@ async def describe(config: Config) -> Description:
             await _try_resets(child, config)
         # A factory may return a vector of a size of its own.
         return Description(
-            opened.spec, opened.code, max(opened.size, config.actors.envs * opened.seats)
+            opened.spec, opened.code, max(opened.size, config.actors.envs * opened.agents_per_env)
         )
     except EnvFailure as failure:
         if failure.raised.is_mistake:
@@ -62,10 +62,13 @@ async def describe(config: Config) -> Description:
 
 
 async def _try_resets(child: SimulatorProcess, config: Config) -> None:
-    """To meet a mistake before a run begins. A crash may be bad luck, and is left to the actors."""
+    """Reset a few times, to find mistakes before a run begins.
+
+    A crash may be bad luck, and is left to the actors.
+    """
     enough = time.monotonic() + _TRIAL_SECONDS
     for trial in range(_TRIAL_RESETS):
-        request = messages.Reset(seed=None if trial else config.seed, course=StageWeights())
+        request = messages.Reset(seed=None if trial else config.seed, stage_weights=StageWeights())
         try:
             await child.ask(request, messages.Stepped, config.env.step_timeout)
         except EnvFailure as failure:
@@ -79,7 +82,7 @@ async def _try_resets(child: SimulatorProcess, config: Config) -> None:
 class SimulatorPool:
     spec: Spec
     size: int
-    seats: int
+    agents_per_env: int
     code: Fingerprint
 
     def __init__(
@@ -90,7 +93,7 @@ class SimulatorPool:
         meter: Meter,
         *,
         renders: bool = False,
-        member: messages.Member | None = None,
+        member: messages.Owner | None = None,
     ) -> None:
         self._renders, self._member = renders, member
         self._config, self._timeout = config, config.env.step_timeout
@@ -98,7 +101,7 @@ class SimulatorPool:
         self._meter = meter
         meter.add("env_restarts", 0)  # so that the first is an increase
         self._child: SimulatorProcess | None = None
-        self._course = StageWeights()
+        self._stage_weights = StageWeights()
         self._moves: list[Move] = []
         self._restarts: set[int] = set()
         self.reset(seed)
@@ -117,15 +120,15 @@ class SimulatorPool:
 
     async def open(self) -> None:
         opened = await self._start()
-        self.spec, self.size, self.seats = opened.spec, opened.size, opened.seats
+        self.spec, self.size, self.agents_per_env = opened.spec, opened.size, opened.agents_per_env
         self.code = opened.code
         self._dtypes = {name: own.dtype for name, own in self.spec.sides.items()}
 
     def send(self, slots: Array, actions: Array) -> None:
         self._moves.append((slots, actions))
 
-    def steer(self, course: StageWeights) -> None:
-        self._course = course
+    def set_stage_weights(self, stage_weights: StageWeights) -> None:
+        self._stage_weights = stage_weights
 
     def pause(self) -> None:
         self.reset()
@@ -140,9 +143,9 @@ class SimulatorPool:
             self._crashes = 0  # of steps and resets, since the seed
             self._causes: deque[str] = deque(maxlen=MAX_FAILURES)  # no poll can meet more
 
-    def restart(self, place: int) -> None:
+    def restart(self, env_index: int) -> None:
         """Cut that game short, at the next poll."""
-        self._restarts.add(place)
+        self._restarts.add(env_index)
 
     async def poll(self) -> list[Event]:
         while True:
@@ -174,11 +177,11 @@ class SimulatorPool:
         except EnvFailure as failure:
             raise UserError(f"The environment cannot be filmed: {failure}") from None
 
-    async def glance(self, places: list[tuple[int, Detail]]) -> messages.Previews | None:
+    async def render_previews(self, envs: list[tuple[int, Detail]]) -> messages.Previews | None:
         """None while there is no game. Raises EnvFailure, and leaves a crash to the next poll."""
         if self._is_resetting or not self._child:
             return None
-        return await self._child.glance(messages.RenderPreview(places=places), self._timeout)
+        return await self._child.render_previews(messages.RenderPreview(envs=envs), self._timeout)
 
     async def close(self) -> None:
         if self._child:
@@ -193,16 +196,16 @@ class SimulatorPool:
             )
 
     def _next_request(self) -> Record:
-        """The other games' moves wait out a restart."""
-        places, self._restarts = sorted(self._restarts), set()
-        if places and not self._is_resetting:
-            return messages.Restart(places=places, course=self._course)
+        """During a restart, the other environments' actions are kept for the next step."""
+        env_indices, self._restarts = sorted(self._restarts), set()
+        if env_indices and not self._is_resetting:
+            return messages.Restart(env_indices=env_indices, stage_weights=self._stage_weights)
         moves, self._moves = self._moves, []
         if self._is_resetting:
             self._is_resetting = False
             seed, self._next_seed = self._next_seed, None
-            return messages.Reset(seed=seed, course=self._course)
-        return messages.Step(moves=moves, course=self._course)
+            return messages.Reset(seed=seed, stage_weights=self._stage_weights)
+        return messages.Step(moves=moves, stage_weights=self._stage_weights)
 
     async def _start(self) -> messages.Opened:
         request = messages.Open(

@@ -1,4 +1,4 @@
-"""One simulator process and its warden, as their owner sees them."""
+"""Starts, talks to and ends one simulator process and its watchdog."""
 
 import asyncio
 import contextlib
@@ -38,7 +38,7 @@ class EnvFailure(Exception):
 
 
 class SimulatorProcess:
-    """They have a session of their own, so Ctrl-C reaches only the owner."""
+    """Both processes are in a session of their own, so Ctrl-C reaches only their owner."""
 
     def __init__(self) -> None:
         self._socket, requests = socket.socketpair()
@@ -46,7 +46,9 @@ class SimulatorProcess:
         self._mark = secrets.token_hex(8)
         descriptors = lifeline.fileno(), requests.fileno()
         # The order of a set of strings would otherwise be one more source of chance.
-        environment = {"PYTHONHASHSEED": "0"} | child_environment() | {variables.WARDEN: self._mark}
+        environment = (
+            {"PYTHONHASHSEED": "0"} | child_environment() | {variables.WATCHDOG: self._mark}
+        )
         with requests, lifeline:
             self._watchdog = subprocess.Popen(
                 [sys.executable, "-P", "-m", watchdog.__name__, *map(str, descriptors)],
@@ -69,10 +71,10 @@ class SimulatorProcess:
         async with self._turn:
             return await self._exchange(request, reply, seconds)
 
-    async def glance(
+    async def render_previews(
         self, request: messages.RenderPreview, seconds: float
     ) -> messages.Previews | None:
-        """None after a failure, which was no fault of the picture's."""
+        """None if the simulator had already failed, which is not the rendering's fault."""
         async with self._turn:
             if self._has_failed or self._ending or self._watchdog.poll() is not None:
                 return None
@@ -108,7 +110,7 @@ class SimulatorProcess:
     async def _end(self) -> int:
         (self._streams[1] if self._streams else self._socket).close()
         with self._lifeline:
-            with contextlib.suppress(OSError):  # the warden may have gone already
+            with contextlib.suppress(OSError):  # the watchdog may have gone already
                 self._lifeline.send(watchdog.CLOSE)
             if not await self._ends_within(_SLOW_CLOSE_SECONDS):
                 log.warning(
@@ -118,7 +120,7 @@ class SimulatorProcess:
                 await self._ends_within(_FROZEN_WATCHDOG_SECONDS)
             if self._watchdog.poll() == 0:
                 return int(self._lifeline.recv(16))
-        # The warden itself has been killed, or is frozen.
+        # The watchdog itself has been killed, or is frozen.
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._watchdog.pid, signal.SIGKILL)
         watchdog.kill_marked(self._mark)

@@ -1,4 +1,4 @@
-"""What a simulator holds: its environments, their numbers, and its turn at their equipment."""
+"""What a simulator holds: its environments, their worker ids, and locks on their equipment."""
 
 import contextlib
 import hashlib
@@ -11,19 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from rollcast.emulators.simulator import host_locks
-from rollcast.emulators.simulator.messages import Member
+from rollcast.emulators.simulator.messages import Owner
 from rollcast.emulators.simulator.watchdog import CLOSING_SECONDS, HURRIED_SECONDS
 from rollcast.shared.config.schema import EnvSettings
 from rollcast.shared.errors import UserError
 
-_MARGIN_SECONDS = 2.0  # for a warden to clear up after its time limit
+_MARGIN_SECONDS = 2.0  # for a watchdog to clear up after its time limit
 
 
 class Resources:
-    """`keep` is given each claim that has to last as long as the environments' own programs do."""
+    """`keep` is given each lock that must be held until the environments' own programs end."""
 
     def __init__(
-        self, member: Member | None = None, keep: Callable[[int], None] = lambda claim: None
+        self, member: Owner | None = None, keep: Callable[[int], None] = lambda lock: None
     ) -> None:
         self._member = member
         self._keep = keep
@@ -54,8 +54,8 @@ class Resources:
     def wait_for_turn(self, env: EnvSettings, *, is_numbered: bool) -> None:
         """A real-time environment whose copies cannot be told apart may be a single robot."""
         member, is_exclusive = self._member, env.may_drive_equipment and not is_numbered
-        patience = CLOSING_SECONDS if member and env.realtime else HURRIED_SECONDS
-        give_up = time.monotonic() + patience + _MARGIN_SECONDS
+        timeout = CLOSING_SECONDS if member and env.realtime else HURRIED_SECONDS
+        give_up = time.monotonic() + timeout + _MARGIN_SECONDS
         # A member that has been killed and restarted may have left a copy that is still closing.
         is_free = not member or _until(
             lambda: self._hold(f"member-{_digest(member.run_id, member.name)}"), give_up
@@ -68,7 +68,7 @@ class Resources:
             )
 
     def _hold_equipment(self, env: EnvSettings) -> bool:
-        """Further actors of one run were asked for, so the first invites them until it closes."""
+        """Lock the equipment. Other actors of the same run may share it until the holder closes."""
         equipment = f"equipment-{_digest(env.id, env.kwargs, Path.cwd())}"
         invitation = f"{equipment}-{_digest(self._member.run_id)}" if self._member else None
         if not self._hold(equipment):
@@ -81,13 +81,13 @@ class Resources:
         with contextlib.ExitStack() as undo:
             taken = []
             for name in names:
-                if (claim := host_locks.take(name)) is None:
+                if (lock := host_locks.take(name)) is None:
                     return False
-                undo.callback(os.close, claim)
-                taken.append(claim)
+                undo.callback(os.close, lock)
+                taken.append(lock)
             undo.pop_all()
-        for claim in taken:
-            self._keep(claim)
+        for lock in taken:
+            self._keep(lock)
         return True
 
 

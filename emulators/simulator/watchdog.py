@@ -1,7 +1,7 @@
-"""The small process between a simulator and its owner, which sees that it ends well and wholly.
+"""The small process between a simulator and its owner, which makes sure that it ends.
 
-It runs none of the user's code, so it is still there when either of the two has been killed or
-hangs. It gives the environments time to close, and then kills whatever they have started.
+It runs none of the user's code, so it survives when either of the two is killed or hangs. It gives
+the environments time to close, and then kills whatever they have started.
 """
 
 import contextlib
@@ -36,9 +36,9 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 class Notice(Enum):
-    """What a simulator tells its warden."""
+    """What a simulator tells its watchdog."""
 
-    KEEP = b"k"  # comes with a claim, to be held until all that it has started is gone
+    KEEP = b"k"  # comes with a lock, to hold until all its processes are gone
     CLOSING = b"c"
     CLOSED = b"d"
 
@@ -90,7 +90,7 @@ class Watchdog:
             self._listened_to.remove(self._owner)
 
     def _hear_simulator(self) -> None:
-        # A claim's descriptor simply stays open until this process exits.
+        # A lock's descriptor simply stays open until this process exits.
         notice, *_ = socket.recv_fds(self._notices, 1, 1)
         if not notice:
             self._listened_to.remove(self._notices)
@@ -124,14 +124,14 @@ class Watchdog:
                     process.kill()
             time.sleep(0.005)
         if sys.platform != "linux":
-            kill_marked(os.environ[variables.WARDEN])
+            kill_marked(os.environ[variables.WATCHDOG])
 
 
 def kill_marked(mark: str) -> None:
-    """Where no warden has adopted a simulator's orphans, an inherited variable tells them."""
+    """Kill a simulator's orphans by a variable that they inherit, if no watchdog adopted them."""
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
-            if process.pid != os.getpid() and process.environ().get(variables.WARDEN) == mark:
+            if process.pid != os.getpid() and process.environ().get(variables.WATCHDOG) == mark:
                 process.kill()
 
 

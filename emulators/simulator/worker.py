@@ -1,6 +1,6 @@
 """The child process that holds an actor's environments.
 
-Users' code runs only here, so that it can be killed when it hangs and outlived when it crashes.
+Users' code runs only here, so that the actor can kill it when it hangs and survive a crash.
 """
 
 import contextlib
@@ -50,7 +50,7 @@ _DEFAULT_FPS = 30
 class Simulator:
     def __init__(self, watchdog: socket.socket) -> None:
         self._watchdog = watchdog
-        self._holdings = Resources()
+        self._resources = Resources()
         self._batch: EnvBatch | None = None
 
     def answer(self, request: Record) -> Record:
@@ -69,27 +69,31 @@ class Simulator:
         signal.signal(INTERRUPT, lambda *_: None)
         self._watchdog.send(Notice.CLOSING.value)
         try:
-            self._holdings.close()
+            self._resources.close()
         finally:
             self._watchdog.send(Notice.CLOSED.value)
 
     def _open(self, request: Open) -> Opened:
-        def keep(claim: int) -> None:
-            socket.send_fds(self._watchdog, [Notice.KEEP.value], [claim])
+        def keep(lock: int) -> None:
+            socket.send_fds(self._watchdog, [Notice.KEEP.value], [lock])
 
-        self._holdings = Resources(request.member, keep)
+        self._resources = Resources(request.member, keep)
         global_generators.seed(seeds.derive(request.seed, "opening"))
         user_code.expect(request.files)
         before = set(sys.modules)
         batch = self._batch = open_batch(
-            request.config, request.count, renders=request.renders, holdings=self._holdings
+            request.config, request.count, renders=request.renders, resources=self._resources
         )
         code = {}
         if source := request.config.env.id.rpartition(":")[0]:
             module = user_code.module(source, "env.id")
             code = fingerprint.of_code(module, sys.modules.keys() - before)
         return Opened(
-            spec=batch.spec, size=batch.size, seats=batch.seats, pid=os.getpid(), code=code
+            spec=batch.spec,
+            size=batch.size,
+            agents_per_env=batch.agents_per_env,
+            pid=os.getpid(),
+            code=code,
         )
 
     def _carry_out(self, request: Record) -> Record:
@@ -102,23 +106,23 @@ class Simulator:
                 pixels=as_rgb(frame), per_second=metadata.get("render_fps") or _DEFAULT_FPS
             )
         if isinstance(request, RenderPreview):
-            return _glance(self._batch, request)
+            return _render_previews(self._batch, request)
         if isinstance(request, Restart):
-            return Stepped.of(self._batch.restart(request.places, request.course))
+            return Stepped.of(self._batch.restart(request.env_indices, request.stage_weights))
         if isinstance(request, Reset):
             if request.seed is not None:
                 global_generators.seed(request.seed)
-            return Stepped.of(self._batch.reset(request.seed, request.course))
+            return Stepped.of(self._batch.reset(request.seed, request.stage_weights))
         assert isinstance(request, Step)
-        return Stepped.of(self._batch.step(request.moves, request.course))
+        return Stepped.of(self._batch.step(request.moves, request.stage_weights))
 
 
-def _glance(batch: EnvBatch, request: RenderPreview) -> Previews:
+def _render_previews(batch: EnvBatch, request: RenderPreview) -> Previews:
     from rollcast.emulators.thumbnails import encoded  # most runs are never looked at
 
     cpu_before, started = time.process_time(), time.monotonic()
-    places, details = zip(*request.places, strict=True)
-    frames, _ = batch.render(places)
+    env_indices, details = zip(*request.envs, strict=True)
+    frames, _ = batch.render(env_indices)
     pictures = list(map(encoded, map(as_rgb, frames), details))
     waiting = _WAITING_WEIGHT * (time.monotonic() - started)
     return Previews(pictures=pictures, cost=max(time.process_time() - cpu_before, waiting))

@@ -29,12 +29,14 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
             "render_modes": ["rgb_array"],
             "render_fps": self.world.steps_per_second,
         }
-        self._seats = {self.world.agents[n]: n for n in self.world.seats_under(self.settings)}
-        self.possible_agents, self.state_space = list(self._seats), self.world.state_space
+        self._agent_indices = {
+            self.world.agents[n]: n for n in self.world.agent_indices_under(self.settings)
+        }
+        self.possible_agents, self.state_space = list(self._agent_indices), self.world.state_space
         self.agents: list[str] = []
         self._random = np.random.default_rng()
         # Spaces have random streams of their own, so agents must not share one.
-        worlds = {agent: self.world_type(0) for agent in self._seats}
+        worlds = {agent: self.world_type(0) for agent in self._agent_indices}
         self.observation_spaces = {agent: own.observation_space for agent, own in worlds.items()}
         self.action_spaces = {agent: own.action_space for agent, own in worlds.items()}
 
@@ -59,26 +61,51 @@ class WorldEnv(ParallelEnv):  # type: ignore[misc]
             self._random = np.random.default_rng(seed)
         self.world.begin(0, self.settings, self._random)
         self.agents = list(self.possible_agents)
-        observations = {agent: observed(self.world, 0, n) for agent, n in self._seats.items()}
+        observations = {
+            agent: observed(self.world, 0, n) for agent, n in self._agent_indices.items()
+        }
         return observations, {agent: {} for agent in self.agents}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ...]:
         world, space = self.world, self.world.action_space
         chosen = np.zeros((1, len(world.agents), *space.shape), np.float32)
         for agent in self.agents:
-            chosen[0, self._seats[agent]] = np.nan_to_num(actions[agent]).clip(
+            chosen[0, self._agent_indices[agent]] = np.nan_to_num(actions[agent]).clip(
                 space.low, space.high
             )
         world.step(chosen, progress=0.0)
-        kinds = world.kinds[0].tolist()
-        seats = {agent: seat for agent, seat in self._seats.items() if kinds[seat] != ABSENT}
-        self.agents = [agent for agent, seat in seats.items() if kinds[seat] == MIDDLE]
+        step_types = world.step_types[0].tolist()
+        agent_indices = {
+            agent: agent_index
+            for agent, agent_index in self._agent_indices.items()
+            if step_types[agent_index] != ABSENT
+        }
+        self.agents = [
+            agent
+            for agent, agent_index in agent_indices.items()
+            if step_types[agent_index] == MIDDLE
+        ]
         return (
-            {agent: observed(world, 0, seat) for agent, seat in seats.items()},
-            {agent: float(world.rewards[0, seat]) for agent, seat in seats.items()},
-            {agent: kinds[seat] == TERMINATED for agent, seat in seats.items()},
-            {agent: kinds[seat] == TRUNCATED for agent, seat in seats.items()},
-            {a: {} if a in self.agents else world.figures(0, seat) for a, seat in seats.items()},
+            {
+                agent: observed(world, 0, agent_index)
+                for agent, agent_index in agent_indices.items()
+            },
+            {
+                agent: float(world.rewards[0, agent_index])
+                for agent, agent_index in agent_indices.items()
+            },
+            {
+                agent: step_types[agent_index] == TERMINATED
+                for agent, agent_index in agent_indices.items()
+            },
+            {
+                agent: step_types[agent_index] == TRUNCATED
+                for agent, agent_index in agent_indices.items()
+            },
+            {
+                a: {} if a in self.agents else world.info(0, agent_index)
+                for a, agent_index in agent_indices.items()
+            },
         )
 
     def state(self) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 import tomlkit
 
 from rollcast.android.toml_edit import with_key
-from rollcast.emulators.android.game.profile import FORMAT, Profile, Region
+from rollcast.emulators.android.game.profile import FORMAT, GameProfile, Region
 from rollcast.emulators.android.game.profile_file import profile_of
 from rollcast.emulators.android.vision import elements, pictures
 from rollcast.emulators.android.vision.readouts import sample_name
@@ -51,7 +51,7 @@ class Calibration:
         return cls(GameFiles(folder=str(folder), files={PROFILE: _bytes(text.encode())}), [PROFILE])
 
     @property
-    def profile(self) -> Profile:
+    def profile(self) -> GameProfile:
         return profile_of(self.game)
 
     def set(self, key: str, value: Any) -> None:
@@ -121,15 +121,15 @@ class Calibration:
 
     def checked(self) -> ScreenReader:
         """Raises UserError if the profile would not work as it is."""
-        sight = ScreenReader(self.game)
-        for name in sight.profile.readouts:
+        screen_reader = ScreenReader(self.game)
+        for name in screen_reader.profile.readouts:
             if any(path.startswith((PROFILE, f"readouts/{name}/")) for path in self._unsaved):
-                sight.reader(name)  # which raises if it cannot be made
+                screen_reader.reader(name)  # which raises if it cannot be made
         self.game.require_bounded()
-        return sight
+        return screen_reader
 
     def save(self) -> ScreenReader:
-        sight = self.checked()
+        screen_reader = self.checked()
         if PROFILE in self._unsaved and self._read_profile() != self._on_disk:
             raise UserError(
                 f"{self.folder / PROFILE} has been changed since it was opened, and is left as "
@@ -143,7 +143,7 @@ class Calibration:
                 draft.write_bytes(self.game.files[name].tobytes())
         self._unsaved.clear()
         self._on_disk = self._read_profile()
-        return sight
+        return screen_reader
 
     def _read_profile(self) -> bytes | None:
         try:

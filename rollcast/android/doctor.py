@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from rollcast.android.findings import Finding, Level
-from rollcast.android.target import Target
+from rollcast.android.target import AndroidTarget
 from rollcast.emulators.android.device import system
 from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.device import Device
@@ -22,15 +22,17 @@ _WATCH_SECONDS = 3.0
 _SAME_SHAPE = 0.03  # of the ratio of the sides
 
 
-def examine(target: Target) -> list[Finding]:
-    found, sight = [], None
+def examine(target: AndroidTarget) -> list[Finding]:
+    found, screen_reader = [], None
     if target.game:
         Task(target.game)  # for its functions
-        sight = ScreenReader(target.game)
-        lacks = sight.missing()
+        screen_reader = ScreenReader(target.game)
+        lacks = screen_reader.missing()
         found += [Finding("problem", "profile", f"It lacks {each}.") for each in lacks]
         found += [] if lacks else [Finding("ok", "profile", f"{target.game.folder} is calibrated.")]
-    for name, result in target.on_each(lambda adb: list(_of(adb, target.settings, sight))).items():
+    for name, result in target.on_each(
+        lambda adb: list(_of(adb, target.settings, screen_reader))
+    ).items():
         if isinstance(result, DeviceError):
             found.append(Finding("problem", name, f"It cannot be used: {result}."))
         else:
@@ -39,22 +41,22 @@ def examine(target: Target) -> list[Finding]:
 
 
 def _of(
-    adb: Adb, settings: AndroidSettings, sight: ScreenReader | None
+    adb: Adb, settings: AndroidSettings, screen_reader: ScreenReader | None
 ) -> Iterator[tuple[Level, str]]:
-    period = (sight.profile.play if sight else Play()).period
+    period = (screen_reader.profile.play if screen_reader else Play()).period
     with contextlib.closing(Device(adb, settings, period)) as device:
         yield "ok", f"It answers, with API level {system.api_level(adb)}."
         yield _pace(device, period)
         image = device.frame().image
-    if sight is None:
+    if screen_reader is None:
         return
-    package = sight.profile.package
+    package = screen_reader.profile.package
     if not system.is_installed(adb, package):
         yield "problem", f"{package} is not installed. Run `rollcast android setup`."
     elif not system.is_running(adb, package):
         yield "ok", f"{package} is installed. Training will start it."
     else:
-        yield _recognition(sight, image)
+        yield _recognition(screen_reader, image)
 
 
 def _pace(device: Device, period: float) -> tuple[Level, str]:
@@ -68,13 +70,13 @@ def _pace(device: Device, period: float) -> tuple[Level, str]:
     return "ok", f"{device.method} capture gives {1 / seconds:.0f} frames a second."
 
 
-def _recognition(sight: ScreenReader, image: Array) -> tuple[Level, str]:
-    (width, height), wanted = size_of(image), sight.profile.size
+def _recognition(screen_reader: ScreenReader, image: Array) -> tuple[Level, str]:
+    (width, height), wanted = size_of(image), screen_reader.profile.size
     if abs(width * wanted[1] / (height * wanted[0]) - 1) > _SAME_SHAPE:
         return "warning", (
             f"Its screen is {width}×{height}, and the profile's {wanted[0]}×{wanted[1]} has "
             "another shape. Run `rollcast android setup`."
         )
-    if screen := sight.view(image).screen:
+    if screen := screen_reader.view(image).screen:
         return "ok", f"It shows the screen {screen}."
     return "warning", "It shows a screen that the profile does not know, so it would be parked."

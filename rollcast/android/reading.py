@@ -25,21 +25,21 @@ class Seen(Record):
         return f"{printable(self.image, 4096)}: {', '.join([screen, *readings])}"
 
 
-class Report(Record):
+class ReadReport(Record):
     images: list[Seen]
 
 
-def see(sight: ScreenReader, name: str, image: Array) -> Seen:
-    view = sight.view(image)
-    readings = judged(sight.profile, every_reading(sight, view))
+def see(screen_reader: ScreenReader, name: str, image: Array) -> Seen:
+    view = screen_reader.view(image)
+    readings = judged(screen_reader.profile, every_reading(screen_reader, view))
     return Seen(
-        image=name, screen=view.screen, matches=sight.matches(view.small), readings=readings
+        image=name, screen=view.screen, matches=screen_reader.matches(view.small), readings=readings
     )
 
 
-def drawn(sight: ScreenReader, seen: Seen, image: Array) -> Array:
+def drawn(screen_reader: ScreenReader, seen: Seen, image: Array) -> Array:
     canvas, size = image.copy(), size_of(image)
-    for mark in marks_of(sight.profile, seen.screen, seen.readings):
+    for mark in marks_of(screen_reader.profile, seen.screen, seen.readings):
         is_plain = mark.kind in ("observation", "button")
         colour = _PLAIN if is_plain else _SURE if mark.is_sure else _UNSURE
         x, y, w, h = (round(share * side) for share, side in zip(mark.box, size * 2, strict=True))

@@ -24,12 +24,14 @@ _AT_ONCE = 16
 
 
 @dataclass(frozen=True)
-class Target:
+class AndroidTarget:
     settings: AndroidSettings
     game: GameFiles | None
 
     @classmethod
-    def of(cls, source: str | None, serials: Sequence[str], overrides: Iterable[str]) -> "Target":
+    def of(
+        cls, source: str | None, serials: Sequence[str], overrides: Iterable[str]
+    ) -> "AndroidTarget":
         """`source` is a config, a recipe, a run directory or a profile."""
         stored, base = None, {}
         if source and RunDirectory(source).holds_run:

@@ -12,7 +12,7 @@ from rollcast.emulators.android.device import system
 from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.screencap import screenshot
 from rollcast.emulators.android.device.stream import DeviceError
-from rollcast.emulators.android.game.profile import Profile
+from rollcast.emulators.android.game.profile import GameProfile
 from rollcast.emulators.android.vision.pictures import is_turned, size_of
 from rollcast.emulators.android.vision.screen_reader import ScreenReader
 from rollcast.shared.errors import UserError
@@ -21,28 +21,28 @@ _RETRY_SECONDS = 1.0
 _LEAST_CONTRAST = 8  # in a frame that is not blank
 
 
-def describe(adb: Adb, sight: ScreenReader | None) -> str:
+def describe(adb: Adb, screen_reader: ScreenReader | None) -> str:
     adb.connect()
     if not system.has_booted(adb):
         return "booting"
     image = screenshot(adb)
     facts = ["online", f"API level {system.api_level(adb)}", "{}×{}".format(*size_of(image))]
-    if sight and system.is_running(adb, sight.profile.package):
-        screen = sight.view(image).screen
+    if screen_reader and system.is_running(adb, screen_reader.profile.package):
+        screen = screen_reader.view(image).screen
         facts.append(f"on the screen {screen}" if screen else "on an unknown screen")
-    elif sight:
-        is_installed = system.is_installed(adb, sight.profile.package)
+    elif screen_reader:
+        is_installed = system.is_installed(adb, screen_reader.profile.package)
         facts.append(f"the game is not {'running' if is_installed else 'installed'}")
     return ", ".join(facts)
 
 
-def restart(adb: Adb, profile: Profile) -> str:
+def restart(adb: Adb, profile: GameProfile) -> str:
     adb.connect()
     system.restart(adb, profile.package, profile.activity)
     return f"restarted {profile.package}"
 
 
-def set_up(adb: Adb, profile: Profile, apks: Sequence[Path], boot_seconds: float) -> str:
+def set_up(adb: Adb, profile: GameProfile, apks: Sequence[Path], boot_seconds: float) -> str:
     _wait_for_boot(adb, boot_seconds)
     if apks:
         system.install(adb, apks)

@@ -15,7 +15,7 @@ from rollcast.shared.telemetry.terminal import ascii_json
 
 if TYPE_CHECKING:
     from rollcast.android.findings import Finding
-    from rollcast.android.target import Target
+    from rollcast.android.target import AndroidTarget
 
 app = Typer(help="Set up, calibrate and check Android devices and games.", no_args_is_help=True)
 app.add_typer(android_calibrate.app, name="calibrate")
@@ -68,8 +68,8 @@ def status(game: Game = None, serials: Serials = None, assignments: Assignments 
     from rollcast.emulators.android.vision.screen_reader import ScreenReader
 
     target = _target(game, serials, assignments)
-    sight = ScreenReader(target.game) if target.game else None
-    _tell(target.on_each(lambda adb: upkeep.describe(adb, sight)))
+    screen_reader = ScreenReader(target.game) if target.game else None
+    _tell(target.on_each(lambda adb: upkeep.describe(adb, screen_reader)))
 
 
 @app.command()
@@ -143,18 +143,18 @@ def read(
     from rollcast.emulators.android.vision.screen_reader import ScreenReader
     from rollcast.shared.android_profiles import files
 
-    report = reading.Report(images=[])
+    report = reading.ReadReport(images=[])
     names = [Path(each).stem if Path(each).is_file() else each for each in sources]
     paths = images.paths_for(draw, names, "--draw") if draw else []
     if draw and draw.resolve() in (Path(each).expanduser().resolve() for each in sources):
         refuse_to_overwrite(draw, "--draw", "the picture to be read")
     with contextlib.redirect_stdout(sys.stderr):  # a user's readout may print
-        sight = ScreenReader(files.load(profile))
+        screen_reader = ScreenReader(files.load(profile))
         for number, source in enumerate(sources):
             image = images.image_at(source)
-            report.images.append(seen := reading.see(sight, source, image))
+            report.images.append(seen := reading.see(screen_reader, source, image))
             if paths:
-                images.save(reading.drawn(sight, seen, image), paths[number], "--draw")
+                images.save(reading.drawn(screen_reader, seen, image), paths[number], "--draw")
     print(
         ascii_json(report.model_dump_json(indent=2))
         if as_json
@@ -181,10 +181,12 @@ def virtual(
     serve(count, Options(port=port, seed=seed, fps=fps, screencap_seconds=screencap_ms / 1e3))
 
 
-def _target(game: str | None, serials: list[str] | None, assignments: list[str] | None) -> "Target":
-    from rollcast.android.target import Target
+def _target(
+    game: str | None, serials: list[str] | None, assignments: list[str] | None
+) -> "AndroidTarget":
+    from rollcast.android.target import AndroidTarget
 
-    return Target.of(game, serials or (), assignments or ())
+    return AndroidTarget.of(game, serials or (), assignments or ())
 
 
 def _report(findings: "Iterable[Finding]") -> None:

@@ -97,9 +97,9 @@ def screen(profile: Profile, name: Name, sources: Images) -> None:
     images = [image_at(source) for source in sources]
     for image in images:
         calibration.learn_screen(name, image)
-    sight = _save(calibration)
+    screen_reader = _save(calibration)
     for source, image in zip(sources, images, strict=True):
-        if (taken := sight.view(image).screen) != name:
+        if (taken := screen_reader.view(image).screen) != name:
             print(
                 f"Warning: {source} is taken for {taken}. Give both regions that tell them apart."
             )
@@ -172,13 +172,13 @@ def _open(profile: str) -> "Calibration":
 
 
 def _save(calibration: "Calibration") -> "ScreenReader":
-    sight = calibration.save()
-    lacks = "".join(f"\n  - {each}" for each in sight.missing())
+    screen_reader = calibration.save()
+    lacks = "".join(f"\n  - {each}" for each in screen_reader.missing())
     print(
         f"Saved {calibration.folder}. "
         + (f"It still lacks:{lacks}" if lacks else "It is calibrated.")
     )
-    return sight
+    return screen_reader
 
 
 def _ask(source: str, crop: "Array") -> str:

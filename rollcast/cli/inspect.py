@@ -12,7 +12,7 @@ from rollcast.cli.options import Json, OrBroker, RoleKeys, Run
 from rollcast.shared.telemetry.terminal import ascii_json
 
 
-class Preset(StrEnum):
+class PresetChoice(StrEnum):
     LOW = "low"
     MEDIUM = "medium"
     HIGH = "high"
@@ -72,8 +72,8 @@ def view(
         int, Option(metavar="N", min=0, max=64_000, help="On loopback; or the next that is free.")
     ] = 8080,
     preset: Annotated[
-        Preset, Option(case_sensitive=False, help="How much of a shielded run is drawn.")
-    ] = Preset.MEDIUM,
+        PresetChoice, Option(case_sensitive=False, help="How much of a shielded run is drawn.")
+    ] = PresetChoice.MEDIUM,
     keys: RoleKeys = None,
 ) -> None:
     """Watch a run's policy in a browser, whether the run is live or over."""

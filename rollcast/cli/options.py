@@ -9,7 +9,7 @@ from typer import Argument, Option
 from rollcast.shared.process import variables
 
 
-class Device(StrEnum):
+class DeviceChoice(StrEnum):
     AUTO = "auto"
     CPU = "cpu"
     CUDA = "cuda"
@@ -56,7 +56,7 @@ Bind = Annotated[
 ]
 Http = Annotated[str | None, Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")]
 Dashboard = Annotated[str | None, Option(metavar="HOST:PORT", help="Serve the dashboard here.")]
-OnDevice = Annotated[Device, Option(case_sensitive=False, help="Where learners train.")]
+OnDevice = Annotated[DeviceChoice, Option(case_sensitive=False, help="Where learners train.")]
 Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Set a config key, such as algo.gamma=0.98."),

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from rollcast.cli.options import Algo, Assignments, Device, Env, Json, OnDevice, Seed, Source
+from rollcast.cli.options import Algo, Assignments, DeviceChoice, Env, Json, OnDevice, Seed, Source
 from rollcast.shared.errors import UserError
 from rollcast.shared.telemetry.terminal import ascii_json
 
 if TYPE_CHECKING:
-    from rollcast.offline.eval_setup import Venue
+    from rollcast.offline.eval_setup import EvalEnvironment
 
 _NO_SHIELD = 'calf.nominal=""'
 _UNSHIELDED = (
@@ -25,7 +25,7 @@ _UNSHIELDED = (
 )
 
 
-class Checkpoint(StrEnum):
+class CheckpointChoice(StrEnum):
     LATEST = "latest"
     BEST = "best"
 
@@ -41,7 +41,7 @@ Scripted = Annotated[
 Episodes = Annotated[int, Option(metavar="N", min=1, help="How many episodes, or games, to play.")]
 EnvSeed = Annotated[int, Option(metavar="N", min=0, max=2**53, help="The environment's seed.")]
 Which = Annotated[
-    Checkpoint | None,
+    CheckpointChoice | None,
     Option(case_sensitive=False, help="Which of the run's policies. By default the best, if any."),
 ]
 Bare = Annotated[bool, Option("--bare", help="Leave out the run's CALF shield.")]
@@ -77,11 +77,11 @@ def evaluate(
 
     overrides = [*(assignments or ()), *([f"eval.stage={json.dumps(stage)}"] if stage else [])]
     overrides += [_NO_SHIELD] if bare else []
-    fixture = EvalSetup.of(source, env, overrides, checkpoint, scripted, plays or ())
-    _require_free_devices(fixture.venue)
-    score = run_loop(evaluation.evaluate(fixture, episodes, seed, video))
-    manner = "bare" if bare else "shielded" if fixture.venue.config.calf.is_on else ""
-    player = fixture.taken.in_words(manner) if fixture.taken else ""
+    setup = EvalSetup.of(source, env, overrides, checkpoint, scripted, plays or ())
+    _require_free_devices(setup.environment)
+    score = run_loop(evaluation.evaluate(setup, episodes, seed, video))
+    manner = "bare" if bare else "shielded" if setup.environment.config.calf.is_on else ""
+    player = setup.taken.in_words(manner) if setup.taken else ""
     print(ascii_json(score.model_dump_json()) if as_json else score.as_text(player))
     score.require_no_crash()
 
@@ -104,7 +104,7 @@ def record(
 ) -> None:
     """Save a policy's episodes, or a person's, as demonstrations."""
     from rollcast.offline import recording
-    from rollcast.offline.eval_setup import EvalSetup, Venue
+    from rollcast.offline.eval_setup import EvalEnvironment, EvalSetup
     from rollcast.shared.process.lifecycle import STOP_SIGNALS, run_loop
 
     if human and scripted:
@@ -112,32 +112,42 @@ def record(
     if human:
         for number in STOP_SIGNALS:  # either keeps the episode that is under way
             signal.signal(number, signal.default_int_handler)
-        returns = recording.record_person(Venue.of(source, env, assignments or ()), episodes, out)
+        returns = recording.record_person(
+            EvalEnvironment.of(source, env, assignments or ()), episodes, out
+        )
     else:
         overrides = [*(assignments or ()), *([_NO_SHIELD] if bare else [])]
-        fixture = EvalSetup.of(source, env, overrides, checkpoint, scripted)
-        _require_free_devices(fixture.venue)
-        if fixture.venue.config.calf.is_on and not scripted:
+        setup = EvalSetup.of(source, env, overrides, checkpoint, scripted)
+        _require_free_devices(setup.environment)
+        if setup.environment.config.calf.is_on and not scripted:
             print("The policy plays under its shield, which --bare leaves out.", file=sys.stderr)
-        if fixture.taken:
-            print(f"Recording {fixture.taken}.")
-        returns = run_loop(recording.record(fixture, episodes, seed, out))
+        if setup.taken:
+            print(f"Recording {setup.taken}.")
+        returns = run_loop(recording.record(setup, episodes, seed, out))
     mean = f", with a mean return of {sum(returns) / len(returns):.5g}" if returns else ""
     print(f"Saved {len(returns)} episodes in {out}{mean}.")
 
 
-def _require_free_devices(venue: "Venue") -> None:
+def _require_free_devices(environment: "EvalEnvironment") -> None:
     """Two players on one device or robot would spoil both the score and the run's replay."""
-    if not (venue.run and venue.run.live_broker()):
+    if not (environment.run and environment.run.live_broker()):
         return
-    live, stop = venue.run.config(), f"`rollcast stop {shlex.quote(str(venue.run.path))}`"
-    is_same = (live.env.id, live.env.kwargs) == (venue.config.env.id, venue.config.env.kwargs)
+    live, stop = (
+        environment.run.config(),
+        f"`rollcast stop {shlex.quote(str(environment.run.path))}`",
+    )
+    is_same = (live.env.id, live.env.kwargs) == (
+        environment.config.env.id,
+        environment.config.env.kwargs,
+    )
     if live.env.may_drive_equipment and is_same:
         raise UserError(
             f"The run is live, and drives {live.env.id} in real time. End it with {stop}, or name "
             "other equipment with --env or --set env.kwargs."
         )
-    if venue.game and (busy := set(venue.config.android.devices) & set(live.android.devices)):
+    if environment.game and (
+        busy := set(environment.config.android.devices) & set(live.android.devices)
+    ):
         raise UserError(
             f"The run is live, and plays on {', '.join(sorted(busy))}. End it with {stop}, or "
             "name others with --set android.devices=A,B."
@@ -152,7 +162,7 @@ def pretrain(
     seed: Seed = None,
     run_dir: Annotated[Path | None, Option(metavar="DIR", help="Where to keep the policy.")] = None,
     updates: Annotated[int, Option(metavar="N", min=1, help="Gradient steps.")] = 5_000,
-    device: OnDevice = Device.AUTO,
+    device: OnDevice = DeviceChoice.AUTO,
     assignments: Assignments = None,
     as_json: Json = False,
 ) -> None:

@@ -13,7 +13,7 @@ from rollcast.cli.options import (
     Algo,
     Assignments,
     Demos,
-    Device,
+    DeviceChoice,
     Env,
     Http,
     Init,
@@ -134,13 +134,13 @@ def broker(
 
 
 def learner(
-    part: Annotated[Part, Argument(case_sensitive=False, help="Which half to train, or both.")],
+    part: Annotated[Part, Argument(case_sensitive=False, help="Which part to train, or both.")],
     broker: BrokerAt,
     policy: Annotated[
         str | None,
         Option(metavar="NAME", help="Train only this one, and not all that have no other learner."),
     ] = None,
-    device: OnDevice = Device.AUTO,
+    device: OnDevice = DeviceChoice.AUTO,
     keys: RoleKeys = None,
 ) -> None:
     """Start a learner for the critics, the policy or both."""

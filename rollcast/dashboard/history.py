@@ -16,7 +16,7 @@ from rollcast.shared.storage.run_directory import RunDirectory
 
 _MAX_POINTS = 240
 _MAX_CURVES = 200
-_RECORDS_OF_RETURN = 5  # the latest so many; a figure has only its latest
+_RECORDS_OF_RETURN = 5  # the latest so many; an info key has only its latest
 
 Kind = Literal["return", "evaluation", "figure"]
 Point = tuple[int, int, float, float]  # steps, count, mean and best
@@ -74,8 +74,8 @@ def _joined(one: Point, other: Point) -> Point:
     return other[0], count, one[2] * (one[1] / count) + other[2] * (other[1] / count), other[3]
 
 
-class Annals:
-    """Each reading takes in only what is new."""
+class HistoryReader:
+    """Reads a run's history from its directory. Each read parses only what is new."""
 
     def __init__(self, directory: RunDirectory) -> None:
         self._directory = directory

@@ -3,7 +3,7 @@
 import contextlib
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import FastAPI, HTTPException, Request, WebSocket, WebSocketDisconnect
 from fastapi.responses import JSONResponse
@@ -11,24 +11,26 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import Field, ValidationError
 
 from rollcast.dashboard.history import History
-from rollcast.dashboard.source import Away, Source, Summary
+from rollcast.dashboard.source import Away, DashboardSource, Summary
 from rollcast.dashboard.viewers import Viewer, Viewers
 from rollcast.shared.errors import RollcastError
 from rollcast.shared.process.lifecycle import first_of
 from rollcast.shared.protocol.previews import MAX_SUBSCRIPTIONS, EnvCommand, Subscription
-from rollcast.shared.records import Record, first_problem
+from rollcast.shared.records import Record, first_problem, stored_as
 
 _PAGE = Path(__file__).with_name("page")
 
 
 class PageMessage(Record):
-    """Its wishes also ask for the next update."""
+    """From the page. Sending subscriptions also asks for the next update."""
 
-    wishes: list[Subscription] | None = Field(default=None, max_length=MAX_SUBSCRIPTIONS)
-    order: EnvCommand | None = None
+    subscriptions: Annotated[list[Subscription] | None, stored_as("wishes")] = Field(
+        default=None, max_length=MAX_SUBSCRIPTIONS
+    )
+    command: Annotated[EnvCommand | None, stored_as("order")] = None
 
 
-def app_for(source: Source, audience: Viewers) -> FastAPI:
+def app_for(source: DashboardSource, viewers: Viewers) -> FastAPI:
     app = FastAPI(openapi_url=None)  # whose pages would fetch scripts from elsewhere
 
     @app.exception_handler(RollcastError)
@@ -45,7 +47,7 @@ def app_for(source: Source, audience: Viewers) -> FastAPI:
 
     async def control(command: Literal["pause", "resume"]) -> Summary:
         await source.control(command)
-        audience.refresh()
+        viewers.refresh()
         return await source.summary()
 
     @app.post("/api/pause")
@@ -63,13 +65,13 @@ def app_for(source: Source, audience: Viewers) -> FastAPI:
             raise Away(summary.trouble)
         if env not in summary.envs:
             raise HTTPException(404, f"There is no environment {env[:80]!r}. /api/status has them.")
-        await source.order(EnvCommand(id=env, verb="restart_env"))
+        await source.send_command(EnvCommand(id=env, verb="restart_env"))
         return {"restarting": env}
 
     @app.websocket("/ws")
     async def socket(page: WebSocket) -> None:
         await page.accept()
-        await Visit(page, source, audience).last()
+        await Visit(page, source, viewers).run()
 
     return app
 
@@ -80,18 +82,18 @@ def add_page(app: FastAPI) -> None:
 
 
 class Visit:
-    def __init__(self, page: WebSocket, source: Source, audience: Viewers) -> None:
-        self._page, self._source, self._audience = page, source, audience
+    def __init__(self, page: WebSocket, source: DashboardSource, viewers: Viewers) -> None:
+        self._page, self._source, self._viewers = page, source, viewers
         self._viewer = Viewer()
         self._error: str | None = None
 
-    async def last(self) -> None:
-        self._audience.hear(self._viewer, [])
+    async def run(self) -> None:
+        self._viewers.hear(self._viewer, [])
         try:
             with contextlib.suppress(WebSocketDisconnect):
                 await first_of(self._listen(), self._speak())
         finally:
-            self._audience.leave(self._viewer)
+            self._viewers.leave(self._viewer)
             await self._lift_fingers()
 
     async def _listen(self) -> None:
@@ -105,20 +107,22 @@ class Visit:
                 self._error = str(error)
 
     async def _take(self, message: PageMessage) -> None:
-        if message.wishes is not None:
-            self._audience.hear(self._viewer, message.wishes)
-        if (order := message.order) and (order.is_restart or self._viewer.has_taken(order.id)):
-            await self._source.order(order)
+        if message.subscriptions is not None:
+            self._viewers.hear(self._viewer, message.subscriptions)
+        if (command := message.command) and (
+            command.is_restart or self._viewer.has_taken(command.id)
+        ):
+            await self._source.send_command(command)
 
     async def _lift_fingers(self) -> None:
-        """Another page may be keeping the device taken."""
+        """Release this page's touches, since another page may keep the device taken over."""
         with contextlib.suppress(RollcastError):
-            for wish in self._viewer.wishes:
-                if wish.is_taken:
-                    await self._source.order(EnvCommand(id=wish.id, verb="touch"))
+            for subscription in self._viewer.subscriptions:
+                if subscription.is_taken:
+                    await self._source.send_command(EnvCommand(id=subscription.id, verb="touch"))
 
     async def _speak(self) -> None:
         while True:
-            update: dict[str, Any] = await self._audience.update_for(self._viewer)
+            update: dict[str, Any] = await self._viewers.update_for(self._viewer)
             update["error"], self._error = self._error, None
             await self._page.send_text(json.dumps(update))

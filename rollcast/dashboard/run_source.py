@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from rollcast import control
-from rollcast.dashboard.history import Annals, History
+from rollcast.dashboard.history import History, HistoryReader
 from rollcast.dashboard.source import Away, Summary
 from rollcast.shared.errors import UserError
 from rollcast.shared.protocol import wire
@@ -28,7 +28,7 @@ class RunSource:
         """With a broker's address, the directory need not hold a run yet."""
         self._directory, self._keys = directory, keys
         self._address = control.address_of(broker, keys, "operator") if broker else None
-        self._annals = Annals(directory) if directory else None
+        self._history_reader = HistoryReader(directory) if directory else None
         self._connections: dict[bool, Connection] = {}
         self._serial = 0
         self._envs: list[str] = []
@@ -53,12 +53,16 @@ class RunSource:
         )
 
     async def history(self) -> History:
-        return await asyncio.to_thread(self._annals.read) if self._annals else History()
+        return (
+            await asyncio.to_thread(self._history_reader.read)
+            if self._history_reader
+            else History()
+        )
 
-    async def watch(self, wishes: Sequence[Subscription]) -> tuple[list[Tile], list[Tile]]:
+    async def watch(self, subscriptions: Sequence[Subscription]) -> tuple[list[Tile], list[Tile]]:
         try:
-            request = wire.Watch(wishes=list(wishes), after=self._serial)
-            tiles = await self._ask(request, wire.Tiles, has_wishes=True)
+            request = wire.Watch(subscriptions=list(subscriptions), after=self._serial)
+            tiles = await self._ask(request, wire.Tiles, has_subscriptions=True)
         except Away:
             return [], []
         # A restarted broker counts from 0 again.
@@ -66,8 +70,8 @@ class RunSource:
         self._note(tiles)
         return tiles.listed, tiles.shown
 
-    async def order(self, order: EnvCommand) -> None:
-        await self._ask(wire.Command(order=order), wire.Done)
+    async def send_command(self, command: EnvCommand) -> None:
+        await self._ask(wire.Command(command=command), wire.Done)
 
     async def control(self, command: Literal["pause", "resume"]) -> None:
         await self._ask(wire.Control(command=command), wire.StatusReport)
@@ -77,13 +81,13 @@ class RunSource:
         self._listed_until = time.monotonic() + _FRESH_SECONDS
 
     async def _ask(
-        self, request: wire.Message, answer: type[Answer], *, has_wishes: bool = False
+        self, request: wire.Message, answer: type[Answer], *, has_subscriptions: bool = False
     ) -> Answer:
-        """Wishes belong to a connection, so they have one of their own."""
+        """Subscriptions belong to a connection, so they have one of their own."""
         try:
-            connection = self._connections.get(has_wishes)
+            connection = self._connections.get(has_subscriptions)
             if not (connection and connection.is_open):
-                connection = self._connections[has_wishes] = self._connect()
+                connection = self._connections[has_subscriptions] = self._connect()
             try:
                 async with asyncio.timeout(_ANSWER_SECONDS):
                     return await connection.ask(request, answer)

@@ -12,7 +12,7 @@ from rollcast.access import Access
 from rollcast.dashboard import routes
 from rollcast.dashboard.authentication import Authentication
 from rollcast.dashboard.run_source import RunSource
-from rollcast.dashboard.source import Source
+from rollcast.dashboard.source import DashboardSource
 from rollcast.dashboard.viewers import Viewers
 from rollcast.emulators.environments import require_android
 from rollcast.shared.android_profiles.files import GameFiles
@@ -22,7 +22,7 @@ from rollcast.shared.process.lifecycle import first_of
 from rollcast.shared.storage.run_directory import RunDirectory
 
 _MAX_MESSAGE_BYTES = 64 << 10
-_GLANCE_SECONDS = 0.3
+_POLL_SECONDS = 0.3
 
 
 async def of_a_run(
@@ -50,10 +50,10 @@ async def of_devices(
     stop: asyncio.Event,
 ) -> None:
     require_android()
-    from rollcast.android.target import Target
+    from rollcast.android.target import AndroidTarget
     from rollcast.dashboard.android.device_source import DeviceSource
 
-    target = Target.of(game, serials, overrides)
+    target = AndroidTarget.of(game, serials, overrides)
     with (
         target.reached() as (names, fleet),
         contextlib.closing(DeviceSource(names, target.settings, fleet, demos)) as source,
@@ -85,14 +85,16 @@ def _calibration(profile: Callable[[], str], on_read: Callable[[GameFiles], None
 class _Server(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """The role has them."""
+        """Leave signals to `run_role`."""
         yield
 
 
-async def _serve(source: Source, calibration: APIRouter, http: str, stop: asyncio.Event) -> None:
-    access, listener = Access.claim(http, "--http")
-    audience, service = Viewers(source), Service()
-    app = routes.app_for(source, audience)
+async def _serve(
+    source: DashboardSource, calibration: APIRouter, http: str, stop: asyncio.Event
+) -> None:
+    access, listener = Access.listen(http, "--http")
+    viewers, service = Viewers(source), Service()
+    app = routes.app_for(source, viewers)
     app.include_router(calibration)
     routes.add_page(app)
     config = uvicorn.Config(
@@ -109,8 +111,8 @@ async def _serve(source: Source, calibration: APIRouter, http: str, stop: asynci
     async def stay_healthy() -> None:
         while not stop.is_set():
             service.in_the_run()
-            await asyncio.sleep(_GLANCE_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
     serving = asyncio.ensure_future(_Server(config).serve([listener]))
-    await first_of(asyncio.shield(serving), audience.attend(), service.attend(), stay_healthy())
+    await first_of(asyncio.shield(serving), viewers.run(), service.run(), stay_healthy())
     await source.watch([])  # so that any device is handed back at once

@@ -23,14 +23,14 @@ class Summary(Status):
     envs: list[str] = []  # their ids
 
 
-class Source(Protocol):
+class DashboardSource(Protocol):
     async def summary(self) -> Summary: ...
 
     async def history(self) -> History: ...
 
-    async def watch(self, wishes: Sequence[Subscription]) -> tuple[list[Tile], list[Tile]]:
-        """Every environment with no detail, and those of the wishes that have news."""
+    async def watch(self, subscriptions: Sequence[Subscription]) -> tuple[list[Tile], list[Tile]]:
+        """Every environment without detail, and a tile for each subscription that has a new one."""
 
-    async def order(self, order: EnvCommand) -> None: ...
+    async def send_command(self, command: EnvCommand) -> None: ...
 
     async def control(self, command: Literal["pause", "resume"]) -> None: ...

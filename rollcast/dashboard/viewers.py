@@ -1,4 +1,4 @@
-"""The open pages: what they wish to see between them, and what each has yet to be sent."""
+"""The open pages: their subscriptions together, and what each has yet to be sent."""
 
 import asyncio
 import base64
@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from rollcast.dashboard.source import Source, Summary
+from rollcast.dashboard.source import DashboardSource, Summary
 from rollcast.shared.protocol.previews import (
     MAX_SUBSCRIPTIONS,
     Subscription,
@@ -18,14 +18,14 @@ from rollcast.shared.protocol.previews import (
 
 _SUMMARY_SECONDS = 1.0
 _SLOWEST_ROUND = 0.5
-_SILENCE_SECONDS = 5.0  # after which a page that has stalled wishes for nothing
+_SILENCE_SECONDS = 5.0  # after which a stalled page's subscriptions expire
 
 
 @dataclass(eq=False)
 class Viewer:
     """It is sent an update only after it has answered the last, so nothing ever queues for it."""
 
-    wishes: list[Subscription] = field(default_factory=list)
+    subscriptions: list[Subscription] = field(default_factory=list)
     heard: float = 0.0
     is_ready: asyncio.Event = field(default_factory=asyncio.Event)
     has_news: asyncio.Event = field(default_factory=asyncio.Event)
@@ -33,11 +33,13 @@ class Viewer:
     summary: Summary | None = None
 
     def has_taken(self, tile: str) -> bool:
-        return any(wish.id == tile and wish.is_taken for wish in self.wishes)
+        return any(
+            subscription.id == tile and subscription.is_taken for subscription in self.subscriptions
+        )
 
 
 class Viewers:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: DashboardSource) -> None:
         self._source = source
         self._viewers: set[Viewer] = set()
         self._changed = asyncio.Event()
@@ -46,12 +48,12 @@ class Viewers:
         self._listed: list[Tile] = []
         self._tiles: dict[str, Tile] = {}
 
-    def hear(self, viewer: Viewer, wishes: list[Subscription]) -> None:
+    def hear(self, viewer: Viewer, subscriptions: list[Subscription]) -> None:
         now = time.monotonic()
-        if wishes != viewer.wishes or now - viewer.heard > _SILENCE_SECONDS:
+        if subscriptions != viewer.subscriptions or now - viewer.heard > _SILENCE_SECONDS:
             self._changed.set()
         self._viewers.add(viewer)
-        viewer.wishes, viewer.heard = wishes, now
+        viewer.subscriptions, viewer.heard = subscriptions, now
         viewer.is_ready.set()
 
     def leave(self, viewer: Viewer) -> None:
@@ -68,7 +70,11 @@ class Viewers:
         await viewer.has_news.wait()
         viewer.is_ready.clear()
         viewer.has_news.clear()
-        own = {wish.id: self._tiles[wish.id] for wish in viewer.wishes if wish.id in self._tiles}
+        own = {
+            subscription.id: self._tiles[subscription.id]
+            for subscription in viewer.subscriptions
+            if subscription.id in self._tiles
+        }
         fresh = [tile for key, tile in own.items() if viewer.sent.get(key) is not tile]
         update: dict[str, Any] = {
             "listed": [tile.model_dump(exclude_defaults=True) for tile in self._listed],
@@ -79,25 +85,29 @@ class Viewers:
         viewer.sent, viewer.summary = own, self._summary
         return update
 
-    async def attend(self) -> None:
+    async def run(self) -> None:
         """With nobody listening, it asks the source for nothing."""
         while True:
             self._changed.clear()
             started = time.monotonic()
             present = [each for each in self._viewers if started - each.heard < _SILENCE_SECONDS]
-            wanted = merged(wish for viewer in present for wish in viewer.wishes).values()
-            wishes = sorted(wanted, key=period_of)[:MAX_SUBSCRIPTIONS]
-            await self._go_round(wishes, has_viewers=bool(present))
-            period = min([_SLOWEST_ROUND, *map(period_of, wishes)])
+            wanted = merged(
+                subscription for viewer in present for subscription in viewer.subscriptions
+            ).values()
+            subscriptions = sorted(wanted, key=period_of)[:MAX_SUBSCRIPTIONS]
+            await self._go_round(subscriptions, has_viewers=bool(present))
+            period = min([_SLOWEST_ROUND, *map(period_of, subscriptions)])
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(
                     started + period - time.monotonic() if present else None
                 ):
                     await self._changed.wait()
 
-    async def _go_round(self, wishes: list[Subscription], *, has_viewers: bool) -> None:
-        self._listed, shown = await self._source.watch(wishes)
-        kept = {wish.id for wish in wishes} & {tile.id for tile in self._listed}
+    async def _go_round(self, subscriptions: list[Subscription], *, has_viewers: bool) -> None:
+        self._listed, shown = await self._source.watch(subscriptions)
+        kept = {subscription.id for subscription in subscriptions} & {
+            tile.id for tile in self._listed
+        }
         tiles = self._tiles | {tile.id: tile for tile in shown}
         self._tiles = {key: tile for key, tile in tiles.items() if key in kept}
         if has_viewers and time.monotonic() >= self._summary_due:

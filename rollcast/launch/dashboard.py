@@ -25,13 +25,13 @@ def access_to(address: str) -> Access:
         for module in ("fastapi", "uvicorn", "websockets"):
             if importlib.util.find_spec(module) is None:
                 raise ModuleNotFoundError(name=module)
-    access, listener = Access.claim(address, "--dashboard")
+    access, listener = Access.listen(address, "--dashboard")
     listener.close()
     return access
 
 
 async def keep_alive(access: Access, run_dir: Path, keys: Path | None, display: Display) -> None:
-    command = [sys.executable, "-P", "-m", "rollcast", "dashboard", f"--http={access.place}"]
+    command = [sys.executable, "-P", "-m", "rollcast", "dashboard", f"--http={access.address}"]
     command += [*([f"--keys={keys}"] if keys else []), str(run_dir.absolute())]
     delay = _FIRST_DELAY
     while True:

@@ -49,7 +49,7 @@ class Display:
                 self._live.update(self._panel(status), refresh=True)
         elif time.monotonic() >= self._next_line or status.state != self._state:
             self._next_line, self._state = time.monotonic() + _LINE_SECONDS, status.state
-            self.say("  ".join([time.strftime("%F %T"), _steps(status), *_figures(status)]))
+            self.say("  ".join([time.strftime("%F %T"), _steps(status), *_statistics(status)]))
 
     def note(self, message: str) -> None:
         self.say(printable(message, 1000), style="yellow")
@@ -64,7 +64,7 @@ class Display:
         bar.add_row(
             ProgressBar(status.steps, status.env_steps, width=40), self._text(_steps(status))
         )
-        return Group(bar, self._text(" · ".join(_figures(status)), "cyan"))
+        return Group(bar, self._text(" · ".join(_statistics(status)), "cyan"))
 
     def _text(self, text: str, style: str = "") -> Text:
         return Text(terminal.for_stream(text, self._console.encoding), style)
@@ -82,22 +82,22 @@ def _steps(status: Status) -> str:
     return f"{steps}, {timedelta(seconds=round(min(seconds, 1e10)))} left"
 
 
-def _figures(status: Status) -> list[str]:
-    figures = [
+def _statistics(status: Status) -> list[str]:
+    statistics = [
         f"{status.steps_per_second:,.0f} steps/s",
         f"{status.updates_per_second:,.0f} updates/s",
     ]
     if len(status.policies) > 1 or status.stages:
-        figures += (
+        statistics += (
             _of_policy(name, own) for name, own in status.policies.items() if own.survival_steps
         )
         reached = [stage.name for stage in status.stages if stage.share]
-        return figures + [f"stage {name}" for name in reached[-1:]]
+        return statistics + [f"stage {name}" for name in reached[-1:]]
     if status.recent_return is not None:
-        figures.append(f"return {status.recent_return:.5g}")
+        statistics.append(f"return {status.recent_return:.5g}")
     if status.evaluation and status.evaluation.episodes:
-        figures.append(f"evaluation {status.evaluation.mean_return:.5g}")
-    return figures
+        statistics.append(f"evaluation {status.evaluation.mean_return:.5g}")
+    return statistics
 
 
 def _of_policy(name: str, status: PolicyStatus) -> str:

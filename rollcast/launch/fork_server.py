@@ -43,7 +43,7 @@ class Server:
         self._selector.register(0, selectors.EVENT_READ)
         requests = b""
         while True:
-            if self._attend():
+            if self._poll():
                 if not (data := os.read(0, 1 << 16)):
                     break
                 *lines, requests = (requests + data).split(b"\n")
@@ -57,9 +57,9 @@ class Server:
                 os.kill(pid, signal.SIGCONT)
             give_up = time.monotonic() + GRACE_SECONDS
             while self._children and time.monotonic() < give_up:
-                self._attend()
+                self._poll()
 
-    def _attend(self) -> bool:
+    def _poll(self) -> bool:
         """Pass on children's output and exits. Says whether a request is waiting."""
         ready = [key for key, _ in self._selector.select(timeout=0.1)]
         for key in ready:

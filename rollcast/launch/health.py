@@ -7,7 +7,7 @@ from rollcast.emulators.simulator.pool import REPLACING
 from rollcast.shared.process.lifecycle import describe_exit
 from rollcast.shared.telemetry.logs import PROGRESS
 
-MAX_FRUITLESS_LIVES = 6  # in a row
+MAX_DEATHS_WITHOUT_PROGRESS = 6  # in a row
 _MAX_FAILED_STARTS = 2  # errors of its own, from a role that has never worked
 FROZEN_SECONDS = 120.0
 STARTING_SECONDS = 900.0  # a broker may have a long log to load
@@ -16,15 +16,15 @@ _ERROR = re.compile(r"^(?:\S+ \S+ ERROR|Error:) ")
 
 
 class Health:
-    """A role that makes progress between deaths is unlucky, not in a crash loop."""
+    """A role that makes progress between deaths is taken for unlucky, not in a crash loop."""
 
     def __init__(self) -> None:
-        self.fruitless = 0
+        self.deaths_without_progress = 0
         self.has_ever_worked = False
-        self.env_failure = ""  # the last, in any life
-        self.born(0.0)
+        self.env_failure = ""  # the last, over all restarts
+        self.started(0.0)
 
-    def born(self, now: float) -> None:
+    def started(self, now: float) -> None:
         self._has_progressed = False
         self._frozen_after = now + STARTING_SECONDS
         self._output: deque[str] = deque(maxlen=40)
@@ -39,7 +39,7 @@ class Health:
         self._frozen_after = now + FROZEN_SECONDS
 
     def excuse(self, now: float) -> None:
-        """Nobody could have seen it just now, so its absence says nothing."""
+        """Put off the deadline: the role could not have been seen just now, frozen or not."""
         self._frozen_after = max(self._frozen_after, now + FROZEN_SECONDS)
 
     def is_frozen(self, now: float) -> bool:
@@ -47,9 +47,19 @@ class Health:
 
     def died(self, code: int) -> float | None:
         """Seconds to wait before the next start, or None if it is in a crash loop."""
-        self.fruitless = 0 if self._has_progressed else self.fruitless + 1
-        limit = _MAX_FAILED_STARTS if code > 0 and not self.has_ever_worked else MAX_FRUITLESS_LIVES
-        return _FIRST_DELAY * 2.0**self.fruitless if self.fruitless < limit else None
+        self.deaths_without_progress = (
+            0 if self._has_progressed else self.deaths_without_progress + 1
+        )
+        limit = (
+            _MAX_FAILED_STARTS
+            if code > 0 and not self.has_ever_worked
+            else MAX_DEATHS_WITHOUT_PROGRESS
+        )
+        return (
+            _FIRST_DELAY * 2.0**self.deaths_without_progress
+            if self.deaths_without_progress < limit
+            else None
+        )
 
     def last_words(self, code: int) -> str:
         """The error that it ended with, or else how it ended."""

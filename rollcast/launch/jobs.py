@@ -37,7 +37,7 @@ class Jobs:
     def members(self, actors: int) -> dict[str, list[str]]:
         """The start of each one's command, by its name."""
         device = f"--device={self.placement.device}"
-        commands: dict[str, list[str]] = {half: ["learner", half, device] for half in PARTS}
+        commands: dict[str, list[str]] = {part: ["learner", part, device] for part in PARTS}
         if self.config.eval.interval and not self.config.env.is_evaluated_by_actor:
             commands["evaluator"] = ["actor", "--evaluate"]
         names = (f"actor-{number}" for number in range(actors))
@@ -49,11 +49,13 @@ class Jobs:
         return Job(name, self.for_members, lambda: [*command, *reach])
 
     def _broker_arguments(self) -> list[str]:
-        place = self.placement
-        bind = place.bind and endpoints.parse(place.bind)
+        placement = self.placement
+        bind = placement.bind and endpoints.parse(placement.bind)
         if bind and bind.endswith(":0") and self.endpoint:  # come back on the same port
             bind = bind.removesuffix("0") + self.endpoint.rpartition(":")[2]
-        options = _options(run_dir=self.directory.path, bind=bind, http=place.http, keys=place.keys)
+        options = _options(
+            run_dir=self.directory.path, bind=bind, http=placement.http, keys=placement.keys
+        )
         return ["broker", *options]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from rollcast.broker.continuation import continuation
 from rollcast.broker.monitoring.reports import stored_status
 from rollcast.broker.storage import opening, repairs
-from rollcast.broker.validation import admit, game_for
+from rollcast.broker.validation import game_for, validate_config
 from rollcast.emulators.environments import describe
 from rollcast.emulators.simulator.pool import Description
 from rollcast.launch import dashboard
@@ -43,11 +43,11 @@ async def launch(
         return request.directory.path
 
     access = dashboard.access_to(placement.dashboard) if placement.dashboard else None
-    with contextlib.ExitStack() as claims:
+    with contextlib.ExitStack() as cleanup:
         spawners: list[Spawner] = [ForkSpawner(["rollcast.broker.broker", "rollcast.settings"])]
 
         async def start_up() -> tuple[Placement, Description]:
-            for_members, reachable = await _site(placement, display, claims)
+            for_members, reachable = await _site(placement, display, cleanup)
             spawners.append(for_members)
             config = request.config()
             return reachable, await describe(config, game_for(request.directory, config))
@@ -62,19 +62,19 @@ async def launch(
             if _has_nothing_to_do(request, display, environment.code):
                 return request.directory.path
             config, directory = request.config(), request.directory
-            _prepare(request, environment, display, claims)
+            _prepare(request, environment, display, cleanup)
             if request.has_filed_steps and "steps" not in request.changes:
                 display.note(
                     f"Keeping the run's {config.steps:,} steps, which are more than the file's. "
                     "Only --steps lowers them."
                 )
-            roster = Jobs(config, directory, placement, spawners[0], spawners[1])
+            jobs = Jobs(config, directory, placement, spawners[0], spawners[1])
             if access:
                 display.say(f"The dashboard is at {access.url}")
                 beside = dashboard.keep_alive(access, directory.path, placement.keys, display)
-                claims.callback(asyncio.create_task(beside).cancel)
+                cleanup.callback(asyncio.create_task(beside).cancel)
             with display.showing():
-                status = await Supervisor(roster, display).run(stop)
+                status = await Supervisor(jobs, display).run(stop)
         finally:
             await asyncio.gather(*(spawner.close() for spawner in spawners))
     display.say(summary.of_ending(status, directory))
@@ -82,9 +82,9 @@ async def launch(
 
 
 async def _site(
-    placement: Placement, display: Display, claims: contextlib.ExitStack
+    placement: Placement, display: Display, cleanup: contextlib.ExitStack
 ) -> tuple[Spawner, Placement]:
-    """What runs the members, and a placement of the broker by which they can reach it."""
+    """The spawner for the members, and a placement of the broker that they can reach."""
     if placement.on == "ray":
         head = address.prepare(placement.ray_address)
         with extra("ray", "--on ray"):
@@ -92,7 +92,7 @@ async def _site(
         display.say(
             f"Joining the Ray cluster at {head}" if head else "Starting a private Ray cluster"
         )
-        joined = await cluster.join(head, placement, claims)
+        joined = await cluster.join(head, placement, cleanup)
         return spawner.RaySpawner(joined, display.note), joined.placement
     # torch is imported, once for all the roles that need it, while the environment is checked.
     preload = [
@@ -106,7 +106,7 @@ async def _site(
 
 
 def _has_nothing_to_do(request: Request, display: Display, code: Fingerprint | None = None) -> bool:
-    """If so, it says how the run ended."""
+    """Whether the run has already finished with these settings. If so, print its summary."""
     config, directory = request.config(), request.directory
     contents = opening.examine(directory)
     if not directory.holds_run or directory.live_broker():
@@ -127,19 +127,19 @@ def _has_nothing_to_do(request: Request, display: Display, code: Fingerprint | N
 
 
 def _prepare(
-    request: Request, environment: Description, display: Display, claims: contextlib.ExitStack
+    request: Request, environment: Description, display: Display, cleanup: contextlib.ExitStack
 ) -> None:
     config, directory = request.config(), request.directory
     spec, code, _ = environment
     continued = continuation(directory, config, spec, code, accepts_change=request.accepts_change)
-    admit(directory, config, spec)
+    validate_config(directory, config, spec)
     if config.init.policy and not directory.has_begun():
         taken = select(RunDirectory(config.init.policy), config.init.checkpoint)
         continued.notes.append(f"Starting from {taken}, of {config.init.policy}.")
     opening.require_writable(directory)
     with directory.locked():
         try:
-            claims.enter_context(directory.supervised())
+            cleanup.enter_context(directory.supervised())
             changed = differences(directory.written_config(), config) if directory.holds_run else []
             directory.commit(config, continued.identity)
         except OSError as error:
@@ -148,9 +148,9 @@ def _prepare(
     start = f"Continuing from step {steps:,} with" if steps else "Training"
     display.say(f"{start} {config.algo.name.upper()} on {config.title}, in {directory.path}")
     if config.env.is_browser:
-        address = config.browser.address
-        example = address.replace("ws", "http", 1) + "/example"
-        display.say(f"Tabs connect to {address}. The example game is at {example}")
+        url = config.browser.address
+        example = url.replace("ws", "http", 1) + "/example"
+        display.say(f"Tabs connect to {url}. The example game is at {example}")
     if changed:
         display.note(f"Changed {', '.join(changed)}.")
     for note in continued.notes:

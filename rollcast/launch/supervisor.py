@@ -24,15 +24,15 @@ _WARNING = re.compile(r"^\S+ \S+ WARNING (?!Lost the broker|No broker answers)(.
 
 
 class Supervisor:
-    def __init__(self, roster: Jobs, display: Display) -> None:
-        self._roster = roster
-        self._directory = roster.directory
+    def __init__(self, jobs: Jobs, display: Display) -> None:
+        self._jobs = jobs
+        self._directory = jobs.directory
         self._display = display
-        self._console = LogFile(roster.directory.logs, "console")
-        self._broker = roster.broker()
+        self._console = LogFile(jobs.directory.logs, "console")
+        self._broker = jobs.broker()
         self._members: dict[str, Job] = {}
         self._health: dict[str, Health] = {}  # also of members that have left
-        self._actors = roster.config.actors.count
+        self._actors = jobs.config.actors.count
         self._status: Status | None = None  # the last that the broker gave
         self._listening = asyncio.Event()
         self._connection: Connection | None = None
@@ -77,33 +77,33 @@ class Supervisor:
         return self._status is not None and self._status.state in OVER
 
     async def _keep_members(self) -> None:
-        """Take on and dismiss members, so that there are always those that the roster names."""
+        """Start and stop members, so that those that `Jobs` lists are always running."""
         await self._listening.wait()
-        keepers: dict[str, asyncio.Task[None]] = {}
+        tasks: dict[str, asyncio.Task[None]] = {}
         try:
             while True:
-                wanted = self._roster.members(self._actors)
+                wanted = self._jobs.members(self._actors)
                 for name, command in wanted.items():
-                    if name not in keepers and not self._is_over:
-                        self._members[name] = self._roster.member(name, command)
+                    if name not in tasks and not self._is_over:
+                        self._members[name] = self._jobs.member(name, command)
                         self._health[name] = self._members[name].health
-                        keepers[name] = asyncio.create_task(self._keep_alive(self._members[name]))
+                        tasks[name] = asyncio.create_task(self._keep_alive(self._members[name]))
                 for name, job in list(self._members.items()):
                     job.is_dismissed |= name not in wanted
                     if job.is_dismissed:  # again each time, since it may not have started yet
                         job.spawner.signal(name, signal.SIGTERM)
-                    if keepers[name].done():
+                    if tasks[name].done():
                         del self._members[name]
-                        keepers.pop(name).result()
+                        tasks.pop(name).result()
                 await asyncio.sleep(_POLL_SECONDS)
         finally:
-            for checkpointer in keepers.values():
-                checkpointer.cancel()
-            await asyncio.gather(*keepers.values(), return_exceptions=True)
+            for task in tasks.values():
+                task.cancel()
+            await asyncio.gather(*tasks.values(), return_exceptions=True)
 
     async def _keep_alive(self, job: Job) -> None:
         while not (self._is_over or job.is_dismissed):
-            job.health.born(time.monotonic())
+            job.health.started(time.monotonic())
             job.process = job.spawner.spawn(
                 job.name, job.arguments(), lambda line: self._hear(job, line)
             )
@@ -121,8 +121,8 @@ class Supervisor:
                 raise UserError(job.health.last_words(code))
             if (delay := job.health.died(code)) is None:
                 raise RunFailed(
-                    f"The run has failed: {job.name} died {job.health.fruitless} times in a row "
-                    f"without making progress. {job.health.last_words(code)}"
+                    f"The run has failed: {job.name} died {job.health.deaths_without_progress} "
+                    f"times in a row without making progress. {job.health.last_words(code)}"
                 )
             self._announce(f"{job.name} {describe_exit(code)}. Restarting it.")
             await asyncio.sleep(delay)
@@ -152,10 +152,8 @@ class Supervisor:
             live = self._directory.live_broker()
             if not (live and live.endpoint):
                 return None
-            self._address = control.address_of(
-                live.endpoint, self._roster.placement.keys, "operator"
-            )
-            self._roster.endpoint = self._address.endpoint
+            self._address = control.address_of(live.endpoint, self._jobs.placement.keys, "operator")
+            self._jobs.endpoint = self._address.endpoint
             self._listening.set()
         if not (self._connection and self._connection.is_open):
             self._connection = Connection(self._address)
@@ -174,7 +172,7 @@ class Supervisor:
         return status
 
     async def _end(self, request: wire.Message, answer: type[wire.Message]) -> None:
-        """Have the broker end the run, which checkpoints it and sends the members home."""
+        """Have the broker end the run, which checkpoints it and tells the members to exit."""
         broker = self._broker
         if self._address and broker.process and not broker.process.exit_code.done():
             with contextlib.suppress(Disconnected):

@@ -18,24 +18,24 @@ from rollcast.shared.storage.selection import named, select
 
 
 def parse(plays: Sequence[str]) -> dict[str, Player]:
-    guests = {}
+    opponents = {}
     for play in plays:
         side, equals, text = play.partition("=")
         if not equals:
             raise UserError(f"--play takes SIDE=PLAYER, such as red=random, not {play!r}.")
         try:
-            guests[side.strip()] = Player.of(text)
+            opponents[side.strip()] = Player.of(text)
         except ValueError as error:
             raise UserError(f"--play: {error}, @best or @RUN_DIR.") from None
-    return guests
+    return opponents
 
 
-def require_players(cast: Mapping[str, Player], spec: Spec, own: Collection[str]) -> None:
-    """`own` has the policies that are at hand."""
-    for side in cast.keys() - spec.sides.keys():
+def require_players(players: Mapping[str, Player], spec: Spec, own: Collection[str]) -> None:
+    """Check that somebody can play every side. `own` names the policies being evaluated."""
+    for side in players.keys() - spec.sides.keys():
         raise UserError(f"--play: there is no side {side!r}. There are {', '.join(spec.sides)}.")
     for side in spec.sides:
-        player = cast.get(side, Player("policy", side))
+        player = players.get(side, Player("policy", side))
         if player.kind != "policy" or player.when:
             continue
         if player.name not in own:
@@ -47,7 +47,7 @@ def require_players(cast: Mapping[str, Player], spec: Spec, own: Collection[str]
 
 
 async def stored(
-    cast: Mapping[str, Player],
+    players: Mapping[str, Player],
     spec: Spec,
     run: RunDirectory | None,
     config: Config,
@@ -55,7 +55,7 @@ async def stored(
 ) -> dict[Player, list[Policy]]:
     """Another run's policy plays under that run's shield, if it has one."""
     found: dict[Player, list[Policy]] = {}
-    for side, player in cast.items():
+    for side, player in players.items():
         for artefact in _artefacts(player, run) if player.when else ():
             if difference := artefact.architecture.spec.difference(spec.sides[side]):
                 raise UserError(f"{player.name}@{player.when} cannot play {side}: {difference}.")

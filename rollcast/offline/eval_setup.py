@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rollcast import settings
-from rollcast.actors.env_loop import Cast
-from rollcast.actors.multi_agent.opponents import Opponents, evaluation_cast
+from rollcast.actors.env_loop import OpponentFn
+from rollcast.actors.multi_agent.opponents import Opponents, evaluation_opponents
 from rollcast.actors.policies.base import Policy
 from rollcast.actors.policies.loading import trained
 from rollcast.actors.policies.scripted import scripted
@@ -37,15 +37,15 @@ from rollcast.shared.telemetry.meter import Meter
 
 
 @dataclass(frozen=True)
-class Venue:
-    """What is to be played."""
+class EvalEnvironment:
+    """The environment to play in: its config, any Android profile, and any run directory."""
 
     config: Config
     game: GameFiles | None
     run: RunDirectory | None
 
     @classmethod
-    def of(cls, source: str | None, env: str | None, overrides: Iterable[str]) -> "Venue":
+    def of(cls, source: str | None, env: str | None, overrides: Iterable[str]) -> "EvalEnvironment":
         """`source` is a run directory, a config or a recipe."""
         flags = settings.Flags(env=env)
         if source and RunDirectory(source).holds_run:
@@ -60,13 +60,13 @@ class Venue:
         return cls(config, game, None)
 
     @contextlib.asynccontextmanager
-    async def pool(self, seed: int, places: int, renders: bool) -> AsyncIterator[FilmablePool]:
+    async def pool(self, seed: int, num_envs: int, renders: bool) -> AsyncIterator[FilmablePool]:
         config = self.config
         if self.game:
             game = game_of(self.game, config)
             from rollcast.offline.devices import own_devices
 
-            async with own_devices(game, config.android, places, seed) as devices:
+            async with own_devices(game, config.android, num_envs, seed) as devices:
                 yield devices
         elif config.env.is_browser:
             async with tabs_of(config, seed) as tabs:
@@ -75,24 +75,24 @@ class Venue:
         else:
             # One agent plays in one environment, so that a seed's episodes are those of a loop.
             has_sides = bool(config.policies or config.curriculum.stages)
-            count = min(places, config.actors.envs) if has_sides else 1
+            count = min(num_envs, config.actors.envs) if has_sides else 1
             async with SimulatorPool(config, count, seed, Meter(), renders=renders) as pool:
                 yield pool
 
 
-class Lineup(NamedTuple):
+class EvalSession(NamedTuple):
     pool: FilmablePool
     policies: dict[str, Policy]
-    cast: Cast
+    opponent_fn: OpponentFn
 
 
 @dataclass(frozen=True)
 class EvalSetup:
-    """Who plays at a venue. A side that `guests` leaves out is played as in `eval.stage`."""
+    """An environment and its players. Sides not in `opponents` are played as in `eval.stage`."""
 
-    venue: Venue
+    environment: EvalEnvironment
     policies: dict[str, Artefact] | str  # or a script's import path
-    guests: Mapping[str, Player]
+    opponents: Mapping[str, Player]
     taken: Selection | None = None  # what `policies` are, if they are a run's
 
     @classmethod
@@ -105,36 +105,36 @@ class EvalSetup:
         script: str | None,
         plays: Sequence[str] = (),
     ) -> "EvalSetup":
-        """`source` is a run directory. With a script or guests it may be a config or a recipe."""
-        invited = eval_opponents.parse(plays)
-        if script or (invited and not (source and RunDirectory(source).holds_run)):
-            return cls(Venue.of(source, env, overrides), script or {}, invited)
+        """`source` is a run directory. With a script or `plays`, it may be a config or a recipe."""
+        opponents = eval_opponents.parse(plays)
+        if script or (opponents and not (source and RunDirectory(source).holds_run)):
+            return cls(EvalEnvironment.of(source, env, overrides), script or {}, opponents)
         if source is None:
             raise UserError("Name a run directory, or give --scripted and --env.")
         directory = RunDirectory.existing(source)
-        venue = Venue.of(source, env, overrides)
-        require_playable(directory, venue.config, venue.game)
+        environment = EvalEnvironment.of(source, env, overrides)
+        require_playable(directory, environment.config, environment.game)
         taken = select(directory, checkpoint)
-        return cls(venue, taken.artefacts, invited, taken)
+        return cls(environment, taken.artefacts, opponents, taken)
 
     @contextlib.asynccontextmanager
     async def ready(
-        self, seed: int, places: int, *, renders: bool = False
-    ) -> AsyncIterator[Lineup]:
-        """It plays up to `places` games at once."""
-        config = self.venue.config
+        self, seed: int, num_envs: int, *, renders: bool = False
+    ) -> AsyncIterator[EvalSession]:
+        """Open the environment and load the players, for up to `num_envs` games at once."""
+        config = self.environment.config
         random = np.random.default_rng(seeds.derive(seed, "players"))
         with contextlib.redirect_stdout(sys.stderr):  # users' code may print
-            async with self.venue.pool(seed, places, renders) as pool:
+            async with self.environment.pool(seed, num_envs, renders) as pool:
                 policies = await self._own_policies(pool.spec, random)
-                cast = evaluation_cast(config, policies) | dict(self.guests)
-                eval_opponents.require_players(cast, pool.spec, policies)
-                opponents = Opponents([cast], pool.spec, policies, random)
+                players = evaluation_opponents(config, policies) | dict(self.opponents)
+                eval_opponents.require_players(players, pool.spec, policies)
+                opponents = Opponents([players], pool.spec, policies, random)
                 opponents.stored = await eval_opponents.stored(
-                    cast, pool.spec, self.venue.run, config, random
+                    players, pool.spec, self.environment.run, config, random
                 )
-                pool.steer(StageWeights.only(config.eval_stage))
-                yield Lineup(pool, policies, lambda stage: opponents.cast(0))
+                pool.set_stage_weights(StageWeights.only(config.eval_stage))
+                yield EvalSession(pool, policies, lambda stage: opponents.for_stage(0))
 
     async def _own_policies(self, spec: Spec, random: np.random.Generator) -> dict[str, Policy]:
         if isinstance(self.policies, str):
@@ -147,7 +147,7 @@ class EvalSetup:
         spec.require_fit({n: each.architecture.spec for n, each in self.policies.items()})
         await load_torch()
         return {
-            name: trained(artefact, self.venue.config.calf, random)
+            name: trained(artefact, self.environment.config.calf, random)
             for name, artefact in self.policies.items()
             if name in spec.policies
         }

@@ -13,7 +13,7 @@ from rollcast.actors.shield.goal import goals_of
 from rollcast.offline.eval_setup import EvalSetup
 from rollcast.reporting.summary import aligned
 from rollcast.shared import seeds
-from rollcast.shared.data.rows import Episode, mean_figures
+from rollcast.shared.data.rows import Episode, mean_info
 from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import RunFailed, extra
 from rollcast.shared.process import global_generators
@@ -23,7 +23,7 @@ from rollcast.shared.telemetry.stopwatch import Stopwatch
 _Z = 1.96  # for 95%
 
 
-class Returns(Record):
+class ReturnStatistics(Record):
     """The means are None if no episode could be finished."""
 
     mean_return: float | None = None
@@ -31,10 +31,10 @@ class Returns(Record):
     returns: list[float]
     mean_length: float | None = None
     lengths: list[int]
-    info: dict[str, float]  # the mean of each figure, over the episodes that ended with it
+    info: dict[str, float]  # each key's mean, over the episodes that had it
 
 
-class SideScore(Returns):
+class SideScore(ReturnStatistics):
     """A game that gave the side no outcome is a draw, if any other gave it one."""
 
     wins: int | None = None
@@ -44,7 +44,7 @@ class SideScore(Returns):
     win_rate_interval: tuple[float, float] | None = None
 
 
-class Score(Returns):
+class Score(ReturnStatistics):
     """Over the sides that learn, and then for each side."""
 
     games: int
@@ -110,7 +110,10 @@ def wilson_interval(wins: int, games: int) -> tuple[float, float]:
 
 
 def _returns(episodes: Sequence[Episode]) -> dict[str, Any]:
-    returns, lengths = [each.score for each in episodes], [each.length for each in episodes]
+    returns, lengths = (
+        [each.episode_return for each in episodes],
+        [each.length for each in episodes],
+    )
     if not episodes:
         return {"returns": [], "lengths": [], "info": {}}
     return {
@@ -119,7 +122,7 @@ def _returns(episodes: Sequence[Episode]) -> dict[str, Any]:
         "returns": returns,
         "mean_length": fmean(lengths),
         "lengths": lengths,
-        "info": mean_figures(episodes),
+        "info": mean_info(episodes),
     }
 
 
@@ -143,7 +146,7 @@ def _column(score: SideScore) -> dict[str, str]:
     return column | {f"Mean info.{name}": f"{mean:.5g}" for name, mean in score.info.items()}
 
 
-async def evaluate(fixture: EvalSetup, games: int, seed: int, video: Path | None) -> Score:
+async def evaluate(setup: EvalSetup, games: int, seed: int, video: Path | None) -> Score:
     """The environment is seeded once, at its first reset."""
     global_generators.seed(seeds.derive(seed, "scripts"))
     async with contextlib.AsyncExitStack() as stack:
@@ -151,8 +154,8 @@ async def evaluate(fixture: EvalSetup, games: int, seed: int, video: Path | None
             with extra("video", "--video"):
                 from rollcast.offline.video import filming
             add_frame = stack.enter_context(filming(video))
-        ready = fixture.ready(seed, 1 if video else games, renders=bool(video))
-        pool, policies, cast = await stack.enter_async_context(ready)
+        ready = setup.ready(seed, 1 if video else games, renders=bool(video))
+        pool, policies, opponent_fn = await stack.enter_async_context(ready)
 
         async def film() -> None:
             if picture := await pool.render():
@@ -165,13 +168,13 @@ async def evaluate(fixture: EvalSetup, games: int, seed: int, video: Path | None
             Stopwatch(),
             games=games,
             seed=seed,
-            max_steps=fixture.venue.config.eval.max_episode_steps,
-            cast=cast,
-            goals=goals_of(fixture.venue.config, pool.spec),
+            max_steps=setup.environment.config.eval.max_episode_steps,
+            opponent_fn=opponent_fn,
+            goals=goals_of(setup.environment.config, pool.spec),
             after_step=film if video else None,
             crashes=crashes,
         )
     score = Score.of(played, pool.spec, crashes)
-    if taken := fixture.taken:
+    if taken := setup.taken:
         score.checkpoint, score.checkpoint_steps = taken.checkpoint, taken.env_steps
     return score

@@ -8,8 +8,8 @@ from rollcast.emulators.android.device.device import Device
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.fleet import ListedFleet
 from rollcast.emulators.android.game.game import Game
-from rollcast.emulators.android.play.controls import Patience
-from rollcast.emulators.android.teleop.demonstration import DemonstrationRecorder, episodes_played
+from rollcast.emulators.android.play.controls import Waiter
+from rollcast.emulators.android.teleop.demonstration import PassiveControls, episodes_played
 from rollcast.emulators.android.teleop.touch_decoder import TouchDecoder
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.errors import RunFailed, UserError
@@ -25,11 +25,11 @@ def episodes_of_a_person(game: Game, settings: AndroidSettings) -> Generator[Arr
     try:
         with (
             contextlib.closing(Device(adb, settings, game.profile.play.period)) as device,
-            contextlib.closing(TouchDecoder(adb)) as hands,
+            contextlib.closing(TouchDecoder(adb)) as decoder,
         ):
-            seat = DemonstrationRecorder(device, game.sight, Patience())
+            controls = PassiveControls(device, game.screen_reader, Waiter())
             print(f"Play on {name}. Ctrl-C ends the recording.", file=sys.stderr, flush=True)
-            yield from episodes_played(game, seat, hands.spots, joins=False)
+            yield from episodes_played(game, controls, decoder.spots, joins=False)
     except KeyboardInterrupt:
         return
     except DeviceError as error:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rollcast.actors.demo_recording import whole_episodes
 from rollcast.emulators.environments import game_of
-from rollcast.offline.eval_setup import EvalSetup, Venue
+from rollcast.offline.eval_setup import EvalEnvironment, EvalSetup
 from rollcast.outputs import add_file
 from rollcast.shared.data import controls, demonstrations
 from rollcast.shared.data.spec import Spec
@@ -15,30 +15,32 @@ from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
 
 
-async def record(fixture: EvalSetup, episodes: int, seed: int, folder: Path) -> list[float]:
+async def record(setup: EvalSetup, episodes: int, seed: int, folder: Path) -> list[float]:
     """Adds files to those that are there, and returns each new episode's return."""
     # So that recording again adds new episodes, and not the same ones.
     seed += sum(1 for _ in folder.glob("*.npz"))
     # Episodes are kept as they end, so many at once would favour short ones. Devices are slow.
-    places = episodes if fixture.venue.game else 1
-    async with fixture.ready(seed, places) as (pool, policies, cast):
-        writer = _Writer(folder, fixture.venue, pool.spec)
-        played = whole_episodes(pool, policies, cast, fixture.venue.config.eval.max_episode_steps)
+    num_envs = episodes if setup.environment.game else 1
+    async with setup.ready(seed, num_envs) as (pool, policies, opponent_fn):
+        writer = _Writer(folder, setup.environment, pool.spec)
+        played = whole_episodes(
+            pool, policies, opponent_fn, setup.environment.config.eval.max_episode_steps
+        )
         async with contextlib.aclosing(played):
             for _ in range(episodes):
                 writer.add(await anext(played))
     return writer.returns
 
 
-def record_person(venue: Venue, episodes: int, folder: Path) -> list[float]:
+def record_person(environment: EvalEnvironment, episodes: int, folder: Path) -> list[float]:
     """It ends early if the person does."""
-    if venue.game is None:
+    if environment.game is None:
         raise UserError("--human records on Android. Name a recipe or a config for a game.")
-    game = game_of(venue.game, venue.config)
+    game = game_of(environment.game, environment.config)
     from rollcast.offline.human import episodes_of_a_person
 
-    writer = _Writer(folder, venue, game.spec)
-    played = episodes_of_a_person(game, venue.config.android)
+    writer = _Writer(folder, environment, game.spec)
+    played = episodes_of_a_person(game, environment.config.android)
     with contextlib.closing(played), contextlib.suppress(KeyboardInterrupt):
         for rows in islice(played, episodes):
             writer.add(rows)
@@ -48,12 +50,12 @@ def record_person(venue: Venue, episodes: int, folder: Path) -> list[float]:
 class _Writer:
     """A folder that will not do is refused before anything is played."""
 
-    def __init__(self, folder: Path, venue: Venue, spec: Spec) -> None:
+    def __init__(self, folder: Path, environment: EvalEnvironment, spec: Spec) -> None:
         self.returns: list[float] = []
         self._folder, self._spec = folder, spec.only("Recording")[1]
         self._origin = demonstrations.Origin(
-            environment=Path(venue.config.title).name,
-            controls=controls.of(venue.config, venue.game),
+            environment=Path(environment.config.title).name,
+            controls=controls.of(environment.config, environment.game),
         )
         try:
             demonstrations.require_alike(folder, self._spec, self._origin)

@@ -12,7 +12,7 @@ def of_status(status: Status) -> str:
     rows = [
         ("State", status.state_in_words()),
         ("Steps", f"{status.env_steps:,} of {status.steps:,}, in {status.episodes:,} episodes"),
-        ("Updates", ", ".join(f"{half} {count:,}" for half, count in status.updates.items())),
+        ("Updates", ", ".join(f"{part} {count:,}" for part, count in status.updates.items())),
         ("Weights", f"version {status.weights_version:,}"),
         ("Replay", f"{status.replay_size:,} transitions"),
         (

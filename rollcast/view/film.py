@@ -2,20 +2,26 @@
 
 from collections.abc import Callable
 
-from rollcast.offline.eval_setup import Venue
+from rollcast.offline.eval_setup import EvalEnvironment
 from rollcast.view.following import Follower
 from rollcast.view.live_rollout import LiveRollout, seed_of
-from rollcast.view.page import Pace, Page
+from rollcast.view.page import FrameRate, Page
 
 _MAX_FRAMES_PER_SECOND = 60
 _FACING_THE_CAMERA = (2**-0.5, -(2**-0.5), 0, 0)
 
 
-async def show(page: Page, follower: Follower, venue: Venue, ready: Callable[[], None]) -> None:
+async def show(
+    page: Page, follower: Follower, environment: EvalEnvironment, ready: Callable[[], None]
+) -> None:
     is_paused = page.gui.add_checkbox("Pause", False, hint="Only what is shown here.")
     page.initial_camera.position, page.initial_camera.look_at = (0, -0.8, 0), (0, 0, 0)
-    async with venue.pool(seed_of(venue.config), 1, renders=True) as pool:
-        live_rollout, pace, screen = LiveRollout(pool, venue.config), Pace(page), None
+    async with environment.pool(seed_of(environment.config), 1, renders=True) as pool:
+        live_rollout, frame_rate, screen = (
+            LiveRollout(pool, environment.config),
+            FrameRate(page),
+            None,
+        )
         while True:
             await live_rollout.step(follower.artefacts)
             if (picture := await pool.render()) is None:
@@ -29,6 +35,6 @@ async def show(page: Page, follower: Follower, venue: Venue, ready: Callable[[],
                 ready()
             with page.frame():
                 screen.image = picture.pixels
-            await pace.next_frame(min(picture.per_second, _MAX_FRAMES_PER_SECOND))
+            await frame_rate.next_frame(min(picture.per_second, _MAX_FRAMES_PER_SECOND))
             while is_paused.value:
-                await pace.next_frame(_MAX_FRAMES_PER_SECOND)
+                await frame_rate.next_frame(_MAX_FRAMES_PER_SECOND)

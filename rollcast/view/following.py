@@ -17,7 +17,7 @@ class Follower:
     def __init__(self, directory: RunDirectory, keys: Path | None) -> None:
         self.directory = directory
         self._run = (directory.path, None, keys)
-        self._target = control.Target.of(*self._run)
+        self._target = control.RunTarget.of(*self._run)
         self._checkpoints: list[Path] | None = None
         self.artefacts: dict[str, Artefact] = {}
         self.status: Status | None = None

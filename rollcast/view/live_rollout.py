@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
 from rollcast.actors.env_loop import EnvironmentLoop, Observer
-from rollcast.actors.multi_agent.opponents import Opponents, evaluation_cast
+from rollcast.actors.multi_agent.opponents import Opponents, evaluation_opponents
 from rollcast.actors.policies.behaviour import Behaviour
 from rollcast.emulators.local_pool import LocalPool
 from rollcast.emulators.opening import open_batch
@@ -36,7 +36,7 @@ async def pool_for(config: Config, count: int) -> AsyncIterator[Pool]:
         await local.close()
 
 
-class Unheeded(Observer):
+class NoObserver(Observer):
     pass
 
 
@@ -46,20 +46,20 @@ class LiveRollout:
     def __init__(self, pool: Pool, config: Config, observer: Observer | None = None) -> None:
         self._spec = pool.spec
         self._behaviour = behaviour = Behaviour(pool, config, seed_of(config))
-        cast = evaluation_cast(config, pool.spec.policies)
-        opponents = Opponents([cast], pool.spec, behaviour.policies, behaviour.random)
-        pool.steer(StageWeights.only(config.eval_stage))
-        self._rollout = EnvironmentLoop(
+        players = evaluation_opponents(config, pool.spec.policies)
+        opponents = Opponents([players], pool.spec, behaviour.policies, behaviour.random)
+        pool.set_stage_weights(StageWeights.only(config.eval_stage))
+        self._env_loop = EnvironmentLoop(
             pool,
             behaviour.policies,
-            observer or Unheeded(),
+            observer or NoObserver(),
             Stopwatch(),
-            lambda _: opponents.cast(0),
+            lambda _: opponents.for_stage(0),
         )
 
     async def step(self, artefacts: Mapping[str, Artefact]) -> None:
         for name, artefact in artefacts.items():
             if artefact.version != self._behaviour.versions.get(name):
                 self._spec.require_fit({name: artefact.architecture.spec})
-                await self._behaviour.adopt(name, artefact)
-        await self._rollout.step()
+                await self._behaviour.set_weights(name, artefact)
+        await self._env_loop.step()

@@ -60,7 +60,7 @@ class Page(viser.ViserServer):
         self.flush()
 
 
-class Pace:
+class FrameRate:
     """Keeps a rate of frames. With nobody looking there are none, so training keeps the CPU."""
 
     def __init__(self, page: Page) -> None:

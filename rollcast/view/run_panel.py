@@ -7,7 +7,7 @@ from rollcast.reporting import timings
 from rollcast.shared.errors import RollcastError
 from rollcast.shared.telemetry.stopwatch import TimingProfile
 from rollcast.view.following import Follower
-from rollcast.view.page import Pace, Page
+from rollcast.view.page import FrameRate, Page
 
 _LOOKS_PER_SECOND = 2
 _SLOWEST = 5
@@ -30,10 +30,10 @@ class RunPanel:
         self._pause.on_click(lambda _: self._is_clicked.set())
 
     async def keep_current(self) -> None:
-        pace = Pace(self._page)
+        frame_rate = FrameRate(self._page)
         while True:
             self._show()
-            await pace.next_frame(_LOOKS_PER_SECOND)
+            await frame_rate.next_frame(_LOOKS_PER_SECOND)
             if self._is_clicked.is_set():
                 self._is_clicked.clear()
                 await self._toggle_pause()

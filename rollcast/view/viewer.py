@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from rollcast.emulators.environments import describe
-from rollcast.offline.eval_setup import Venue
+from rollcast.offline.eval_setup import EvalEnvironment
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError, extra
 from rollcast.shared.process.lifecycle import first_of
@@ -19,20 +19,23 @@ from rollcast.view.run_panel import RunPanel
 async def view(
     directory: RunDirectory, keys: Path | None, port: int, preset: str, stop: asyncio.Event
 ) -> None:
-    follower, venue = Follower(directory, keys), Venue.of(str(directory.path), None, ())
-    _require_a_simulator(venue.config)
+    follower, environment = (
+        Follower(directory, keys),
+        EvalEnvironment.of(str(directory.path), None, ()),
+    )
+    _require_a_simulator(environment.config)
     await follower.refresh()
     page = Page(port, directory.path.resolve().name)
     panel = RunPanel(page, follower)
-    await first_of(_show(page, follower, venue, preset), panel.keep_current(), stop.wait())
+    await first_of(_show(page, follower, environment, preset), panel.keep_current(), stop.wait())
 
 
-async def _show(page: Page, follower: Follower, venue: Venue, preset: str) -> None:
+async def _show(page: Page, follower: Follower, environment: EvalEnvironment, preset: str) -> None:
     def ready() -> None:
         print(f"Open {page.address} in a browser. Ctrl-C ends the view.", flush=True)
 
-    config = venue.config
-    if config.calf.is_on and not venue.game:
+    config = environment.config
+    if config.calf.is_on and not environment.game:
         spec = follower.directory.identity().spec or (await describe(config, None)).spec
         policy, own = next(iter(spec.policies.items()))
         if len(axes.numbers_of(own)) >= 2:
@@ -43,7 +46,7 @@ async def _show(page: Page, follower: Follower, venue: Venue, preset: str) -> No
         with extra("worlds", config.env.id):
             from rollcast.view import voxels
         return await voxels.show(page, follower, config, ready)
-    return await film.show(page, follower, venue, ready)
+    return await film.show(page, follower, environment, ready)
 
 
 def _require_a_simulator(config: Config) -> None:

@@ -20,7 +20,7 @@ from rollcast.shared.config.schema import Config
 from rollcast.shared.records import Array
 from rollcast.view.following import Follower
 from rollcast.view.live_rollout import LiveRollout, seed_of
-from rollcast.view.page import Pace, Page
+from rollcast.view.page import FrameRate, Page
 from rollcast.view.shapes import Lines, linear, unturned
 
 _SIGHTING = (255, 255, 255)  # a ray that has met another agent
@@ -73,14 +73,16 @@ class Voxels(Observer):
     def draw(self) -> None:
         world = self._world
         self._clock.text = drawing.caption(int(world.steps[0]))
-        for seat, (body, box) in enumerate(zip(world.bodies[0], self._bodies, strict=True)):
+        for agent_index, (body, box) in enumerate(zip(world.bodies[0], self._bodies, strict=True)):
             box.position = in_scene(body["x"], body["y"] + rules.HEIGHT / 2, body["z"])
             box.wxyz = np.cos(body["yaw"] / 2), 0, 0, -np.sin(body["yaw"] / 2)
-            box.color = colour = drawing.body_colour(seat, body["is_caught"])
-            ends, has_met = rays_of(body, world.observations[0, seat])
-            shown = np.full(len(ends), self._shows_rays[seat].value and not body["is_caught"])
+            box.color = colour = drawing.body_colour(agent_index, body["is_caught"])
+            ends, has_met = rays_of(body, world.observations[0, agent_index])
+            shown = np.full(
+                len(ends), self._shows_rays[agent_index].value and not body["is_caught"]
+            )
             colours = np.where(has_met[:, None], _SIGHTING, colour)
-            self._rays[seat].draw(ends[shown], colours[shown])
+            self._rays[agent_index].draw(ends[shown], colours[shown])
 
 
 async def show(page: Page, follower: Follower, config: Config, ready: Callable[[], None]) -> None:
@@ -89,13 +91,13 @@ async def show(page: Page, follower: Follower, config: Config, ready: Callable[[
     assert isinstance(batch.world, HideAndSeekWorld)
     is_paused = page.gui.add_checkbox("Pause", False, hint="Only what is shown here.")
     page.initial_camera.position, page.initial_camera.look_at = (0, -23, 27), (0, -3, 2)
-    voxels, pace = Voxels(page, batch.world), Pace(page)
+    voxels, frame_rate = Voxels(page, batch.world), FrameRate(page)
     live_rollout = LiveRollout(LocalPool(batch, seed_of(config)), config, voxels)
     await live_rollout.step(follower.artefacts)
     ready()
     while True:
         with page.frame():
             voxels.draw()
-        await pace.next_frame(batch.world.steps_per_second)
+        await frame_rate.next_frame(batch.world.steps_per_second)
         if not is_paused.value:
             await live_rollout.step(follower.artefacts)

@@ -24,7 +24,7 @@ expected: dict[str, str] = {}  # the digest of each file that a run has named, b
 
 
 def expect(digests: Mapping[str, str]) -> None:
-    """Where one of these files is missing, a copy with the same code may stand in."""
+    """If one of these files is missing, a copy with the same code may be used instead."""
     expected.update(digests)
 
 
@@ -81,7 +81,7 @@ def _import_module(name: str, key: str) -> ModuleType:
         ) from None
 
 
-def _stand_in(wanted: Path, key: str) -> Path:
+def _find_copy(wanted: Path, key: str) -> Path:
     """Another host keeps its copy elsewhere, so try ever shorter tails of the path from here."""
     missing = f"{key}: there is no file {wanted} on {socket.gethostname()}"
     # A run's copy of its game profile names the same files, but in a folder of its own.
@@ -106,7 +106,7 @@ def _stand_in(wanted: Path, key: str) -> Path:
 
 
 def _import_file(wanted: Path, key: str) -> ModuleType:
-    path = wanted.absolute() if wanted.is_file() else _stand_in(wanted, key)
+    path = wanted.absolute() if wanted.is_file() else _find_copy(wanted, key)
     for loaded in list(sys.modules.values()):
         if getattr(loaded, "__dict__", {}).get("__file__") == str(path):
             return loaded

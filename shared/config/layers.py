@@ -190,7 +190,7 @@ def algorithms_with(key: str) -> list[str]:
 
 
 def _algorithm_of(layer: Layer) -> str:
-    """Where none is named, the first that has all these keys stands in, until the spec is known."""
+    """The algorithm named, or else the first that has all these keys, until the spec is known."""
     having = (each for each in ALGORITHMS if all(each in algorithms_with(key) for key in layer))
     name = str(layer.get("algo.name", next(having, DEFAULT))).strip().lower()
     if name not in ALGORITHMS:
@@ -216,14 +216,14 @@ def beneath(stored: Config, changes: Layer, *, has_networks: bool = True) -> Lay
 
 
 def choice_for(spec: Spec, config: Config, changes: Layer) -> Layer:
-    """Names an algorithm that fits, if the user has named none and another has stood in."""
+    """Names an algorithm that fits the spec, if the user named none and the default does not."""
     is_open = "algo.name" not in changes and config.algo.name == _algorithm_of(changes)
     default = fitting(spec)[0]
     return {"algo.name": default} if is_open and default != config.algo.name else {}
 
 
 def adopt(table: Mapping[Any, Any], origin: str) -> Config:
-    """A config that rollcast itself wrote, though perhaps in a later release."""
+    """Load a config that rollcast itself wrote, though perhaps in a later release."""
     try:
         return resolve(flatten(table))
     except UserError as error:

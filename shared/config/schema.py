@@ -165,8 +165,11 @@ class Config(Section):
         return self.curriculum.names.index(self.eval.stage) if self.eval.stage else 0
 
     @property
-    def casts(self) -> list[dict[str, Player]]:
-        """For each stage, the sides that do not learn in it. With no curriculum there is one."""
+    def opponents_by_stage(self) -> list[dict[str, Player]]:
+        """For each stage, the player of each side that does not learn in it.
+
+        A run with no curriculum has one stage.
+        """
         frozen = {name: own.player for name, own in self.policies.items() if own.player}
         opponents = [stage.opponents for stage in self.curriculum.stages] or [{}]
         return [

@@ -101,6 +101,6 @@ class CurriculumSettings(Section):
 
 class SelfPlaySettings(Section):
     interval: Whole = Field(default=10_000, ge=1)
-    """With several sides, the policies are put by for `@past` once in this many steps."""
+    """With several sides, the policies are saved for `@past` once in this many steps."""
     keep: Whole = Field(default=20, ge=1, le=1000)
     """How many of those past policies are kept."""

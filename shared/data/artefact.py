@@ -21,7 +21,7 @@ class Architecture(Record):
     attention_width: int = 64
     log_std_bounds: tuple[float, float] = (-20.0, 2.0)
     normalize_observations: bool
-    scaling: Scaling = "fixed"  # as it was for every blueprint that does not say
+    scaling: Scaling = "fixed"  # as it was for every artefact that does not say
 
 
 class Artefact(Record):

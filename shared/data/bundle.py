@@ -10,7 +10,7 @@ from rollcast.shared.records import Array, Count, FiniteArray, Record, Tensors
 
 RewardScale = Annotated[float, Field(gt=0)] | None  # none while every reward has been 0
 
-MAX_AHEAD = 2  # bundles that are handed out beyond what the slower half has finished
+MAX_AHEAD = 2  # bundles that are handed out beyond what the slower part has finished
 
 
 class Transitions(Record):
@@ -37,7 +37,7 @@ class Sequences(Record):
 
 
 class Bundle(Record):
-    """Data, drawn once for both halves. An empty one only asks for a snapshot."""
+    """Training data, drawn once for every part. An empty bundle only asks for a snapshot."""
 
     number: Count
     first_batch: Count  # how many batches came before it in the run
@@ -55,18 +55,18 @@ class Bundle(Record):
 
 
 class Outcome(Record):
-    """What one half made of one bundle."""
+    """What one part of the algorithm returns after learning from one bundle."""
 
     updates: Count = Field(le=1 << 20)
-    weights: Tensors  # for the other half
-    artefact: Artefact | None = None  # for actors, from the policy half
-    errors: FiniteArray | None = None  # for prioritised replay, from the critic half
+    weights: Tensors  # for the other part
+    artefact: Artefact | None = None  # for actors, from the policy part
+    errors: FiniteArray | None = None  # for prioritised replay, from the critic part
     snapshot: Tensors | None = None  # all that a successor needs, optimiser included
     reward_scale: RewardScale = None  # that the snapshot has learnt under
 
 
 class Snapshot(Record):
-    """A half's whole state after a bundle."""
+    """A part's whole state after a bundle."""
 
     bundle: Count
     tensors: Tensors

@@ -56,8 +56,8 @@ def require_same(trained: Controls, wanted: Controls) -> None:
 def require_in_order(trained: Controls, wanted: Controls, source: str) -> None:
     """To take a policy or demonstrations to another game, which may have names of its own."""
     for key in trained:
-        places = {name: place for place, name in enumerate(wanted.get(key, {}))}
-        if any(places.get(name, place) != place for place, name in enumerate(trained[key])):
+        indices = {name: index for index, name in enumerate(wanted.get(key, {}))}
+        if any(indices.get(name, index) != index for index, name in enumerate(trained[key])):
             raise UserError(
                 f"{source} has {key} in the order {', '.join(trained[key]):.{_MAX_SHOWN}}, and "
                 "each would be taken for another. Put them in that order."

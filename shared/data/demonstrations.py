@@ -176,7 +176,7 @@ def _rows(file: Path, arrays: Mapping[str, Array], spec: PolicySpec, as_transiti
 def _column(
     arrays: Mapping[str, Array], name: str, leaf: Leaf, lengths: tuple[int, ...] = ()
 ) -> Array:
-    """One value for each step. As with environments, axes of length one are forgiven."""
+    """One value for each step. As with environments, axes of length one are ignored."""
     if name not in arrays:
         raise Malformed(f"it has no array `{name}`, only {', '.join(arrays) or 'none'}")
     array = np.asarray(arrays[name])

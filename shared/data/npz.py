@@ -16,7 +16,7 @@ _UNCOUNTED = 0xFFFF
 _NOTE = re.compile(rb"rollcast (\w{8}) (.*)", re.DOTALL)
 
 
-class Contents(NamedTuple):
+class NpzContents(NamedTuple):
     size: int  # of the arrays; the counting stops once it is over the limit
     note: bytes | None
 
@@ -29,7 +29,7 @@ def with_note(data: bytes, note: bytes) -> bytes:
     return file.getvalue()
 
 
-def verify(path: Path, max_size: int) -> Contents:
+def verify(path: Path, max_size: int) -> NpzContents:
     """NumPy checks only the arrays that it is asked for, and parses each before its checksum."""
     try:
         file = path.open("rb")
@@ -40,7 +40,7 @@ def verify(path: Path, max_size: int) -> Contents:
             count = len(archive.infolist())
             if not count or _declared_count(file) not in (count, _UNCOUNTED):
                 raise zipfile.BadZipFile("its list of arrays is incomplete")
-            return Contents(_size_of(archive, max_size), _note_in(archive))
+            return NpzContents(_size_of(archive, max_size), _note_in(archive))
     except Exception as error:  # zipfile and its decompressors have no common class of error
         raise UserError(
             f"Cannot read {path}: it is damaged, or no .npz file ({error!s:.200}). "

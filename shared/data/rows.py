@@ -7,17 +7,17 @@ an action, and the reward and observation that followed, so every frame is there
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.protocol.league import Result
-from rollcast.shared.records import Array, Count, Name, Record
+from rollcast.shared.records import Array, Count, Name, Record, stored_as
 
-MAX_FIGURES = 64  # of an episode's `info`
-SUCCESS = "is_success"  # the figure that says whether an episode ended at the goal
+MAX_INFO_KEYS = 64  # of an episode's `info`
+SUCCESS = "is_success"  # the info key that says whether an episode ended at the goal
 _FLOAT32_MAX = np.finfo(np.float32).max
 
 
@@ -72,18 +72,20 @@ class Episode(Record):
     """A finished episode, in the environment's own units."""
 
     policy: Name
-    score: float = Field(ge=-1e100, le=1e100)
+    episode_return: Annotated[float, stored_as("score")] = Field(ge=-1e100, le=1e100)
     length: Count
     ending: Ending
-    figures: dict[Name, float] = Field(default={}, max_length=MAX_FIGURES)
+    info: Annotated[dict[Name, float], stored_as("figures")] = Field(
+        default={}, max_length=MAX_INFO_KEYS
+    )
 
 
-def mean_figures(episodes: Iterable[Episode]) -> dict[str, float]:
-    """The mean of each figure, over the episodes that have it. Silence is no success."""
+def mean_info(episodes: Iterable[Episode]) -> dict[str, float]:
+    """The mean of each info key, over the episodes that have it. No `is_success` counts as 0."""
     values, count = defaultdict(list), 0
     for episode in episodes:
         count += 1
-        for name, value in episode.figures.items():
+        for name, value in episode.info.items():
             values[name].append(value)
     if SUCCESS in values:
         values[SUCCESS] += [0.0] * (count - len(values[SUCCESS]))

@@ -256,7 +256,7 @@ def _nested(space: Space, path: Path, flat: Mapping[str, Any]) -> Any:
 
 
 def _shaped(value: Array, shape: tuple[int, ...]) -> Array:
-    """Forgive axes of length one, but never broadcast or transpose."""
+    """Add or drop axes of length one, but never broadcast or transpose."""
     if value.dtype == object:
         raise TypeError("not an array of numbers")
     if value.squeeze().shape != tuple(length for length in shape if length != 1):

@@ -126,7 +126,7 @@ class Spec(Record):
             )
         return name, spec
 
-    def misfit(self, trained: Mapping[str, PolicySpec]) -> str | None:
+    def mismatch(self, trained: Mapping[str, PolicySpec]) -> str | None:
         """Why policies for those spaces cannot act here. Either may have some of its own."""
         if not (names := [name for name in self.policies if name in trained]):
             return f"its policies are {list(self.policies)}, not {list(trained)}"
@@ -134,7 +134,7 @@ class Spec(Record):
         return next(filter(None, differences), None)
 
     def require_fit(self, trained: Mapping[str, PolicySpec]) -> None:
-        if difference := self.misfit(trained):
+        if difference := self.mismatch(trained):
             raise UserError(f"The environment does not match this run: {difference}.")
 
     def require_able(self, policy: str, side: str) -> None:

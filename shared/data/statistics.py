@@ -72,11 +72,11 @@ class Reservoir(Record):
         size = min(max(_SAMPLE_NUMBERS // self.values.shape[1], fewest), most)
         numbers = np.arange(self.count, count := self.count + len(batch))
         draws = np.random.default_rng(self.count).random(len(batch)) * (numbers + 1)
-        places = np.where(numbers < size, numbers, draws.astype(int))
+        indices = np.where(numbers < size, numbers, draws.astype(int))
         values = self.values
-        if (is_kept := places < size).any():
+        if (is_kept := indices < size).any():
             values = np.pad(values, ((0, min(count, size) - len(values)), (0, 0)))
-            values[places[is_kept]] = as_rows(batch[is_kept])
+            values[indices[is_kept]] = as_rows(batch[is_kept])
         return self.model_copy(update={"count": count, "values": values})
 
 

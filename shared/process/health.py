@@ -21,7 +21,7 @@ class Service:
         self._file = os.environ.get(variables.HEALTH_FILE)
         self._touch_due = 0.0
 
-    async def attend(self) -> None:
+    async def run(self) -> None:
         """Say that this process is ready, and feed the watchdog for as long as its loop turns."""
         self._notify("READY=1")
         while True:

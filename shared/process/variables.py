@@ -11,5 +11,5 @@ NOTIFY_SOCKET = "NOTIFY_SOCKET"  # systemd's
 ALL = (BROKER, BIND, KEYS, HEALTH_FILE, DASHBOARD_TOKEN, NOTIFY_SOCKET)
 
 # rollcast sets these itself, for all of a process's descendants.
-WARDEN = "ROLLCAST_WARDEN"  # tells which simulator a program belongs to
+WATCHDOG = "ROLLCAST_WATCHDOG"  # tells which simulator a program belongs to
 IMPORTING = "ROLLCAST_IMPORTING"  # the user's module that is being imported

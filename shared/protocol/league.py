@@ -7,7 +7,7 @@ from pydantic import Field
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.records import Count, Name, Record
 
-OUTCOME = "outcome"  # the key in `info`, and the figure
+OUTCOME = "outcome"  # the key in `info`
 MAX_RECENT_GAMES = 1_000
 
 Verdict = Literal[-1, 0, 1]  # a loss, a draw, a win
@@ -25,7 +25,7 @@ class Result(Record):
 
 
 class StageWeights(Record):
-    """What the next games are to be like."""
+    """The curriculum's state, as environments need it to start their next games."""
 
     shares: list[Annotated[float, Field(ge=0)]] = [1.0]  # each stage's chance of being drawn
     progress: float = 1.0  # of the run, by which a world fades out its shaping

@@ -1,18 +1,18 @@
-"""How a dashboard sees environments and steps in: what it wishes for, gets, and orders."""
+"""Previews of environments: a dashboard's subscriptions, its commands, and the tiles it gets."""
 
 from collections.abc import Iterable
 from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
-from rollcast.shared.records import Array, Name, Record
+from rollcast.shared.records import Array, Name, Record, stored_as
 
-MAX_PLACES = 64  # that each actor offers
+MAX_PREVIEWED_ENVS = 64  # that each actor offers
 MAX_SUBSCRIPTIONS = 64  # from each dashboard
 MAX_PICTURE_BYTES = 16 << 20
-LAPSE_SECONDS = 3.0  # after which a wish that has not been renewed is forgotten
+EXPIRY_SECONDS = 3.0  # after which a subscription that is not renewed expires
 
-# A device's name, or an actor's with the number of a place, as in `actor-0.3`.
+# A device's name, or an actor's with an env index, as in `actor-0.3`.
 TileId = Annotated[str, Field(min_length=1, max_length=80)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Words = Annotated[str, Field(max_length=500)]
@@ -20,7 +20,7 @@ Detail = Literal["small", "large", "exact"]
 
 
 class Subscription(Record):
-    """To see an environment, and perhaps to have a device. It holds only while it is repeated."""
+    """Asks for an environment's previews, and perhaps control of a device. It must be renewed."""
 
     id: TileId
     detail: Detail = "small"
@@ -28,21 +28,21 @@ class Subscription(Record):
     is_recording: bool = False
 
 
-def period_of(wish: Subscription) -> float:
+def period_of(subscription: Subscription) -> float:
     """Seconds between its pictures, CPU time allowing."""
-    return 1 / 15 if wish.is_taken else 0.2 if wish.detail == "large" else 0.9
+    return 1 / 15 if subscription.is_taken else 0.2 if subscription.detail == "large" else 0.9
 
 
-def merged(wishes: Iterable[Subscription]) -> dict[str, Subscription]:
-    """For each environment, the most that anybody wishes of it."""
+def merged(subscriptions: Iterable[Subscription]) -> dict[str, Subscription]:
+    """One subscription for each environment, with the most that any of these asks for."""
     found: dict[str, Subscription] = {}
-    for wish in wishes:
-        other = found.get(wish.id, wish)
-        found[wish.id] = Subscription(
-            id=wish.id,
-            detail=max(wish.detail, other.detail, key=get_args(Detail).index),
-            is_taken=wish.is_taken or other.is_taken,
-            is_recording=wish.is_recording or other.is_recording,
+    for subscription in subscriptions:
+        other = found.get(subscription.id, subscription)
+        found[subscription.id] = Subscription(
+            id=subscription.id,
+            detail=max(subscription.detail, other.detail, key=get_args(Detail).index),
+            is_taken=subscription.is_taken or other.is_taken,
+            is_recording=subscription.is_recording or other.is_recording,
         )
     return found
 
@@ -69,14 +69,14 @@ class Mark(Record):
 
 
 class Tile(Record):
-    """An environment, as it is now. One that nobody has wished for has only its first fields."""
+    """An environment, as it is now. Without a subscription, it has only its first fields."""
 
     id: TileId
     member: str | None = None
     is_device: bool = False
     status: Words = ""
     trouble: Words | None = None
-    score: float | None = None  # of the episode so far
+    episode_return: Annotated[float | None, stored_as("score")] = None  # of the episode so far
     steps: int | None = None
     action: Words | None = None
     picture: Array | None = None  # a JPEG's bytes, or a PNG's if it is exact

@@ -1,7 +1,8 @@
 """Every message that travels between the broker and its peers.
 
-Peers ask and the broker answers under the same `id`, at once or when the answer exists. A
-connection is a membership: within it nothing is lost, and after it a peer says Hello again.
+Peers ask, and the broker answers under the same `id`, at once or when the answer exists. Membership
+lasts as long as the connection: no message is lost within it, and a peer that reconnects says Hello
+again.
 """
 
 from collections.abc import Sequence
@@ -22,7 +23,7 @@ from rollcast.shared.protocol import codec
 from rollcast.shared.protocol.codec import Frame
 from rollcast.shared.protocol.league import Past, Result, StageWeights
 from rollcast.shared.protocol.previews import (
-    MAX_PLACES,
+    MAX_PREVIEWED_ENVS,
     MAX_SUBSCRIPTIONS,
     EnvCommand,
     Share,
@@ -41,7 +42,7 @@ from rollcast.shared.records import (
     first_problem,
     stored_as,
 )
-from rollcast.shared.telemetry.meter import Sample
+from rollcast.shared.telemetry.meter import MetricSample
 from rollcast.shared.telemetry.stopwatch import Durations, TimingProfile
 
 VERSION = 1
@@ -89,10 +90,12 @@ class Heartbeat(Message, tag="Heartbeat"):
     """Sent every beat, unanswered."""
 
     weights_version: Count = 0
-    metrics: list[Sample] = Field(default=[], max_length=1024)
-    laps: Durations | None = None
+    metrics: list[MetricSample] = Field(default=[], max_length=1024)
+    durations: Annotated[Durations | None, stored_as("laps")] = None
     log: list[Text] = Field(default=[], max_length=MAX_LOG_LINES)
-    places: list[Count] = Field(default=[], max_length=MAX_PLACES)  # that an actor can show
+    env_indices: Annotated[list[Count], stored_as("places")] = Field(
+        default=[], max_length=MAX_PREVIEWED_ENVS
+    )  # that an actor can show
 
 
 class Pulse(Message, tag="Pulse"):
@@ -101,9 +104,11 @@ class Pulse(Message, tag="Pulse"):
     state: State
     reason: Text | None = None
     collecting: bool = True  # tells real-time actors, which ask for no credit, to hold still
-    wishes: list[Subscription] = []  # that concern this member
-    orders: list[EnvCommand] = []
-    picture_share: Share = 0  # of a core, which it may spend on those wishes
+    subscriptions: Annotated[
+        list[Subscription], stored_as("wishes")
+    ] = []  # that concern this member
+    commands: Annotated[list[EnvCommand], stored_as("orders")] = []
+    picture_share: Share = 0  # of a core, which it may spend on previews
 
 
 class Goodbye(Message, tag="Goodbye"):
@@ -119,7 +124,7 @@ class Refused(Message, tag="Refused"):
 
     why: Literal[
         "stranger",  # say Hello first
-        "taken",  # another learner holds that half
+        "taken",  # another learner holds that part
         "mismatch",  # another run, spec or wire version
         "forbidden",  # not with this key or role
         "malformed",
@@ -160,8 +165,8 @@ class AskLeague(Message, tag="AskLeague"):
     wants_past: bool = False
 
 
-class League(Message, tag="League"):
-    course: StageWeights
+class LeagueReply(Message, tag="League"):
+    stage_weights: Annotated[StageWeights, stored_as("course")]
     past: Past | None = None  # drawn from those that are kept
 
 
@@ -181,7 +186,7 @@ class FetchGame(Message, tag="FetchGame"):
     """Answered by Game."""
 
 
-class Game(Message, tag="Game"):
+class GameReply(Message, tag="Game"):
     profile: GameFiles
 
 
@@ -208,7 +213,7 @@ class SaveFrame(Message, tag="SaveFrame"):
 
 
 class Show(Message, tag="Show"):
-    """Environments that have been wished for. Answered by Done."""
+    """Previews for the current subscriptions. Answered by Done."""
 
     tiles: list[Tile] = Field(max_length=MAX_SUBSCRIPTIONS)
 
@@ -228,7 +233,7 @@ class AskStart(Message, tag="AskStart"):
 
 
 class Position(Record):
-    """Where a half goes on from."""
+    """Where a part of the algorithm resumes."""
 
     next_bundle: Count
     snapshot: Snapshot | None
@@ -261,7 +266,7 @@ class Report(Message, tag="Report"):
 
 
 class FetchWeights(Message, tag="FetchWeights"):
-    """Answered by Weights once that half has some that are newer."""
+    """Answered by Weights once that part has some that are newer."""
 
     policy: Name
     part: Annotated[PartName, stored_as("half")]
@@ -296,29 +301,31 @@ class Control(Message, tag="Control"):
     command: Literal["pause", "resume", "stop"]
 
 
-class Scale(Message, tag="Scale"):
+class ScaleActors(Message, tag="Scale"):
     """Have the launcher run this many actors. Answered by Done."""
 
     actors: int = Field(ge=0, le=MAX_ACTORS)
 
 
 class Watch(Message, tag="Watch"):
-    """Renews this connection's wishes. Answered at once by Tiles."""
+    """Renews this connection's subscriptions. Answered at once by Tiles."""
 
-    wishes: list[Subscription] = Field(default=[], max_length=MAX_SUBSCRIPTIONS)
+    subscriptions: Annotated[list[Subscription], stored_as("wishes")] = Field(
+        default=[], max_length=MAX_SUBSCRIPTIONS
+    )
     after: Count = 0  # the `serial` of the last answer
 
 
 class Tiles(Message, tag="Tiles"):
     listed: list[Tile]  # every environment, with no detail
-    shown: list[Tile]  # those of the wishes that are new since `after`
+    shown: list[Tile]  # those subscribed to that are new since `after`
     serial: Count
 
 
 class Command(Message, tag="Command"):
     """Passed on to whoever has the environment. Answered by Done."""
 
-    order: EnvCommand
+    command: Annotated[EnvCommand, stored_as("order")]
 
 
 class StatusReport(Message, tag="StatusReport"):

@@ -13,8 +13,8 @@ from rollcast.shared.storage.files import set_aside, write_atomically
 class CheckedFile:
     """The copy is gzip, which has a checksum, and which anybody can unpack.
 
-    A file that is one bit away from its copy is damaged. A larger difference that still parses is
-    somebody's edit.
+    A file that differs from its copy by one bit is taken for damaged. One that differs by more, and
+    still parses, is taken for a user's edit.
     """
 
     def __init__(self, path: Path) -> None:

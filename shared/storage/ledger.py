@@ -17,7 +17,7 @@ MAX_SESSIONS = 16_384  # actor processes whose last chunk is remembered
 
 
 class Progress(Record):
-    """How far one half has got."""
+    """How far one part of the algorithm has got."""
 
     bundle: Count = 0
     batches: Count = 0
@@ -42,7 +42,7 @@ class RateLimiterState(Record):
 
     ratio: float
     warmup: int
-    forgiven: float
+    skipped: Annotated[float, stored_as("forgiven")]
 
 
 class Tally(Tagged, tag="Tally"):
@@ -56,7 +56,7 @@ class Tally(Tagged, tag="Tally"):
     peaks: dict[str, Count] = {}  # the most that each role has had at once
     paused: bool = False
     has_checkpoint: bool | None = None  # earlier releases did not say
-    paces: dict[str, RateLimiterState] = {}
+    rate_limiters: Annotated[dict[str, RateLimiterState], stored_as("paces")] = {}
     evaluations: dict[str, Evaluation] = {}
 
     def count_start(self, role: str, present: int) -> None:
@@ -95,7 +95,7 @@ class Appended(Tagged, tag="Appended"):
 
 
 class Learned(Tagged, tag="Learned"):
-    """An entry: one half has finished a bundle."""
+    """An entry: one part has finished a bundle."""
 
     policy: str
     part: Annotated[PartName, stored_as("half")]
@@ -121,7 +121,7 @@ class Ledger(Tagged, tag="Ledger"):
 
     @property
     def has_checkpoint(self) -> bool:
-        """Whether one has been written. The first is, once both halves have shared a bundle."""
+        """Whether one has been written. The first is, once every part has finished one bundle."""
         if self.tally.has_checkpoint is not None:
             return self.tally.has_checkpoint
         bundles = (own.bundle for each in self.policies.values() for own in each.progress.values())

@@ -4,12 +4,12 @@ import fcntl
 import time
 from typing import TextIO
 
-_PATIENCE = 0.5  # seconds, since `is_held` takes a lock for an instant
+_TIMEOUT_SECONDS = 0.5  # seconds, since `is_held` takes a lock for an instant
 
 
 def take(file: TextIO) -> bool:
     """Hold it until the file is closed, unless another process does. OSError without flock."""
-    give_up = time.monotonic() + _PATIENCE
+    give_up = time.monotonic() + _TIMEOUT_SECONDS
     while not _try(file, fcntl.LOCK_EX):
         if time.monotonic() > give_up:
             return False

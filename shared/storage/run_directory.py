@@ -38,7 +38,7 @@ class Identity(Record):
     run_id: str
     spec: Spec | None = None
     fingerprint: Fingerprint = {}  # of the environment that it trains on
-    files: Fingerprint = {}  # of each file of code that it names, so that a copy can stand in
+    files: Fingerprint = {}  # of each file of code that it names, to recognise a copy
     revision: Count = 0  # how often its evaluations have ceased to compare with earlier ones
     schedule: Schedule | None = None
 
@@ -228,7 +228,7 @@ class RunDirectory:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """A broker's claim."""
+        """Hold the broker's lock on the directory."""
         new = [path for path in (self._lock, self.path) if not path.exists()]
         with self._open_lock() as file:
             self._acquire(file, made=new)
@@ -238,7 +238,7 @@ class RunDirectory:
 
     @contextlib.contextmanager
     def supervised(self) -> Iterator[None]:
-        """A launcher's claim, which also covers the gaps between its brokers."""
+        """Hold the launcher's lock, which also covers the gaps between its brokers."""
         with (self.path / _LAUNCHER_LOCK).open("a") as file:
             self._acquire(file)
             yield

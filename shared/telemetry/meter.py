@@ -13,7 +13,7 @@ from rollcast.shared.telemetry.metrics import MEMBER_METRICS
 from rollcast.shared.telemetry.stopwatch import Stopwatch
 
 
-class Sample(Record):
+class MetricSample(Record):
     name: Name
     policy: Name | None = None
     label: Name | None = None  # the value of the metric's own label, if it has one
@@ -57,14 +57,14 @@ class Meter:
         """Report the CPU time and memory of this child too."""
         self._processes["env_"] = psutil.Process(pid)
 
-    def samples(self) -> list[Sample]:
+    def samples(self) -> list[MetricSample]:
         for prefix, process in self._processes.items():
             with contextlib.suppress(psutil.Error):  # the child may be dead just now
                 times = process.cpu_times()
                 self.set(f"{prefix}cpu_seconds", times.user + times.system)
                 self.set(f"{prefix}resident_memory_bytes", process.memory_info().rss)
         return [
-            Sample(name=name, policy=policy, label=label, value=value)
+            MetricSample(name=name, policy=policy, label=label, value=value)
             # A copy, since the training thread may be adding to it.
             for (name, policy, label), value in self._values.copy().items()
             if math.isfinite(value)

@@ -19,7 +19,7 @@ class Metric:
         return f"rollcast_{name}{suffix}"
 
 
-class Reading(NamedTuple):
+class MetricReading(NamedTuple):
     """A metric's value, and what it is of."""
 
     name: str
@@ -72,7 +72,7 @@ POLICY_METRICS = {
     "critic_updates": _counter("Gradient steps applied to the critics."),
     "policy_updates": _counter("Gradient steps applied to the policy."),
     "weights_version": _gauge("Version of the newest published policy."),
-    "queued_bundles": _gauge("Bundles that are sampled, and not yet learnt by both halves."),
+    "queued_bundles": _gauge("Bundles that are sampled, and not yet learnt by every part."),
     "owed_batches": _gauge("Batches that steps have earned, and that are not yet sampled."),
     "replay_size": _gauge("Transitions in replay."),
     "replay_bytes": _gauge("Memory that the rows in replay take."),
@@ -140,7 +140,7 @@ MEMBER_METRICS = {
     # Learners
     "skipped_updates": _counter("Updates left out because their loss was dangerous."),
     "snapshot_restores": _counter("Returns to the last good snapshot."),
-    # The critic half
+    # The critic part
     "critic_loss": _gauge("Half the squared error, summed over the twins or standardised."),
     "twin_loss": _gauge("Half the squared TD error of each critic.", "twin", _TWINS),
     "critic_gradient_norm": _gauge("Norm of the critics' gradient before clipping."),
@@ -153,7 +153,7 @@ MEMBER_METRICS = {
     "predicted_return": _gauge("Mean value that the critics give some recent steps."),
     "realised_return": _gauge("Mean discounted reward that followed those same steps."),
     "explained_variance": _gauge("PPO: the share of the returns' variance that V accounts for."),
-    # The policy half
+    # The policy part
     "policy_loss": _gauge("The policy's loss."),
     "policy_gradient_norm": _gauge("Norm of the policy's gradient before clipping."),
     "entropy": _gauge("The policy's entropy in nats, for actions scaled to [-1, 1]."),

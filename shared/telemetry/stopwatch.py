@@ -77,7 +77,7 @@ class TimingProfile(Record):
 
 
 class Stopwatch:
-    """One thread enters phases, and another may take the laps.
+    """One thread enters phases, and another may take the durations.
 
     Entering only notes the time. The sums are done in bulk, where they cost a fraction as much.
     """
@@ -104,10 +104,10 @@ class Stopwatch:
         """Returns the last mark, which stays."""
         marks = self._marks[:]
         del self._marks[: len(marks) - 1]
-        laps = defaultdict(list)
+        durations = defaultdict(list)
         for (phase, start), (_, end) in pairwise(marks):
-            laps[phase].append(end - start)
-        for phase, own in laps.items():
+            durations[phase].append(end - start)
+        for phase, own in durations.items():
             calls, total, shortest, longest = self._ended.get(phase, (0, 0.0, math.inf, 0.0))
             self._ended[phase] = (
                 calls + len(own),

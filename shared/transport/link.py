@@ -1,4 +1,4 @@
-"""A member's tie to the run: it joins, beats, and joins again whenever the connection ends."""
+"""A member's link to the broker: it joins, sends heartbeats, and rejoins after a disconnection."""
 
 import asyncio
 import contextlib
@@ -61,7 +61,7 @@ class Link:
         self.meter = Meter()
         self.pulse = wire.Pulse(state="waiting")
         self.on_pulse: Callable[[wire.Pulse], None] = lambda pulse: None
-        self.list_places: Callable[[], list[int]] = list
+        self.list_env_indices: Callable[[], list[int]] = list
         self._address = address
         self._hello = wire.Hello(
             role=role,
@@ -74,7 +74,7 @@ class Link:
         )
         self._connection: Connection | None = None
         self._service = Service()
-        self._laps_due = 0.0
+        self._durations_due = 0.0
         self._joined = asyncio.Event()
         self._over = asyncio.Event()
         self._waiting = logs.Throttle(log, 30.0)
@@ -103,7 +103,7 @@ class Link:
         try:
             # Heartbeats go on while the work winds down, since an environment may be slow to close.
             await first_of(
-                self._service.attend(),
+                self._service.run(),
                 self._stay_joined(),
                 first_of(as_a_member(), until_stopped(), self._over.wait()),
             )
@@ -200,20 +200,20 @@ class Link:
             self._over.set()
 
     def _heartbeat(self) -> wire.Heartbeat:
-        laps = None
-        if (now := time.monotonic()) >= self._laps_due:
-            laps, self._laps_due = self.meter.stopwatch.take(), now + REPORT_SECONDS
+        durations = None
+        if (now := time.monotonic()) >= self._durations_due:
+            durations, self._durations_due = self.meter.stopwatch.take(), now + REPORT_SECONDS
         return wire.Heartbeat(
             weights_version=self.weights_version,
             metrics=self.meter.samples(),
-            laps=laps,
+            durations=durations,
             log=self._backlog.take(),
-            places=self.list_places(),
+            env_indices=self.list_env_indices(),
         )
 
     async def _leave(self) -> None:
         if connection := self._connection:
-            self._laps_due = 0.0
+            self._durations_due = 0.0
             connection.tell(self._heartbeat())
             with contextlib.suppress(Disconnected, TimeoutError, UserError):
                 await asyncio.wait_for(connection.ask(wire.Goodbye(), wire.Done), 0.5)

@@ -48,18 +48,20 @@ class Actor:
     def collect(self, polls):
         spec, adder = self.pool.spec, Adder(self.pool, "actor")
         goals = goals_of(self.config, spec)
-        rollout = EnvironmentLoop(self.pool, self.policies, adder, Stopwatch(), goals=goals)
+        env_loop = EnvironmentLoop(self.pool, self.policies, adder, Stopwatch(), goals=goals)
 
         async def main():
             for _ in range(polls):
-                await rollout.step()
-                harvest = adder.harvest()
-                self._store.validate(Chunk(sequence=1, steps=harvest.steps, rows=harvest.rows))
-                for name, rows in harvest.rows.items():
+                await env_loop.step()
+                experience = adder.flush()
+                self._store.validate(
+                    Chunk(sequence=1, steps=experience.steps, rows=experience.rows)
+                )
+                for name, rows in experience.rows.items():
                     self._store.buffers[name].append(rows.view(row_dtype(spec.policies[name])))
-                self.episodes += harvest.episodes
-                self.steps += harvest.steps
-                self.dropped += harvest.dropped
+                self.episodes += experience.episodes
+                self.steps += experience.steps
+                self.dropped += experience.dropped
 
         asyncio.run(main())
         return self
@@ -77,14 +79,16 @@ class Actor:
     def returns(self, games, max_steps=99):
         limits = {"games": games, "seed": 0, "max_steps": max_steps}
         matches = asyncio.run(play(self.pool, self.policies, Stopwatch(), **limits))
-        return [each.score for match in matches for each in match.episodes]
+        return [each.episode_return for match in matches for each in match.episodes]
 
 
 @pytest.mark.parametrize("table", [{}, {"curriculum": ONE_STAGE}])
 def test_a_termination_into_nan_is_kept_with_its_reward_and_no_discount(table):
     actor = Actor("Gauge", {"bad": [5]}, **table).collect(9)
     assert actor.replay() == [(1, 1, 2, 0.5), (2, 1, 3, 0.5), (3, 1, 4, 0.5), (4, -100, 4, 0)] * 2
-    assert [(each.score, each.ending) for each in actor.episodes] == [(-97, "terminated")] * 2
+    assert [(each.episode_return, each.ending) for each in actor.episodes] == [
+        (-97, "terminated")
+    ] * 2
     assert (actor.steps, actor.dropped) == (8, 0)
 
 
@@ -126,14 +130,14 @@ def test_no_policy_acts_on_nan_and_an_action_is_held_instead(bad, seen, actions)
 def test_the_goal_is_not_judged_on_a_last_observation_that_is_nan():
     calf = SHIELD | {"goal": SHIELD["nominal"]}
     actor = Actor("Gauge", {"bad": [5], "every": 2}, calf=calf).collect(9)
-    assert [each.figures["is_success"] for each in actor.episodes] == [1, 0]
+    assert [each.info["is_success"] for each in actor.episodes] == [1, 0]
     assert Path("seen").read_text() == "1 2 3 4 5 1 2 3 4 "
 
 
 def test_an_episode_with_a_reward_of_nan_has_no_return():
     lost = {"bad": [5], "field": "reward"}
     episodes = Actor("Gauge", lost | {"every": 2}).collect(9).episodes
-    assert [(each.score, each.length, each.ending) for each in episodes] == [
+    assert [(each.episode_return, each.length, each.ending) for each in episodes] == [
         (-97, 4, "terminated"),
         (3, 3, "interrupted"),
     ]
@@ -172,7 +176,7 @@ def test_an_agent_that_waits_has_a_transition_for_each_turn(kwargs, last):
     actor = Actor("Turns", kwargs).collect(1 + 2 * length)
     assert actor.replay("snail", column=1) == [(0, 3, 3, 0.5), last] * 2
     assert len(actor.replay("hare")) == actor.steps == 2 * length
-    assert [each.score for each in actor.episodes] == [length] * 4
+    assert [each.episode_return for each in actor.episodes] == [length] * 4
 
 
 def test_a_game_goes_on_through_steps_in_which_nobody_acts():

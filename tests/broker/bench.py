@@ -31,7 +31,7 @@ class Bench:
 
     def member(self, role, session="s"):
         hello = wire.Hello(role=role, session=session, host="h", pid=1)
-        return self.run.members.admit(f"{role}{session}".encode(), hello, 0, self.now)
+        return self.run.members.add(f"{role}{session}".encode(), hello, 0, self.now)
 
     def push(self, sequence, steps=10, session="s", version=None):
         rows = samples.stream(sequence + 1000 * ord(session), range(steps + 1), 2, version=version)
@@ -47,7 +47,7 @@ class Bench:
         return bundle
 
     def learn_all(self):
-        while any([self.learn(part) for part in PARTS]):  # noqa: C419 (both halves, each time)
+        while any([self.learn(part) for part in PARTS]):  # noqa: C419 (both parts, each time)
             pass
         self.run.advance(self.now)
 

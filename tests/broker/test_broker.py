@@ -21,7 +21,7 @@ from rollcast.shared.data.rows import Episode
 from rollcast.shared.errors import UserError
 from rollcast.shared.protocol import codec, wire
 from rollcast.shared.storage.run_directory import RunDirectory
-from rollcast.shared.telemetry.meter import Sample
+from rollcast.shared.telemetry.meter import MetricSample
 from rollcast.shared.transport.connection import Address, ask_once
 from tests import samples
 from tests.client import Client
@@ -142,12 +142,12 @@ def test_metrics_are_valid_and_do_not_grow_with_restarts_or_invented_names(lab):
     port = free_port()
     lab.broker("Counter", LONG, {}, f"--http=127.0.0.1:{port}")
     metrics = [
-        Sample(name="actor_steps", value=7),
-        Sample(name="actor_steps", policy="invented", value=1),
-        Sample(name="actor_steps", label="invented", value=1),
-        Sample(name="action_mean", label="16", value=1),
-        Sample(name="invented", value=1),
-        Sample(name="env_steps", value=1),
+        MetricSample(name="actor_steps", value=7),
+        MetricSample(name="actor_steps", policy="invented", value=1),
+        MetricSample(name="actor_steps", label="invented", value=1),
+        MetricSample(name="action_mean", label="16", value=1),
+        MetricSample(name="invented", value=1),
+        MetricSample(name="env_steps", value=1),
     ]
     for restart in range(50):
         with Client(lab.run_dir) as actor:
@@ -157,7 +157,9 @@ def test_metrics_are_valid_and_do_not_grow_with_restarts_or_invented_names(lab):
             actor.status()
 
     name = '../=1+1 "é\\'
-    episode = Episode(policy="default", score=2, length=1, ending="truncated", figures={"@x": 1})
+    episode = Episode(
+        policy="default", episode_return=2, length=1, ending="truncated", info={"@x": 1}
+    )
     with Client(lab.run_dir) as actor:
         actor.join(name=name)
         push(actor, 1, episodes=[episode])

@@ -10,7 +10,7 @@ from rollcast.shared.protocol.status import Evaluation
 from rollcast.shared.storage.ledger import Appended
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.storage.selection import select
-from tests.samples import BLUEPRINT, SPEC, chunk, stream
+from tests.samples import ARCHITECTURE, SPEC, chunk, stream
 
 PPO = {"algo.name": "ppo", "algo.rollout_steps": 100, "algo.batch_size": 10, "steps": 1000}
 
@@ -29,7 +29,7 @@ def step(run, steps):
 
 
 def judge(run, version, mean, is_relative=False, **counts):
-    artefact = Artefact(version=version, architecture=BLUEPRINT, tensors={"w": np.zeros(1)})
+    artefact = Artefact(version=version, architecture=ARCHITECTURE, tensors={"w": np.zeros(1)})
     score = {"env_steps": version, "weights_version": version, "episodes": 10} | counts
     evaluation = Evaluation(mean_return=mean, std_return=0, **score)
     run.checkpointer.update_best("default", artefact, evaluation, is_relative)
@@ -45,7 +45,7 @@ def test_a_raised_budget_takes_schedules_on_from_where_they_are(tmp_path, done, 
         run = opened(tmp_path, changes)
         remaining = [1 - run.schedule.progress(at) for at in (done, (done + 3000) // 2, 3000)]
         assert remaining == pytest.approx([left, left / 2, 0])
-    assert run.league.course().progress == pytest.approx(1 - left)
+    assert run.league.stage_weights().progress == pytest.approx(1 - left)
     assert run.feeds["default"].source.draw(1, 1).progress == pytest.approx(1 - left)
 
 

@@ -160,14 +160,16 @@ def test_bundles_and_checkpoints_are_freed_without_waiting_for_the_cycle_collect
 def test_the_best_policy_is_the_one_that_was_evaluated_and_outlives_the_broker(tmp_path):
     bench = Bench(tmp_path, **{"eval.interval": 50})
     evaluator, versions = bench.member("evaluator"), []
-    for sequence, score in enumerate([1.0, 5.0, 3.0], start=1):
+    for sequence, episode_return in enumerate([1.0, 5.0, 3.0], start=1):
         bench.push(2 * sequence, steps=30)
         bench.learn_all()
         bench.push(2 * sequence + 1, steps=20)
         versions.append(bench.run.evaluation_for(evaluator)["default"].version)
         bench.learn_all()
-        episode = Episode(policy="default", score=score, length=1, ending="truncated")
-        bench.run.score(evaluator, [episode], [], bench.now)
+        episode = Episode(
+            policy="default", episode_return=episode_return, length=1, ending="truncated"
+        )
+        bench.run.record_evaluation(evaluator, [episode], [], bench.now)
         assert bench.run.evaluation_for(evaluator) is None
     bench.restart()
     best = bench.run.checkpointer.best.policies["default"]
@@ -215,12 +217,14 @@ def test_a_start_is_a_restart_only_if_it_takes_a_place_that_was_left(tmp_path):
 
 
 def test_an_environment_cannot_invent_series_without_end(tmp_path):
-    history = Bench(tmp_path).run.history
+    csv_logs = Bench(tmp_path).run.csv_logs
     for n in range(100):
-        figures = {"distance": n, f"key-{n}": 1}
-        episode = Episode(policy="default", score=0, length=1, ending="truncated", figures=figures)
-        history.episodes(0, 0, "actor-0", [episode])
-    assert history.recent_figures("default") == {"distance": pytest.approx(94.5)}
+        info = {"distance": n, f"key-{n}": 1}
+        episode = Episode(
+            policy="default", episode_return=0, length=1, ending="truncated", info=info
+        )
+        csv_logs.episodes(0, 0, "actor-0", [episode])
+    assert csv_logs.recent_info("default") == {"distance": pytest.approx(94.5)}
 
 
 @pytest.mark.parametrize("prioritized", [False, True])

@@ -27,11 +27,11 @@ def test_every_lasting_service_is_checked_and_only_monitoring_restarts_for_ever(
 def test_the_gpu_overlay_gives_the_learners_a_gpu_and_a_torch_for_it():
     plain, found = services(), services("compose.gpu.yaml")
     assert {name for name in found if found[name] != plain[name]} == {"critic", "policy"}
-    for half in ("critic", "policy"):
-        assert found[half]["command"] == ["learner", half, "--device=cuda"]
-        [device] = found[half]["deploy"]["resources"]["reservations"]["devices"]
+    for part in ("critic", "policy"):
+        assert found[part]["command"] == ["learner", part, "--device=cuda"]
+        [device] = found[part]["deploy"]["resources"]["reservations"]["devices"]
         assert device["capabilities"] == ["gpu"]
-        assert "cpu" not in found[half]["build"]["args"]["TORCH_INDEX"]
+        assert "cpu" not in found[part]["build"]["args"]["TORCH_INDEX"]
 
 
 class Engine:

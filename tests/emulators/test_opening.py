@@ -11,7 +11,7 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 from rollcast.emulators.opening import open_batch
 from rollcast.emulators.simulator import resources
-from rollcast.emulators.simulator.messages import Member
+from rollcast.emulators.simulator.messages import Owner
 from rollcast.emulators.simulator.resources import Resources
 from rollcast.shared.config import layers
 from rollcast.shared.config.schema import EnvSettings
@@ -25,7 +25,7 @@ def opened(monkeypatch):
 
     def open_(make):
         monkeypatch.setitem(sys.modules, "made_here", SimpleNamespace(make=lambda: make()))
-        return open_batch(layers.resolve({"env.id": "made_here:make"}), 1, holdings=held)
+        return open_batch(layers.resolve({"env.id": "made_here:make"}), 1, resources=held)
 
     yield open_
     held.close()
@@ -111,9 +111,9 @@ def test_only_further_actors_of_its_run_may_join_a_robots_driver(tmp_path, monke
     for patience in ("CLOSING_SECONDS", "HURRIED_SECONDS", "_MARGIN_SECONDS"):
         monkeypatch.setattr(resources, patience, 0)
     robot, run = EnvSettings(id="robot:make", realtime=True), str(tmp_path)
-    driver = Resources(Member(run_id=run, name="actor-0"))
+    driver = Resources(Owner(run_id=run, name="actor-0"))
     driver.wait_for_turn(robot, is_numbered=False)
-    Resources(Member(run_id=run, name="actor-1")).wait_for_turn(robot, is_numbered=False)
+    Resources(Owner(run_id=run, name="actor-1")).wait_for_turn(robot, is_numbered=False)
     Resources().wait_for_turn(robot, is_numbered=True)
     for _ in range(2):  # a library's own id is a simulator
         Resources().wait_for_turn(EnvSettings(realtime=True), is_numbered=False)
@@ -123,7 +123,7 @@ def test_only_further_actors_of_its_run_may_join_a_robots_driver(tmp_path, monke
             Resources(member).wait_for_turn(robot, is_numbered=False)
 
     is_refused(None)
-    is_refused(Member(run_id=run, name="actor-0"))
-    is_refused(Member(run_id=f"other than {run}", name="actor-0"))
-    driver.close()  # its process, which has the claim, is not gone yet
-    is_refused(Member(run_id=run, name="actor-2"))
+    is_refused(Owner(run_id=run, name="actor-0"))
+    is_refused(Owner(run_id=f"other than {run}", name="actor-0"))
+    driver.close()  # its process, which has the lock, is not gone yet
+    is_refused(Owner(run_id=run, name="actor-2"))

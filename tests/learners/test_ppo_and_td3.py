@@ -9,7 +9,7 @@ from torch import tensor
 from rollcast.learners import td3
 from rollcast.learners.ppo import losses
 from rollcast.learners.ppo.value import ValueNetwork
-from tests.samples import BLUEPRINT
+from tests.samples import ARCHITECTURE
 
 
 def returns(rho):
@@ -51,7 +51,7 @@ def test_the_clip_removes_the_gradient_only_where_the_step_has_already_gone_too_
 
 
 def test_rescaling_the_value_function_follows_the_targets_and_changes_no_value():
-    value, observation = ValueNetwork(BLUEPRINT), {"observation": torch.randn(5, 2)}
+    value, observation = ValueNetwork(ARCHITECTURE), {"observation": torch.randn(5, 2)}
     before = value(observation)
     for _ in range(100):
         value.rescale(tensor([90.0, 110]))

@@ -50,7 +50,7 @@ def test_three_hosts_train_with_keys_through_a_partition_and_lose_nothing(lab, n
     assert "there is no file env.py on" in on("farm", "actor", BROKER).ends_with(2)
 
     shutil.copy(ENVS, homes["farm"] / "env.py")
-    members = [on("gpu", "learner", half, BROKER) for half in ("critic", "policy")]
+    members = [on("gpu", "learner", part, BROKER) for part in ("critic", "policy")]
     members += [on("farm", "actor", BROKER) for _ in range(2)]
     members[1].says("Training the policy")
     episodes = lab.run_dir / "episodes.csv"

@@ -19,7 +19,7 @@ from rollcast.shared.networks.gaussian import (
 )
 from rollcast.shared.networks.layers import Average, MlpEnsemble
 from rollcast.shared.networks.standardised import adopt_scales
-from tests.samples import BLUEPRINT
+from tests.samples import ARCHITECTURE
 
 
 def test_the_tanh_correction_matches_a_value_worked_by_hand():
@@ -49,7 +49,7 @@ def test_an_action_at_its_bound_has_a_finite_log_probability_and_gradient():
 
 
 def test_log_std_stays_within_its_bounds():
-    head = GaussianHead(2, BLUEPRINT.model_copy(update={"log_std_bounds": (-3, 1)}))
+    head = GaussianHead(2, ARCHITECTURE.model_copy(update={"log_std_bounds": (-3, 1)}))
     for bias, expected in ((1e3, 1), (-1e3, -3)):
         nn.init.constant_(head.layers[-1].bias, bias)
         assert head(torch.zeros(1, 2))[1].item() == expected
@@ -85,7 +85,7 @@ def test_a_soft_update_averages_parameters_and_leaves_buffers():
 def test_the_flat_encoder_gives_the_expected_features(space, normalize, value, features):
     spec = describe(space, spaces.Box(-1, 1, (1,)))
     changes = {"spec": spec, "normalize_observations": normalize}
-    encoder = FlatEncoder(BLUEPRINT.model_copy(update=changes))
+    encoder = FlatEncoder(ARCHITECTURE.model_copy(update=changes))
     adopt_scales(encoder, {"observation": Scale(centre=np.full(2, 1e3), spread=np.full(2, 2.0))})
     observation = torch.from_numpy(np.array([value], space.dtype))
     assert encoder({"observation": observation}).tolist() == [features]
@@ -100,7 +100,7 @@ def test_a_clipped_gaussian_gives_each_bound_the_mass_of_its_tail():
 
 def test_choices_of_unequal_counts_are_drawn_and_judged_independently():
     spec = describe(spaces.Discrete(2), spaces.MultiDiscrete([2, 3]))
-    head = CategoricalHead(2, BLUEPRINT.model_copy(update={"spec": spec}))
+    head = CategoricalHead(2, ARCHITECTURE.model_copy(update={"spec": spec}))
     outputs = torch.tensor([0.2, 0.8, 0.5, 0.25, 0.25]).log().expand(20_000, -1)
     drawn = head.choose(outputs, torch.from_numpy(head.noise(np.random.default_rng(0), 20_000)))
     shares = torch.cat([column.bincount() / 20_000 for column in drawn.T])
@@ -113,7 +113,7 @@ def test_choices_of_unequal_counts_are_drawn_and_judged_independently():
 @pytest.mark.parametrize("log_std", [-3.0, -0.5])
 def test_a_rounded_action_has_the_probability_with_which_it_is_drawn(high, log_std):
     spec = describe(spaces.Discrete(2), spaces.Box(0, high, (1,), np.int64))
-    head = ClippedHead(2, BLUEPRINT.model_copy(update={"spec": spec}))
+    head = ClippedHead(2, ARCHITECTURE.model_copy(update={"spec": spec}))
     head.narrow(np.exp(log_std))
     codec, outputs = ActionCodec(spec.action), torch.full((100_000, 1), 0.1, requires_grad=True)
     noise = torch.from_numpy(head.noise(np.random.default_rng(0), len(outputs)))

@@ -7,8 +7,8 @@ import shlex
 from typing import BinaryIO
 
 from rollcast.emulators.android.device.server import AdbServer, as_device_error
-from rollcast.emulators.android.device.shell import LOOP, Command, Result, Shell
-from rollcast.emulators.android.device.stream import PATIENCE, DeviceError, Stream
+from rollcast.emulators.android.device.shell import LOOP, Shell, ShellCommand, ShellResult
+from rollcast.emulators.android.device.stream import TIMEOUT_SECONDS, DeviceError, Stream
 
 _PUSH_SECONDS = 60.0
 
@@ -27,7 +27,7 @@ class Adb:
                 raise
             self.disconnect()
             with as_device_error():
-                answer = self._server.client().connect(self.serial, PATIENCE)
+                answer = self._server.client().connect(self.serial, TIMEOUT_SECONDS)
             if not answer.startswith(("connected", "already connected")):
                 raise DeviceError(answer.strip()) from None
             self.check("true")
@@ -45,19 +45,23 @@ class Adb:
             on_failure.pop_all()
         return Stream(connection.conn)
 
-    def start(self, line: str, *, on_terminal: bool = False) -> Command:
-        return Command(self.open(f"shell,v2,{'pty' if on_terminal else 'raw'}:{line}"))
+    def start(self, line: str, *, on_terminal: bool = False) -> ShellCommand:
+        return ShellCommand(self.open(f"shell,v2,{'pty' if on_terminal else 'raw'}:{line}"))
 
     def shell(self) -> Shell:
         return Shell(self.start(LOOP))
 
-    def run(self, line: str, seconds: float = PATIENCE, stdin: BinaryIO | None = None) -> Result:
+    def run(
+        self, line: str, seconds: float = TIMEOUT_SECONDS, stdin: BinaryIO | None = None
+    ) -> ShellResult:
         with contextlib.closing(self.start(line)) as command:
             if stdin:
                 command.feed(stdin, seconds)
             return command.finish(seconds)
 
-    def check(self, line: str, seconds: float = PATIENCE, stdin: BinaryIO | None = None) -> str:
+    def check(
+        self, line: str, seconds: float = TIMEOUT_SECONDS, stdin: BinaryIO | None = None
+    ) -> str:
         """The output of a command that must succeed."""
         result = self.run(line, seconds, stdin)
         if result.code:

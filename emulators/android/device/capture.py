@@ -12,14 +12,14 @@ from rollcast.shared.records import Array
 
 
 @dataclass(frozen=True)
-class Picture:
+class LazyImage:
     size: tuple[int, int]  # width, height
     pixels: Callable[[], Array]  # RGB; many frames are never looked at, so this is put off
 
 
 @dataclass(frozen=True)
 class Frame:
-    picture: Picture
+    picture: LazyImage
     number: int  # from 1
     arrived: float
 
@@ -28,8 +28,8 @@ class Frame:
         return self.picture.pixels()
 
 
-class Source(Protocol):
-    def next(self) -> Picture:
+class FrameSource(Protocol):
+    def next(self) -> LazyImage:
         """Wait for the next one. Raises DeviceError."""
 
     def close(self) -> None:
@@ -39,7 +39,7 @@ class Source(Protocol):
 class Capture:
     """A thread takes frames as they come, so that none is ever queued."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: FrameSource) -> None:
         self._source = source
         self._changed = threading.Condition()
         self._failure: DeviceError | None = None

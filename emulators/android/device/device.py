@@ -9,7 +9,7 @@ import cv2
 
 from rollcast.emulators.android.device import scrcpy, system
 from rollcast.emulators.android.device.adb import Adb
-from rollcast.emulators.android.device.capture import Capture, Frame, Source
+from rollcast.emulators.android.device.capture import Capture, Frame, FrameSource
 from rollcast.emulators.android.device.screencap import Screencap, screenshot
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.device.touch import InputTouch, ScrcpyTouch, Touch
@@ -19,7 +19,7 @@ from rollcast.shared.config.android import AndroidSettings
 _FIRST_FRAME_SECONDS = 15.0
 _SILENT_SECONDS = 2.0  # from scrcpy, before its last frame is checked against the screen
 _SAME_PICTURE = 6  # the mean difference of their pixels
-_GLANCE_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 
 class Device:
@@ -34,7 +34,7 @@ class Device:
             raise DeviceError("it is still booting")
         self.method = _method(adb, settings)
         with contextlib.ExitStack() as opened:
-            source: Source = (
+            source: FrameSource = (
                 scrcpy.Scrcpy(adb, max_fps=min(60, max(15, round(2 / period))))
                 if self.method == "scrcpy"
                 else Screencap(adb, as_png=self.method == "png")
@@ -58,7 +58,7 @@ class Device:
         scrcpy sends nothing while the screen stands still, so it gets only `still` seconds.
         """
         started = time.monotonic()
-        while not self.capture.wait(self._seen, min(still, _GLANCE_SECONDS)):
+        while not self.capture.wait(self._seen, min(still, _POLL_SECONDS)):
             check()
             if self.method == "scrcpy" and time.monotonic() - started >= still:
                 self._require_live_stream()

@@ -60,7 +60,9 @@ class Fingers:
     def __init__(self, screen: TouchScreen) -> None:
         self._screen = screen
         self._slot = 0
-        self._places: dict[int, dict[tuple[int, int], int]] = {}  # B keeps a slot's last place
+        self._positions: dict[
+            int, dict[tuple[int, int], int]
+        ] = {}  # B keeps a slot's last position
         self._touching: set[int] = set()
         self._listed: list[dict[tuple[int, int], int]] = []  # A lists every finger each time
         self._is_protocol_a = False
@@ -88,15 +90,17 @@ class Fingers:
         elif event == TRACKING_ID:
             (self._touching.discard if value == LIFTED else self._touching.add)(self._slot)
         elif event in (X, Y):
-            self._places.setdefault(self._slot, {})[event] = value
+            self._positions.setdefault(self._slot, {})[event] = value
         elif event == _FINGER_REPORT:
             self._is_protocol_a = True
-            self._listed.append(self._places.pop(self._slot, {}))
+            self._listed.append(self._positions.pop(self._slot, {}))
         elif event == BUTTON and not value:
             self._touching.clear()
             self._listed.clear()
         elif event == REPORT:
-            in_slots = [self._places.get(slot, {}) for slot in sorted(self._touching)]
-            places = self._listed if self._is_protocol_a else in_slots
-            self._down = [(place[X], place[Y]) for place in places if len(place) == 2]
+            in_slots = [self._positions.get(slot, {}) for slot in sorted(self._touching)]
+            positions = self._listed if self._is_protocol_a else in_slots
+            self._down = [
+                (position[X], position[Y]) for position in positions if len(position) == 2
+            ]
             self._listed = []

@@ -13,8 +13,8 @@ from av.video.reformatter import VideoReformatter
 
 from rollcast.emulators.android.device import scrcpy_wire as wire
 from rollcast.emulators.android.device.adb import Adb
-from rollcast.emulators.android.device.capture import Picture
-from rollcast.emulators.android.device.shell import Command, Result
+from rollcast.emulators.android.device.capture import LazyImage
+from rollcast.emulators.android.device.shell import ShellCommand, ShellResult
 from rollcast.emulators.android.device.stream import DeviceError, Stream
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
@@ -63,7 +63,7 @@ class Scrcpy:
         self._converting = threading.Lock()
         self._config = b""
         self._decoded: deque[av.VideoFrame] = deque()
-        self._said = Result(bytearray(), bytearray())
+        self._said = ShellResult(bytearray(), bytearray())
 
         scid = f"{secrets.randbits(31):08x}"
         with contextlib.ExitStack() as opened:
@@ -81,7 +81,7 @@ class Scrcpy:
                 self._video.read(wire.SIZE.size)
             self._opened = opened.pop_all()
 
-    def next(self) -> Picture:
+    def next(self) -> LazyImage:
         while not self._decoded:
             self._decode_a_packet()
         frame = self._decoded.popleft()
@@ -90,7 +90,7 @@ class Scrcpy:
             with self._converting:  # a dashboard's pictures are made on another thread
                 return self._converter.reformat(frame, format="rgb24").to_ndarray()
 
-        return Picture((frame.width, frame.height), pixels)
+        return LazyImage((frame.width, frame.height), pixels)
 
     def close(self) -> None:
         self._opened.close()
@@ -121,7 +121,7 @@ class Scrcpy:
             time.sleep(0.1)
         raise DeviceError(f"scrcpy's server did not start ({self._said.complaint})")
 
-    def _listen_to(self, server: Command) -> None:
+    def _listen_to(self, server: ShellCommand) -> None:
         """It would block once nobody read what it logs."""
         said = self._said
         try:

@@ -26,7 +26,7 @@ class Action(IntEnum):
 
 
 @dataclass(frozen=True)
-class Flags:
+class PacketFlags:
     """Of a video packet."""
 
     session: int  # 0 where the size comes once, after the codec
@@ -35,7 +35,7 @@ class Flags:
 
 
 FLAGS = {  # by major version
-    2: Flags(0, 1 << 63, 1 << 62),
-    3: Flags(0, 1 << 63, 1 << 62),
-    4: Flags(1 << 63, 1 << 62, 1 << 61),
+    2: PacketFlags(0, 1 << 63, 1 << 62),
+    3: PacketFlags(0, 1 << 63, 1 << 62),
+    4: PacketFlags(1 << 63, 1 << 62, 1 << 61),
 }

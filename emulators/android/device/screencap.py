@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from rollcast.emulators.android.device.adb import Adb
-from rollcast.emulators.android.device.capture import Picture
+from rollcast.emulators.android.device.capture import LazyImage
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.vision.pictures import decode, size_of
 from rollcast.shared.records import Array
@@ -60,9 +60,9 @@ class Screencap:
         self._taken = 0
         self._closed = threading.Event()
 
-    def next(self) -> Picture:
+    def next(self) -> LazyImage:
         image = self.take()
-        return Picture(size_of(image), lambda: image)
+        return LazyImage(size_of(image), lambda: image)
 
     def take(self) -> Array:
         self._taken += 1

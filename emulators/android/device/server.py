@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import adbutils
 
-from rollcast.emulators.android.device.stream import PATIENCE, DeviceError
+from rollcast.emulators.android.device.stream import TIMEOUT_SECONDS, DeviceError
 from rollcast.shared.process.lifecycle import child_environment
 
 _LOOPBACK = ("127.0.0.1", "localhost")
@@ -24,7 +24,7 @@ class AdbServer:
 
     def __init__(self, address: str = "") -> None:
         host, _, port = address.rpartition(":")
-        self._client = adbutils.AdbClient(host, int(port or 0), socket_timeout=PATIENCE)
+        self._client = adbutils.AdbClient(host, int(port or 0), socket_timeout=TIMEOUT_SECONDS)
         self.address = f"{self._client.host}:{self._client.port}"
         self._lock = threading.Lock()
         self._is_closed = False
@@ -62,7 +62,9 @@ class AdbServer:
 
     def _is_up(self) -> bool:
         with contextlib.suppress(OSError, OverflowError):
-            socket.create_connection((self._client.host, self._client.port), PATIENCE).close()
+            socket.create_connection(
+                (self._client.host, self._client.port), TIMEOUT_SECONDS
+            ).close()
             return True
         return False
 

@@ -6,7 +6,7 @@ import time
 
 from rollcast.shared.errors import RollcastError
 
-PATIENCE = 5.0  # seconds
+TIMEOUT_SECONDS = 5.0  # seconds
 
 
 class DeviceError(RollcastError):
@@ -18,7 +18,7 @@ class Stream:
         connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket = connected
 
-    def read(self, size: int, seconds: float | None = PATIENCE) -> bytearray:
+    def read(self, size: int, seconds: float | None = TIMEOUT_SECONDS) -> bytearray:
         """Without `seconds`, it waits until another thread closes the stream."""
         data = bytearray(size)
         rest, started = memoryview(data), time.monotonic()
@@ -35,7 +35,7 @@ class Stream:
             raise DeviceError(f"the connection failed ({error.strerror})") from None
         return data
 
-    def write(self, data: bytes, seconds: float = PATIENCE) -> None:
+    def write(self, data: bytes, seconds: float = TIMEOUT_SECONDS) -> None:
         try:
             self._socket.settimeout(seconds)
             self._socket.sendall(data)

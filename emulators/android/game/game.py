@@ -1,4 +1,4 @@
-"""A game that is ready to be played: its task, and the sight to see it with."""
+"""A game that is ready to be played: its task, and its screen reader."""
 
 import math
 import shlex
@@ -16,9 +16,9 @@ from rollcast.shared.errors import UserError
 class Game:
     def __init__(self, files: GameFiles, config: Config, *, is_training: bool = True) -> None:
         limit = math.inf if is_training else config.eval.max_episode_steps
-        self.task, self.sight = Task(files, limit), ScreenReader(files)
+        self.task, self.screen_reader = Task(files, limit), ScreenReader(files)
         self.profile = self.task.profile
-        if lacks := self.sight.missing():
+        if lacks := self.screen_reader.missing():
             raise UserError(uncalibrated(files, lacks))
         settings = config.android
         fingers = max(map(len, self.profile.actions.values()))

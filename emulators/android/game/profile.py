@@ -127,7 +127,7 @@ class Termination(Condition):
         return self
 
 
-class Profile(Section):
+class GameProfile(Section):
     format: Whole = Field(default=FORMAT, ge=1, le=FORMAT)
     package: str = Field(pattern=r"^[A-Za-z]\w*(\.\w+)+$")
     activity: str = Field(default="", pattern=r"^[\w.$]*$")

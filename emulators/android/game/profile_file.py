@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from rollcast.emulators.android.game.profile import FORMAT, Profile
+from rollcast.emulators.android.game.profile import FORMAT, GameProfile
 from rollcast.shared.android_profiles.files import PROFILE, GameFiles
 from rollcast.shared.code import user_code
 from rollcast.shared.config.files import parse_table
@@ -18,17 +18,17 @@ _PATTERNS = {
 }
 
 
-def profile_of(files: GameFiles) -> Profile:
+def profile_of(files: GameFiles) -> GameProfile:
     path = Path(files.folder, PROFILE)
     return validated(parse_table(files.files[PROFILE].tobytes(), path), path)
 
 
-def validated(table: dict[str, Any], path: Path) -> Profile:
+def validated(table: dict[str, Any], path: Path) -> GameProfile:
     # First, since a later format may have keys that are unknown here.
     if (version := str(table.get("format"))).isdecimal() and int(version):
         require_known_format(str(path), int(version), FORMAT)
     try:
-        return Profile.model_validate(table)
+        return GameProfile.model_validate(table)
     except ValidationError as error:
         raise UserError(f"{path}: {_explain(error)}") from None
 
@@ -47,7 +47,7 @@ def _explain(error: ValidationError) -> str:
     )
     message = problem["msg"].removeprefix("Value error, ").replace("Input", "It")
     if problem["type"] == "extra_forbidden":
-        schema = Profile.model_json_schema()
+        schema = GameProfile.model_json_schema()
         names = {n for each in (schema, *schema["$defs"].values()) for n in each["properties"]}
         last = str(problem["loc"][-1])
         advice = user_code.suggest(last.lower(), names - {last}) or "docs/profiles.md has the keys."

@@ -38,7 +38,7 @@ class Task:
 
 
 class Attempt:
-    """One episode of a task. It is told the time."""
+    """One episode of a task: its signals, rewards and ending."""
 
     def __init__(self, task: Task, readings: Mapping[str, Reading], now: float) -> None:
         self._task, self._profile = task, task.profile
@@ -77,7 +77,7 @@ class Attempt:
         return self.steps >= self._task.max_steps
 
     @property
-    def figures(self) -> dict[str, float]:
+    def info(self) -> dict[str, float]:
         return {name: self.signals[name] for name in self.trackers if name in self._known}
 
     def observe(self, frame: Array) -> dict[str, Array]:
@@ -95,8 +95,8 @@ class Attempt:
 
     def _follow(self, readings: Mapping[str, Reading], now: float) -> None:
         self.signals: dict[str, float] = {}
-        self._known: set[str] = set()  # a readout that was never read is no empty tank
-        self._fresh: set[str] = set()  # and one misreading that stands is not three
+        self._known: set[str] = set()  # a readout that was never read must not count as 0
+        self._fresh: set[str] = set()  # a held misreading must not count again
         for name, tracker in self.trackers.items():
             tracker.update(readings[name], now)
             names = [f"{name}{suffix}" for suffix in SIGNAL_SUFFIXES]

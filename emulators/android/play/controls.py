@@ -1,4 +1,4 @@
-"""What a player has at one device: a look at the screen, taps, and waits that can be cut short."""
+"""Controls for one device: reading the screen, tapping, and waits that can be interrupted."""
 
 import threading
 import time
@@ -16,8 +16,8 @@ class Interrupted(Exception):
     """Whatever was being done is no longer wanted."""
 
 
-class Patience:
-    """Another thread interrupts, and the next wait raises."""
+class Waiter:
+    """Sleeps, and raises Interrupted once another thread has called `interrupt`."""
 
     def __init__(self) -> None:
         self._interrupted = threading.Event()
@@ -29,9 +29,9 @@ class Patience:
 
 
 class DeviceControls:
-    def __init__(self, device: Device, sight: ScreenReader, patience: Patience) -> None:
-        self.device, self.sight, self.profile = device, sight, sight.profile
-        self.wait = patience.wait
+    def __init__(self, device: Device, screen_reader: ScreenReader, waiter: Waiter) -> None:
+        self.device, self.screen_reader, self.profile = device, screen_reader, screen_reader.profile
+        self.wait = waiter.wait
         self.frame_arrived = self.frame_waited = 0.0
         self.last_view: View | None = None
         self.last_read: tuple[View, dict[str, Reading]] | None = None
@@ -42,11 +42,11 @@ class DeviceControls:
         # A game that may stand still must not wait long for a frame that scrcpy will never send.
         frame = self.device.frame(1.0 if play.frozen_after else play.period / 2, self.wait)
         self.frame_arrived, self.frame_waited = frame.arrived, time.monotonic() - asked
-        self.last_view = self.sight.view(frame.image)
+        self.last_view = self.screen_reader.view(frame.image)
         return self.last_view
 
     def read(self, view: View) -> dict[str, Reading]:
-        self.last_read = view, self.sight.readings(view)
+        self.last_read = view, self.screen_reader.readings(view)
         return self.last_read[1]
 
     def let_go(self) -> None:
@@ -66,7 +66,7 @@ class DeviceControls:
         self.let_go()
 
     def has_quit(self, view: View) -> bool:
-        """Some other app in front of a living game may be asking for a person."""
+        """Whether the game has exited. Another app over a running game may need a person."""
         if not system.is_running(self.device.adb, self.profile.package):
             return True
         is_at_home = system.is_at_home(self.device.adb)

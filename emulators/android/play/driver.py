@@ -12,11 +12,11 @@ from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.fleet import Fleet
 from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.play.controls import Interrupted
-from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode, KeepFrame, Step
+from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode, DeviceStep, KeepFrame
 from rollcast.emulators.android.play.navigator import NeedsPerson
 from rollcast.emulators.android.play.supervisor import DeviceSupervisor
 from rollcast.emulators.android.play.timing import too_slow
-from rollcast.emulators.android.teleop.preview import Glimpse
+from rollcast.emulators.android.teleop.preview import DeviceState
 from rollcast.emulators.android.teleop.takeover import Takeover
 from rollcast.emulators.pool import StepType
 from rollcast.shared.config.android import AndroidSettings
@@ -27,15 +27,15 @@ log = logging.getLogger(__name__)
 
 _ACTION_SECONDS = 2.0  # after which no finger is left down for an actor that is stuck
 _WORKING_SECONDS = 10.0  # of play, after which a remedy is taken to have helped
-_GLANCE_SECONDS = 0.05
-_PACE_STEPS = 20
+_POLL_SECONDS = 0.05
+_STEPS_TO_TIME = 20
 
 
 @dataclass(frozen=True)
-class Turn:
-    """A step, and the way to answer it. An answer that comes too late goes nowhere."""
+class DeviceTurn:
+    """A step, and the queue for its action. An action that comes too late is ignored."""
 
-    step: Step
+    step: DeviceStep
     answer: queue.SimpleQueue[int] = field(default_factory=queue.SimpleQueue)
 
 
@@ -47,18 +47,18 @@ class Driver:
         game: Game,
         settings: AndroidSettings,
         fleet: Fleet,
-        console: Takeover,
-        deliver: Callable[[Turn | Exception | None], None],
+        takeover: Takeover,
+        deliver: Callable[[DeviceTurn | Exception | None], None],
         keep_frame: KeepFrame,
     ) -> None:
         """`deliver` is given None when an episode is cut short."""
         self._game, self._fleet = game, fleet
         self._deliver, self._keep_frame = deliver, keep_frame
         self._status = DeviceStatus(name=name, activity="connecting", parked=parked)
-        self.console, self._patience = console, console.patience
+        self.takeover, self._waiter = takeover, takeover.waiter
         self._latest: tuple[float, int, int] | None = None  # the return, the steps and the action
         self._supervisor = DeviceSupervisor(
-            self._status, game, settings, fleet, self._patience, keep_frame
+            self._status, game, settings, fleet, self._waiter, keep_frame
         )
         self._may_play = threading.Event()
         self._is_ending = self._has_warned = self._is_stopping = False
@@ -68,14 +68,16 @@ class Driver:
     def status(self) -> DeviceStatus:
         return self._status.model_copy(update={"frames": self._supervisor.frames})
 
-    def glimpse(self) -> Glimpse:
-        status, seat = self._status, self._supervisor.seat
+    def state(self) -> DeviceState:
+        status, controls = self._status, self._supervisor.controls
         tile = Tile(id=status.name, status=status.activity, trouble=status.parked, can_record=True)
         read = None
-        if seat and (latest := self._latest):
-            tile.score, tile.steps, action = latest
-            tile.action, read = list(self._game.profile.actions)[action], seat.last_read
-        return Glimpse(tile, seat.device if seat else None, self._game.sight, read)
+        if controls and (latest := self._latest):
+            tile.episode_return, tile.steps, action = latest
+            tile.action, read = list(self._game.profile.actions)[action], controls.last_read
+        return DeviceState(
+            tile, controls.device if controls else None, self._game.screen_reader, read
+        )
 
     def resume(self) -> None:
         self._may_play.set()
@@ -84,21 +86,21 @@ class Driver:
         """Cut the episode short, and lift every finger."""
         if self._may_play.is_set():
             self._may_play.clear()
-            self._patience.interrupt()
+            self._waiter.interrupt()
 
     def stop(self) -> None:
         self._is_stopping = True
-        self._patience.interrupt()
+        self._waiter.interrupt()
 
     def _run(self) -> None:
         try:
             while True:
-                self._patience.renew()
+                self._waiter.renew()
                 if self._is_stopping:
                     return
-                if self.console.restarts or self.console.is_taken:
+                if self.takeover.restarts or self.takeover.is_taken:
                     self._serve_a_person()
-                elif self._may_play.wait(_GLANCE_SECONDS):
+                elif self._may_play.wait(_POLL_SECONDS):
                     self._take_a_turn()
                 else:
                     self._status.activity = "paused"
@@ -109,15 +111,17 @@ class Driver:
             self._fleet.let_go(self._status.name)
 
     def _serve_a_person(self) -> None:
-        console, supervisor, self._is_ending = self.console, self._supervisor, False
+        takeover, supervisor, self._is_ending = self.takeover, self._supervisor, False
         try:
             with contextlib.suppress(Interrupted):
-                if console.restarts:
-                    supervisor.restart(is_whole_device=console.restarts.pop().verb == "restart_env")
+                if takeover.restarts:
+                    supervisor.restart(
+                        is_whole_device=takeover.restarts.pop().verb == "restart_env"
+                    )
                 else:
                     device = supervisor.for_a_person()
                     self._status.activity = "taken over"
-                    console.serve(device, self._game)
+                    takeover.serve(device, self._game)
         except DeviceError as trouble:
             log.warning("%s: %s.", self._status.name, str(trouble))
             self._status.activity = "connecting"
@@ -133,38 +137,38 @@ class Driver:
 
     def _play_an_episode(self) -> None:
         is_ending, self._is_ending = self._is_ending, False
-        seat, view = self._supervisor.to_play(is_ending=is_ending)
+        controls, view = self._supervisor.to_play(is_ending=is_ending)
         self._status.activity = "playing"
-        episode = DeviceEpisode(self._game, seat, view, self._status, self._keep_frame)
+        episode = DeviceEpisode(self._game, controls, view, self._status, self._keep_frame)
         step, proof = episode.first, max(_WORKING_SECONDS, 3 * episode.frozen_after)
-        score = 0.0
+        episode_return = 0.0
         try:
-            while step.kind < StepType.TERMINATED:
+            while step.step_type < StepType.TERMINATED:
                 episode.act(action := self._action_for(step))
-                self._latest = score, episode.attempt.steps, action
+                self._latest = episode_return, episode.attempt.steps, action
                 step = episode.next()
-                score += step.reward
-                if step.kind >= StepType.TERMINATED or episode.seconds > proof:
+                episode_return += step.reward
+                if step.step_type >= StepType.TERMINATED or episode.seconds > proof:
                     self._supervisor.worked()
-                if episode.attempt.steps == _PACE_STEPS:
-                    self._check_pace(episode.seconds / _PACE_STEPS, seat.device.method)
+                if episode.attempt.steps == _STEPS_TO_TIME:
+                    self._check_step_time(episode.seconds / _STEPS_TO_TIME, controls.device.method)
         finally:
             self._latest = None
-            self._deliver(Turn(step) if step.kind >= StepType.TERMINATED else None)
+            self._deliver(DeviceTurn(step) if step.step_type >= StepType.TERMINATED else None)
         self._is_ending = episode.attempt.is_terminated
 
-    def _action_for(self, step: Step) -> int:
-        self._patience.wait()
-        self._deliver(turn := Turn(step))
+    def _action_for(self, step: DeviceStep) -> int:
+        self._waiter.wait()
+        self._deliver(turn := DeviceTurn(step))
         give_up = time.monotonic() + _ACTION_SECONDS + self._game.profile.play.period
         while time.monotonic() < give_up:
             with contextlib.suppress(queue.Empty):
-                return turn.answer.get(timeout=_GLANCE_SECONDS)
-            self._patience.wait()
+                return turn.answer.get(timeout=_POLL_SECONDS)
+            self._waiter.wait()
         self._may_play.clear()  # its lease may be lapsing too, so wait for the actor to be back
         raise CutShort
 
-    def _check_pace(self, seconds: float, method: str) -> None:
+    def _check_step_time(self, seconds: float, method: str) -> None:
         warning = too_slow(method, seconds, self._game.profile.play.period)
         if warning and not self._has_warned:
             self._has_warned = True

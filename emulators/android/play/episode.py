@@ -11,7 +11,7 @@ from rollcast.emulators.android.play.controls import DeviceControls
 from rollcast.emulators.android.play.navigator import NeedsPerson
 from rollcast.emulators.android.play.timing import Metronome, Stillness
 from rollcast.emulators.android.vision.screen_reader import View
-from rollcast.emulators.pool import Figures, StepType
+from rollcast.emulators.pool import NumericInfo, StepType
 from rollcast.shared.protocol.status import DeviceStatus
 from rollcast.shared.records import Array
 
@@ -22,33 +22,33 @@ KeepFrame = Callable[[str, Array], None]  # why, and the image
 
 
 @dataclass(frozen=True)
-class Step:
-    kind: StepType
+class DeviceStep:
+    step_type: StepType
     reward: float
     observation: dict[str, Array]
-    figures: Figures
+    info: NumericInfo
     image: Array
 
 
 class DeviceEpisode:
-    """It counts what happens into `status`."""
+    """Plays one episode, and keeps the counts in `status` up to date."""
 
     def __init__(
         self,
         game: Game,
-        seat: DeviceControls,
+        controls: DeviceControls,
         view: View,
         status: DeviceStatus,
         keep_frame: KeepFrame,
     ) -> None:
-        self._seat, self._profile = seat, game.profile
+        self._controls, self._profile = controls, game.profile
         self._status, self._keep_frame = status, keep_frame
         self._actions = list(game.profile.actions.values())
         self._began = now = time.monotonic()
         self._metronome = Metronome(game.profile.play.period, now)
         self._stillness = Stillness(view.small, now)
         self.frozen_after = game.profile.play.frozen_after
-        self.attempt = Attempt(game.task, seat.read(view), now)
+        self.attempt = Attempt(game.task, controls.read(view), now)
         self.first = self._step(StepType.FIRST, 0, view)
 
     @property
@@ -56,16 +56,19 @@ class DeviceEpisode:
         return time.monotonic() - self._began
 
     def act(self, action: int) -> None:
-        self._seat.hold(self._actions[action], self._profile.play.period)
-        latency, known = time.monotonic() - self._seat.frame_arrived, self._status.latency_seconds
+        self._controls.hold(self._actions[action], self._profile.play.period)
+        latency, known = (
+            time.monotonic() - self._controls.frame_arrived,
+            self._status.latency_seconds,
+        )
         self._status.latency_seconds = latency + _LATENCY_MEMORY * ((known or latency) - latency)
 
-    def next(self) -> Step:
-        """What has come of it by the end of the period."""
-        seat, attempt, status = self._seat, self.attempt, self._status
-        seat.wait(self._metronome.due - time.monotonic())
-        view = seat.look()
-        status.missed_deadlines += self._metronome.tick(time.monotonic(), seat.frame_waited)
+    def next(self) -> DeviceStep:
+        """Wait for the end of the period, and return the action's result."""
+        controls, attempt, status = self._controls, self.attempt, self._status
+        controls.wait(self._metronome.due - time.monotonic())
+        view = controls.look()
+        status.missed_deadlines += self._metronome.tick(time.monotonic(), controls.frame_waited)
         if view.screen != self._profile.play.screen:
             view = self._settled(view)
         status.steps += 1
@@ -79,32 +82,32 @@ class DeviceEpisode:
             if self._stillness.came_with_a_jump:
                 raise NeedsPerson(view, "something unknown over the game")
             raise DeviceError("the picture has frozen")
-        reward = attempt.advance(view.image, seat.read(view), now)
+        reward = attempt.advance(view.image, controls.read(view), now)
         self._note_readings(view)
-        kind = StepType.TRUNCATED if attempt.is_out_of_time else StepType.MIDDLE
-        return self._step(StepType.TERMINATED if attempt.is_terminated else kind, reward, view)
+        step_type = StepType.TRUNCATED if attempt.is_out_of_time else StepType.MIDDLE
+        return self._step(StepType.TERMINATED if attempt.is_terminated else step_type, reward, view)
 
     def _settled(self, view: View) -> View:
-        """Hands off until play goes on, another screen is seen twice, or the game has quit.
+        """Touch nothing until play goes on, another screen is seen twice, or the game has quit.
 
-        Of endings that follow each other, the first says why, however briefly it was shown.
+        If several ending screens follow each other, the first counts, however briefly it was shown.
         """
-        seat, profile = self._seat, self._profile
-        seat.let_go()
+        controls, profile = self._controls, self._profile
+        controls.let_go()
         give_up = time.monotonic() + profile.navigation.unknown_after
         ending = view if self._ends(view) else None
         while not view.is_turned:
-            before, view = view, seat.look()
+            before, view = view, controls.look()
             ending = ending or (view if self._ends(view) else None)
             if view.screen == profile.play.screen:
                 break
             if view.screen and view.screen == before.screen and self.seconds > profile.play.grace:
                 break
             if not view.screen and time.monotonic() > give_up:
-                if seat.has_quit(view):
+                if controls.has_quit(view):
                     break
                 raise NeedsPerson(view)
-            seat.wait()
+            controls.wait()
         return ending if ending and self._ends(view) else view
 
     def _ends(self, view: View) -> bool:
@@ -117,9 +120,9 @@ class DeviceEpisode:
             if tracker.misses == _MISSES_TO_KEEP:
                 self._keep_frame(f"unreadable-{name}", view.image)
 
-    def _step(self, kind: StepType, reward: float, view: View) -> Step:
-        return Step(
-            kind, reward, self.attempt.observe(view.image), self.attempt.figures, view.image
+    def _step(self, step_type: StepType, reward: float, view: View) -> DeviceStep:
+        return DeviceStep(
+            step_type, reward, self.attempt.observe(view.image), self.attempt.info, view.image
         )
 
 

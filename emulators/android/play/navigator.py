@@ -7,7 +7,7 @@ from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.play.controls import DeviceControls
 from rollcast.emulators.android.vision.screen_reader import View
 
-_GLANCE_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 _BETWEEN_TAPS = 0.4
 _MAX_SCREENS = 60  # on the way to play; any more, and it is going in circles
 
@@ -20,14 +20,14 @@ class NeedsPerson(Exception):
 
 
 class Navigator:
-    def __init__(self, seat: DeviceControls, on_restart: Callable[[], None]) -> None:
-        self._seat, self._profile = seat, seat.profile
+    def __init__(self, controls: DeviceControls, on_restart: Callable[[], None]) -> None:
+        self._controls, self._profile = controls, controls.profile
         self._on_restart = on_restart
         self._launching_until = 0.0
 
     def restart_game(self) -> None:
         self._on_restart()
-        self._seat.restart_game()
+        self._controls.restart_game()
         self._launching_until = time.monotonic() + self._profile.navigation.launch
 
     def to_play(self, *, is_ending: bool = False) -> View:
@@ -45,10 +45,10 @@ class Navigator:
 
     def settled(self) -> View:
         """A known screen, seen twice running. A game that has quit is started first."""
-        seat, navigation = self._seat, self._profile.navigation
+        controls, navigation = self._controls, self._profile.navigation
         before, lost_since, has_launched = None, None, bool(self._launching_until)
         while True:
-            view, now = seat.look(), time.monotonic()
+            view, now = controls.look(), time.monotonic()
             if view.screen and view.screen == before:
                 if self._profile.screens[view.screen].park:
                     raise self._for_a_person(view)
@@ -56,14 +56,14 @@ class Navigator:
             before, lost_since = view.screen, lost_since or now
             is_overdue = now - lost_since > navigation.unknown_after
             if (is_overdue or view.is_turned) and not (view.screen or self._is_launching):
-                if seat.has_quit(view):
+                if controls.has_quit(view):
                     if has_launched:
                         raise DeviceError("the game does not start")
                     self.restart_game()
                     has_launched = True
                 elif is_overdue:
                     raise self._for_a_person(view)
-            seat.wait(0 if view.screen else _GLANCE_SECONDS)
+            controls.wait(0 if view.screen else _POLL_SECONDS)
 
     def _for_a_person(self, view: View) -> NeedsPerson:
         self._launching_until = 0.0
@@ -76,11 +76,11 @@ class Navigator:
 
     def _leave(self, view: View, is_ending: bool) -> View:
         """An episode cannot begin in the middle of another."""
-        taps, patience = self._profile.play.leave, self._profile.navigation.stuck_after
+        taps, timeout = self._profile.play.leave, self._profile.navigation.stuck_after
         for tap in taps:
-            self._seat.tap(tap)
-            self._seat.wait(_BETWEEN_TAPS)
-        if (taps or is_ending) and (after := self._after(view, patience)):
+            self._controls.tap(tap)
+            self._controls.wait(_BETWEEN_TAPS)
+        if (taps or is_ending) and (after := self._after(view, timeout)):
             return after
         self.restart_game()
         return self.settled()
@@ -92,7 +92,7 @@ class Navigator:
         give_up = time.monotonic() + self._profile.navigation.stuck_after
         while time.monotonic() < give_up or (self._is_launching and not screen.taps):
             for number, tap in enumerate(screen.taps, start=1):
-                self._seat.tap(tap)
+                self._controls.tap(tap)
                 is_last = number == len(screen.taps)
                 if after := self._after(view, screen.wait if is_last else _BETWEEN_TAPS):
                     return after
@@ -104,9 +104,9 @@ class Navigator:
         """The screen that follows this one, if one does in time."""
         give_up = time.monotonic() + seconds
         while True:
-            has_changed = self._seat.look().screen != view.screen
+            has_changed = self._controls.look().screen != view.screen
             if has_changed and (after := self.settled()).screen != view.screen:
                 return after
             if time.monotonic() >= give_up:
                 return None
-            self._seat.wait(_GLANCE_SECONDS)
+            self._controls.wait(_POLL_SECONDS)

@@ -9,7 +9,7 @@ from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.device.touch import lift_stray_finger
 from rollcast.emulators.android.fleet import Fleet
 from rollcast.emulators.android.game.game import Game
-from rollcast.emulators.android.play.controls import DeviceControls, Patience
+from rollcast.emulators.android.play.controls import DeviceControls, Waiter
 from rollcast.emulators.android.play.episode import KeepFrame
 from rollcast.emulators.android.play.navigator import Navigator, NeedsPerson
 from rollcast.emulators.android.play.recovery import Ladder, Remedy
@@ -37,11 +37,11 @@ class DeviceSupervisor:
         game: Game,
         settings: AndroidSettings,
         fleet: Fleet,
-        patience: Patience,
+        waiter: Waiter,
         keep_frame: KeepFrame,
     ) -> None:
         self._status, self._game, self._settings = status, game, settings
-        self._fleet, self._patience, self._keep_frame = fleet, patience, keep_frame
+        self._fleet, self._waiter, self._keep_frame = fleet, waiter, keep_frame
         self._ladder = Ladder(can_restart_device=fleet.can_restart)
         self._remedy: Remedy | None = None
         self._awaits_person = status.parked is not None  # as its last holder found it
@@ -57,18 +57,18 @@ class DeviceSupervisor:
         return self._earlier_frames + (at[0].device.capture.count if at else 0)
 
     @property
-    def seat(self) -> DeviceControls | None:
-        """For any thread."""
+    def controls(self) -> DeviceControls | None:
+        """The controls, if the device is connected. Any thread may read this."""
         at = self._at
         return at[0] if at else None
 
     def for_a_person(self) -> Device:
-        """They decide what it needs, so any remedy that was due is dropped."""
+        """The device, for a person to control. Any pending recovery is left to them."""
         self._remedy = None
-        return self._seated()[0].device
+        return self._connected()[0].device
 
     def restart(self, *, is_whole_device: bool) -> None:
-        """At a person's word, which also ends any wait for one."""
+        """Restart because a person asked. This also unparks the device."""
         self.worked()
         self._awaits_person = False
         self._unpark()
@@ -79,13 +79,13 @@ class DeviceSupervisor:
         self._apply_remedy()
 
     def to_play(self, *, is_ending: bool) -> tuple[DeviceControls, View]:
-        """However long that takes."""
+        """Bring the game to the start of an episode, however long that takes."""
         while True:
             try:
                 self._apply_remedy()
-                seat, navigator = self._seated()
+                controls, navigator = self._connected()
                 if self._awaits_person:
-                    self._watch(seat)
+                    self._watch(controls)
                 self._status.activity = "navigating"
                 view = navigator.to_play(is_ending=is_ending)
             except (DeviceError, NeedsPerson) as trouble:
@@ -93,10 +93,10 @@ class DeviceSupervisor:
                 is_ending = False
             else:
                 self._unpark()
-                return seat, view
+                return controls, view
 
     def note(self, trouble: DeviceError | NeedsPerson) -> None:
-        """It is dealt with on the next way to play."""
+        """Record a failure. The next `to_play` tries to recover from it."""
         self.release()
         if isinstance(trouble, NeedsPerson):
             self._awaits_person, self._parked_on = True, trouble.view
@@ -129,23 +129,23 @@ class DeviceSupervisor:
             at[0].device.close()
 
     def _apply_remedy(self) -> None:
-        """One that is interrupted is taken up again."""
+        """Try the pending recovery. If it is interrupted, it stays pending."""
         if self._remedy is None:
             return
         self._status.activity = "recovering"
         if self._remedy == "park":
-            self._patience.wait(PARKED_SECONDS)
+            self._waiter.wait(PARKED_SECONDS)
         elif self._remedy == "restart the device":
             self._status.restarts += 1
             self._fleet.restart(self._status.name)
             self._remedy, self._booting_until = "reconnect", time.monotonic() + BOOT_SECONDS
-        _, navigator = self._seated()
+        _, navigator = self._connected()
         self._status.reconnections += 1
         if self._remedy == "restart the game":
             navigator.restart_game()
         self._remedy = None
 
-    def _seated(self) -> tuple[DeviceControls, Navigator]:
+    def _connected(self) -> tuple[DeviceControls, Navigator]:
         give_up = max(time.monotonic() + RECONNECT_SECONDS, self._booting_until)
         while self._at is None:
             try:
@@ -159,32 +159,34 @@ class DeviceSupervisor:
             except DeviceError:
                 if time.monotonic() > give_up:
                     raise
-                self._patience.wait(_RETRY_SECONDS)
+                self._waiter.wait(_RETRY_SECONDS)
             else:
-                seat = DeviceControls(device, self._game.sight, self._patience)
-                self._at = seat, Navigator(seat, self._count_restart)
+                controls = DeviceControls(device, self._game.screen_reader, self._waiter)
+                self._at = controls, Navigator(controls, self._count_restart)
         return self._at
 
     def _require_fingers(self, device: Device) -> None:
         if max(map(len, self._game.profile.actions.values())) > device.touch.fingers:
             raise DeviceError("an action holds two buttons, which needs android.scrcpy_server")
 
-    def _watch(self, seat: DeviceControls) -> None:
-        """Hands off, until a person has brought up a known screen or closed the game."""
+    def _watch(self, controls: DeviceControls) -> None:
+        """Touch nothing until a person has brought up a known screen or closed the game."""
         screens, play = self._game.profile.screens, self._game.profile.play.screen
-        parked_on = self._parked_on or seat.look()
+        parked_on = self._parked_on or controls.look()
         stillness = Stillness(parked_on.small, 0)
         while True:
-            view = seat.look()
+            view = controls.look()
             if view.screen == play == parked_on.screen:  # it was covered
                 is_cleared = not stillness.seconds(view.small, time.monotonic())
             else:
-                is_cleared = not screens[view.screen].park if view.screen else seat.has_quit(view)
+                is_cleared = (
+                    not screens[view.screen].park if view.screen else controls.has_quit(view)
+                )
             if is_cleared:
                 self._awaits_person = False
                 self._unpark()
                 return
-            self._patience.wait(_RETRY_SECONDS)
+            self._waiter.wait(_RETRY_SECONDS)
 
     def _park(self, why: str) -> None:
         why = printable(why, MAX_REASON)

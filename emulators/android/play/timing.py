@@ -1,4 +1,4 @@
-"""Decisions about time in play. They are told the time."""
+"""Timing in real-time play: the deadline of each step, and telling a frozen screen."""
 
 import math
 

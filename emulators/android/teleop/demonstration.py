@@ -1,4 +1,4 @@
-"""A person's episodes on a device, as rows. Nothing is touched for them."""
+"""Records a person's episodes on a device as rows, without touching the screen."""
 
 import contextlib
 import time
@@ -12,7 +12,7 @@ from rollcast.emulators.android.device.getevent import Spot
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.play.controls import DeviceControls, Interrupted
-from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode, Step
+from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode, DeviceStep
 from rollcast.emulators.android.play.navigator import NeedsPerson
 from rollcast.emulators.android.teleop.touch_decoder import action_of
 from rollcast.emulators.android.vision.screen_reader import View
@@ -28,62 +28,64 @@ Fingers = Callable[[int], Collection[Spot]]  # where they are, under a rotation 
 _NO_IMAGE = np.zeros(0)  # a whole episode's frames would take gigabytes
 
 
-class DemonstrationRecorder(DeviceControls):
+class PassiveControls(DeviceControls):
     def let_go(self) -> None:
-        """The fingers are the person's."""
+        """Do nothing: the touches on the screen are the person's."""
 
 
 def episodes_played(
-    game: Game, seat: DemonstrationRecorder, fingers: Fingers, *, joins: bool
+    game: Game, controls: PassiveControls, fingers: Fingers, *, joins: bool
 ) -> Iterator[Array]:
-    """One that is cut short, even by an interruption or a lost device, is given as far as it went.
+    """Yield each episode's rows, as far as it went if it is interrupted or the device is lost.
 
     With `joins`, the first may begin in the middle of play.
     """
     while True:
-        view, joins = _next_start(seat, joins), False
-        episode = DeviceEpisode(game, seat, view, DeviceStatus(name="watched"), _ignore)
+        view, joins = _next_start(controls, joins), False
+        episode = DeviceEpisode(game, controls, view, DeviceStatus(name="watched"), _ignore)
         episode.frozen_after = 0  # a person may sit still
-        steps, interruption = _watch(episode, seat, fingers)
+        steps, interruption = _watch(episode, controls, fingers)
         if len(steps) > 1:
             yield _rows(game, steps)
         if interruption:
             raise interruption
 
 
-def _next_start(seat: DeviceControls, joins: bool) -> View:
+def _next_start(controls: DeviceControls, joins: bool) -> View:
     """An episode begins when the play screen follows another."""
-    while not joins and seat.look().screen == seat.profile.play.screen:
-        seat.wait()
-    while (view := seat.look()).screen != seat.profile.play.screen:
-        seat.wait()
+    while not joins and controls.look().screen == controls.profile.play.screen:
+        controls.wait()
+    while (view := controls.look()).screen != controls.profile.play.screen:
+        controls.wait()
     return view
 
 
 def _watch(
-    episode: DeviceEpisode, seat: DeviceControls, fingers: Fingers
-) -> tuple[list[tuple[int, Step]], BaseException | None]:
+    episode: DeviceEpisode, controls: DeviceControls, fingers: Fingers
+) -> tuple[list[tuple[int, DeviceStep]], BaseException | None]:
     """Each step with the action that led to it, and whatever must end the recording."""
     steps = [(0, episode.first)]
     try:
-        rotation = system.rotation(seat.device.adb)
+        rotation = system.rotation(controls.device.adb)
         with contextlib.suppress(CutShort, NeedsPerson):
-            while steps[-1][1].kind < StepType.TERMINATED:
-                time.sleep(seat.profile.play.period / 2)  # the middle stands for the whole step
-                action = action_of(seat.profile, fingers(rotation))
+            while steps[-1][1].step_type < StepType.TERMINATED:
+                time.sleep(controls.profile.play.period / 2)  # the middle stands for the whole step
+                action = action_of(controls.profile, fingers(rotation))
                 steps.append((action, replace(episode.next(), image=_NO_IMAGE)))
     except (KeyboardInterrupt, Interrupted, DeviceError) as interruption:
         return steps, interruption
     return steps, None
 
 
-def _rows(game: Game, steps: list[tuple[int, Step]]) -> Array:
+def _rows(game: Game, steps: list[tuple[int, DeviceStep]]) -> Array:
     spec = game.spec.policies[DEFAULT_POLICY]
     codec, rows = ObservationCodec(spec.observation), np.zeros(len(steps), row_dtype(spec))
     rows["action"] = [action for action, _ in steps]
     rows["reward"] = [step.reward for _, step in steps]
     rows["observation"] = np.concatenate([codec.flatten(step.observation) for _, step in steps])
-    rows["end"][-1] = End.TERMINATED if steps[-1][1].kind == StepType.TERMINATED else End.TRUNCATED
+    rows["end"][-1] = (
+        End.TERMINATED if steps[-1][1].step_type == StepType.TERMINATED else End.TRUNCATED
+    )
     return rows
 
 

@@ -18,59 +18,63 @@ from rollcast.shared.protocol.previews import EnvCommand, Subscription, Tile
 _MAX_MARKS, _MAX_BUTTONS = 256, 9
 
 
-class Glimpse(NamedTuple):
+class DeviceState(NamedTuple):
     tile: Tile  # with no picture yet
     device: Device | None
-    sight: ScreenReader | None
+    screen_reader: ScreenReader | None
     read: tuple[View, dict[str, Reading]] | None = None  # of the present, if that is at hand
 
 
-class Post(Protocol):
-    """Whatever thread has a device."""
+class DeviceHolder(Protocol):
+    """Whatever drives a device: an actor's driver, or a dashboard's session."""
 
-    console: Takeover
+    takeover: Takeover
 
-    def glimpse(self) -> Glimpse: ...
+    def state(self) -> DeviceState: ...
 
 
 class DevicePreviews:
-    def __init__(self, posts: Callable[[], Mapping[str, Post]]) -> None:
-        self._posts = posts
+    def __init__(self, holders: Callable[[], Mapping[str, DeviceHolder]]) -> None:
+        self._holders = holders
 
-    def grant(self, wishes: Sequence[Subscription]) -> None:
-        by_name = {wish.id: wish for wish in wishes}
-        for name, post in self._posts().items():
-            post.console.grant(by_name.get(name))
+    def set_subscriptions(self, subscriptions: Sequence[Subscription]) -> None:
+        by_name = {subscription.id: subscription for subscription in subscriptions}
+        for name, holder in self._holders().items():
+            holder.takeover.set_subscription(by_name.get(name))
 
-    def obey(self, order: EnvCommand) -> None:
-        if post := self._posts().get(order.id):
-            post.console.obey(order)
+    def execute(self, command: EnvCommand) -> None:
+        if holder := self._holders().get(command.id):
+            holder.takeover.execute(command)
 
-    async def tiles(self, wishes: Sequence[Subscription]) -> tuple[list[Tile], float]:
-        posts = self._posts()
+    async def tiles(self, subscriptions: Sequence[Subscription]) -> tuple[list[Tile], float]:
+        holders = self._holders()
 
         def make() -> tuple[list[Tile], float]:
             started = time.thread_time()
-            tiles = [_tile(posts[wish.id], wish) for wish in wishes if wish.id in posts]
+            tiles = [
+                _tile(holders[subscription.id], subscription)
+                for subscription in subscriptions
+                if subscription.id in holders
+            ]
             return tiles, time.thread_time() - started
 
         return await asyncio.to_thread(make)
 
 
-def _tile(post: Post, wish: Subscription) -> Tile:
-    tile, device, sight, read = post.glimpse()
-    tile.is_device, tile.recorded = True, post.console.recorded
+def _tile(holder: DeviceHolder, subscription: Subscription) -> Tile:
+    tile, device, screen_reader, read = holder.state()
+    tile.is_device, tile.recorded = True, holder.takeover.recorded
     if not (frame := device.capture.newest if device else None):
         tile.no_picture = "It is not connected."
         return tile
     image = read[0].image if read else frame.image
-    tile.picture = encoded(image, wish.detail)
-    if sight:
-        profile = sight.profile
+    tile.picture = encoded(image, subscription.detail)
+    if screen_reader:
+        profile = screen_reader.profile
         held = dict.fromkeys(name for own in profile.actions.values() for name in own)
         tile.buttons = {name: profile.spot(name) for name in list(held)[:_MAX_BUTTONS]}
         with contextlib.suppress(UserError):  # a user's readout that fails must not cost the rest
-            view = read[0] if read else sight.view(image)
-            reads = marks.judged(profile, read[1] if read else sight.readings(view))
+            view = read[0] if read else screen_reader.view(image)
+            reads = marks.judged(profile, read[1] if read else screen_reader.readings(view))
             tile.marks = marks.marks_of(profile, view.screen, reads)[:_MAX_MARKS]
     return tile

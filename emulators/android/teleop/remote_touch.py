@@ -11,12 +11,12 @@ from rollcast.emulators.android.game.profile import KEYS
 from rollcast.emulators.android.play.controls import TAP_SECONDS
 from rollcast.shared.protocol.previews import EnvCommand
 
-_GLANCE_SECONDS = 0.01
+_POLL_SECONDS = 0.01
 
 
 class RemoteTouch:
-    def __init__(self, device: Device, orders: deque[EnvCommand]) -> None:
-        self._device, self._orders = device, orders
+    def __init__(self, device: Device, commands: deque[EnvCommand]) -> None:
+        self._device, self._commands = device, commands
         self._fingers: dict[str, Spot] = {}
         self._renewed = self._pressed = 0.0
         self._failure: DeviceError | None = None
@@ -37,22 +37,22 @@ class RemoteTouch:
 
     def _follow(self) -> None:
         try:
-            while not self._closed.wait(0 if self._orders else _GLANCE_SECONDS):
-                if self._orders:
-                    self._obey(self._orders.popleft())
+            while not self._closed.wait(0 if self._commands else _POLL_SECONDS):
+                if self._commands:
+                    self._execute(self._commands.popleft())
                 elif self._fingers and time.monotonic() > self._renewed + TAP_SECONDS:
                     self._hold()  # an old Android keeps nothing down
         except DeviceError as error:
             self._failure = error
 
-    def _obey(self, order: EnvCommand) -> None:
+    def _execute(self, command: EnvCommand) -> None:
         touch, (width, height) = self._device.touch, self._device.capture.size()
-        if order.verb == "back":
+        if command.verb == "back":
             touch.press_key(KEYS["back"])
             return
-        is_aimed = order.is_wide == (width >= height)
-        fingers = dict(list(order.fingers.items())[: touch.fingers]) if is_aimed else {}
-        is_overtaken = self._orders and self._orders[0].fingers.keys() == fingers.keys()
+        is_aimed = command.is_wide == (width >= height)
+        fingers = dict(list(command.fingers.items())[: touch.fingers]) if is_aimed else {}
+        is_overtaken = self._commands and self._commands[0].fingers.keys() == fingers.keys()
         if is_overtaken and fingers.keys() == self._fingers.keys():
             return  # a slow device must not fall behind a drag
         for name in fingers.keys() & self._fingers.keys():

@@ -8,14 +8,14 @@ from collections.abc import Collection
 from rollcast.emulators.android.device import getevent
 from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.getevent import Spot
-from rollcast.emulators.android.device.shell import Result
+from rollcast.emulators.android.device.shell import ShellResult
 from rollcast.emulators.android.device.stream import DeviceError
-from rollcast.emulators.android.game.profile import Profile
+from rollcast.emulators.android.game.profile import GameProfile
 
 _REACH = 0.15  # of the screen's longer side, from a button
 
 
-def action_of(profile: Profile, spots: Collection[Spot]) -> int:
+def action_of(profile: GameProfile, spots: Collection[Spot]) -> int:
     """The one whose buttons are most nearly those that are held."""
     (width, height), held = profile.size, set()
     buttons = {name: profile.buttons[name] for own in profile.actions.values() for name in own}
@@ -23,8 +23,8 @@ def action_of(profile: Profile, spots: Collection[Spot]) -> int:
         away = {name: math.dist(at, (u * width, v * height)) for name, at in buttons.items()}
         near = [name for name in away if away[name] <= _REACH * max(width, height)]
         held.update(sorted(near, key=away.__getitem__)[:1])
-    misfits = [len(held.symmetric_difference(own)) for own in profile.actions.values()]
-    return misfits.index(min(misfits))
+    mismatches = [len(held.symmetric_difference(own)) for own in profile.actions.values()]
+    return mismatches.index(min(mismatches))
 
 
 class TouchDecoder:
@@ -47,7 +47,7 @@ class TouchDecoder:
         return [spot for fingers in self._fingers for spot in fingers.spots(rotation)]
 
     def _follow(self) -> None:
-        said = Result(bytearray(), bytearray())
+        said = ShellResult(bytearray(), bytearray())
         try:
             while said.code is None:
                 self._command.receive(said, None)

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable
 
-from rollcast.emulators.android.device.shell import Channel
+from rollcast.emulators.android.device.shell import ShellChannel
 from rollcast.emulators.android.virtual.phone import Phone
 from rollcast.emulators.android.virtual.terminal import Terminal
 
@@ -31,7 +31,7 @@ class Faults:
 
     async def run(self, arguments: list[str], terminal: Terminal) -> int:
         if not arguments or arguments[0] not in KINDS:
-            await terminal.print(f"usage: fault {'|'.join(KINDS)} [SECONDS]", Channel.STDERR)
+            await terminal.print(f"usage: fault {'|'.join(KINDS)} [SECONDS]", ShellChannel.STDERR)
             return 2
         kind, *rest = arguments
         seconds = float(rest[0]) if rest else math.inf if kind == "verify" else _DEFAULT_SECONDS

@@ -10,7 +10,7 @@ import av
 import cv2
 
 from rollcast.emulators.android.device import scrcpy_wire as wire
-from rollcast.emulators.android.device.shell import Channel
+from rollcast.emulators.android.device.shell import ShellChannel
 from rollcast.emulators.android.virtual.phone import Phone
 from rollcast.emulators.android.virtual.terminal import Terminal
 from rollcast.emulators.android.virtual.transport import Service, Socket
@@ -22,7 +22,7 @@ _X264 = {"preset": "ultrafast", "tune": "zerolatency", "qp": "26"}
 _KEY_FRAME_SECONDS = 10
 
 
-class Encoder:
+class VideoEncoder:
     def __init__(self, size: tuple[int, int], fps: float) -> None:
         self.size = size
         self._codec = codec = av.CodecContext.create("libx264", "w")
@@ -66,7 +66,7 @@ class ScrcpyServer:
         version, *words = arguments[arguments.index(wire.SERVER_CLASS) + 1 :]
         if version != (own := self._phone.options.scrcpy):
             problem = f"The server version ({own}) does not match the client ({version})"
-            await terminal.print(f"[server] ERROR: {problem}", Channel.STDERR)
+            await terminal.print(f"[server] ERROR: {problem}", ShellChannel.STDERR)
             return 1
         options = dict(word.split("=", 1) for word in words)
         if options.get("tunnel_forward") != "true" or options.get("audio") != "false":
@@ -88,9 +88,9 @@ class ScrcpyServer:
 
 
 class _Session:
-    def __init__(self, phone: Phone, flags: wire.Flags, fps: float) -> None:
+    def __init__(self, phone: Phone, flags: wire.PacketFlags, fps: float) -> None:
         self._phone, self._flags, self._fps = phone, flags, fps
-        self._encoder: Encoder | None = None
+        self._encoder: VideoEncoder | None = None
         self.ended = asyncio.Event()
         self.is_stalled = False
 
@@ -135,7 +135,7 @@ class _Session:
                 data = wire.SESSION.pack(flags.session >> 32, width, height)
             elif self._encoder is None:
                 data = wire.SIZE.pack(width, height)
-            self._encoder = Encoder((width, height), self._fps)
+            self._encoder = VideoEncoder((width, height), self._fps)
             data += wire.PACKET.pack(flags.config, len(self._encoder.config)) + self._encoder.config
         for packet in self._encoder.encode(image):
             stamp = int(time.monotonic() * 1e6) | flags.key_frame * packet.is_keyframe

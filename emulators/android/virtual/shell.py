@@ -8,7 +8,7 @@ import re
 import shlex
 from collections.abc import Awaitable, Callable, Mapping
 
-from rollcast.emulators.android.device.shell import LOOP, Channel
+from rollcast.emulators.android.device.shell import LOOP, ShellChannel
 from rollcast.emulators.android.virtual.terminal import Terminal
 
 Program = Callable[[list[str], Terminal], Awaitable[int | None]]
@@ -40,7 +40,7 @@ async def _run(programs: Mapping[str, Program], line: str, terminal: Terminal) -
             elif join == ";" or (join == "&&") == (code == 0):
                 code = await _call(programs, words, terminal)
     except ValueError as error:
-        await terminal.print(f"sh: {error}", Channel.STDERR)
+        await terminal.print(f"sh: {error}", ShellChannel.STDERR)
         return 2
     return code
 
@@ -49,10 +49,12 @@ async def _call(programs: Mapping[str, Program], words: list[str], terminal: Ter
     words = list(itertools.dropwhile(_VARIABLE.fullmatch, words))
     name, *arguments = words or ["true"]
     if (program := programs.get(name.removeprefix("/system/bin/"))) is None:
-        await terminal.print(f"sh: {name}: inaccessible or not found", Channel.STDERR)
+        await terminal.print(f"sh: {name}: inaccessible or not found", ShellChannel.STDERR)
         return 127
     try:
         return await program(arguments, terminal) or 0
     except (ValueError, LookupError, OverflowError):
-        await terminal.print(f"{name}: the virtual device cannot do {arguments}", Channel.STDERR)
+        await terminal.print(
+            f"{name}: the virtual device cannot do {arguments}", ShellChannel.STDERR
+        )
         return 1

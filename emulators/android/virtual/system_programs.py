@@ -1,6 +1,6 @@
 """Android's commands for properties, files, settings and apps, as far as rollcast uses them."""
 
-from rollcast.emulators.android.device.shell import Channel
+from rollcast.emulators.android.device.shell import ShellChannel
 from rollcast.emulators.android.virtual.phone import PHYSICAL_SIZE, Phone
 from rollcast.emulators.android.virtual.shell import Program
 from rollcast.emulators.android.virtual.terminal import Terminal
@@ -90,7 +90,7 @@ class SystemPrograms:
             case ["start", *_, name] if name == f"{PACKAGE}/{ACTIVITY}":
                 self._phone.launch()
             case ["start", *_, name]:
-                await terminal.print(f"Error: Activity {name} does not exist.", Channel.STDERR)
+                await terminal.print(f"Error: Activity {name} does not exist.", ShellChannel.STDERR)
             case _:
                 raise ValueError
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from rollcast.emulators.android.game.profile import Profile, Region
+from rollcast.emulators.android.game.profile import GameProfile, Region
 from rollcast.emulators.android.game.signals import Reading
 from rollcast.emulators.android.vision.screen_reader import ScreenReader, View
 from rollcast.shared.protocol.previews import Mark
@@ -23,13 +23,17 @@ class Read(Record):
         return f"{value} ({self.confidence:.2f}{'' if self.reliable else ', unreliable'})"
 
 
-def every_reading(sight: ScreenReader, view: View) -> dict[str, Reading]:
+def every_reading(screen_reader: ScreenReader, view: View) -> dict[str, Reading]:
     """On an unknown screen every readout is tried, since screens may not be calibrated yet."""
-    names = sight.profile.readouts_on(view.screen) if view.screen else sight.profile.readouts
-    return {name: sight.read(name, view.image) for name in names}
+    names = (
+        screen_reader.profile.readouts_on(view.screen)
+        if view.screen
+        else screen_reader.profile.readouts
+    )
+    return {name: screen_reader.read(name, view.image) for name in names}
 
 
-def judged(profile: Profile, readings: Mapping[str, Reading]) -> dict[str, Read]:
+def judged(profile: GameProfile, readings: Mapping[str, Reading]) -> dict[str, Read]:
     return {
         name: Read(
             value=value,
@@ -40,12 +44,12 @@ def judged(profile: Profile, readings: Mapping[str, Reading]) -> dict[str, Read]
     }
 
 
-def box_of(region: Region, profile: Profile) -> tuple[float, float, float, float]:
+def box_of(region: Region, profile: GameProfile) -> tuple[float, float, float, float]:
     (x, y, w, h), (width, height) = region, profile.size
     return x / width, y / height, w / width, h / height
 
 
-def marks_of(profile: Profile, screen: str | None, reads: Mapping[str, Read]) -> list[Mark]:
+def marks_of(profile: GameProfile, screen: str | None, reads: Mapping[str, Read]) -> list[Mark]:
     marks = [Mark(label=screen or "unknown", box=(0, 0, 1, 1), kind="screen", is_sure=bool(screen))]
     buttons = list(profile.screens[screen].taps if screen else profile.buttons)
     if screen == profile.play.screen:
@@ -59,6 +63,6 @@ def marks_of(profile: Profile, screen: str | None, reads: Mapping[str, Read]) ->
     return marks
 
 
-def button_mark(profile: Profile, name: str) -> Mark:
+def button_mark(profile: GameProfile, name: str) -> Mark:
     x, y = (max(0, each - _BUTTON // 2) for each in profile.buttons[name])
     return Mark(label=name, box=box_of((x, y, _BUTTON, _BUTTON), profile), kind="button")

@@ -25,8 +25,8 @@ def ground_colours(heights: Array, is_wall: Array) -> Array:
     return colours
 
 
-def body_colour(seat: int, is_caught: bool) -> tuple[int, int, int]:
-    return _SEEKER if seat == rules.SEEKER else _CAUGHT if is_caught else _HIDER
+def body_colour(agent_index: int, is_caught: bool) -> tuple[int, int, int]:
+    return _SEEKER if agent_index == rules.SEEKER else _CAUGHT if is_caught else _HIDER
 
 
 def caption(steps: int) -> str:
@@ -46,8 +46,8 @@ def draw(heights: Array, is_wall: Array, bodies: Array, rays: Array, steps: int)
     lengths = scale * rays * rules.SIGHT * np.cos(seeker["pitch"])
     ends = places[rules.SEEKER] + lengths * np.exp(1j * (seeker["yaw"] + RAY_ANGLES))
     pen.polygon([(at.real, at.imag) for at in (places[rules.SEEKER], *ends)], _CONE)
-    for seat, (at, body) in enumerate(zip(places, bodies, strict=True)):
-        colour = body_colour(seat, body["is_caught"])
+    for agent_index, (at, body) in enumerate(zip(places, bodies, strict=True)):
+        colour = body_colour(agent_index, body["is_caught"])
         nose, radius = at + cmath.rect(0.9 * scale, body["yaw"]), 0.45 * scale
         pen.line([(at.real, at.imag), (nose.real, nose.imag)], "white", 4)
         box = (at.real - radius, at.imag - radius, at.real + radius, at.imag + radius)

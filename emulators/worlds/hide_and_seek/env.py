@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import Field
 
-from rollcast.emulators.pool import Figures
+from rollcast.emulators.pool import NumericInfo
 from rollcast.emulators.worlds.hide_and_seek import drawing, physics, rules, terrain, vision
-from rollcast.emulators.worlds.hide_and_seek.rules import SEATS, SEEKER, SIZE
+from rollcast.emulators.worlds.hide_and_seek.rules import NUM_AGENTS, SEEKER, SIZE
 from rollcast.emulators.worlds.world import ABSENT, FIRST, MIDDLE
 from rollcast.emulators.worlds.world_env import WorldEnv
 from rollcast.shared.config.section import Section, Whole
@@ -32,46 +32,48 @@ class HideAndSeekWorld:
         self.observation_space: spaces.Space[Any] = spaces.Box(-np.inf, np.inf, shape)
         lowest = np.where(np.arange(rules.ACTIONS) < rules.JUMP, -1, 0).astype(np.float32)
         self.action_space: spaces.Box = spaces.Box(lowest, np.ones_like(lowest))
-        self.state_space: spaces.Box = spaces.Box(-np.inf, np.inf, (SEATS * _BODY_STATE,))
+        self.state_space: spaces.Box = spaces.Box(-np.inf, np.inf, (NUM_AGENTS * _BODY_STATE,))
 
         self.heights = np.zeros((games, SIZE, SIZE), np.int8)
         self.is_wall = np.zeros((games, SIZE, SIZE), bool)
-        self.bodies = np.zeros((games, SEATS), rules.BODY)
+        self.bodies = np.zeros((games, NUM_AGENTS), rules.BODY)
         self.steps = np.zeros(games, np.int64)
-        self.kinds: Array = np.full((games, SEATS), ABSENT, np.uint8)
+        self.step_types: Array = np.full((games, NUM_AGENTS), ABSENT, np.uint8)
         self.rewards: Array = self.bodies["reward"]
-        self.observations: Any = np.zeros((games, SEATS, *shape), np.float32)
+        self.observations: Any = np.zeros((games, NUM_AGENTS, *shape), np.float32)
 
-    def seats_under(self, settings: Settings) -> list[int]:
-        return list(range(SEATS))
+    def agent_indices_under(self, settings: Settings) -> list[int]:
+        return list(range(NUM_AGENTS))
 
     def begin(self, game: int, settings: Settings, random: np.random.Generator) -> None:
         """Each stands in the middle of a column of its own, anywhere but on a wall."""
         self.heights[game], self.is_wall[game] = terrain.generate(settings.walls, random)
-        x, z = np.divmod(random.choice(np.flatnonzero(~self.is_wall[game]), SEATS, False), SIZE)
-        self.bodies[game], self.steps[game], self.kinds[game] = 0, 0, FIRST
+        x, z = np.divmod(
+            random.choice(np.flatnonzero(~self.is_wall[game]), NUM_AGENTS, False), SIZE
+        )
+        self.bodies[game], self.steps[game], self.step_types[game] = 0, 0, FIRST
         bodies = self.bodies[game]
         bodies["x"], bodies["y"], bodies["z"] = x + 0.5, self.heights[game, x, z], z + 0.5
-        bodies["yaw"], bodies["is_on_ground"] = random.uniform(-math.pi, math.pi, SEATS), True
+        bodies["yaw"], bodies["is_on_ground"] = random.uniform(-math.pi, math.pi, NUM_AGENTS), True
         self.look(game, game + 1)
 
     def step(self, actions: Array, progress: float) -> None:
-        physics.advance(self.heights, self.bodies, self.steps, actions, self.kinds)
+        physics.advance(self.heights, self.bodies, self.steps, actions, self.step_types)
         self.look(0, len(self.steps))
 
     def look(self, start: int, stop: int) -> None:
-        arrays = (self.heights, self.bodies, self.steps, self.kinds, self.observations)
+        arrays = (self.heights, self.bodies, self.steps, self.step_types, self.observations)
         vision.observe(*arrays, start, stop)
 
-    def figures(self, game: int, seat: int) -> Figures:
+    def info(self, game: int, agent_index: int) -> NumericInfo:
         """The seeker wins by catching both. Its `caught` is the share that it has caught."""
         caught = self.bodies["is_caught"][game]
         share = float(caught[1:].mean())
-        figures = {"caught": share if seat == SEEKER else float(caught[seat])}
-        figures["survival_seconds"] = float(self.steps[game] * rules.STEP)
-        if self.kinds[game, SEEKER] != MIDDLE:
-            figures[OUTCOME] = 1.0 if (share == 1) == (seat == SEEKER) else -1.0
-        return figures
+        info = {"caught": share if agent_index == SEEKER else float(caught[agent_index])}
+        info["survival_seconds"] = float(self.steps[game] * rules.STEP)
+        if self.step_types[game, SEEKER] != MIDDLE:
+            info[OUTCOME] = 1.0 if (share == 1) == (agent_index == SEEKER) else -1.0
+        return info
 
     def state(self) -> Array:
         bodies = self.bodies

@@ -5,29 +5,37 @@ from typing import Any
 
 from rollcast.emulators.worlds.compiling import compiled
 from rollcast.emulators.worlds.hide_and_seek import rules
-from rollcast.emulators.worlds.hide_and_seek.rules import FRAME, HALF_WIDTH, SEATS, SEEKER, SIZE
+from rollcast.emulators.worlds.hide_and_seek.rules import (
+    FRAME,
+    HALF_WIDTH,
+    NUM_AGENTS,
+    SEEKER,
+    SIZE,
+)
 from rollcast.emulators.worlds.hide_and_seek.vision import distance, sees
 from rollcast.emulators.worlds.world import ABSENT, MIDDLE, TERMINATED
 from rollcast.shared.records import Array
 
 
 @compiled
-def advance(heights: Array, bodies: Array, steps: Array, actions: Array, kinds: Array) -> None:
+def advance(heights: Array, bodies: Array, steps: Array, actions: Array, step_types: Array) -> None:
     """One step in every game."""
     for game in range(len(bodies)):
         ground, own, is_seeking = heights[game], bodies[game], steps[game] >= rules.COUNTDOWN_STEPS
-        for seat in range(SEATS):
-            kinds[game, seat] = MIDDLE if kinds[game, seat] <= MIDDLE else ABSENT
+        for agent_index in range(NUM_AGENTS):
+            step_types[game, agent_index] = (
+                MIDDLE if step_types[game, agent_index] <= MIDDLE else ABSENT
+            )
         for _ in range(rules.STEP_FRAMES):
             if is_seeking:
                 _move(ground, own[SEEKER], actions[game, SEEKER], rules.SEEKER_SPEED)
-            for seat in range(1, SEATS):
-                if not own[seat].is_caught:
-                    _move(ground, own[seat], actions[game, seat], rules.HIDER_SPEED)
+            for agent_index in range(1, NUM_AGENTS):
+                if not own[agent_index].is_caught:
+                    _move(ground, own[agent_index], actions[game, agent_index], rules.HIDER_SPEED)
                     if is_seeking:
-                        _hold(ground, own[SEEKER], own[seat])
+                        _hold(ground, own[SEEKER], own[agent_index])
         steps[game] += 1
-        _judge(ground, own, kinds[game], steps[game] >= rules.STEPS)
+        _judge(ground, own, step_types[game], steps[game] >= rules.STEPS)
 
 
 @compiled
@@ -76,14 +84,14 @@ def _hold(heights: Array, seeker: Any, hider: Any) -> None:
 
 
 @compiled
-def _judge(heights: Array, bodies: Array, kinds: Array, is_time_up: bool) -> None:
+def _judge(heights: Array, bodies: Array, step_types: Array, is_time_up: bool) -> None:
     """The clock is observed, so running out of time is an ending like any other."""
     seeker, caught, nearest = bodies[SEEKER], 0, rules.SIGHT
     seeker.reward = -0.001
-    for seat in range(1, SEATS):
-        hider = bodies[seat]
+    for agent_index in range(1, NUM_AGENTS):
+        hider = bodies[agent_index]
         caught += hider.is_caught
-        if kinds[seat] == ABSENT:
+        if step_types[agent_index] == ABSENT:
             continue
         is_seen, apart = sees(heights, seeker, hider), distance(seeker, hider)
         if is_seen:
@@ -94,8 +102,8 @@ def _judge(heights: Array, bodies: Array, kinds: Array, is_time_up: bool) -> Non
             hider.reward += 0.01 * max(0.0, apart - 2) / 30
         if hider.is_caught or is_time_up:
             hider.reward += -50 if hider.is_caught else 50
-            kinds[seat] = TERMINATED
+            step_types[agent_index] = TERMINATED
     seeker.reward += 0.005 * (rules.SIGHT - nearest) / rules.SIGHT
-    if caught == SEATS - 1 or is_time_up:
-        seeker.reward += 100 if caught == SEATS - 1 else 50 * caught if caught else -10
-        kinds[SEEKER] = TERMINATED
+    if caught == NUM_AGENTS - 1 or is_time_up:
+        seeker.reward += 100 if caught == NUM_AGENTS - 1 else 50 * caught if caught else -10
+        step_types[SEEKER] = TERMINATED

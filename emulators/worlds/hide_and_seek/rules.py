@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 SIZE = 32
-SEEKER, SEATS = 0, 3  # the other two hide
+SEEKER, NUM_AGENTS = 0, 3  # the other two hide
 
 FRAME = 1 / 60
 STEP_FRAMES = 5

@@ -7,7 +7,7 @@ import numpy as np
 
 from rollcast.emulators.worlds.compiling import compiled
 from rollcast.emulators.worlds.hide_and_seek import rules
-from rollcast.emulators.worlds.hide_and_seek.rules import EYE, SEATS, SEEKER, SIGHT, SIZE
+from rollcast.emulators.worlds.hide_and_seek.rules import EYE, NUM_AGENTS, SEEKER, SIGHT, SIZE
 from rollcast.emulators.worlds.world import ABSENT
 from rollcast.shared.records import Array
 
@@ -61,31 +61,44 @@ def sees(heights: Array, body: Any, other: Any) -> bool:
 
 @compiled
 def observe(
-    heights: Array, bodies: Array, steps: Array, kinds: Array, out: Array, start: int, stop: int
+    heights: Array,
+    bodies: Array,
+    steps: Array,
+    step_types: Array,
+    out: Array,
+    start: int,
+    stop: int,
 ) -> None:
     """For the games from `start` up to `stop`."""
     for game in range(start, stop):
-        for seat in range(SEATS):
-            if kinds[game, seat] != ABSENT:
-                seen = out[game, seat]
-                _own(bodies[game, seat], seat, seen[rules.OWN :])
-                _rays(heights[game], bodies[game], seat, seen[rules.VISION :])
+        for agent_index in range(NUM_AGENTS):
+            if step_types[game, agent_index] != ABSENT:
+                seen = out[game, agent_index]
+                _own(bodies[game, agent_index], agent_index, seen[rules.OWN :])
+                _rays(heights[game], bodies[game], agent_index, seen[rules.VISION :])
                 in_view = _others(
-                    heights[game], bodies[game], seat, seen[rules.OTHERS : rules.GAME]
+                    heights[game], bodies[game], agent_index, seen[rules.OTHERS : rules.GAME]
                 )
-                _game(heights[game], bodies[game], seat, steps[game], in_view, seen[rules.GAME :])
+                _game(
+                    heights[game],
+                    bodies[game],
+                    agent_index,
+                    steps[game],
+                    in_view,
+                    seen[rules.GAME :],
+                )
 
 
 @compiled
-def _own(body: Any, seat: int, out: Array) -> None:
+def _own(body: Any, agent_index: int, out: Array) -> None:
     out[0], out[1], out[2] = 2 * body.x / SIZE - 1, body.y / _HEIGHT_UNIT, 2 * body.z / SIZE - 1
     out[3], out[4] = body.yaw / math.pi, body.speed / rules.SEEKER_SPEED
-    out[5], out[6] = body.is_on_ground, seat == SEEKER
+    out[5], out[6] = body.is_on_ground, agent_index == SEEKER
 
 
 @compiled
-def _rays(heights: Array, bodies: Array, seat: int, out: Array) -> None:
-    body = bodies[seat]
+def _rays(heights: Array, bodies: Array, agent_index: int, out: Array) -> None:
+    body = bodies[agent_index]
     sin, cos = math.sin(body.yaw), math.cos(body.yaw)
     slope, most = math.tan(body.pitch), SIGHT * math.cos(body.pitch)
     for ray in range(rules.RAYS):
@@ -95,8 +108,8 @@ def _rays(heights: Array, bodies: Array, seat: int, out: Array) -> None:
         )
         nearest = reach(heights, body, dx, dz, slope, most)
         kind = rules.TERRAIN if nearest < most else rules.NOTHING
-        for index in range(SEATS):
-            if index != seat and not bodies[index].is_caught:
+        for index in range(NUM_AGENTS):
+            if index != agent_index and not bodies[index].is_caught:
                 at = _meets(body, bodies[index], dx, dz, slope)
                 if at < nearest:
                     nearest, kind = at, rules.SEEKER_SEEN if index == SEEKER else rules.HIDER_SEEN
@@ -115,17 +128,17 @@ def _meets(body: Any, other: Any, dx: float, dz: float, slope: float) -> float:
 
 
 @compiled
-def _others(heights: Array, bodies: Array, seat: int, out: Array) -> int:
+def _others(heights: Array, bodies: Array, agent_index: int, out: Array) -> int:
     """Each is ahead, right, up, distance, visible, role. Returns how many opponents are visible."""
-    body, at, in_view = bodies[seat], 0, 0
+    body, at, in_view = bodies[agent_index], 0, 0
     sin, cos = math.sin(body.yaw), math.cos(body.yaw)
     out[:] = 0
-    for index in range(SEATS):
+    for index in range(NUM_AGENTS):
         other = bodies[index]
-        if index == seat:
+        if index == agent_index:
             continue
         if not other.is_caught:
-            is_visible, is_opponent = sees(heights, body, other), SEEKER in (seat, index)
+            is_visible, is_opponent = sees(heights, body, other), SEEKER in (agent_index, index)
             if is_visible or not is_opponent:
                 x, z = (other.x - body.x) / _NEAR_UNIT, (other.z - body.z) / _NEAR_UNIT
                 out[at], out[at + 1] = x * cos + z * sin, z * cos - x * sin
@@ -140,15 +153,17 @@ def _others(heights: Array, bodies: Array, seat: int, out: Array) -> int:
 
 
 @compiled
-def _game(heights: Array, bodies: Array, seat: int, steps: int, in_view: int, out: Array) -> None:
+def _game(
+    heights: Array, bodies: Array, agent_index: int, steps: int, in_view: int, out: Array
+) -> None:
     caught, held = 0, 0
-    for index in range(1, SEATS):
+    for index in range(1, NUM_AGENTS):
         caught += bodies[index].is_caught
-        if seat in (SEEKER, index) and not bodies[index].is_caught:
+        if agent_index in (SEEKER, index) and not bodies[index].is_caught:
             held = max(held, bodies[index].held_frames)
     out[0] = steps >= rules.COUNTDOWN_STEPS
     out[1] = max(0, 1 - steps / rules.COUNTDOWN_STEPS)
     out[2] = 1 - steps / rules.STEPS
-    out[3], out[4] = caught / (SEATS - 1), bodies[seat].is_caught
-    out[5] = seat != SEEKER and sees(heights, bodies[SEEKER], bodies[seat])
-    out[6], out[7] = in_view / (SEATS - 1), held / rules.CATCH_FRAMES
+    out[3], out[4] = caught / (NUM_AGENTS - 1), bodies[agent_index].is_caught
+    out[5] = agent_index != SEEKER and sees(heights, bodies[SEEKER], bodies[agent_index])
+    out[6], out[7] = in_view / (NUM_AGENTS - 1), held / rules.CATCH_FRAMES

@@ -43,7 +43,7 @@ class HillClimb(gymnasium.Env[Any, Any]):
         self._coming = [0] * int(self.np_random.integers(self._delay_ticks + 1))  # by tick
         self._pedal = 0
         self._attempt = Attempt(self._task, self._readings(), 0)
-        return self._attempt.observe(scenery.draw(self.race)), self._attempt.figures
+        return self._attempt.observe(scenery.draw(self.race)), self._attempt.info
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         race, attempt = self.race, self._attempt
@@ -59,7 +59,7 @@ class HillClimb(gymnasium.Env[Any, Any]):
         else:
             reward = attempt.advance(frame, self._readings(), race.seconds)
         terminated = bool(race.outcome) or attempt.is_terminated
-        return attempt.observe(frame), reward, terminated, attempt.is_out_of_time, attempt.figures
+        return attempt.observe(frame), reward, terminated, attempt.is_out_of_time, attempt.info
 
     def render(self) -> Any:
         return hud.draw(self.race, self._pedal)

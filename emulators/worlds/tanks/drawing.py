@@ -25,11 +25,16 @@ def draw(battle: Any, tanks: Array, bullets: Array) -> Array:
     for line in np.arange(_GRID_STEP, battle["arena"], _GRID_STEP) * scale:
         pen.line([(line, 0), (line, image.height)], _GRID, 2)
         pen.line([(0, line), (image.width, line)], _GRID, 2)
-    for seat in np.argsort(tanks["health"] > 0, kind="stable"):  # wrecks lie under the rest
-        colours = _TEAMS[seat // rules.TEAM]
-        if tanks[seat]["radius"]:
-            _tank(pen, tanks[seat], scale, colours if tanks[seat]["health"] else (_WRECK, _GRID))
-        for bullet in bullets[seat][bullets[seat]["is_flying"] > 0]:
+    for agent_index in np.argsort(tanks["health"] > 0, kind="stable"):  # wrecks lie under the rest
+        colours = _TEAMS[agent_index // rules.TEAM]
+        if tanks[agent_index]["radius"]:
+            _tank(
+                pen,
+                tanks[agent_index],
+                scale,
+                colours if tanks[agent_index]["health"] else (_WRECK, _GRID),
+            )
+        for bullet in bullets[agent_index][bullets[agent_index]["is_flying"] > 0]:
             at, velocity = complex(bullet["x"], bullet["y"]), complex(bullet["vx"], bullet["vy"])
             pen.line(_points(scale * at, scale * (at - 0.03 * velocity)), colours[1], 5)
     pen.text((16, 10), f"{battle['decisions'] * rules.DECISION:.0f} s", _TEXT, caption_font())

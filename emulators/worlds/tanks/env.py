@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import Field
 
-from rollcast.emulators.pool import Figures
+from rollcast.emulators.pool import NumericInfo
 from rollcast.emulators.worlds.tanks import drawing, layout, physics, rules, sensing
-from rollcast.emulators.worlds.tanks.rules import SEATS, TEAM
+from rollcast.emulators.worlds.tanks.rules import MAX_AGENTS, TEAM
 from rollcast.emulators.worlds.world import ABSENT, FIRST, MIDDLE
 from rollcast.emulators.worlds.world_env import WorldEnv
 from rollcast.shared.config.section import Real, Section, Whole
@@ -46,20 +46,21 @@ class TanksWorld:
         parts |= {f"{name}_mask": spaces.MultiBinary(shape[0]) for name, shape in _SETS.items()}
         self.observation_space: spaces.Space[Any] = spaces.Dict(parts)
         self.action_space: spaces.Box = spaces.Box(-1, 1, (4,))
-        self.state_space = _box((SEATS * layout.OWN_SIZE,))
+        self.state_space = _box((MAX_AGENTS * layout.OWN_SIZE,))
 
         self.battles = np.zeros(games, rules.BATTLE)
-        self.tanks = np.zeros((games, SEATS), rules.TANK)
-        self.bullets = np.zeros((games, SEATS, rules.MAGAZINE), rules.BULLET)
-        self.kinds: Array = np.full((games, SEATS), ABSENT, np.uint8)
+        self.tanks = np.zeros((games, MAX_AGENTS), rules.TANK)
+        self.bullets = np.zeros((games, MAX_AGENTS, rules.MAGAZINE), rules.BULLET)
+        self.step_types: Array = np.full((games, MAX_AGENTS), ABSENT, np.uint8)
         self.rewards: Array = self.tanks["reward"]
         seen = {
-            name: np.zeros((games, SEATS, *own.shape), own.dtype) for name, own in parts.items()
+            name: np.zeros((games, MAX_AGENTS, *own.shape), own.dtype)
+            for name, own in parts.items()
         }
         self.observations: Any = seen
         self._senses = sensing.Senses(*(seen[name] for name in sensing.Senses._fields))
 
-    def seats_under(self, settings: Settings) -> list[int]:
+    def agent_indices_under(self, settings: Settings) -> list[int]:
         return [*range(settings.blue), *range(TEAM, TEAM + settings.red)]
 
     def begin(self, game: int, settings: Settings, random: np.random.Generator) -> None:
@@ -67,41 +68,46 @@ class TanksWorld:
         sides = np.broadcast_to(settings.arena, 2)
         arena, axis = random.uniform(*sorted(sides)), random.uniform(0, 2 * math.pi)
         self.battles[game] = (arena, settings.aim_shaping, 0, rules.NOBODY)
-        self.tanks[game], self.bullets[game], self.kinds[game] = 0, 0, ABSENT
-        seats, tanks = np.array(self.seats_under(settings)), self.tanks[game]
-        is_red = seats >= TEAM
+        self.tanks[game], self.bullets[game], self.step_types[game] = 0, 0, ABSENT
+        agent_indices, tanks = np.array(self.agent_indices_under(settings)), self.tanks[game]
+        is_red = agent_indices >= TEAM
         along = _START_FROM_CENTRE * arena * np.where(is_red, 1, -1)
         middle = (np.where(is_red, settings.red, settings.blue) - 1) / 2
-        places = (along + 1j * _START_SPACING * (seats % TEAM - middle)) * np.exp(1j * axis)
-        tanks["x"][seats], tanks["y"][seats] = arena / 2 + places.real, arena / 2 + places.imag
+        places = (along + 1j * _START_SPACING * (agent_indices % TEAM - middle)) * np.exp(1j * axis)
+        tanks["x"][agent_indices], tanks["y"][agent_indices] = (
+            arena / 2 + places.real,
+            arena / 2 + places.imag,
+        )
         for angle in ("heading", "turret"):
-            tanks[angle][seats] = random.uniform(-math.pi, math.pi, len(seats))
-        tanks["radius"][seats] = random.uniform(*rules.RADII, len(seats))
-        tanks["health"][seats], self.kinds[game, seats] = 1, FIRST
+            tanks[angle][agent_indices] = random.uniform(-math.pi, math.pi, len(agent_indices))
+        tanks["radius"][agent_indices] = random.uniform(*rules.RADII, len(agent_indices))
+        tanks["health"][agent_indices], self.step_types[game, agent_indices] = 1, FIRST
         self.observations["controller"][game] = 0
         self.look(game, game + 1)
 
     def step(self, actions: Array, progress: float) -> None:
         shaping = max(0.0, 1 - progress / rules.SHAPING_ENDS)
-        physics.advance(self.battles, self.tanks, self.bullets, actions, self.kinds, shaping)
+        physics.advance(self.battles, self.tanks, self.bullets, actions, self.step_types, shaping)
         self.observations["controller"][...] = actions
         self.look(0, len(self.battles))
 
     def look(self, start: int, stop: int) -> None:
-        sensing.sense(self.battles, self.tanks, self.bullets, self.kinds, self._senses, start, stop)
+        sensing.sense(
+            self.battles, self.tanks, self.bullets, self.step_types, self._senses, start, stop
+        )
 
-    def figures(self, game: int, seat: int) -> Figures:
-        tank, battle = self.tanks[game, seat], self.battles[game]
-        figures = {name: float(tank[name]) for name in ("shots", "hits", "kills")}
-        figures["survival_seconds"] = float(battle["decisions"] * rules.DECISION)
+    def info(self, game: int, agent_index: int) -> NumericInfo:
+        tank, battle = self.tanks[game, agent_index], self.battles[game]
+        info = {name: float(tank[name]) for name in ("shots", "hits", "kills")}
+        info["survival_seconds"] = float(battle["decisions"] * rules.DECISION)
         if battle["winner"] != rules.NOBODY:
-            figures[OUTCOME] = 1.0 if battle["winner"] == seat // TEAM else -1.0
-        elif not (self.kinds[game] == MIDDLE).any():
-            figures[OUTCOME] = 0.0
-        return figures
+            info[OUTCOME] = 1.0 if battle["winner"] == agent_index // TEAM else -1.0
+        elif not (self.step_types[game] == MIDDLE).any():
+            info[OUTCOME] = 0.0
+        return info
 
     def state(self) -> Array:
-        state = np.zeros((len(self.battles), SEATS, layout.OWN_SIZE), np.float32)
+        state = np.zeros((len(self.battles), MAX_AGENTS, layout.OWN_SIZE), np.float32)
         sensing.survey(self.battles, self.tanks, state)
         return state.reshape(len(state), -1)
 

@@ -5,29 +5,35 @@ from typing import Any
 
 from rollcast.emulators.worlds.compiling import compiled
 from rollcast.emulators.worlds.tanks import rules
-from rollcast.emulators.worlds.tanks.rules import SEATS, TEAM, TICK
+from rollcast.emulators.worlds.tanks.rules import MAX_AGENTS, TEAM, TICK
 from rollcast.emulators.worlds.world import ABSENT, MIDDLE, TERMINATED, TRUNCATED
 from rollcast.shared.records import Array
 
 
 @compiled
 def advance(
-    battles: Array, tanks: Array, bullets: Array, actions: Array, kinds: Array, shaping: float
+    battles: Array, tanks: Array, bullets: Array, actions: Array, step_types: Array, shaping: float
 ) -> None:
     """One decision in every game."""
     for game in range(len(battles)):
         battle, own = battles[game], tanks[game]
-        for seat in range(SEATS):
-            kinds[game, seat] = MIDDLE if kinds[game, seat] <= MIDDLE else ABSENT
-            own[seat].reward = 0
+        for agent_index in range(MAX_AGENTS):
+            step_types[game, agent_index] = (
+                MIDDLE if step_types[game, agent_index] <= MIDDLE else ABSENT
+            )
+            own[agent_index].reward = 0
         for _ in range(rules.DECISION_TICKS):
-            for seat in range(SEATS):
-                if own[seat].health > 0:
-                    _drive(own[seat], actions[game, seat])
-                    _fire(own[seat], bullets[game, seat], actions[game, seat, rules.SHOOT] > 0)
+            for agent_index in range(MAX_AGENTS):
+                if own[agent_index].health > 0:
+                    _drive(own[agent_index], actions[game, agent_index])
+                    _fire(
+                        own[agent_index],
+                        bullets[game, agent_index],
+                        actions[game, agent_index, rules.SHOOT] > 0,
+                    )
             _keep_apart(own, battle.arena)
             _fly(bullets[game], own, battle.arena)
-        _judge(battle, own, kinds[game], shaping * battle.shaping)
+        _judge(battle, own, step_types[game], shaping * battle.shaping)
 
 
 @compiled
@@ -61,11 +67,11 @@ def _fire(tank: Any, magazine: Array, wants_to: bool) -> None:
 
 @compiled
 def _keep_apart(tanks: Array, arena: float) -> None:
-    for seat in range(SEATS):
-        tank = tanks[seat]
+    for agent_index in range(MAX_AGENTS):
+        tank = tanks[agent_index]
         if tank.health <= 0:
             continue
-        for other in tanks[seat + 1 :]:
+        for other in tanks[agent_index + 1 :]:
             dx, dy, reach = other.x - tank.x, other.y - tank.y, tank.radius + other.radius
             if other.health > 0 and dx * dx + dy * dy < reach * reach:
                 angle, push = math.atan2(dy, dx), (reach - math.hypot(dx, dy)) / 2
@@ -84,19 +90,19 @@ def _keep_apart(tanks: Array, arena: float) -> None:
 @compiled
 def _fly(bullets: Array, tanks: Array, arena: float) -> None:
     """A bullet moves less than a radius in a tick. An ally stops it, and is not hurt."""
-    for owner in range(SEATS):
+    for owner in range(MAX_AGENTS):
         for bullet in bullets[owner]:
             if not bullet.is_flying:
                 continue
             bullet.x += bullet.vx * TICK
             bullet.y += bullet.vy * TICK
             bullet.is_flying = 0 <= bullet.x <= arena and 0 <= bullet.y <= arena
-            for seat in range(SEATS):
-                tank = tanks[seat]
+            for agent_index in range(MAX_AGENTS):
+                tank = tanks[agent_index]
                 is_inside = (bullet.x - tank.x) ** 2 + (bullet.y - tank.y) ** 2 <= tank.radius**2
-                if is_inside and seat != owner and tank.health > 0:
+                if is_inside and agent_index != owner and tank.health > 0:
                     bullet.is_flying = 0
-                    if seat // TEAM != owner // TEAM:
+                    if agent_index // TEAM != owner // TEAM:
                         _hit(tanks[owner], tank)
                     break
 
@@ -112,31 +118,33 @@ def _hit(shooter: Any, target: Any) -> None:
 
 
 @compiled
-def _judge(battle: Any, tanks: Array, kinds: Array, shaping: float) -> None:
+def _judge(battle: Any, tanks: Array, step_types: Array, shaping: float) -> None:
     battle.decisions += 1
     has_blue = has_red = False
-    for seat in range(TEAM):
-        has_blue |= tanks[seat].health > 0
-        has_red |= tanks[TEAM + seat].health > 0
+    for agent_index in range(TEAM):
+        has_blue |= tanks[agent_index].health > 0
+        has_red |= tanks[TEAM + agent_index].health > 0
     battle.winner = rules.NOBODY if has_blue == has_red else int(has_red)
-    for seat in range(SEATS):
-        tank = tanks[seat]
-        if kinds[seat] == ABSENT:
+    for agent_index in range(MAX_AGENTS):
+        tank = tanks[agent_index]
+        if step_types[agent_index] == ABSENT:
             continue
         if battle.winner != rules.NOBODY:
-            tank.reward += rules.FOR_THE_OUTCOME * (1 if seat // TEAM == battle.winner else -1)
+            tank.reward += rules.FOR_THE_OUTCOME * (
+                1 if agent_index // TEAM == battle.winner else -1
+            )
         if tank.health <= 0 or not (has_blue and has_red):
-            kinds[seat] = TERMINATED
+            step_types[agent_index] = TERMINATED
             continue
-        tank.reward += shaping * rules.FOR_BAD_AIM * _aim_error(tanks, seat) / math.pi
+        tank.reward += shaping * rules.FOR_BAD_AIM * _aim_error(tanks, agent_index) / math.pi
         if battle.decisions >= rules.MAX_DECISIONS:
-            kinds[seat] = TRUNCATED
+            step_types[agent_index] = TRUNCATED
 
 
 @compiled
-def _aim_error(tanks: Array, seat: int) -> float:
+def _aim_error(tanks: Array, agent_index: int) -> float:
     """From the turret to the nearest enemy."""
-    tank, first = tanks[seat], TEAM * (seat < TEAM)
+    tank, first = tanks[agent_index], TEAM * (agent_index < TEAM)
     nearest, to_x, to_y = math.inf, 0.0, 0.0
     for enemy in tanks[first : first + TEAM]:
         dx, dy = enemy.x - tank.x, enemy.y - tank.y

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-TEAM = 4  # seats on each side: blue's, and then red's
-SEATS = 2 * TEAM
+TEAM = 4  # agents on each side: blue's, and then red's
+MAX_AGENTS = 2 * TEAM
 
 TICK = 0.024
 DECISION_TICKS = 4

@@ -7,13 +7,13 @@ import numpy as np
 
 from rollcast.emulators.worlds.compiling import compiled
 from rollcast.emulators.worlds.tanks import layout, rules
-from rollcast.emulators.worlds.tanks.rules import LENGTH_UNIT, SEATS, TEAM, TOP_SPEED
+from rollcast.emulators.worlds.tanks.rules import LENGTH_UNIT, MAX_AGENTS, TEAM, TOP_SPEED
 from rollcast.emulators.worlds.world import ABSENT
 from rollcast.shared.records import Array
 
 
 class Senses(NamedTuple):
-    """Each starts with the axes [game, seat]."""
+    """Each starts with the axes [game, agent]."""
 
     battle: Array
     tank: Array
@@ -27,34 +27,52 @@ class Senses(NamedTuple):
 
 @compiled
 def sense(
-    battles: Array, tanks: Array, bullets: Array, kinds: Array, out: Senses, start: int, stop: int
+    battles: Array,
+    tanks: Array,
+    bullets: Array,
+    step_types: Array,
+    out: Senses,
+    start: int,
+    stop: int,
 ) -> None:
     """For the games from `start` up to `stop`."""
     nearness = np.empty(rules.SEEN_BULLETS)
     for game in range(start, stop):
         own, arena = tanks[game], battles[game].arena
-        for seat in range(SEATS):
-            if kinds[game, seat] == ABSENT:
+        for agent_index in range(MAX_AGENTS):
+            if step_types[game, agent_index] == ABSENT:
                 continue
-            ours, theirs = TEAM * (seat >= TEAM), TEAM * (seat < TEAM)
-            battle = out.battle[game, seat]
+            ours, theirs = TEAM * (agent_index >= TEAM), TEAM * (agent_index < TEAM)
+            battle = out.battle[game, agent_index]
             battle[0] = battle[1] = arena / rules.LARGEST_ARENA
             battle[2], battle[3] = _strength(own[ours : ours + TEAM])
             battle[4], battle[5] = _strength(own[theirs : theirs + TEAM])
-            describe(own[seat], arena, out.tank[game, seat])
-            _team(own, seat, theirs, out.enemies[game, seat], out.enemies_mask[game, seat])
-            _team(own, seat, ours, out.allies[game, seat], out.allies_mask[game, seat])
-            hostile, seen = bullets[game, theirs : theirs + TEAM], out.bullets[game, seat]
-            _bullets(own[seat], hostile, seen, out.bullets_mask[game, seat], nearness)
+            describe(own[agent_index], arena, out.tank[game, agent_index])
+            _team(
+                own,
+                agent_index,
+                theirs,
+                out.enemies[game, agent_index],
+                out.enemies_mask[game, agent_index],
+            )
+            _team(
+                own,
+                agent_index,
+                ours,
+                out.allies[game, agent_index],
+                out.allies_mask[game, agent_index],
+            )
+            hostile, seen = bullets[game, theirs : theirs + TEAM], out.bullets[game, agent_index]
+            _bullets(own[agent_index], hostile, seen, out.bullets_mask[game, agent_index], nearness)
 
 
 @compiled
 def survey(battles: Array, tanks: Array, out: Array) -> None:
     """Every living tank as it sees itself, for the global state."""
     for game in range(len(battles)):
-        for seat in range(SEATS):
-            if tanks[game, seat].health > 0:
-                describe(tanks[game, seat], battles[game].arena, out[game, seat])
+        for agent_index in range(MAX_AGENTS):
+            if tanks[game, agent_index].health > 0:
+                describe(tanks[game, agent_index], battles[game].arena, out[game, agent_index])
 
 
 @compiled
@@ -80,7 +98,7 @@ def _turned(x: float, y: float, frame: tuple[float, float], unit: float) -> tupl
 
 @compiled
 def _strength(team: Array) -> tuple[float, float]:
-    """The share that is alive, and the mean health. An empty seat has no radius."""
+    """The share that is alive, and the mean health. An absent tank has no radius."""
     size, alive, health = 0, 0, 0.0
     for tank in team:
         size, alive, health = (
@@ -92,12 +110,12 @@ def _strength(team: Array) -> tuple[float, float]:
 
 
 @compiled
-def _team(tanks: Array, seat: int, first: int, out: Array, mask: Array) -> None:
-    tank, filled = tanks[seat], 0
+def _team(tanks: Array, agent_index: int, first: int, out: Array, mask: Array) -> None:
+    tank, filled = tanks[agent_index], 0
     hull, turret = _sin_cos(tank.heading), _sin_cos(tank.heading + tank.turret)
     for index in range(first, first + TEAM):
         other = tanks[index]
-        if index == seat or other.health <= 0:
+        if index == agent_index or other.health <= 0:
             continue
         row, dx, dy = out[filled], other.x - tank.x, other.y - tank.y
         distance = max(1e-6, math.sqrt(dx * dx + dy * dy))

@@ -47,53 +47,60 @@ class DeviceSource:
     ) -> None:
         self._settings, self._demos = settings, demos
         self._knowledge: Knowledge = None, None
-        self._write_ahead_log, self._saving = EventLog(), threading.Lock()
-        logs.ROOT.addHandler(self._write_ahead_log)
-        self._stations = {
+        self._event_log, self._saving = EventLog(), threading.Lock()
+        logs.ROOT.addHandler(self._event_log)
+        self._sessions = {
             name: DeviceSession(
                 name, settings, fleet, Takeover(partial(self._save, name)), lambda: self._knowledge
             )
             for name in names
         }
-        self._exhibit = DevicePreviews(lambda: self._stations)
+        self._previews = DevicePreviews(lambda: self._sessions)
         self._shown: dict[str, float] = {}
 
     def learn(self, files: GameFiles) -> None:
         """The profile, as it is now."""
         try:
             game = Game(files, Config(android=self._settings))
-            self._knowledge = game.sight, game
+            self._knowledge = game.screen_reader, game
         except UserError:  # it is not calibrated yet
             self._knowledge = ScreenReader(files), None
 
     async def summary(self) -> Summary:
-        names = list(self._stations)
+        names = list(self._sessions)
         title = f"{len(names)} device{'s' * (len(names) != 1)}"
         return Summary(state="stopped", steps=0, title=title, broker="none", envs=names)
 
     async def history(self) -> History:
-        return History(events=list(self._write_ahead_log.events))
+        return History(events=list(self._event_log.events))
 
-    async def watch(self, wishes: Sequence[Subscription]) -> tuple[list[Tile], list[Tile]]:
-        now, known = time.monotonic(), [wish for wish in wishes if wish.id in self._stations]
-        self._exhibit.grant(known)
-        for wish in known:
-            self._stations[wish.id].want()
-        due = [wish for wish in known if now >= self._shown.get(wish.id, 0) + period_of(wish)]
-        self._shown |= {wish.id: now for wish in due}
-        shown, _ = await self._exhibit.tiles(due)
-        return [station.glimpse().tile for station in self._stations.values()], shown
+    async def watch(self, subscriptions: Sequence[Subscription]) -> tuple[list[Tile], list[Tile]]:
+        now, known = (
+            time.monotonic(),
+            [subscription for subscription in subscriptions if subscription.id in self._sessions],
+        )
+        self._previews.set_subscriptions(known)
+        for subscription in known:
+            self._sessions[subscription.id].want()
+        due = [
+            subscription
+            for subscription in known
+            if now >= self._shown.get(subscription.id, 0) + period_of(subscription)
+        ]
+        self._shown |= {subscription.id: now for subscription in due}
+        shown, _ = await self._previews.tiles(due)
+        return [session.state().tile for session in self._sessions.values()], shown
 
-    async def order(self, order: EnvCommand) -> None:
-        self._exhibit.obey(order)
+    async def send_command(self, command: EnvCommand) -> None:
+        self._previews.execute(command)
 
     async def control(self, command: Literal["pause", "resume"]) -> None:
         raise Away(f"There is no run to {command}.")
 
     def close(self) -> None:
         give_up = time.monotonic() + _CLOSING_SECONDS
-        for station in self._stations.values():
-            station.close(max(0.05, give_up - time.monotonic()))
+        for session in self._sessions.values():
+            session.close(max(0.05, give_up - time.monotonic()))
 
     def _save(self, device: str, npz: bytes) -> None:
         with self._saving:  # each device has a thread of its own

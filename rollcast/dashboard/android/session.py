@@ -13,7 +13,7 @@ from rollcast.emulators.android.device.touch import lift_stray_finger
 from rollcast.emulators.android.fleet import Fleet
 from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.play.controls import Interrupted
-from rollcast.emulators.android.teleop.preview import Glimpse
+from rollcast.emulators.android.teleop.preview import DeviceState
 from rollcast.emulators.android.teleop.takeover import Takeover
 from rollcast.emulators.android.vision.screen_reader import ScreenReader
 from rollcast.shared.config.android import AndroidSettings
@@ -25,7 +25,7 @@ from rollcast.shared.records import printable
 log = logging.getLogger(__name__)
 
 _PERIOD = 0.1
-_GLANCE_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 _RETRY_SECONDS = 2.0
 _LINGER_SECONDS = 5.0  # for which it stays connected, so that scrolling past it costs nothing
 
@@ -40,11 +40,11 @@ class DeviceSession:
         name: str,
         settings: AndroidSettings,
         fleet: Fleet,
-        console: Takeover,
+        takeover: Takeover,
         knowledge: Callable[[], Knowledge],
     ) -> None:
         self._name, self._settings, self._fleet = name, settings, fleet
-        self.console, self._knowledge = console, knowledge
+        self.takeover, self._knowledge = takeover, knowledge
         self._device: Device | None = None
         self._status, self._trouble = "not connected", ""
         self._wanted_until = 0.0
@@ -55,8 +55,8 @@ class DeviceSession:
     def want(self) -> None:
         self._wanted_until = time.monotonic() + _LINGER_SECONDS
 
-    def glimpse(self) -> Glimpse:
-        sight, game = self._knowledge()
+    def state(self) -> DeviceState:
+        screen_reader, game = self._knowledge()
         tile = Tile(
             id=self._name,
             is_device=True,
@@ -64,42 +64,42 @@ class DeviceSession:
             trouble=self._trouble or None,
             can_record=bool(game),
         )
-        return Glimpse(tile, self._device, sight)
+        return DeviceState(tile, self._device, screen_reader)
 
-    def close(self, patience: float) -> None:
+    def close(self, timeout: float) -> None:
         self._is_stopping = True
-        self.console.patience.interrupt()
-        self._thread.join(patience)
+        self.takeover.waiter.interrupt()
+        self._thread.join(timeout)
 
     def _run(self) -> None:
         while True:
-            self.console.patience.renew()
+            self.takeover.waiter.renew()
             if self._is_stopping:
                 break
             with contextlib.suppress(Interrupted):
                 try:
-                    self._attend()
+                    self._serve()
                 except (DeviceError, UserError) as error:
                     self._disconnect()
                     if (trouble := printable(str(error), MAX_REASON)) != self._trouble:
                         log.warning("%s: %s.", self._name, trouble.rstrip("."))
                     self._trouble = trouble
-                    self.console.patience.wait(_RETRY_SECONDS)
+                    self.takeover.waiter.wait(_RETRY_SECONDS)
         self._disconnect()
 
-    def _attend(self) -> None:
-        console = self.console
-        if console.restarts:
-            self._restart(is_whole_device=console.restarts.pop().verb == "restart_env")
-        elif console.is_taken:
+    def _serve(self) -> None:
+        takeover = self.takeover
+        if takeover.restarts:
+            self._restart(is_whole_device=takeover.restarts.pop().verb == "restart_env")
+        elif takeover.is_taken:
             device, self._status = self._connected(), "taken over"
-            console.serve(device, self._knowledge()[1])
+            takeover.serve(device, self._knowledge()[1])
         elif time.monotonic() < self._wanted_until:
             self._connected().capture.wait(0, 0)  # which raises if the stream has broken
             self._status = "connected"
         else:
             self._disconnect()
-        console.patience.wait(_GLANCE_SECONDS)
+        takeover.waiter.wait(_POLL_SECONDS)
 
     def _restart(self, *, is_whole_device: bool) -> None:
         if is_whole_device:
@@ -107,9 +107,11 @@ class DeviceSession:
         if is_whole_device and self._fleet.can_restart:
             log.info("Restarting %s.", self._name)
             self._fleet.restart(self._name)
-        elif sight := self._knowledge()[0]:
+        elif screen_reader := self._knowledge()[0]:
             log.info("Restarting the game on %s.", self._name)
-            system.restart(self._connected().adb, sight.profile.package, sight.profile.activity)
+            system.restart(
+                self._connected().adb, screen_reader.profile.package, screen_reader.profile.activity
+            )
         elif not is_whole_device:
             log.warning("%s: without a profile, there is no game to start.", self._name)
 

@@ -29,7 +29,7 @@ class Edit(Record):
     removes: bool = False  # what that verb would place
 
 
-class Bench(Record):
+class WorkbenchState(Record):
     """All that the page shows of the profile."""
 
     folder: str | None = None
@@ -89,17 +89,17 @@ class Workbench:
             self._is_saved, self._profile = True, lambda: str(draft.folder.absolute())
             self._on_read(draft.game)
 
-    def bench(self) -> Bench:
+    def bench(self) -> WorkbenchState:
         if self._draft is None:
-            return Bench()
-        draft, sight = self._draft
-        profile = sight.profile
+            return WorkbenchState()
+        draft, screen_reader = self._draft
+        profile = screen_reader.profile
         screens = dict.fromkeys([profile.play.screen, *profile.screens])
-        bench = Bench(
+        bench = WorkbenchState(
             folder=str(draft.folder),
             size=profile.size,
             is_saved=self._is_saved,
-            lacks=sight.missing(),
+            lacks=screen_reader.missing(),
             names={
                 "readout": [*profile.readouts],
                 "button": [*profile.buttons],
@@ -108,7 +108,7 @@ class Workbench:
             },
         )
         if self._image is not None:
-            seen = see(sight, "", self._image)
+            seen = see(screen_reader, "", self._image)
             bench.screen, bench.readings = (
                 seen.screen,
                 {n: str(r) for n, r in seen.readings.items()},

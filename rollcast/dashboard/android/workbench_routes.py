@@ -6,7 +6,7 @@ from collections.abc import Callable
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 
-from rollcast.dashboard.android.workbench import Bench, Edit, Workbench
+from rollcast.dashboard.android.workbench import Edit, Workbench, WorkbenchState
 
 _MAX_PICTURE_BYTES = 32 << 20
 
@@ -14,13 +14,13 @@ _MAX_PICTURE_BYTES = 32 << 20
 def router_for(workbench: Workbench) -> APIRouter:
     router, lock = APIRouter(prefix="/calibration"), threading.Lock()
 
-    def doing(work: Callable[[], None]) -> Bench:
+    def doing(work: Callable[[], None]) -> WorkbenchState:
         with lock:
             work()
             return workbench.bench()
 
     @router.post("/picture")
-    async def picture(request: Request) -> Bench:
+    async def picture(request: Request) -> WorkbenchState:
         data = bytearray()
         async for part in request.stream():
             data += part
@@ -29,15 +29,15 @@ def router_for(workbench: Workbench) -> APIRouter:
         return await run_in_threadpool(doing, lambda: workbench.look_at(data))
 
     @router.post("/edit")
-    def edit(edit: Edit) -> Bench:
+    def edit(edit: Edit) -> WorkbenchState:
         return doing(lambda: workbench.edit(edit))
 
     @router.post("/save")
-    def save() -> Bench:
+    def save() -> WorkbenchState:
         return doing(workbench.save)
 
     @router.post("/discard")
-    def discard() -> Bench:
+    def discard() -> WorkbenchState:
         return doing(workbench.reopen)
 
     return router

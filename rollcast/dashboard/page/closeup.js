@@ -2,40 +2,40 @@
 
 import { byId, post, say } from "./dom.js";
 import { factsOf } from "./grid.js";
-import { Hands } from "./hands.js";
+import { RemoteTouch } from "./remote_touch.js";
 import { Picture } from "./picture.js";
 
 const dialog = byId("closeup");
 const problem = dialog.querySelector(".problem");
 
 export class Closeup {
-  #wish = null;
+  #subscription = null;
   #tile = null;
   #picture = new Picture(byId("closeup-stage"));
-  #hands = new Hands(dialog, this.#picture, (order) => this.send({ ...order, id: this.#wish.id }));
+  #touch = new RemoteTouch(dialog, this.#picture, (command) => this.send({ ...command, id: this.#subscription.id }));
 
   constructor({ onChange, onCalibrate, send }) {
     Object.assign(this, { onChange, send });
     dialog.querySelector(".close").onclick = () => dialog.close();
     dialog.onclose = () => {
       this.handBack();
-      this.#wish = null;
+      this.#subscription = null;
       onChange();
     };
-    byId("take").onclick = () => this.#want({ is_taken: !this.#wish.is_taken, is_recording: false });
-    byId("record").onclick = () => this.#want({ is_taken: true, is_recording: !this.#wish.is_recording });
-    byId("calibrate").onclick = () => onCalibrate(this.#wish.id);
-    byId("restart-game").onclick = () => send({ id: this.#wish.id, verb: "restart_game" });
+    byId("take").onclick = () => this.#want({ is_taken: !this.#subscription.is_taken, is_recording: false });
+    byId("record").onclick = () => this.#want({ is_taken: true, is_recording: !this.#subscription.is_recording });
+    byId("calibrate").onclick = () => onCalibrate(this.#subscription.id);
+    byId("restart-game").onclick = () => send({ id: this.#subscription.id, verb: "restart_game" });
     byId("restart-env").onclick = () =>
-      post(`api/restart-env/${encodeURIComponent(this.#wish.id)}`).catch(({ message }) => this.complain(message));
+      post(`api/restart-env/${encodeURIComponent(this.#subscription.id)}`).catch(({ message }) => this.complain(message));
   }
 
-  get wish() {
-    return this.#wish;
+  get subscription() {
+    return this.#subscription;
   }
 
   open(tile) {
-    this.#wish = { id: tile.id, detail: "large" };
+    this.#subscription = { id: tile.id, detail: "large" };
     say(byId("closeup-name"), tile.id);
     for (const id of ["take", "record", "calibrate", "restart-game"]) byId(id).hidden = !tile.is_device;
     dialog.showModal();
@@ -44,16 +44,16 @@ export class Closeup {
   }
 
   update(listed, shown) {
-    if (!this.#wish) return;
-    const tile = shown.find(({ id }) => id === this.#wish.id);
+    if (!this.#subscription) return;
+    const tile = shown.find(({ id }) => id === this.#subscription.id);
     if (tile) this.#show(tile);
-    if (!listed.some(({ id }) => id === this.#wish.id)) {
-      this.#show({ id: this.#wish.id, no_picture: "It is out of reach just now." });
+    if (!listed.some(({ id }) => id === this.#subscription.id)) {
+      this.#show({ id: this.#subscription.id, no_picture: "It is out of reach just now." });
     }
   }
 
   handBack() {
-    if (this.#wish?.is_taken) this.#want({ is_taken: false, is_recording: false });
+    if (this.#subscription?.is_taken) this.#want({ is_taken: false, is_recording: false });
   }
 
   complain(text) {
@@ -63,16 +63,16 @@ export class Closeup {
   #show(tile) {
     this.#tile = tile;
     this.#picture.show(tile);
-    if (tile.trouble && this.#wish.is_taken) this.complain(tile.trouble);
-    if (tile.picture) this.#hands.offer(tile.buttons ?? {});
+    if (tile.trouble && this.#subscription.is_taken) this.complain(tile.trouble);
+    if (tile.picture) this.#touch.offer(tile.buttons ?? {});
     const recorded = tile.recorded ? `${tile.recorded} recorded` : "";
     say(byId("closeup-facts"), [tile.status, factsOf(tile), recorded].filter(Boolean).join(" · "));
     this.#offerRecording();
   }
 
   #want(changes) {
-    const { is_taken, is_recording } = Object.assign(this.#wish, changes);
-    this.#hands.isOn = Boolean(is_taken);
+    const { is_taken, is_recording } = Object.assign(this.#subscription, changes);
+    this.#touch.isOn = Boolean(is_taken);
     dialog.classList.toggle("is-taken", Boolean(is_taken));
     say(byId("take"), is_taken ? "Hand back" : "Take over");
     say(byId("record"), is_recording ? "Stop recording" : "Record");
@@ -84,7 +84,7 @@ export class Closeup {
   }
 
   #offerRecording() {
-    byId("record").disabled = !(this.#tile.can_record || this.#wish.is_recording);
+    byId("record").disabled = !(this.#tile.can_record || this.#subscription.is_recording);
     byId("record").title = byId("record").disabled ? "It needs a profile that is calibrated." : "";
   }
 }

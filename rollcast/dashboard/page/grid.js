@@ -1,4 +1,4 @@
-// A tile for each environment. Only those on the screen are wished for.
+// A tile for each environment. Only those on the screen are subscribed to.
 
 import { byId, element, number, say } from "./dom.js";
 import { Picture } from "./picture.js";
@@ -30,7 +30,7 @@ export class Grid {
       document.body.classList.toggle("without-marks", !target.checked);
   }
 
-  get wishes() {
+  get subscriptions() {
     return [...this.#tiles.keys()].filter((id) => this.#inView.has(id)).map((id) => ({ id }));
   }
 

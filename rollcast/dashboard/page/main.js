@@ -1,4 +1,4 @@
-// Ties the page to its server. Each update is answered with the page's wishes, which asks for the next.
+// Ties the page to its server. Each update is answered with the page's subscriptions, which asks for the next.
 
 import { Closeup } from "./closeup.js";
 import { Grid } from "./grid.js";
@@ -6,7 +6,7 @@ import { showHistory } from "./history.js";
 import { showSummary, warn } from "./summary.js";
 import { Workbench } from "./workbench.js";
 
-const MAX_WISHES = 64;
+const MAX_SUBSCRIPTIONS = 64;
 const HISTORY_MS = 3000;
 const RETRY_MS = 1000;
 const FORGOTTEN_MS = 30_000;
@@ -16,16 +16,16 @@ let state;
 let forgetting;
 
 const send = (word) => socket?.readyState === WebSocket.OPEN && socket.send(JSON.stringify(word));
-const onChange = () => send({ wishes: wishes() });
+const onChange = () => send({ wishes: subscriptions() });
 const workbench = new Workbench({ onChange });
-const closeup = new Closeup({ onChange, onCalibrate: (id) => workbench.open(id), send: (order) => send({ order }) });
+const closeup = new Closeup({ onChange, onCalibrate: (id) => workbench.open(id), send: (command) => send({ order: command }) });
 const grid = new Grid({ onChange, onOpen: (tile) => closeup.open(tile) });
 
-/** A page that is out of sight wishes for nothing, but for a while keeps a device that it has taken. */
-function wishes() {
-  const { wish } = closeup;
-  if (document.hidden) return wish?.is_taken ? [wish] : [];
-  return wish ? [{ ...wish, ...workbench.wish }] : grid.wishes.slice(0, MAX_WISHES);
+/** A page that is out of sight subscribes to nothing, but for a while keeps a device that it has taken. */
+function subscriptions() {
+  const { subscription } = closeup;
+  if (document.hidden) return subscription?.is_taken ? [subscription] : [];
+  return subscription ? [{ ...subscription, ...workbench.subscription }] : grid.subscriptions.slice(0, MAX_SUBSCRIPTIONS);
 }
 
 function connect() {

@@ -40,7 +40,7 @@ export class Workbench {
     this.#picture.frame.onpointerdown = (event) => this.#drag(event);
   }
 
-  get wish() {
+  get subscription() {
     return this.#awaitsScreenshot ? { id: this.#device, detail: "exact" } : null;
   }
 

@@ -26,8 +26,8 @@ class Cluster:
     learner_gpus: float
 
 
-async def join(head: str | None, placement: Placement, claims: contextlib.ExitStack) -> Cluster:
-    """Stay in the cluster until `claims` is closed. Nothing waits for a join that is cancelled.
+async def join(head: str | None, placement: Placement, cleanup: contextlib.ExitStack) -> Cluster:
+    """Stay in the cluster until `cleanup` is closed. Nothing waits for a join that is cancelled.
 
     One thread does all of it, since a private cluster dies with the thread that started it.
     """
@@ -50,7 +50,7 @@ async def join(head: str | None, placement: Placement, claims: contextlib.ExitSt
 
     thread = threading.Thread(target=stay, daemon=True)
     thread.start()
-    claims.callback(end)
+    cleanup.callback(end)
     return await asyncio.wrap_future(cluster)
 
 

@@ -1,4 +1,4 @@
-"""Runs members as Ray tasks. Ray places and restarts them, and the launcher follows each life."""
+"""Runs members as Ray tasks. Ray places and restarts them, and reports to the launcher."""
 
 import asyncio
 import signal
@@ -39,7 +39,7 @@ class RaySpawner:
         self._listener = asyncio.create_task(self._listen())
 
     def spawn(self, name: str, arguments: list[str], on_line: Callable[[str], None]) -> Process:
-        """If Ray is already restarting that role, this only waits for its next life."""
+        """If Ray is already restarting that role, this only waits for the new process."""
         process = self._processes[name] = Process.of(arguments, on_line)
         if name not in self._tasks:
             self._submit(name, arguments)
@@ -60,12 +60,12 @@ class RaySpawner:
         self._dismissed.add(name)
         self._mailbox.dismiss.remote(name)
         # A task that has no node, or is stuck, will never hear of that.
-        patience = 0.0
+        timeout = 0.0
         if (process := self._processes.get(name)) and process.pid and number == signal.SIGTERM:
-            patience = ACTOR_PARTING_SECONDS if process.has_environments else _PARTING_SECONDS
+            timeout = ACTOR_PARTING_SECONDS if process.has_environments else _PARTING_SECONDS
         reference, watcher = self._tasks[name]
         timer = asyncio.get_running_loop().call_later(
-            patience, partial(ray.cancel, reference, force=True)
+            timeout, partial(ray.cancel, reference, force=True)
         )
         watcher.add_done_callback(lambda _: timer.cancel())
 
@@ -115,10 +115,11 @@ class RaySpawner:
             self._pass_on(news.name)
 
     def _pass_on(self, name: str) -> None:
-        """News of a role's next life is kept until the launcher has asked for that life."""
+        """News of a restarted role is kept until the launcher has called `spawn` for it again."""
         unheard = self._unheard[name]
         while unheard and (process := self._processes.get(name)):
-            if unheard[0].started and process.pid:  # the last life was lost with its node
+            # The last process was lost with its node.
+            if unheard[0].started and process.pid:
                 news = News(name, code=-signal.SIGKILL)
             else:
                 news = unheard.popleft()

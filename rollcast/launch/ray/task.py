@@ -1,4 +1,4 @@
-"""One life of a role on a Ray node. Ray runs it again if the role or the node dies."""
+"""Runs a role once on a Ray node. Ray runs it again if the role or the node dies."""
 
 import asyncio
 import signal

@@ -18,7 +18,7 @@ from rollcast.view.critic.swarm import Swarm
 from rollcast.view.critic.trails import Trails
 from rollcast.view.following import Follower
 from rollcast.view.live_rollout import LiveRollout, pool_for
-from rollcast.view.page import Pace, Page
+from rollcast.view.page import FrameRate, Page
 
 FRAMES_PER_SECOND = 60
 
@@ -67,7 +67,7 @@ class Landscape:
     async def _animate(
         self, live_rollout: LiveRollout, swarm: Swarm, policy: str, count: int
     ) -> None:
-        panel, pace, laid_out, moved = self._panel, Pace(self._page), None, 0
+        panel, frame_rate, laid_out, moved = self._panel, FrameRate(self._page), None, 0
         for frame in itertools.count():
             preset, axes = panel.preset, panel.axes
             if preset.agents != count:
@@ -84,7 +84,7 @@ class Landscape:
                 self._scenery.draw(trails, panel.shows_surface.value, panel.shows_grid.value)
                 if frame % _FRAMES_PER_CHART == 0:
                     panel.show(swarm)
-            await pace.next_frame(FRAMES_PER_SECOND)
+            await frame_rate.next_frame(FRAMES_PER_SECOND)
 
     async def _step(self, live_rollout: LiveRollout, swarm: Swarm) -> None:
         swarm.has_moved[:] = False

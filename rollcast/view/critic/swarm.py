@@ -1,4 +1,4 @@
-"""What the agents of one policy are doing under the shield, as a sink hears it."""
+"""Observes what the agents of one policy are doing under the shield."""
 
 from collections import deque
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from rollcast.actors.env_loop import Observer
 from rollcast.actors.policies.base import Decision
-from rollcast.actors.shield.rule import Mode
+from rollcast.actors.shield.rule import ShieldMode
 from rollcast.emulators.pool import Pool, StepType, Timesteps
 from rollcast.shared.records import Array
 
@@ -36,7 +36,7 @@ class Swarm(Observer):
         if policy != self._policy:
             return
         self.modes[slots] = modes = np.asarray(decision.extras["mode"])
-        self.counts.append(np.bincount(modes, minlength=len(Mode)))
+        self.counts.append(np.bincount(modes, minlength=len(ShieldMode)))
         certificates = np.asarray(decision.extras["certificate"])
         if (held := certificates[np.isfinite(certificates)]).size:
             self._followed = int(slots[0]) if self._followed is None else self._followed
@@ -46,7 +46,7 @@ class Swarm(Observer):
     def observed(self, steps: Timesteps) -> None:
         if steps.policy != self._policy:
             return
-        is_first = steps.kinds == StepType.FIRST.value
+        is_first = steps.step_types == StepType.FIRST.value
         is_usable = np.ones(len(is_first), bool)
         for bad in steps.faults.values():
             is_usable &= ~bad

@@ -42,7 +42,7 @@ class Play:
                 if not isinstance(steps, Timesteps):
                     continue
                 self.timesteps.append(steps)
-                waiting = steps.slots[steps.kinds < StepType.TERMINATED]
+                waiting = steps.slots[steps.step_types < StepType.TERMINATED]
                 self.pool.send(waiting, np.full(len(waiting), self.action))
 
     async def steps(self, count, slot=0):
@@ -50,8 +50,8 @@ class Play:
         await self.until(lambda: self.status(slot).steps >= wanted)
 
     @property
-    def kinds(self):
-        return [kind for steps in self.timesteps for kind in steps.kinds]
+    def step_types(self):
+        return [step_type for steps in self.timesteps for step_type in steps.step_types]
 
 
 @contextlib.asynccontextmanager
@@ -75,9 +75,9 @@ def test_it_finds_its_way_to_play_and_a_crash_terminates_with_its_penalty(rack, 
             play.action = GAS
             await play.until(lambda: any(steps.rewards[0] == -5 for steps in play.timesteps))
             last = play.timesteps[-1]
-            assert last.kinds[0] == StepType.TERMINATED
-            assert last.figures[0]["distance"] > 20
-            await play.until(lambda: play.kinds[-1] == StepType.FIRST)
+            assert last.step_types[0] == StepType.TERMINATED
+            assert last.infos[0]["distance"] > 20
+            await play.until(lambda: play.step_types[-1] == StepType.FIRST)
             assert play.timesteps[-1].observations["observation['signals']"][0, 1] < 0.005
 
     asyncio.run(main())
@@ -92,8 +92,8 @@ def test_a_pause_and_an_exit_release_every_touch_and_play_starts_afresh(rack, tm
             play.pool.pause()
             while fingers() or play.status().activity != "paused":
                 await asyncio.sleep(0.05)
-            begun = play.kinds.count(StepType.FIRST)
-            await play.until(lambda: play.kinds.count(StepType.FIRST) > begun)
+            begun = play.step_types.count(StepType.FIRST)
+            await play.until(lambda: play.step_types.count(StepType.FIRST) > begun)
             assert play.timesteps[-1].observations["observation['signals']"][0, 1] == 0
             await play.until(lambda: fingers() == [(750, 430)])
         while fingers():
@@ -163,7 +163,7 @@ def test_an_unknown_screen_is_saved_and_left_alone_until_a_person_clears_it(rack
             assert (adb.serial, "parked", b"\x89PNG") in [
                 (n, w, png[:4]) for n, w, png in play.frames
             ]
-            assert StepType.TERMINATED not in play.kinds
+            assert StepType.TERMINATED not in play.step_types
 
             before = play.status()
             await play.until(lambda: fingers() or play.status().frames > before.frames + 45)
@@ -193,7 +193,7 @@ def test_scoring_goes_on_without_a_device_that_is_parked_in_mid_episode(rack, tm
             policies = {"default": Idle()}
             return await score(play.pool, policies, Stopwatch(), games=2, seed=0, max_steps=99)
 
-    assert [match.place for match in asyncio.run(asyncio.wait_for(main(), PATIENCE))] == [1, 1]
+    assert [match.env_index for match in asyncio.run(asyncio.wait_for(main(), PATIENCE))] == [1, 1]
 
 
 def test_a_dead_device_gets_the_users_command_once_and_is_parked_until_it_is_back(
@@ -225,8 +225,12 @@ def test_slow_capture_misses_deadlines_with_a_warning_and_misreadings_are_kept(
     async def main():
         serial = rack.device(screencap_seconds=0.15).serial
         async with playing(rack, tmp_path, [serial], *edits, capture="raw") as play:
-            await play.until(lambda: StepType.TRUNCATED in play.kinds)
-            assert play.kinds[-22:] == [StepType.FIRST, *[StepType.MIDDLE] * 20, StepType.TRUNCATED]
+            await play.until(lambda: StepType.TRUNCATED in play.step_types)
+            assert play.step_types[-22:] == [
+                StepType.FIRST,
+                *[StepType.MIDDLE] * 20,
+                StepType.TRUNCATED,
+            ]
             assert play.status().missed_deadlines >= 5
             assert play.status().unreliable_readings >= 21
             assert play.frames[0][:2] == (serial, "unreadable-distance")

@@ -51,14 +51,14 @@ class Actor:
         self.address, self._pool = config.browser.address, pool
         self.adder = Adder(pool, "actor")
         policies = {"seeker": Constant(0.25, 0.75), "hider": Constant(-1, 0.5)}
-        self.rollout = EnvironmentLoop(pool, policies, self.adder, Stopwatch())
+        self.env_loop = EnvironmentLoop(pool, policies, self.adder, Stopwatch())
 
     def tab(self, query="", **options):
         return connect(self.address + query, proxy=None, **options)
 
-    def harvest(self):
-        harvest, own = self.adder.harvest(), self._pool.spec.policies
-        return harvest, {name: harvest.rows[name].view(row_dtype(own[name])) for name in own}
+    def flush(self):
+        experience, own = self.adder.flush(), self._pool.spec.policies
+        return experience, {name: experience.rows[name].view(row_dtype(own[name])) for name in own}
 
 
 def config_of(settings):
@@ -71,7 +71,7 @@ def with_actor(play, **settings):
 
     async def act(actor):
         while True:
-            await actor.rollout.step()
+            await actor.env_loop.step()
 
     async def main():
         async with (
@@ -109,12 +109,12 @@ def test_the_keyed_dialect_with_a_step_limit_and_values_beyond_any_bounds():
             assert await exchange(tab, step | {"done": True}) == {"type": "reset", "episode": 1}
             for reply in (START, STEP, STEP, START):
                 await exchange(tab, reply)
-            return actor.harvest()
+            return actor.flush()
 
-    harvest, rows = with_actor(play, max_steps=2)
+    experience, rows = with_actor(play, max_steps=2)
     assert rows["seeker"]["end"].tolist() == [0, End.TERMINATED, 0, 0, End.TRUNCATED, 0]
     assert rows["seeker"][1]["observation"]["observation"].tolist() == [0, 1e6]
-    assert (rows["seeker"]["reward"][1], rows["hider"]["reward"][1], harvest.steps) == (2, 0, 3)
+    assert (rows["seeker"]["reward"][1], rows["hider"]["reward"][1], experience.steps) == (2, 0, 3)
 
 
 @pytest.mark.parametrize(
@@ -142,17 +142,19 @@ def test_the_listed_dialect_in_which_a_caught_agent_vanishes(agents):
             assert list((await exchange(tab, listing(agents[:2])))["actions"]) == ids[:2]
             await exchange(tab, listing(agents[:2], is_over=True))
             await exchange(tab, listing(agents))
-            return actor.harvest()
+            return actor.flush()
 
-    harvest, rows = with_actor(play, observation={"rays": [2, 2], "near": 2})
-    ends = [(each.policy, each.score, each.length, each.ending) for each in harvest.episodes]
+    experience, rows = with_actor(play, observation={"rays": [2, 2], "near": 2})
+    ends = [
+        (each.policy, each.episode_return, each.length, each.ending) for each in experience.episodes
+    ]
     assert sorted(ends) == [
         ("hider", -50, 1, "terminated"),
         ("hider", 2, 2, "terminated"),
         ("seeker", 2, 2, "terminated"),
     ]
     assert rows["hider"]["observation"]["observation['rays']"][0].tolist() == [[1, 2], [3, 4]]
-    assert [each.outcomes for each in harvest.results] == [{"seeker": 1, "hider": 1}]
+    assert [each.outcomes for each in experience.results] == [{"seeker": 1, "hider": 1}]
 
 
 def test_a_tab_that_closes_leaves_a_truncated_episode_and_its_successor_starts_from_0():
@@ -163,10 +165,10 @@ def test_a_tab_that_closes_leaves_a_truncated_episode_and_its_successor_starts_f
                 await exchange(tab, STEP)
         while len(actor.adder._episodes) < 2:
             await asyncio.sleep(0.01)
-        return actor.harvest()
+        return actor.flush()
 
-    harvest, rows = with_actor(play)
-    assert [(each.length, each.ending) for each in harvest.episodes] == [(1, "interrupted")] * 2
+    experience, rows = with_actor(play)
+    assert [(each.length, each.ending) for each in experience.episodes] == [(1, "interrupted")] * 2
     assert (rows["seeker"]["step"].tolist(), rows["seeker"]["end"].any()) == ([0, 1, 0, 1], False)
 
 
@@ -291,7 +293,7 @@ def test_a_games_own_time_limit_is_a_truncation(last, end):
             await begin(tab, first)
             assert (await exchange(tab, last))["type"] == "reset"
             await exchange(tab, first)
-            return actor.harvest()
+            return actor.flush()
 
     assert with_actor(play)[1]["seeker"]["end"].tolist() == [0, end, 0]
 
@@ -358,10 +360,10 @@ def test_a_bad_reply_is_named_to_its_tab_and_in_the_log_and_costs_no_other(caplo
             await exchange(good, STEP)
             while "is dismissed: its reply is over the 65728 bytes" not in caplog.text:
                 await asyncio.sleep(0.01)
-            return actor.harvest()
+            return actor.flush()
 
-    harvest, _ = with_actor(play, step_timeout=PATIENCE)
-    assert (harvest.steps, harvest.dropped) == (len(BAD_STEPS + BAD_STARTS) + 1, 0)
+    experience, _ = with_actor(play, step_timeout=PATIENCE)
+    assert (experience.steps, experience.dropped) == (len(BAD_STEPS + BAD_STARTS) + 1, 0)
 
 
 @pytest.mark.parametrize("kind", ["reset", "step"])

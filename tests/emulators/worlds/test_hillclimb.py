@@ -62,13 +62,15 @@ def test_the_rule_baseline_drives_200_metres():
 
 def test_its_observations_are_those_that_the_profile_reads_from_its_screen():
     game, env = files.load("hillclimb"), gymnasium.make(ID, render_mode="rgb_array")
-    sight = ScreenReader(game)
+    screen_reader = ScreenReader(game)
     env.reset(seed=4)
-    attempt = Attempt(Task(game), sight.readings(sight.view(env.render())), 0)
+    attempt = Attempt(Task(game), screen_reader.readings(screen_reader.view(env.render())), 0)
     for step in range(1, 60):
         observation, reward, *_ = env.step(1)
         frame = env.render()
-        read = attempt.advance(frame, sight.readings(sight.view(frame)), step * 0.066)
+        read = attempt.advance(
+            frame, screen_reader.readings(screen_reader.view(frame)), step * 0.066
+        )
         seen = attempt.observe(frame)
         assert (seen["screen"] == observation["screen"]).all()
         assert seen["signals"] == pytest.approx(observation["signals"], abs=0.03)

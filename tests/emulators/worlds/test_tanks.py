@@ -9,7 +9,7 @@ from rollcast.emulators.worlds.tanks.env import Tanks
 pytestmark = pytest.mark.xdist_group("worlds")
 
 IDLE, SHOOT = np.array([-1, 0, 0, 0]), np.array([1, 0, 0, 0])
-SEATS = {"blue-0": 0, "blue-1": 1, "red-0": 4, "red-1": 5}
+MAX_AGENTS = {"blue-0": 0, "blue-1": 1, "red-0": 4, "red-1": 5}
 
 
 def battle(**places):
@@ -18,7 +18,7 @@ def battle(**places):
     env = Tanks(arena=1000, **sizes, aim_shaping=0)
     env.reset(seed=0)
     for name, (x, y) in places.items():
-        tank = env.world.tanks[0, SEATS[name.replace("_", "-")]]
+        tank = env.world.tanks[0, MAX_AGENTS[name.replace("_", "-")]]
         tank["x"], tank["y"], tank["heading"], tank["turret"], tank["radius"] = x, y, 0, 0, 24
     return env
 
@@ -87,7 +87,7 @@ def test_only_the_nearest_bullets_are_seen():
 def test_the_shaping_for_aim_fades_over_the_first_half_of_training(progress, share):
     world = battle(blue_0=(500, 500), red_0=(100, 500)).world
     world.battles["shaping"] = 1
-    world.step(np.zeros((1, rules.SEATS, 4), np.float32), progress)
+    world.step(np.zeros((1, rules.MAX_AGENTS, 4), np.float32), progress)
     assert world.rewards[0, [0, 4]] == pytest.approx([share * rules.FOR_BAD_AIM, 0])
 
 

@@ -43,7 +43,7 @@ def test_a_batch_plays_the_same_game_as_the_environment(name):
     env, batch = make(name), open_batch(layers.resolve({"env.id": name}), 1)
     spec, random = next(iter(batch.spec.policies.values())), np.random.default_rng(0)
     codec, actions = ObservationCodec(spec.observation), ActionCodec(spec.action)
-    seats = {agent: env.world.agents.index(agent) for agent in env.possible_agents}
+    agent_indices = {agent: env.world.agents.index(agent) for agent in env.possible_agents}
     # The batch draws a stage first.
     env.reset(seed=3)
     env._random = np.random.default_rng(3)
@@ -51,16 +51,18 @@ def test_a_batch_plays_the_same_game_as_the_environment(name):
     env.reset()
     batch.reset(3, StageWeights())
     while env.agents:
-        chosen, _ = actions.uniform(random, batch.seats)
-        seen, rewards, *_ = env.step({agent: chosen[seats[agent]] for agent in env.agents})
-        events = batch.step([(np.arange(batch.seats), chosen)], StageWeights(progress=0))
-        stepped = [e for e in events if isinstance(e, Timesteps) and e.kinds[0] != StepType.FIRST]
+        chosen, _ = actions.uniform(random, batch.agents_per_env)
+        seen, rewards, *_ = env.step({agent: chosen[agent_indices[agent]] for agent in env.agents})
+        events = batch.step([(np.arange(batch.agents_per_env), chosen)], StageWeights(progress=0))
+        stepped = [
+            e for e in events if isinstance(e, Timesteps) and e.step_types[0] != StepType.FIRST
+        ]
         assert {
             slot: (own.observations[n].tobytes(), own.rewards[n])
             for own in stepped
             for n, slot in enumerate(own.slots)
-        } == {seats[a]: (codec.flatten(seen[a]).tobytes(), rewards[a]) for a in seen}
-        assert (Over(place=0, is_whole=True) in events) == (not env.agents)
+        } == {agent_indices[a]: (codec.flatten(seen[a]).tobytes(), rewards[a]) for a in seen}
+        assert (Over(env_index=0, is_whole=True) in events) == (not env.agents)
 
 
 def test_an_unknown_argument_is_named(name):

@@ -65,8 +65,8 @@ def test_a_persons_play_is_recorded_from_getevent_and_can_be_cloned(lab, rack):
     )
     recording.says("Play on")
 
-    sight = ScreenReader(files.load("hillclimb"))
-    while (screen := sight.view(screenshot(adb)).screen) != "vehicle_select":
+    screen_reader = ScreenReader(files.load("hillclimb"))
+    while (screen := screen_reader.view(screenshot(adb)).screen) != "vehicle_select":
         adb.check("input keyevent BACK" if screen == "offline" else "input tap 650 295")
     adb.check("input tap 730 445; input motionevent DOWN 740 420")
     until(lambda: list(lab.folder.glob("demos/*.npz")))

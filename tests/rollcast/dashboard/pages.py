@@ -47,13 +47,13 @@ class Board:
         return tab
 
 
-def tile_from(socket, wish, holds=lambda tile: True):
+def tile_from(socket, subscription, holds=lambda tile: True):
     def look():
-        socket.send(json.dumps({"wishes": [wish]}))
+        socket.send(json.dumps({"wishes": [subscription]}))
         shown = json.loads(socket.recv(PATIENCE))["shown"]
         return next(filter(holds, shown), None)
 
-    return until(look, f"a tile for {wish}")
+    return until(look, f"a tile for {subscription}")
 
 
 def button(tab, name):

@@ -1,7 +1,7 @@
 import pytest
 
 from rollcast.broker.storage.tables import CsvTable
-from rollcast.dashboard.history import Annals, Curve
+from rollcast.dashboard.history import Curve, HistoryReader
 from rollcast.shared.storage.run_directory import RunDirectory
 
 
@@ -23,18 +23,18 @@ def test_a_curve_of_any_length_has_few_points_and_keeps_its_best():
 
 def test_it_follows_a_table_through_a_torn_row_and_a_new_column(tmp_path):
     directory = RunDirectory(tmp_path)
-    annals = Annals(directory)
-    assert not annals.read().series
+    history_reader = HistoryReader(directory)
+    assert not history_reader.read().series
     table = CsvTable(directory.episodes, ())
     table.append([episode(1, 5), episode(2, 99, ending="interrupted")])
     with directory.episodes.open("a") as file:
         file.write("2026-01-01T00:00:00+00:00,3,default,1")
-    assert [each.mean for each in annals.read().series] == [[5]]
+    assert [each.mean for each in history_reader.read().series] == [[5]]
     with directory.episodes.open("a") as file:
         file.write("2,truncated\n")
-    assert [each.mean for each in annals.read().series] == [[5, 12]]
+    assert [each.mean for each in history_reader.read().series] == [[5, 12]]
     table.append([episode(4, 6, **{"info.distance": 40})])
-    assert {s.name: s.mean for s in annals.read().series} == {
+    assert {s.name: s.mean for s in history_reader.read().series} == {
         "return": [5, 12, 6],
         "distance": [40],
     }
@@ -50,7 +50,7 @@ def test_events_come_from_logs_and_saved_frames_each_once(tmp_path):
     )
     (directory.frames / "unreadable").mkdir(parents=True)
     (directory.frames / "unreadable" / "20260101-100003-d-unreadable-fuel.png").touch()
-    assert [(each.kind, each.text[:12]) for each in Annals(directory).read().events] == [
+    assert [(each.kind, each.text[:12]) for each in HistoryReader(directory).read().events] == [
         ("unreadable", "d: its fuel "),
         ("restart", "launcher: cr"),
         ("parked", "actor-0: d i"),
@@ -60,10 +60,13 @@ def test_events_come_from_logs_and_saved_frames_each_once(tmp_path):
 def test_an_event_outlasts_a_long_log_and_its_rotation(tmp_path):
     directory = RunDirectory(tmp_path)
     directory.logs.mkdir()
-    log, annals = directory.logs / "actor-0.log", Annals(directory)
+    log, history_reader = directory.logs / "actor-0.log", HistoryReader(directory)
     chatter = "2026-01-01 10:00:01 INFO Leased d.\n" * 5_000
     log.write_text(f"2026-01-01 10:00:00 WARNING First.\n{chatter}2026-01-01 10:00:02 WARNING To")
-    assert [each.text for each in annals.read().events] == ["actor-0: First."]
+    assert [each.text for each in history_reader.read().events] == ["actor-0: First."]
     log.rename(log.with_suffix(".log.1"))
     log.write_text("2026-01-01 10:00:03 WARNING Second.\n")
-    assert [each.text for each in annals.read().events] == ["actor-0: Second.", "actor-0: First."]
+    assert [each.text for each in history_reader.read().events] == [
+        "actor-0: Second.",
+        "actor-0: First.",
+    ]

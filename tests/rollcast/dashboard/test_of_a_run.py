@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 
 import rollcast
-from rollcast.shared.protocol.previews import LAPSE_SECONDS
+from rollcast.shared.protocol.previews import EXPIRY_SECONDS
 from tests.lab import GAMES, ROOT, Lab, free_port, until
 from tests.rollcast.dashboard.pages import Board, button, tile_from
 
@@ -76,7 +76,7 @@ def test_nothing_is_drawn_unwatched_and_no_viewer_or_dashboard_can_hold_a_run_up
 
     def drawing_stops():
         before = rendered.stat().st_size
-        time.sleep(LAPSE_SECONDS)
+        time.sleep(EXPIRY_SECONDS)
         return rendered.stat().st_size == before
 
     def dashboards():

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from rollcast.emulators.android.vision.digits.foreground import AXES, Foreground, Hsv, within
-from rollcast.emulators.android.vision.digits.generic_digits import DIGITS, distances, skeleton
+from rollcast.emulators.android.vision.digits.generic_digits import DIGITS, distances, generic_digit
 from rollcast.emulators.android.vision.digits.glyphs import (
     STEPS,
     Glyph,
@@ -25,7 +25,7 @@ _THIN, _BOLD = 1.4, 2.6
 # A search that scores this has found the digits, and tries no smaller size or other channel.
 _CONVINCING = 0.52
 _SHORTEST = 8.0
-# Widths against the skeletons', each with a slant.
+# Widths relative to the generic digits', each with a slant.
 _SHAPES = [(0.8, 0.0), (1.0, 0.0), (1.25, 0.0), (1.05, 0.2)]
 
 
@@ -52,17 +52,17 @@ class LabelledSample:
 @dataclass(frozen=True)
 class Alignment:
     row: float
-    places: list[int]  # on the row's strip, one to a digit
+    positions: list[int]  # on the row's strip, one to a digit
     scores: list[float]
 
 
-def align(lesson: LabelledSample, scores: Array, steps: int = 1) -> Alignment:
-    """The best way to lay the typed digits along one row, given scores [row, place, digit]."""
-    totals = [np.ascontiguousarray(scores[..., int(lesson.digits[0])])]
+def align(sample: LabelledSample, scores: Array, steps: int = 1) -> Alignment:
+    """The best way to lay the typed digits along one row, given scores [row, position, digit]."""
+    totals = [np.ascontiguousarray(scores[..., int(sample.digits[0])])]
     reaches = []
-    for index, digit in enumerate(lesson.digits[1:], 1):
-        near = _NEAREST_TO_ONE if "1" in lesson.digits[index - 1 : index + 1] else _NEAREST
-        far = _FARTHEST_OVER_GAP if lesson.may_have_gap_before(index) else _FARTHEST
+    for index, digit in enumerate(sample.digits[1:], 1):
+        near = _NEAREST_TO_ONE if "1" in sample.digits[index - 1 : index + 1] else _NEAREST
+        far = _FARTHEST_OVER_GAP if sample.may_have_gap_before(index) else _FARTHEST
         reaches.append((near * steps, far * steps))
         reach = np.zeros((1, far * steps + 1), np.uint8)
         reach[0, : (far - near) * steps + 1] = 1
@@ -71,12 +71,14 @@ def align(lesson: LabelledSample, scores: Array, steps: int = 1) -> Alignment:
 
     by_row = totals[-1].max(axis=1)
     row = int(by_row.argmax())
-    places = [int(totals[-1][row].argmax())]
+    positions = [int(totals[-1][row].argmax())]
     for total, (near, far) in zip(totals[-2::-1], reaches[::-1], strict=True):
-        first = max(places[0] - far, 0)
-        places.insert(0, first + int(total[row, first : max(places[0] - near, 0) + 1].argmax()))
-    found = [float(scores[row, at, int(d)]) for at, d in zip(places, lesson.digits, strict=True)]
-    return Alignment(summit(by_row), [place * STEPS // steps for place in places], found)
+        first = max(positions[0] - far, 0)
+        positions.insert(
+            0, first + int(total[row, first : max(positions[0] - near, 0) + 1].argmax())
+        )
+    found = [float(scores[row, at, int(d)]) for at, d in zip(positions, sample.digits, strict=True)]
+    return Alignment(summit(by_row), [position * STEPS // steps for position in positions], found)
 
 
 @dataclass(frozen=True)
@@ -89,42 +91,42 @@ class _Guess:
 class Survey:
     """Searches for the lens and the channel in which the typed digits look most like digits."""
 
-    def __init__(self, lessons: Sequence[LabelledSample], colour: tuple[Hsv, Hsv] | None) -> None:
-        self._lessons = lessons
-        self._matcher = Matcher([skeleton(d, pen) for pen in (_THIN, _BOLD) for d in DIGITS])
+    def __init__(self, samples: Sequence[LabelledSample], colour: tuple[Hsv, Hsv] | None) -> None:
+        self._samples = samples
+        self._matcher = Matcher([generic_digit(d, pen) for pen in (_THIN, _BOLD) for d in DIGITS])
         # Long numbers are the hardest to see where there are none.
-        telling = sorted(lessons, key=lambda lesson: -len(lesson.digits))
+        telling = sorted(samples, key=lambda sample: -len(sample.digits))
         guesses = []
-        for axis in _axes(lessons, colour):
+        for axis in _axes(samples, colour):
             guesses += [self._climb(telling[:4], rough) for rough in self._scan(telling[:3], axis)]
             best = max(guesses, key=_by_score)
             if best.score > _CONVINCING - 0.1:
                 break
         self._axis, self.lens = best.axis, best.lens
-        self.alignments = [self._align(each, best.axis, best.lens) for each in lessons]
+        self.alignments = [self._align(each, best.axis, best.lens) for each in samples]
 
-    def ink(self) -> Foreground:
-        """The fill is the inkiest of what lies under the strokes, the outline the least inky."""
+    def foreground(self) -> Foreground:
+        """The fill is the strongest colour under the strokes, and the outline the weakest."""
         under, around = [], []
-        for lesson, found in zip(self._lessons, self.alignments, strict=True):
-            strip = self.lens.strip(self.lens.soften(lesson.crop.astype(np.float32)), found.row)
-            for digit, place in zip(lesson.digits, found.places, strict=True):
-                under.append(window(strip, place)[distances(digit) < 1])
-                around.append(window(strip, place)[distances(digit) < 2.8])
+        for sample, found in zip(self._samples, self.alignments, strict=True):
+            strip = self.lens.strip(self.lens.soften(sample.crop.astype(np.float32)), found.row)
+            for digit, position in zip(sample.digits, found.positions, strict=True):
+                under.append(window(strip, position)[distances(digit) < 1])
+                around.append(window(strip, position)[distances(digit) < 2.8])
         fill, outline = np.concatenate(under), np.concatenate(around)
         fill = fill[fill @ self._axis >= np.quantile(fill @ self._axis, 0.7)]
         outline = outline[outline @ self._axis <= np.quantile(outline @ self._axis, 0.25)]
         return Foreground.between(np.median(fill, axis=0), np.median(outline, axis=0))
 
-    def _scan(self, lessons: Sequence[LabelledSample], axis: Array) -> list[_Guess]:
-        """The best few of a coarse grid of sizes and shapes, with the ink light and dark."""
-        height = max(min(len(lesson.crop) for lesson in lessons) * 0.85, _SHORTEST)
+    def _scan(self, samples: Sequence[LabelledSample], axis: Array) -> list[_Guess]:
+        """The best few of a coarse grid of sizes and shapes, for light digits and for dark."""
+        height = max(min(len(sample.crop) for sample in samples) * 0.85, _SHORTEST)
         least = max(height / 4, _SHORTEST)
         leaders: list[_Guess] = []
         while height >= least:
             lenses = [Lens(height / 12, height / 12 * aspect, slant) for aspect, slant in _SHAPES]
             for signed in (axis, -axis):
-                guesses = [self._judge(lessons, signed, lens) for lens in lenses]
+                guesses = [self._judge(samples, signed, lens) for lens in lenses]
                 leaders.append(max(guesses, key=_by_score))
             leaders.sort(key=_by_score, reverse=True)
             # Small sizes cost the most to try, so a good answer cuts the search short.
@@ -133,38 +135,38 @@ class Survey:
             height /= 1.15
         return [guess for guess in leaders[:3] if guess.score > leaders[0].score - 0.05]
 
-    def _climb(self, lessons: Sequence[LabelledSample], guess: _Guess) -> _Guess:
-        best = self._judge(lessons, guess.axis, guess.lens)
+    def _climb(self, samples: Sequence[LabelledSample], guess: _Guess) -> _Guess:
+        best = self._judge(samples, guess.axis, guess.lens)
         for field, step in product(("down", "across", "slant"), (0.05, -0.05)):
             for _ in range(4):
                 old = getattr(best.lens, field)
                 new = old + step * (1 if field == "slant" else old)
-                moved = self._judge(lessons, guess.axis, replace(best.lens, **{field: new}))
+                moved = self._judge(samples, guess.axis, replace(best.lens, **{field: new}))
                 if moved.score <= best.score:
                     break
                 best = moved
         return best
 
-    def _judge(self, lessons: Sequence[LabelledSample], axis: Array, lens: Lens) -> _Guess:
-        scores = [score for each in lessons for score in self._align(each, axis, lens).scores]
-        # The smaller the digits, the more places there are for them to match by chance.
-        share = 12 * lens.down / len(lessons[0].crop)
+    def _judge(self, samples: Sequence[LabelledSample], axis: Array, lens: Lens) -> _Guess:
+        scores = [score for each in samples for score in self._align(each, axis, lens).scores]
+        # The smaller the digits, the more positions there are for them to match by chance.
+        share = 12 * lens.down / len(samples[0].crop)
         return _Guess(float(np.mean(scores) + 0.06 * np.log(2 * share)), axis, lens)
 
-    def _align(self, lesson: LabelledSample, axis: Array, lens: Lens) -> Alignment:
-        page = lens.page(lens.sift(Foreground(axis / 255, 0.0).of(lesson.crop)))
+    def _align(self, sample: LabelledSample, axis: Array, lens: Lens) -> Alignment:
+        page = lens.page(lens.sift(Foreground(axis / 255, 0.0).of(sample.crop)))
         both = self._matcher.correlations(page)
         scores = np.maximum(both[..., : len(DIGITS)], both[..., len(DIGITS) :])
         # A bare stroke is a little like every digit, so fitting another better counts against.
-        return align(lesson, scores - 0.5 * (scores.max(axis=2, keepdims=True) - scores))
+        return align(sample, scores - 0.5 * (scores.max(axis=2, keepdims=True) - scores))
 
 
-def realign(lesson: LabelledSample, image: Array, lens: Lens, glyphs: Sequence[Glyph]) -> Alignment:
+def realign(sample: LabelledSample, image: Array, lens: Lens, glyphs: Sequence[Glyph]) -> Alignment:
     """Aligns to a fraction of a pixel, given a glyph for each of the ten digits."""
     matcher = Matcher(glyphs)
-    rough = align(lesson, matcher.fits(lens.page(image))).row
+    rough = align(sample, matcher.fits(lens.page(image))).row
     tries = [
-        replace(align(lesson, matcher.fits(lens.strip(image, row), STEPS), STEPS), row=row)
+        replace(align(sample, matcher.fits(lens.strip(image, row), STEPS), STEPS), row=row)
         for row in (rough - 0.25, rough, rough + 0.25)
     ]
     return max(tries, key=lambda each: sum(each.scores))
@@ -174,13 +176,13 @@ def _by_score(guess: _Guess) -> float:
     return guess.score
 
 
-def _axes(lessons: Sequence[LabelledSample], colour: tuple[Hsv, Hsv] | None) -> list[Array]:
+def _axes(samples: Sequence[LabelledSample], colour: tuple[Hsv, Hsv] | None) -> list[Array]:
     """Directions in colour to look along, the likeliest first."""
     axes = list(AXES)
     if colour is not None:
-        pixels = np.concatenate([lesson.crop.reshape(-1, 1, 3) for lesson in lessons])
-        is_ink = within(cv2.cvtColor(pixels, cv2.COLOR_RGB2HSV), colour) > 0
-        if is_ink.any() and not is_ink.all():
-            away = pixels[is_ink].mean(axis=0) - pixels[~is_ink].mean(axis=0)
+        pixels = np.concatenate([sample.crop.reshape(-1, 1, 3) for sample in samples])
+        is_foreground = within(cv2.cvtColor(pixels, cv2.COLOR_RGB2HSV), colour) > 0
+        if is_foreground.any() and not is_foreground.all():
+            away = pixels[is_foreground].mean(axis=0) - pixels[~is_foreground].mean(axis=0)
             axes.insert(1, away / max(np.abs(away).sum(), 1.0))
     return axes

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rollcast.emulators.android.vision.digits.generic_digits import DIGITS, skeleton
+from rollcast.emulators.android.vision.digits.generic_digits import DIGITS, generic_digit
 from rollcast.emulators.android.vision.digits.glyphs import COLUMNS, ROWS, STEPS, strokes, window
 from rollcast.emulators.android.vision.digits.typeface import PREFIX, SUFFIX, Typeface
 from rollcast.shared.records import Array
@@ -16,7 +16,7 @@ _MIDDLE = ROWS // 2
 
 
 class GlyphMatch(NamedTuple):
-    place: int
+    position: int
     name: str
     fit: float
 
@@ -26,7 +26,7 @@ class Row:
     """What was found along a strip, from left to right."""
 
     strip: Array
-    fits: Array  # [place, glyph], the digits first
+    fits: Array  # [position, glyph], the digits first
     matches: list[GlyphMatch]  # the digits, with any prefix and suffix
     digits: list[GlyphMatch]
     signs: list[GlyphMatch]
@@ -40,7 +40,7 @@ class Confidence:
     def __init__(self, face: Typeface) -> None:
         self._face = face
         self._taught = [digit for digit in DIGITS if digit in face.glyphs]
-        # Where even the samples fit poorly, scenery is dimming digits, so fainter ink is suspect.
+        # Where even the samples fit poorly, scenery dims digits, so fainter strokes are suspect.
         self._wariness = 1.0 if face.fit > 0.95 else 1.7
         untaught = [digit for digit in DIGITS if digit not in face.glyphs]
         self._departures = {
@@ -51,7 +51,7 @@ class Confidence:
 
     def grades(self, row: Row) -> dict[str, float]:
         """Each is `RELIABLE` or more if the reading passes."""
-        ink = strokes(row.strip * self._wariness)[:, COLUMNS // 2 * STEPS :]
+        foreground = strokes(row.strip * self._wariness)[:, COLUMNS // 2 * STEPS :]
         worst = min(match.fit for match in row.digits + row.signs)
         # An untaught digit has no template to outdo its lookalike, so the fit must be closer.
         enough = 0.87 if self._departures else 0.79
@@ -59,8 +59,8 @@ class Confidence:
             "fit": _grade(worst, 0.6, enough, 0.97),
             "margin": _grade(self._margin(row) - 0.4 * max(0.86 - worst, 0), 0.0, 0.02, 0.08),
             "untaught": _grade(self._likeness_to_untaught(row), 0.8, 0.3, 0.1),
-            "stray": _grade(self._stray_rows(row, ink), 10.0, 5.0, 1.0),
-            "minus": 0.5 if self._has_unread_minus(row, ink) else 1.0,
+            "stray": _grade(self._stray_rows(row, foreground), 10.0, 5.0, 1.0),
+            "minus": 0.5 if self._has_unread_minus(row, foreground) else 1.0,
             "spacing": 1.0 if self._is_well_spaced(row) else 0.4,
             "unit": 1.0 if self._ends_as_taught(row) else 0.6,
             "edge": 1.0 if self._is_clear_of_edges(row) else 0.5,
@@ -75,7 +75,9 @@ class Confidence:
         """The least by which a digit beats every other digit in its place."""
         if len(self._taught) == 1:
             return 1.0
-        nearby = np.add.outer([digit.place for digit in row.digits], np.arange(-STEPS, STEPS + 1))
+        nearby = np.add.outer(
+            [digit.position for digit in row.digits], np.arange(-STEPS, STEPS + 1)
+        )
         fits = row.fits.take(nearby, axis=0, mode="clip")[..., : len(self._taught)]
         ranked = np.sort(fits.max(axis=1), axis=1)
         return float((ranked[:, -1] - ranked[:, -2]).min())
@@ -85,52 +87,55 @@ class Confidence:
         if not self._departures:
             return 0.0
         likeness = 0.0
-        for place, name, _ in row.digits:
-            residual = window(row.strip, place) - self._face.glyphs[name].picture
+        for position, name, _ in row.digits:
+            residual = window(row.strip, position) - self._face.glyphs[name].picture
             likeness = max(likeness, float((self._departures[name] @ residual.ravel()).max()))
         return likeness
 
-    def _stray_rows(self, row: Row, ink: Array) -> float:
+    def _stray_rows(self, row: Row, foreground: Array) -> float:
         """Of a digit's 11 rows, how many hold strokes in a gap where one could have been missed."""
         face, pitch = self._face, self._face.pitch
         group_gap = face.group_gap or 1.3 * pitch
         gaps = []
         for before, after in pairwise(row.matches):
             usual = face.unit_gap if after.name == SUFFIX else group_gap
-            if after.place - before.place > (pitch if before.name == PREFIX else usual) + pitch / 2:
-                gaps.append((before.place + 0.6 * pitch, after.place - 0.6 * pitch))
+            if (
+                after.position - before.position
+                > (pitch if before.name == PREFIX else usual) + pitch / 2
+            ):
+                gaps.append((before.position + 0.6 * pitch, after.position - 0.6 * pitch))
         first, last = row.matches[0], row.matches[-1]
         if first.name != PREFIX:
-            start = min([first, *row.signs]).place
+            start = min([first, *row.signs]).position
             gaps.append((start - self._reach_before(row) - 0.4 * pitch, start - 0.55 * pitch))
         if last.name != SUFFIX:
             reach = max(face.group_gap or 1.5 * pitch, pitch)
-            gaps.append((last.place + 0.55 * pitch, last.place + reach + 0.4 * pitch))
-        body = ink[_MIDDLE - 5 : _MIDDLE + 6]
+            gaps.append((last.position + 0.55 * pitch, last.position + reach + 0.4 * pitch))
+        body = foreground[_MIDDLE - 5 : _MIDDLE + 6]
         parts = [body[:, max(int(start), 0) : max(int(end), 0)] for start, end in gaps]
         return max((float(part.max(axis=1, initial=0).sum()) for part in parts), default=0.0)
 
-    def _has_unread_minus(self, row: Row, ink: Array) -> bool:
+    def _has_unread_minus(self, row: Row, foreground: Array) -> bool:
         """A level stroke at half height before the number, with nothing over or under it."""
         first, pitch = row.matches[0], self._face.pitch
         if first.name == PREFIX or any(sign.name == "-" for sign in row.signs):
             return False
-        start, end = (max(int(first.place - share * pitch), 0) for share in (1.3, 0.55))
-        lengths = ink[_MIDDLE - 5 : _MIDDLE + 6, start:end].sum(axis=1) / STEPS
+        start, end = (max(int(first.position - share * pitch), 0) for share in (1.3, 0.55))
+        lengths = foreground[_MIDDLE - 5 : _MIDDLE + 6, start:end].sum(axis=1) / STEPS
         return bool(lengths[4:9].max() > 2 and lengths[:3].sum() + lengths[-1] < 0.5)
 
     def _is_well_spaced(self, row: Row) -> bool:
         """A gap that neither groups thousands nor holds the point is a digit that was missed."""
         pitch = self._face.pitch
         widest = (self._face.group_gap or 1.75 * pitch) + 0.45 * pitch
-        point = next((sign.place for sign in row.signs if sign.name == "."), None)
-        whole = sum(point is None or digit.place < point for digit in row.digits)
+        point = next((sign.position for sign in row.signs if sign.name == "."), None)
+        whole = sum(point is None or digit.position < point for digit in row.digits)
         for index, (before, after) in enumerate(pairwise(row.digits), 1):
             if index == whole:
                 limit = 2.3 * pitch
             else:
                 limit = widest if index < whole and (whole - index) % 3 == 0 else 1.3 * pitch
-            if after.place - before.place > limit:
+            if after.position - before.position > limit:
                 return False
         return True
 
@@ -139,7 +144,7 @@ class Confidence:
         if SUFFIX not in self._face.glyphs:
             return True
         last, farthest = row.matches[-1], self._face.unit_gap + 0.5 * self._face.pitch
-        return last.name == SUFFIX and last.place - row.digits[-1].place <= farthest
+        return last.name == SUFFIX and last.position - row.digits[-1].position <= farthest
 
     def _is_clear_of_edges(self, row: Row) -> bool:
         """Whether one more digit would show, unless the samples came as near to the edge."""
@@ -147,21 +152,21 @@ class Confidence:
         first, last = row.matches[0], row.matches[-1]
         needed_left = min(self._reach_before(row), left - STEPS)
         needed_right = min(self._face.group_gap or 1.5 * pitch, right - STEPS)
-        return (first.name == PREFIX or first.place >= needed_left) and (
-            last.name == SUFFIX or len(row.fits) - last.place >= needed_right
+        return (first.name == PREFIX or first.position >= needed_left) and (
+            last.name == SUFFIX or len(row.fits) - last.position >= needed_right
         )
 
     def _reach_before(self, row: Row) -> float:
         """How far off a digit before the first would be: over a separator, after a full group."""
-        point = next((sign.place for sign in row.signs if sign.name == "."), np.inf)
-        if sum(digit.place < point for digit in row.digits) % 3 and "." not in self._face.glyphs:
+        point = next((sign.position for sign in row.signs if sign.name == "."), np.inf)
+        if sum(digit.position < point for digit in row.digits) % 3 and "." not in self._face.glyphs:
             return self._face.pitch
         return self._face.group_gap or 1.5 * self._face.pitch
 
 
 def _departure(digit: str, other: str) -> Array:
     """Weights that give 0 for `digit` less its own template, and 1 for `other` less the same."""
-    difference = (skeleton(other, 2).picture - skeleton(digit, 2).picture).ravel()
+    difference = (generic_digit(other, 2).picture - generic_digit(digit, 2).picture).ravel()
     weights: Array = difference / (difference @ difference)
     return weights
 

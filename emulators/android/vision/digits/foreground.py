@@ -1,4 +1,4 @@
-"""Turns colours into one channel in which a HUD's ink is bright."""
+"""Turns colours into one channel in which a HUD's digits are bright."""
 
 from dataclasses import dataclass
 

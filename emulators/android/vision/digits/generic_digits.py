@@ -38,7 +38,7 @@ def distances(digit: str) -> Array:
     return far
 
 
-def skeleton(digit: str, thickness: float) -> Glyph:
+def generic_digit(digit: str, thickness: float) -> Glyph:
     beyond_edge = distances(digit) - thickness / 2
     picture = np.clip(0.5 - beyond_edge / 1.5, 0, 1)
     return Glyph(digit, picture, np.clip(2.0 - beyond_edge, 0, 1))

@@ -12,7 +12,7 @@ from rollcast.shared.records import Array
 
 # A template's window, in standard pixels. A digit fills about 12 by 8 in the middle of it.
 ROWS, COLUMNS = 15, 11
-# Along the row, a template is tried at this many places to a standard pixel.
+# Along the row, a template is tried at this many positions to a standard pixel.
 STEPS = 3
 # A digit whose middle is nearer than this to the top or bottom of the crop is cut off.
 _MARGIN = 5
@@ -36,17 +36,17 @@ class Lens:
         sigma_x, sigma_y = (0.5 * max(scale, 1.0) for scale in (self.across, self.down))
         return cv2.GaussianBlur(image, (0, 0), sigma_x, sigmaY=sigma_y)
 
-    def sift(self, ink: Array) -> Array:
+    def sift(self, foreground: Array) -> Array:
         """Takes away the scenery: all that is wider than a stroke, and what it flows into."""
         square = _odd(_THICK * self.down), _odd(_THICK * self.across)
-        scenery = cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones(square, np.uint8))
+        scenery = cv2.morphologyEx(foreground, cv2.MORPH_OPEN, np.ones(square, np.uint8))
         # A cloud reaches into the crook of a 7, but the outline keeps it out of the fill.
         for _ in range(round(_FLOW * self.down)):
-            scenery = cv2.min(cv2.dilate(scenery, _CROSS), ink)
-        return self.soften(ink - scenery)
+            scenery = cv2.min(cv2.dilate(scenery, _CROSS), foreground)
+        return self.soften(foreground - scenery)
 
     def page(self, image: Array) -> Array:
-        """The whole image, padded so that a window fits round every place a digit could be."""
+        """The whole image, padded so that a window fits wherever a digit could be."""
         rows = max(math.ceil(len(image) / self.down) - 2 * _MARGIN, 1)
         return self._warp(image, 0.0, 0.0, rows, cv2.INTER_LINEAR)
 
@@ -77,17 +77,17 @@ def _odd(length: float) -> int:
     return int(length) // 2 * 2 + 1
 
 
-def places_on(strip: Array) -> int:
+def positions_on(strip: Array) -> int:
     return int(strip.shape[1]) - (COLUMNS - 1) * STEPS
 
 
-def window(strip: Array, place: int) -> Array:
-    """What a template at a place on a strip lies over."""
-    return strip[:, place : place + COLUMNS * STEPS : STEPS]
+def window(strip: Array, position: int) -> Array:
+    """What a template at a position on a strip lies over."""
+    return strip[:, position : position + COLUMNS * STEPS : STEPS]
 
 
 class Matcher:
-    """Tries every glyph at every place, by matrix products. Scores are [row, place, glyph]."""
+    """Tries every glyph everywhere, by matrix products. Scores are [row, position, glyph]."""
 
     def __init__(self, glyphs: Sequence[Glyph]) -> None:
         self.names = [glyph.name for glyph in glyphs]
@@ -111,27 +111,27 @@ class Matcher:
 
     def row(self, page: Array) -> float | None:
         """The row on which the glyphs show best."""
-        # Most windows hold too little ink to be worth matching.
+        # Most windows hold too little foreground to be worth matching.
         inside = np.s_[ROWS // 2 : -(ROWS // 2), COLUMNS // 2 : -(COLUMNS // 2)]
-        ink = cv2.blur(strokes(page), (3, 11))[inside]
-        by_row = ink.sum(axis=1)
+        foreground = cv2.blur(strokes(page), (3, 11))[inside]
+        by_row = foreground.sum(axis=1)
         rows = np.flatnonzero(by_row >= 0.7 * by_row.max())
         top, bottom = max(int(rows[0]) - 1, 0), int(rows[-1]) + 1
-        places = np.flatnonzero(ink[top : bottom + 1].max(axis=0) > 0.05)
-        if not len(places):
+        positions = np.flatnonzero(foreground[top : bottom + 1].max(axis=0) > 0.05)
+        if not len(positions):
             return None
-        best = self._fits(_bands(page[top : bottom + ROWS], 1)[places]).max(axis=2)
+        best = self._fits(_bands(page[top : bottom + ROWS], 1)[positions]).max(axis=2)
         # A high power lets a few good matches outweigh many poor ones.
         return top + summit((np.maximum(best, 0.01) ** 8).sum(axis=1) ** (1 / 8))
 
     def along(self, strip: Array) -> Array:
-        """Fits as [place, glyph], left at 0 where there is no ink near."""
-        is_inked = (strip.max(axis=0, keepdims=True) > 0.4).astype(np.uint8)
-        near = cv2.dilate(is_inked, np.ones((1, 4 * STEPS + 1), np.uint8))
-        places = np.flatnonzero(near[0, COLUMNS // 2 * STEPS :][: places_on(strip)])
-        fits = np.zeros((len(self.names), places_on(strip)), np.float32).T
-        if len(places):
-            fits[places] = self._fits(_bands(strip, STEPS)[places])[0]
+        """Fits as [position, glyph], left at 0 where there is no foreground near."""
+        has_foreground = (strip.max(axis=0, keepdims=True) > 0.4).astype(np.uint8)
+        near = cv2.dilate(has_foreground, np.ones((1, 4 * STEPS + 1), np.uint8))
+        positions = np.flatnonzero(near[0, COLUMNS // 2 * STEPS :][: positions_on(strip)])
+        fits = np.zeros((len(self.names), positions_on(strip)), np.float32).T
+        if len(positions):
+            fits[positions] = self._fits(_bands(strip, STEPS)[positions])[0]
         return fits
 
     def _fits(self, bands: Array) -> Array:
@@ -154,7 +154,7 @@ def likeness(first: Glyph, second: Glyph) -> float:
 
 
 def _bands(image: Array, steps: int) -> Array:
-    """For each place, the image's full height at a window's width."""
+    """For each position, the image's full height at a window's width."""
     shape = image.shape[1] - (COLUMNS - 1) * steps, len(image), COLUMNS
     down, across = image.strides
     return as_strided(image, shape, (across, down, across * steps))

@@ -54,8 +54,8 @@ class DigitReader:
     def __init__(self, samples: Sequence[Sample], colour: tuple[Hsv, Hsv] | None = None) -> None:
         if not samples:
             raise UserError("digits are learnt from samples, and there are none")
-        lessons = [_lesson(sample) for sample in samples]
-        self._face = learn(lessons, colour)
+        labelled = [_labelled(sample) for sample in samples]
+        self._face = learn(labelled, colour)
         glyphs = self._face.glyphs
         self.missing = "".join(digit for digit in DIGITS if digit not in glyphs)
         self._digits = Matcher([glyphs[digit] for digit in DIGITS if digit in glyphs])
@@ -63,41 +63,41 @@ class DigitReader:
         self._large = [index for index, name in enumerate(glyphs) if name not in ".-"]
         # The upright of a "k" or an "m" fits a 1 well, so a unit wins a close call.
         self._favour = np.array([0.05 * (name == SUFFIX) for name in glyphs if name not in ".-"])
-        self._doubts = Confidence(self._face)
-        self._check_readings(lessons)
-        self._check_twins(lessons)
+        self._confidence = Confidence(self._face)
+        self._check_readings(labelled)
+        self._check_twins(labelled)
 
     def read(self, crop: Array) -> Number:
         row = self._best_row(crop) if _is_picture(crop) else None
         if row is None:
             return _NOTHING
-        return Number(float(row.text), min(self._doubts.grades(row).values()), row.text)
+        return Number(float(row.text), min(self._confidence.grades(row).values()), row.text)
 
-    def _check_readings(self, lessons: list[LabelledSample]) -> None:
+    def _check_readings(self, samples: list[LabelledSample]) -> None:
         """Reads each sample back, the least plausible first, since a slip can spoil the others."""
-        ranked = [lessons[index] for index in np.argsort(self._face.plausibilities)]
-        for lesson in ranked:
-            row = self._best_row(lesson.crop)
+        ranked = [samples[index] for index in np.argsort(self._face.plausibilities)]
+        for sample in ranked:
+            row = self._best_row(sample.crop)
             # A digit that is merely faint is the scenery's doing, and no fault of the text.
-            if row and row.text != lesson.text and self._doubts.is_legible(row):
-                hint = "" if lesson is ranked[0] else f"; the slip may be in {ranked[0].name}"
+            if row and row.text != sample.text and self._confidence.is_legible(row):
+                hint = "" if sample is ranked[0] else f"; the slip may be in {ranked[0].name}"
                 raise UserError(
-                    f"sample {lesson.name}: its text is {lesson.text}, but going by all the "
+                    f"sample {sample.name}: its text is {sample.text}, but going by all the "
                     f"samples its picture shows {row.text}{hint}"
                 )
 
-    def _check_twins(self, lessons: list[LabelledSample]) -> None:
+    def _check_twins(self, samples: list[LabelledSample]) -> None:
         glyphs = self._face.glyphs
         for first, second in combinations(self._digits.names, 2):
             if likeness(glyphs[first], glyphs[second]) > _TWINS:
-                names = [each.name for each in lessons if {first, second} & set(each.digits)]
+                names = [each.name for each in samples if {first, second} & set(each.digits)]
                 raise UserError(
                     f"samples {', '.join(names)}: one glyph is typed as both {first} and {second}"
                 )
 
     def _best_row(self, crop: Array) -> Row | None:
         lens = self._face.lens
-        image = lens.sift(self._face.ink.of(crop))
+        image = lens.sift(self._face.foreground.of(crop))
         level = self._digits.row(lens.page(image))
         if level is None:
             return None
@@ -125,43 +125,47 @@ class DigitReader:
         pitch = self._face.pitch
         reach = round(0.62 * pitch)
         matches = []
-        while (fit := float(best[place := int(best.argmax())])) > _FAINTEST:
-            matches.append(GlyphMatch(place, self._all.names[self._large[which[place]]], fit))
-            best[max(place - reach, 0) : place + reach + 1] = 0
+        while (fit := float(best[position := int(best.argmax())])) > _FAINTEST:
+            matches.append(GlyphMatch(position, self._all.names[self._large[which[position]]], fit))
+            best[max(position - reach, 0) : position + reach + 1] = 0
         digits = [match for match in matches if match.name in DIGITS]
         if not digits:
             return []
 
-        anchor = digits[0].place
-        first = max((m.place for m in matches if m.name == PREFIX and m.place < anchor), default=0)
-        ends = (m.place for m in matches if m.name == SUFFIX and m.place > anchor)
+        anchor = digits[0].position
+        first = max(
+            (m.position for m in matches if m.name == PREFIX and m.position < anchor), default=0
+        )
+        ends = (m.position for m in matches if m.name == SUFFIX and m.position > anchor)
         last = min(ends, default=len(best))
         # Faint matches away from the number are scenery.
-        clear = [anchor] + [match.place for match in digits if match.fit > _CLEAR]
+        clear = [anchor] + [match.position for match in digits if match.fit > _CLEAR]
         return sorted(
             match
             for match in matches
-            if first <= match.place <= last
-            and any(abs(match.place - place) < 2.3 * pitch for place in clear)
+            if first <= match.position <= last
+            and any(abs(match.position - position) < 2.3 * pitch for position in clear)
         )
 
     def _signs(self, fits: Array, digits: list[GlyphMatch]) -> list[GlyphMatch]:
         """Signs are small enough to match anywhere, so they are sought only where they belong."""
-        pitch, first = self._face.pitch, digits[0].place
+        pitch, first = self._face.pitch, digits[0].position
         spans = {
             "-": [(first - 1.4 * pitch, first - 0.55 * pitch)],
             ".": [
-                (before.place + 0.45 * pitch, after.place - 0.45 * pitch)
+                (before.position + 0.45 * pitch, after.position - 0.45 * pitch)
                 for before, after in pairwise(digits)
-                if after.place - before.place > 1.1 * pitch
+                if after.position - before.position > 1.1 * pitch
             ],
         }
         signs = []
         for name in spans.keys() & self._face.glyphs.keys():
             column = fits[:, self._all.names.index(name)]
-            places = [p for start, end in spans[name] for p in range(max(int(start), 0), int(end))]
-            if places and column[place := places[column[places].argmax()]] > _FAINTEST:
-                signs.append(GlyphMatch(place, name, float(column[place])))
+            positions = [
+                p for start, end in spans[name] for p in range(max(int(start), 0), int(end))
+            ]
+            if positions and column[position := positions[column[positions].argmax()]] > _FAINTEST:
+                signs.append(GlyphMatch(position, name, float(column[position])))
         return signs
 
 
@@ -173,7 +177,7 @@ def _is_picture(crop: Array) -> bool:
     return crop.ndim == 3 and crop.shape[2] == 3 and min(crop.shape[:2]) >= _SMALLEST_CROP
 
 
-def _lesson(sample: Sample) -> LabelledSample:
+def _labelled(sample: Sample) -> LabelledSample:
     typed = _TYPED.fullmatch(sample.text.strip().replace("−", "-"))
     if typed is None:
         raise UserError(f"sample {sample.name}: {sample.text!r} is not a number")

@@ -14,7 +14,7 @@ from rollcast.emulators.android.vision.digits.alignment import (
     realign,
 )
 from rollcast.emulators.android.vision.digits.foreground import Foreground, Hsv
-from rollcast.emulators.android.vision.digits.generic_digits import DIGITS, distances, skeleton
+from rollcast.emulators.android.vision.digits.generic_digits import DIGITS, distances, generic_digit
 from rollcast.emulators.android.vision.digits.glyphs import (
     COLUMNS,
     ROWS,
@@ -23,7 +23,7 @@ from rollcast.emulators.android.vision.digits.glyphs import (
     Lens,
     Matcher,
     likeness,
-    places_on,
+    positions_on,
     strokes,
     window,
 )
@@ -36,7 +36,7 @@ PREFIX, SUFFIX = "<", ">"
 _ROUNDS = 2
 # The weight of the gaps in a digit, against 1 for its fill and outline.
 _OPENINGS = 0.35
-# Samples whose digits score less than this against the skeletons hold no such number.
+# Samples whose digits score less than this against the generic digits hold no such number.
 _PLAUSIBLE = 0.2
 _OFFSETS = np.arange(COLUMNS) - COLUMNS // 2
 _HEIGHTS = (np.arange(ROWS) - ROWS // 2)[:, None]
@@ -45,9 +45,9 @@ _AFFIX_AREA = (_OFFSETS >= -4) & (np.abs(_HEIGHTS) <= 6)
 
 @dataclass(frozen=True)
 class Typeface:
-    """Lengths are in places along a strip."""
+    """Lengths are in positions along a strip."""
 
-    ink: Foreground
+    foreground: Foreground
     lens: Lens
     glyphs: dict[str, Glyph]
     pitch: float  # from a digit to the next
@@ -55,35 +55,35 @@ class Typeface:
     unit_gap: float  # the farthest that the suffix was from the last digit
     room: tuple[int, int]  # the least that the samples leave from the end digits to the edges
     fit: float  # of the samples' digits to their glyphs, on average
-    plausibilities: list[float]  # of each sample's least digit-like digit, by the skeletons
+    plausibilities: list[float]  # each sample's worst match to a generic digit
 
 
 @dataclass(frozen=True)
 class _Line:
-    lesson: LabelledSample
+    sample: LabelledSample
     strip: Array
-    places: list[int]
+    positions: list[int]
 
 
-def learn(lessons: Sequence[LabelledSample], colour: tuple[Hsv, Hsv] | None) -> Typeface:
-    survey = Survey(lessons, colour)
-    ink, lens, alignments = survey.ink(), survey.lens, survey.alignments
-    for lesson, found in zip(lessons, alignments, strict=True):
+def learn(samples: Sequence[LabelledSample], colour: tuple[Hsv, Hsv] | None) -> Typeface:
+    survey = Survey(samples, colour)
+    foreground, lens, alignments = survey.foreground(), survey.lens, survey.alignments
+    for sample, found in zip(samples, alignments, strict=True):
         if np.mean(found.scores) < _PLAUSIBLE:
-            raise UserError(f"sample {lesson.name}: its picture shows nothing like {lesson.text}")
+            raise UserError(f"sample {sample.name}: its picture shows nothing like {sample.text}")
 
-    images = [lens.sift(ink.of(lesson.crop)) for lesson in lessons]
+    images = [lens.sift(foreground.of(sample.crop)) for sample in samples]
     # Thin strokes lose some of their height to blur and to the scenery's removal.
-    rough = _digits(_lines(lessons, images, lens, alignments)).values()
+    rough = _digits(_lines(samples, images, lens, alignments)).values()
     cores = [glyph.picture[distances(glyph.name) < 1] for glyph in rough]
     gain = 1 / max(float(np.quantile(np.concatenate(cores), 0.8)), 0.2)
-    ink, images = ink.scaled(gain), [image * gain for image in images]
+    foreground, images = foreground.scaled(gain), [image * gain for image in images]
     for _ in range(_ROUNDS):
-        known = _digits(_lines(lessons, images, lens, alignments))
-        ten = [known.get(digit) or skeleton(digit, 2) for digit in DIGITS]
-        alignments = [realign(*each, lens, ten) for each in zip(lessons, images, strict=True)]
+        known = _digits(_lines(samples, images, lens, alignments))
+        ten = [known.get(digit) or generic_digit(digit, 2) for digit in DIGITS]
+        alignments = [realign(*each, lens, ten) for each in zip(samples, images, strict=True)]
 
-    lines = _lines(lessons, images, lens, alignments)
+    lines = _lines(samples, images, lens, alignments)
     glyphs, pitch = _digits(lines), _pitch(lines)
     glyphs |= _signs(lines, pitch)
     unit_gap = 0.0
@@ -91,21 +91,29 @@ def learn(lessons: Sequence[LabelledSample], colour: tuple[Hsv, Hsv] | None) -> 
         if affix := _affix(name, side, lines, pitch, glyphs):
             glyphs[name] = affix[0]
             unit_gap = affix[1] if side > 0 else 0.0
-    left = min(line.places[0] for line in lines)
-    right = min(places_on(line.strip) - line.places[-1] for line in lines)
+    left = min(line.positions[0] for line in lines)
+    right = min(positions_on(line.strip) - line.positions[-1] for line in lines)
     fit = float(np.mean([score for found in alignments for score in found.scores]))
     plausibilities = [min(found.scores) for found in survey.alignments]
     return Typeface(
-        ink, lens, glyphs, pitch, _group_gap(lines), unit_gap, (left, right), fit, plausibilities
+        foreground,
+        lens,
+        glyphs,
+        pitch,
+        _group_gap(lines),
+        unit_gap,
+        (left, right),
+        fit,
+        plausibilities,
     )
 
 
 def _lines(
-    lessons: Sequence[LabelledSample], images: list[Array], lens: Lens, alignments: list[Alignment]
+    samples: Sequence[LabelledSample], images: list[Array], lens: Lens, alignments: list[Alignment]
 ) -> list[_Line]:
     return [
-        _Line(lesson, lens.strip(image, found.row), found.places)
-        for lesson, image, found in zip(lessons, images, alignments, strict=True)
+        _Line(sample, lens.strip(image, found.row), found.positions)
+        for sample, image, found in zip(samples, images, alignments, strict=True)
     ]
 
 
@@ -113,9 +121,9 @@ def _pitch(lines: list[_Line]) -> float:
     plain: list[float] = []
     narrow: list[float] = []
     for line in lines:
-        for index, (before, after) in enumerate(pairwise(line.places), 1):
-            if not line.lesson.may_have_gap_before(index):
-                has_one = "1" in line.lesson.digits[index - 1 : index + 1]
+        for index, (before, after) in enumerate(pairwise(line.positions), 1):
+            if not line.sample.may_have_gap_before(index):
+                has_one = "1" in line.sample.digits[index - 1 : index + 1]
                 (narrow if has_one else plain).append(after - before)
     return float(np.median(plain or narrow or [9.5 * STEPS]))
 
@@ -124,8 +132,8 @@ def _group_gap(lines: list[_Line]) -> float | None:
     gaps = [
         after - before
         for line in lines
-        for index, (before, after) in enumerate(pairwise(line.places), 1)
-        if line.lesson.may_have_gap_before(index) and index != line.lesson.point
+        for index, (before, after) in enumerate(pairwise(line.positions), 1)
+        if line.sample.may_have_gap_before(index) and index != line.sample.point
     ]
     return float(np.median(gaps)) if gaps else None
 
@@ -133,8 +141,8 @@ def _group_gap(lines: list[_Line]) -> float | None:
 def _digits(lines: list[_Line]) -> dict[str, Glyph]:
     seen: dict[str, list[Array]] = {}
     for line in lines:
-        for digit, place in zip(line.lesson.digits, line.places, strict=True):
-            seen.setdefault(digit, []).append(window(line.strip, place))
+        for digit, position in zip(line.sample.digits, line.positions, strict=True):
+            seen.setdefault(digit, []).append(window(line.strip, position))
     in_cell = np.abs(_OFFSETS) <= _pitch(lines) / STEPS / 2
     return {
         digit: _average(digit, seen[digit], in_cell & (distances(digit) < 2.4))
@@ -145,7 +153,7 @@ def _digits(lines: list[_Line]) -> dict[str, Glyph]:
 def _average(name: str, windows: list[Array], own: Array) -> Glyph:
     """Weighs the fill inside `own` and the outline round it, less where the windows disagree."""
     stack = np.stack(windows)
-    # Scenery only ever adds ink, so what one window lacks is not the glyph's.
+    # Scenery only ever adds foreground, so what one window lacks is not the glyph's.
     picture = np.minimum(stack.mean(axis=0), stack.min(axis=0) + 0.25)
     if name in DIGITS:
         picture = np.minimum(picture, np.clip(2.2 - 0.8 * distances(name), 0.15, None))
@@ -157,7 +165,7 @@ def _average(name: str, windows: list[Array], own: Array) -> Glyph:
     is_foreign = ~own & (picture > 0.5)
     spread = cv2.GaussianBlur(stack.var(axis=0), (0, 0), 0.6)
     if name in DIGITS:
-        # What tells 3 from 8 is ink that 3 lacks, so the gaps where other digits have some count.
+        # What tells 3 from 8 is strokes that 3 lacks, so gaps that other digits fill count too.
         near = np.maximum(near, _OPENINGS * (np.abs(_HEIGHTS) <= 6))
     return Glyph(name, picture, near * sides * ~is_foreign / (1 + spread / 0.02))
 
@@ -166,11 +174,11 @@ def _signs(lines: list[_Line], pitch: float) -> dict[str, Glyph]:
     """The decimal point and the minus, each from the brightest spot where it should be."""
     points, minuses = [], []
     for line in lines:
-        if point := line.lesson.point:
-            middle = (line.places[point - 1] + line.places[point]) // 2
+        if point := line.sample.point:
+            middle = (line.positions[point - 1] + line.positions[point]) // 2
             points.append(_brightest(line.strip, middle, STEPS, (10, 13), 1))
-        if line.lesson.is_negative:
-            middle = round(line.places[0] - 0.85 * pitch)
+        if line.sample.is_negative:
+            middle = round(line.positions[0] - 0.85 * pitch)
             minuses.append(_brightest(line.strip, middle, 2 * STEPS, (6, 10), 2))
     signs = {}
     if points:
@@ -183,15 +191,17 @@ def _signs(lines: list[_Line], pitch: float) -> dict[str, Glyph]:
 def _brightest(strip: Array, middle: int, reach: int, rows: tuple[int, int], half: int) -> Array:
     spot = np.s_[rows[0] : rows[1], COLUMNS // 2 - half : COLUMNS // 2 + half + 1]
     last = strip.shape[1] - COLUMNS * STEPS
-    places = np.clip(np.arange(middle - reach, middle + reach + 1), 0, max(last, 0))
-    return max((window(strip, place) for place in places), key=lambda each: each[spot].sum())
+    positions = np.clip(np.arange(middle - reach, middle + reach + 1), 0, max(last, 0))
+    return max(
+        (window(strip, position) for position in positions), key=lambda each: each[spot].sum()
+    )
 
 
 def _affix(
     name: str, side: int, lines: list[_Line], pitch: float, glyphs: dict[str, Glyph]
 ) -> tuple[Glyph, float] | None:
     """The near end of whatever most samples show on one side, typed or not, and how far off."""
-    lines = [line for line in lines if side > 0 or not line.lesson.is_negative]
+    lines = [line for line in lines if side > 0 or not line.sample.is_negative]
     if not lines:
         return None
     # Each line beyond its end digit's middle, turned so that it runs away from the number.
@@ -199,23 +209,23 @@ def _affix(
     best: list[tuple[Array, int]] = []
     # The median is free of scenery. One line serves where the affix keeps no fixed distance.
     for tail in (np.median(tails, axis=0), *tails[:4]):
-        ink = strokes(tail)[1:-1, round(0.55 * pitch) : round(2.2 * pitch)].sum(axis=0)
-        if ink.sum() > 3 * STEPS:
-            edge = round(0.55 * pitch) + int(np.argmax(ink.cumsum() > STEPS))
+        foreground = strokes(tail)[1:-1, round(0.55 * pitch) : round(2.2 * pitch)].sum(axis=0)
+        if foreground.sum() > 3 * STEPS:
+            edge = round(0.55 * pitch) + int(np.argmax(foreground.cumsum() > STEPS))
             seed = _average(name, [window(tail, edge - STEPS)], _AFFIX_AREA)
             best = max(best, _lookalikes(seed, tails), key=len)
     if len(best) <= len(lines) / 2:
         return None
 
     affix = _average(name, [each[:, ::side] for each, _ in best], _AFFIX_AREA[:, ::side])
-    gap = max(place for _, place in best) + COLUMNS // 2 * STEPS
+    gap = max(position for _, position in best) + COLUMNS // 2 * STEPS
     # A digit that was left out of the text must not pass for a unit.
     is_digit = any(likeness(affix, glyphs[key]) > 0.86 for key in DIGITS if key in glyphs)
     return None if is_digit else (affix, gap)
 
 
 def _tail(line: _Line, side: int, length: int) -> Array:
-    middle = line.places[-1 if side > 0 else 0] + COLUMNS // 2 * STEPS
+    middle = line.positions[-1 if side > 0 else 0] + COLUMNS // 2 * STEPS
     tail = line.strip[:, middle::side][:, :length]
     return np.pad(tail, ((0, 0), (0, length - tail.shape[1])))
 
@@ -225,7 +235,7 @@ def _lookalikes(glyph: Glyph, tails: list[Array]) -> list[tuple[Array, int]]:
     for tail in tails:
         fits = matcher.fits(tail, STEPS)[0, :, 0]
         # The nearest good match, as a unit such as "m" repeats itself.
-        place = int(np.argmax(fits - 0.002 * np.arange(len(fits))))
-        if fits[place] > 0.72:
-            alike.append((window(tail, place), place))
+        position = int(np.argmax(fits - 0.002 * np.arange(len(fits))))
+        if fits[position] > 0.72:
+            alike.append((window(tail, position), position))
     return alike

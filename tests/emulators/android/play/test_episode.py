@@ -1,0 +1,73 @@
+"""How an episode on a device ends, given the screens that follow play."""
+
+import types
+
+import numpy as np
+import pytest
+
+from rollcast.emulators.android.game.game import Game
+from rollcast.emulators.android.play.controls import DeviceControls, Waiter
+from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode
+from rollcast.emulators.android.virtual.options import Options
+from rollcast.emulators.android.virtual.phone import Phone
+from rollcast.emulators.pool import StepType
+from rollcast.emulators.worlds.hillclimb.app import App
+from rollcast.shared.config import layers
+from rollcast.shared.protocol.status import DeviceStatus
+from tests.devices import hillclimb
+
+
+class Slides:
+    """A device that shows each screen for one frame, and then stays on the last."""
+
+    def __init__(self, *screens):
+        self._screens, self._app = list(screens), App(np.random.default_rng(0), 0)
+        self.touch = types.SimpleNamespace(hold=lambda *_: None)
+
+    def frame(self, *_):
+        self._app.screen = self._screens.pop(0) if self._screens else self._app.screen
+        return types.SimpleNamespace(image=self._app.draw(), arrived=0)
+
+
+def step_through(folder, *screens):
+    android = {"android.profile": str(folder), "android.virtual": 1}
+    config = layers.resolve({"env.id": "android"} | android)
+    game = Game(hillclimb(folder, ("grace = 1", "grace = 0")), config)
+    controls = DeviceControls(Slides("racing", *screens), game.screen_reader, Waiter())
+    return DeviceEpisode(
+        game, controls, controls.look(), DeviceStatus(name="a"), lambda *_: None
+    ).next()
+
+
+@pytest.mark.parametrize(
+    ("screens", "reward"),
+    [
+        (["driver_down"], -5),
+        (["driver_down", "touch_to_continue"], -5),
+        (["loading", "driver_down", "touch_to_continue", "results"], -5),
+        (["touch_to_continue"], 0),
+    ],
+)
+def test_the_first_ending_gives_the_reward_however_briefly_it_shows(tmp_path, screens, reward):
+    step = step_through(tmp_path, *screens)
+    assert (step.step_type, step.reward) == (StepType.TERMINATED, reward)
+
+
+def test_one_frame_of_an_ending_that_leads_to_none_ends_nothing(tmp_path):
+    assert step_through(tmp_path, "driver_down", "racing").step_type == StepType.MIDDLE
+    with pytest.raises(CutShort):
+        step_through(tmp_path, "driver_down", "offer")
+
+
+def test_lifting_a_finger_from_the_pedal_does_not_dismiss_the_crash_screen():
+    phone = Phone(Options())
+    phone.launch()
+    phone.app.screen = "racing"
+    phone.touch(0, 750, 430)
+    phone.app.screen = "driver_down"
+    phone.app.advance = lambda now: None  # or a stalled machine would let the screen time out
+    phone.lift()
+    assert phone.app.screen == "driver_down"
+    phone.touch(0, 50, 50)
+    phone.lift()
+    assert phone.app.screen == "touch_to_continue"

@@ -1,0 +1,82 @@
+import cv2
+import numpy as np
+import pytest
+
+from rollcast.emulators.android.vision.gauges import read_bar, read_dial
+from tests.emulators.android.vision.huds import compress
+
+RED = ((170, 120, 100), (10, 255, 255))
+GREEN = ((40, 100, 100), (80, 255, 255))
+LEVELS = [0.0, 0.02, 0.1, 0.37, 0.5, 0.81, 0.98, 1.0]
+
+
+def bar(level, foreground=(255, 255, 255)):
+    """Turns from green to red as it empties, under a caption."""
+    picture = np.full((16, 120, 3), 45, np.uint8)
+    picture[:, : round(120 * level)] = (230 - 190 * level, 40 + 170 * level, 30)
+    for colour, thickness in (((0, 0, 0), 2), (foreground, 1)):
+        cv2.putText(picture, "FUEL 100", (25, 12), cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour, thickness)
+    return compress([picture])[0]
+
+
+def dial(level, empty=165, full=-15):
+    """With a red hub, red ticks and a red zone at the empty end. Drawn large, then shrunk."""
+    red, middle = (225, 30, 30), (320, 320)
+    picture = np.full((640, 640, 3), (120, 82, 48), np.uint8)
+    cv2.circle(picture, middle, 315, (35, 35, 40), -1)
+    cv2.ellipse(picture, middle, (270, 270), 0, -empty, -empty - (full - empty) / 5, red, 60)
+    cv2.circle(picture, middle, 56, red, -1)
+
+    def at(share, radius):
+        angle = np.radians(empty + share * (full - empty))
+        return round(320 + radius * np.cos(angle)), round(320 - radius * np.sin(angle))
+
+    for tick in np.linspace(0, 1, 9):
+        cv2.line(picture, at(tick, 240), at(tick, 300), red, 14)
+    if level is not None:
+        cv2.line(picture, at(level, -60), at(level, 260), red, 24)
+    return compress([cv2.resize(picture, (80, 80), interpolation=cv2.INTER_AREA)])[0]
+
+
+@pytest.mark.parametrize("foreground", [(255, 255, 255), (255, 214, 40)], ids=["white", "vivid"])
+def test_a_bar_is_read_through_text_as_its_colour_changes(foreground):
+    for level in LEVELS:
+        read = read_bar(bar(level, foreground), fills="right")
+        assert read.value == pytest.approx(level, abs=0.02)
+        assert read.confidence >= 0.85
+
+
+@pytest.mark.parametrize(("fills", "turns"), [("up", 1), ("left", 2), ("down", 3)])
+def test_a_bar_fills_in_any_direction(fills, turns):
+    assert read_bar(np.rot90(bar(0.3), turns), fills=fills).value == pytest.approx(0.3, abs=0.02)
+
+
+def test_only_the_given_colours_fill_a_bar():
+    picture = np.full((10, 100, 3), (30, 60, 220), np.uint8)
+    picture[:, :40] = (220, 20, 40)
+    assert read_bar(picture, fills="right", colours=[GREEN, RED]).value == 0.4
+
+
+def test_stripes_are_no_bar():
+    picture = np.zeros((10, 100, 3), np.uint8)
+    picture[:, np.arange(100) // 10 % 2 == 0] = (40, 210, 30)
+    assert read_bar(picture, fills="right").confidence < 0.5
+
+
+@pytest.mark.parametrize(("empty", "full"), [(165, -15), (-45, 225)])
+def test_a_dial_is_read_past_its_hub_ticks_and_red_zone(empty, full):
+    for level in LEVELS:
+        read = read_dial(dial(level, empty, full), colour=RED, empty=empty, full=full)
+        assert read.value == pytest.approx(level, abs=0.01)
+        assert read.confidence >= 0.85
+
+
+def test_a_dial_without_a_needle_has_no_confidence():
+    all_red = np.full((80, 80, 3), (225, 30, 30), np.uint8)
+    for picture in (dial(None), all_red, all_red[:0]):
+        assert read_dial(picture, colour=RED, empty=165, full=-15).confidence == 0
+
+
+def test_two_needles_are_not_reliable():
+    picture = np.maximum(dial(0.3), dial(0.7))
+    assert read_dial(picture, colour=RED, empty=165, full=-15).confidence < 0.5
