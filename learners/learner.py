@@ -1,20 +1,20 @@
-"""The learner role: holds one half of the algorithm, or both, and the thread that trains them."""
+"""The learner role: holds one part of the algorithm or both, and the thread that trains them."""
 
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, TypeVar
 
 import torch
 
-from rollcast.learners import hardware
+from rollcast.learners.device import choose_device, staged, tune_training_thread
+from rollcast.learners.divergence import Diverged
 from rollcast.learners.pipeline import Pipeline
-from rollcast.learners.staging import staged
-from rollcast.learners.trainer import Diverged, Trainer
+from rollcast.learners.trainer import Trainer
 from rollcast.shared import seeds
-from rollcast.shared.data.bundle import MAX_AHEAD, Bundle, Outcome
+from rollcast.shared.data.bundle import MAX_AHEAD, Bundle, Outcome, Snapshot
 from rollcast.shared.data.spec import DEFAULT_POLICY
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.process.lifecycle import first_of
@@ -39,11 +39,11 @@ class Learner:
         policy: str | None = None,
     ) -> None:
         """Without a `policy`, it serves each one that has no learner of its own."""
-        self._device = hardware.choose_device(device)
+        self._device = choose_device(device)
         self._link = Link(address, role, device=str(self._device), policy=policy)
         # All that touches a trainer runs on this one thread, in order.
-        self._worker = ThreadPoolExecutor(1, initializer=hardware.tune_training_thread)
-        self._trainers: dict[tuple[str, PartName], Trainer] = {}
+        self._worker = ThreadPoolExecutor(1, initializer=tune_training_thread)
+        self._trainers: dict[str, Trainer] = {}
 
     async def run(self, stop: asyncio.Event) -> None:
         await self._link.serve(self._work, stop, self._hand_over)
@@ -70,36 +70,35 @@ class Learner:
         self._link.weights_version = 0
         earlier_trainers, self._trainers = self._trainers, {}
         for policy, positions in start.positions.items():
-            config = self._link.config.of(policy)
-            for part, position in positions.items():
-                spec = start.spec.policies[policy]
-                trainer = Trainer(policy, part, config, spec, self._device, self._link.meter)
-                if position.initial:
-                    trainer.start_from(position.initial)
-                snapshot = position.snapshot
-                if earlier := earlier_trainers.get((policy, part)):
-                    own = earlier.snapshot()
-                    # If it is far ahead, the broker is back from a backup, whose state must win.
-                    oldest = snapshot.bundle if snapshot else 0
-                    if oldest <= own.bundle < position.next_bundle + MAX_AHEAD:
-                        snapshot = own
-                if snapshot:
-                    trainer.restore(snapshot)
-                self._trainers[policy, part] = trainer
-                origin = "an earlier policy" if position.initial else "scratch"
-                origin = f"its state after bundle {snapshot.bundle}" if snapshot else origin
-                whose = "the" if policy == DEFAULT_POLICY else f"{policy}'s"
+            config, spec = self._link.config.of(policy), start.spec.policies[policy]
+            trainer = Trainer(policy, positions, config, spec, self._device, self._link.meter)
+            first = positions[trainer.parts[0]]
+            if first.initial:
+                trainer.start_from(first.initial)
+            snapshots = _newest_snapshots(positions, earlier_trainers.get(policy))
+            trainer.restore(snapshots)
+            self._trainers[policy] = trainer
+            torch.manual_seed(seeds.derive(config.seed, *trainer.parts, first.next_bundle))
+
+            whose = "the" if policy == DEFAULT_POLICY else f"{policy}'s"
+            for part in trainer.parts:
+                origin = "an earlier policy" if first.initial else "scratch"
+                if part in snapshots:
+                    origin = f"its state after bundle {snapshots[part].bundle}"
                 log.info("Training %s %s on %s, from %s.", whose, part, self._device, origin)
-                torch.manual_seed(seeds.derive(config.seed, part, position.next_bundle))
 
     def _pipeline(self, connection: Connection, start: wire.Start, policy: str) -> Pipeline:
-        async def learn(part: PartName, bundle: Bundle, peer: Tensors | None) -> Outcome:
-            outcome = await self._compute(self._trainers[policy, part].train, bundle, peer)
-            self._link.weights_version = max(self._link.weights_version, bundle.number)
-            return outcome
+        trainer = self._trainers[policy]
 
-        due = {part: position.next_bundle for part, position in start.positions[policy].items()}
-        return Pipeline(connection, policy, due, self._stage, learn)
+        async def train(
+            bundle: Bundle, peer: Tensors | None, parts: Sequence[PartName]
+        ) -> dict[PartName, Outcome]:
+            outcomes = await self._compute(trainer.train, bundle, peer, parts)
+            self._link.weights_version = max(self._link.weights_version, bundle.number)
+            return outcomes
+
+        due = {part: start.positions[policy][part].next_bundle for part in trainer.parts}
+        return Pipeline(connection, policy, due, trainer.peers, self._stage, train)
 
     async def _stage(self, bundle: Bundle) -> Bundle:
         return await asyncio.to_thread(staged, bundle) if self._device.type == "cuda" else bundle
@@ -118,3 +117,19 @@ class Learner:
 
     async def _hand_over(self) -> None:
         await self._link.ask(wire.AskSnapshot(), wire.Done)
+
+
+def _newest_snapshots(
+    positions: dict[PartName, wire.Position], earlier: Trainer | None
+) -> dict[PartName, Snapshot]:
+    snapshots = {}
+    for part, position in positions.items():
+        if position.snapshot:
+            snapshots[part] = position.snapshot
+        if earlier and part in earlier.parts:
+            own = earlier.snapshot(part)
+            # If it is far ahead, the broker is back from a backup, whose state must win.
+            oldest = position.snapshot.bundle if position.snapshot else 0
+            if oldest <= own.bundle < position.next_bundle + MAX_AHEAD:
+                snapshots[part] = own
+    return snapshots

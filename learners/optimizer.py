@@ -1,65 +1,78 @@
-"""Adam with clipping, which looks at an update before it applies it."""
+"""Adam with clipping, which skips an update whose loss or gradient is dangerous."""
 
 import math
-from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from rollcast.shared.config.algo_settings import CommonSettings
 
 _STATE = ("mean", "square", "step")
 
 
-class GuardedAdam(nn.Module):
-    """Its moments are buffers, so that they are part of its owner's snapshot.
+class Step(NamedTuple):
+    loss: Tensor
+    gradient_norm: Tensor  # before clipping
+    is_applied: Tensor
 
-    It calls torch's fused kernel: the class would spend seconds importing the compiler. The kernel
-    itself skips a dangerous update, so the host never waits for a GPU's verdict.
+
+@runtime_checkable
+class Constrained(Protocol):
+    def after_step(self) -> None: ...
+
+
+class Optimizer(nn.Module):
+    """Its moments are buffers, so that they are in its algorithm's checkpoint.
+
+    It calls Adam's functional form: the class would spend seconds importing the compiler. The
+    fused kernel itself skips a dangerous update, so the host never waits for a GPU's verdict.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float, limits: CommonSettings) -> None:
+    def __init__(self, *networks: nn.Module, lr: float, settings: CommonSettings) -> None:
+        """`settings` has `max_grad_norm` and `loss_limit`."""
         super().__init__()
-        self._trained = [each for each in parameters if each.requires_grad]
+        self.networks = networks  # a tuple, so they do not become submodules of this one
+        parameters = nn.ModuleList(networks).parameters()
+        self.trained: list[Tensor] = [each for each in parameters if each.requires_grad]
+        self._constrained = [each for each in networks if isinstance(each, Constrained)]
         self._lr = lr
-        self._max_grad_norm = limits.max_grad_norm
-        self._loss_limit = limits.loss_limit
-        self.gradient_norm = torch.zeros(())
-        for index, parameter in enumerate(self._trained):
-            for name, like in zip(_STATE, (parameter, parameter, self.gradient_norm), strict=True):
+        self._settings = settings
+        self.steps: list[Step] = []  # since whoever runs the algorithm last cleared them
+        for index, parameter in enumerate(self.trained):
+            for name, like in zip(_STATE, (parameter, parameter, torch.zeros(())), strict=True):
                 self.register_buffer(f"{name}_{index}", torch.zeros_like(like))
 
-    def descend(
-        self, loss: Tensor, lr_scale: float = 1.0, gradients: Sequence[Tensor] | None = None
-    ) -> Tensor:
-        """Take one step, unless the loss or its gradient is dangerous. Says whether it did."""
-        gradients = gradients or torch.autograd.grad(loss, self._trained, materialize_grads=True)
-        return self.step(gradients, loss.detach().abs() <= self._loss_limit, lr_scale)
+    def minimize(self, loss: Tensor, lr_scale: float = 1.0) -> None:
+        """Take one step. Only this optimiser's networks get a gradient."""
+        gradients = torch.autograd.grad(loss, self.trained, materialize_grads=True)
+        with torch.no_grad():
+            self._step(loss.detach(), [each.contiguous() for each in gradients], lr_scale)
+            for network in self._constrained:
+                network.after_step()
 
-    @torch.no_grad()
-    def step(self, gradients: Sequence[Tensor], is_wanted: Tensor, lr_scale: float = 1.0) -> Tensor:
-        gradients = [each.contiguous() for each in gradients]
-        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
-        is_applied: Tensor = is_wanted & (norm < math.inf)
-        self.gradient_norm = norm
-        state = [each for each in self._buffers.values() if each is not None]
-        means, squares, steps = (state[index :: len(_STATE)] for index in range(len(_STATE)))
-        torch._foreach_add_(steps, [is_applied.float()] * len(steps))
-        torch._fused_adam_(
-            self._trained,
+    def _step(self, loss: Tensor, gradients: list[Tensor], lr_scale: float) -> None:
+        norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
+        is_applied = (loss.abs() <= self._settings.loss_limit) & (norm < math.inf)
+        max_norm, state = self._settings.max_grad_norm, list(self.buffers())
+        means, squares, counts = (state[index :: len(_STATE)] for index in range(len(_STATE)))
+        adam(
+            self.trained,
             gradients,
             means,
             squares,
             [],
-            steps,
-            lr=self._lr * lr_scale,
+            counts,
+            fused=True,
+            grad_scale=(norm / max_norm).clamp_(min=1) if max_norm else None,
+            found_inf=(~is_applied).float(),
+            amsgrad=False,
             beta1=0.9,
             beta2=0.999,
-            eps=1e-8,
+            lr=self._lr * lr_scale,
             weight_decay=0.0,
-            amsgrad=False,
+            eps=1e-8,
             maximize=False,
-            grad_scale=(norm / self._max_grad_norm).clamp_(min=1) if self._max_grad_norm else None,
-            found_inf=(~is_applied).float(),
         )
-        return is_applied
+        self.steps.append(Step(loss, norm, is_applied))

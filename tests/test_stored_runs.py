@@ -51,7 +51,7 @@ def test_format_1_goes_on_training_with_its_optimisers(lab):
     shutil.copytree(FORMAT_1, lab.run_dir)
     lab.run("train", f"--run-dir={lab.run_dir}", "--steps=460")
     snapshots = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].snapshots
-    assert [snapshot["optimizer.step_0"] for snapshot in snapshots.values()] == [360, 360]
+    assert [own[f"{part}_optimizer.step_0"] for part, own in snapshots.items()] == [360, 360]
     assert snapshots["policy"]["temperature_optimizer.step_0"] == 360
 
 
@@ -77,7 +77,7 @@ def test_format_3_opens_whole_and_goes_on_only_with_its_own_environment(lab):
     lab.run("train", f"--run-dir={lab.run_dir}", "--set=env.kwargs.g=10", code=2)
     lab.run("train", f"--run-dir={lab.run_dir}", "--steps=340")
     snapshots = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].snapshots
-    assert [snapshot["optimizer.step_0"] for snapshot in snapshots.values()] == [240, 240]
+    assert [own[f"{part}_optimizer.step_0"] for part, own in snapshots.items()] == [240, 240]
 
 
 def test_format_2_opens_whole_and_goes_on_from_the_step_that_it_had_got_to(lab):
@@ -96,7 +96,7 @@ def test_format_2_opens_whole_and_goes_on_from_the_step_that_it_had_got_to(lab):
     # The 20 steps that were left over make one more rollout with 44 new ones.
     lab.run("train", f"--run-dir={lab.run_dir}", "--steps=384")
     snapshots = directory.checkpoints.latest().policies["default"].snapshots
-    assert [snapshot["optimizer.step_0"] for snapshot in snapshots.values()] == [24, 20]
+    assert [own[f"{part}_optimizer.step_0"] for part, own in snapshots.items()] == [24, 20]
 
 
 def test_a_run_of_self_play_opens_whole_and_goes_on(lab):

@@ -7,8 +7,8 @@ from rollcast.actors.policies.base import Decision, Policy
 from rollcast.actors.policies.frame_stack import FrameStack
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.spaces import ActionCodec
-from rollcast.shared.networks.layers import as_tensors, load_weights
 from rollcast.shared.networks.policy import network_of
+from rollcast.shared.networks.weights import as_tensors, load_weights
 from rollcast.shared.records import Array
 
 
@@ -37,14 +37,13 @@ class NetworkPolicy(Policy):
 
     @torch.inference_mode()
     def act(self, slots: Array, observations: Array) -> Decision:
-        head = self._network.head
-        outputs = self._network(as_tensors(self._frames.push(slots, observations)))
-        noise = torch.from_numpy(head.noise(self.random, len(slots))) if self.random else None
-        actions = self._codec.from_network(head.choose(outputs, noise).numpy())
+        pi, _ = self._network(as_tensors(self._frames.push(slots, observations)))
+        chosen = pi.sample(self.random) if self.random else pi.mode()
+        actions = self._codec.from_network(chosen.numpy())
         if not self._with_extras:
             return Decision(actions)
         # Of the action as it is stored, which may have been rounded, since learners see only that.
-        log_pi, _ = head.judge(outputs, torch.from_numpy(self._codec.to_network(actions)))
+        log_pi = pi.log_prob(torch.from_numpy(self._codec.to_network(actions)))
         return Decision(
             actions, {"log_pi": np.nan_to_num(log_pi.numpy()), "version": self._artefact.version}
         )

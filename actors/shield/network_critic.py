@@ -7,8 +7,8 @@ import torch
 
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.spaces import ActionCodec
-from rollcast.shared.networks.layers import as_tensors, load_weights
-from rollcast.shared.networks.twins import TwinCritic
+from rollcast.shared.networks.critics import TwinCritic
+from rollcast.shared.networks.weights import as_tensors, load_weights
 from rollcast.shared.records import Array
 
 
@@ -20,10 +20,9 @@ class NetworkCritic:
         self._codec = ActionCodec(artefact.architecture.spec.action)
 
     def __call__(self, observations: Mapping[str, Array], actions: Array) -> Array:
-        network = self._network
+        network, a_t = self._network, torch.from_numpy(self._codec.to_network(actions))
         with torch.inference_mode():
-            view = network.see(as_tensors(observations)).view
-            q = network(view, torch.from_numpy(self._codec.to_network(actions))).amin(dim=0)
+            q = network(as_tensors(observations), a_t).amin(dim=0)
         values: Array = q.double().numpy() / self._artefact.reward_scale
         return values
 
@@ -33,4 +32,4 @@ class NetworkCritic:
             network = TwinCritic(self._artefact.architecture)
         assert self._artefact.critic
         load_weights(network, self._artefact.critic)
-        return network
+        return network.eval()

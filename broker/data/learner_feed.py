@@ -19,7 +19,7 @@ _PROBE_SECONDS = 10.0
 
 SOURCES: dict[str, type[ReplaySource | RolloutQueue]] = {
     "replay": ReplaySource,
-    "queue": RolloutQueue,
+    "rollouts": RolloutQueue,
 }
 
 
@@ -182,7 +182,7 @@ def _layout(tensors: Tensors) -> object:
 
 def _layouts(part: PartName, outcome: Outcome) -> dict[tuple[PartName, str], object]:
     tensors = {
-        "weights": outcome.weights,
+        "weights": outcome.weights or None,  # a learner that holds every part shares none
         "snapshot": outcome.snapshot,
         "artefact": outcome.artefact.tensors if outcome.artefact else None,
         "published critic": outcome.artefact.critic if outcome.artefact else None,

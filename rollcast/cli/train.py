@@ -106,7 +106,7 @@ def config(
     if not ((profile := game_for(request.directory, resolved)) or resolved.env.is_browser):
         with contextlib.redirect_stdout(sys.stderr):  # a user's module may print as it is imported
             factories.find(resolved.env.id)
-    is_open = "algo.name" not in request.changes or resolved.algorithm.data == "queue"
+    is_open = "algo.name" not in request.changes or resolved.algorithm.data == "rollouts"
     if is_open and not request.directory.holds_run:
         found = None
         with contextlib.suppress(UserError):  # `train` will say why it cannot be made

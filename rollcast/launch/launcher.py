@@ -98,7 +98,7 @@ async def _site(
     preload = [
         "rollcast.control",
         "rollcast.learners.learner",
-        *(algorithm.module for algorithm in ALGORITHMS.values()),
+        *(algorithm.path.partition(":")[0] for algorithm in ALGORITHMS.values()),
         "rollcast.actors.actor",
         "rollcast.actors.evaluator",
     ]

@@ -43,8 +43,8 @@ class Agent(nn.Module):
             )
 
     def forward(self, arrays: list[Tensor]) -> Tensor:
-        outputs = self.network(dict(zip(self._names, arrays, strict=True)))
-        chosen = self.network.head.choose(outputs, None)
+        pi, _ = self.network(dict(zip(self._names, arrays, strict=True)))
+        chosen: Tensor = pi.mode()
         if self._space.choices:
             actions = self.low + chosen
         else:

@@ -13,8 +13,8 @@ from rollcast.broker.replay.scaler import scaler_for
 from rollcast.broker.storage import opening
 from rollcast.broker.validation import game_for
 from rollcast.emulators.environments import describe
-from rollcast.learners.cloning import Cloning, Examples, HeldOut
-from rollcast.learners.hardware import choose_device, tune_training_thread
+from rollcast.learners.device import choose_device, tune_training_thread
+from rollcast.offline.cloning import Cloning, Examples, HeldOut
 from rollcast.settings import Request
 from rollcast.shared import seeds
 from rollcast.shared.config import layers
@@ -69,7 +69,7 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
 
     tune_training_thread()
     torch.manual_seed(seeds.derive(config.seed, "cloning"))
-    cloning = Cloning(own.algo, architecture_for(own.algo, spec), choose_device(device))
+    cloning = Cloning(own, architecture_for(own.algo, spec), choose_device(device))
     with directory.locked():
         artefact, held_out = cloning.fit(examples, updates, show)
         directory.commit(config, continuation(directory, config, whole, code).identity)
@@ -114,4 +114,7 @@ def _examples(episodes: list[Array], config: Config, spec: PolicySpec) -> tuple[
 
     scaler = scaler_for(architecture_for(config.algo, spec))
     scaler.measure(np.concatenate(episodes), found := Measurements())
-    return Examples(lambda: at(random.choice(training, size)), held_out, scaler.scales(found)), held
+    examples = Examples(
+        lambda: at(random.choice(training, (1, size))), held_out, scaler.scales(found)
+    )
+    return examples, held

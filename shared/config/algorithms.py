@@ -12,7 +12,7 @@ from rollcast.shared.config.algo_settings import (
     SacSettings,
     Td3Settings,
 )
-from rollcast.shared.data.artefact import Architecture, HeadName
+from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.data.spec import PolicySpec, Spec
 from rollcast.shared.errors import UserError
 
@@ -25,16 +25,16 @@ STRUCTURE = ("hidden", "encoder", "attention_width", "normalize_observations", "
 @dataclass(frozen=True)
 class Algorithm:
     settings: type[AlgoSettings]
-    heads: dict[str, HeadName]  # for each kind of action space that it can choose in
-    data: Literal["replay", "queue"]  # how the broker feeds it
-    module: str  # has `build_half`; only learners import it
+    heads: dict[str, str]  # for each kind of action space that it can choose in
+    data: Literal["replay", "rollouts"]  # how the broker feeds it
+    path: str  # of its class, which only learners import
     defaults: dict[str, Any] = field(default_factory=dict)  # where they are not the schema's
     fine_tuning: dict[str, Any] = field(default_factory=dict)  # more, to start from a policy
 
     @property
     def extras(self) -> tuple[str, ...]:
         """What each row must say of the policy that chose its action."""
-        return ("log_pi", "version") if self.data == "queue" else ()
+        return ("log_pi", "version") if self.data == "rollouts" else ()
 
 
 ALGORITHMS = {
@@ -42,14 +42,14 @@ ALGORITHMS = {
         SacSettings,
         heads={"Box": "gaussian", "Discrete": "categorical"},
         data="replay",
-        module="rollcast.learners.sac",
+        path="rollcast.learners.algorithms.sac:Sac",
         fine_tuning={"algo.temperature": 0.05},
     ),
     "td3": Algorithm(
         Td3Settings,
         heads={"Box": "deterministic"},
         data="replay",
-        module="rollcast.learners.td3",
+        path="rollcast.learners.algorithms.td3:Td3",
         defaults={"algo.policy_interval": 2, "algo.policy_lr": 1e-3, "algo.noise": "gaussian"},
     ),
     "ppo": Algorithm(
@@ -60,8 +60,8 @@ ALGORITHMS = {
             "MultiDiscrete": "categorical",
             "MultiBinary": "categorical",
         },
-        data="queue",
-        module="rollcast.learners.ppo",
+        data="rollouts",
+        path="rollcast.learners.algorithms.ppo:Ppo",
         defaults={
             "algo.hidden": (64, 64),
             "algo.batch_size": 128,

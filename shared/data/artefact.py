@@ -7,7 +7,6 @@ from pydantic import Field
 from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.records import Count, Record, Tensors, stored_as
 
-HeadName = Literal["gaussian", "deterministic", "clipped", "categorical"]
 Scaling = Literal["measured", "fixed"]
 
 
@@ -16,7 +15,7 @@ class Architecture(Record):
 
     spec: PolicySpec
     encoder: str = "flat"  # or "composite", or an import path
-    head: HeadName = "gaussian"
+    head: str = "gaussian"  # or "deterministic", "clipped", "categorical", or an import path
     hidden: tuple[int, ...]
     attention_width: int = 64
     log_std_bounds: tuple[float, float] = (-20.0, 2.0)

@@ -58,7 +58,7 @@ class Outcome(Record):
     """What one part of the algorithm returns after learning from one bundle."""
 
     updates: Count = Field(le=1 << 20)
-    weights: Tensors  # for the other part
+    weights: Tensors  # for the other part, if another learner trains that
     artefact: Artefact | None = None  # for actors, from the policy part
     errors: FiniteArray | None = None  # for prioritised replay, from the critic part
     snapshot: Tensors | None = None  # all that a successor needs, optimiser included

@@ -1,4 +1,4 @@
-"""The encoder that a blueprint names: a flat one, one with a part for each array, or a user's."""
+"""The encoder that an architecture names: flat, composite, or a user's own."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ from rollcast.shared.errors import UserError
 from rollcast.shared.networks.attention import SetAttention
 from rollcast.shared.networks.flat import FlatEncoder
 from rollcast.shared.networks.images import NatureCnn
-from rollcast.shared.networks.layers import Encoder, Observation
+from rollcast.shared.networks.layers import Encoder, Observation, evaluating
 
 
 class CompositeEncoder(Encoder):
@@ -58,16 +58,16 @@ class UsersEncoder(Encoder):
         shapes = {name: leaf.shape for name, leaf in architecture.spec.seen.items()}
         try:
             self.module = make(self._nest(shapes))
-            with torch.no_grad():
-                trial = self.eval()({name: torch.zeros(2, *own) for name, own in shapes.items()})
-            if not isinstance(self.module, nn.Module) or trial.ndim != 2 or len(trial) != 2:
-                raise TypeError(f"for a batch of 2 it gave the shape {tuple(trial.shape)}")
+            with torch.no_grad(), evaluating(self):
+                features = self({name: torch.zeros(2, *own) for name, own in shapes.items()})
+            if not isinstance(self.module, nn.Module) or features.ndim != 2 or len(features) != 2:
+                raise TypeError(f"for a batch of 2 it gave the shape {tuple(features.shape)}")
         except Exception as error:
             raise UserError(
                 f"algo.encoder: {architecture.encoder} cannot be used ({error!r}). It must be a "
                 "torch module that is made from the shapes, and returns [batch, features]."
             ) from None
-        self.size = trial.shape[1]
+        self.size = features.shape[1]
 
     def forward(self, observation: Observation) -> Tensor:
         floats = {name: array.float() for name, array in observation.items()}

@@ -1,12 +1,11 @@
-"""Building blocks, and moving their weights to and from plain arrays."""
+"""The building blocks of networks."""
 
+import contextlib
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
-
-from rollcast.shared.records import Array, Tensors
 
 Observation = Mapping[str, Tensor]
 
@@ -59,36 +58,14 @@ class MlpEnsemble(nn.Module):
             parameter.mul_(factor)
 
 
-class Average:
-    """Makes one module's parameters follow another's. Buffers, such as a normaliser's, do not."""
-
-    def __init__(self, average: nn.Module, online: nn.Module) -> None:
-        self._average: list[Tensor] = list(average.parameters())
-        self._online: list[Tensor] = list(online.parameters())
-
-    @torch.no_grad()
-    def update(self, tau: float) -> None:
-        """average ← (1 − τ)·average + τ·online."""
-        torch._foreach_lerp_(self._average, self._online, tau)
-
-
-def weights_of(module: nn.Module) -> Tensors:
-    """A copy of a module's state, which training will not touch."""
-    return {name: value.to("cpu", copy=True).numpy() for name, value in module.state_dict().items()}
-
-
-def load_weights(module: nn.Module, weights: Tensors) -> None:
-    module.load_state_dict(as_tensors(weights))
-
-
-def as_tensor(array: Array, device: torch.device | None = None) -> Tensor:
-    # An array that views a frame is read-only, and may be misaligned.
-    usable = array.flags.writeable and array.flags.aligned
-    tensor = torch.from_numpy(array if usable else array.copy())
-    return tensor.to(device, non_blocking=True) if device else tensor
-
-
-def as_tensors(
-    arrays: Mapping[str, Array], device: torch.device | None = None
-) -> dict[str, Tensor]:
-    return {name: as_tensor(array, device) for name, array in arrays.items()}
+@contextlib.contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """Has a module in evaluation mode for a while, even if it is being trained."""
+    if not module.training:
+        yield
+        return
+    module.eval()
+    try:
+        yield
+    finally:
+        module.train()

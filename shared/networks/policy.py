@@ -1,60 +1,74 @@
-"""The network that a blueprint describes, and that an artefact's tensors belong to."""
-
-from collections.abc import Callable
+"""The contract of a policy network, and the network that an artefact's tensors belong to."""
 
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared.data.artefact import Architecture, Artefact, HeadName
-from rollcast.shared.networks.categorical import CategoricalHead
+from rollcast.shared.data.artefact import Architecture, Artefact
+from rollcast.shared.networks.distributions import Distribution
 from rollcast.shared.networks.encoders import build_encoder
-from rollcast.shared.networks.gaussian import ClippedHead, GaussianHead
-from rollcast.shared.networks.head import DeterministicHead, Head
-from rollcast.shared.networks.layers import Observation, load_weights
+from rollcast.shared.networks.heads import build_head
+from rollcast.shared.networks.layers import Encoder, Observation, evaluating
+from rollcast.shared.networks.weights import load_weights
 
-HEADS: dict[HeadName, Callable[[int, Architecture], Head]] = {
-    "gaussian": GaussianHead,
-    "deterministic": DeterministicHead,
-    "clipped": ClippedHead,
-    "categorical": CategoricalHead,
-}
+State = dict[str, Tensor]  # what a policy remembers within an episode, with a row for each agent
 
 CAUTIOUS_STD = 0.2  # for a policy that is already good, in a head that has not learnt to explore
 
 
 class PolicyNetwork(nn.Module):
-    def __init__(self, architecture: Architecture) -> None:
-        super().__init__()
-        self.encoder = build_encoder(architecture)
-        self.head = HEADS[architecture.head](self.encoder.size, architecture)
+    """An encoder and a head. Scaling is inside it, so it takes observations as they are."""
 
-    def forward(self, observation: Observation) -> Tensor:
-        """The outputs, from which the head chooses an action."""
-        outputs: Tensor = self.head.layers(self.encoder(observation))
-        return outputs
+    def __init__(
+        self, architecture: Architecture, *, shared_encoder: Encoder | None = None
+    ) -> None:
+        """A `shared_encoder` is a critic's. The policy reads its features and does not train it."""
+        super().__init__()
+        self._is_encoder_shared = shared_encoder is not None
+        if shared_encoder is None:
+            self.encoder = build_encoder(architecture)
+        else:  # not as a submodule, so that it is trained, averaged and stored once, by its owner
+            object.__setattr__(self, "encoder", shared_encoder)
+        self.head = build_head(self.encoder.size, architecture)
+
+    def initial_state(self, batch_size: int) -> State:
+        """For the first step of an episode. A policy without memory has nothing in it."""
+        return {}
+
+    def forward(
+        self, observation: Observation, state: State | None = None
+    ) -> tuple[Distribution, State]:
+        """The distribution of actions, and the next state. No `state` means the initial one."""
+        if self._is_encoder_shared:
+            with torch.no_grad(), evaluating(self.encoder):
+                features = self.encoder(observation)
+        else:
+            features = self.encoder(observation)
+        return self.head(features), state or self.initial_state(len(features))
+
+    def whole(self) -> nn.Module:
+        """All that it acts with, a shared encoder included, under an artefact's names."""
+        return nn.ModuleDict({"encoder": self.encoder, "head": self.head})
+
+    def set_std(self, std: float) -> None:
+        self.head.set_std(std)
 
 
 def network_of(artefact: Artefact) -> PolicyNetwork:
+    """It is in evaluation mode, ready to act."""
     with torch.random.fork_rng(devices=[]):  # leave the caller's random stream alone
         network = PolicyNetwork(artefact.architecture)
     load_weights(network, artefact.tensors)
-    return network
+    return network.eval()
 
 
-@torch.no_grad()
 def converted(artefact: Artefact, architecture: Architecture) -> PolicyNetwork:
-    """A network with the blueprint's head, whose most likely actions are the artefact's."""
+    """A network with the architecture's head, whose most likely actions are the artefact's."""
     source = network_of(artefact)
-    source.encoder.mute_ignored(source.head.layers[0].get_parameter("weight"))
+    source.head.mute_ignored(source.encoder)
     if architecture.head == artefact.architecture.head:
         return source
     network = PolicyNetwork(architecture)
     network.encoder.load_state_dict(source.encoder.state_dict())
-    ours, theirs, size = network.head, source.head, architecture.spec.action.size
-    ours.layers[:-1].load_state_dict(theirs.layers[:-1].state_dict())
-    ours.last.weight[:size], ours.last.bias[:size] = (
-        theirs.last.weight[:size],
-        theirs.last.bias[:size],
-    )
-    ours.narrow(CAUTIOUS_STD)
+    network.head.copy_mode(source.head)
+    network.set_std(CAUTIOUS_STD)
     return network

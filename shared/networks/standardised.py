@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.data.scaling import CLIP, IGNORED, LINEAR, Scale, scaled_arrays
-from rollcast.shared.networks.layers import as_tensor
+from rollcast.shared.networks.weights import as_tensor
 
 # float32 would round away their small changes on a large offset.
 _WIDE = ("float64", "int32", "uint32", "int64", "uint64")
@@ -44,7 +44,7 @@ class Standardised(nn.Module):
 
     def freeze(self) -> None:
         """Keep each scale that is in use, since a trained policy would not survive a new one."""
-        self.is_frozen = ~self.is_ignored
+        self.is_frozen.copy_(~self.is_ignored)
 
     def forward(self, numbers: Tensor) -> Tensor:
         scores = (numbers.to(self.mean.dtype) - self.mean).div_(self.std)

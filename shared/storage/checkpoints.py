@@ -1,4 +1,4 @@
-"""Checkpoints: both halves at one bundle, rotated, and the best policy kept beside them."""
+"""Checkpoints: every part at one bundle, rotated, and the best policy kept beside them."""
 
 import contextlib
 import time

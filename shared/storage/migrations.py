@@ -11,6 +11,14 @@ _ALGO = {
     "scaling": "fixed",  # formats 1 and 2
 }
 
+# Prefixes of the keys in a part's snapshot, as format 1 of checkpoints had them and as they are.
+_SNAPSHOT_KEYS = {
+    "optimizer.": "{part}_optimizer.",
+    "value.": "critic.",
+    "target_head.": "target_policy.head.",
+    "policy.log_temperature": "temperature.log_alpha",
+}
+
 
 def migrated_config(table: dict[str, Any]) -> dict[str, Any]:
     """A stored config has every key of its day, so new defaults reach only the keys added since."""
@@ -21,3 +29,18 @@ def migrated_config(table: dict[str, Any]) -> dict[str, Any]:
 def unknown_files(config: Config) -> dict[str, str]:
     """Formats 1 and 2 kept no digest of the code that they name."""
     return dict.fromkeys(map(str, fingerprint.named_files(config)), user_code.UNKNOWN)
+
+
+def migrated_record(record: dict[str, Any], version: int) -> dict[str, Any]:
+    """The fields of a safetensors file. Only a checkpoint has snapshots."""
+    for policy in record["policies"].values() if version == 1 else ():
+        for part, tensors in policy.get("snapshots", {}).items():
+            policy["snapshots"][part] = {_renamed(key, part): own for key, own in tensors.items()}
+    return record
+
+
+def _renamed(key: str, part: str) -> str:
+    for old, new in _SNAPSHOT_KEYS.items():
+        if key.startswith(old):
+            return new.format(part=part) + key.removeprefix(old)
+    return key

@@ -13,10 +13,11 @@ from rollcast.shared.errors import Malformed, require_known_format
 from rollcast.shared.records import Array, Record, printable
 from rollcast.shared.storage import damage
 from rollcast.shared.storage.files import write_atomically
+from rollcast.shared.storage.migrations import migrated_record
 
 Stored = TypeVar("Stored", bound=Record)
 
-FORMAT = 1
+FORMAT = 2
 _REFERENCE = "$tensor"
 
 
@@ -46,7 +47,8 @@ def load(path: Path, kind: type[Stored]) -> Stored:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if _digest(metadata["record"], tensors) != metadata["sha256"]:
             raise ValueError("its checksum is wrong")
-        return kind.model_validate(json.loads(metadata["record"], object_hook=put_back))
+        fields = json.loads(metadata["record"], object_hook=put_back)
+        return kind.model_validate(migrated_record(fields, int(metadata["rollcast_format"])))
     except (SafetensorError, KeyError, TypeError, ValueError, Malformed) as error:
         raise Malformed(f"{path} is damaged ({printable(str(error), 200)})") from None
 

@@ -1,9 +1,10 @@
-"""What must hold for the halves of every algorithm, with every kind of encoder."""
+"""What must hold for the parts of every algorithm, with every kind of encoder."""
 
 import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
+from torch import nn
 
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.emulators.adapters.gym_spaces import describe
@@ -40,15 +41,26 @@ PAIRS = pytest.mark.parametrize(
 AS_IT_IS = Scale(centre=np.zeros(1), spread=np.ones(1))
 
 
-class Pupil:
-    def __init__(self, half, algo, action, device=CPU, seen=SEEN, state=None, **settings):
+class Normalised(nn.Module):
+    def __init__(self, shape):
+        super().__init__()
+        self.norm, self.dropout = nn.BatchNorm1d(*shape), nn.Dropout()
+
+    def forward(self, observation):
+        return self.dropout(self.norm(observation))
+
+
+class Subject:
+    def __init__(self, part, algo, action, device=CPU, seen=SEEN, state=None, **settings):
         base = {"algo.name": algo, "algo.hidden": [8], "algo.attention_width": 4, "steps": 100}
         self.config = resolve(base, {"algo.batch_size": 4}, settings)
         self.spec = describe(seen, action)
         self._state = state
         if state is not None:
             self.spec.state = self.spec.observation
-        self.trainer = Trainer("default", half, self.config, self.spec, device, Meter())
+        self.trainer = Trainer(
+            "default", PARTS if part == "both" else [part], self.config, self.spec, device, Meter()
+        )
 
     def train(self, number, peer=None, env_steps=0):
         random, extras = np.random.default_rng(number), self.config.algorithm.extras
@@ -70,56 +82,107 @@ class Pupil:
                 np.arange(1, 9).reshape(2, 4), gamma=0.9, n_step=1
             )
         torch.manual_seed(number)
-        return self.trainer.train(bundle, peer)
+        return self.trainer.train(bundle, peer)[self.trainer.parts[-1]]
+
+    def snapshots(self):
+        return {part: self.trainer.snapshot(part) for part in self.trainer.parts}
 
     def state(self, prefix=""):
-        tensors = self.trainer.half.state_dict().items()
+        tensors = self.trainer.algorithm.state_dict().items()
         return torch.cat([v.flatten().cpu() for name, v in tensors if name.startswith(prefix)])
 
 
 @PAIRS
-@pytest.mark.parametrize("half", PARTS)
-def test_a_successor_goes_on_exactly_as_its_predecessor_would_have(half, algo, action):
-    first, second = (Pupil(half, algo, action) for _ in range(2))
+@pytest.mark.parametrize("part", [*PARTS, "both"])
+def test_a_successor_goes_on_exactly_as_its_predecessor_would_have(part, algo, action):
+    first, second = (Subject(part, algo, action) for _ in range(2))
     assert first.train(1).updates
-    second.trainer.restore(first.trainer.snapshot())
+    second.trainer.restore(first.snapshots())
     first.train(2)
     second.train(2)
     assert torch.equal(first.state(), second.state())
 
 
 @pytest.mark.parametrize("algo", ["sac", "td3"])
-def test_off_policy_the_critic_half_alone_trains_the_encoder_that_is_published(algo):
-    critic, policy = (Pupil(half, algo, BOX) for half in PARTS)
-    before = critic.state("critic.encoder")
+def test_the_critic_alone_trains_the_encoder_which_is_averaged_like_the_head(algo):
+    critic, policy = (Subject(part, algo, BOX, **{"algo.publish_tau": 0.25}) for part in PARTS)
+    encoder = "encoder.images.0.summary"
+    before = critic.state(f"critic.{encoder}")
     policy.train(1, peer=critic.train(1).weights)
-    assert not torch.equal(critic.state("critic.encoder"), before)
-    assert torch.equal(policy.state("published.encoder"), critic.state("critic.encoder"))
+    after = critic.state(f"critic.{encoder}")
+    assert not torch.equal(after, before)
+    assert torch.equal(policy.state(f"critic.{encoder}"), after)
+    torch.testing.assert_close(policy.state(f"published.{encoder}"), before.lerp(after, 0.25))
+
+
+@pytest.mark.parametrize("algo", ["sac", "td3", "ppo"])
+def test_a_users_encoder_trains_in_training_mode_and_acts_with_its_statistics(algo):
+    subject = Subject("both", algo, BOX, seen=BOX, **{"algo.encoder": f"{__file__}:Normalised"})
+    outcome = subject.train(1)
+    norm = {
+        key.rpartition(".")[2]: v for key, v in outcome.artefact.tensors.items() if "norm" in key
+    }
+    # Targets, advantages and the other part's update did not count as training.
+    assert norm["num_batches_tracked"] == (20 if algo == "ppo" else 2)
+    assert norm["running_mean"].all()
+    acting, observations = network_of(outcome.artefact), torch.rand(5, 2)
+    alone, among = (acting({"observation": observations[:n]})[0].mode()[0] for n in (1, 5))
+    torch.testing.assert_close(alone, among)
+
+
+def test_a_held_policy_keeps_the_statistics_of_the_encoder_that_it_shares():
+    settings = {"algo.encoder": f"{__file__}:Normalised"}
+    subject = Subject("both", "sac", BOX, seen=BOX, **settings)
+    subject.trainer.start_from(Subject("both", "sac", BOX, seen=BOX, **settings).train(1).artefact)
+    encoder, twins = subject.state("critic.encoder"), subject.state("critic.twins")
+    subject.train(2)
+    assert torch.equal(subject.state("critic.encoder"), encoder)
+    assert not torch.equal(subject.state("critic.twins"), twins)
+
+
+def test_whole_ppo_takes_its_advantages_before_the_critic_has_trained_on_the_rollout():
+    slow, quick = (
+        Subject("both", "ppo", BOX, seen=BOX, **{"algo.critic_lr": rate}) for rate in (1e-9, 0.1)
+    )
+    slow.train(1)
+    quick.train(1)
+    assert not torch.equal(slow.state("critic."), quick.state("critic."))
+    assert torch.equal(slow.state("policy."), quick.state("policy."))
+
+
+def test_sac_values_an_action_by_the_lower_twin():
+    sac = Subject("both", "sac", BOX, seen=BOX).trainer.algorithm
+    observation = {"observation": torch.zeros(6, 2)}
+    action, _, q = sac.evaluate_policy(observation, sac.critic)
+    assert torch.equal(q, torch.minimum(*sac.critic(observation, action)))
 
 
 def test_td3s_target_policy_follows_the_policy_by_tau():
-    critic, policy = Pupil("critic", "td3", BOX, **{"algo.tau": 0.5}), Pupil("policy", "td3", BOX)
-    before = critic.state("target_head")
+    critic, policy = (
+        Subject("critic", "td3", BOX, **{"algo.tau": 0.5}),
+        Subject("policy", "td3", BOX),
+    )
+    before = critic.state("target_policy")
     critic.train(1, peer=policy.train(1).weights)
     expected = 0.5 * before + 0.5 * policy.state("policy.head")  # once in two batches
-    torch.testing.assert_close(critic.state("target_head"), expected)
+    torch.testing.assert_close(critic.state("target_policy"), expected)
 
 
 def test_a_discrete_temperature_stays_bounded_when_entropy_never_meets_its_target():
     settings = {"algo.temperature_lr": 5, "algo.policy_lr": 1e-9}
     for target, bound in ((0.01, 1e-4), (5, 100)):
-        policy = Pupil(
+        policy = Subject(
             "policy", "sac", DISCRETE, seen=BOX, **settings | {"algo.target_entropy": target}
         )
         for number in (1, 2, 3):
             policy.train(number)
-        assert policy.trainer.half.policy.temperature.item() == pytest.approx(bound, rel=1e-4)
+        assert policy.state("temperature.").exp().item() == pytest.approx(bound, rel=1e-4)
 
 
 @pytest.mark.parametrize(("schedule", "step"), [("constant", 0.01), ("linear", 0.0025)])
 def test_ppos_learning_rate_follows_its_schedule(schedule, step):
     settings = {"algo.lr_schedule": schedule, "algo.epochs": 1, "algo.batch_size": 8}
-    policy = Pupil("policy", "ppo", BOX, seen=BOX, **settings | {"algo.policy_lr": 0.01})
+    policy = Subject("policy", "ppo", BOX, seen=BOX, **settings | {"algo.policy_lr": 0.01})
     before = policy.state("policy.head")
     policy.train(1, env_steps=75)
     assert (policy.state("policy.head") - before).abs().max().item() == pytest.approx(
@@ -128,7 +191,7 @@ def test_ppos_learning_rate_follows_its_schedule(schedule, step):
 
 
 def test_ppos_entropy_bonus_widens_the_policy():
-    policy = Pupil("policy", "ppo", BOX, seen=BOX, **{"algo.entropy_bonus": 100})
+    policy = Subject("policy", "ppo", BOX, seen=BOX, **{"algo.entropy_bonus": 100})
     before = policy.state("policy.head.log_std")
     policy.train(1)
     assert (policy.state("policy.head.log_std") > before).all()
@@ -137,38 +200,36 @@ def test_ppos_entropy_bonus_widens_the_policy():
 @pytest.mark.parametrize("earlier", ["sac", "td3", "ppo"])
 @pytest.mark.parametrize("later", ["sac", "td3", "ppo"])
 def test_any_algorithm_starts_with_the_actions_of_any_other(earlier, later):
-    source = Pupil("policy", earlier, BOX, seed=1).train(1).artefact
-    critic, policy = (Pupil(half, later, BOX) for half in PARTS)
-    for pupil in (critic, policy):
-        pupil.trainer.start_from(source)
+    source = Subject("policy", earlier, BOX, seed=1).train(1).artefact
+    critic, policy = (Subject(part, later, BOX) for part in PARTS)
+    for subject in (critic, policy):
+        subject.trainer.start_from(source)
     held = policy.train(2, peer=critic.train(2).weights).artefact
     leaves = policy.spec.leaves.items()
     observation = {name: torch.rand(3, *leaf.shape) for name, leaf in leaves}
-    ours, theirs = (
-        each.head.choose(each(observation), None) for each in map(network_of, (held, source))
-    )
+    ours, theirs = (each(observation)[0].mode() for each in map(network_of, (held, source)))
     torch.testing.assert_close(ours, theirs)
     assert policy.train(3, env_steps=policy.config.init.hold_steps).updates
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @PAIRS
-@pytest.mark.parametrize("half", PARTS)
-def test_a_half_trains_on_a_gpu_and_goes_on_without_one(half, algo, action):
-    there, here = Pupil(half, algo, action, torch.device("cuda")), Pupil(half, algo, action)
-    there.trainer.start_from(Pupil("policy", algo, action).train(1).artefact)
+@pytest.mark.parametrize("part", [*PARTS, "both"])
+def test_a_part_trains_on_a_gpu_and_goes_on_without_one(part, algo, action):
+    there, here = Subject(part, algo, action, torch.device("cuda")), Subject(part, algo, action)
+    there.trainer.start_from(Subject("policy", algo, action).train(1).artefact)
     assert there.train(1, env_steps=10_000).updates == here.train(1).updates
-    here.trainer.restore(there.trainer.snapshot())
+    here.trainer.restore(there.snapshots())
     assert torch.equal(here.state(), there.state())
 
 
 @PAIRS
 def test_the_global_state_reaches_the_critic_and_never_the_policy(algo, action):
-    def trained(half, state):
-        pupil = Pupil(half, algo, action, seen=BOX, state=state)
-        return pupil.train(1)
+    def trained(part, state):
+        subject = Subject(part, algo, action, seen=BOX, state=state)
+        return subject.train(1)
 
     one, other = (trained("critic", state).weights for state in (0, 1))
     assert any((one[name] != other[name]).any() for name in one)
     artefact = trained("policy", 1).artefact
-    assert network_of(artefact)({"observation": torch.zeros(1, 2)}).isfinite().all()
+    assert network_of(artefact)({"observation": torch.zeros(1, 2)})[0].mode().isfinite().all()

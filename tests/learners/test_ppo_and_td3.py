@@ -6,15 +6,15 @@ import pytest
 import torch
 from torch import tensor
 
-from rollcast.learners import td3
-from rollcast.learners.ppo import losses
-from rollcast.learners.ppo.value import ValueNetwork
+from rollcast.learners import advantages
+from rollcast.learners.algorithms import ppo, td3
+from rollcast.shared.networks.critics import ValueCritic
 from tests.samples import ARCHITECTURE
 
 
 def returns(rho):
     """Steps 0, 2 and 3 are an episode that terminates. Step 1 is another, which is cut off."""
-    return losses.vtrace(
+    return advantages.vtrace(
         v_t=tensor([1.0, 0, 2, 4]),
         v_tp1=tensor([2.0, 8, 4, 99]),
         r_t=tensor([1.0, 1, 2, 8]),
@@ -38,20 +38,22 @@ def test_off_policy_an_unlikely_action_cuts_the_trace_and_its_own_target():
 
 
 def test_importance_is_truncated_at_one():
-    rho = losses.truncated_importance(log_pi_t=tensor([0.2, 0.8]).log(), log_mu_t=tensor(0.4).log())
+    rho = advantages.truncated_importance(
+        log_pi_t=tensor([0.2, 0.8]).log(), log_mu_t=tensor([0.4, 0.4]).log()
+    )
     assert rho.tolist() == pytest.approx([0.5, 1])
 
 
 def test_the_clip_removes_the_gradient_only_where_the_step_has_already_gone_too_far():
     ratio = tensor([1.5, 0.5, 1.5, 0.5], requires_grad=True)
     advantage, rho = tensor([1.0, 1, -1, -1]), tensor([1.0, 0.5, 1, 1])
-    loss = losses.policy_loss(ratio_t=ratio, advantage_t=advantage, rho_t=rho, clip=0.2)
+    loss = ppo.policy_loss(ratio_t=ratio, advantage_t=advantage, rho_t=rho, clip=0.2)
     assert loss.item() == pytest.approx(-(1.2 + 0.25 - 1.5 - 0.8) / 4)
     assert torch.autograd.grad(loss, ratio)[0].tolist() == [0, -0.125, 0.25, 0]
 
 
 def test_rescaling_the_value_function_follows_the_targets_and_changes_no_value():
-    value, observation = ValueNetwork(ARCHITECTURE), {"observation": torch.randn(5, 2)}
+    value, observation = ValueCritic(ARCHITECTURE), {"observation": torch.randn(5, 2)}
     before = value(observation)
     for _ in range(100):
         value.rescale(tensor([90.0, 110]))
@@ -61,8 +63,8 @@ def test_rescaling_the_value_function_follows_the_targets_and_changes_no_value()
 
 
 def test_td3_smooths_with_bounded_noise_and_trusts_the_lower_twin():
-    smoothed = td3.smoothed(a_tp1=tensor([0, 0, 0.75]), noise=tensor([0.25, -2, 2]), clip=0.5)
-    assert smoothed.tolist() == [0.25, -0.5, 1]
+    smoothed = td3.smoothed(a_tp1=tensor([[0, 0, 0.75]]), noise=tensor([[0.25, -2, 2]]), clip=0.5)
+    assert smoothed.tolist() == [[0.25, -0.5, 1]]
     q = tensor([[4.0, 2], [6, 1]])
     assert td3.clipped_target(
         r_t=tensor([1.0, 1]), discount_t=tensor([0.5, 0]), q_tp1=q

@@ -1,4 +1,4 @@
-"""From rows, through the broker's measurements and both halves, to what a policy does."""
+"""From rows, through the broker's measurements and both parts, to what a policy does."""
 
 import numpy as np
 import pytest
@@ -19,9 +19,9 @@ from rollcast.shared.data.spaces import columns
 from rollcast.shared.data.spec import Spec
 from rollcast.shared.data.statistics import Measurements
 from rollcast.shared.networks.encoders import build_encoder
-from rollcast.shared.networks.layers import as_tensors
 from rollcast.shared.networks.policy import network_of
 from rollcast.shared.networks.standardised import adopt_scales, scaling_layers
+from rollcast.shared.networks.weights import as_tensors
 from rollcast.shared.records import PARTS, PEER
 from rollcast.shared.schedule import Schedule
 from rollcast.shared.storage.ledger import Appended
@@ -78,17 +78,17 @@ def features(space, episodes, probe, **settings):
 
 
 class Learning:
-    """A run's store, plan and halves, with no process."""
+    """A run's store, data source and trainers, with no process."""
 
     def __init__(self, spec, algo="sac", settings=None, initial=None):
         self.spec = spec
         self.config = config = resolve({"algo.name": algo}, SMALL, PACE[algo], settings or {})
         self.store = Store(config, Spec(policies={"default": spec}))
-        self.plan = SOURCES[config.algorithm.data](
+        self.source = SOURCES[config.algorithm.data](
             config, "default", self.store, Schedule(steps=config.steps)
         )
         self.meter, cpu = Meter(), torch.device("cpu")
-        self.trainers = {h: Trainer("default", h, config, spec, cpu, self.meter) for h in PARTS}
+        self.trainers = {h: Trainer("default", [h], config, spec, cpu, self.meter) for h in PARTS}
         for trainer in self.trainers.values() if initial else ():
             trainer.start_from(initial)
         self.number, self.outcomes = 0, {}
@@ -97,12 +97,14 @@ class Learning:
         self.number += 1
         rows = rows_of(self.spec, observations, rewards, self.config.algorithm.extras)
         self.store.apply(Appended.of("actor", chunk(self.number, rows), 0, []))
-        self.plan.on_insert()
-        self.bundle = self.plan.draw(self.number, 1 if self.config.algo.name == "ppo" else batches)
+        self.source.on_insert()
+        self.bundle = self.source.draw(
+            self.number, 1 if self.config.algo.name == "ppo" else batches
+        )
         torch.manual_seed(self.number)
-        for half, trainer in self.trainers.items():
-            peer = self.outcomes.get(PEER[half])
-            self.outcomes[half] = trainer.train(self.bundle, peer and peer.weights)
+        for part, trainer in self.trainers.items():
+            peer = self.outcomes.get(PEER[part])
+            self.outcomes[part] = trainer.train(self.bundle, peer and peer.weights)[part]
         return self.outcomes["policy"].artefact
 
     def metric(self, name):
@@ -111,7 +113,10 @@ class Learning:
 
 def outputs(artefact, observations):
     seen = columns(rows_of(artefact.architecture.spec, observations)["observation"])
-    return network_of(artefact)(as_tensors(seen)).numpy(force=True)
+    pi, _ = network_of(artefact)(as_tensors(seen))
+    return (pi.logits if artefact.architecture.head == "categorical" else pi.mode()).numpy(
+        force=True
+    )
 
 
 class Units:
@@ -270,7 +275,7 @@ def test_an_earlier_policy_keeps_its_scales_and_the_rest_are_measured(algo):
     had, has = (each.tensors["encoder.parts.0.std"] for each in (earlier, later))
     assert has.tolist() == [had[0], pytest.approx(wider[:, 1].std())]
     state = next(
-        each for each in scaling_layers(run.trainers["critic"].half) if each.name == "state"
+        each for each in scaling_layers(run.trainers["critic"].algorithm) if each.name == "state"
     )
     assert state(torch.tensor([6e6])).item() == pytest.approx(1, abs=0.05)
     # The reading that has begun to move has next to no weight yet.
@@ -298,11 +303,14 @@ def test_a_restarted_learner_knows_the_scale_of_its_snapshot():
     run, seen = Learning(describe(box(1), ACTION)), np.resize([0, 1], (32, 1))
     run.learn(seen, 0.5)
     successor = Learning(run.spec).trainers["policy"]
-    successor.restore(snapshot := run.trainers["policy"].snapshot())
+    snapshot = run.trainers["policy"].snapshot("policy")
+    successor.restore({"policy": snapshot})
     run.learn(seen, 1000.0)
     assert snapshot.reward_scale == 2
     successor.train(run.bundle, None)
-    ours, theirs = (each.half.policy.temperature for each in (successor, run.trainers["policy"]))
+    ours, theirs = (
+        each.algorithm.temperature.log_alpha.exp() for each in (successor, run.trainers["policy"])
+    )
     assert ours.item() == pytest.approx(theirs.item(), rel=0.01)
 
 

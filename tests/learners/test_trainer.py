@@ -1,15 +1,20 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
+from torch import nn
 
 from rollcast.learners import divergence
-from rollcast.learners.divergence import DivergenceGuard, Verdict
-from rollcast.learners.optimizer import GuardedAdam
-from rollcast.learners.staging import pinned, staged
-from rollcast.learners.trainer import Diverged, Trainer
+from rollcast.learners.device import pinned, staged
+from rollcast.learners.divergence import Diverged, DivergenceGuard, Verdict
+from rollcast.learners.optimizer import Optimizer
+from rollcast.learners.trainer import Trainer
 from rollcast.shared.config.algo_settings import SacSettings
 from rollcast.shared.config.layers import resolve
 from rollcast.shared.data.bundle import Bundle, Transitions
+from rollcast.shared.errors import UserError
+from rollcast.shared.records import PARTS
 from rollcast.shared.telemetry.meter import Meter
 from tests.samples import POLICY_SPEC
 
@@ -17,9 +22,11 @@ CPU = torch.device("cpu")
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-def trainer(half, device=CPU, **settings):
+def trainer(part, device=CPU, **settings):
     config = resolve({"algo.hidden": [8]}, {f"algo.{key}": v for key, v in settings.items()})
-    return Trainer("default", half, config, POLICY_SPEC, device, Meter())
+    return Trainer(
+        "default", PARTS if part == "both" else [part], config, POLICY_SPEC, device, Meter()
+    )
 
 
 def bundle_of(number=1, batches=8, reward=1.0, **fields):
@@ -40,20 +47,24 @@ def bundle_of(number=1, batches=8, reward=1.0, **fields):
 
 def train(trainer, number=1, peer=None, **contents):
     torch.manual_seed(number)
-    return trainer.train(bundle_of(number, **contents), peer)
+    return trainer.train(bundle_of(number, **contents), peer)[trainer.parts[-1]]
+
+
+def snapshots(trainer):
+    return {part: trainer.snapshot(part) for part in trainer.parts}
 
 
 def state(trainer, prefix=""):
-    tensors = trainer.half.state_dict().items()
+    tensors = trainer.algorithm.state_dict().items()
     return torch.cat([value.flatten() for name, value in tensors if name.startswith(prefix)])
 
 
 def test_the_optimiser_is_adam_with_clipping():
-    ours, theirs = (torch.tensor([1.0, -2.0], requires_grad=True) for _ in range(2))
-    guarded = GuardedAdam([ours], 0.1, SacSettings(max_grad_norm=10))
+    ours, theirs = (nn.Parameter(torch.tensor([1.0, -2.0])) for _ in range(2))
+    guarded = Optimizer(nn.ParameterList([ours]), lr=0.1, settings=SacSettings(max_grad_norm=10))
     reference = torch.optim.Adam([theirs], 0.1)
     for scale in (1.0, 100.0, 0.5):
-        assert guarded.descend(scale * ours.square().sum())
+        guarded.minimize(scale * ours.square().sum())
         reference.zero_grad()
         (scale * theirs.square().sum()).backward()
         torch.nn.utils.clip_grad_norm_([theirs], 10)
@@ -66,9 +77,10 @@ def test_the_optimiser_is_adam_with_clipping():
     [lambda x: x * np.nan, lambda x: x * np.inf, lambda x: x * -101, lambda x: (x - 1).sqrt()],
 )
 def test_a_dangerous_update_touches_neither_weights_nor_moments(loss):
-    weight = torch.ones((), requires_grad=True)
-    optimizer = GuardedAdam([weight], 0.1, SacSettings(loss_limit=100))
-    assert not optimizer.descend(loss(weight))
+    weight = nn.Parameter(torch.ones(()))
+    optimizer = Optimizer(nn.ParameterList([weight]), lr=0.1, settings=SacSettings(loss_limit=100))
+    optimizer.minimize(loss(weight))
+    assert not optimizer.steps[-1].is_applied
     assert weight.item() == 1
     assert not any(buffer.any() for buffer in optimizer.buffers())
 
@@ -97,51 +109,51 @@ def test_repeated_skips_restore_the_last_good_snapshot_and_then_give_up():
         train(critic, 9, batches=divergence.SKIPS_BEFORE_RESTORE, reward=1e30)
 
 
-def test_both_halves_start_from_the_same_networks():
+def test_both_parts_start_from_the_same_networks():
     critic, policy = trainer("critic"), trainer("policy")
     for prefix in ("critic.", "policy."):
         assert torch.equal(state(critic, prefix), state(policy, prefix))
 
 
-@pytest.mark.parametrize(("half", "peer"), [("critic", "policy"), ("policy", "critic")])
-def test_a_half_trains_its_own_weights_and_only_copies_its_peers(half, peer):
-    ours, theirs = trainer(half), trainer(peer)
-    before = state(ours, f"{half}.")
+@pytest.mark.parametrize(("part", "peer"), [("critic", "policy"), ("policy", "critic")])
+def test_a_part_trains_its_own_weights_and_only_copies_its_peers(part, peer):
+    ours, theirs = trainer(part), trainer(peer)
+    before = state(ours, f"{part}.")
     train(ours, peer=train(theirs).weights)
-    assert not torch.equal(state(ours, f"{half}."), before)
+    assert not torch.equal(state(ours, f"{part}."), before)
     assert torch.equal(state(ours, f"{peer}."), state(theirs, f"{peer}."))
 
 
-@pytest.mark.parametrize("half", ["critic", "policy"])
-def test_a_successor_goes_on_exactly_as_its_predecessor_would_have(half):
-    first, second = trainer(half), trainer(half)
+@pytest.mark.parametrize("part", ["critic", "policy", "both"])
+def test_a_successor_goes_on_exactly_as_its_predecessor_would_have(part):
+    first, second = trainer(part), trainer(part)
     train(first, 1)
-    second.restore(first.snapshot())
+    second.restore(snapshots(first))
     train(first, 2)
     train(second, 2)
     assert torch.equal(state(first), state(second))
 
 
 @pytest.mark.parametrize(
-    ("half", "setting", "prefix"),
+    ("part", "setting", "prefix"),
     [
         ("critic", "critic_lr", "critic."),
         ("policy", "policy_lr", "policy.head"),
-        ("policy", "temperature_lr", "policy.log_temperature"),
+        ("policy", "temperature_lr", "temperature."),
     ],
 )
-def test_each_learning_rate_applies_to_its_own_weights_after_a_restore(half, setting, prefix):
-    changed = trainer(half, **{setting: 0.05})
-    changed.restore(trainer(half).snapshot())
+def test_each_learning_rate_applies_to_its_own_weights_after_a_restore(part, setting, prefix):
+    changed = trainer(part, **{setting: 0.05})
+    changed.restore(snapshots(trainer(part)))
     before = state(changed, prefix)
     train(changed, batches=1)
     # Adam's first step moves each weight that has a gradient by the learning rate.
     assert (state(changed, prefix) - before).abs().max().item() == pytest.approx(0.05, rel=1e-3)
 
 
-@pytest.mark.parametrize("half", ["critic", "policy"])
-def test_an_interval_spans_bundles(half):
-    spaced = trainer(half, **{f"{half}_interval": 3})
+@pytest.mark.parametrize("part", ["critic", "policy"])
+def test_an_interval_spans_bundles(part):
+    spaced = trainer(part, **{f"{part}_interval": 3})
     assert [train(spaced, number).updates for number in (1, 2, 3)] == [3, 3, 2]
 
 
@@ -158,9 +170,9 @@ def test_targets_follow_by_tau_at_their_own_interval():
 @pytest.mark.parametrize("tau", [0.25, 1.0])
 def test_the_published_policy_follows_by_publish_tau(tau):
     policy = trainer("policy", publish_tau=tau)
-    before = policy.half.publish()["head.layers.0.weight"]
+    before = policy.snapshot("policy").tensors["published.head.layers.0.weight"]
     outcome = train(policy)
-    expected = (1 - tau) * before + tau * outcome.weights["head.layers.0.weight"]
+    expected = (1 - tau) * before + tau * outcome.weights["policy.head.layers.0.weight"]
     np.testing.assert_allclose(
         outcome.artefact.tensors["head.layers.0.weight"], expected, atol=1e-7
     )
@@ -169,9 +181,9 @@ def test_the_published_policy_follows_by_publish_tau(tau):
 def test_a_fixed_temperature_is_the_configs_even_after_a_tuned_past():
     tuned, fixed = trainer("policy"), trainer("policy", tune_temperature=False, temperature=0.25)
     train(tuned)
-    fixed.restore(tuned.snapshot())
+    fixed.restore(snapshots(tuned))
     train(fixed, 2)
-    assert fixed.half.policy.temperature.item() == 0.25
+    assert fixed.algorithm.temperature(SimpleNamespace(measured_scale=1)).item() == 0.25
 
 
 def test_scaling_rewards_is_the_same_as_larger_rewards():
@@ -199,10 +211,62 @@ def test_staging_copies_every_array_of_a_bundle_and_changes_nothing(stage):
 
 
 @NEEDS_GPU
-@pytest.mark.parametrize("half", ["critic", "policy"])
-def test_a_half_trains_on_a_gpu_and_goes_on_without_one(half):
+@pytest.mark.parametrize("part", ["critic", "policy"])
+def test_a_part_trains_on_a_gpu_and_goes_on_without_one(part):
     gpu = torch.device("cuda")
-    there, here = trainer(half, gpu), trainer(half)
+    there, here = trainer(part, gpu), trainer(part)
     assert train(there, importance=np.ones((8, 4), np.float32)).updates == 8
-    here.restore(there.snapshot())
+    here.restore(snapshots(there))
     assert torch.equal(state(here), state(there).cpu())
+
+
+def test_a_whole_learner_gives_the_same_weights_however_its_batches_are_bundled():
+    """So the parts take turns on each batch, and neither runs ahead within a bundle."""
+    at_once, singly, bundle = trainer("both"), trainer("both"), bundle_of()
+    torch.manual_seed(0)
+    at_once.train(bundle)
+    torch.manual_seed(0)
+    for index in range(bundle.batches):
+        one = {
+            name: {k: v[[index]] for k, v in own.items()} if isinstance(own, dict) else own[[index]]
+            for name, own in bundle.transitions
+        }
+        singly.train(Bundle(number=index, first_batch=index, batches=1, transitions=one))
+    for prefix in ("critic", "target", "policy", "temperature"):
+        assert torch.equal(state(at_once, prefix), state(singly, prefix))
+
+
+def test_a_whole_learner_takes_each_part_from_its_own_snapshot_and_gives_them_back():
+    critic, policy, whole = trainer("critic"), trainer("policy"), trainer("both")
+    train(critic)
+    train(policy)
+    whole.restore(snapshots(critic) | snapshots(policy))
+    owners = {"critic": critic, "target": critic, "policy": policy, "temperature": policy}
+    for prefix, owner in owners.items():
+        assert torch.equal(state(whole, prefix), state(owner, prefix))
+    train(whole, 2)
+    for part, successor in (("critic", critic), ("policy", policy)):
+        successor.restore({part: whole.snapshot(part)})
+        for prefix in ("critic.", "policy.", f"{part}_optimizer"):
+            assert torch.equal(state(whole, prefix), state(successor, prefix))
+
+
+def test_a_whole_learner_leaves_out_a_part_that_has_already_learnt_from_a_bundle():
+    whole = trainer("both")
+    before = state(whole, "critic")
+    outcomes = whole.train(bundle_of(), parts=["policy"])
+    assert {part: outcome.updates for part, outcome in outcomes.items()} == {"policy": 8}
+    assert torch.equal(state(whole, "critic"), before)
+
+
+def test_a_probe_changes_nothing_that_is_learnt():
+    probed, plain = trainer("both"), trainer("both")
+    for each, probe in ((probed, bundle_of(9, batches=1).transitions), (plain, None)):
+        train(each, 1, probe=probe)
+        each.train(bundle_of(2))
+    assert torch.equal(state(probed), state(plain))
+
+
+def test_a_checkpoint_of_other_networks_is_refused_by_name():
+    with pytest.raises(UserError, match=r"differ from the run's checkpoint, first at critic\."):
+        trainer("critic", hidden=[9]).restore(snapshots(trainer("critic")))

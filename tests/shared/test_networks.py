@@ -9,30 +9,27 @@ from torch import distributions, nn
 from rollcast.emulators.adapters.gym_spaces import describe
 from rollcast.shared.data.scaling import Scale
 from rollcast.shared.data.spaces import ActionCodec
-from rollcast.shared.networks.categorical import CategoricalHead
+from rollcast.shared.networks.distributions import ClippedGaussian, SquashedGaussian
 from rollcast.shared.networks.flat import FlatEncoder
-from rollcast.shared.networks.gaussian import (
-    ClippedHead,
-    GaussianHead,
-    clipped_log_prob,
-    squashed_sample,
-)
-from rollcast.shared.networks.layers import Average, MlpEnsemble
+from rollcast.shared.networks.heads import HEADS, CategoricalHead, ClippedHead, GaussianHead
+from rollcast.shared.networks.layers import MlpEnsemble
+from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.standardised import adopt_scales
+from rollcast.shared.networks.weights import polyak_update
 from tests.samples import ARCHITECTURE
 
 
 def test_the_tanh_correction_matches_a_value_worked_by_hand():
-    action, log_pi = squashed_sample(*torch.tensor([[0.5], [math.log(2)], [0.25]]))
+    pi = SquashedGaussian(torch.tensor([[0.5]]), torch.tensor([[math.log(2)]]))
+    log_pi = pi.log_prob(torch.tensor([[0.761594]]))
     # u = 1, so log N(1; 0.5, 2) = -1.643336, and log(1 - tanh²1) = -0.867562.
-    assert action.item() == pytest.approx(0.761594, abs=1e-6)
     assert log_pi.item() == pytest.approx(-1.643336 + 0.867562, abs=1e-5)
 
 
 def test_the_tanh_correction_matches_torchs_own_distribution():
-    generator = torch.Generator().manual_seed(0)
-    mean, log_std, noise = 0.5 * torch.randn(3, 50, 4, dtype=torch.float64, generator=generator)
-    action, log_pi = squashed_sample(mean, log_std, noise)
+    torch.manual_seed(0)
+    mean, log_std = 0.3 * torch.randn(2, 50, 4, dtype=torch.float64)
+    action, log_pi = SquashedGaussian(mean, log_std).sample_with_log_prob()
     squashed = distributions.TransformedDistribution(
         distributions.Normal(mean, log_std.exp()), distributions.TanhTransform()
     )
@@ -41,10 +38,13 @@ def test_the_tanh_correction_matches_torchs_own_distribution():
 
 def test_an_action_at_its_bound_has_a_finite_log_probability_and_gradient():
     mean = torch.tensor([[60.0], [-60.0]], requires_grad=True)
-    action, log_pi = squashed_sample(mean, torch.zeros(2, 1), torch.zeros(2, 1))
+    torch.manual_seed(0)
+    noise = torch.randn(2)
+    torch.manual_seed(0)
+    action, log_pi = SquashedGaussian(mean, torch.zeros(2, 1)).sample_with_log_prob()
     assert action.flatten().tolist() == [1, -1]
-    expected = -0.5 * math.log(2 * math.pi) + 120 - math.log(4)
-    assert log_pi.tolist() == pytest.approx([expected, expected])
+    expected = distributions.Normal(0, 1).log_prob(noise) + 2 * (mean[:, 0] + noise).abs()
+    torch.testing.assert_close(log_pi, expected - math.log(4))
     assert torch.autograd.grad(log_pi.sum(), mean)[0].flatten().tolist() == [2, -2]
 
 
@@ -52,7 +52,7 @@ def test_log_std_stays_within_its_bounds():
     head = GaussianHead(2, ARCHITECTURE.model_copy(update={"log_std_bounds": (-3, 1)}))
     for bias, expected in ((1e3, 1), (-1e3, -3)):
         nn.init.constant_(head.layers[-1].bias, bias)
-        assert head(torch.zeros(1, 2))[1].item() == expected
+        assert head(torch.zeros(1, 2)).log_std.item() == expected
 
 
 def test_each_member_of_an_ensemble_is_an_mlp_of_its_own():
@@ -64,12 +64,12 @@ def test_each_member_of_an_ensemble_is_an_mlp_of_its_own():
     assert not torch.equal(*ensemble.weight_0)
 
 
-def test_a_soft_update_averages_parameters_and_leaves_buffers():
+def test_a_soft_update_averages_parameters_and_copies_buffers():
     average, online = nn.BatchNorm1d(1), nn.BatchNorm1d(1)
     nn.init.constant_(online.weight, 11)
     online.running_mean.fill_(5)
-    Average(average, online).update(0.1)
-    assert (average.weight.item(), average.running_mean.item()) == (2, 0)
+    polyak_update(average, online, 0.1)
+    assert (average.weight.item(), average.running_mean.item()) == pytest.approx((2, 5))
 
 
 @pytest.mark.parametrize(
@@ -93,19 +93,22 @@ def test_the_flat_encoder_gives_the_expected_features(space, normalize, value, f
 
 def test_a_clipped_gaussian_gives_each_bound_the_mass_of_its_tail():
     actions = torch.tensor([[1.0], [-1.0], [0.0]])
-    log_pi = clipped_log_prob(torch.tensor(0.5), torch.tensor(0.5).log(), actions)
+    log_pi = ClippedGaussian(torch.tensor(0.5), torch.tensor(0.5).log()).log_prob(actions)
     # The bounds are 1 and 3 standard deviations away, and 0 is at a density of φ(1)/0.5.
-    assert log_pi[:, 0].exp().tolist() == pytest.approx([0.158655, 0.001350, 0.483941], abs=1e-6)
+    assert log_pi.exp().tolist() == pytest.approx([0.158655, 0.001350, 0.483941], abs=1e-6)
 
 
-def test_choices_of_unequal_counts_are_drawn_and_judged_independently():
+@pytest.mark.parametrize("by_numpy", [True, False])
+def test_choices_of_unequal_counts_are_independent(by_numpy):
+    torch.manual_seed(0)
     spec = describe(spaces.Discrete(2), spaces.MultiDiscrete([2, 3]))
     head = CategoricalHead(2, ARCHITECTURE.model_copy(update={"spec": spec}))
     outputs = torch.tensor([0.2, 0.8, 0.5, 0.25, 0.25]).log().expand(20_000, -1)
-    drawn = head.choose(outputs, torch.from_numpy(head.noise(np.random.default_rng(0), 20_000)))
+    drawn = head.distribution(outputs).sample(np.random.default_rng(0) if by_numpy else None)
     shares = torch.cat([column.bincount() / 20_000 for column in drawn.T])
     torch.testing.assert_close(shares, outputs[0].exp(), atol=0.015, rtol=0)
-    log_pi, entropy = head.judge(outputs[:1], torch.tensor([[1, 2]]))
+    pi = head.distribution(outputs[:1])
+    log_pi, entropy = pi.log_prob(torch.tensor([[1, 2]])), pi.entropy()
     assert (log_pi.exp().item(), entropy.item()) == pytest.approx((0.2, 0.500402 + 1.039721))
 
 
@@ -114,13 +117,26 @@ def test_choices_of_unequal_counts_are_drawn_and_judged_independently():
 def test_a_rounded_action_has_the_probability_with_which_it_is_drawn(high, log_std):
     spec = describe(spaces.Discrete(2), spaces.Box(0, high, (1,), np.int64))
     head = ClippedHead(2, ARCHITECTURE.model_copy(update={"spec": spec}))
-    head.narrow(np.exp(log_std))
+    head.set_std(np.exp(log_std))
     codec, outputs = ActionCodec(spec.action), torch.full((100_000, 1), 0.1, requires_grad=True)
-    noise = torch.from_numpy(head.noise(np.random.default_rng(0), len(outputs)))
-    drawn = codec.from_network(head.choose(outputs, noise).numpy(force=True))
+    sampled = head.distribution(outputs).sample(np.random.default_rng(0))
+    drawn = codec.from_network(sampled.numpy(force=True))
     every = torch.from_numpy(codec.to_network(np.arange(high + 1)[:, None]))
-    log_pi, _ = head.judge(outputs[: high + 1], every)
+    log_pi = head.distribution(outputs[: high + 1]).log_prob(every)
     shares = np.bincount(drawn[:, 0], minlength=high + 1) / len(drawn)
     assert log_pi.exp().tolist() == pytest.approx(shares, abs=0.005)
     assert log_pi.exp().sum().item() == pytest.approx(1, abs=1e-5)
     assert torch.autograd.grad(log_pi.sum(), outputs)[0].isfinite().all()
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_every_head_keeps_the_policy_contract(head):
+    action = spaces.MultiDiscrete([2, 3]) if head == "categorical" else spaces.Box(-1, 1, (2,))
+    spec = describe(spaces.Box(-1, 1, (3,)), action)
+    policy = PolicyNetwork(ARCHITECTURE.model_copy(update={"spec": spec, "head": head}))
+    pi, state = policy({"observation": torch.zeros(5, 3)}, policy.initial_state(5))
+    assert state == policy.initial_state(5)
+    assert pi.sample().shape == pi.mode().shape == (5, 2)
+    for each in (pi.log_prob(pi.sample()), pi.entropy()):
+        assert each.shape == (5,)
+        assert each.isfinite().all()

@@ -12,8 +12,8 @@ from rollcast.shared.config.algo_settings import SacSettings
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.spaces import ActionCodec, Leaf
-from rollcast.shared.networks.layers import weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
+from rollcast.shared.networks.weights import weights_of
 from tests.samples import ARCHITECTURE, SPEC, stream
 
 LOW, HIGH = np.array([10, -1, -0.01, -100]), np.array([20, 0, 0.01, 100])

@@ -11,8 +11,8 @@ from rollcast.shared.config.algorithms import architecture_for
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.spaces import ObservationCodec
 from rollcast.shared.data.spec import Spec
-from rollcast.shared.networks.layers import weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
+from rollcast.shared.networks.weights import weights_of
 from rollcast.trained_policy import TrainedPolicy
 from tests.emulators.browser.test_bridge import config_of
 from tests.samples import scaled
@@ -25,7 +25,7 @@ def test_actors_load_policy_and_onnx_round_a_flag_and_no_range(tmp_path):
     torch.manual_seed(0)
     architecture, random = architecture_for(CONFIG.algo, SPEC), np.random.default_rng(0)
     network = scaled(PolicyNetwork(architecture))
-    network.head.last.bias.data.zero_()
+    network.head.layers[-1].bias.data.zero_()
     artefact = Artefact(version=1, architecture=architecture, tensors=weights_of(network))
     seen = random.normal(0, 3, (50, 2)).astype(np.float32)
     slots, flat = np.arange(50), ObservationCodec(SPEC.observation).flatten(seen, 50)

@@ -13,9 +13,9 @@ from rollcast.shared.config.layers import resolve
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.scaling import Scale
 from rollcast.shared.data.spaces import ObservationCodec, name_of, plain_name_of, walk
-from rollcast.shared.networks.layers import weights_of
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.standardised import adopt_scales
+from rollcast.shared.networks.weights import weights_of
 from rollcast.trained_policy import TrainedPolicy, load_policy
 from tests import envs
 from tests.lab import ROOT, USERS_CODE
@@ -61,8 +61,8 @@ def test_onnxruntime_acts_as_load_policy_does(tmp_path, case):
     network = scaled(PolicyNetwork(architecture), centre=0.25, spread=2.0)
     of_bytes = Scale(centre=np.full(1, 100.0), spread=np.full(1, 255.0))
     adopt_scales(network, dict.fromkeys(spec.images, of_bytes))
-    network.head.last.reset_parameters()
-    network.head.last.bias.data.zero_()
+    network.head.layers[-1].reset_parameters()
+    network.head.layers[-1].bias.data.zero_()
     artefact = Artefact(version=1, architecture=architecture, tensors=weights_of(network))
     export(artefact, tmp_path / "policy.onnx")
     assert [path.name for path in tmp_path.iterdir()] == ["policy.onnx"]

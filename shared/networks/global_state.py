@@ -9,7 +9,7 @@ from rollcast.shared.networks.flat import as_rows, part_for
 from rollcast.shared.networks.layers import Observation
 
 
-class Overview(nn.Module):
+class GlobalStateEncoder(nn.Module):
     """The agent's own features stay, since teammates' rewards differ (arXiv 2103.01955)."""
 
     def __init__(self, architecture: Architecture) -> None:

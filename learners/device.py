@@ -1,12 +1,17 @@
-"""Chooses a learner's device, and tunes the process for many small updates."""
+"""A learner's device: choosing it, tuning torch for it, and getting bundles onto it."""
 
 import ctypes
 import os
 import platform
+from collections.abc import Callable
+from typing import Any
 
+import numpy as np
 import torch
 
+from rollcast.shared.data.bundle import Bundle
 from rollcast.shared.errors import UserError
+from rollcast.shared.records import Array, Record
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _MAX_THREADS = 4  # small matrices gain nothing from more
@@ -35,3 +40,25 @@ def tune_training_thread() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+def pinned(array: Array) -> Array:
+    """A copy in page-locked memory, from which an upload does not hold up the host."""
+    room = torch.empty(array.nbytes, dtype=torch.uint8, pin_memory=True).numpy()
+    copy = room.view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def staged(bundle: Bundle, stage: Callable[[Array], Array] = pinned) -> Bundle:
+    """Makes a bundle ready for a GPU, while the one before it is being learnt."""
+
+    def through(value: Any) -> Any:
+        if isinstance(value, Record):
+            return value.model_copy(update=through(dict(value)))
+        if isinstance(value, dict):
+            return {name: through(each) for name, each in value.items()}
+        return stage(value) if isinstance(value, np.ndarray) else value
+
+    ready: Bundle = through(bundle)
+    return ready

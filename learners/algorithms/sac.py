@@ -1,0 +1,125 @@
+"""Soft actor-critic (Haarnoja and others, arXiv 1812.05905, whose equation numbers these are)."""
+
+import copy
+import math
+
+import torch
+from torch import Tensor
+
+from rollcast.learners.algorithm import Algorithm, Part
+from rollcast.learners.batches import Batch
+from rollcast.learners.optimizer import Optimizer
+from rollcast.learners.td_stats import TdStats
+from rollcast.learners.temperature import Temperature
+from rollcast.shared.config.algo_settings import SacSettings
+from rollcast.shared.data.artefact import Architecture
+from rollcast.shared.networks.critics import TwinCritic
+from rollcast.shared.networks.layers import Observation
+from rollcast.shared.networks.policy import PolicyNetwork
+from rollcast.shared.networks.shapes import shaped
+from rollcast.shared.networks.weights import polyak_update
+
+# Of log n. At the 0.98 of arXiv 1910.07207, a policy that prefers any action is below its target.
+_DISCRETE_ENTROPY_SHARE = 0.5
+
+
+@shaped(r_t="batch", discount_t="batch", q_tp1="batch", log_pi_tp1="batch", alpha="")
+def soft_target(
+    *, r_t: Tensor, discount_t: Tensor, q_tp1: Tensor, log_pi_tp1: Tensor, alpha: Tensor
+) -> Tensor:
+    """r + discount·(Q̄(s′, a′) − α·log π(a′|s′)), from equations 3 and 5."""
+    return r_t + discount_t * (q_tp1 - alpha * log_pi_tp1)
+
+
+@shaped(q_t="batch", log_pi_t="batch", alpha="")
+def policy_loss(*, q_t: Tensor, log_pi_t: Tensor, alpha: Tensor) -> Tensor:
+    """α·log π(a|s) − Q(s, a), for reparameterised actions (equation 9)."""
+    return (alpha.detach() * log_pi_t - q_t).mean()
+
+
+@shaped(log_alpha="", log_pi_t="batch")
+def temperature_loss(*, log_alpha: Tensor, log_pi_t: Tensor, target_entropy: float) -> Tensor:
+    """log α·(entropy − its target): equation 18, taken in log α to keep α positive."""
+    return log_alpha * (-target_entropy - log_pi_t.detach().mean())
+
+
+class Sac(Algorithm[SacSettings]):
+    Settings = SacSettings
+    data = "replay"
+    heads = {"Box": "gaussian", "Discrete": "categorical"}
+    parts = {"critic": Part("critic", private=["target"]), "policy": Part("policy", "temperature")}
+
+    def __init__(self, settings: SacSettings, architecture: Architecture) -> None:
+        super().__init__(settings)
+        action = architecture.spec.action
+        self.is_discrete = bool(action.choices)
+        if settings.target_entropy != "auto":
+            self.target_entropy = settings.target_entropy
+        elif self.is_discrete:
+            self.target_entropy = _DISCRETE_ENTROPY_SHARE * math.log(action.choices[0])
+        else:
+            self.target_entropy = -action.size
+
+        self.critic = TwinCritic(architecture)
+        self.target = copy.deepcopy(self.critic)
+        self.policy = PolicyNetwork(architecture, shared_encoder=self.critic.encoder)
+        self.temperature = Temperature(settings, is_bounded=self.is_discrete)
+        self.critic_optimizer = Optimizer(self.critic, lr=settings.critic_lr, settings=settings)
+        self.policy_optimizer = Optimizer(self.policy, lr=settings.policy_lr, settings=settings)
+        self.temperature_optimizer = Optimizer(
+            self.temperature, lr=settings.temperature_lr, settings=settings
+        )
+
+    def update_critic(self, batch: Batch) -> TdStats:
+        """Each twin descends half its squared error from the soft target (equation 5)."""
+        td = self.td_stats(batch)
+        self.critic_optimizer.minimize(self.critic.loss(td.q_t, td.target_t, batch.importance))
+        return td
+
+    def update_policy(self, batch: Batch) -> None:
+        alpha = self.temperature(batch)
+        a_t, log_pi_t, q_t = self.evaluate_policy(batch.o_t, self.critic)
+        self.policy_optimizer.minimize(policy_loss(q_t=q_t, log_pi_t=log_pi_t, alpha=alpha))
+        self.record(action=a_t, entropy=-log_pi_t.detach(), temperature=alpha)
+
+        if self.settings.tune_temperature:
+            loss = temperature_loss(
+                log_alpha=self.temperature.log_alpha,
+                log_pi_t=log_pi_t,
+                target_entropy=self.target_entropy,
+            )
+            self.temperature_optimizer.minimize(loss)
+            self.record(temperature_loss=loss, target_entropy=self.target_entropy)
+
+    def update_targets(self) -> None:
+        polyak_update(self.target, self.critic, self.settings.tau)
+
+    def td_stats(self, batch: Batch) -> TdStats:
+        with torch.no_grad():
+            _, log_pi_tp1, q_tp1 = self.evaluate_policy(batch.o_tp1, self.target)
+            if self.is_discrete:
+                # The entropy of choices is never negative, so its bonus would pay for staying
+                # alive. That widens the gaps in Q, which raises α, which raises the bonus.
+                log_pi_tp1 += self.target_entropy
+            target_t = soft_target(
+                r_t=batch.r_t,
+                discount_t=batch.discount_t,
+                q_tp1=q_tp1,
+                log_pi_tp1=log_pi_tp1,
+                # A shield compares Q with `calf.q_max`, so under one the bonus stays out of Q.
+                alpha=self.temperature(batch) * (not batch.is_shielded),
+            )
+        return TdStats(self.critic(batch.o_t, batch.a_t), target_t)
+
+    def evaluate_policy(
+        self, observation: Observation, critic: TwinCritic
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The policy's action a, log π(a|s), and the lower twin's Q(s, a)."""
+        pi, _ = self.policy(observation)
+        if self.is_discrete:
+            # Exact expectations, with the twins' mean: their minimum errs by as much as the
+            # choices differ (Zhou and others, arXiv 2209.10081).
+            q = critic.values_of_choices(observation).mean(dim=0)
+            return pi.mode(), -pi.entropy(), (pi.probs.squeeze(1) * q).sum(dim=1)
+        action, log_pi = pi.sample_with_log_prob()
+        return action, log_pi, critic(observation, action).min(dim=0).values

@@ -1,0 +1,120 @@
+"""A bundle as an algorithm sees it: tensors on the learner's device, with the rewards scaled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import torch
+from torch import Tensor
+
+from rollcast.learners.augmentation import RandomShift
+from rollcast.shared.config.schema import Config
+from rollcast.shared.data.artefact import Architecture
+from rollcast.shared.data.bundle import Bundle, Transitions
+from rollcast.shared.data.spaces import ActionCodec
+from rollcast.shared.networks.layers import Observation
+from rollcast.shared.networks.weights import as_tensor, as_tensors
+from rollcast.shared.records import Array
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Transitions from replay. `tp1` is time t + 1, or t + `algo.n_step`."""
+
+    o_t: Observation
+    a_t: Tensor  # [batch, action size]: numbers in [-1, 1], or indices of choices
+    r_t: Tensor  # [batch]
+    discount_t: Tensor  # [batch]: `algo.gamma` to the power of the steps, or 0 after a termination
+    importance: Tensor | None  # [batch]: weights that undo prioritised sampling
+    index: int  # in the whole run
+    progress: float  # of the run, from 0 to 1
+    measured_scale: float  # that rewards have been multiplied by; 1 if the config gives its own
+    is_shielded: bool  # actors will compare the critic's values with returns
+    load_o_tp1: Callable[[], Observation]
+
+    @cached_property
+    def o_tp1(self) -> Observation:
+        """Augmented on first use, since a policy's update seldom reads it."""
+        return self.load_o_tp1()
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """The newest steps, of many episodes at once. Each observation is held only once."""
+
+    observations: Observation
+    before: Tensor  # for each step, the index of the observation that it acted on
+    after: Tensor  # and of the one that followed
+    a_t: Tensor
+    r_t: Tensor
+    discount_t: Tensor
+    log_mu_t: Tensor  # under the policy that acted
+    successor: Array  # the index of its episode's next step, or -1 if that is not here
+    progress: float  # of the run, from 0 to 1
+
+    def observations_at(self, indices: Tensor) -> Observation:
+        return {name: array[indices] for name, array in self.observations.items()}
+
+
+class BatchLoader:
+    def __init__(self, config: Config, architecture: Architecture, device: torch.device) -> None:
+        self._config = config
+        self._device = device
+        self._actions = ActionCodec(architecture.spec.action)
+        self._shift = RandomShift(architecture, config.algo)
+
+    def batches(self, bundle: Bundle, reward_scale: float) -> list[Batch]:
+        return self._split(bundle.transitions, bundle.importance, bundle, reward_scale)
+
+    def probe(self, bundle: Bundle, reward_scale: float) -> Batch:
+        """Steps whose reward is all that followed them, as far as that is known."""
+        [batch] = self._split(bundle.probe, None, bundle, reward_scale)
+        return batch
+
+    def rollout(self, bundle: Bundle, reward_scale: float) -> Rollout | None:
+        if (data := bundle.sequences) is None:
+            return None
+        return Rollout(
+            observations=as_tensors(data.observation, self._device),
+            before=self._tensor(data.before),
+            after=self._tensor(data.after),
+            a_t=self._tensor(self._actions.to_network(data.action)),
+            r_t=reward_scale * self._tensor(data.reward),
+            discount_t=self._tensor(data.discount),
+            log_mu_t=self._tensor(data.log_pi),
+            successor=data.successor,
+            progress=bundle.progress,
+        )
+
+    def _split(
+        self, data: Transitions | None, weights: Array | None, bundle: Bundle, reward_scale: float
+    ) -> list[Batch]:
+        if data is None:
+            return []
+        o_t = as_tensors(data.observation, self._device)
+        o_tp1 = as_tensors(data.next_observation, self._device)
+        a_t = self._tensor(self._actions.to_network(data.action))
+        r_t = reward_scale * self._tensor(data.reward)
+        discount_t = self._tensor(data.discount)
+        importance = None if weights is None else self._tensor(weights)
+        return [
+            Batch(
+                o_t=self._augmented(o_t, i),
+                a_t=a_t[i],
+                r_t=r_t[i],
+                discount_t=discount_t[i],
+                importance=None if importance is None else importance[i],
+                index=bundle.first_batch + i,
+                progress=bundle.progress,
+                measured_scale=reward_scale if self._config.algo.reward_scale == "auto" else 1.0,
+                is_shielded=self._config.calf.is_on,
+                load_o_tp1=partial(self._augmented, o_tp1, i),
+            )
+            for i in range(len(r_t))
+        ]
+
+    def _augmented(self, observations: Observation, index: int) -> Observation:
+        return self._shift({name: tensor[index] for name, tensor in observations.items()})
+
+    def _tensor(self, array: Array) -> Tensor:
+        return as_tensor(array, self._device)

@@ -1,0 +1,49 @@
+"""Passes what an algorithm has recorded over a bundle to the learner's meter."""
+
+import logging
+
+import numpy as np
+import torch
+
+from rollcast.learners.updates import UpdateInfo
+from rollcast.shared.data.spec import PolicySpec
+from rollcast.shared.records import Array
+from rollcast.shared.telemetry.logs import Throttle
+from rollcast.shared.telemetry.meter import Meter
+
+log = logging.getLogger(__name__)
+
+# These are reported in the environment's own units.
+_VALUES = {"q_mean", "q_min", "q_max", "q_gap", "q_target", "td_error"}
+_VALUES |= {"predicted_return", "realised_return"}
+
+
+class LearnerMetrics:
+    def __init__(self, meter: Meter, policy: str, spec: PolicySpec) -> None:
+        self._meter, self._policy = meter, policy
+        self._choices = spec.action.choices
+        self._warnings = Throttle(log)
+        meter.add("snapshot_restores", 0, policy)  # so that the first is an increase
+
+    def report(self, info: UpdateInfo, measured_scale: float) -> None:
+        for name, recorded in info.metrics.items():
+            values = torch.as_tensor(recorded).numpy(force=True)
+            if name == "action":
+                self._report_actions(values)
+            else:
+                unit = np.float64(measured_scale if name in _VALUES else 1)
+                self._meter.observe(name, values / unit, self._policy)
+        for part, applied in info.applied.items():
+            self._meter.add("skipped_updates", skipped := applied.count(False), self._policy)
+            if skipped:
+                self._warnings.warn(f"Skipped {skipped} {part} updates with a dangerous loss.")
+
+    def count_restore(self) -> None:
+        self._meter.add("snapshot_restores", 1, self._policy)
+
+    def _report_actions(self, actions: Array) -> None:
+        if self._choices:  # spread over [-1, 1], as a Box's are
+            actions = 2 * actions / np.maximum(1, np.subtract(self._choices, 1)) - 1
+        self._meter.observe("action", actions, self._policy)
+        self._meter.observe("action_mean", actions.mean(axis=0), self._policy)
+        self._meter.observe("action_std", actions.std(axis=0), self._policy)

@@ -1,0 +1,94 @@
+"""Runs behaviour cloning on demonstrations, and keeps the policy that generalises best."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+import torch
+
+from rollcast.learners.algorithms.behaviour_cloning import BehaviourCloning
+from rollcast.learners.batches import BatchLoader
+from rollcast.shared.config.schema import Config
+from rollcast.shared.data.artefact import Architecture, Artefact
+from rollcast.shared.data.bundle import Bundle, Transitions
+from rollcast.shared.data.scaling import Scale
+from rollcast.shared.data.spaces import ActionCodec
+from rollcast.shared.errors import RunFailed
+from rollcast.shared.networks.layers import evaluating
+from rollcast.shared.networks.policy import CAUTIOUS_STD
+from rollcast.shared.networks.standardised import adopt_scales
+from rollcast.shared.networks.weights import as_tensor, as_tensors, weights_of
+from rollcast.shared.records import Record
+
+_CHECKS = 20  # of the held-out score, over the whole fit
+
+
+class HeldOut(Record):
+    """How well the policy matches demonstrated steps that it has not been trained on."""
+
+    loss: float
+    score: float  # the share of choices that are right, or of a Box's variance that is explained
+
+
+@dataclass(frozen=True)
+class Examples:
+    draw: Callable[[], Transitions]  # one batch to train on, with the axes [batch, sample]
+    held_out: Callable[[], Iterable[Transitions]]
+    scales: Mapping[str, Scale]
+
+
+class Cloning:
+    def __init__(self, config: Config, architecture: Architecture, device: torch.device) -> None:
+        self._architecture, self._device = architecture, device
+        self._actions = ActionCodec(architecture.spec.action)
+        self._loader = BatchLoader(config, architecture, device)
+        self._algorithm = BehaviourCloning(config.algo, architecture).to(device)
+
+    def fit(
+        self, examples: Examples, updates: int, on_check: Callable[[int, HeldOut], None]
+    ) -> tuple[Artefact, HeldOut]:
+        adopt_scales(self._algorithm, examples.scales)
+        best = None
+        for update in range(1, updates + 1):
+            self._update(examples.draw(), update - 1, progress=(update - 1) / updates)
+            if update == updates or update % math.ceil(updates / _CHECKS) == 0:
+                on_check(update, held_out := self._check(examples.held_out()))
+                if best is None or held_out.loss < best[1].loss:
+                    best = self._artefact(), held_out
+        assert best
+        return best
+
+    def _update(self, shown: Transitions, index: int, progress: float) -> None:
+        bundle = Bundle(
+            number=index, first_batch=index, batches=1, progress=progress, transitions=shown
+        )
+        [batch] = self._loader.batches(bundle, reward_scale=1)
+        self._algorithm.update_policy(batch)
+        self._algorithm.policy_optimizer.steps.clear()
+
+    @torch.no_grad()
+    def _check(self, batches: Iterable[Transitions]) -> HeldOut:
+        losses, modes, actions = [], [], []
+        with evaluating(self._algorithm):
+            for batch in batches:
+                pi, _ = self._algorithm.policy(as_tensors(batch.observation, self._device))
+                actions.append(as_tensor(self._actions.to_network(batch.action), self._device))
+                losses.append(len(batch.action) * self._algorithm.loss(pi, actions[-1]).item())
+                modes.append(pi.mode())
+        chosen, shown = torch.cat(modes), torch.cat(actions)
+        if not math.isfinite(loss := sum(losses) / len(shown)):
+            raise RunFailed(
+                "Cloning has diverged. Leave algo.normalize_observations on, or have your own "
+                "encoder scale its inputs."
+            )
+        if self._actions.choices:
+            score = (chosen == shown).float().mean()
+        else:
+            variance = shown.var(dim=0, correction=0).sum()
+            score = 1 - (chosen - shown).square().mean(dim=0).sum() / variance.clamp(min=1e-4)
+        return HeldOut(loss=loss, score=score.item())
+
+    def _artefact(self) -> Artefact:
+        self._algorithm.policy.set_std(CAUTIOUS_STD)
+        tensors = weights_of(self._algorithm.policy)
+        return Artefact(version=0, architecture=self._architecture, tensors=tensors)

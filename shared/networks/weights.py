@@ -1,0 +1,43 @@
+"""Moves weights between modules, and to and from plain arrays."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from rollcast.shared.records import Array, Tensors
+
+
+@torch.no_grad()
+def polyak_update(average: nn.Module, online: nn.Module, tau: float) -> None:
+    """average ← (1 − τ)·average + τ·online. Buffers, such as a normaliser's, are copied."""
+    get_ema_multi_avg_fn(1 - tau)(list(average.parameters()), list(online.parameters()), None)
+    for own, latest in zip(average.buffers(), online.buffers(), strict=True):
+        own.copy_(latest)
+
+
+def weights_of(module: nn.Module) -> Tensors:
+    return as_arrays(module.state_dict())
+
+
+def load_weights(module: nn.Module, weights: Tensors) -> None:
+    module.load_state_dict(as_tensors(weights))
+
+
+def as_arrays(tensors: Mapping[str, Tensor]) -> Tensors:
+    """Copies, which training will not touch."""
+    return {name: tensor.to("cpu", copy=True).numpy() for name, tensor in tensors.items()}
+
+
+def as_tensor(array: Array, device: torch.device | None = None) -> Tensor:
+    # An array that views a frame is read-only, and may be misaligned.
+    usable = array.flags.writeable and array.flags.aligned
+    tensor = torch.from_numpy(array if usable else array.copy())
+    return tensor.to(device, non_blocking=True) if device else tensor
+
+
+def as_tensors(
+    arrays: Mapping[str, Array], device: torch.device | None = None
+) -> dict[str, Tensor]:
+    return {name: as_tensor(array, device) for name, array in arrays.items()}
