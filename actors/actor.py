@@ -50,9 +50,8 @@ class Actor:
         for generation in itertools.count():
             config = link.config
             seed = seeds.derive(config.seed, "actor", link.welcome.ordinal, generation)
-            count = len(config.android.names) if config.env.is_android else config.actors.envs
             global_generators.seed(seeds.derive(seed, "scripts"))
-            async with declared_pool(link, count, seed) as pool:
+            async with declared_pool(link, config.env_kind.envs_per_actor, seed) as pool:
                 collector = Collector(link, config, pool, seeds.derive(seed, "behaviour"))
                 self._adder = collector.adder
                 run = self._run_freely if config.env.realtime else self._run_on_credit

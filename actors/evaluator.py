@@ -15,8 +15,8 @@ from rollcast.actors.policies.loading import is_playable, trained, untrained
 from rollcast.actors.startup import declared_pool, load_torch
 from rollcast.emulators.browser.pool import TabPool
 from rollcast.emulators.pool import Pool
-from rollcast.emulators.simulator.pool import SimulatorPool
 from rollcast.shared import seeds
+from rollcast.shared.config.env_kinds import RealTime
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.process import global_generators
@@ -48,13 +48,13 @@ class Evaluator:
         link, stopwatch = self._link, self._link.meter.stopwatch
         while True:
             config = link.config
-            if config.env.is_evaluated_by_actor:
+            if config.env_kind.evaluated_by == "actor":
                 note_progress()
                 await asyncio.sleep(wire.BEAT_SECONDS)
                 continue
-            # On Android, it borrows one device from the actors.
-            count = 1 if config.env.is_android else min(config.actors.envs, config.eval.episodes)
-            async with declared_pool(link, count, _seed(config)) as pool:
+            async with declared_pool(
+                link, config.env_kind.envs_per_evaluator, _seed(config)
+            ) as pool:
                 while link.config == config:
                     await load_torch()
                     note_progress()  # its work is mostly to wait
@@ -68,7 +68,7 @@ async def evaluate_in_actor(link: Link, collector: Collector) -> None:
     It never returns.
     """
     config, pool = collector.config, collector.pool
-    if config.env.is_evaluated_by_actor and config.eval.interval:
+    if config.env_kind.evaluated_by == "actor" and config.eval.interval:
         # One tab is lent while the others play on. A robot is lent between two episodes.
         tab = pool.lend() if isinstance(pool, TabPool) else None
         while link.config == config:
@@ -122,7 +122,7 @@ async def _score(
         await league_client.refresh(link, opponents, config.eval.episodes, random, samples=False)
     pool.set_stage_weights(StageWeights.only(config.eval_stage))
     crashes = Crashes()
-    is_robot = config.env.realtime and isinstance(pool, SimulatorPool)
+    is_robot = isinstance(config.env_kind, RealTime)
     try:
         if is_robot:
             await hold_still_while_paused()

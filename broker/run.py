@@ -42,10 +42,7 @@ from rollcast.shared.telemetry.meter import Meter
 log = logging.getLogger(__name__)
 
 STOP_SECONDS = (0.5, 3.0)  # the least and the most that a stop waits for unsaved work
-# The final evaluation gets this long, or this share of the run's time if that is more.
-FINAL_EVALUATION_SECONDS = 15.0
-_FINAL_EVALUATION_SHARE = 0.25
-_REAL_TIME_EVALUATION_SECONDS = 120.0  # a robot's episodes cannot be hurried
+_FINAL_EVALUATION_SHARE = 0.25  # of the run's time, for which a finished run waits for it
 
 
 class Run:
@@ -297,12 +294,10 @@ class Run:
     def _finish_when_evaluated(self, now: float) -> None:
         if self._trained_since is None:
             self._trained_since = now
-        role: Role = "actor" if self.config.env.is_evaluated_by_actor else "evaluator"
-        has_evaluator = self.members.count(role)
+        kind = self.config.env_kind
+        has_evaluator = self.members.count(kind.evaluated_by)
         is_awaited = has_evaluator and self.evaluations.needs_evaluation(self.published())
-        timeout = max(FINAL_EVALUATION_SECONDS, _FINAL_EVALUATION_SHARE * self.ledger.seconds)
-        if role == "actor" and not self.config.env.is_browser:
-            timeout = max(timeout, _REAL_TIME_EVALUATION_SECONDS)
+        timeout = max(kind.final_evaluation_seconds, _FINAL_EVALUATION_SHARE * self.ledger.seconds)
         if is_awaited and now - self._trained_since <= timeout:
             return
         if is_awaited:

@@ -44,7 +44,7 @@ def validate_config(
 
 def game_for(directory: RunDirectory, config: Config) -> files.GameFiles | None:
     """The game's profile. The run's own copy is used only if that same profile has gone."""
-    if not config.env.is_android:
+    if not config.env_kind.has_game_profile:
         return None
     is_same = directory.holds_run and directory.config().android.profile == config.android.profile
     return files.load(config.android.profile, directory.game if is_same else None)

@@ -9,6 +9,7 @@ from rollcast.emulators.browser.pool import TabPool
 from rollcast.emulators.simulator import pool
 from rollcast.emulators.simulator.pool import Description
 from rollcast.shared.android_profiles.files import GameFiles
+from rollcast.shared.config.env_kinds import Browser
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import extra
 
@@ -21,7 +22,7 @@ async def describe(config: Config, profile: GameFiles | None) -> Description:
 
     Only Android has a `profile`.
     """
-    if config.env.is_browser:
+    if isinstance(config.env_kind, Browser):
         require_browser()
         return Description(spaces.spec_of(config), {})
     if profile:

@@ -219,7 +219,7 @@ def _default_directory(changes: Layer) -> Path:
     distinct = {key: own for key, own in table.items() if ".".join(key.split(".")[:2]) in given}
     if ":" in config.env.id or "/" in config.env.id:
         distinct["env.id"] = config.env.id
-    env = re.sub(r"[^\w.-]+", "-", Path(config.title).name.replace(".py:", ":"))[:80]
+    env = re.sub(r"[^\w.-]+", "-", Path(config.env_kind.title).name.replace(".py:", ":"))[:80]
     name = f"{env}-{config.algo.name}-seed{config.seed}"
     if distinct:
         name += "-" + hashlib.sha256(json.dumps(distinct, sort_keys=True).encode()).hexdigest()[:6]

@@ -100,8 +100,9 @@ def broker(
     request = settings.request(source, flags, assignments or ())
     config = request.config()  # now, so that a mistake leaves no new folder behind
     # Users' code may be only on actors' hosts.
-    is_registered = not (game_for(request.directory, config) or config.env.is_users_code)
-    if "env.id" in request.changes and is_registered and not config.env.is_browser:
+    is_registered = config.env_kind.has_factory and not config.env.is_users_code
+    game_for(request.directory, config)
+    if "env.id" in request.changes and is_registered:
         from rollcast.emulators import factories
 
         factories.find(config.env.id)

@@ -103,7 +103,8 @@ def config(
     request = settings.request(source, flags, assignments or ())
     resolved = request.config()
     request.require_env_file()
-    if not ((profile := game_for(request.directory, resolved)) or resolved.env.is_browser):
+    profile = game_for(request.directory, resolved)
+    if resolved.env_kind.has_factory:
         with contextlib.redirect_stdout(sys.stderr):  # a user's module may print as it is imported
             factories.find(resolved.env.id)
     is_open = "algo.name" not in request.changes or resolved.algorithm.data == "rollouts"

@@ -38,7 +38,7 @@ class Jobs:
         """The start of each one's command, by its name."""
         device = f"--device={self.placement.device}"
         commands: dict[str, list[str]] = {part: ["learner", part, device] for part in PARTS}
-        if self.config.eval.interval and not self.config.env.is_evaluated_by_actor:
+        if self.config.eval.interval and self.config.env_kind.evaluated_by == "evaluator":
             commands["evaluator"] = ["actor", "--evaluate"]
         names = (f"actor-{number}" for number in range(actors))
         return commands | {name: ["actor", f"--name={name}"] for name in names}

@@ -146,11 +146,11 @@ def _prepare(
             raise RunFailed(f"Cannot write in {directory.path}: {error.strerror}.") from None
     steps = stored_status(directory).env_steps
     start = f"Continuing from step {steps:,} with" if steps else "Training"
-    display.say(f"{start} {config.algo.name.upper()} on {config.title}, in {directory.path}")
-    if config.env.is_browser:
-        url = config.browser.address
-        example = url.replace("ws", "http", 1) + "/example"
-        display.say(f"Tabs connect to {url}. The example game is at {example}")
+    display.say(
+        f"{start} {config.algo.name.upper()} on {config.env_kind.title}, in {directory.path}"
+    )
+    if instructions := config.env_kind.instructions:
+        display.say(instructions)
     if changed:
         display.note(f"Changed {', '.join(changed)}.")
     for note in continued.notes:

@@ -25,6 +25,7 @@ from rollcast.shared import seeds
 from rollcast.shared.android_profiles import files
 from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.config import layers
+from rollcast.shared.config.env_kinds import Browser
 from rollcast.shared.config.schema import Config
 from rollcast.shared.config.teams import Player
 from rollcast.shared.data.artefact import Artefact
@@ -56,7 +57,7 @@ class EvalEnvironment:
         if not (source or env):
             raise UserError("Say what is to be played: --env, a config or a run directory.")
         config = layers.resolve(settings.changes_of(source, flags, overrides))
-        game = files.load(config.android.profile) if config.env.is_android else None
+        game = files.load(config.android.profile) if config.env_kind.has_game_profile else None
         return cls(config, game, None)
 
     @contextlib.asynccontextmanager
@@ -68,7 +69,7 @@ class EvalEnvironment:
 
             async with own_devices(game, config.android, num_envs, seed) as devices:
                 yield devices
-        elif config.env.is_browser:
+        elif isinstance(config.env_kind, Browser):
             async with tabs_of(config, seed) as tabs:
                 print(f"Waiting for a tab at {config.browser.address}.", file=sys.stderr)
                 yield tabs

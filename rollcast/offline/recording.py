@@ -54,7 +54,7 @@ class _Writer:
         self.returns: list[float] = []
         self._folder, self._spec = folder, spec.only("Recording")[1]
         self._origin = demonstrations.Origin(
-            environment=Path(environment.config.title).name,
+            environment=Path(environment.config.env_kind.title).name,
             controls=controls.of(environment.config, environment.game),
         )
         try:

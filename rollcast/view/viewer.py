@@ -5,7 +5,6 @@ from pathlib import Path
 
 from rollcast.emulators.environments import describe
 from rollcast.offline.eval_setup import EvalEnvironment
-from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError, extra
 from rollcast.shared.process.lifecycle import first_of
 from rollcast.shared.storage.run_directory import RunDirectory
@@ -23,7 +22,8 @@ async def view(
         Follower(directory, keys),
         EvalEnvironment.of(str(directory.path), None, ()),
     )
-    _require_a_simulator(environment.config)
+    if reason := environment.config.env_kind.why_not_viewable:
+        raise UserError(reason)
     await follower.refresh()
     page = Page(port, directory.path.resolve().name)
     panel = RunPanel(page, follower)
@@ -47,15 +47,3 @@ async def _show(page: Page, follower: Follower, environment: EvalEnvironment, pr
             from rollcast.view import voxels
         return await voxels.show(page, follower, config, ready)
     return await film.show(page, follower, environment, ready)
-
-
-def _require_a_simulator(config: Config) -> None:
-    """The view explores in many copies, which real equipment must be spared."""
-    if config.env.is_browser:
-        raise UserError("A browser game shows itself: look at one of its tabs.")
-    is_virtual = config.env.is_android and not config.android.devices
-    if config.env.realtime and not is_virtual:
-        raise UserError(
-            "The view plays in environments of its own, and this run's are real-time ones, which "
-            "may be real equipment. `rollcast dashboard` shows the run's own as it trains."
-        )

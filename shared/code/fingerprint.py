@@ -30,8 +30,7 @@ def of_settings(config: Config, game: GameFiles | None) -> Fingerprint:
     parts["env.kwargs"] = config.env.kwargs
     staged = {json.dumps(stage.kwargs, sort_keys=True) for stage in config.curriculum.stages}
     parts["the kwargs of the stages"] = sorted(staged - {"{}"})
-    if config.env.is_browser:
-        parts["browser.vanish_reward"] = config.browser.vanish_reward
+    parts |= config.env_kind.reward_settings
     profile = _profile_in(game) if game else {}
     for key in ("reward", "termination") if game else ():
         parts[f"the profile's {key}"] = profile.get(key, [])

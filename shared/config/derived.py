@@ -15,7 +15,7 @@ def derived_defaults(config: Config, given: Collection[str], streams: int = 0) -
     """
     derived, actors = {}, config.actors.count
     # One actor serves every tab, and two copies of a real-time environment would drive one robot.
-    if config.env.is_evaluated_by_actor and "actors.count" not in given:
+    if config.env_kind.evaluated_by == "actor" and "actors.count" not in given:
         derived["actors.count"] = actors = 1
     if isinstance(config.algo, Td3Settings):  # its targets move with its policy
         derived["algo.target_interval"] = config.algo.policy_interval

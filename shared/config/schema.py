@@ -1,18 +1,17 @@
 """The config of a run: every key, its default and its line of help."""
 
-from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from rollcast.shared.code.user_code import suggest
 from rollcast.shared.config import android as android_section
-from rollcast.shared.config import browser as browser_section
 from rollcast.shared.config.algo_settings import AlgoSettings, OffPolicySettings, SacSettings
 from rollcast.shared.config.algorithms import ALGORITHMS, DEFAULT, Algorithm
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.config.browser import BrowserSettings
 from rollcast.shared.config.calf import CalfSettings
+from rollcast.shared.config.env_kinds import EnvKind, kind_of
 from rollcast.shared.config.section import AnyCase, Arguments, Real, Section, Whole
 from rollcast.shared.config.teams import (
     CurriculumSettings,
@@ -43,14 +42,6 @@ class EnvSettings(Section):
     """The policy sees this many of the latest images, or of each Box if there is no image."""
 
     @property
-    def is_android(self) -> bool:
-        return self.id == android_section.ENV_ID
-
-    @property
-    def is_browser(self) -> bool:
-        return self.id == browser_section.ENV_ID
-
-    @property
     def is_users_code(self) -> bool:
         return ":" in self.id
 
@@ -59,16 +50,11 @@ class EnvSettings(Section):
         """A library's own ids are all simulators."""
         return self.realtime and self.is_users_code
 
-    @property
-    def is_evaluated_by_actor(self) -> bool:
-        """An evaluator has no tab of its own, and would drive the same robot as the actor."""
-        return self.is_browser or (self.realtime and not self.is_android)
-
     @model_validator(mode="before")
     @classmethod
     def _devices_cannot_wait(cls, table: Any) -> Any:
-        is_android = isinstance(table, dict) and table.get("id") == android_section.ENV_ID
-        return table | {"realtime": True} if is_android else table
+        names_android = isinstance(table, dict) and table.get("id") == android_section.ENV_ID
+        return table | {"realtime": True} if names_android else table
 
 
 class ReplaySettings(Section):
@@ -155,10 +141,8 @@ class Config(Section):
         return ALGORITHMS[self.algo.name]
 
     @property
-    def title(self) -> str:
-        """Its environment, for people."""
-        is_android = self.env.is_android
-        return f"android-{PurePath(self.android.profile).name}" if is_android else self.env.id
+    def env_kind(self) -> EnvKind:
+        return kind_of(self)
 
     @property
     def eval_stage(self) -> int:
@@ -195,14 +179,7 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
-        if self.env.is_android and not (self.android.profile and self.android.names):
-            raise ValueError(
-                "An Android run needs android.profile, and android.devices or android.virtual."
-            )
-        if self.env.is_android and (self.policies or self.curriculum.stages):
-            raise ValueError("An Android game has one agent: leave out policies and curriculum.")
-        if self.env.is_browser and not (self.browser.observation and self.browser.actions):
-            raise ValueError("A browser game needs browser.observation and browser.actions.")
+        self.env_kind.require_settings()
         if self.eval.stage not in ("", *self.curriculum.names):
             known = ", ".join(self.curriculum.names) or "none"
             raise ValueError(f"There is no stage {self.eval.stage!r:.80}. The stages: {known}.")

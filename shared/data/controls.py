@@ -20,10 +20,8 @@ _MAX_SHOWN = 2_000
 
 
 def of(config: Config, game: GameFiles | None = None) -> Controls:
-    if config.env.is_browser:
-        return {"browser.actions": config.browser.model_dump(mode="json")["actions"]}
     if game is None:
-        return {}
+        return config.env_kind.action_settings
     table = parse_table(game.files[PROFILE].tobytes(), Path(game.folder, PROFILE))
     observation = table.get("observation", {})
     found = {
@@ -39,7 +37,9 @@ def of(config: Config, game: GameFiles | None = None) -> Controls:
 def of_run(config: Config, profile_copy: Path) -> Controls:
     """A copy that is missing or unreadable is no reason to refuse an original that is sound."""
     with contextlib.suppress(UserError):
-        return of(config, GameFiles.read(profile_copy) if config.env.is_android else None)
+        return of(
+            config, GameFiles.read(profile_copy) if config.env_kind.has_game_profile else None
+        )
     return {}
 
 

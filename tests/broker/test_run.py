@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rollcast import read_replay
-from rollcast.broker import run as run_module
 from rollcast.shared.data.rows import Episode
 from rollcast.shared.errors import Malformed, UserError
 from rollcast.shared.protocol import wire
@@ -183,7 +182,7 @@ def test_a_slow_final_evaluation_does_not_hold_the_run_for_ever(tmp_path):
     bench.push(1, steps=30)
     bench.learn_all()
     assert bench.run.outcome is None
-    bench.run.advance(run_module.FINAL_EVALUATION_SECONDS + 1)
+    bench.run.advance(bench.run.config.env_kind.final_evaluation_seconds + 1)
     assert bench.run.outcome == "finished"
 
 
