@@ -52,6 +52,7 @@ class Flags:
     init: str | Path | None = None
     demos: str | Path | None = None
     accept_env_change: bool = False
+    in_process: bool = False
 
     def layer(self) -> Layer:
         given = {

@@ -15,6 +15,7 @@ from rollcast.shared.config.algo_settings import (
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.data.spec import PolicySpec, Spec
 from rollcast.shared.errors import UserError
+from rollcast.shared.records import PARTS, PartName
 
 DEFAULT = "sac"
 
@@ -30,6 +31,7 @@ class Algorithm:
     path: str  # of its class, which only learners import
     defaults: dict[str, Any] = field(default_factory=dict)  # where they are not the schema's
     fine_tuning: dict[str, Any] = field(default_factory=dict)  # more, to start from a policy
+    parts: tuple[PartName, ...] = PARTS  # by the learner that trains each; the last publishes
 
     @property
     def extras(self) -> tuple[str, ...]:
