@@ -1,12 +1,19 @@
-"""Gives Gymnasium and PettingZoo the ids of rollcast's own games, and loads neither them nor these.
+"""Gives Gymnasium and PettingZoo the ids of rollcast's own games, without loading the games."""
 
-They have no entry points, and importing one would double the time that every command takes to
-start. So if one has not been imported yet, its ids are registered at the moment when it is.
-"""
+import contextlib
 
-from types import ModuleType
+import gymnasium
+from gymnasium.envs.registration import EnvSpec
 
-from rollcast.shared.code.importing import when_imported
+_ENVIRONMENTS = [
+    EnvSpec("rollcast/HillClimb-v0", "rollcast.emulators.worlds.hillclimb.env:HillClimb"),
+    EnvSpec(
+        "rollcast/PointMass-v0",
+        "rollcast.emulators.worlds.point_mass:PointMass",
+        vector_entry_point="rollcast.emulators.worlds.point_mass:PointMasses",
+        max_episode_steps=200,
+    ),
+]
 
 WORLDS = {
     "tanks": "rollcast.emulators.worlds.tanks.env:Tanks",
@@ -15,20 +22,13 @@ WORLDS = {
 
 
 def register() -> None:
-    when_imported("gymnasium", _with_gymnasium)
-    when_imported("pettingzoo", _with_pettingzoo)
+    """An id that is taken is left as it is, so that a reload gives no warning."""
+    for spec in _ENVIRONMENTS:
+        gymnasium.registry.setdefault(spec.id, spec)
 
+    with contextlib.suppress(ImportError):  # PettingZoo comes with an extra
+        from pettingzoo import parallel_registry, register
 
-def _with_gymnasium(gymnasium: ModuleType) -> None:
-    gymnasium.register("rollcast/HillClimb-v0", "rollcast.emulators.worlds.hillclimb.env:HillClimb")
-    gymnasium.register(
-        "rollcast/PointMass-v0",
-        "rollcast.emulators.worlds.point_mass:PointMass",
-        vector_entry_point="rollcast.emulators.worlds.point_mass:PointMasses",
-        max_episode_steps=200,
-    )
-
-
-def _with_pettingzoo(pettingzoo: ModuleType) -> None:
-    for name, entry_point in WORLDS.items() if hasattr(pettingzoo, "register") else ():
-        pettingzoo.register("parallel", f"rollcast/{name}-v0", entry_point)
+        for name, entry_point in WORLDS.items():
+            if (env_id := f"rollcast/{name}-v0") not in parallel_registry:
+                register("parallel", env_id, entry_point)
