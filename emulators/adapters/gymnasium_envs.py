@@ -1,7 +1,6 @@
 """Steps Gymnasium environments as a batch, always keeping an episode's true last observation."""
 
 import inspect
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,8 +18,6 @@ from rollcast.shared.data.spec import DEFAULT_POLICY
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
 
-_REFUSED_KEYWORD = re.compile(r"reset\(\) got an unexpected keyword argument '(seed|options)'")
-
 
 class EnvList:
     """Separate environments, stepped in turn.
@@ -36,6 +33,7 @@ class EnvList:
         self.spec = gym_spaces.describe(
             getattr(env, "observation_space", None), getattr(env, "action_space", None)
         )
+        _check_first_step(env)
         self.size = len(envs)
         self._envs = envs
         self._own = ActionCodec(self.spec.action).own
@@ -188,16 +186,42 @@ def _takes_seed(env: Any) -> bool:
     """Gymnasium's own wrappers pass the seed on. A user's may have ported what it wraps."""
     while isinstance(env, Wrapper) and env.reset.__module__.startswith("gymnasium."):
         env = env.env
+    return _reset_takes(env, "seed")
+
+
+def _reset_takes(env: Any, keyword: str) -> bool:
     parameters = inspect.signature(env.reset).parameters.values()
-    return any(each.name == "seed" or each.kind == each.VAR_KEYWORD for each in parameters)
+    return any(each.name == keyword or each.kind == each.VAR_KEYWORD for each in parameters)
+
+
+class _FirstStepCheck(Wrapper[Any, Any, Any, Any]):
+    """Lies under a wrapper for one step, since TimeLimit and its like fail on four values."""
+
+    def __init__(self, outer: Wrapper[Any, Any, Any, Any]) -> None:
+        super().__init__(outer.env)
+        self._outer, outer.env = outer, self
+
+    def step(self, action: Any) -> Any:
+        self._outer.env = self.env
+        return step(self.env, action)
+
+
+def _check_first_step(env: Any) -> None:
+    """Have `step` see what the environment returns before Gymnasium's wrappers unpack it."""
+    outer = None
+    while isinstance(env, Wrapper) and type(env).__module__.startswith("gymnasium."):
+        outer, env = env, env.env
+    if outer and not type(env).__module__.startswith("gymnasium."):
+        _FirstStepCheck(outer)
 
 
 def reset(env: Any, seed: int | None) -> Any:
     try:
         result = env.reset(seed=seed)
     except TypeError as error:
-        if refused := _REFUSED_KEYWORD.search(str(error)):  # here, or inside a wrapper
-            raise _old_api(f"reset() takes no {refused[1]}") from None
+        for keyword in ("seed", "options") if isinstance(env, Wrapper) else ("seed",):
+            if not _reset_takes(getattr(env, "unwrapped", env), keyword):
+                raise _old_api(f"reset() takes no {keyword}") from error
         raise
     is_pair = isinstance(result, tuple | list) and len(result) == 2
     if not (is_pair and isinstance(result[1], Mapping | None)):
@@ -206,13 +230,10 @@ def reset(env: Any, seed: int | None) -> Any:
 
 
 def step(env: Any, action: Array) -> Any:
-    try:
-        observation, reward, terminated, truncated, info = env.step(action)
-    except ValueError as error:
-        if "(expected 5, got 4)" in str(error):  # here, or inside a wrapper such as TimeLimit
-            raise _old_api("step() returns four values") from None
-        raise
-    return observation, reward, terminated, truncated, info
+    result = tuple(env.step(action))
+    if len(result) == 4:
+        raise _old_api("step() returns four values")
+    return result
 
 
 def _old_api(symptom: str) -> UserError:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
@@ -19,6 +20,12 @@ from rollcast.shared.errors import UserError
 _DUPLICATE = "Duplicate key; keep only one"
 # YAML 1.1, which PyYAML reads, has these as booleans. The last is Python's word for null.
 _AMBIGUOUS = re.compile(r"\b((?i:yes|no|on|off)|None)\b")
+
+
+class BadSyntax(ValueError):
+    def __init__(self, problem: str, line: int | None = None) -> None:
+        super().__init__(problem)
+        self.line = line
 
 
 def read_table(path: Path) -> dict[Any, Any]:
@@ -44,23 +51,19 @@ def parse_table(data: bytes, path: Path) -> dict[Any, Any]:
         table = parse(text, path.suffix.lower())
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
-    except ValueError as error:
-        raise UserError(f"{path}: {_quoting(str(error), text)}{_invisible_in(text)}") from None
+    except BadSyntax as error:
+        raise UserError(f"{path}: {_quoting(error, text)}{_invisible_in(text)}") from None
     if not isinstance(table, dict | None):
         raise UserError(f"{path} must hold keys and their values, such as steps and env.")
     return table or {}
 
 
 def parse(text: str, suffix: str) -> Any:
-    """Raises ValueError for bad syntax, and UserError for what is over a limit."""
+    """Raises BadSyntax, or UserError for what is over a limit."""
     try:
         value = PARSERS[suffix](text)
     except RecursionError:
         raise UserError(limits.TOO_DEEP) from None
-    except ValueError as error:
-        if "integer string conversion" in str(error):  # Python's own limit, which is higher
-            raise UserError(limits.TOO_BIG) from None
-        raise
     limits.require_bounded(value)
     return value
 
@@ -77,18 +80,16 @@ def as_text(data: bytes, path: Path) -> str:
     return text
 
 
-def _quoting(problem: str, text: str) -> str:
+def _quoting(error: BadSyntax, text: str) -> str:
     """Parsers give a line's number but seldom its key, so add the line, unless it has a secret."""
-    number = re.search(r"line (\d+)", problem)
+    if error.line is None:
+        return f"{error!s:.300}"
     lines = text.rstrip().split("\n")
-    if number is None and "end of document" not in problem:
-        return f"{problem:.300}"
-    line = lines[min(int(number[1]), len(lines)) - 1] if number else lines[-1]
+    line = lines[min(error.line, len(lines)) - 1]
     if secret := re.search(r"token\W", line, re.IGNORECASE):
-        where = f" at line {number[1]}" if number else ""
-        cause = _DUPLICATE if "duplicate key" in problem.lower() else "Bad syntax"
-        return f"{cause}{where}: {line[: secret.end()].strip()!r:.200}, whose value is not shown"
-    return f"{problem:.300}: {line.strip()!r:.200}"
+        shown = line[: secret.end()].strip()
+        return f"Bad syntax or a duplicate key at line {error.line}: {shown!r:.200}, whose value is not shown"
+    return f"{error!s:.300}: {line.strip()!r:.200}"
 
 
 def _invisible_in(text: str) -> str:
@@ -103,7 +104,11 @@ def _parse_toml(text: str) -> Any:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise ValueError(str(error).replace("Cannot overwrite a value", _DUPLICATE)) from None
+        # Before Python 3.14, the place is given only in the text: a line, or the document's end.
+        number = re.search(r"line (\d+), column \d+\)$", str(error))
+        raise BadSyntax(str(error), int(number[1]) if number else text.count("\n") + 1) from None
+    except ValueError:  # from int(), whose limit is higher than ours
+        raise UserError(limits.TOO_BIG) from None
 
 
 def _parse_yaml(text: str) -> Any:
@@ -113,12 +118,14 @@ def _parse_yaml(text: str) -> Any:
             _require_clear_kwargs(YAML(typ="safe", pure=True).compose(text))
         return YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:
-        problem = str(error.problem).partition(" with value ")[0]  # which may be a secret
-        raise ValueError(f"{problem:.200} (at line {error.problem_mark.line + 1})") from None
+        # The message for a duplicate has both values, and either may be a secret.
+        problem = _DUPLICATE if isinstance(error, DuplicateKeyError) else str(error.problem)
+        line = error.problem_mark.line + 1
+        raise BadSyntax(f"{problem:.200} (at line {line})", line) from None
     except (UserError, RecursionError):
         raise
     except Exception as error:  # a tag such as !!bool lets through whatever its value causes
-        raise ValueError("it is not valid YAML: " + " ".join(str(error).split())) from None
+        raise BadSyntax("it is not valid YAML: " + " ".join(str(error).split())) from None
 
 
 def _require_clear_kwargs(node: Node | None, is_inside: bool = False) -> None:
@@ -143,11 +150,19 @@ def _parse_json(text: str) -> Any:
         table: dict[str, Any] = {}
         for key, value in pairs:
             if key in table:
-                raise ValueError(f"{_DUPLICATE}: {key}")
+                raise BadSyntax(f"{_DUPLICATE}: {key}")
             table[key] = value
         return table
 
-    return json.loads(text, object_pairs_hook=without_duplicates)
+    def integer(digits: str) -> int:
+        if len(digits.lstrip("-")) > limits.MAX_DIGITS:
+            raise UserError(limits.TOO_BIG)
+        return int(digits)
+
+    try:
+        return json.loads(text, object_pairs_hook=without_duplicates, parse_int=integer)
+    except json.JSONDecodeError as error:
+        raise BadSyntax(str(error), error.lineno) from None
 
 
 PARSERS: dict[str, Callable[[str], Any]] = {

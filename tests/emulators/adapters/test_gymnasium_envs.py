@@ -160,3 +160,12 @@ def test_a_file_is_found_where_another_host_keeps_it_and_may_import_its_neighbou
     there = "/home/elsewhere/mes jeux é/game.py"
     monkeypatch.setitem(user_code.expected, there, source_digests.of_file(folder / "game.py"))
     assert factories.find(f"{there}:make")({"level": 3}, 1) == 3
+
+
+def test_a_users_wrappers_are_as_they_were_after_the_first_step():
+    inner = Counter()
+    outer = gymnasium.wrappers.TimeLimit(inner, 9)
+    envs = EnvList([outer])
+    envs.reset(0)
+    envs.step(np.zeros((1, 1), np.float32))
+    assert outer.env is inner

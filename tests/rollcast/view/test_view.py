@@ -60,8 +60,8 @@ def test_rays_are_drawn_to_what_they_met_and_not_mirrored():
     )
 
 
-def test_it_is_for_this_machines_own_pages_and_shares_nothing(monkeypatch):
-    monkeypatch.setattr("viser._viser.ViserTunnel", lambda *_, **__: pytest.fail("it shares"))
+def test_it_is_for_this_machines_own_pages_and_shares_nothing():
+    assert Page.request_share_url is not viser.ViserServer.request_share_url  # which opens a tunnel
     page = Page(0, "run")
     try:
         address, protocols = page.address.replace("http", "ws"), [f"viser-v{viser.__version__}"]

@@ -55,7 +55,7 @@ def test_any_other_encoding_is_refused_by_naming_utf8(tmp_path, kind, encoding):
     ],
 )
 def test_a_duplicate_key_is_named(tmp_path, name, text):
-    with pytest.raises(UserError, match=r"(?i)duplicate key.*gamma"):
+    with pytest.raises(UserError, match=r"(?i)(duplicate key|cannot overwrite).*gamma"):
         load(tmp_path / name, text)
 
 
@@ -199,3 +199,19 @@ def test_a_run_may_move_its_encoders_file_but_not_take_another_class():
     layers.require_resumable(stored, layers.resolve({"algo.encoder": "/new/nets.py:Lidar"}))
     with pytest.raises(UserError, match=r"algo\.encoder cannot change"):
         layers.require_resumable(stored, layers.resolve({"algo.encoder": "/old/nets.py:Radar"}))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line"),
+    [
+        ("c.toml", '[browser]\ntoken = "hunter2"\ntoken = "hunter2"', 3),
+        ("c.toml", "[browser]\ntoken = hunter2\nport = 1\n", 2),
+        ("c.yaml", "browser:\n  token: hunter2\n  token: hunter2\n", 3),
+        ("c.yaml", "browser:\n  token: *hunter2\n", 2),
+        ("c.json", '{"browser":\n{"token": hunter2}}', 2),
+    ],
+)
+def test_bad_syntax_is_placed_and_a_token_is_not_shown(tmp_path, name, text, line):
+    with pytest.raises(UserError, match=f"at line {line}: .*token") as caught:
+        load(tmp_path / name, text)
+    assert "hunter2" not in str(caught.value)

@@ -47,7 +47,7 @@ def sure(distance, fuel=1.0, confidence=1.0):
         (("ramp = [0, 30]", "ramp = [3, 3]"), "reward: `ramp` needs two different numbers."),
         (("format = 1", "format = 2"), "format version 2, and this rollcast reads up to 1"),
         (('"org.rollcast.hillclimb"', '"a.b; reboot"'), "package cannot be 'a.b; reboot'."),
-        (("[play]", "[play]\ngrace = 2"), "Duplicate key"),
+        (("[play]", "[play]\ngrace = 2"), "Cannot overwrite a value (at line 12"),
         (("[play]", "[play" + ".a" * 9_000 + "]"), "nested 32 deep"),
         (("format = 1", "format = 0x" + "f" * 9_000), "may have 300 digits"),
     ],
