@@ -18,7 +18,7 @@ from rollcast.shared.process.lifecycle import run_loop
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.storage.selection import select
 from rollcast.view.critic.axes import axes_of
-from rollcast.view.critic.surface import Surface, Valuer
+from rollcast.view.critic.surface import Surface, ValueFunction
 from rollcast.view.critic.swarm import Swarm
 from rollcast.view.live_rollout import LiveRollout, pool_for
 
@@ -57,7 +57,7 @@ async def time_the_parts(directory: RunDirectory) -> None:
     axes, values, meshes = axes_of(swarm.spec, swarm.after), [], []
     for _ in range(300):
         started = time.perf_counter()
-        surface = Surface(Valuer(artefact).over(axes, swarm.after[:1], 31))
+        surface = Surface(ValueFunction(artefact).over(axes, swarm.after[:1], 31))
         values.append(time.perf_counter() - started)
         surface.as_glb()
         meshes.append(time.perf_counter() - started)

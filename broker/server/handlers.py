@@ -7,7 +7,7 @@ from functools import partial
 from rollcast.broker.data.learner_feed import LearnerFeed
 from rollcast.broker.run import Run
 from rollcast.broker.server.membership import Member
-from rollcast.broker.storage import frames
+from rollcast.shared import saved_frames
 from rollcast.shared.data import demonstrations
 from rollcast.shared.errors import Malformed
 from rollcast.shared.protocol import wire
@@ -67,9 +67,12 @@ def answer(
             return _devices(run, member, request, now)
 
         case wire.SaveFrame():
-            if request.device not in run.leases.devices or request.png.nbytes > frames.MAX_BYTES:
+            if (
+                request.device not in run.leases.devices
+                or request.png.nbytes > saved_frames.MAX_BYTES
+            ):
                 raise Malformed("the frame is too large, or is of no device of this run")
-            frames.save_frame(
+            saved_frames.save_frame(
                 run.directory.frames, request.device, request.why, request.png.tobytes()
             )
             return wire.Done()

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rollcast.cli.android import Serials
+from rollcast.cli.android.commands import Serials
 from rollcast.cli.options import Assignments, RoleKeys
 from rollcast.shared.errors import UserError
 from rollcast.shared.process import variables

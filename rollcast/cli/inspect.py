@@ -55,7 +55,7 @@ def profile(
 
 def _require_no_other_file(path: Path) -> None:
     """An earlier profile may be replaced, but not a table such as the run's episodes.csv."""
-    from rollcast.outputs import refuse_to_overwrite
+    from rollcast.shared.outputs import refuse_to_overwrite
     from rollcast.shared.telemetry.stopwatch import PhaseProfile
 
     heading = ",".join(list(PhaseProfile.model_fields)[:2]).encode()

@@ -50,10 +50,10 @@ async def of_devices(
     stop: asyncio.Event,
 ) -> None:
     require_android()
-    from rollcast.android.target import AndroidTarget
+    from rollcast.android_target import target_of
     from rollcast.dashboard.android.device_source import DeviceSource
 
-    target = AndroidTarget.of(game, serials, overrides)
+    target = target_of(game, serials, overrides)
     with (
         target.reached() as (names, fleet),
         contextlib.closing(DeviceSource(names, target.settings, fleet, demos)) as source,
@@ -76,10 +76,10 @@ def _calibration(profile: Callable[[], str], on_read: Callable[[GameFiles], None
             raise UserError(advice)
 
         return router
-    from rollcast.dashboard.android.workbench import Workbench
-    from rollcast.dashboard.android.workbench_routes import router_for
+    from rollcast.dashboard.android.calibration_routes import router_for
+    from rollcast.emulators.android.tools.profile_editor import ProfileEditor
 
-    return router_for(Workbench(profile, on_read))
+    return router_for(ProfileEditor(profile, on_read))
 
 
 class _Server(uvicorn.Server):

@@ -65,9 +65,9 @@ class EvalEnvironment:
         config = self.config
         if self.game:
             game = game_of(self.game, config)
-            from rollcast.offline.devices import own_devices
+            from rollcast.emulators.android.standalone_pool import standalone_pool
 
-            async with own_devices(game, config.android, num_envs, seed) as devices:
+            async with standalone_pool(game, config.android, num_envs, seed) as devices:
                 yield devices
         elif isinstance(config.env_kind, Browser):
             async with tabs_of(config, seed) as tabs:

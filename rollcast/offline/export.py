@@ -11,11 +11,11 @@ import onnxscript  # noqa: F401 (torch's exporter needs it, and says so less cle
 import torch
 from torch import Tensor, nn
 
-from rollcast.outputs import refuse_to_overwrite, replacing
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.spaces import name_of, plain_name_of, walk
 from rollcast.shared.errors import UserError
 from rollcast.shared.networks.policy import network_of
+from rollcast.shared.outputs import refuse_to_overwrite, replacing
 from rollcast.shared.records import Array
 
 _OPSET = 18  # the oldest that torch writes without converting

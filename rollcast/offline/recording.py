@@ -8,10 +8,10 @@ from pathlib import Path
 from rollcast.actors.demo_recording import whole_episodes
 from rollcast.emulators.environments import game_of
 from rollcast.offline.eval_setup import EvalEnvironment, EvalSetup
-from rollcast.outputs import add_file
 from rollcast.shared.data import controls, demonstrations
 from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
+from rollcast.shared.outputs import add_file
 from rollcast.shared.records import Array
 
 
@@ -37,10 +37,10 @@ def record_person(environment: EvalEnvironment, episodes: int, folder: Path) -> 
     if environment.game is None:
         raise UserError("--human records on Android. Name a recipe or a config for a game.")
     game = game_of(environment.game, environment.config)
-    from rollcast.offline.human import episodes_of_a_person
+    from rollcast.emulators.android.teleop.human import human_episodes
 
     writer = _Writer(folder, environment, game.spec)
-    played = episodes_of_a_person(game, environment.config.android)
+    played = human_episodes(game, environment.config.android)
     with contextlib.closing(played), contextlib.suppress(KeyboardInterrupt):
         for rows in islice(played, episodes):
             writer.add(rows)

@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image
 
 from rollcast.emulators.pool import Picture
-from rollcast.outputs import replacing
 from rollcast.shared.errors import UserError
+from rollcast.shared.outputs import replacing
 from rollcast.shared.records import Array
 
 _CODECS = {".mp4": ("libx264", "yuv420p"), ".webm": ("libvpx", "yuv420p"), ".gif": ("gif", "pal8")}

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from rollcast.broker.storage.tables import has_return, read_rows
-from rollcast.outputs import replacing
 from rollcast.reporting.comparison import Group
 from rollcast.shared.errors import UserError
+from rollcast.shared.outputs import replacing
 from rollcast.shared.records import Array
 from rollcast.shared.storage.log_end import read_ledger
 

@@ -87,8 +87,8 @@ def _quoting(error: BadSyntax, text: str) -> str:
     lines = text.rstrip().split("\n")
     line = lines[min(error.line, len(lines)) - 1]
     if secret := re.search(r"token\W", line, re.IGNORECASE):
-        shown = line[: secret.end()].strip()
-        return f"Bad syntax or a duplicate key at line {error.line}: {shown!r:.200}, whose value is not shown"
+        key = f"{line[: secret.end()].strip()!r:.200}"
+        return f"Bad syntax or a duplicate at line {error.line}: {key}, whose value is not shown"
     return f"{error!s:.300}: {line.strip()!r:.200}"
 
 

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from rollcast.outputs import add_file
+from rollcast.shared.outputs import add_file
 from rollcast.shared.storage.run_directory import RunDirectory
 from tests.lab import ROOT
 

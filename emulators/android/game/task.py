@@ -37,7 +37,7 @@ class Task:
         self.action_space = spaces.Discrete(max(1, len(profile.actions)))
 
 
-class Attempt:
+class TaskState:
     """One episode of a task: its signals, rewards and ending."""
 
     def __init__(self, task: Task, readings: Mapping[str, Reading], now: float) -> None:

@@ -145,17 +145,17 @@ class Driver:
         try:
             while step.step_type < StepType.TERMINATED:
                 episode.act(action := self._action_for(step))
-                self._latest = episode_return, episode.attempt.steps, action
+                self._latest = episode_return, episode.task_state.steps, action
                 step = episode.next()
                 episode_return += step.reward
                 if step.step_type >= StepType.TERMINATED or episode.seconds > proof:
                     self._supervisor.worked()
-                if episode.attempt.steps == _STEPS_TO_TIME:
+                if episode.task_state.steps == _STEPS_TO_TIME:
                     self._check_step_time(episode.seconds / _STEPS_TO_TIME, controls.device.method)
         finally:
             self._latest = None
             self._deliver(DeviceTurn(step) if step.step_type >= StepType.TERMINATED else None)
-        self._is_ending = episode.attempt.is_terminated
+        self._is_ending = episode.task_state.is_terminated
 
     def _action_for(self, step: DeviceStep) -> int:
         self._waiter.wait()

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.game.game import Game
-from rollcast.emulators.android.game.task import Attempt
+from rollcast.emulators.android.game.task import TaskState
 from rollcast.emulators.android.play.controls import DeviceControls
 from rollcast.emulators.android.play.navigator import NeedsPerson
-from rollcast.emulators.android.play.timing import Metronome, Stillness
+from rollcast.emulators.android.play.timing import FreezeDetector, StepClock
 from rollcast.emulators.android.vision.screen_reader import View
 from rollcast.emulators.pool import NumericInfo, StepType
 from rollcast.shared.protocol.status import DeviceStatus
@@ -45,10 +45,10 @@ class DeviceEpisode:
         self._status, self._keep_frame = status, keep_frame
         self._actions = list(game.profile.actions.values())
         self._began = now = time.monotonic()
-        self._metronome = Metronome(game.profile.play.period, now)
-        self._stillness = Stillness(view.small, now)
+        self._clock = StepClock(game.profile.play.period, now)
+        self._freeze_detector = FreezeDetector(view.small, now)
         self.frozen_after = game.profile.play.frozen_after
-        self.attempt = Attempt(game.task, controls.read(view), now)
+        self.task_state = TaskState(game.task, controls.read(view), now)
         self.first = self._step(StepType.FIRST, 0, view)
 
     @property
@@ -65,27 +65,29 @@ class DeviceEpisode:
 
     def next(self) -> DeviceStep:
         """Wait for the end of the period, and return the action's result."""
-        controls, attempt, status = self._controls, self.attempt, self._status
-        controls.wait(self._metronome.due - time.monotonic())
+        controls, task_state, status = self._controls, self.task_state, self._status
+        controls.wait(self._clock.due - time.monotonic())
         view = controls.look()
-        status.missed_deadlines += self._metronome.tick(time.monotonic(), controls.frame_waited)
+        status.missed_deadlines += self._clock.tick(time.monotonic(), controls.frame_waited)
         if view.screen != self._profile.play.screen:
             view = self._settled(view)
         status.steps += 1
         if view.screen != self._profile.play.screen:
             if view.screen and self._ends(view):
-                return self._step(StepType.TERMINATED, attempt.reward_on(view.screen), view)
+                return self._step(StepType.TERMINATED, task_state.reward_on(view.screen), view)
             raise CutShort
 
         now = time.monotonic()
-        if self.frozen_after and self._stillness.seconds(view.small, now) > self.frozen_after:
-            if self._stillness.came_with_a_jump:
+        if self.frozen_after and self._freeze_detector.seconds(view.small, now) > self.frozen_after:
+            if self._freeze_detector.came_with_a_jump:
                 raise NeedsPerson(view, "something unknown over the game")
             raise DeviceError("the picture has frozen")
-        reward = attempt.advance(view.image, controls.read(view), now)
+        reward = task_state.advance(view.image, controls.read(view), now)
         self._note_readings(view)
-        step_type = StepType.TRUNCATED if attempt.is_out_of_time else StepType.MIDDLE
-        return self._step(StepType.TERMINATED if attempt.is_terminated else step_type, reward, view)
+        step_type = StepType.TRUNCATED if task_state.is_out_of_time else StepType.MIDDLE
+        return self._step(
+            StepType.TERMINATED if task_state.is_terminated else step_type, reward, view
+        )
 
     def _settled(self, view: View) -> View:
         """Touch nothing until play goes on, another screen is seen twice, or the game has quit.
@@ -114,7 +116,7 @@ class DeviceEpisode:
         return view.screen is not None and self._profile.screens[view.screen].ends
 
     def _note_readings(self, view: View) -> None:
-        for name, tracker in self.attempt.trackers.items():
+        for name, tracker in self.task_state.trackers.items():
             self._status.readings += 1
             self._status.unreliable_readings += tracker.misses > 0
             if tracker.misses == _MISSES_TO_KEEP:
@@ -122,7 +124,7 @@ class DeviceEpisode:
 
     def _step(self, step_type: StepType, reward: float, view: View) -> DeviceStep:
         return DeviceStep(
-            step_type, reward, self.attempt.observe(view.image), self.attempt.info, view.image
+            step_type, reward, self.task_state.observe(view.image), self.task_state.info, view.image
         )
 
 

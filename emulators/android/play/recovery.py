@@ -5,17 +5,17 @@ from typing import Literal
 Remedy = Literal["reconnect", "restart the game", "restart the device", "park"]
 
 
-class Ladder:
+class Escalation:
     def __init__(self, *, can_restart_device: bool) -> None:
-        self._rungs: list[Remedy] = ["reconnect", "restart the game", "park"]
+        self._remedies: list[Remedy] = ["reconnect", "restart the game", "park"]
         if can_restart_device:
-            self._rungs.insert(2, "restart the device")
+            self._remedies.insert(2, "restart the device")
         self._failures = 0
 
     def failed(self) -> Remedy:
-        """A parked device stays at the top, so that it is not restarted again and again."""
+        """A parked device stays at the last, so that it is not restarted again and again."""
         self._failures += 1
-        return self._rungs[min(self._failures, len(self._rungs)) - 1]
+        return self._remedies[min(self._failures, len(self._remedies)) - 1]
 
     def worked(self) -> None:
         self._failures = 0

@@ -12,8 +12,8 @@ from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.play.controls import DeviceControls, Waiter
 from rollcast.emulators.android.play.episode import KeepFrame
 from rollcast.emulators.android.play.navigator import Navigator, NeedsPerson
-from rollcast.emulators.android.play.recovery import Ladder, Remedy
-from rollcast.emulators.android.play.timing import Stillness
+from rollcast.emulators.android.play.recovery import Escalation, Remedy
+from rollcast.emulators.android.play.timing import FreezeDetector
 from rollcast.emulators.android.vision.screen_reader import View
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.protocol.status import MAX_REASON, DeviceStatus
@@ -42,7 +42,7 @@ class DeviceSupervisor:
     ) -> None:
         self._status, self._game, self._settings = status, game, settings
         self._fleet, self._waiter, self._keep_frame = fleet, waiter, keep_frame
-        self._ladder = Ladder(can_restart_device=fleet.can_restart)
+        self._escalation = Escalation(can_restart_device=fleet.can_restart)
         self._remedy: Remedy | None = None
         self._awaits_person = status.parked is not None  # as its last holder found it
         self._parked_on: View | None = None
@@ -109,14 +109,14 @@ class DeviceSupervisor:
         if self._awaits_person:  # a restart would be a way round that screen
             self._remedy = "park"
             return
-        self._remedy = self._ladder.failed()
+        self._remedy = self._escalation.failed()
         if self._remedy == "park":
             self._park(str(trouble))
         else:
             log.warning("%s: %s. Trying to %s.", self._status.name, str(trouble), self._remedy)
 
     def worked(self) -> None:
-        self._ladder.worked()
+        self._escalation.worked()
         self._launches = 0
 
     def release(self) -> None:
@@ -173,11 +173,11 @@ class DeviceSupervisor:
         """Touch nothing until a person has brought up a known screen or closed the game."""
         screens, play = self._game.profile.screens, self._game.profile.play.screen
         parked_on = self._parked_on or controls.look()
-        stillness = Stillness(parked_on.small, 0)
+        freeze_detector = FreezeDetector(parked_on.small, 0)
         while True:
             view = controls.look()
             if view.screen == play == parked_on.screen:  # it was covered
-                is_cleared = not stillness.seconds(view.small, time.monotonic())
+                is_cleared = not freeze_detector.seconds(view.small, time.monotonic())
             else:
                 is_cleared = (
                     not screens[view.screen].park if view.screen else controls.has_quit(view)

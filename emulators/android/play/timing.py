@@ -29,7 +29,7 @@ def too_slow(method: str, seconds: float, period: float) -> str | None:
     )
 
 
-class Metronome:
+class StepClock:
     """Steps fall due on a fixed grid, so that one's lateness is made up by the next."""
 
     def __init__(self, period: float, now: float) -> None:
@@ -44,7 +44,7 @@ class Metronome:
         return is_missed
 
 
-class Stillness:
+class FreezeDetector:
     def __init__(self, small: Array, now: float) -> None:
         self._picture, self._since = small, now
         self._usual = 0.0  # the share of the picture that changes at a time

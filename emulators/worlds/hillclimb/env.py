@@ -11,7 +11,7 @@ from rollcast.shared.records import Array
 
 with extra("android", "rollcast/HillClimb-v0"):
     from rollcast.emulators.android.game.signals import Reading
-    from rollcast.emulators.android.game.task import Attempt, Task
+    from rollcast.emulators.android.game.task import Task, TaskState
     from rollcast.emulators.worlds.hillclimb import hud, scenery
     from rollcast.emulators.worlds.hillclimb.race import TICK, Race
 
@@ -42,11 +42,11 @@ class HillClimb(gymnasium.Env[Any, Any]):
         self.race = Race(int(self.np_random.integers(2**63)))
         self._coming = [0] * int(self.np_random.integers(self._delay_ticks + 1))  # by tick
         self._pedal = 0
-        self._attempt = Attempt(self._task, self._readings(), 0)
-        return self._attempt.observe(scenery.draw(self.race)), self._attempt.info
+        self._task_state = TaskState(self._task, self._readings(), 0)
+        return self._task_state.observe(scenery.draw(self.race)), self._task_state.info
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        race, attempt = self.race, self._attempt
+        race, task_state = self.race, self._task_state
         self._coming += [_PEDALS[action]] * self._step_ticks
         for pedal, ticks in itertools.groupby(self._coming[: self._step_ticks]):
             race.advance(TICK * len(list(ticks)), pedal)
@@ -55,11 +55,17 @@ class HillClimb(gymnasium.Env[Any, Any]):
 
         frame = scenery.draw(race)  # the HUD is outside the play field
         if race.outcome == "crashed":
-            reward = attempt.reward_on("driver_down")
+            reward = task_state.reward_on("driver_down")
         else:
-            reward = attempt.advance(frame, self._readings(), race.seconds)
-        terminated = bool(race.outcome) or attempt.is_terminated
-        return attempt.observe(frame), reward, terminated, attempt.is_out_of_time, attempt.info
+            reward = task_state.advance(frame, self._readings(), race.seconds)
+        terminated = bool(race.outcome) or task_state.is_terminated
+        return (
+            task_state.observe(frame),
+            reward,
+            terminated,
+            task_state.is_out_of_time,
+            task_state.info,
+        )
 
     def render(self) -> Any:
         return hud.draw(self.race, self._pedal)

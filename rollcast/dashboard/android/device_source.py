@@ -9,21 +9,21 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from rollcast.dashboard.android.session import DeviceSession, Knowledge
 from rollcast.dashboard.events import MAX_EVENTS, Event, event_of
 from rollcast.dashboard.history import History
 from rollcast.dashboard.source import Away, Summary
 from rollcast.emulators.android.fleet import Fleet
 from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.teleop.preview import DevicePreviews
+from rollcast.emulators.android.teleop.session import DeviceSession, Knowledge
 from rollcast.emulators.android.teleop.takeover import Takeover
 from rollcast.emulators.android.vision.screen_reader import ScreenReader
-from rollcast.outputs import replacing
 from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data import demonstrations
 from rollcast.shared.errors import UserError
+from rollcast.shared.outputs import replacing
 from rollcast.shared.protocol.previews import EnvCommand, Subscription, Tile, period_of
 from rollcast.shared.telemetry import logs
 

@@ -4,7 +4,7 @@ import { Closeup } from "./closeup.js";
 import { Grid } from "./grid.js";
 import { showHistory } from "./history.js";
 import { showSummary, warn } from "./summary.js";
-import { Workbench } from "./workbench.js";
+import { ProfileEditor } from "./profile_editor.js";
 
 const MAX_SUBSCRIPTIONS = 64;
 const HISTORY_MS = 3000;
@@ -17,15 +17,15 @@ let forgetting;
 
 const send = (word) => socket?.readyState === WebSocket.OPEN && socket.send(JSON.stringify(word));
 const onChange = () => send({ wishes: subscriptions() });
-const workbench = new Workbench({ onChange });
-const closeup = new Closeup({ onChange, onCalibrate: (id) => workbench.open(id), send: (command) => send({ order: command }) });
+const profileEditor = new ProfileEditor({ onChange });
+const closeup = new Closeup({ onChange, onCalibrate: (id) => profileEditor.open(id), send: (command) => send({ order: command }) });
 const grid = new Grid({ onChange, onOpen: (tile) => closeup.open(tile) });
 
 /** A page that is out of sight subscribes to nothing, but for a while keeps a device that it has taken. */
 function subscriptions() {
   const { subscription } = closeup;
   if (document.hidden) return subscription?.is_taken ? [subscription] : [];
-  return subscription ? [{ ...subscription, ...workbench.subscription }] : grid.subscriptions.slice(0, MAX_SUBSCRIPTIONS);
+  return subscription ? [{ ...subscription, ...profileEditor.subscription }] : grid.subscriptions.slice(0, MAX_SUBSCRIPTIONS);
 }
 
 function connect() {
@@ -38,7 +38,7 @@ function connect() {
     }
     grid.update(listed, shown, state);
     closeup.update(listed, shown);
-    workbench.update(shown);
+    profileEditor.update(shown);
     if (error) closeup.complain(error);
     onChange();
   };

@@ -13,7 +13,7 @@ from rollcast.shared.records import Array
 from rollcast.view.critic.axes import axes_of
 from rollcast.view.critic.scenery import Scenery
 from rollcast.view.critic.shield_panel import ShieldPanel
-from rollcast.view.critic.surface import Surface, Valuer
+from rollcast.view.critic.surface import Surface, ValueFunction
 from rollcast.view.critic.swarm import Swarm
 from rollcast.view.critic.trails import Trails
 from rollcast.view.following import Follower
@@ -99,6 +99,6 @@ class Landscape:
             return
         self._drawn, values = wanted, None
         if artefact and artefact.critic and self._rest is not None:
-            values = Valuer(artefact).over(axes, self._rest, size)
+            values = ValueFunction(artefact).over(axes, self._rest, size)
         flat = np.zeros((size, size))
         self._scenery.lay(Surface(flat if values is None else values), axes, values is not None)

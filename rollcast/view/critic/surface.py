@@ -19,7 +19,7 @@ SIDE, HEIGHT = 4.0, 1.5  # in the scene
 _RAMP = np.array([(150, 24, 24), (120, 108, 56), (16, 100, 48)])  # red to green, darker than trails
 
 
-class Valuer:
+class ValueFunction:
     def __init__(self, artefact: Artefact) -> None:
         self._policy = NetworkPolicy(artefact)
         self._critic = NetworkCritic(artefact)

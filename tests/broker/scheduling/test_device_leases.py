@@ -4,9 +4,9 @@ import random
 
 from rollcast.broker.scheduling.device_leases import OPENING_SECONDS, Leases
 from rollcast.broker.server.membership import Member
-from rollcast.broker.storage.frames import save_frame
 from rollcast.shared.protocol import wire
 from rollcast.shared.protocol.status import DeviceStatus
+from rollcast.shared.saved_frames import save_frame
 
 
 class Fleet:

@@ -2,7 +2,7 @@
 
 import shutil
 
-from rollcast.android.calibration import Calibration
+from rollcast.emulators.android.tools.calibration import Calibration
 from rollcast.emulators.worlds.hillclimb import hud, menus, scenery
 from rollcast.emulators.worlds.hillclimb.race import Race
 from rollcast.shared.android_profiles.files import SHIPPED, GameFiles

@@ -9,7 +9,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from rollcast import baselines
-from rollcast.emulators.android.game.task import Attempt, Task
+from rollcast.emulators.android.game.task import Task, TaskState
 from rollcast.emulators.android.vision.screen_reader import ScreenReader
 from rollcast.emulators.worlds.hillclimb.hills import Hills
 from rollcast.emulators.worlds.hillclimb.race import Race
@@ -64,14 +64,14 @@ def test_its_observations_are_those_that_the_profile_reads_from_its_screen():
     game, env = files.load("hillclimb"), gymnasium.make(ID, render_mode="rgb_array")
     screen_reader = ScreenReader(game)
     env.reset(seed=4)
-    attempt = Attempt(Task(game), screen_reader.readings(screen_reader.view(env.render())), 0)
+    task_state = TaskState(Task(game), screen_reader.readings(screen_reader.view(env.render())), 0)
     for step in range(1, 60):
         observation, reward, *_ = env.step(1)
         frame = env.render()
-        read = attempt.advance(
+        read = task_state.advance(
             frame, screen_reader.readings(screen_reader.view(frame)), step * 0.066
         )
-        seen = attempt.observe(frame)
+        seen = task_state.observe(frame)
         assert (seen["screen"] == observation["screen"]).all()
         assert seen["signals"] == pytest.approx(observation["signals"], abs=0.03)
         assert read == pytest.approx(reward)

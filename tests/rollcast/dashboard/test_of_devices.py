@@ -89,7 +89,7 @@ def test_a_readout_a_button_and_a_screen_are_calibrated_with_the_mouse(lab, rack
     tab.get_by_label("Its name").fill("mine")
     tab.get_by_label("The game's package").fill("not a package")
     button(tab, "Start").click()
-    expect(tab.locator("#workbench .problem")).to_contain_text("com.example.game")
+    expect(tab.locator("#profile-editor .problem")).to_contain_text("com.example.game")
     tab.get_by_label("The game's package").fill("org.rollcast.hillclimb")
     button(tab, "Start").click()
     expect(tab.locator("#editing")).to_be_visible()
@@ -97,8 +97,8 @@ def test_a_readout_a_button_and_a_screen_are_calibrated_with_the_mouse(lab, rack
         tab.locator("#file").set_input_files(FRAME)
 
     def drag(start, end):
-        with pressed(tab, *on_picture(tab, "#workbench-stage", WIDE, start)):
-            tab.mouse.move(*on_picture(tab, "#workbench-stage", WIDE, end))
+        with pressed(tab, *on_picture(tab, "#profile-editor-stage", WIDE, start)):
+            tab.mouse.move(*on_picture(tab, "#profile-editor-stage", WIDE, end))
 
     tab.get_by_label("Screen", exact=True).fill("playing")
     button(tab, "Learn it").click()
@@ -114,14 +114,14 @@ def test_a_readout_a_button_and_a_screen_are_calibrated_with_the_mouse(lab, rack
     tab.get_by_label("Kind").select_option("button")
     tab.locator("#place input[name=name]").fill("gas")
     drag((600, 300), (600, 300))
-    expect(tab.locator("#workbench .mark.button")).to_have_text(["gas"])
+    expect(tab.locator("#profile-editor .mark.button")).to_have_text(["gas"])
     with tab.expect_response("**/calibration/edit"):
         drag((600, 300), (750, 430))
     tab.locator("#place input[name=name]").fill("astray")
     drag((100, 100), (100, 100))
-    expect(tab.locator("#workbench .mark.button")).to_have_text(["gas", "astray"])
+    expect(tab.locator("#profile-editor .mark.button")).to_have_text(["gas", "astray"])
     button(tab, "Remove").click()
-    expect(tab.locator("#workbench .mark.button")).to_have_text(["gas"])
+    expect(tab.locator("#profile-editor .mark.button")).to_have_text(["gas"])
     assert not (lab.folder / "profiles").exists()
     button(tab, "Save the profile").click()
     expect(tab.locator("#saved")).to_contain_text("Saved")

@@ -12,8 +12,8 @@ from rollcast.emulators.android.vision.digits.generic_digits import DIGITS, dist
 from rollcast.emulators.android.vision.digits.glyphs import (
     STEPS,
     Glyph,
-    Lens,
     Matcher,
+    Rectifier,
     summit,
     window,
 )
@@ -85,11 +85,11 @@ def align(sample: LabelledSample, scores: Array, steps: int = 1) -> Alignment:
 class _Guess:
     score: float
     axis: Array
-    lens: Lens
+    rectifier: Rectifier
 
 
-class Survey:
-    """Searches for the lens and the channel in which the typed digits look most like digits."""
+class AlignmentSearch:
+    """Finds the rectifier and the channel in which the typed digits look most like digits."""
 
     def __init__(self, samples: Sequence[LabelledSample], colour: tuple[Hsv, Hsv] | None) -> None:
         self._samples = samples
@@ -102,14 +102,16 @@ class Survey:
             best = max(guesses, key=_by_score)
             if best.score > _CONVINCING - 0.1:
                 break
-        self._axis, self.lens = best.axis, best.lens
-        self.alignments = [self._align(each, best.axis, best.lens) for each in samples]
+        self._axis, self.rectifier = best.axis, best.rectifier
+        self.alignments = [self._align(each, best.axis, best.rectifier) for each in samples]
 
     def foreground(self) -> Foreground:
         """The fill is the strongest colour under the strokes, and the outline the weakest."""
         under, around = [], []
         for sample, found in zip(self._samples, self.alignments, strict=True):
-            strip = self.lens.strip(self.lens.soften(sample.crop.astype(np.float32)), found.row)
+            strip = self.rectifier.strip(
+                self.rectifier.soften(sample.crop.astype(np.float32)), found.row
+            )
             for digit, position in zip(sample.digits, found.positions, strict=True):
                 under.append(window(strip, position)[distances(digit) < 1])
                 around.append(window(strip, position)[distances(digit) < 2.8])
@@ -124,49 +126,55 @@ class Survey:
         least = max(height / 4, _SHORTEST)
         leaders: list[_Guess] = []
         while height >= least:
-            lenses = [Lens(height / 12, height / 12 * aspect, slant) for aspect, slant in _SHAPES]
+            rectifiers = [
+                Rectifier(height / 12, height / 12 * aspect, slant) for aspect, slant in _SHAPES
+            ]
             for signed in (axis, -axis):
-                guesses = [self._judge(samples, signed, lens) for lens in lenses]
+                guesses = [self._judge(samples, signed, rectifier) for rectifier in rectifiers]
                 leaders.append(max(guesses, key=_by_score))
             leaders.sort(key=_by_score, reverse=True)
             # Small sizes cost the most to try, so a good answer cuts the search short.
             if leaders[0].score > _CONVINCING:
-                least = max(least, leaders[0].lens.down * 12 * 0.8)
+                least = max(least, leaders[0].rectifier.down * 12 * 0.8)
             height /= 1.15
         return [guess for guess in leaders[:3] if guess.score > leaders[0].score - 0.05]
 
     def _climb(self, samples: Sequence[LabelledSample], guess: _Guess) -> _Guess:
-        best = self._judge(samples, guess.axis, guess.lens)
+        best = self._judge(samples, guess.axis, guess.rectifier)
         for field, step in product(("down", "across", "slant"), (0.05, -0.05)):
             for _ in range(4):
-                old = getattr(best.lens, field)
+                old = getattr(best.rectifier, field)
                 new = old + step * (1 if field == "slant" else old)
-                moved = self._judge(samples, guess.axis, replace(best.lens, **{field: new}))
+                moved = self._judge(samples, guess.axis, replace(best.rectifier, **{field: new}))
                 if moved.score <= best.score:
                     break
                 best = moved
         return best
 
-    def _judge(self, samples: Sequence[LabelledSample], axis: Array, lens: Lens) -> _Guess:
-        scores = [score for each in samples for score in self._align(each, axis, lens).scores]
+    def _judge(
+        self, samples: Sequence[LabelledSample], axis: Array, rectifier: Rectifier
+    ) -> _Guess:
+        scores = [score for each in samples for score in self._align(each, axis, rectifier).scores]
         # The smaller the digits, the more positions there are for them to match by chance.
-        share = 12 * lens.down / len(samples[0].crop)
-        return _Guess(float(np.mean(scores) + 0.06 * np.log(2 * share)), axis, lens)
+        share = 12 * rectifier.down / len(samples[0].crop)
+        return _Guess(float(np.mean(scores) + 0.06 * np.log(2 * share)), axis, rectifier)
 
-    def _align(self, sample: LabelledSample, axis: Array, lens: Lens) -> Alignment:
-        page = lens.page(lens.sift(Foreground(axis / 255, 0.0).of(sample.crop)))
+    def _align(self, sample: LabelledSample, axis: Array, rectifier: Rectifier) -> Alignment:
+        page = rectifier.page(rectifier.sift(Foreground(axis / 255, 0.0).of(sample.crop)))
         both = self._matcher.correlations(page)
         scores = np.maximum(both[..., : len(DIGITS)], both[..., len(DIGITS) :])
         # A bare stroke is a little like every digit, so fitting another better counts against.
         return align(sample, scores - 0.5 * (scores.max(axis=2, keepdims=True) - scores))
 
 
-def realign(sample: LabelledSample, image: Array, lens: Lens, glyphs: Sequence[Glyph]) -> Alignment:
+def realign(
+    sample: LabelledSample, image: Array, rectifier: Rectifier, glyphs: Sequence[Glyph]
+) -> Alignment:
     """Aligns to a fraction of a pixel, given a glyph for each of the ten digits."""
     matcher = Matcher(glyphs)
-    rough = align(sample, matcher.fits(lens.page(image))).row
+    rough = align(sample, matcher.fits(rectifier.page(image))).row
     tries = [
-        replace(align(sample, matcher.fits(lens.strip(image, row), STEPS), STEPS), row=row)
+        replace(align(sample, matcher.fits(rectifier.strip(image, row), STEPS), STEPS), row=row)
         for row in (rough - 0.25, rough, rough + 0.25)
     ]
     return max(tries, key=lambda each: sum(each.scores))

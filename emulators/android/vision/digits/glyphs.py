@@ -24,7 +24,7 @@ _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 @dataclass(frozen=True)
-class Lens:
+class Rectifier:
     """How many of the crop's pixels go to a standard pixel, and how far the digits lean."""
 
     down: float

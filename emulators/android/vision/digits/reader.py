@@ -96,18 +96,18 @@ class DigitReader:
                 )
 
     def _best_row(self, crop: Array) -> Row | None:
-        lens = self._face.lens
-        image = lens.sift(self._face.foreground.of(crop))
-        level = self._digits.row(lens.page(image))
+        rectifier = self._face.rectifier
+        image = rectifier.sift(self._face.foreground.of(crop))
+        level = self._digits.row(rectifier.page(image))
         if level is None:
             return None
-        row = self._row(lens.strip(image, level))
+        row = self._row(rectifier.strip(image, level))
         if row and min(digit.fit for digit in row.digits) > _CLOSE:
             return row
         # Thin strokes match poorly if the row is out by a third of a pixel, and beside a lone digit
         # a unit in small letters can pull it out by a whole one.
         steps = (-0.3, 0.3, -1, 1)
-        others = (self._row(lens.strip(image, level + step)) for step in steps)
+        others = (self._row(rectifier.strip(image, level + step)) for step in steps)
         return max(filter(None, [row, *others]), key=_evidence, default=None)
 
     def _row(self, strip: Array) -> Row | None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from rollcast.emulators.android.vision.digits.alignment import (
     Alignment,
+    AlignmentSearch,
     LabelledSample,
-    Survey,
     realign,
 )
 from rollcast.emulators.android.vision.digits.foreground import Foreground, Hsv
@@ -20,8 +20,8 @@ from rollcast.emulators.android.vision.digits.glyphs import (
     ROWS,
     STEPS,
     Glyph,
-    Lens,
     Matcher,
+    Rectifier,
     likeness,
     positions_on,
     strokes,
@@ -48,7 +48,7 @@ class Typeface:
     """Lengths are in positions along a strip."""
 
     foreground: Foreground
-    lens: Lens
+    rectifier: Rectifier
     glyphs: dict[str, Glyph]
     pitch: float  # from a digit to the next
     group_gap: float | None  # from a digit to the next over a thousands separator, if one was seen
@@ -66,24 +66,24 @@ class _Line:
 
 
 def learn(samples: Sequence[LabelledSample], colour: tuple[Hsv, Hsv] | None) -> Typeface:
-    survey = Survey(samples, colour)
-    foreground, lens, alignments = survey.foreground(), survey.lens, survey.alignments
+    search = AlignmentSearch(samples, colour)
+    foreground, rectifier, alignments = search.foreground(), search.rectifier, search.alignments
     for sample, found in zip(samples, alignments, strict=True):
         if np.mean(found.scores) < _PLAUSIBLE:
             raise UserError(f"sample {sample.name}: its picture shows nothing like {sample.text}")
 
-    images = [lens.sift(foreground.of(sample.crop)) for sample in samples]
+    images = [rectifier.sift(foreground.of(sample.crop)) for sample in samples]
     # Thin strokes lose some of their height to blur and to the scenery's removal.
-    rough = _digits(_lines(samples, images, lens, alignments)).values()
+    rough = _digits(_lines(samples, images, rectifier, alignments)).values()
     cores = [glyph.picture[distances(glyph.name) < 1] for glyph in rough]
     gain = 1 / max(float(np.quantile(np.concatenate(cores), 0.8)), 0.2)
     foreground, images = foreground.scaled(gain), [image * gain for image in images]
     for _ in range(_ROUNDS):
-        known = _digits(_lines(samples, images, lens, alignments))
+        known = _digits(_lines(samples, images, rectifier, alignments))
         ten = [known.get(digit) or generic_digit(digit, 2) for digit in DIGITS]
-        alignments = [realign(*each, lens, ten) for each in zip(samples, images, strict=True)]
+        alignments = [realign(*each, rectifier, ten) for each in zip(samples, images, strict=True)]
 
-    lines = _lines(samples, images, lens, alignments)
+    lines = _lines(samples, images, rectifier, alignments)
     glyphs, pitch = _digits(lines), _pitch(lines)
     glyphs |= _signs(lines, pitch)
     unit_gap = 0.0
@@ -94,10 +94,10 @@ def learn(samples: Sequence[LabelledSample], colour: tuple[Hsv, Hsv] | None) -> 
     left = min(line.positions[0] for line in lines)
     right = min(positions_on(line.strip) - line.positions[-1] for line in lines)
     fit = float(np.mean([score for found in alignments for score in found.scores]))
-    plausibilities = [min(found.scores) for found in survey.alignments]
+    plausibilities = [min(found.scores) for found in search.alignments]
     return Typeface(
         foreground,
-        lens,
+        rectifier,
         glyphs,
         pitch,
         _group_gap(lines),
@@ -109,10 +109,13 @@ def learn(samples: Sequence[LabelledSample], colour: tuple[Hsv, Hsv] | None) -> 
 
 
 def _lines(
-    samples: Sequence[LabelledSample], images: list[Array], lens: Lens, alignments: list[Alignment]
+    samples: Sequence[LabelledSample],
+    images: list[Array],
+    rectifier: Rectifier,
+    alignments: list[Alignment],
 ) -> list[_Line]:
     return [
-        _Line(sample, lens.strip(image, found.row), found.positions)
+        _Line(sample, rectifier.strip(image, found.row), found.positions)
         for sample, image, found in zip(samples, images, alignments, strict=True)
     ]
 

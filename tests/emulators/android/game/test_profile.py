@@ -9,7 +9,7 @@ import pytest
 from rollcast.emulators.android.game.profile import GameProfile
 from rollcast.emulators.android.game.profile_file import profile_of
 from rollcast.emulators.android.game.signals import Reading
-from rollcast.emulators.android.game.task import Attempt, Task
+from rollcast.emulators.android.game.task import Task, TaskState
 from rollcast.emulators.android.teleop.touch_decoder import action_of
 from rollcast.emulators.android.virtual.scrcpy_server import VideoEncoder
 from rollcast.emulators.android.vision.pictures import resized
@@ -85,40 +85,40 @@ def test_hcr2_has_the_task_that_is_tested_here():
 
 
 def test_rewards_are_those_worked_by_hand():
-    attempt = Attempt(Task(files.load("hcr2")), sure(0, 0.2), now=0)
+    task_state = TaskState(Task(files.load("hcr2")), sure(0, 0.2), now=0)
     # 3 m in 0.1 s is 30 m/s.
-    assert attempt.advance(FRAME, sure(3, 0.2), 0.1) == pytest.approx(3 + 0.1)
-    assert attempt.advance(FRAME, sure(3, 0.15), 0.2) == pytest.approx(0.05 - 0.0125)
-    assert attempt.advance(FRAME, sure(3, 1.0), 1.0) == pytest.approx(0.5 - 0.1)
-    assert attempt.observe(FRAME)["signals"] == pytest.approx([1, 0.003, 0, 0.85, 0, 0.09])
-    assert (attempt.reward_on("driver_down"), attempt.reward_on("results")) == (-5, 0)
+    assert task_state.advance(FRAME, sure(3, 0.2), 0.1) == pytest.approx(3 + 0.1)
+    assert task_state.advance(FRAME, sure(3, 0.15), 0.2) == pytest.approx(0.05 - 0.0125)
+    assert task_state.advance(FRAME, sure(3, 1.0), 1.0) == pytest.approx(0.5 - 0.1)
+    assert task_state.observe(FRAME)["signals"] == pytest.approx([1, 0.003, 0, 0.85, 0, 0.09])
+    assert (task_state.reward_on("driver_down"), task_state.reward_on("results")) == (-5, 0)
 
 
 def test_a_distance_that_is_unsure_has_fallen_or_has_leapt_does_not_count():
-    attempt = Attempt(Task(files.load("hcr2")), sure(700), now=0)
+    task_state = TaskState(Task(files.load("hcr2")), sure(700), now=0)
     readings = [sure(4), sure(6, confidence=0.84), sure(3), sure(20), sure(None), sure(20)]
     seen = []
     for step, reading in enumerate(readings, start=1):
-        attempt.advance(FRAME, reading, step / 10)
-        seen.append((attempt.signals["distance"], attempt.trackers["distance"].misses))
+        task_state.advance(FRAME, reading, step / 10)
+        seen.append((task_state.signals["distance"], task_state.trackers["distance"].misses))
     assert seen == [(4, 0), (4, 1), (4, 2), (4, 3), (4, 4), (20, 0)]
 
 
 def test_a_race_that_is_joined_in_the_middle_is_not_paid_for_its_start():
-    attempt = Attempt(Task(files.load("hcr2")), sure(500), now=0)
-    rewards = [attempt.advance(FRAME, sure(500 + step), step / 10) for step in range(1, 200)]
+    task_state = TaskState(Task(files.load("hcr2")), sure(500), now=0)
+    rewards = [task_state.advance(FRAME, sure(500 + step), step / 10) for step in range(1, 200)]
     assert max(rewards) < 1.1
-    assert attempt.info["distance"] == 699
+    assert task_state.info["distance"] == 699
 
 
 def test_an_empty_tank_terminates_but_a_dial_that_was_never_read_does_not():
     unread = sure(0) | {"fuel": Reading(0, 0)}
-    attempt, ended = Attempt(Task(files.load("hcr2")), unread, now=0), []
+    task_state, ended = TaskState(Task(files.load("hcr2")), unread, now=0), []
     for step, reading in enumerate(
         [unread] * 4 + [sure(0, 0.01)] + [unread] * 3 + [sure(0, 0.01)] * 2
     ):
-        attempt.advance(FRAME, reading, step / 10)
-        ended.append(attempt.is_terminated)
+        task_state.advance(FRAME, reading, step / 10)
+        ended.append(task_state.is_terminated)
     assert ended == [False] * 9 + [True]
 
 
@@ -134,8 +134,8 @@ def test_a_readout_and_a_reward_may_be_functions_beside_the_profile(tmp_path):
     game = hillclimb(tmp_path, ("[observation]", more))
     light = ScreenReader(game).read("light", FRAME + 7)
     assert light == (7, 0.9)
-    attempt = Attempt(Task(game), sure(0) | {"light": Reading(5, 1)}, now=0)
-    assert attempt.advance(FRAME, sure(0) | {"light": light}, 1) == pytest.approx(20 - 0.1)
+    task_state = TaskState(Task(game), sure(0) | {"light": Reading(5, 1)}, now=0)
+    assert task_state.advance(FRAME, sure(0) | {"light": light}, 1) == pytest.approx(20 - 0.1)
 
 
 @pytest.mark.parametrize("size", [(800, 480), (1200, 720), (640, 384)])

@@ -1,22 +1,18 @@
 """The devices and the game that a command is aimed at, and how work is done on all of them."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
-from rollcast import recipes, settings
 from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.server import AdbServer
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.fleet import Fleet, fleet_for
-from rollcast.shared.android_profiles import files
 from rollcast.shared.android_profiles.files import GameFiles
-from rollcast.shared.config import layers
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.errors import UserError
-from rollcast.shared.storage.run_directory import RunDirectory
 
 T = TypeVar("T")
 
@@ -27,28 +23,6 @@ _AT_ONCE = 16
 class AndroidTarget:
     settings: AndroidSettings
     game: GameFiles | None
-
-    @classmethod
-    def of(
-        cls, source: str | None, serials: Sequence[str], overrides: Iterable[str]
-    ) -> "AndroidTarget":
-        """`source` is a config, a recipe, a run directory or a profile."""
-        stored, base = None, {}
-        if source and RunDirectory(source).holds_run:
-            directory = RunDirectory.existing(source)
-            stored, base = directory.game, layers.flatten(directory.config().model_dump())
-        elif source and files.find(source):
-            is_recipe_too = source.lower() in recipes.available()
-            base = {"android.profile": source}
-            base |= settings.changes_of(source, settings.Flags(), ()) if is_recipe_too else {}
-        else:
-            base = settings.changes_of(source, settings.Flags(), ())
-        changes = base | settings.changes_of(None, settings.Flags(), overrides)
-        changes |= {"android.devices": list(serials)} if serials else {}
-        android = layers.resolve(
-            {k: v for k, v in changes.items() if k.startswith("android.")}
-        ).android
-        return cls(android, files.load(android.profile, stored) if android.profile else None)
 
     def require_game(self) -> GameFiles:
         if self.game is None:

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import tomlkit
 
-from rollcast.android.toml_edit import with_key
 from rollcast.emulators.android.game.profile import FORMAT, GameProfile, Region
 from rollcast.emulators.android.game.profile_file import profile_of
+from rollcast.emulators.android.tools.toml_edit import with_key
 from rollcast.emulators.android.vision import elements, pictures
 from rollcast.emulators.android.vision.readouts import sample_name
 from rollcast.emulators.android.vision.screen_reader import ScreenReader
 from rollcast.emulators.android.vision.screens import thumbnail
-from rollcast.outputs import replacing
 from rollcast.shared.android_profiles import files
 from rollcast.shared.android_profiles.files import PROFILE, GameFiles
 from rollcast.shared.code.user_code import suggest
 from rollcast.shared.config.files import as_text, parse_table
 from rollcast.shared.errors import UserError
+from rollcast.shared.outputs import replacing
 from rollcast.shared.records import Array
 
 

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from pydantic import ConfigDict
 
-from rollcast.android.calibration import Calibration
-from rollcast.android.reading import see
 from rollcast.emulators.android.game.profile import Region, Word
+from rollcast.emulators.android.tools.calibration import Calibration
+from rollcast.emulators.android.tools.screen_report import read_screen
 from rollcast.emulators.android.vision import marks, pictures
 from rollcast.emulators.android.vision.screen_reader import ScreenReader
 from rollcast.shared.android_profiles.files import GameFiles
@@ -29,7 +29,7 @@ class Edit(Record):
     removes: bool = False  # what that verb would place
 
 
-class WorkbenchState(Record):
+class EditorState(Record):
     """All that the page shows of the profile."""
 
     folder: str | None = None
@@ -42,7 +42,7 @@ class WorkbenchState(Record):
     marks: list[Mark] = []
 
 
-class Workbench:
+class ProfileEditor:
     """Edits go into a draft, which every open page shares."""
 
     def __init__(self, profile: Callable[[], str], on_read: Callable[[GameFiles], None]) -> None:
@@ -52,7 +52,7 @@ class Workbench:
         self._image: Array | None = None
         self._is_saved = True
 
-    def look_at(self, data: bytearray) -> None:
+    def load_screenshot(self, data: bytearray) -> None:
         self._image = pictures.picture(np.frombuffer(data, np.uint8), "That")
         if self._is_saved:
             self.reopen()
@@ -89,13 +89,13 @@ class Workbench:
             self._is_saved, self._profile = True, lambda: str(draft.folder.absolute())
             self._on_read(draft.game)
 
-    def bench(self) -> WorkbenchState:
+    def state(self) -> EditorState:
         if self._draft is None:
-            return WorkbenchState()
+            return EditorState()
         draft, screen_reader = self._draft
         profile = screen_reader.profile
         screens = dict.fromkeys([profile.play.screen, *profile.screens])
-        bench = WorkbenchState(
+        state = EditorState(
             folder=str(draft.folder),
             size=profile.size,
             is_saved=self._is_saved,
@@ -108,17 +108,17 @@ class Workbench:
             },
         )
         if self._image is not None:
-            seen = see(screen_reader, "", self._image)
-            bench.screen, bench.readings = (
+            seen = read_screen(screen_reader, "", self._image)
+            state.screen, state.readings = (
                 seen.screen,
                 {n: str(r) for n, r in seen.readings.items()},
             )
             found = marks.marks_of(profile, seen.screen, seen.readings)
-            bench.marks = [mark for mark in found if mark.kind != "button"]
-            bench.marks += [marks.button_mark(profile, name) for name in profile.buttons]
+            state.marks = [mark for mark in found if mark.kind != "button"]
+            state.marks += [marks.button_mark(profile, name) for name in profile.buttons]
             for region in profile.screens[seen.screen].regions if seen.screen else ():
-                bench.marks.append(Mark(label="", box=marks.box_of(region, profile), kind="screen"))
-        return bench
+                state.marks.append(Mark(label="", box=marks.box_of(region, profile), kind="screen"))
+        return state
 
 
 def _apply(edit: Edit, draft: Calibration, image: Array, screen: str | None) -> None:

@@ -1,4 +1,4 @@
-"""What a check has found."""
+"""The result of one check of a host, a device or a profile."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,7 +7,7 @@ Level = Literal["ok", "warning", "problem"]
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     level: Level
     subject: str
     detail: str  # which names the fix, unless all is well

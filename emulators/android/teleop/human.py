@@ -16,7 +16,7 @@ from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.records import Array
 
 
-def episodes_of_a_person(game: Game, settings: AndroidSettings) -> Generator[Array, None, None]:
+def human_episodes(game: Game, settings: AndroidSettings) -> Generator[Array, None, None]:
     """Until Ctrl-C."""
     if not settings.devices:
         raise UserError("--human needs a device that a person can reach. Set android.devices.")

@@ -3,7 +3,7 @@
 import { byId, element, post, say } from "./dom.js";
 import { drawn, Picture, place } from "./picture.js";
 
-const dialog = byId("workbench");
+const dialog = byId("profile-editor");
 const problem = dialog.querySelector(".problem");
 const placing = byId("place");
 const LEAST_DRAG = 4; // pixels of the profile
@@ -11,11 +11,11 @@ const NAMES = { readout: "readout", button: "button", screen_region: "screen" };
 
 const options = (names = []) => names.map((value) => element("option", { value }));
 
-export class Workbench {
-  #picture = new Picture(byId("workbench-stage"));
+export class ProfileEditor {
+  #picture = new Picture(byId("profile-editor-stage"));
   #device = null;
   #awaitsScreenshot = false;
-  #bench = {};
+  #state = {};
 
   constructor({ onChange }) {
     this.onChange = onChange;
@@ -67,7 +67,7 @@ export class Workbench {
   async #lookAt(blob) {
     if (!(await this.#ask("picture", blob))) return;
     URL.revokeObjectURL(this.#picture.image.src);
-    this.#picture.show({ picture: URL.createObjectURL(blob), marks: this.#bench.marks });
+    this.#picture.show({ picture: URL.createObjectURL(blob), marks: this.#state.marks });
   }
 
   /** Whether it went well. */
@@ -79,7 +79,7 @@ export class Workbench {
       return true;
     } catch ({ message }) {
       say(problem, message);
-      this.#picture.mark(this.#bench.marks ?? []);
+      this.#picture.mark(this.#state.marks ?? []);
       return false;
     } finally {
       dialog.ariaBusy = "false";
@@ -93,30 +93,30 @@ export class Workbench {
     };
   }
 
-  #show(bench) {
-    this.#bench = bench;
-    this.#picture.mark(bench.marks);
-    say(byId("workbench-folder"), bench.folder ?? "");
-    byId("new-profile").hidden = Boolean(bench.folder);
-    byId("editing").hidden = !bench.folder;
-    byId("save").disabled = byId("discard").disabled = bench.is_saved;
-    say(byId("saved"), bench.is_saved ? "" : "Not saved yet.");
-    say(byId("screen-seen"), bench.screen ?? "unknown");
-    byId("screen-names").replaceChildren(...options(bench.names.screen));
+  #show(state) {
+    this.#state = state;
+    this.#picture.mark(state.marks);
+    say(byId("profile-editor-folder"), state.folder ?? "");
+    byId("new-profile").hidden = Boolean(state.folder);
+    byId("editing").hidden = !state.folder;
+    byId("save").disabled = byId("discard").disabled = state.is_saved;
+    say(byId("saved"), state.is_saved ? "" : "Not saved yet.");
+    say(byId("screen-seen"), state.screen ?? "unknown");
+    byId("screen-names").replaceChildren(...options(state.names.screen));
     this.#offerNames();
     const focused = document.activeElement.form?.dataset.name;
-    byId("readings").replaceChildren(...Object.entries(bench.readings).map((each) => this.#reading(...each)));
+    byId("readings").replaceChildren(...Object.entries(state.readings).map((each) => this.#reading(...each)));
     [...byId("readings").children].find(({ dataset }) => dataset.name === focused)?.elements.text.focus();
     byId("no-readings").hidden = byId("readings").children.length > 0;
-    say(byId("lacks-heading"), bench.lacks.length ? "It still lacks" : "It is calibrated");
-    byId("lacks").replaceChildren(...bench.lacks.map((each) => element("li", {}, each)));
+    say(byId("lacks-heading"), state.lacks.length ? "It still lacks" : "It is calibrated");
+    byId("lacks").replaceChildren(...state.lacks.map((each) => element("li", {}, each)));
   }
 
   #reading(name, text) {
     const field = element("input", { name: "text", required: "", placeholder: "the number shown", autocomplete: "off" });
     const label = element("label", {}, `${name}: ${text}`, field);
     const form = element("form", { class: "row", "data-name": name }, label, element("button", {}, "Teach"));
-    const isTaught = this.#bench.names.number.includes(name);
+    const isTaught = this.#state.names.number.includes(name);
     field.hidden = form.lastChild.hidden = !isTaught;
     this.#onSubmit(form, (fields) => ({ ...fields, name, verb: "digits" }));
     return form;
@@ -125,7 +125,7 @@ export class Workbench {
   #offerNames() {
     const { verb, name } = placing.elements;
     name.disabled = verb.value === "observation";
-    byId("place-names").replaceChildren(...options(this.#bench.names[NAMES[verb.value]]));
+    byId("place-names").replaceChildren(...options(this.#state.names[NAMES[verb.value]]));
   }
 
   #placement(region) {
@@ -137,7 +137,7 @@ export class Workbench {
   #drag(down) {
     const { frame, marks } = this.#picture;
     const held = down.target.closest(".mark");
-    if (down.button || !this.#bench.size || !(held || placing.elements.name.reportValidity())) return;
+    if (down.button || !this.#state.size || !(held || placing.elements.name.reportValidity())) return;
     const start = this.#picture.spotOf(down);
     const node = held ?? marks.appendChild(drawn({ kind: "observation", box: [...start, 0, 0] }));
     const boxAt = (event) => (held ? moved : spanned)(start, this.#picture.spotOf(event), node.mark.box);
@@ -148,13 +148,13 @@ export class Workbench {
       const edit = this.#editOf(held?.mark, boxAt(event));
       const isTiny = edit.verb !== "button" && Math.min(...edit.region.slice(2)) < LEAST_DRAG;
       const isUnmoved = held && `${boxAt(event)}` === `${held.mark.box}`;
-      if (event.type === "pointercancel" || isTiny || isUnmoved) this.#picture.mark(this.#bench.marks);
+      if (event.type === "pointercancel" || isTiny || isUnmoved) this.#picture.mark(this.#state.marks);
       else this.#ask("edit", edit);
     };
   }
 
   #editOf(mark, box) {
-    const { size } = this.#bench;
+    const { size } = this.#state;
     const [x, y, width, height] = box.map((share, index) => Math.round(share * size[index % 2]));
     const region = [x, y, Math.min(width, size[0] - x) || 1, Math.min(height, size[1] - y) || 1];
     if (!mark) return this.#placement(region);

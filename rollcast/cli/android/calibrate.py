@@ -11,7 +11,7 @@ from rollcast.cli.options import Images, Profile
 from rollcast.shared.errors import UserError
 
 if TYPE_CHECKING:
-    from rollcast.android.calibration import Calibration
+    from rollcast.emulators.android.tools.calibration import Calibration
     from rollcast.emulators.android.vision.screen_reader import ScreenReader
     from rollcast.shared.records import Array
 
@@ -33,8 +33,8 @@ def new(
     package: Annotated[str, Option(metavar="NAME", help="The game's, such as com.example.game.")],
 ) -> None:
     """Start a profile, with the size of a screenshot of its game."""
-    from rollcast.android.calibration import Calibration
-    from rollcast.android.images import image_at
+    from rollcast.emulators.android.tools.calibration import Calibration
+    from rollcast.emulators.android.tools.images import image_at
     from rollcast.emulators.android.vision.pictures import size_of
 
     _save(Calibration.new(profile, package, size_of(image_at(image))))
@@ -50,7 +50,7 @@ def region(
 
     A name that the profile does not have yet makes a new number.
     """
-    from rollcast.android.images import region_of
+    from rollcast.emulators.android.tools.images import region_of
 
     calibration = _open(profile)
     places = [list(region_of(text)) for text in regions]
@@ -75,7 +75,7 @@ def digits(
     ],
 ) -> None:
     """Learn a number's glyphs from a few frames that show all ten digits between them."""
-    from rollcast.android.images import image_at
+    from rollcast.emulators.android.tools.images import image_at
 
     calibration = _open(profile)
     for sample in samples:
@@ -91,7 +91,7 @@ def digits(
 @app.command()
 def screen(profile: Profile, name: Name, sources: Images) -> None:
     """Learn a screen. What differs between its samples is ignored, so give a few that differ."""
-    from rollcast.android.images import image_at
+    from rollcast.emulators.android.tools.images import image_at
 
     calibration = _open(profile)
     images = [image_at(source) for source in sources]
@@ -115,7 +115,7 @@ def element(
     ] = None,
 ) -> None:
     """Keep a picture of a button, for `find` to look for."""
-    from rollcast.android.images import image_at, region_of
+    from rollcast.emulators.android.tools.images import image_at, region_of
 
     calibration = _open(profile)
     calibration.learn_element(name, image_at(image), region_of(where) if where else None)
@@ -125,7 +125,7 @@ def element(
 @app.command()
 def find(profile: Profile, sources: Images) -> None:
     """Look for each button that has a picture, and move it to where it is found."""
-    from rollcast.android.images import image_at
+    from rollcast.emulators.android.tools.images import image_at
 
     calibration = _open(profile)
     places = calibration.find_elements([image_at(source) for source in sources])
@@ -166,7 +166,7 @@ def check(profile: Profile) -> None:
 
 
 def _open(profile: str) -> "Calibration":
-    from rollcast.android.calibration import Calibration
+    from rollcast.emulators.android.tools.calibration import Calibration
 
     return Calibration.open(profile)
 
@@ -182,7 +182,7 @@ def _save(calibration: "Calibration") -> "ScreenReader":
 
 
 def _ask(source: str, crop: "Array") -> str:
-    from rollcast.android import images
+    from rollcast.emulators.android.tools import images
 
     with tempfile.TemporaryDirectory() as scratch:
         path = images.save(crop, Path(scratch, "number.png"), "calibrate")

@@ -10,8 +10,8 @@ from rollcast.emulators.android.device.server import AdbServer
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.game.profile import Region
 from rollcast.emulators.android.vision import pictures
-from rollcast.outputs import replacing
 from rollcast.shared.errors import UserError
+from rollcast.shared.outputs import replacing
 from rollcast.shared.records import Array
 
 DEVICE_PREFIX = "adb:"

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
-from rollcast.cli import android_calibrate
+from rollcast.cli.android import calibrate
 from rollcast.cli.options import Assignments, Images, Json, Profile
-from rollcast.outputs import refuse_to_overwrite
+from rollcast.shared.outputs import refuse_to_overwrite
 from rollcast.shared.telemetry.terminal import ascii_json
 
 if TYPE_CHECKING:
-    from rollcast.android.findings import Finding
-    from rollcast.android.target import AndroidTarget
+    from rollcast.emulators.android.tools.checks import CheckResult
+    from rollcast.emulators.android.tools.target import AndroidTarget
 
 app = Typer(help="Set up, calibrate and check Android devices and games.", no_args_is_help=True)
-app.add_typer(android_calibrate.app, name="calibrate")
+app.add_typer(calibrate.app, name="calibrate")
 
 Game = Annotated[
     str | None,
@@ -46,7 +46,7 @@ def _require_extra(context: Context) -> None:
 @app.command()
 def doctor(game: Game = None, serials: Serials = None, assignments: Assignments = None) -> None:
     """Check the profile and each device, and time their frames."""
-    from rollcast.android.doctor import examine
+    from rollcast.emulators.android.tools.doctor import examine
 
     _report(examine(_target(game, serials, assignments)))
 
@@ -56,20 +56,20 @@ def host(
     count: Annotated[int, Option(metavar="N", min=1, help="How many devices it is to run.")] = 8,
 ) -> None:
     """Say what this machine lacks to run ReDroid."""
-    from rollcast.android.host import findings
+    from rollcast.emulators.android.tools.host_check import check_host
 
-    _report(findings(count))
+    _report(check_host(count))
 
 
 @app.command()
 def status(game: Game = None, serials: Serials = None, assignments: Assignments = None) -> None:
     """Show what each device is doing."""
-    from rollcast.android import upkeep
+    from rollcast.emulators.android.tools import provisioning
     from rollcast.emulators.android.vision.screen_reader import ScreenReader
 
     target = _target(game, serials, assignments)
     screen_reader = ScreenReader(target.game) if target.game else None
-    _tell(target.on_each(lambda adb: upkeep.describe(adb, screen_reader)))
+    _tell(target.on_each(lambda adb: provisioning.describe(adb, screen_reader)))
 
 
 @app.command()
@@ -86,24 +86,24 @@ def setup(
     assignments: Assignments = None,
 ) -> None:
     """Wait for boot, install the game, set the screen up, and check that the game shows."""
-    from rollcast.android import upkeep
     from rollcast.emulators.android.game.profile_file import profile_of
+    from rollcast.emulators.android.tools import provisioning
 
     target = _target(game, serials, assignments)
     profile = profile_of(target.require_game())
-    with upkeep.unpacked(apk or ()) as apks:
-        _tell(target.on_each(lambda adb: upkeep.set_up(adb, profile, apks, wait)))
+    with provisioning.unpacked(apk or ()) as apks:
+        _tell(target.on_each(lambda adb: provisioning.set_up(adb, profile, apks, wait)))
 
 
 @app.command()
 def restart(game: Game = None, serials: Serials = None, assignments: Assignments = None) -> None:
     """Restart the game."""
-    from rollcast.android import upkeep
     from rollcast.emulators.android.game.profile_file import profile_of
+    from rollcast.emulators.android.tools import provisioning
 
     target = _target(game, serials, assignments)
     profile = profile_of(target.require_game())
-    _tell(target.on_each(lambda adb: upkeep.restart(adb, profile)))
+    _tell(target.on_each(lambda adb: provisioning.restart(adb, profile)))
 
 
 @app.command()
@@ -116,7 +116,7 @@ def screenshot(
     assignments: Assignments = None,
 ) -> None:
     """Save what each device shows."""
-    from rollcast.android import images
+    from rollcast.emulators.android.tools import images
 
     shots = _target(game, serials, assignments).on_each(images.shown_by)
     paths = images.paths_for(out, list(shots), "--out")
@@ -139,11 +139,11 @@ def read(
     as_json: Json = False,
 ) -> None:
     """Print what a profile sees in pictures."""
-    from rollcast.android import images, reading
+    from rollcast.emulators.android.tools import images, screen_report
     from rollcast.emulators.android.vision.screen_reader import ScreenReader
     from rollcast.shared.android_profiles import files
 
-    report = reading.ReadReport(images=[])
+    report = screen_report.ReadReport(images=[])
     names = [Path(each).stem if Path(each).is_file() else each for each in sources]
     paths = images.paths_for(draw, names, "--draw") if draw else []
     if draw and draw.resolve() in (Path(each).expanduser().resolve() for each in sources):
@@ -152,9 +152,11 @@ def read(
         screen_reader = ScreenReader(files.load(profile))
         for number, source in enumerate(sources):
             image = images.image_at(source)
-            report.images.append(seen := reading.see(screen_reader, source, image))
+            report.images.append(seen := screen_report.read_screen(screen_reader, source, image))
             if paths:
-                images.save(reading.drawn(screen_reader, seen, image), paths[number], "--draw")
+                images.save(
+                    screen_report.annotated(screen_reader, seen, image), paths[number], "--draw"
+                )
     print(
         ascii_json(report.model_dump_json(indent=2))
         if as_json
@@ -175,7 +177,7 @@ def virtual(
     ] = 300,
 ) -> None:
     """Serve virtual devices with a hill-climbing game, on loopback, and print their serials."""
-    from rollcast.android.serving import serve
+    from rollcast.emulators.android.tools.virtual_devices import serve
     from rollcast.emulators.android.virtual.options import Options
 
     serve(count, Options(port=port, seed=seed, fps=fps, screencap_seconds=screencap_ms / 1e3))
@@ -184,16 +186,16 @@ def virtual(
 def _target(
     game: str | None, serials: list[str] | None, assignments: list[str] | None
 ) -> "AndroidTarget":
-    from rollcast.android.target import AndroidTarget
+    from rollcast.android_target import target_of
 
-    return AndroidTarget.of(game, serials or (), assignments or ())
+    return target_of(game, serials or (), assignments or ())
 
 
-def _report(findings: "Iterable[Finding]") -> None:
+def _report(check_host: "Iterable[CheckResult]") -> None:
     """It exits 1 if there is a problem."""
     from rollcast.reporting.summary import aligned
 
-    rows = [(each.level, each.subject, each.detail) for each in findings]
+    rows = [(each.level, each.subject, each.detail) for each in check_host]
     print(aligned(rows))
     raise Exit(int(any(level == "problem" for level, _, _ in rows)))
 

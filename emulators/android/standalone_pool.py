@@ -6,13 +6,13 @@ import logging
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
-from rollcast.broker.storage.frames import save_frame
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.fleet import ListedFleet
 from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.pool import DevicePool
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.errors import UserError
+from rollcast.shared.saved_frames import save_frame
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ FRAMES = Path("frames")
 
 
 @contextlib.asynccontextmanager
-async def own_devices(
+async def standalone_pool(
     game: Game, settings: AndroidSettings, most: int, seed: int
 ) -> AsyncIterator[DevicePool]:
     usable = await asyncio.to_thread(_reachable, settings) if settings.devices else settings.names

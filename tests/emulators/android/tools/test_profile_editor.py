@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from rollcast.dashboard.android.workbench import Edit, Workbench
 from rollcast.emulators.android.game.profile_file import profile_of
+from rollcast.emulators.android.tools.profile_editor import Edit, ProfileEditor
 from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.errors import UserError
 from tests.lab import ROOT
@@ -15,10 +15,10 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def workbench(folder):
-    workbench = Workbench(lambda: str(folder), lambda files: None)
-    workbench.look_at(bytearray((folder / "frame.png").read_bytes()))
-    return workbench
+def editor(folder):
+    editor = ProfileEditor(lambda: str(folder), lambda files: None)
+    editor.load_screenshot(bytearray((folder / "frame.png").read_bytes()))
+    return editor
 
 
 def write_by_hand(folder, comment):
@@ -26,26 +26,26 @@ def write_by_hand(folder, comment):
         file.write(f"\n# {comment}\n")
 
 
-def test_what_is_written_by_hand_is_never_overwritten(workbench, folder):
+def test_what_is_written_by_hand_is_never_overwritten(editor, folder):
     write_by_hand(folder, "before an edit")
-    workbench.edit(Edit(verb="button", name="horn", region=(10, 10, 2, 2)))
-    workbench.save()
-    workbench.edit(Edit(verb="button", name="lamp", region=(20, 20, 2, 2)))
+    editor.edit(Edit(verb="button", name="horn", region=(10, 10, 2, 2)))
+    editor.save()
+    editor.edit(Edit(verb="button", name="lamp", region=(20, 20, 2, 2)))
     write_by_hand(folder, "after an edit")
     with pytest.raises(UserError, match="has been changed since it was opened"):
-        workbench.save()
+        editor.save()
     text = (folder / "profile.toml").read_text()
     assert all(words in text for words in ("before an edit", "horn", "after an edit"))
 
 
-def test_a_number_is_removed_with_its_samples_unless_the_profile_needs_it(workbench, folder):
-    workbench.edit(Edit(verb="readout", name="spare", region=(245, 425, 110, 25)))
-    workbench.edit(Edit(verb="digits", name="spare", text="3058m"))
-    workbench.save()
-    workbench.edit(Edit(verb="readout", name="spare", removes=True))
+def test_a_number_is_removed_with_its_samples_unless_the_profile_needs_it(editor, folder):
+    editor.edit(Edit(verb="readout", name="spare", region=(245, 425, 110, 25)))
+    editor.edit(Edit(verb="digits", name="spare", text="3058m"))
+    editor.save()
+    editor.edit(Edit(verb="readout", name="spare", removes=True))
     with pytest.raises(UserError, match="distance"):
-        workbench.edit(Edit(verb="readout", name="distance", removes=True))
-    workbench.save()
+        editor.edit(Edit(verb="readout", name="distance", removes=True))
+    editor.save()
     saved = GameFiles.read(folder)
     assert [*profile_of(saved).readouts] == ["distance", "fuel"]
     assert not saved.under("readouts/spare")

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from rollcast.android.host import findings
+from rollcast.emulators.android.tools.host_check import check_host
 
 RELEASE = "6.8.0-45-generic"
 CONFIG = f"boot/config-{RELEASE}"
@@ -56,7 +56,7 @@ def complaints(tmp_path, monkeypatch):
                 (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content.encode() if isinstance(content, str) else content)
                 path.chmod(0o755)
-        return [each for each in findings(devices, tmp_path) if each.level != "ok"]
+        return [each for each in check_host(devices, tmp_path) if each.level != "ok"]
 
     return check
 
@@ -139,11 +139,11 @@ def test_memory_and_cores_are_judged_by_the_number_of_devices(complaints):
 
 
 def test_a_host_that_is_not_linux_hears_only_that(tmp_path):
-    [found] = findings(2, tmp_path)
+    [found] = check_host(2, tmp_path)
     assert (found.level, found.subject) == ("problem", "system")
 
 
 def test_this_host_can_be_checked():
-    subjects = [each.subject for each in findings(2)]
+    subjects = [each.subject for each in check_host(2)]
     assert subjects[0] == "system"
     assert len(set(subjects)) == len(subjects)

@@ -4,8 +4,6 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from rollcast.android.findings import Finding, Level
-from rollcast.android.target import AndroidTarget
 from rollcast.emulators.android.device import system
 from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.device import Device
@@ -13,6 +11,8 @@ from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.game.profile import Play
 from rollcast.emulators.android.game.task import Task
 from rollcast.emulators.android.play.timing import too_slow
+from rollcast.emulators.android.tools.checks import CheckResult, Level
+from rollcast.emulators.android.tools.target import AndroidTarget
 from rollcast.emulators.android.vision.pictures import size_of
 from rollcast.emulators.android.vision.screen_reader import ScreenReader
 from rollcast.shared.config.android import AndroidSettings
@@ -22,21 +22,23 @@ _WATCH_SECONDS = 3.0
 _SAME_SHAPE = 0.03  # of the ratio of the sides
 
 
-def examine(target: AndroidTarget) -> list[Finding]:
+def examine(target: AndroidTarget) -> list[CheckResult]:
     found, screen_reader = [], None
     if target.game:
         Task(target.game)  # for its functions
         screen_reader = ScreenReader(target.game)
         lacks = screen_reader.missing()
-        found += [Finding("problem", "profile", f"It lacks {each}.") for each in lacks]
-        found += [] if lacks else [Finding("ok", "profile", f"{target.game.folder} is calibrated.")]
+        found += [CheckResult("problem", "profile", f"It lacks {each}.") for each in lacks]
+        found += (
+            [] if lacks else [CheckResult("ok", "profile", f"{target.game.folder} is calibrated.")]
+        )
     for name, result in target.on_each(
         lambda adb: list(_of(adb, target.settings, screen_reader))
     ).items():
         if isinstance(result, DeviceError):
-            found.append(Finding("problem", name, f"It cannot be used: {result}."))
+            found.append(CheckResult("problem", name, f"It cannot be used: {result}."))
         else:
-            found += [Finding(level, name, detail) for level, detail in result]
+            found += [CheckResult(level, name, detail) for level, detail in result]
     return found
 
 

@@ -2,7 +2,7 @@ import tomllib
 
 import pytest
 
-from rollcast.android.toml_edit import with_key
+from rollcast.emulators.android.tools.toml_edit import with_key
 
 LAYOUTS = [
     "[readouts.a] # mine\nregion = [1]\n[readouts.b]\nregion = [2]\n[play]\nperiod = 1\n",

@@ -1,4 +1,4 @@
-"""What a profile sees in a picture: as a record, as text, and drawn on the picture."""
+"""What a profile sees in a picture: as a record, as text, and annotated on the picture."""
 
 import cv2
 
@@ -11,7 +11,7 @@ _SURE, _UNSURE, _PLAIN, _SHADOW = (60, 255, 90), (255, 70, 70), (90, 220, 255), 
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
-class Seen(Record):
+class ScreenReport(Record):
     image: str
     screen: str | None
     matches: dict[str, float]  # how like each screen it is
@@ -26,20 +26,20 @@ class Seen(Record):
 
 
 class ReadReport(Record):
-    images: list[Seen]
+    images: list[ScreenReport]
 
 
-def see(screen_reader: ScreenReader, name: str, image: Array) -> Seen:
+def read_screen(screen_reader: ScreenReader, name: str, image: Array) -> ScreenReport:
     view = screen_reader.view(image)
     readings = judged(screen_reader.profile, every_reading(screen_reader, view))
-    return Seen(
+    return ScreenReport(
         image=name, screen=view.screen, matches=screen_reader.matches(view.small), readings=readings
     )
 
 
-def drawn(screen_reader: ScreenReader, seen: Seen, image: Array) -> Array:
+def annotated(screen_reader: ScreenReader, report: ScreenReport, image: Array) -> Array:
     canvas, size = image.copy(), size_of(image)
-    for mark in marks_of(screen_reader.profile, seen.screen, seen.readings):
+    for mark in marks_of(screen_reader.profile, report.screen, report.readings):
         is_plain = mark.kind in ("observation", "button")
         colour = _PLAIN if is_plain else _SURE if mark.is_sure else _UNSURE
         x, y, w, h = (round(share * side) for share, side in zip(mark.box, size * 2, strict=True))

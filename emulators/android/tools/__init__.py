@@ -1,0 +1,1 @@
+"""What the `rollcast android` commands do: check, set up and calibrate."""

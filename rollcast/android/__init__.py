@@ -1,1 +1,0 @@
-"""What the `rollcast android` commands do."""

@@ -1,0 +1,5 @@
+"""`rollcast android`. The work is done in emulators/android/tools."""
+
+from rollcast.cli.android.commands import app
+
+__all__ = ["app"]
