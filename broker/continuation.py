@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from rollcast.broker.validation import game_for
 from rollcast.shared.code import fingerprint
 from rollcast.shared.code.fingerprint import Fingerprint
-from rollcast.shared.config.algo_settings import PpoSettings
+from rollcast.shared.config.algo_settings import OnPolicySettings
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
@@ -72,7 +72,7 @@ def continuation(
         continued.notes.append(f"Evaluations have changed, so {_AFRESH}.")
 
     schedule = identity.schedule or Schedule(steps=earlier.steps)
-    stride = config.algo.rollout_steps if isinstance(config.algo, PpoSettings) else 0
+    stride = config.algo.rollout_steps if isinstance(config.algo, OnPolicySettings) else 0
     now = read_ledger(directory.replay).env_steps
     identity.schedule = schedule.stretched(config.steps, now, stride)
     if identity.schedule != schedule:
@@ -98,11 +98,10 @@ def _evaluation_terms(config: Config) -> object:
 
 
 def _of_schedules(config: Config, schedule: Schedule) -> list[str]:
-    if not isinstance(config.algo, PpoSettings):
-        return []
     return [
-        f"PPO's {what} goes on from where it was, {1 - schedule.start:.1%} of its setting, and "
-        f"falls to 0 at step {schedule.steps:,}. For the full one, add --set algo.{key}=constant."
+        f"{config.algo_title}'s {what} goes on from where it was, {1 - schedule.start:.1%} of its "
+        f"setting, and falls to 0 at step {schedule.steps:,}. "
+        f"For the full one, add --set algo.{key}=constant."
         for what, key in (("learning rate", "lr_schedule"), ("clip range", "clip_schedule"))
-        if getattr(config.algo, key) == "linear"
+        if getattr(config.algo, key, None) == "linear"
     ]

@@ -31,7 +31,7 @@ from rollcast.shared.data.rows import Chunk, Episode
 from rollcast.shared.data.spec import Spec
 from rollcast.shared.protocol.league import Result
 from rollcast.shared.protocol.status import State
-from rollcast.shared.records import PARTS, PartName, Role, parts_of
+from rollcast.shared.records import PartName, Role, parts_of
 from rollcast.shared.schedule import Schedule
 from rollcast.shared.storage.checkpoints import Checkpoint
 from rollcast.shared.storage.ledger import Appended, Learned
@@ -71,6 +71,7 @@ class Run:
         self.game_digest = self.game.digest() if self.game else ""
         self.store = Store.load(directory.replay, config, spec)
         self.ledger = self.store.ledger
+        self.ledger.set_parts(config.algorithm.parts)
         if checkpoint:
             self._catch_up_with(checkpoint)
         elif self.ledger.has_checkpoint:
@@ -92,7 +93,7 @@ class Run:
         self._forget_stale_scores()
         self.csv_logs = CsvLogs(directory, config.logs, self.ledger.env_steps)
         self.phase_timings = PhaseTimings()
-        self.members = Membership()
+        self.members = Membership(self.ledger.parts)
         self.credit: CreditQueue[Member] = CreditQueue()
         self.leases = Leases(config.android.names if self.game else (), now)
         self.preview_relay = PreviewRelay(self.members, self.leases)
@@ -233,7 +234,7 @@ class Run:
     @property
     def missing(self) -> list[Role]:
         """The roles without which the run cannot advance."""
-        roles: list[Role] = [part for part in PARTS if not self._is_held(part)]
+        roles: list[Role] = [part for part in self.ledger.parts if not self._is_held(part)]
         needs_actor = self._mode == FeedMode.RUN and not self.members.count("actor")
         return [*roles, "actor"] if needs_actor else roles
 
@@ -284,7 +285,7 @@ class Run:
 
     def _stop_when_ready(self, waited: float, is_settled: bool, now: float) -> None:
         least, most = STOP_SECONDS
-        can_settle = all(map(self._is_held, PARTS))
+        can_settle = all(map(self._is_held, self.ledger.parts))
         is_saved = (is_settled or not can_settle) and not self.credit.outstanding
         if waited >= most or (waited >= least and is_saved):
             self.save_checkpoint(now)
@@ -321,7 +322,7 @@ class Run:
         """If the log has lost its tail, the checkpoint may know of later bundles."""
         for policy, saved in checkpoint.policies.items():
             progress = self.ledger.counts(policy).progress
-            for part in PARTS:
+            for part in progress:
                 progress[part] = max(progress[part], saved.progress[part], key=lambda p: p.bundle)
 
     def _owe_every_batch(self) -> None:

@@ -19,7 +19,7 @@ from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError, extra
 from rollcast.shared.storage.run_directory import RunDirectory
-from rollcast.shared.storage.selection import select, with_encoders_of
+from rollcast.shared.storage.selection import select, with_code_of
 
 
 def validate_config(
@@ -63,7 +63,7 @@ def _initial(directory: RunDirectory, config: Config, spec: Spec) -> dict[str, A
         found = directory.checkpoints.initial()
     if found and is_new:
         _require_compatible(found, config, spec, config.init.policy or str(directory.path))
-    with_encoders_of(config, found)
+    with_code_of(config, found)
     return {name: artefact for name, artefact in found.items() if name in spec.policies}
 
 

@@ -189,8 +189,23 @@ _REPLAY = [
     ),
 ]
 
+_OWN = [
+    Panel(
+        "Own metrics",
+        "What an algorithm of your own records under names that rollcast does not have.",
+        "short",
+        {"{{policy}} {{name}}": "rollcast_algorithm"},
+    ),
+]
+
 BOARD = Board(
     "learning",
     "What the policy, the critics and replay are doing.",
-    {"Policy": _POLICY, "Critics": _CRITICS, "PPO": _PPO, "Replay": _REPLAY},
+    {
+        "Policy": _POLICY,
+        "Critics": _CRITICS,
+        "PPO": _PPO,
+        "Replay": _REPLAY,
+        "Your algorithm": _OWN,
+    },
 )

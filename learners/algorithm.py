@@ -1,15 +1,17 @@
 """What an algorithm is: networks, and their updates on a batch. It never knows where it runs."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
+import torch
 from torch import Tensor, nn
 
 from rollcast.learners.batches import Batch, Rollout
 from rollcast.learners.td_stats import TdStats
 from rollcast.shared.config.algo_settings import CommonSettings
+from rollcast.shared.config.algorithms import Data
+from rollcast.shared.networks.heads import Head
 from rollcast.shared.networks.policy import PolicyNetwork
-from rollcast.shared.records import PartName
 
 S = TypeVar("S", bound=CommonSettings)
 
@@ -31,19 +33,21 @@ class Algorithm(nn.Module, Generic[S]):
 
     Its `state_dict` is its checkpoint, so all that it learns must be a parameter or a buffer.
     For each batch, `update_critic`, `update_policy` and `update_targets` are called in that order.
+    A single part called NAME has `update_NAME` in place of the first two.
     """
 
     Settings: ClassVar[type[CommonSettings]]  # its `[algo]` section
-    data: ClassVar[Literal["replay", "rollouts"]]
-    heads: ClassVar[Mapping[str, str]]  # for each kind of action space that it can choose in
-    parts: ClassVar[Mapping[PartName, Part]]  # a critic and a policy, or one of them
+    data: ClassVar[Data]  # "replay" or "rollouts"
+    # For each kind of action space that it can choose in: a built-in head's name, or a class.
+    heads: ClassVar[Mapping[str, str | type[Head]]]
+    parts: ClassVar[Mapping[str, Part]]  # "critic" and "policy", or a single one of any name
 
     policy: PolicyNetwork  # what actors run
 
     def __init__(self, settings: S) -> None:
         super().__init__()
         self.settings = settings
-        self.metrics: dict[str, Tensor | float] = {}
+        self.metrics: dict[str, Tensor] = {}
 
     def batches(self, rollout: Rollout) -> Iterable[Any]:
         """What to update on, from a rollout that nothing has been trained on yet."""
@@ -51,10 +55,10 @@ class Algorithm(nn.Module, Generic[S]):
 
     def update_critic(self, batch: Any) -> TdStats | None:
         """Prioritised replay needs the TD errors back."""
-        raise NotImplementedError(f"{type(self).__name__} has a critic part, but no update_critic.")
+        raise NotImplementedError
 
     def update_policy(self, batch: Any) -> TdStats | None:
-        raise NotImplementedError(f"{type(self).__name__} has a policy part, but no update_policy.")
+        raise NotImplementedError
 
     def update_targets(self) -> None:
         """Move any target networks. They belong to the first part."""
@@ -64,5 +68,5 @@ class Algorithm(nn.Module, Generic[S]):
         return None
 
     def record(self, **metrics: Tensor | float) -> None:
-        """Report the mean of each, as it was in the last update of a bundle."""
-        self.metrics.update(metrics)
+        """Report the mean of each, as it was in the last update of a bundle. Any name will do."""
+        self.metrics |= {name: torch.as_tensor(value) for name, value in metrics.items()}

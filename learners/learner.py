@@ -11,12 +11,13 @@ import torch
 
 from rollcast.learners.device import choose_device, staged, tune_training_thread
 from rollcast.learners.divergence import Diverged
+from rollcast.learners.own.mistakes import blamed
 from rollcast.learners.pipeline import Pipeline
 from rollcast.learners.trainer import Trainer
 from rollcast.shared import seeds
 from rollcast.shared.data.bundle import MAX_AHEAD, Bundle, Outcome, Snapshot
 from rollcast.shared.data.spec import DEFAULT_POLICY
-from rollcast.shared.errors import RunFailed
+from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.process.lifecycle import first_of
 from rollcast.shared.protocol import wire
 from rollcast.shared.records import PartName, Tensors
@@ -52,17 +53,17 @@ class Learner:
         """Bundles in flight end with a connection, so each one starts from the broker's count."""
         while True:
             connection = await self._link.connection()
-            try:
-                with contextlib.suppress(Disconnected):
-                    start = await connection.ask(wire.AskStart(), wire.Start)
-                    await self._compute(self._prepare, start)
-                    pipelines = [
-                        self._pipeline(connection, start, each) for each in start.positions
-                    ]
-                    await first_of(connection.ended(), *(each.run() for each in pipelines))
-            except Diverged as error:
-                await self._link.ask(wire.Fail(reason=str(error)), wire.Done)
-                raise
+            if self._link.role == "policy" and "policy" not in self._link.config.algorithm.parts:
+                log.info(
+                    "%s has a single part, which the critic learner trains. This learner has "
+                    "nothing to do, and idles until the run ends.",
+                    self._link.config.algo_title,
+                )
+            with contextlib.suppress(Disconnected):
+                start = await connection.ask(wire.AskStart(), wire.Start)
+                await self._compute(self._prepare, start)
+                pipelines = [self._pipeline(connection, start, each) for each in start.positions]
+                await first_of(connection.ended(), *(each.run() for each in pipelines))
 
     def _prepare(self, start: wire.Start) -> None:
         """Build for the current config, from the newer of the broker's state and this process's."""
@@ -85,7 +86,8 @@ class Learner:
                 origin = "an earlier policy" if first.initial else "scratch"
                 if part in snapshots:
                     origin = f"its state after bundle {snapshots[part].bundle}"
-                log.info("Training %s %s on %s, from %s.", whose, part, self._device, origin)
+                what = part if len(config.algorithm.parts) > 1 else "networks"
+                log.info("Training %s %s on %s, from %s.", whose, what, self._device, origin)
 
     def _pipeline(self, connection: Connection, start: wire.Start, policy: str) -> Pipeline:
         trainer = self._trainers[policy]
@@ -93,7 +95,12 @@ class Learner:
         async def train(
             bundle: Bundle, peer: Tensors | None, parts: Sequence[PartName]
         ) -> dict[PartName, Outcome]:
-            outcomes = await self._compute(trainer.train, bundle, peer, parts)
+            try:
+                with blamed(self._link.config.algo.name):
+                    outcomes = await self._compute(trainer.train, bundle, peer, parts)
+            except (Diverged, UserError) as error:  # which a restart would only meet again
+                await self._link.ask(wire.Fail(reason=str(error)[: wire.MAX_TEXT]), wire.Done)
+                raise
             self._link.weights_version = max(self._link.weights_version, bundle.number)
             return outcomes
 

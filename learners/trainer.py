@@ -10,12 +10,13 @@ import torch
 from rollcast.learners.algorithm import Algorithm
 from rollcast.learners.batches import BatchLoader
 from rollcast.learners.divergence import DivergenceGuard, Verdict, diverged
-from rollcast.learners.metrics import LearnerMetrics
-from rollcast.learners.state import AlgorithmState
-from rollcast.learners.updates import UpdateInfo, UpdateLoop
+from rollcast.learners.own.building import PlainAttributes, build_own
+from rollcast.learners.training.metrics import LearnerMetrics
+from rollcast.learners.training.state import AlgorithmState
+from rollcast.learners.training.updates import UpdateInfo, UpdateLoop
 from rollcast.shared import seeds
 from rollcast.shared.code import user_code
-from rollcast.shared.config.algorithms import architecture_for
+from rollcast.shared.config.algorithms import ALGORITHMS, architecture_for
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.artefact import Architecture, Artefact
 from rollcast.shared.data.bundle import Bundle, Outcome, Snapshot
@@ -29,7 +30,9 @@ log = logging.getLogger(__name__)
 
 
 def build_algorithm(config: Config, architecture: Architecture) -> Algorithm[Any]:
-    make = user_code.find(config.algorithm.path, "algo.name")
+    if config.algo.name not in ALGORITHMS:
+        return build_own(config, architecture)
+    make = user_code.find(ALGORITHMS[config.algo.name].path, "algo.name")
     algorithm: Algorithm[Any] = make(config.algo, architecture)
     return algorithm
 
@@ -57,6 +60,7 @@ class Trainer:
         torch.manual_seed(seeds.derive(config.seed, "networks", policy))
         self.algorithm = build_algorithm(config, self._architecture)
         self._state = AlgorithmState(self.algorithm, device)
+        self._plain = PlainAttributes(self.algorithm)
         loader = BatchLoader(config, self._architecture, device)
         self._loop = UpdateLoop(self._state, loader, meter.stopwatch)
         self.parts = [part for part in self._state.parts if part in parts]
@@ -101,6 +105,7 @@ class Trainer:
 
         self._stopwatch.enter("export_weights")
         self._metrics.report(info, (self._state.reward_scale or 1) if set_scale == "auto" else 1)
+        self._plain.warn_of_changes()
         self._fall_back_if_diverging(info)
         if any(info.applied.get(self._state.publisher, ())):
             self._state.update_published()

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rollcast import recipes
+from rollcast import own_algorithm, recipes
 from rollcast.shared.android_profiles import files as games
-from rollcast.shared.code import user_code
+from rollcast.shared.code import classes, user_code
 from rollcast.shared.config import browser, layers
-from rollcast.shared.config.algorithms import STRUCTURE
+from rollcast.shared.config.algorithms import STRUCTURE, is_path
 from rollcast.shared.config.derived import derived_defaults
 from rollcast.shared.config.files import PARSERS, read_table
 from rollcast.shared.config.layers import Layer
@@ -32,9 +32,10 @@ _NOT_IN_DIGEST = {"steps", "actors.count", "env.id", "algo.name", "seed"}
 _NOT_IN_DIGEST |= {key for key in layers.KEYS if key.startswith("android.")} - {"android.profile"}
 _NOT_IN_DIGEST |= set(browser.CONNECTION_KEYS)
 _NOT_IN_DIGEST |= {"algo.scaling"}  # which a run inherits with init.policy, and so is in that
+_NOT_IN_DIGEST |= {layers.DECLARATION}
 
 _CODE_KEY = re.compile(
-    r"env\.id|calf\.(nominal|distance|goal)|(policies\.[^.]+\.)?algo\.encoder"
+    r"env\.id|algo\.name|calf\.(nominal|distance|goal)|(policies\.[^.]+\.)?algo\.encoder"
     r"|policies\.[^.]+\.player"
 )
 _PATH_KEYS = ("init.policy", "demos.path", "android.scrcpy_server")
@@ -44,7 +45,7 @@ _OF_THE_GAME = ("env.", "android.", "browser.", "policies.", "curriculum.", "cal
 @dataclass(frozen=True)
 class Flags:
     env: str | None = None
-    algo: str | None = None
+    algo: str | type | None = None
     actors: int | str | None = None
     steps: int | str | None = None
     seed: int | str | None = None
@@ -54,10 +55,15 @@ class Flags:
     accept_env_change: bool = False
     in_process: bool = False
 
+    @property
+    def may_import(self) -> bool:
+        """Whether this process may import a user's algorithm, and so torch."""
+        return self.in_process or isinstance(self.algo, type)
+
     def layer(self) -> Layer:
         given = {
             "env.id": self.env,
-            "algo.name": self.algo,
+            "algo.name": classes.path_of(self.algo) if isinstance(self.algo, type) else self.algo,
             "actors.count": self.actors,
             "steps": self.steps,
             "seed": self.seed,
@@ -74,12 +80,15 @@ class Request:
     is_named: bool = True  # whether the user chose the directory
     has_filed_steps: bool = False  # whether a file or recipe gave `steps`, and no flag did
     accepts_change: bool = False  # of the environment, in a run that has begun
+    may_import: bool = False  # a user's algorithm, in this process
 
     def config(self) -> Config:
         return self.directory.config_under(self.changes)
 
     def fitted(self, spec: Spec, streams: int = 0) -> "Request":
         """With the algorithm and the rollout that the environment calls for, by default."""
+        if layers.DECLARATION in self.changes:  # only now can its networks be built and checked
+            own_algorithm.describe(self.changes, self.directory, spec, here=self.may_import)
         if self.directory.holds_run and self.directory.identity().spec:
             return self
         changes = self.changes | layers.choice_for(spec, self.config(), self.changes)
@@ -106,7 +115,7 @@ class Request:
 
 def changes_of(source: Source | None, flags: Flags, overrides: Iterable[str | Layer]) -> Layer:
     """Overrides, which are layers or `KEY=VALUE`, beat flags, and flags beat the file."""
-    return _over(_read(source), flags, overrides)
+    return _described(_over(_read(source), flags, overrides), None, flags)
 
 
 def _over(filed: Layer, flags: Flags, overrides: Iterable[str | Layer]) -> Layer:
@@ -121,17 +130,36 @@ def _over(filed: Layer, flags: Flags, overrides: Iterable[str | Layer]) -> Layer
     return changes
 
 
-def request(source: Source | None, flags: Flags, overrides: Iterable[str | Layer]) -> Request:
+def request(
+    source: Source | None,
+    flags: Flags,
+    overrides: Iterable[str | Layer],
+    *,
+    trusts_stored: bool = False,
+) -> Request:
+    """With `trusts_stored`, a user's algorithm is not read again unless its settings are given."""
     filed, overrides = _read(source), list(overrides)
     changes = _over(filed, flags, overrides)
     is_filed = "steps" in filed and "steps" not in _over({}, flags, overrides)
     if not (flags.run_dir and RunDirectory(flags.run_dir).holds_run):
-        changes = _inherited(changes) | changes
+        changes = _described(_inherited(changes) | changes, None, flags)
+    elif not trusts_stored or any("algo" in key.split(".") for key in changes):
+        changes = _described(changes, RunDirectory.existing(flags.run_dir), flags)
     directory = RunDirectory(flags.run_dir or _default_directory(changes))
     if directory.holds_run:
         user_code.expect(directory.identity().files)
-    asked = Request(directory, changes, bool(flags.run_dir), is_filed, flags.accept_env_change)
+    asked = Request(
+        directory, changes, bool(flags.run_dir), is_filed, flags.accept_env_change, flags.may_import
+    )
     return asked.keeping_budget()
+
+
+def _described(changes: Layer, run: RunDirectory | None, flags: Flags) -> Layer:
+    """With what the class of a user's algorithm declares, once it has accepted its settings."""
+    changes = {key: value for key, value in changes.items() if key != layers.DECLARATION}
+    if not is_path(changes.get("algo.name", run and run.config().algo.name)):
+        return changes
+    return changes | own_algorithm.describe(changes, run, here=flags.may_import)
 
 
 def http_address(text: str | None, flag: str = "--http") -> tuple[str, int] | None:
@@ -220,8 +248,11 @@ def _default_directory(changes: Layer) -> Path:
     distinct = {key: own for key, own in table.items() if ".".join(key.split(".")[:2]) in given}
     if ":" in config.env.id or "/" in config.env.id:
         distinct["env.id"] = config.env.id
-    env = re.sub(r"[^\w.-]+", "-", Path(config.env_kind.title).name.replace(".py:", ":"))[:80]
-    name = f"{env}-{config.algo.name}-seed{config.seed}"
+    if is_path(config.algo.name):
+        distinct["algo.name"] = config.algo.name
+    env = Path(config.env_kind.title).name.replace(".py:", ":")
+    words = (re.sub(r"[^\w.-]+", "-", each)[:80] for each in (env, config.algo_title.lower()))
+    name = f"{'-'.join(words)}-seed{config.seed}"
     if distinct:
         name += "-" + hashlib.sha256(json.dumps(distinct, sort_keys=True).encode()).hexdigest()[:6]
     return Path("runs", name)

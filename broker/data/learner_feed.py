@@ -9,7 +9,7 @@ from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.bundle import MAX_AHEAD, Bundle, Outcome, Snapshot
 from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.errors import Malformed
-from rollcast.shared.records import PARTS, PartName, Tensors
+from rollcast.shared.records import PartName, Tensors
 from rollcast.shared.storage.checkpoints import PolicyCheckpoint
 from rollcast.shared.storage.ledger import Progress
 from rollcast.shared.telemetry.stopwatch import Stopwatch
@@ -43,6 +43,7 @@ class LearnerFeed:
         self.initial = initial  # the earlier policy that the run starts from
         self._warms_up = source.warms_up and initial is None
         self._progress = progress  # the ledger's, which changes only through the log
+        *_, self._publisher = progress
         self._stopwatch = stopwatch
         self._issued = self._slowest
         self._snapshot_due = self._probe_due = -float("inf")
@@ -60,9 +61,9 @@ class LearnerFeed:
         self.matched, self._is_requested = checkpoint, False
         # Versions never go back, so the restored weights carry the newest version until the next
         # report.
-        version = self._progress["policy"].bundle
+        version = self._progress[self._publisher].bundle
         self._artefact = checkpoint.artefact.model_copy(update={"version": version})
-        self._layouts["policy", "artefact"] = _layout(checkpoint.artefact.tensors)
+        self._layouts[self._publisher, "artefact"] = _layout(checkpoint.artefact.tensors)
         self._newest_flagged = checkpoint.bundle
         for part, tensors in checkpoint.snapshots.items():
             self.snapshots[part] = Snapshot(
@@ -76,7 +77,8 @@ class LearnerFeed:
     @property
     def published(self) -> Artefact | None:
         """The policy for actors. In a warm-up there is none until learning has begun."""
-        return None if self._warms_up and not self._progress["policy"].batches else self._artefact
+        has_learnt = self._progress[self._publisher].batches
+        return self._artefact if has_learnt or not self._warms_up else None
 
     @property
     def is_ready(self) -> bool:
@@ -126,8 +128,8 @@ class LearnerFeed:
         if bundle.wants_snapshot and outcome.snapshot is None:
             raise Malformed(f"bundle {number} asked for a snapshot")
         artefact = outcome.artefact
-        if (artefact is not None) != (part == "policy"):
-            raise Malformed("an artefact comes with each report of the policy part, and no other")
+        if (artefact is not None) != (part == self._publisher):
+            raise Malformed("an artefact comes with each report of the last part, and no other")
         if artefact and (artefact.version, artefact.architecture.spec) != (number, self._spec):
             raise Malformed("the artefact has the wrong version or spec")
         # Tensors that differ from the earlier ones would crash whoever loaded them.
@@ -158,13 +160,14 @@ class LearnerFeed:
             del self.bundles[number]
             self.source.retire(number)
             if outcomes := self._gathering.pop(number, None):
-                assert outcomes["policy"].artefact
+                artefact = outcomes[self._publisher].artefact
+                assert artefact
                 self.matched = PolicyCheckpoint(
                     bundle=number,
-                    progress={each: self._progress[each] for each in PARTS},
-                    artefact=outcomes["policy"].artefact,
-                    snapshots={each: outcomes[each].snapshot or {} for each in PARTS},
-                    reward_scales={each: outcomes[each].reward_scale for each in PARTS},
+                    progress=dict(self._progress),
+                    artefact=artefact,
+                    snapshots={each: outcomes[each].snapshot or {} for each in self._progress},
+                    reward_scales={each: outcomes[each].reward_scale for each in self._progress},
                 )
 
     @property

@@ -100,7 +100,7 @@ class RolloutQueue(DataSource):
     @property
     def _unlearnt(self) -> int:
         """Rollouts that the policy part has been given, and has not finished."""
-        return sum(number > self._counts.progress["policy"].bundle for number in self._out)
+        return sum(number > self._counts.weights_version for number in self._out)
 
     def _lag_of(self, rows: Array, number: int) -> Array:
         """The policy lag of each row, in versions, if it is learnt from in bundle `number`."""

@@ -10,7 +10,13 @@ from rollcast.broker.run import Run
 from rollcast.shared.protocol.status import Bottleneck, DeviceStatus, State, Status
 from rollcast.shared.records import PARTS, Role
 from rollcast.shared.telemetry.meter import MetricSample
-from rollcast.shared.telemetry.metrics import DEVICE_METRICS, MEMBER_METRICS, MetricReading
+from rollcast.shared.telemetry.metrics import (
+    DEVICE_METRICS,
+    MAX_OWN_METRICS,
+    MEMBER_METRICS,
+    OWN,
+    MetricReading,
+)
 
 _ROLES: tuple[Role, ...] = get_args(Role)
 
@@ -26,7 +32,8 @@ def readings_of(run: Run, status: Status, *, is_last: bool = False) -> list[Metr
     found += (each._replace(member="broker", role="broker") for each in own)
     for member in (*run.members, *(run.members.departed.values() if is_last else ())):
         theirs = list(_of_process(member.heartbeat.metrics, member.phase_timings, run.feeds))
-        if member.role != "evaluator":  # which holds on to a version while it scores it
+        # An evaluator holds on to a version while it scores it.
+        if member.role != "evaluator" and not member.is_idle:
             theirs.append(MetricReading("weights_lag_versions", member.lag))
         found += (each._replace(member=member.name, role=member.role) for each in theirs)
     return found
@@ -71,14 +78,14 @@ def _of_run(run: Run, status: Status) -> Iterator[MetricReading]:
 
 
 def _of_policy(run: Run, policy: str, status: Status) -> Iterator[MetricReading]:
-    progress, feed = run.ledger.counts(policy).progress, run.feeds[policy]
-    yield MetricReading("critic_updates", progress["critic"].updates)
-    yield MetricReading("policy_updates", progress["policy"].updates)
-    yield MetricReading("weights_version", progress["policy"].bundle)
+    counts, feed = run.ledger.counts(policy), run.feeds[policy]
+    for part, progress in counts.progress.items():
+        yield MetricReading(f"{part}_updates", progress.updates)
+    yield MetricReading("weights_version", counts.weights_version)
     yield MetricReading("queued_bundles", len(feed.bundles))
     yield MetricReading("replay_size", run.store.buffers[policy].size)
     yield MetricReading("replay_bytes", run.store.buffers[policy].bytes)
-    yield MetricReading("replay_inserted", run.ledger.counts(policy).transitions)
+    yield MetricReading("replay_inserted", counts.transitions)
     yield from (MetricReading(name, value) for name, value in feed.source.readings().items())
     own = status.policies[policy]
     recent = {
@@ -114,9 +121,12 @@ def _of_process(
 ) -> Iterator[MetricReading]:
     """Only known metrics, policies and labels, each once, whatever a member has sent."""
     distinct = {(each.name, each.policy, each.label): each.value for each in samples}
+    own = dict.fromkeys(label for name, _, label in distinct if name == OWN and label)
     for (name, policy, label), value in distinct.items():
-        metric = MEMBER_METRICS.get(name)
-        if metric and label in (metric.values or [None]) and (policy is None or policy in policies):
+        if name not in MEMBER_METRICS or not (policy is None or policy in policies):
+            continue
+        known = list(own)[:MAX_OWN_METRICS] if name == OWN else MEMBER_METRICS[name].values
+        if label in known or not (label or MEMBER_METRICS[name].label):
             yield MetricReading(name, value, label, policy)
     if phase_timings.seconds:
         yield MetricReading("waiting_seconds", phase_timings.waiting_seconds)

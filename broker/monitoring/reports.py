@@ -11,7 +11,6 @@ from rollcast.broker.scheduling.curriculum import standings
 from rollcast.broker.storage import opening
 from rollcast.shared.config.schema import Config
 from rollcast.shared.protocol.status import OVER, MemberStatus, PolicyStatus, Status
-from rollcast.shared.records import PARTS
 from rollcast.shared.storage.ledger import Ledger
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.telemetry.stopwatch import TimingProfile
@@ -83,7 +82,7 @@ def status_of(run: Run, trend: Trend) -> Status:
             pid=member.hello.pid,
             weights_version=member.heartbeat.weights_version,
             device=member.hello.device,
-            busy=member.phase_timings.busy,
+            busy=None if member.is_idle else member.phase_timings.busy,
         )
         for member in run.members
     ]
@@ -102,7 +101,7 @@ def _policy_status(run: Run, policy: str) -> PolicyStatus:
         recent_return=fmean(episode.episode_return for episode in recent) if recent else None,
         survival_steps=fmean(episode.length for episode in recent) if recent else None,
         win_rate=fmean(wins) if wins else None,
-        weights_version=run.ledger.counts(policy).progress["policy"].bundle,
+        weights_version=run.ledger.counts(policy).weights_version,
         evaluation=run.ledger.tally.evaluations.get(policy),
         best_evaluation=best.evaluation if best else None,
     )
@@ -122,7 +121,7 @@ def stored_status(directory: RunDirectory) -> Status:
     best = directory.checkpoints.best().up_to(ledger.env_steps).policies
     status.best_evaluation = next((each.evaluation for each in best.values()), None)
     for name, policy in status.policies.items():
-        policy.weights_version = ledger.counts(name).progress["policy"].bundle
+        policy.weights_version = ledger.counts(name).weights_version
         policy.evaluation = ledger.tally.evaluations.get(name)
         policy.best_evaluation = best[name].evaluation if name in best else None
     status.members, status.bottleneck, status.wanted_actors = [], None, None
@@ -148,7 +147,7 @@ def _counted(status: Status, ledger: Ledger) -> Status:
     progress = [counts.progress for counts in ledger.policies.values()]
     status.env_steps, status.episodes = ledger.env_steps, ledger.episodes
     status.seconds = ledger.seconds
-    status.updates = {part: sum(each[part].updates for each in progress) for part in PARTS}
+    status.updates = {part: sum(each[part].updates for each in progress) for part in ledger.parts}
     status.weights_version = ledger.weights_version
     status.duplicates, status.rejected = ledger.tally.duplicates, ledger.tally.rejected
     status.dropped = ledger.dropped + ledger.tally.orphans

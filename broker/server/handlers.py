@@ -31,7 +31,7 @@ def answer(
                 member.phase_timings.add(request.durations)
             member.heartbeat = request.model_copy(update={"log": [], "durations": None})
             held = run.parts_held_by(member)
-            versions = [run.ledger.counts(name).progress["policy"].bundle for name in held]
+            versions = [run.ledger.counts(name).weights_version for name in held]
             newest = max(versions, default=run.ledger.weights_version)
             member.lag = max(0, newest - request.weights_version)
             return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from rollcast.broker.monitoring.phase_timings import PhaseTimings
 from rollcast.shared.protocol import wire
-from rollcast.shared.records import MAX_NAME_LENGTH, PartName, Role, parts_of
+from rollcast.shared.records import MAX_NAME_LENGTH, PARTS, PartName, Role, parts_of
 
 MAX_MEMBERS = 4096
 RESERVED_NAMES = ("broker", "console")  # their logs are not a member's
@@ -20,6 +20,7 @@ class Member:
     name: str
     ordinal: int
     last_heard: float
+    is_idle: bool = False  # a learner of a part that the algorithm does not have
     heartbeat: wire.Heartbeat = field(default_factory=wire.Heartbeat)
     lag: int = 0  # versions of the weights, when that heartbeat came
     phase_timings: PhaseTimings = field(default_factory=PhaseTimings)
@@ -30,7 +31,8 @@ class Member:
 
 
 class Membership:
-    def __init__(self) -> None:
+    def __init__(self, parts: tuple[PartName, ...] = PARTS) -> None:
+        self._parts = parts
         self._members: dict[bytes, Member] = {}
         self._holders: dict[tuple[PartName, str | None], Member] = {}
         self.departed: dict[str, Member] = {}  # the last to have each name that is now free
@@ -51,7 +53,8 @@ class Membership:
 
     def rivals_of(self, hello: wire.Hello) -> dict[PartName, Member]:
         """The learners that already hold the very parts that a new one asks for."""
-        return {key[0]: self._holders[key] for key in _keys_of(hello) if key in self._holders}
+        held = (key for key in self._keys_of(hello) if key in self._holders)
+        return {key[0]: self._holders[key] for key in held}
 
     def count(self, role: Role) -> int:
         return self._counts[role]
@@ -68,11 +71,12 @@ class Membership:
         ]
 
     def add(self, route: bytes, hello: wire.Hello, ordinal: int, now: float) -> Member:
-        member = Member(route, hello, self._free_name(hello), ordinal, now)
+        is_idle = bool(parts_of(hello.role)) and not self._keys_of(hello)
+        member = Member(route, hello, self._free_name(hello), ordinal, now, is_idle)
         self._members[route] = member
         self._counts[member.role] += 1
         self.departed.pop(member.name, None)
-        self._holders |= dict.fromkeys(_keys_of(hello), member)
+        self._holders |= dict.fromkeys(self._keys_of(hello), member)
         return member
 
     def remove(self, member: Member) -> None:
@@ -81,7 +85,7 @@ class Membership:
         self.departed[member.name] = member
         if len(self.departed) > MAX_MEMBERS:
             del self.departed[next(iter(self.departed))]
-        for key in _keys_of(member.hello):
+        for key in self._keys_of(member.hello):
             del self._holders[key]
 
     def silent(self, now: float) -> list[Member]:
@@ -95,6 +99,5 @@ class Membership:
         plain = [] if hello.name is None and hello.role == "actor" else [stem]
         return next(name for name in itertools.chain(plain, numbered) if name not in taken)
 
-
-def _keys_of(hello: wire.Hello) -> list[tuple[PartName, str | None]]:
-    return [(part, hello.policy) for part in parts_of(hello.role)]
+    def _keys_of(self, hello: wire.Hello) -> list[tuple[PartName, str | None]]:
+        return [(part, hello.policy) for part in parts_of(hello.role) if part in self._parts]

@@ -97,7 +97,7 @@ def broker(
     from rollcast.shared.transport.keys import for_broker
 
     flags = settings.Flags(env, algo, None, steps, seed, run_dir, init, demos)
-    request = settings.request(source, flags, assignments or ())
+    request = settings.request(source, flags, assignments or (), trusts_stored=True)
     config = request.config()  # now, so that a mistake leaves no new folder behind
     # Users' code may be only on actors' hosts.
     is_registered = config.env_kind.has_factory and not config.env.is_users_code

@@ -7,7 +7,6 @@ from rollcast.launch.health import Health
 from rollcast.launch.placement import Placement
 from rollcast.launch.spawner import Process, Spawner
 from rollcast.shared.config.schema import Config
-from rollcast.shared.records import PARTS
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.transport import endpoints
 
@@ -37,7 +36,8 @@ class Jobs:
     def members(self, actors: int) -> dict[str, list[str]]:
         """The start of each one's command, by its name."""
         device = f"--device={self.placement.device}"
-        commands: dict[str, list[str]] = {part: ["learner", part, device] for part in PARTS}
+        parts = self.config.algorithm.parts
+        commands: dict[str, list[str]] = {part: ["learner", part, device] for part in parts}
         if self.config.eval.interval and self.config.env_kind.evaluated_by == "evaluator":
             commands["evaluator"] = ["actor", "--evaluate"]
         names = (f"actor-{number}" for number in range(actors))

@@ -13,7 +13,7 @@ from rollcast.shared.data.artefact import Architecture, Artefact
 from rollcast.shared.data.bundle import Bundle, Transitions
 from rollcast.shared.data.scaling import Scale
 from rollcast.shared.data.spaces import ActionCodec
-from rollcast.shared.errors import RunFailed
+from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.networks.layers import evaluating
 from rollcast.shared.networks.policy import CAUTIOUS_STD
 from rollcast.shared.networks.standardised import adopt_scales
@@ -57,6 +57,18 @@ class Cloning:
                     best = self._artefact(), held_out
         assert best
         return best
+
+    def require_gradient(self, shown: Transitions) -> None:
+        """A user's head may have none where cloning needs it."""
+        with evaluating(self._algorithm):
+            pi, _ = self._algorithm.policy(as_tensors(shown.observation, self._device))
+        a_t = as_tensor(self._actions.to_network(shown.action), self._device)
+        if not self._algorithm.loss(pi, a_t).requires_grad:
+            what = "log_prob" if self._actions.choices else "mode"
+            raise UserError(
+                f"The head {self._architecture.head} cannot be cloned into: its distribution's "
+                f"{what} has no gradient. Give the demonstrations to `train --demos` instead."
+            )
 
     def _update(self, shown: Transitions, index: int, progress: float) -> None:
         bundle = Bundle(

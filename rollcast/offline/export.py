@@ -80,8 +80,9 @@ def export(artefact: Artefact, path: Path, warning: str = "") -> dict[str, Array
             )
         except torch.onnx.OnnxExporterError as error:
             cause = str(error.__cause__ or error).strip().partition("\n")[0]
+            encoder, head = artefact.architecture.encoder, artefact.architecture.head
             raise UserError(
-                f"torch cannot export the encoder {artefact.architecture.encoder}: {cause}"
+                f"torch cannot export the encoder {encoder} with the head {head}: {cause}"
             ) from None
         assert program
         program.model.doc_string = warning or None

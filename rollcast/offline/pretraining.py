@@ -70,6 +70,7 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
     tune_training_thread()
     torch.manual_seed(seeds.derive(config.seed, "cloning"))
     cloning = Cloning(own, architecture_for(own.algo, spec), choose_device(device))
+    cloning.require_gradient(next(iter(examples.held_out())))
     with directory.locked():
         artefact, held_out = cloning.fit(examples, updates, show)
         directory.commit(config, continuation(directory, config, whole, code).identity)

@@ -11,14 +11,14 @@ from rollcast.broker.monitoring.reports import stored_status
 from rollcast.broker.storage import opening
 from rollcast.reporting.summary import aligned
 from rollcast.shared.config import browser, layers
-from rollcast.shared.config.algorithms import architecture_for
+from rollcast.shared.config.algorithms import architecture_for, title_of
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.protocol.status import PolicyStatus, Status
 from rollcast.shared.records import printable
 from rollcast.shared.storage.run_directory import RunDirectory
 
 # They have no bearing on what is learnt.
-_IGNORED = ("seed", "eval.", "checkpoint.", "logs.", *browser.CONNECTION_KEYS)
+_IGNORED = ("seed", "eval.", "checkpoint.", "logs.", layers.DECLARATION, *browser.CONNECTION_KEYS)
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,12 @@ def grouped(paths: Sequence[Path]) -> list[Group]:
 
 def _label(layer: Layer, everyone: list[Layer]) -> str:
     """The algorithm, and what sets it apart from others with that algorithm and environment."""
-    alike = [each for each in everyone if all(each[k] == layer[k] for k in ("env.id", "algo.name"))]
+    title = title_of(layer["algo.name"])
+    rivals = (each for each in everyone if each["env.id"] == layer["env.id"])
+    alike = [each for each in rivals if title_of(each["algo.name"]) == title]
     distinct = [key for key, own in layer.items() if any(each.get(key) != own for each in alike)]
     words = [f"{key.removeprefix('algo.')}={layer[key]}" for key in distinct]
-    return printable(" ".join([layer["algo.name"].upper(), *words]), 120)
+    return printable(" ".join([title, *words]), 120)
 
 
 def as_table(groups: Sequence[Group]) -> str:

@@ -30,7 +30,7 @@ def draw(directory: RunDirectory) -> None:
     for label, (steps, returns) in _series(directory.evaluations, "mean_return").items():
         axes.plot(steps, returns, "o-", markersize=4, label=f"evaluation{label}")
 
-    title = f"{config.algo.name.upper()} on {Path(config.env.id).name}, seed {config.seed}"
+    title = f"{config.algo_title} on {Path(config.env.id).name}, seed {config.seed}"
     axes.set_title(title, loc="left", parse_math=False)
     axes.set(xlabel="environment steps", ylabel="return", xlim=(0, config.steps * 1.02))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -1,11 +1,15 @@
-"""The `[algo]` section, for each algorithm. `algorithms.py` has the defaults that differ."""
+"""The `[algo]` section, for each algorithm."""
 
-from typing import Annotated, Literal, Self
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from rollcast.shared.config.section import AnyCase, Real, Section, Whole
+from rollcast.shared.config.section import AnyCase, Real, Section, Whole, as_number
 from rollcast.shared.data.artefact import Scaling
+from rollcast.shared.data.spec import PolicySpec
+from rollcast.shared.errors import UserError
 
 MAX_ROLLOUT_STEPS = 1 << 20
 _MAX_UPDATES = 1 << 20  # on one bundle
@@ -14,8 +18,13 @@ Schedule = Annotated[Literal["constant", "linear"], AnyCase]
 
 
 class CommonSettings(Section):
-    name: str
-    """The algorithm: sac, td3 or ppo. If none is named, the first that fits the actions."""
+    # Its algorithm's defaults for any keys of the config, and more for starting from a policy.
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    fine_tuning: ClassVar[Mapping[str, Any]] = {}
+    follows: ClassVar[Mapping[str, str]] = {}  # fields whose default is another field's value
+
+    name: str = ""
+    """The algorithm: sac, td3, ppo or `file.py:Class`. By default, the first that fits."""
     hidden: tuple[Annotated[Whole, Field(ge=1, le=8192)], ...] = Field(
         default=(256, 256), min_length=1, max_length=16
     )
@@ -45,6 +54,16 @@ class CommonSettings(Section):
     reward_scale: Annotated[Annotated[Real, Field(gt=0)] | Literal["auto"], AnyCase] = "auto"
     """Multiplies rewards for learning only. `auto` gives them a root mean square of 1."""
 
+    def require_fit(self, spec: PolicySpec) -> None:
+        """Refuse values that this policy's spaces rule out."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_numbers(cls, value: Any, info: ValidationInfo) -> Any:
+        """So that a user's plain `int` or `float` is read as rollcast's own numbers are."""
+        field = cls.model_fields.get(str(info.field_name))
+        return as_number(value) if field and field.annotation in (int, float) else value
+
     @field_validator("encoder")
     @classmethod
     def _is_an_encoder(cls, encoder: str) -> str:
@@ -56,6 +75,8 @@ class CommonSettings(Section):
 
 
 class OffPolicySettings(CommonSettings):
+    """Of an algorithm that learns from replay."""
+
     n_step: Whole = Field(default=1, ge=1, le=1000)
     """Rewards summed before bootstrapping."""
     tau: Real = Field(default=0.005, gt=0, le=1)
@@ -79,16 +100,29 @@ class OffPolicySettings(CommonSettings):
     random_shift: Whole = Field(default=4, ge=0, le=32)
     """Sampled images are shifted at random by up to this many pixels; 0 turns that off."""
 
+    def require_fit(self, spec: PolicySpec) -> None:
+        if self.noise != "none" and spec.action.choices:
+            raise UserError(
+                f'algo.noise cannot be added to {spec.action.kind} actions. Set it to "none".'
+            )
+
 
 class OnPolicySettings(CommonSettings):
+    """Of an algorithm that learns from each rollout once."""
+
     rollout_steps: Whole = Field(default=1_024, ge=2, le=MAX_ROLLOUT_STEPS)
     """Steps that are learnt from together, once. The default grows to 32 for each environment."""
     max_lag: Whole = Field(default=3, ge=0)
     """Steps from a policy more versions old than this are left out; 0 makes PPO synchronous."""
 
 
+AlgoSettings = OffPolicySettings | OnPolicySettings  # or a subclass of either
+
+
 class SacSettings(OffPolicySettings):
-    name: Literal["sac"] = "sac"
+    fine_tuning = {"algo.temperature": 0.05}
+
+    name: str = "sac"
     temperature: Real = Field(default=1.0, ge=0)
     """Weight of the entropy bonus: where tuning starts, or its fixed value in reward units."""
     tune_temperature: bool = True
@@ -99,6 +133,17 @@ class SacSettings(OffPolicySettings):
     """In nats. `auto` is minus the size of a Box scaled to [-1, 1], or ½ log n for n choices."""
     log_std_bounds: tuple[Real, Real] = (-20.0, 2.0)
     """Lowest and highest log σ of the policy's Gaussian."""
+
+    def require_fit(self, spec: PolicySpec) -> None:
+        super().require_fit(spec)
+        action = spec.action
+        # The most is that of uniform actions.
+        most = math.log(action.choices[0]) if action.choices else action.size * math.log(2)
+        if self.target_entropy != "auto" and self.target_entropy >= most:
+            raise UserError(
+                f"algo.target_entropy cannot be {self.target_entropy:g}: no policy with "
+                f"these actions reaches {most:.3g}. Lower it, or leave it at auto."
+            )
 
     @field_validator("log_std_bounds")
     @classmethod
@@ -118,7 +163,10 @@ class SacSettings(OffPolicySettings):
 
 
 class Td3Settings(OffPolicySettings):
-    name: Literal["td3"] = "td3"
+    defaults = {"algo.policy_interval": 2, "algo.policy_lr": 1e-3, "algo.noise": "gaussian"}
+    follows = {"target_interval": "policy_interval"}
+
+    name: str = "td3"
     target_noise: Real = Field(default=0.2, ge=0)
     """Standard deviation of the noise that smooths targets, as a share of half the action range."""
     target_noise_clip: Real = Field(default=0.5, ge=0)
@@ -126,7 +174,15 @@ class Td3Settings(OffPolicySettings):
 
 
 class PpoSettings(OnPolicySettings):
-    name: Literal["ppo"] = "ppo"
+    defaults = {
+        "algo.hidden": [64, 64],
+        "algo.batch_size": 128,
+        "algo.max_grad_norm": 0.5,
+        "replay.capacity": 100_000,
+        "eval.interval": 10_000,
+    }
+
+    name: str = "ppo"
     epochs: Whole = Field(default=10, ge=1, le=1000)
     """Passes over each rollout."""
     gae_lambda: Real = Field(default=0.95, ge=0, le=1)
@@ -153,6 +209,3 @@ class PpoSettings(OnPolicySettings):
                 "Raise algo.batch_size, or lower algo.epochs."
             )
         return self
-
-
-AlgoSettings = SacSettings | Td3Settings | PpoSettings

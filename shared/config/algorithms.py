@@ -1,17 +1,21 @@
-"""The table of algorithms. It needs no torch, so that every role can read it."""
+"""What every role knows of an algorithm without importing it, and the table of built-in ones."""
 
-import math
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import Literal, NamedTuple, Self
+
+from pydantic import ConfigDict, Field, JsonValue
+from pydantic_core import to_jsonable_python
 
 from rollcast.shared.config.algo_settings import (
-    AlgoSettings,
+    CommonSettings,
     OffPolicySettings,
+    OnPolicySettings,
     PpoSettings,
     SacSettings,
     Td3Settings,
 )
+from rollcast.shared.config.section import Section
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.data.spec import PolicySpec, Spec
 from rollcast.shared.errors import UserError
@@ -22,16 +26,56 @@ DEFAULT = "sac"
 # Settings that stored weights depend on.
 STRUCTURE = ("hidden", "encoder", "attention_width", "normalize_observations", "scaling")
 
+Data = Literal["replay", "rollouts"]
+BASE_SETTINGS: dict[Data, type[CommonSettings]] = {
+    "replay": OffPolicySettings,
+    "rollouts": OnPolicySettings,
+}
 
-@dataclass(frozen=True)
-class Algorithm:
-    settings: type[AlgoSettings]
+
+class Declaration(Section):
+    """What an algorithm's class declares, as plain data."""
+
+    data: Data  # how the broker feeds it
+    # By the learner that trains each. The last one publishes the policy.
+    parts: tuple[PartName, ...] = Field(min_length=1, max_length=len(PARTS))
     heads: dict[str, str]  # for each kind of action space that it can choose in
-    data: Literal["replay", "rollouts"]  # how the broker feeds it
-    path: str  # of its class, which only learners import
-    defaults: dict[str, Any] = field(default_factory=dict)  # where they are not the schema's
-    fine_tuning: dict[str, Any] = field(default_factory=dict)  # more, to start from a policy
-    parts: tuple[PartName, ...] = PARTS  # by the learner that trains each; the last publishes
+    settings: dict[str, str]  # the line of help of each one that it adds
+    defaults: dict[str, JsonValue]
+    fine_tuning: dict[str, JsonValue]
+    follows: dict[str, str]
+
+    @classmethod
+    def of(
+        cls,
+        settings: type[CommonSettings],
+        data: Data,
+        heads: Mapping[str, str],
+        parts: Collection[str] = PARTS,
+    ) -> Self:
+        """A single part is the critic learner's, whatever its name."""
+        inherited, fields = BASE_SETTINGS[data].model_fields, settings.model_fields
+        own = {name: field for name, field in fields.items() if name not in inherited}
+        defaults = {
+            f"algo.{name}": field.get_default(call_default_factory=True)
+            for name, field in fields.items()
+            if not field.is_required() and (name in own or field.default != inherited[name].default)
+        }
+        defaults.pop("algo.name", None)
+        return cls(
+            data=data,
+            parts=PARTS[: len(parts)],
+            heads=dict(heads),
+            settings={name: field.description or "" for name, field in own.items()},
+            defaults=to_jsonable_python({**defaults, **settings.defaults}),
+            fine_tuning=to_jsonable_python(dict(settings.fine_tuning)),
+            follows=dict(settings.follows),
+        )
+
+    @property
+    def keys(self) -> list[str]:
+        """Of its `[algo]` section."""
+        return [*BASE_SETTINGS[self.data].model_fields, *self.settings]
 
     @property
     def extras(self) -> tuple[str, ...]:
@@ -39,83 +83,98 @@ class Algorithm:
         return ("log_pi", "version") if self.data == "rollouts" else ()
 
 
+class Declared(CommonSettings):
+    """Stands in for the settings class of a user's algorithm, which only learners import."""
+
+    model_config = ConfigDict(extra="allow")
+
+    declaration: Declaration
+
+
+class DeclaredOffPolicy(OffPolicySettings, Declared):
+    pass
+
+
+class DeclaredOnPolicy(OnPolicySettings, Declared):
+    pass
+
+
+STAND_INS: dict[Data, type[Declared]] = {"replay": DeclaredOffPolicy, "rollouts": DeclaredOnPolicy}
+
+
+class BuiltIn(NamedTuple):
+    path: str  # of its class, which only learners import
+    settings: type[CommonSettings]
+    declaration: Declaration
+
+
+def _built_in(path: str, settings: type[CommonSettings], data: Data, **heads: str) -> BuiltIn:
+    declaration = Declaration.of(settings, data, heads)
+    return BuiltIn(f"rollcast.learners.algorithms.{path}", settings, declaration)
+
+
 ALGORITHMS = {
-    "sac": Algorithm(
-        SacSettings,
-        heads={"Box": "gaussian", "Discrete": "categorical"},
-        data="replay",
-        path="rollcast.learners.algorithms.sac:Sac",
-        fine_tuning={"algo.temperature": 0.05},
-    ),
-    "td3": Algorithm(
-        Td3Settings,
-        heads={"Box": "deterministic"},
-        data="replay",
-        path="rollcast.learners.algorithms.td3:Td3",
-        defaults={"algo.policy_interval": 2, "algo.policy_lr": 1e-3, "algo.noise": "gaussian"},
-    ),
-    "ppo": Algorithm(
+    "sac": _built_in("sac:Sac", SacSettings, "replay", Box="gaussian", Discrete="categorical"),
+    "td3": _built_in("td3:Td3", Td3Settings, "replay", Box="deterministic"),
+    "ppo": _built_in(
+        "ppo:Ppo",
         PpoSettings,
-        heads={
-            "Box": "clipped",
-            "Discrete": "categorical",
-            "MultiDiscrete": "categorical",
-            "MultiBinary": "categorical",
-        },
-        data="rollouts",
-        path="rollcast.learners.algorithms.ppo:Ppo",
-        defaults={
-            "algo.hidden": (64, 64),
-            "algo.batch_size": 128,
-            "algo.max_grad_norm": 0.5,
-            "replay.capacity": 100_000,
-            "eval.interval": 10_000,
-        },
+        "rollouts",
+        Box="clipped",
+        Discrete="categorical",
+        MultiDiscrete="categorical",
+        MultiBinary="categorical",
     ),
 }
 
 
+def is_path(name: object) -> bool:
+    """Whether this `algo.name` is a user's class."""
+    return isinstance(name, str) and ":" in name
+
+
+def declaration_of(settings: CommonSettings) -> Declaration:
+    if isinstance(settings, Declared):
+        return settings.declaration
+    return ALGORITHMS[settings.name].declaration
+
+
+def title_of(name: str) -> str:
+    """An algorithm's name in a sentence."""
+    return name.rpartition(":")[2] if is_path(name) else name.upper()
+
+
 def is_same_structure(one: object, other: object) -> bool:
-    """For values of those settings. An encoder's file may have moved."""
+    """For values of those settings, and for algorithms and heads. Their files may have moved."""
     if isinstance(one, str) and isinstance(other, str):
         return PurePath(one).name == PurePath(other).name
     return one == other
 
 
 def fitting(spec: Spec) -> list[str]:
-    """The algorithms that can choose this environment's actions, the default first."""
+    """The built-in algorithms that can choose this environment's actions, the default first."""
     kinds = {policy.action.kind for policy in spec.policies.values()}
-    return [name for name, algorithm in ALGORITHMS.items() if kinds <= algorithm.heads.keys()]
+    return [name for name, each in ALGORITHMS.items() if kinds <= each.declaration.heads.keys()]
 
 
-def require_fit(settings: AlgoSettings, spec: Spec, policy: str) -> None:
+def require_fit(settings: CommonSettings, spec: Spec, policy: str) -> None:
     """Refuse settings that this policy's actions rule out."""
-    action = spec.policies[policy].action
-    if action.kind not in ALGORITHMS[settings.name].heads:
+    kind = spec.policies[policy].action.kind
+    if kind not in declaration_of(settings).heads:
         raise UserError(
-            f"algo.name: {settings.name} cannot choose this environment's {action.kind} "
+            f"algo.name: {settings.name} cannot choose this environment's {kind} "
             f"actions. Use {' or '.join(fitting(spec))}."
         )
-    is_noisy = isinstance(settings, OffPolicySettings) and settings.noise != "none"
-    if is_noisy and action.choices:
-        raise UserError(f'algo.noise cannot be added to {action.kind} actions. Set it to "none".')
-    if isinstance(settings, SacSettings) and settings.target_entropy != "auto":
-        # The most is that of uniform actions.
-        most = math.log(action.choices[0]) if action.choices else action.size * math.log(2)
-        if settings.target_entropy >= most:
-            raise UserError(
-                f"algo.target_entropy cannot be {settings.target_entropy:g}: no policy with "
-                f"these actions reaches {most:.3g}. Lower it, or leave it at auto."
-            )
+    settings.require_fit(spec.policies[policy])
 
 
-def architecture_for(settings: AlgoSettings, spec: PolicySpec) -> Architecture:
+def architecture_for(settings: CommonSettings, spec: PolicySpec) -> Architecture:
     encoder = settings.encoder
     if encoder == "auto":
         encoder = "composite" if spec.images or spec.sets else "flat"
     return Architecture(
         spec=spec,
         encoder=encoder,
-        head=ALGORITHMS[settings.name].heads[spec.action.kind],
+        head=declaration_of(settings).heads[spec.action.kind],
         **settings.model_dump(include={*STRUCTURE, "log_std_bounds"} - {"encoder"}),
     )

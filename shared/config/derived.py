@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from rollcast.shared.config.algo_settings import MAX_ROLLOUT_STEPS, OnPolicySettings, Td3Settings
+from rollcast.shared.config.algo_settings import MAX_ROLLOUT_STEPS, OnPolicySettings
 from rollcast.shared.config.schema import ROWS_PER_ROLLOUT_STEP, Config
 
 _SEGMENT_STEPS = 32  # of each environment in a rollout, so that advantages see some way ahead
@@ -17,8 +17,10 @@ def derived_defaults(config: Config, given: Collection[str], streams: int = 0) -
     # One actor serves every tab, and two copies of a real-time environment would drive one robot.
     if config.env_kind.evaluated_by == "actor" and "actors.count" not in given:
         derived["actors.count"] = actors = 1
-    if isinstance(config.algo, Td3Settings):  # its targets move with its policy
-        derived["algo.target_interval"] = config.algo.policy_interval
+    for follower, leader in config.algorithm.follows.items():
+        derived[f"algo.{follower}"] = getattr(config.algo, leader)
+    if len(config.algorithm.parts) == 1:  # so there is no critic that could learn meanwhile
+        derived["init.hold_steps"] = 0
     if isinstance(config.algo, OnPolicySettings) and "algo.rollout_steps" not in given:
         streams = max(1, actors) * (streams or config.actors.envs)
         steps = min(_SEGMENT_STEPS * streams, MAX_ROLLOUT_STEPS)

@@ -6,7 +6,7 @@ A layer is a flat mapping such as {"algo.gamma": 0.9}. Later layers win.
 import difflib
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,10 @@ from rollcast.shared.config.algorithms import (
     ALGORITHMS,
     DEFAULT,
     STRUCTURE,
+    Declaration,
+    Declared,
     fitting,
+    is_path,
     is_same_structure,
 )
 from rollcast.shared.config.derived import derived_defaults
@@ -30,8 +33,11 @@ from rollcast.shared.config.teams import PolicySettings, Stage
 from rollcast.shared.data import controls
 from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
+from rollcast.shared.records import first_problem
 
 Layer = dict[str, Any]
+
+DECLARATION = "algo.declaration"  # rollcast sets it, from the class of a user's algorithm
 
 _KWARGS = "env.kwargs"
 _POLICIES = "policies"
@@ -46,7 +52,7 @@ _TABLES = (f"{_KWARGS}.", "browser.observation.", "browser.actions.", "browser.a
 def _fields(section: type[Section], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
     for name, field in section.model_fields.items():
         if name == "algo":
-            for settings in (CommonSettings, *(each.settings for each in ALGORITHMS.values())):
+            for settings in [CommonSettings] + [each.settings for each in ALGORITHMS.values()]:
                 yield from (
                     (key, own) for key, own in _fields(settings, "algo.") if own.description
                 )
@@ -76,11 +82,13 @@ def _entries(table: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]
     for name, value in table.items():
         key = f"{prefix}{name}"
         limits.require_short_key(key)
-        if key in KEYS and isinstance(value, str) and len(value) > limits.MAX_SETTING_LENGTH:
+        # Which keys `[algo]` has depends on the algorithm, so `resolve` checks those.
+        is_setting = key in KEYS or key.rpartition(".")[0] == "algo"
+        if is_setting and isinstance(value, str) and len(value) > limits.MAX_SETTING_LENGTH:
             raise UserError(f"{key} may have {limits.MAX_SETTING_LENGTH:,} characters.")
         if key.partition(".")[0] == _POLICIES:  # split up, so that a layer can change one value
             yield from _entries(value, f"{key}.") if isinstance(value, Mapping) else [(key, value)]
-        elif key == _KWARGS or key.startswith(_TABLES) or key in KEYS:
+        elif key == _KWARGS or key.startswith(_TABLES) or is_setting:
             if not (key == _KWARGS and value is None):
                 yield key, value
         elif key not in _SECTIONS:
@@ -92,11 +100,11 @@ def _entries(table: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]
             raise UserError(f"{key} is a section, not a value. Set its keys, such as {example}.")
 
 
-def _unknown(key: str) -> str:
+def _unknown(key: str, keys: Collection[str] = KEYS) -> str:
     name = key.rpartition(".")[2].lower()
-    elsewhere = [known for known in KEYS if known.rpartition(".")[2] == name]
+    elsewhere = [known for known in keys if known.rpartition(".")[2] == name]
     close = difflib.get_close_matches(key.lower(), elsewhere, n=1, cutoff=0) or (
-        difflib.get_close_matches(key.lower(), [*KEYS, *_SECTIONS], n=1)
+        difflib.get_close_matches(key.lower(), [*keys, *_SECTIONS], n=1)
     )
     advice = f"Did you mean {close[0]}?" if close else "`rollcast config` lists the keys."
     return f"Unknown key {key}. {advice}"
@@ -130,11 +138,13 @@ def parse_assignment(assignment: str) -> Layer:
 
 def resolve(*layers: Layer) -> Config:
     """The defaults under all the layers. `env.kwargs` is replaced whole, or one key at a time."""
-    name = _algorithm_of({key: value for layer in layers for key, value in layer.items()})
+    given = {key: value for layer in layers for key, value in layer.items()}
+    name = _algorithm_of(given)
+    declaration = _declaration_in(given, name)
     is_fine_tuning = any(layer.get("init.policy") for layer in layers)
-    defaults = ALGORITHMS[name].defaults | (ALGORITHMS[name].fine_tuning if is_fine_tuning else {})
+    defaults = declaration.defaults | (declaration.fine_tuning if is_fine_tuning else {})
     config = _combined(defaults, *layers, {"algo.name": name})
-    derived = derived_defaults(config, given={key for layer in layers for key in layer})
+    derived = derived_defaults(config, given)
     return _combined(defaults, derived, *layers, {"algo.name": name}) if derived else config
 
 
@@ -192,26 +202,53 @@ def algorithms_with(key: str) -> list[str]:
 def _algorithm_of(layer: Layer) -> str:
     """The algorithm named, or else the first that has all these keys, until the spec is known."""
     having = (each for each in ALGORITHMS if all(each in algorithms_with(key) for key in layer))
-    name = str(layer.get("algo.name", next(having, DEFAULT))).strip().lower()
-    if name not in ALGORITHMS:
-        known = ", ".join(map(repr, ALGORITHMS))
-        raise UserError(f"algo.name cannot be {name!r:.80}. It should be one of {known}.")
-    for key in layer:
-        if name not in (owners := algorithms_with(key)):
+    name = _spelt(layer.get("algo.name", next(having, DEFAULT)))
+    if name not in ALGORITHMS and not is_path(name):
+        raise UserError(
+            f"algo.name cannot be {name!r:.80}. It should be one of "
+            f"{', '.join(map(repr, ALGORITHMS))}, or a class of your own, as file.py:Class."
+        )
+    return name
+
+
+def _spelt(name: object) -> str:
+    return str(name).strip() if is_path(name) else str(name).strip().lower()
+
+
+def _declaration_in(layer: Layer, name: str) -> Declaration:
+    """Of the algorithm with that name. Raises UserError for a key that it does not have."""
+    try:
+        is_own = is_path(name)
+        found = Declaration(**layer[DECLARATION]) if is_own else ALGORITHMS[name].declaration
+    except (KeyError, TypeError):
+        raise UserError(f"{DECLARATION} is missing. Give the class again, with --algo.") from None
+    except ValidationError as error:
+        raise UserError(f"{DECLARATION}.{first_problem(error)}.") from None
+    own = [f"algo.{key}" for key in found.keys] + ([DECLARATION] if is_own else [])
+    for key in (*layer, *found.defaults, *found.fine_tuning):
+        if key in own or not key.startswith("algo."):
+            continue
+        if owners := algorithms_with(key):
             raise UserError(
                 f"{key} is a setting of {' and '.join(owners)}, not of {name}. "
                 f"Leave it out, or use --algo {owners[0]}."
             )
-    return name
+        raise UserError(_unknown(key, [*own, *KEYS]))
+    return found
 
 
 def beneath(stored: Config, changes: Layer, *, has_networks: bool = True) -> Layer:
-    """A stored config as a layer, less its algorithm's settings if `changes` names another."""
+    """A stored config as a layer, less the settings that the algorithm in `changes` lacks."""
     layer = flatten(stored.model_dump())
-    if str(changes.get("algo.name", stored.algo.name)).strip().lower() == stored.algo.name:
-        return layer
-    kept = [f"algo.{name}" for name in STRUCTURE if has_networks]
     plain = {key: re.sub(rf"^{_POLICIES}\.[^.]+\.", "", key) for key in layer}
+    if is_same_structure(_spelt(changes.get("algo.name", stored.algo.name)), stored.algo.name):
+        if not (isinstance(stored.algo, Declared) and DECLARATION in changes):
+            return layer
+        # A user's class may have lost some since.
+        remaining = _declaration_in(changes, stored.algo.name).keys
+        lost = {f"algo.{key}" for key in stored.algorithm.keys if key not in remaining}
+        return {key: layer[key] for key, own in plain.items() if own not in lost}
+    kept = [f"algo.{name}" for name in STRUCTURE if has_networks]
     return {key: layer[key] for key, own in plain.items() if own in kept or own[:5] != "algo."}
 
 
@@ -241,11 +278,16 @@ def _explain(error: ValidationError) -> str:
         return message
     if key in _NESTED:
         return _explain_nested(key, path.removesuffix(".[key]"), problem, message)
+    return explain_value(key, problem, KEYS[key].description)
+
+
+def explain_value(key: str, problem: ErrorDetails, description: str | None) -> str:
+    message = problem["msg"].removeprefix("Value error, ").replace("Input", "It")
     message = message.replace("valid tuple", "list, such as [1, 2]").replace("Tuple", "The list")
     if problem["type"] == "missing":
         message = "The list is too short"
     value = "that" if key == _TOKEN else f"{problem['input']!r:.80}"
-    return f"{key} cannot be {value}. {message.replace('Input', 'It')}. ({KEYS[key].description})"
+    return f"{key} cannot be {value}. {message}." + (f" ({description})" if description else "")
 
 
 def _explain_nested(key: str, path: str, problem: ErrorDetails, message: str) -> str:
@@ -260,7 +302,7 @@ def _explain_nested(key: str, path: str, problem: ErrorDetails, message: str) ->
 
 def differences(stored: Config, wanted: Config) -> list[str]:
     old, new = (flatten(config.model_dump(mode="json")) for config in (stored, wanted))
-    changed = (key for key in new if key in old and old[key] != new[key])
+    changed = (key for key in new if key in old and key != DECLARATION and old[key] != new[key])
     return [k if k == _TOKEN else f"{k} from {old[k]!r} to {new[k]!r}" for k in changed]
 
 
@@ -276,10 +318,28 @@ def require_resumable(stored: Config, wanted: Config) -> None:
                 f"it is {old.model_dump(mode='json')[name]}. "
                 "Keep that value, or start a new run with another --run-dir."
             )
+    _require_same_shape(stored, wanted)
     controls.require_same(controls.of(stored), controls.of(wanted))
     # A path that has since been deleted is no longer spelt as it was stored, and does no harm.
     if wanted.init.policy not in ("", stored.init.policy) and Path(wanted.init.policy).exists():
         raise UserError(
             "init.policy cannot be set for a run that has begun. "
             "Start a new run with another --run-dir."
+        )
+
+
+def _require_same_shape(stored: Config, wanted: Config) -> None:
+    """A user's class may have been edited. It may gain heads for other kinds of action."""
+    old, new = stored.algorithm, wanted.algorithm
+    is_kept = {
+        "parts": old.parts == new.parts,
+        "data": old.data == new.data,
+        "heads": all(
+            is_same_structure(own, new.heads.get(kind)) for kind, own in old.heads.items()
+        ),
+    }
+    if changed := [what for what, is_same in is_kept.items() if not is_same]:
+        raise UserError(
+            f"algo.name: the {changed[0]} of {wanted.algo.name} cannot change in a run that has "
+            "begun. Put the class back as it was, or start a new run with another --run-dir."
         )

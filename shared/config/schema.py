@@ -2,12 +2,26 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    SerializeAsAny,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from rollcast.shared.code.user_code import suggest
 from rollcast.shared.config import android as android_section
 from rollcast.shared.config.algo_settings import AlgoSettings, OffPolicySettings, SacSettings
-from rollcast.shared.config.algorithms import ALGORITHMS, DEFAULT, Algorithm
+from rollcast.shared.config.algorithms import (
+    ALGORITHMS,
+    DEFAULT,
+    STAND_INS,
+    Declaration,
+    declaration_of,
+    title_of,
+)
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.config.browser import BrowserSettings
 from rollcast.shared.config.calf import CalfSettings
@@ -122,7 +136,7 @@ class Config(Section):
     env: EnvSettings = EnvSettings()
     android: AndroidSettings = AndroidSettings()
     browser: BrowserSettings = BrowserSettings()
-    algo: AlgoSettings = SacSettings()
+    algo: SerializeAsAny[AlgoSettings] = SacSettings()
     policies: dict[PlainName, PolicySettings] = Field(default={}, max_length=64)
     """For several agents: a table for each policy, with `agents`, `player` or its own `algo`."""
     curriculum: CurriculumSettings = CurriculumSettings()
@@ -137,8 +151,12 @@ class Config(Section):
     logs: LogSettings = LogSettings()
 
     @property
-    def algorithm(self) -> Algorithm:
-        return ALGORITHMS[self.algo.name]
+    def algorithm(self) -> Declaration:
+        return declaration_of(self.algo)
+
+    @property
+    def algo_title(self) -> str:
+        return title_of(self.algo.name)
 
     @property
     def env_kind(self) -> EnvKind:
@@ -165,8 +183,9 @@ class Config(Section):
         if policy not in self.policies:
             return self
         shared, own = self.algo.model_dump(), self.policies[policy].algo
-        if self.algo.name == "td3" and shared["target_interval"] == shared["policy_interval"]:
-            shared["target_interval"] = own.get("policy_interval", shared["target_interval"])
+        for follower, leader in self.algorithm.follows.items():
+            if shared[follower] == shared[leader]:
+                shared[follower] = own.get(leader, shared[leader])
         algo = self.algo.model_validate(shared | own)
         return self.model_copy(update={"algo": algo})
 
@@ -175,6 +194,8 @@ class Config(Section):
     def _as_its_algorithms(cls, table: Any) -> Any:
         if not isinstance(table, dict):
             return table
+        if "declaration" in table:
+            return STAND_INS[table["declaration"]["data"]].model_validate(table)
         return ALGORITHMS[table.get("name", DEFAULT)].settings.model_validate(table)
 
     @model_validator(mode="after")
@@ -203,7 +224,7 @@ class Config(Section):
             )
 
     def _require_own_settings(self, policy: str) -> None:
-        prefix, known = f"policies.{policy}.algo", type(self.algo).model_fields
+        prefix, known = f"policies.{policy}.algo", self.algorithm.keys
         for key in self.policies[policy].algo:
             if key == "name":
                 raise ValueError(f"{prefix}.name: one algorithm serves a run. Set algo.name.")

@@ -22,7 +22,7 @@ class Section(BaseModel):
     )
 
 
-def _number(value: Any) -> Any:
+def as_number(value: Any) -> Any:
     """Take `1e6` even where it arrives as text, and never take `true` for 1."""
     if isinstance(value, bool):
         raise ValueError("Input should be a number")
@@ -39,13 +39,13 @@ def _word(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _as_plain_data(value: Any) -> Any:
+def as_plain_data(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     if isinstance(value, dict):
-        return {key: _as_plain_data(inner) for key, inner in value.items()}
+        return {key: as_plain_data(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_as_plain_data, value))
+        return list(map(as_plain_data, value))
     return str(value) if isinstance(value, PurePath) else value
 
 
@@ -59,9 +59,9 @@ def _can_travel(kwargs: dict[str, JsonValue]) -> dict[str, JsonValue]:
     return kwargs
 
 
-Whole = Annotated[int, Field(lt=2**53), BeforeValidator(_number)]
-Real = Annotated[float, BeforeValidator(_number)]
+Whole = Annotated[int, Field(lt=2**53), BeforeValidator(as_number)]
+Real = Annotated[float, BeforeValidator(as_number)]
 AnyCase = BeforeValidator(_word)
 Arguments = Annotated[
-    dict[str, JsonValue], BeforeValidator(_as_plain_data), AfterValidator(_can_travel)
+    dict[str, JsonValue], BeforeValidator(as_plain_data), AfterValidator(_can_travel)
 ]

@@ -59,7 +59,7 @@ class Outcome(Record):
 
     updates: Count = Field(le=1 << 20)
     weights: Tensors  # for the other part, if another learner trains that
-    artefact: Artefact | None = None  # for actors, from the policy part
+    artefact: Artefact | None = None  # for actors, from the last part
     errors: FiniteArray | None = None  # for prioritised replay, from the critic part
     snapshot: Tensors | None = None  # all that a successor needs, optimiser included
     reward_scale: RewardScale = None  # that the snapshot has learnt under

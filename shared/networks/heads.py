@@ -7,7 +7,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared.code import user_code
+from rollcast.shared.code import classes
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.networks.distributions import (
@@ -24,15 +24,17 @@ _NEVER = -1e9  # a logit that is finite, so that 0·log 0 is 0
 
 
 class Head(nn.Module, ABC):
-    """For a Box, the first outputs are μ, and the mode is tanh μ in every built-in head.
+    """A subclass is made from the number of features and an `Architecture`.
 
-    That is what lets one algorithm start from another's policy.
+    In every built-in head the mode is tanh of the first outputs, or the choice whose output is the
+    largest. Among heads that keep to that, one algorithm can start from another's policy.
     """
 
     def __init__(self, features: int, architecture: Architecture, outputs: int) -> None:
         super().__init__()
         self.layers = mlp(features, architecture.hidden, outputs)
         self.action_size = architecture.spec.action.size
+        self._mode_outputs = sum(architecture.spec.action.choices) or self.action_size
 
     @abstractmethod
     def distribution(self, outputs: Tensor) -> Distribution: ...
@@ -44,12 +46,17 @@ class Head(nn.Module, ABC):
         """Explore by about this much, if the head has a σ."""
 
     @torch.no_grad()
-    def copy_mode(self, other: "Head") -> None:
-        """Take the most likely actions of another kind of head."""
-        size = self.action_size
+    def copy_mode(self, other: "Head") -> bool:
+        """Take the most likely actions of another kind of head. Returns whether it could."""
+        size = self._mode_outputs
+        if min(self._last.out_features, other._last.out_features) < size:
+            return False
         self.layers[:-1].load_state_dict(other.layers[:-1].state_dict())
         self._last.weight[:size] = other._last.weight[:size]
         self._last.bias[:size] = other._last.bias[:size]
+        inputs = self.layers[0].get_parameter("weight").shape[1]
+        features = torch.randn(16, inputs, generator=torch.Generator().manual_seed(0))
+        return torch.allclose(self(features).mode(), other(features).mode(), atol=1e-4)
 
     @torch.no_grad()
     def mute_ignored(self, encoder: Encoder) -> None:
@@ -145,6 +152,6 @@ HEADS: dict[str, Callable[[int, Architecture], Head]] = {
 
 
 def build_head(features: int, architecture: Architecture) -> Head:
-    make = HEADS.get(architecture.head) or user_code.find(architecture.head, "algo.name")
+    make = HEADS.get(architecture.head) or classes.find(architecture.head, "algo.name")
     head: Head = make(features, architecture)
     return head

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from rollcast.shared.data.artefact import Architecture, Artefact
+from rollcast.shared.errors import UserError
 from rollcast.shared.networks.distributions import Distribution
 from rollcast.shared.networks.encoders import build_encoder
 from rollcast.shared.networks.heads import build_head
@@ -69,6 +70,10 @@ def converted(artefact: Artefact, architecture: Architecture) -> PolicyNetwork:
         return source
     network = PolicyNetwork(architecture)
     network.encoder.load_state_dict(source.encoder.state_dict())
-    network.head.copy_mode(source.head)
+    if not network.head.copy_mode(source.head):
+        raise UserError(
+            f"init.policy: the head {architecture.head} cannot take over the actions of that "
+            f"policy's head, {artefact.architecture.head}. Start from a run of this algorithm."
+        )
     network.set_std(CAUTIOUS_STD)
     return network

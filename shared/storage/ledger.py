@@ -32,6 +32,12 @@ class PolicyCounts(Measurements):
         default_factory=lambda: {part: Progress() for part in PARTS}
     )
 
+    @property
+    def weights_version(self) -> int:
+        """The last bundle of the last part, which is the one that publishes."""
+        *_, publisher = self.progress.values()
+        return publisher.bundle
+
     def include(self, rows: Array) -> None:
         self.rows += len(rows)
         self.transitions += int(np.count_nonzero(rows["step"]))
@@ -110,6 +116,7 @@ class Ledger(Tagged, tag="Ledger"):
     dropped: Count = 0
     seconds: float = 0.0  # for which a broker had been up when the last chunk came
     sessions: dict[str, tuple[Count, Count]] = {}  # last sequence and drops; least recent first
+    parts: tuple[PartName, ...] = PARTS  # of the algorithm
     policies: dict[str, PolicyCounts] = {}
     wins: dict[str, list[bool]] = {}  # of each stage's latest games
     tally: Tally = Field(default_factory=Tally)
@@ -117,7 +124,7 @@ class Ledger(Tagged, tag="Ledger"):
 
     @property
     def weights_version(self) -> int:
-        return max((each.progress["policy"].bundle for each in self.policies.values()), default=0)
+        return max((each.weights_version for each in self.policies.values()), default=0)
 
     @property
     def has_checkpoint(self) -> bool:
@@ -132,8 +139,14 @@ class Ledger(Tagged, tag="Ledger"):
 
     def counts(self, policy: str) -> PolicyCounts:
         if policy not in self.policies:
-            self.policies[policy] = PolicyCounts()
+            self.policies[policy] = PolicyCounts(progress={part: Progress() for part in self.parts})
         return self.policies[policy]
+
+    def set_parts(self, parts: tuple[PartName, ...]) -> None:
+        """They can differ from the stored ones only in a run that has not begun."""
+        self.parts = parts
+        for counts in self.policies.values():
+            counts.progress = {part: counts.progress.get(part, Progress()) for part in parts}
 
     def apply(self, entry: "Appended | Learned | Tally") -> None:
         """Everything but an Appended entry's rows, which need the spec."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
+from rollcast.shared.config.algorithms import is_same_structure
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.spec import DEFAULT_POLICY
@@ -50,15 +51,19 @@ def select(directory: RunDirectory, which: str | None = None) -> Selection:
         if spec and spec.policies.keys() - best.keys():  # some were never evaluated
             artefacts = _latest(directory).artefacts | artefacts
         found = Selection("best", artefacts, max(e.evaluation.env_steps for e in best.values()))
-    with_encoders_of(config, found.artefacts)
+    with_code_of(config, found.artefacts)
     return found
 
 
-def with_encoders_of(config: Config, artefacts: dict[str, Artefact]) -> None:
-    """A user's encoder is looked for where the config now has it, since its file may have moved."""
+def with_code_of(config: Config, artefacts: dict[str, Artefact]) -> None:
+    """A user's encoder or head is looked for where the config now has it: it may have moved."""
     for name, artefact in artefacts.items():
+        architecture = artefact.architecture
         if ":" in (encoder := config.of(name).algo.encoder):
-            artefact.architecture.encoder = encoder
+            architecture.encoder = encoder
+        head = config.algorithm.heads.get(architecture.spec.action.kind)
+        if head and is_same_structure(head, architecture.head):
+            architecture.head = head
 
 
 def _latest(directory: RunDirectory) -> Selection:

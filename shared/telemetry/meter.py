@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 
 from rollcast.shared.records import Array, Name, Record
-from rollcast.shared.telemetry.metrics import MEMBER_METRICS
+from rollcast.shared.telemetry.metrics import MAX_OWN_METRICS, MEMBER_METRICS, OWN
 from rollcast.shared.telemetry.stopwatch import Stopwatch
 
 
@@ -40,12 +40,20 @@ class Meter:
         if metric.label is None:
             self.set(name, float(values.mean()), policy)
             return
+        values = np.atleast_1d(values)
         keys = [(name, policy, label) for label in metric.values]
         if metric.kind == "histogram":
             values = np.searchsorted(np.sort(values, None), np.array(metric.values, float), "right")
         if metric.kind != "gauge":
             values = values + [self._values.get(key, 0) for key in keys]
         self._values.update(dict(zip(keys, values.tolist(), strict=False)))
+
+    def set_own(self, name: str, value: float, policy: str) -> bool:
+        """One of an algorithm's own metrics. Returns False if there is no room for its name."""
+        names = {label for family, _, label in self._values.copy() if family == OWN}
+        if has_room := len(names | {name}) <= MAX_OWN_METRICS:
+            self._values[OWN, policy, name] = value
+        return has_room
 
     def keep_only(self, policies: Collection[str]) -> None:
         """Another process speaks for the other policies now."""

@@ -40,6 +40,9 @@ def _counter(text: str, label: str | None = None, values: tuple[str, ...] = ()) 
 
 SHIELD_MODES = ("certified", "relaxed", "fallback")
 
+OWN = "algorithm"  # the family of an algorithm's own metrics
+MAX_OWN_METRICS = 64  # names, for each learner
+
 _TWINS = ("0", "1")
 _DIMENSIONS = tuple(map(str, range(16)))
 _UNIT_BUCKETS = (*(f"{tenths / 10:.1f}" for tenths in range(-8, 11, 2)), "+Inf")
@@ -69,7 +72,7 @@ RUN_METRICS = {
 
 # What the broker knows of each policy.
 POLICY_METRICS = {
-    "critic_updates": _counter("Gradient steps applied to the critics."),
+    "critic_updates": _counter("Gradient steps applied to the critics, or to a single part."),
     "policy_updates": _counter("Gradient steps applied to the policy."),
     "weights_version": _gauge("Version of the newest published policy."),
     "queued_bundles": _gauge("Bundles that are sampled, and not yet learnt by every part."),
@@ -123,23 +126,8 @@ DEVICE_METRICS = {
     "device_restarts": _counter("Times that android.restart_command was run for it.", "device"),
 }
 
-# What members report.
-MEMBER_METRICS = {
-    "cpu_seconds": _counter("CPU time that the process has used."),
-    "resident_memory_bytes": _gauge("Memory that the process holds."),
-    # Actors
-    "actor_steps": _counter("Steps that this actor has taken."),
-    "outbox_bytes": _gauge("Experience that awaits the broker's acknowledgement."),
-    "env_restarts": _counter("Environments that this actor has replaced."),
-    "env_cpu_seconds": _counter("CPU time that the process with the environments has used."),
-    "env_resident_memory_bytes": _gauge("Memory that the process with the environments holds."),
-    "shield_steps": _counter(
-        "Steps that the shield has decided in each way.", "mode", SHIELD_MODES
-    ),
-    "shield_certificate": _gauge("Mean certificate of the episodes under way, in reward units."),
-    # Learners
-    "skipped_updates": _counter("Updates left out because their loss was dangerous."),
-    "snapshot_restores": _counter("Returns to the last good snapshot."),
+# What an algorithm can record by name. Any other name is a label of `OWN`.
+ALGORITHM_METRICS = {
     # The critic part
     "critic_loss": _gauge("Half the squared error, summed over the twins or standardised."),
     "twin_loss": _gauge("Half the squared TD error of each critic.", "twin", _TWINS),
@@ -166,6 +154,27 @@ MEMBER_METRICS = {
     "action_mean": _gauge("Mean of the policy's actions, in [-1, 1].", "dimension", _DIMENSIONS),
     "action_std": _gauge("Standard deviation of those actions.", "dimension", _DIMENSIONS),
     "action": Metric("histogram", "Those actions, all dimensions together.", "le", _UNIT_BUCKETS),
+}
+
+# What members report.
+MEMBER_METRICS = {
+    "cpu_seconds": _counter("CPU time that the process has used."),
+    "resident_memory_bytes": _gauge("Memory that the process holds."),
+    # Actors
+    "actor_steps": _counter("Steps that this actor has taken."),
+    "outbox_bytes": _gauge("Experience that awaits the broker's acknowledgement."),
+    "env_restarts": _counter("Environments that this actor has replaced."),
+    "env_cpu_seconds": _counter("CPU time that the process with the environments has used."),
+    "env_resident_memory_bytes": _gauge("Memory that the process with the environments holds."),
+    "shield_steps": _counter(
+        "Steps that the shield has decided in each way.", "mode", SHIELD_MODES
+    ),
+    "shield_certificate": _gauge("Mean certificate of the episodes under way, in reward units."),
+    # Learners
+    "skipped_updates": _counter("Updates left out because their loss was dangerous."),
+    "snapshot_restores": _counter("Returns to the last good snapshot."),
+    **ALGORITHM_METRICS,
+    OWN: _gauge("Mean of a metric that an algorithm records under a name of its own.", "name"),
 }
 
 METRICS = RUN_METRICS | POLICY_METRICS | DERIVED_METRICS | DEVICE_METRICS | MEMBER_METRICS

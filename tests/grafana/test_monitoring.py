@@ -19,6 +19,13 @@ from tests.lab import GAMES, ROOT, free_port, require_program, until
 
 GRAFANA = ROOT / "grafana"
 LONG = 1_000_000
+RECORDING = """
+from rollcast.learners.algorithms.ppo import Ppo
+
+class Recording(Ppo):
+    def update_targets(self):
+        self.record(a_metric_of_its_own=1)
+"""
 
 
 def panels():
@@ -133,7 +140,8 @@ def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
             f'ALERTS{{instance="{run}", alertname="RollcastRoleDown", role="actor"}}'
         )
 
-    ppo = {"algo.name": "ppo", "algo.rollout_steps": 32, "algo.batch_size": 32}
+    (recording := lab.folder / "recording.py").write_text(RECORDING)
+    ppo = {"algo.name": f"{recording}:Recording", "algo.rollout_steps": 32, "algo.batch_size": 32}
     device = {"env.id": "android", "android.profile": "hillclimb", "android.virtual": 1}
     ppo |= {"algo.epochs": 1, "replay.capacity": 5_000}
     lab.broker("Counter", LONG, device, f"--http={by_hand}", base=ppo)

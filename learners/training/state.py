@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from rollcast.learners.algorithm import Algorithm
-from rollcast.learners.parts import bind_parts, within
+from rollcast.learners.training.parts import bind_parts, within
 from rollcast.shared.config.algo_settings import OffPolicySettings
 from rollcast.shared.data.bundle import Snapshot
 from rollcast.shared.errors import UserError

@@ -4,14 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import torch
 from torch import nn
 
 from rollcast.learners.algorithm import Algorithm
 from rollcast.learners.optimizer import Optimizer
+from rollcast.learners.own.mistakes import mistake
 from rollcast.learners.td_stats import TdStats
-from rollcast.shared.errors import UserError
-from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.records import PARTS, PartName
 
 T = TypeVar("T")
@@ -21,7 +19,7 @@ T = TypeVar("T")
 class BoundPart:
     """A part of one instance of an algorithm."""
 
-    name: PartName  # as the algorithm calls it
+    name: str  # as the algorithm calls it
     update: Callable[[Any], TdStats | None]
     shared: frozenset[str]  # attributes
     owned: frozenset[str]  # those, its private ones and its optimisers
@@ -37,22 +35,22 @@ class BoundPart:
 def bind_parts(algorithm: Algorithm[Any]) -> dict[PartName, BoundPart]:
     """By the learner that trains each: a single part is the critic learner's, whatever its name.
 
-    Raises UserError for anything that a crash or the split would lose.
+    Raises UserError for anything that the split would lose.
     """
-    _require_checkpointable(algorithm)
+    kind = type(algorithm)
     attributes = {key.partition(".")[0] for key in algorithm.state_dict()}
-    declared = [name for name in PARTS if name in algorithm.parts]
+    declared = PARTS if len(algorithm.parts) > 1 else list(algorithm.parts)
     parts = {}
     for role, name in zip(PARTS, declared, strict=False):
         part = algorithm.parts[name]
         owned = {*part.shared, *part.private}
         if missing := [each for each in sorted(owned) if not hasattr(algorithm, each)]:
-            raise _mistake(algorithm, f"its {name} part names {missing[0]}, which it does not have")
+            raise mistake(kind, f"its {name} part names {missing[0]}, which it does not have")
         if len(declared) == 1:
             owned = attributes
         optimizers = _optimizers_of(algorithm, owned)
         if not optimizers:
-            raise _mistake(algorithm, f"no Optimizer trains anything in its {name} part")
+            raise mistake(kind, f"no Optimizer trains anything in its {name} part")
         parts[role] = BoundPart(
             name=name,
             update=getattr(algorithm, f"update_{name}"),
@@ -63,7 +61,8 @@ def bind_parts(algorithm: Algorithm[Any]) -> dict[PartName, BoundPart]:
     for attribute in sorted(attributes):
         owners = sum(attribute in part.owned for part in parts.values())
         if owners != 1:
-            raise _mistake(algorithm, f"{attribute} is in {owners} of its parts, and must be in 1")
+            where = "both of its parts" if owners else "neither of its parts"
+            raise mistake(kind, f"{attribute} is in {where}. Name it in the Part that trains it")
     return parts
 
 
@@ -80,19 +79,3 @@ def _optimizers_of(algorithm: nn.Module, attributes: set[str]) -> dict[str, Opti
         for name, child in algorithm.named_children()
         if isinstance(child, Optimizer) and any(id(each) in own for each in child.trained)
     }
-
-
-def _require_checkpointable(algorithm: Algorithm[Any]) -> None:
-    if not isinstance(getattr(algorithm, "policy", None), PolicyNetwork):
-        raise _mistake(algorithm, "self.policy must be the PolicyNetwork that actors run")
-    for name, value in vars(algorithm).items():
-        if isinstance(value, torch.optim.Optimizer):
-            raise _mistake(
-                algorithm,
-                f"{name} is one of torch's optimisers, which a checkpoint would not hold. "
-                "Use rollcast.algorithm.Optimizer",
-            )
-
-
-def _mistake(algorithm: Algorithm[Any], problem: str) -> UserError:
-    return UserError(f"algo.name: {type(algorithm).__name__} cannot be used: {problem}.")

@@ -3,13 +3,13 @@
 import logging
 
 import numpy as np
-import torch
 
-from rollcast.learners.updates import UpdateInfo
+from rollcast.learners.training.updates import UpdateInfo
 from rollcast.shared.data.spec import PolicySpec
-from rollcast.shared.records import Array
+from rollcast.shared.records import MAX_NAME_LENGTH, Array, printable
 from rollcast.shared.telemetry.logs import Throttle
 from rollcast.shared.telemetry.meter import Meter
+from rollcast.shared.telemetry.metrics import ALGORITHM_METRICS, MAX_OWN_METRICS
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +27,11 @@ class LearnerMetrics:
 
     def report(self, info: UpdateInfo, measured_scale: float) -> None:
         for name, recorded in info.metrics.items():
-            values = torch.as_tensor(recorded).numpy(force=True)
+            values = recorded.float().numpy(force=True)
             if name == "action":
                 self._report_actions(values)
+            elif name not in ALGORITHM_METRICS:
+                self._report_own(name, values)
             else:
                 unit = np.float64(measured_scale if name in _VALUES else 1)
                 self._meter.observe(name, values / unit, self._policy)
@@ -40,6 +42,11 @@ class LearnerMetrics:
 
     def count_restore(self) -> None:
         self._meter.add("snapshot_restores", 1, self._policy)
+
+    def _report_own(self, name: str, values: Array) -> None:
+        label = printable(name, MAX_NAME_LENGTH) or "unnamed"
+        if not self._meter.set_own(label, float(values.mean()), self._policy):
+            self._warnings.warn(f"Left out {label}: an algorithm has {MAX_OWN_METRICS} metrics.")
 
     def _report_actions(self, actions: Array) -> None:
         if self._choices:  # spread over [-1, 1], as a Box's are

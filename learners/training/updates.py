@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from rollcast.learners.batches import Batch, BatchLoader
-from rollcast.learners.state import AlgorithmState
 from rollcast.learners.td_stats import TdStats
+from rollcast.learners.training.state import AlgorithmState
 from rollcast.shared.data.bundle import Bundle
 from rollcast.shared.errors import UserError
 from rollcast.shared.networks.standardised import adopt_scales
@@ -24,7 +24,7 @@ class UpdateInfo:
     """What happened over a bundle."""
 
     applied: dict[PartName, list[bool]] = field(default_factory=dict)  # for each update tried
-    metrics: dict[str, Tensor | float] = field(default_factory=dict)  # of the last
+    metrics: dict[str, Tensor] = field(default_factory=dict)  # of the last
     errors: Tensor | None = None  # [batch, sample], if the batches were prioritised
 
 
@@ -47,7 +47,8 @@ class UpdateLoop:
                 if self._is_due(state.parts[part].name, batch):
                     self.stopwatch.enter(_PHASES[part])
                     state.set_training(part, is_policy_held=is_policy_held)
-                    td = state.parts[part].update(batch) or td
+                    if isinstance(result := state.parts[part].update(batch), TdStats):
+                        td = result
             if has_critic and bundle.importance is not None:
                 errors.append(self._errors(batch, td))
             if has_critic and self._is_due("target", batch):
@@ -81,7 +82,7 @@ class UpdateLoop:
         """By `algo.critic_interval` and its like, which only algorithms with replay have."""
         if not isinstance(batch, Batch):
             return True
-        interval: int = getattr(self.state.algorithm.settings, f"{what}_interval")
+        interval: int = getattr(self.state.algorithm.settings, f"{what}_interval", 1)
         return batch.index % interval == 0
 
     def _errors(self, batch: Batch, of_update: TdStats | None) -> Tensor:
