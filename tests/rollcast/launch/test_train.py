@@ -300,4 +300,4 @@ def test_help_imports_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"torch", "numpy", "pydantic", "gymnasium", "zmq"}
+    assert not imported & {"torch", "pydantic", "zmq", "numba", "pygame", "cv2"}
