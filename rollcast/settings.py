@@ -157,8 +157,11 @@ def request(
 def _described(changes: Layer, run: RunDirectory | None, flags: Flags) -> Layer:
     """With what the class of a user's algorithm declares, once it has accepted its settings."""
     changes = {key: value for key, value in changes.items() if key != layers.DECLARATION}
-    if not is_path(changes.get("algo.name", run and run.config().algo.name)):
+    name = str(changes.get("algo.name", run.config().algo.name if run else ""))
+    if not is_path(name):
         return changes
+    if not (flags.in_process or classes.is_importable(name)):
+        raise classes.out_of_reach(name, "algo.name")
     return changes | own_algorithm.describe(changes, run, here=flags.may_import)
 
 

@@ -32,8 +32,12 @@ def find(path: str, key: str) -> Callable[..., Any]:
     if path in _held:
         return _held[path]
     if not (is_importable(path) or hasattr(sys.modules["__main__"], path.partition(":")[2])):
-        raise UserError(
-            f"{key}: {path} was defined in a notebook or a function, so this process cannot import "
-            "it. Use it where it is defined, with in_process=True, or move it into a file."
-        )
+        raise out_of_reach(path, key)
     return user_code.find(path, key)
+
+
+def out_of_reach(path: str, key: str) -> UserError:
+    return UserError(
+        f"{key}: {path} is defined in a notebook or a function, where other processes cannot "
+        "import it. Use it there, with in_process=True, or move it to the top of a file."
+    )

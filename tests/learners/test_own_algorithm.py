@@ -139,11 +139,13 @@ def test_a_run_that_has_begun_may_change_its_settings_but_not_its_head(tmp_path)
         continued("other", ": QHead", ': "categorical"')
 
 
-def test_a_class_from_a_function_is_used_as_it_is():
+def test_a_class_from_a_function_can_be_used_only_in_process():
     class Local(find_algorithm(DQN)):
         pass
 
     assert find_algorithm(request(Local).config().algo.name) is Local
+    with pytest.raises(UserError, match="with in_process=True"):
+        settings.request(None, settings.Flags(algo=Local), [])
 
 
 def test_its_head_takes_over_the_choices_of_a_built_in_one():

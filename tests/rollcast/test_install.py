@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 from pathlib import Path
 
@@ -18,10 +17,9 @@ def run(*command, **options):
     subprocess.run(command, check=True, **options)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_train_works_once_installed(lab, source):
-    require_program("git")
-    clone, home = lab.folder / "clone", lab.folder / "venv"
+def install(into, source):
+    """Returns the `rollcast` command of a new environment."""
+    clone, home = into / "clone", into / "venv"
     for folder in ("rollcast", *FOLDERS):
         shutil.copytree(ROOT / folder, clone / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md"):
@@ -31,15 +29,17 @@ def test_train_works_once_installed(lab, source):
     # The new environment borrows this one's libraries, but not its editable rollcast.
     venv.create(home)
     [packages] = home.glob("lib/*/site-packages")
-    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    libraries = [entry for entry in sys.path if entry.endswith("site-packages")]
+    (packages / "libraries.pth").write_text("\n".join(libraries))
     pip, offline = (
         [sys.executable, "-m", "pip"],
         ["--no-deps", "--no-index", "--no-build-isolation"],
     )
     if source == "wheel":
-        run(*pip, "wheel", *offline, f"--wheel-dir={lab.folder}", clone)
-        [wanted] = lab.folder.glob("rollcast-*.whl")
+        run(*pip, "wheel", *offline, f"--wheel-dir={into}", clone)
+        [wanted] = into.glob("rollcast-*.whl")
     else:
+        require_program("git")
         git = ["git", "-C", clone, "-c", "user.name=test", "-c", "user.email=test@localhost"]
         for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message=test"]):
             run(*git, *command)
@@ -51,7 +51,37 @@ def test_train_works_once_installed(lab, source):
         assert (
             packages / (path if path.parts[0] == "rollcast" else Path("rollcast", path))
         ).exists()
+    return home / "bin/rollcast"
+
+
+@pytest.fixture(scope="module")
+def from_wheel(tmp_path_factory):
+    return install(tmp_path_factory.mktemp("wheel"), "wheel")
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_train_works_once_installed(lab, source, request):
+    is_wheel = source == "wheel"
+    rollcast = request.getfixturevalue("from_wheel") if is_wheel else install(lab.folder, source)
     for folder in FOLDERS:  # a user's own modules of the same names are no obstacle
         (lab.folder / f"{folder}.py").write_text("raise SystemExit(9)")
-    command = [home / "bin/rollcast", "train", "pendulum", "--steps=150", *sets(SMALL)]
+    command = [rollcast, "train", "pendulum", "--steps=150", *sets(SMALL)]
     assert "The run has finished" in lab.spawn(*command).ends_with(0)
+
+
+@pytest.mark.parametrize("placement", ["split", "whole"])
+def test_the_example_algorithm_learns_cartpole_in_each_placement(lab, from_wheel, placement):
+    shutil.copy(ROOT / "examples/own_algorithm.py", lab.folder)
+    flags = ["--env=CartPole-v1", "--algo=own_algorithm.py:Awr", f"--run-dir={lab.run_dir}"]
+    flags += ["--steps=12000", *sets({"actors.count": 1, "actors.envs": 8, "eval.interval": 0})]
+    if placement == "whole":
+        first = lab.spawn(from_wheel, "broker", *flags)
+        first.says("Listening on")
+        for role in (["learner", "both"], ["actor"]):
+            lab.spawn(from_wheel, *role, f"--broker={lab.run_dir}")
+    else:
+        flags += ["--in-process"] if placement == "in process" else []
+        first = lab.spawn(from_wheel, "train", *flags)
+    first.ends_with(0)
+    assert lab.status().recent_return > 80  # a random policy gets 22, and this one about 200
+    assert any(row["label"] == "advantage_weight" for row in lab.table("metrics.csv"))
