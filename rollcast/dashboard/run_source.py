@@ -122,6 +122,6 @@ class RunSource:
         with contextlib.suppress(UserError):
             if directory and directory.holds_run:
                 config = directory.config()
-                what = f"{config.algo.name.upper()} on {Path(config.env_kind.title).name}"
+                what = f"{config.algo_title} on {Path(config.env_kind.title).name}"
                 return f"{directory.path.resolve().name}: {what}"
         return self._address.endpoint if self._address else "rollcast"
