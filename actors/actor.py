@@ -7,6 +7,7 @@ import time
 from rollcast.actors.adder import Adder
 from rollcast.actors.collector import Collector
 from rollcast.actors.evaluator import evaluate_in_actor
+from rollcast.actors.multi_agent import league_client
 from rollcast.actors.outbox import Outbox
 from rollcast.actors.preview.simulators import SimulatorPreviews
 from rollcast.actors.preview.streamer import PreviewStreamer
@@ -21,9 +22,7 @@ from rollcast.shared.telemetry.logs import note_progress
 from rollcast.shared.transport.connection import Address
 from rollcast.shared.transport.link import Link
 
-# A chunk ends at whichever comes first: its credit, this time or this size.
-_CHUNK_SECONDS = 0.25
-_CHUNK_BYTES = 4 << 20
+_CHUNK_SECONDS = 0.25  # after which a chunk ends, even if it has room
 _REALTIME_CHUNK_STEPS = 1024
 _FOLLOW_SECONDS = 1.0  # between checks for new weights, when no chunk prompts one
 
@@ -52,7 +51,9 @@ class Actor:
             seed = seeds.derive(config.seed, "actor", link.welcome.ordinal, generation)
             global_generators.seed(seeds.derive(seed, "scripts"))
             async with declared_pool(link, config.env_kind.envs_per_actor, seed) as pool:
-                collector = Collector(link, config, pool, seeds.derive(seed, "behaviour"))
+                collector = Collector(
+                    config, pool, seeds.derive(seed, "behaviour"), link.welcome.name, link.meter
+                )
                 self._adder = collector.adder
                 run = self._run_freely if config.env.realtime else self._run_on_credit
                 beside = evaluate_in_actor(link, collector), self._show(collector)
@@ -76,7 +77,7 @@ class Actor:
             if self._link.config != collector.config:
                 return
             self._stopwatch.enter("fetch_weights")
-            await collector.refresh()
+            await self._refresh(collector)
             await self._fill_chunk(collector, credit.result().steps)
 
     async def _run_freely(self, collector: Collector) -> None:
@@ -91,17 +92,29 @@ class Actor:
                 if collector.can_lend:
                     await collector.lend_if_wanted()
 
-        await collector.refresh()
+        await self._refresh(collector)
         await first_of(collect(), self._follow(collector))
 
     async def _follow(self, collector: Collector) -> None:
         while True:
             await asyncio.sleep(_FOLLOW_SECONDS)
-            await collector.refresh()
+            await self._refresh(collector)
+
+    async def _refresh(self, collector: Collector) -> None:
+        """Fetch the newest weights, the curriculum's stage weights and any past opponents."""
+        link, behaviour = self._link, collector.behaviour
+        newer = await link.ask(wire.FetchPolicies(have=behaviour.versions), wire.Policies)
+        for name, artefact in newer.artefacts.items():
+            await behaviour.set_weights(name, artefact)
+            link.weights_version = max(behaviour.versions.values())
+        if collector.has_league:
+            opponents, games = collector.opponents, collector.num_envs
+            stage_weights = await league_client.refresh(link, opponents, games, samples=True)
+            collector.set_stage_weights(stage_weights)
 
     async def _fill_chunk(self, collector: Collector, credit: int) -> None:
-        adder, deadline = collector.adder, time.monotonic() + _CHUNK_SECONDS
-        while adder.spent < credit and adder.bytes < _CHUNK_BYTES:
+        deadline = time.monotonic() + _CHUNK_SECONDS
+        while collector.has_room(credit):
             if self._leaving:
                 await asyncio.Event().wait()
             await collector.env_loop.step()

@@ -50,7 +50,9 @@ class Adder(Observer):
         extras: Sequence[str] = (),
         stages: Sequence[str] = (),
         meter: Meter | None = None,
+        first_stream: int | None = None,
     ) -> None:
+        """Streams are numbered from `first_stream`. No two actors may ever share one."""
         spec, size, self._agents_per_env = pool.spec, pool.size, pool.agents_per_env
         self._actor = actor
         self._extras = extras
@@ -62,8 +64,7 @@ class Adder(Observer):
         }
         self._is_open = np.zeros(size, bool)
         self._is_uncounted = np.zeros(size // pool.agents_per_env, bool)  # each env's current step
-        # Not from the run's seed: no two processes may ever share a stream.
-        self._next_stream = secrets.randbits(63)
+        self._next_stream = secrets.randbits(63) if first_stream is None else first_stream
         self._warnings = Throttle(log)
         self._clear()
 

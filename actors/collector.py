@@ -6,33 +6,43 @@ from collections.abc import AsyncIterator
 
 from rollcast.actors.adder import Adder
 from rollcast.actors.env_loop import EnvironmentLoop
-from rollcast.actors.multi_agent import league_client
 from rollcast.actors.multi_agent.opponents import Opponents
 from rollcast.actors.policies.behaviour import Behaviour
 from rollcast.actors.shield.goal import goals_of
 from rollcast.emulators.pool import Pool
 from rollcast.shared import seeds
 from rollcast.shared.config.schema import Config
-from rollcast.shared.protocol import wire
 from rollcast.shared.protocol.league import StageWeights
-from rollcast.shared.transport.link import Link
+from rollcast.shared.telemetry.meter import Meter
+
+_MAX_CHUNK_BYTES = 4 << 20
 
 
 class Collector:
-    def __init__(self, link: Link, config: Config, pool: Pool, seed: int) -> None:
-        self._link, self.config, self.pool = link, config, pool
-        self._behaviour = behaviour = Behaviour(pool, config, seed)
-        self._opponents = Opponents(
+    def __init__(
+        self,
+        config: Config,
+        pool: Pool,
+        seed: int,
+        name: str,
+        meter: Meter,
+        first_stream: int | None = None,
+    ) -> None:
+        self.config, self.pool = config, pool
+        self.num_envs = pool.size // pool.agents_per_env
+        self.behaviour = behaviour = Behaviour(pool, config, seed)
+        self.opponents = Opponents(
             config.opponents_by_stage, pool.spec, behaviour.policies, behaviour.random
         )
+        self.has_league = pool.agents_per_env > 1 or bool(config.curriculum.stages)
         extras, stages = config.algorithm.extras, config.curriculum.names
-        self.adder = Adder(pool, link.welcome.name, extras, stages, link.meter)
+        self.adder = Adder(pool, name, extras, stages, meter, first_stream)
         self.env_loop = EnvironmentLoop(
             pool,
             behaviour.policies,
             self.adder,
-            link.meter.stopwatch,
-            self._opponents.for_stage,
+            meter.stopwatch,
+            self.opponents.for_stage,
             goals_of(config, pool.spec),
         )
         self._seed, self._stage_weights = seed, StageWeights()
@@ -40,21 +50,14 @@ class Collector:
         self._is_wanted = False
         self._lent, self._returned = asyncio.Event(), asyncio.Event()
 
-    async def refresh(self) -> None:
-        """Fetch the newest weights, the curriculum's stage weights and any past opponents."""
-        link, behaviour, pool = self._link, self._behaviour, self.pool
-        newer = await link.ask(wire.FetchPolicies(have=behaviour.versions), wire.Policies)
-        for name, artefact in newer.artefacts.items():
-            await behaviour.set_weights(name, artefact)
-            link.weights_version = max(behaviour.versions.values())
-        if pool.agents_per_env > 1 or self.config.curriculum.stages:
-            num_envs = pool.size // pool.agents_per_env
-            stage_weights = league_client.refresh(
-                link, self._opponents, num_envs, behaviour.random, samples=True
-            )
-            self._stage_weights = await stage_weights
-            if not self._lent.is_set():
-                pool.set_stage_weights(self._stage_weights)
+    def set_stage_weights(self, stage_weights: StageWeights) -> None:
+        self._stage_weights = stage_weights
+        if not self._lent.is_set():
+            self.pool.set_stage_weights(stage_weights)
+
+    def has_room(self, credit: int) -> bool:
+        """Whether the chunk that is being collected can take another step."""
+        return self.adder.spent < credit and self.adder.bytes < _MAX_CHUNK_BYTES
 
     @contextlib.asynccontextmanager
     async def borrowed(self) -> AsyncIterator[Pool]:
@@ -85,6 +88,9 @@ class Collector:
         self._returned.clear()
         self._lent.set()
         await self._returned.wait()
+        self.restart_after_loan()
+
+    def restart_after_loan(self) -> None:
         self._loans += 1
         self.pool.set_stage_weights(self._stage_weights)
         # Every evaluation has the same seed, so without a new one the same training episodes would

@@ -5,13 +5,9 @@ import contextlib
 import logging
 import os
 
-import numpy as np
-
 from rollcast.actors.collector import Collector
-from rollcast.actors.evaluation import Crashes, play
+from rollcast.actors.evaluation_round import EvaluationRound, evaluation_seed
 from rollcast.actors.multi_agent import league_client
-from rollcast.actors.multi_agent.opponents import Opponents, evaluation_opponents
-from rollcast.actors.policies.loading import is_playable, trained, untrained
 from rollcast.actors.startup import declared_pool, load_torch
 from rollcast.emulators.browser.pool import TabPool
 from rollcast.emulators.pool import Pool
@@ -21,7 +17,6 @@ from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.process import global_generators
 from rollcast.shared.protocol import wire
-from rollcast.shared.protocol.league import StageWeights
 from rollcast.shared.telemetry.logs import note_progress
 from rollcast.shared.telemetry.stopwatch import Stopwatch
 from rollcast.shared.transport.connection import Address
@@ -30,7 +25,6 @@ from rollcast.shared.transport.link import Link
 log = logging.getLogger(__name__)
 
 _NICENESS = 5  # long episodes would otherwise take as much CPU as a learner
-_MAX_EPISODES = 20_000  # more would not fit in a message's header
 
 Loan = contextlib.AbstractAsyncContextManager[Pool]
 
@@ -53,12 +47,12 @@ class Evaluator:
                 await asyncio.sleep(wire.BEAT_SECONDS)
                 continue
             async with declared_pool(
-                link, config.env_kind.envs_per_evaluator, _seed(config)
+                link, config.env_kind.envs_per_evaluator, evaluation_seed(config)
             ) as pool:
                 while link.config == config:
                     await load_torch()
                     note_progress()  # its work is mostly to wait
-                    global_generators.seed(seeds.derive(_seed(config), "scripts"))
+                    global_generators.seed(seeds.derive(evaluation_seed(config), "scripts"))
                     await _evaluate(link, config, contextlib.nullcontext(pool), stopwatch)
 
 
@@ -78,11 +72,6 @@ async def evaluate_in_actor(link: Link, collector: Collector) -> None:
             except RunFailed as error:  # training goes on, and a bad tab must cost no other
                 log.warning("%s", error)
     await asyncio.Event().wait()
-
-
-def _seed(config: Config) -> int:
-    """Every evaluation has the same seed, so that only the policy changes the returns."""
-    return seeds.derive(config.seed, "evaluation")
 
 
 async def _evaluate(link: Link, config: Config, loan: Loan, stopwatch: Stopwatch) -> None:
@@ -108,43 +97,10 @@ async def _score(
             pool.pause()  # the world moves on, so that episode is played again
             await asyncio.sleep(wire.BEAT_SECONDS / 5)
 
-    random = np.random.default_rng(_seed(config))
-    playable = {name: own for name, own in due.artefacts.items() if is_playable(own, config.calf)}
-    policies = {
-        name: trained(playable[name], config.calf, random)
-        if name in playable
-        else untrained(spec, config.calf, random)  # it is still warming up
-        for name, spec in pool.spec.policies.items()
-    }
-    players = evaluation_opponents(config, playable)
-    opponents = Opponents([players], pool.spec, policies, random)
-    if opponents.wanted:
-        await league_client.refresh(link, opponents, config.eval.episodes, random, samples=False)
-    pool.set_stage_weights(StageWeights.only(config.eval_stage))
-    crashes = Crashes()
-    is_robot = isinstance(config.env_kind, RealTime)
-    try:
-        if is_robot:
-            await hold_still_while_paused()
-        matches = await play(
-            pool,
-            policies,
-            stopwatch,
-            games=config.eval.episodes,
-            seed=_seed(config),
-            max_steps=config.eval.max_episode_steps,
-            opponent_fn=lambda stage: opponents.for_stage(0),
-            after_step=hold_still_while_paused if is_robot else None,
-            crashes=crashes,
-        )
-    finally:
-        pool.pause()
-    if crashes.count:
-        log.warning("In an evaluation: %s", crashes.in_words())
-    own = [each for match in matches for each in match.episodes if each.policy in playable]
-    results = [result for match in matches if (result := match.result())]
-    return wire.Scores(
-        episodes=[each.model_copy(update={"info": {}}) for each in own[:_MAX_EPISODES]],
-        results=results if any(match.outcomes for match in matches) else [],
-        crashes=crashes.count,
-    )
+    evaluation = EvaluationRound(config, pool, due.artefacts)
+    if evaluation.opponents.wanted:
+        await league_client.refresh(link, evaluation.opponents, config.eval.episodes, samples=False)
+    if not isinstance(config.env_kind, RealTime):
+        return await evaluation.play(stopwatch)
+    await hold_still_while_paused()
+    return await evaluation.play(stopwatch, hold_still_while_paused)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from rollcast.broker.monitoring.prometheus import Exporter
 from rollcast.broker.monitoring.readings import readings_of
-from rollcast.broker.monitoring.reports import profile_of
+from rollcast.broker.monitoring.reporter import Reporter
 from rollcast.broker.run import Run
 from rollcast.broker.server.dispatcher import Dispatcher
 from rollcast.broker.server.router import Peer, Router
@@ -19,18 +19,16 @@ from rollcast.shared.errors import RunFailed
 from rollcast.shared.process.health import Service
 from rollcast.shared.process.lifecycle import first_of
 from rollcast.shared.protocol import codec, wire
-from rollcast.shared.protocol.status import State, Status
-from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.protocol.status import State
+from rollcast.shared.storage.run_directory import LiveBroker, RunDirectory
 from rollcast.shared.telemetry import logs
 from rollcast.shared.telemetry.metrics import MetricReading
-from rollcast.shared.telemetry.stopwatch import REPORT_SECONDS
 from rollcast.shared.transport import endpoints
 from rollcast.shared.transport.keys import BrokerKeys
 
 log = logging.getLogger(__name__)
 
 SYNC_SECONDS = 1.0  # what a power cut can take from the log
-_METRICS_SECONDS = 10.0
 # The least and most time that it goes on reporting the run's end, until its members have left.
 _LINGER_SECONDS = (1.0, 10.0)
 
@@ -60,11 +58,12 @@ async def serve(
                 run = Run(
                     directory, config, time.monotonic(), changes, accepts_change=accepts_change
                 )
+                endpoint = endpoints.connectable(router.endpoint)
                 directory.announce(
-                    endpoints.connectable(router.endpoint), keys.folder if keys else None
+                    LiveBroker(endpoint=endpoint, keys=keys.folder if keys else None)
                 )
             except OSError as error:
-                raise RunFailed(_disk_trouble(directory, error)) from None
+                raise RunFailed(disk_trouble(directory, error)) from None
             logs.attach(logs.LogFile(directory.logs, "broker"))
             log.info(
                 "Listening on %s for the run in %s, at %d of %d steps.",
@@ -87,7 +86,7 @@ class Broker:
         self._router = router
         self.service = Service()
         self._dispatcher = Dispatcher(run, router.send)
-        self._metrics_due = self._durations_due = 0.0
+        self._reporter = Reporter(run)
         self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def readings(self) -> list[MetricReading]:
@@ -103,11 +102,11 @@ class Broker:
         )
         await first_of(self._beat_until_over(), self._sync(), self._obey(stop), self._crash)
         with self._guarded():
-            self._write_final_state()
+            self._reporter.write_final_state(self._dispatcher.status(), time.monotonic())
         ended = time.monotonic()
         await first_of(self._linger(lambda: self._awaits_members(ended)), stop.wait())
         with self._guarded():  # only now, since a member's last counts come as it leaves
-            self._log_metrics(self._dispatcher.status(), ended)
+            self._reporter.log_metrics(self._dispatcher.status(), ended)
         until = ended + linger
         await first_of(
             self._linger(lambda: time.monotonic() < until and not run.is_stopping), stop.wait()
@@ -165,30 +164,9 @@ class Broker:
             await asyncio.sleep(0.1)
 
     def _report(self, now: float) -> None:
-        run = self._run
         status = self._dispatcher.status()
-        if now >= self._durations_due:
-            self._durations_due = now + REPORT_SECONDS
-            run.phase_timings.add(run.meter.stopwatch.take())
-            self.service.describe(f"{status.env_steps:,} steps, {status.state_in_words()}")
-        if now >= self._metrics_due:
-            self._metrics_due = now + _METRICS_SECONDS
-            run.directory.write_status(status)
-            if status.state == "running":
-                self._log_metrics(status, now)
-
-    def _log_metrics(self, status: Status, now: float) -> None:
-        run, is_last = self._run, bool(self._run.outcome)
-        readings = readings_of(run, status, is_last=is_last)
-        run.csv_logs.metrics(run.seconds(now), status.env_steps, readings, is_last=is_last)
-        if run.has_advanced:  # or an earlier broker's profile is the better one
-            run.directory.write_profile(profile_of(run))
-
-    def _write_final_state(self) -> None:
-        self._metrics_due = self._durations_due = 0.0
-        self._report(time.monotonic())
-        self._run.save_checkpoint(time.monotonic())
-        self._run.write_ahead_log.sync()
+        self.service.describe(f"{status.env_steps:,} steps, {status.state_in_words()}")
+        self._reporter.report(status, now)
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -198,10 +176,10 @@ class Broker:
         except OSError as error:
             if error.errno in (errno.EMFILE, errno.ENFILE):
                 raise  # too many connections, which a restart clears
-            self._run.fail(_disk_trouble(self._run.directory, error), even_if_over=True)
+            self._run.fail(disk_trouble(self._run.directory, error), even_if_over=True)
 
 
-def _disk_trouble(directory: RunDirectory, error: OSError) -> str:
+def disk_trouble(directory: RunDirectory, error: OSError) -> str:
     return (
         f"cannot write in {directory.path}: {error.strerror}. Nothing acknowledged is lost. "
         "If the disk is full, make room; then run the same command to go on."

@@ -24,6 +24,9 @@ from rollcast.shared.errors import UserError, extra
 
 WORKER_ID = "worker_id"
 
+# Begins the `env.id` of an environment that only the process which trained on it had.
+OBJECT_PREFIX = "python-"
+
 _FORMS = "a Gymnasium or PettingZoo id, package.module:factory or path/to/file.py:factory"
 
 
@@ -45,6 +48,12 @@ def find(env_id: str, *, renders: bool = False, prefers_vector: bool = False) ->
     source, _, name = env_id.rpartition(":")
     if env_id.endswith(".py"):
         raise UserError(f"env.id: name the class or function too, as in {env_id}:make_env.")
+    if re.fullmatch(f"{OBJECT_PREFIX}[0-9a-f]+", source):
+        raise UserError(
+            f"env.id: {name} was given to rollcast.train() by a Python program, and cannot be "
+            "imported from here. Say where to find it, as with --env file.py:Class, or pass it to "
+            "train() again."
+        )
     with importing.as_a_library(source or name):
         if not source:
             return _registered(name, render_kwargs, prefers_vector)
@@ -55,12 +64,26 @@ def find(env_id: str, *, renders: bool = False, prefers_vector: bool = False) ->
     return _of_callable(user_code.member(module, name, "env.id"), render_kwargs)
 
 
+def of_object(source: Any, *, prefers_vector: bool = False) -> Factory:
+    """`source` is an environment, a class or function that makes one, or a registered id's spec."""
+    if isinstance(source, EnvSpec):
+        return _of_spec(source, {}, prefers_vector)
+    if is_env(source):
+        return Factory(lambda kwargs, count: source, takes_worker_id=False, takes_count=False)
+    return _of_callable(source, {})
+
+
+def is_env(value: object) -> bool:
+    """An instance, and not its class."""
+    return hasattr(value, "reset") and hasattr(value, "step") and not isinstance(value, type)
+
+
 def _registered(env_id: str, render_kwargs: dict[str, str], prefers_vector: bool) -> Factory:
     if entry_point := WORLDS.get(env_id):
         with extra("worlds", env_id):
             module, _, name = entry_point.partition(":")
             return _of_callable(getattr(importlib.import_module(module), name), render_kwargs)
-    if spec := _spec_of(env_id):
+    if spec := spec_of(env_id):
         return _of_spec(spec, render_kwargs, prefers_vector)
     known = [*gymnasium.registry, *WORLDS]
     with contextlib.suppress(ImportError):
@@ -77,7 +100,7 @@ def _registered(env_id: str, render_kwargs: dict[str, str], prefers_vector: bool
     raise UserError(f"env.id: unknown environment {env_id!r}. {advice}")
 
 
-def _spec_of(env_id: str) -> EnvSpec | None:
+def spec_of(env_id: str) -> EnvSpec | None:
     with contextlib.suppress(gymnasium.error.Error):
         namespace, name, version = parse_env_id(env_id)
         if version is None:

@@ -1,5 +1,6 @@
 """Makes a config's environment, and the kind of batch that suits it."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -14,24 +15,37 @@ from rollcast.emulators.adapters.single_agent import SoloBatch, SoloGame
 from rollcast.emulators.factories import WORKER_ID, Factory
 from rollcast.emulators.simulator.resources import Resources
 from rollcast.emulators.worlds.registry import WORLDS
+from rollcast.shared.code import fingerprint, user_code
+from rollcast.shared.code.fingerprint import Fingerprint
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError
 
 
 def open_batch(
-    config: Config, count: int, *, renders: bool = False, resources: Resources | None = None
+    config: Config,
+    count: int,
+    *,
+    renders: bool = False,
+    resources: Resources | None = None,
+    source: object = None,
 ) -> EnvBatch:
-    """Every environment that is made is added to `resources`, even if it is then refused."""
+    """Every environment that is made is added to `resources`, even if it is then refused.
+
+    A `source` is a Python object to use in place of what `env.id` names.
+    """
     arguments, has_stages = arguments_by_stage(config)[0], bool(config.curriculum.stages)
     # By what the actors step, so that checks, evaluations and films meet the same class.
     prefers_vector = max(count, config.actors.envs) > 1 and not has_stages
-    factory = factories.find(config.env.id, renders=renders, prefers_vector=prefers_vector)
+    if source is None:
+        factory = factories.find(config.env.id, renders=renders, prefers_vector=prefers_vector)
+    else:
+        factory = factories.of_object(source, prefers_vector=prefers_vector)
     resources = resources or Resources()
     is_numbered = factory.takes_worker_id and WORKER_ID not in arguments
     resources.wait_for_turn(config.env, is_numbered=is_numbered)
     make = partial(_make, factory, resources)
     first = make(arguments, 1 if has_stages else count)
-    if not (hasattr(first, "reset") and hasattr(first, "step")):
+    if not factories.is_env(first):
         raise UserError(f"env.id: {config.env.id} returned {first!r:.80}, not an environment.")
     if hasattr(first, "agent_iter"):
         raise UserError(
@@ -51,6 +65,12 @@ def open_batch(
     if isinstance(first, VectorEnv):
         return SoloBatch(NativeVector(first), config)
     return SoloBatch(EnvList([first, *(make(arguments, 1) for _ in range(count - 1))]), config)
+
+
+def fingerprint_of(config: Config, loaded: Iterable[str]) -> Fingerprint:
+    """Of the code that `env.id` names. `loaded` are the modules that `open_batch` has imported."""
+    source = config.env.id.rpartition(":")[0]
+    return fingerprint.of_code(user_code.module(source, "env.id"), loaded) if source else {}
 
 
 def _make(factory: Factory, resources: Resources, kwargs: dict[str, Any], count: int) -> Any:

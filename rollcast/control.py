@@ -30,12 +30,27 @@ def address_of(broker: str, key_folder: Path | None, *holders: keys.Holder) -> A
         # A folder that was exported for another run must not lock us out of one with no keys.
         endpoint, key_folder = live.endpoint, live.keys and (key_folder or live.keys)
     elif Path(broker).is_dir() or "/" in broker:
+        refuse_in_process(RunDirectory(broker))
         endpoint = endpoints.private_to(RunDirectory(broker).path)  # where its broker will listen
     else:
         raise UserError(
             f"--broker takes tcp://HOST:PORT, ipc://PATH or a run directory, not {broker!r}."
         )
     return Address(endpoint, keys.for_client(key_folder, *holders))
+
+
+def is_in_process(directory: RunDirectory) -> bool:
+    """Whether the run is training in process just now."""
+    live = directory.live_broker()
+    return bool(live and live.caller_pid)
+
+
+def refuse_in_process(directory: RunDirectory) -> None:
+    if (live := directory.live_broker()) and live.caller_pid:
+        raise UserError(
+            f"The run in {directory.path} is training in process (pid {live.caller_pid}), so "
+            "nothing can join or steer it. Ctrl-C there checkpoints and stops it."
+        )
 
 
 @dataclass(frozen=True)
@@ -86,6 +101,8 @@ class RunTarget:
         give_up = time.monotonic() + _COMMAND_SECONDS
         problem = "The broker has not started."
         while not self.directory or self.directory.live_broker() or self.directory.has_launcher:
+            if self.directory:
+                refuse_in_process(self.directory)
             if time.monotonic() > give_up:
                 raise RunFailed(f"Gave up after {_COMMAND_SECONDS:g} s. {problem}")
             try:
@@ -113,7 +130,9 @@ async def status(run_dir: Path | None, broker: str | None, key_folder: Path | No
 
 
 def status_at_rest(directory: RunDirectory) -> Status:
-    """For a run whose broker is not listening."""
+    """For a run whose broker is not listening. One in process keeps its status file fresh."""
+    if is_in_process(directory) and (written := directory.last_status()):
+        return written
     stored = _stored_status(directory.path.absolute(), directory.stamp())
     is_coming = directory.live_broker() or (directory.has_launcher and stored.state == "stopped")
     return stored.model_copy(

@@ -5,11 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from rollcast.actors.policies.base import Policy, UniformPolicy
+from rollcast.actors.policies.loading import is_playable, trained
 from rollcast.actors.policies.scripted import scripted
+from rollcast.shared.config.calf import CalfSettings
 from rollcast.shared.config.schema import Config
 from rollcast.shared.config.teams import Player
 from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.data.spec import Spec
+from rollcast.shared.protocol.league import Past
 
 
 class Opponents:
@@ -46,6 +49,21 @@ class Opponents:
         self.games_with_stored += any(player.when for player in players.values())
         return {
             side: self._fixed.get((side, own)) or self._draw(own) for side, own in players.items()
+        }
+
+    def wants_past(self, games: int) -> bool:
+        """Past opponents are replaced once they have played that many games.
+
+        They are shared between games because each one in play costs a forward pass at every step.
+        """
+        return bool(self.wanted) and (not self.stored or self.games_with_stored >= games)
+
+    def set_past(self, past: Past, calf: CalfSettings, *, samples: bool) -> None:
+        self.games_with_stored = 0
+        self.stored = {
+            player: [trained(artefact, calf, self._random, samples=samples)]
+            for player in self.wanted
+            if (artefact := past.policies.get(player.name)) and is_playable(artefact, calf)
         }
 
     def _draw(self, player: Player) -> Policy:

@@ -36,10 +36,15 @@ class Behaviour:
         }
 
     async def set_weights(self, name: str, artefact: Artefact) -> None:
+        """`load`, for a process that may have yet to import torch."""
+        if not self._networks:
+            await load_torch()
+        self.load(name, artefact)
+
+    def load(self, name: str, artefact: Artefact) -> None:
         if name in self._networks:
             self._networks[name].load(artefact)
         else:
-            await load_torch()
             from rollcast.actors.policies.network import NetworkPolicy
 
             with_extras = bool(self._config.algorithm.extras)

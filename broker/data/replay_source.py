@@ -57,6 +57,7 @@ class ReplaySource(DataSource):
 
         sampled = min(progress.batches for progress in self._counts.progress.values())
         self._random = np.random.default_rng(seeds.derive(config.seed, "replay", policy, sampled))
+        self._probe_random = self._random.spawn(1)[0]  # probes come by the clock
         settings = (self._algo.updates_per_step, self._algo.warmup_steps)
         stored = store.ledger.tally.rate_limiters.get(policy)
         self.limiter = RateLimiter(
@@ -70,7 +71,7 @@ class ReplaySource(DataSource):
             self.limiter.start_afresh()
         self._began_at = (self._earning_steps, sampled)
         self._sample_age: float | None = None
-        self.on_insert()
+        self._count_inserts()
 
     @property
     def owed(self) -> int:
@@ -80,6 +81,12 @@ class ReplaySource(DataSource):
     def is_starved(self) -> bool:
         return self.owed < self.limiter.bundle
 
+    @property
+    def shortfall(self) -> int:
+        """The transitions that must yet arrive before a bundle is due."""
+        limiter = self.limiter
+        return math.ceil(limiter.room - (limiter.window - limiter.bundle) / limiter.ratio - 1e-6)
+
     def allowance(self, actors: int) -> Allowance:
         """While learners lack data every actor gets credit, so a slow actor blocks no other."""
         return Allowance(self.limiter.chunk, math.inf if self.is_starved else self.limiter.room)
@@ -88,13 +95,10 @@ class ReplaySource(DataSource):
         return min(self.owed, self.limiter.bundle) if is_draining or not self.is_starved else 0
 
     def on_insert(self) -> None:
-        limiter = self.limiter
-        limiter.inserted = self._counts.transitions
-        if self._config.env.realtime:
-            limiter.skip_owed(down_to=limiter.window)
-        self._store.ledger.tally.rate_limiters[self._policy] = RateLimiterState(
-            ratio=limiter.ratio, warmup=limiter.warmup, skipped=limiter.skipped
-        )
+        self._count_inserts()
+        if self._priorities:
+            # A reading gives new rows their priorities, so that must not be left to the clock.
+            self._priorities.readings()
 
     def draw(self, number: int, batches: int) -> Bundle:
         config, algo, steps = self._config, self._algo, self._store.ledger.env_steps
@@ -134,7 +138,7 @@ class ReplaySource(DataSource):
         recent = recent[buffer.is_transition(recent)]
         if not recent.size:
             return None
-        rows = self._random.choice(recent, (1, min(_PROBE_SIZE, algo.batch_size)))
+        rows = self._probe_random.choice(recent, (1, min(_PROBE_SIZE, algo.batch_size)))
         horizon = -math.log(_PROBE_TAIL) / max(1 - algo.gamma, 1e-9)
         return buffer.transitions(rows, gamma=algo.gamma, n_step=min(_PROBE_STEPS, round(horizon)))
 
@@ -171,6 +175,15 @@ class ReplaySource(DataSource):
     def restore(self, stored: StoredPriorities | None) -> None:
         if self._priorities and stored:
             self._priorities.restore(stored)
+
+    def _count_inserts(self) -> None:
+        limiter = self.limiter
+        limiter.inserted = self._counts.transitions
+        if self._config.env.realtime:
+            limiter.skip_owed(down_to=limiter.window)
+        self._store.ledger.tally.rate_limiters[self._policy] = RateLimiterState(
+            ratio=limiter.ratio, warmup=limiter.warmup, skipped=limiter.skipped
+        )
 
     def _transitions(self, buffer: ReplayBuffer, rows: Array) -> Transitions:
         return buffer.transitions(rows, gamma=self._algo.gamma, n_step=self._algo.n_step)

@@ -34,6 +34,9 @@ class RolloutQueue(DataSource):
         self._cursor = self._seen = min(slowest.cursor, self._buffer.end)
         self._waiting = np.zeros(0, np.int64)  # the numbers of the rows that are not yet drawn
         self._out: list[int] = []  # the numbers of the bundles that hold a rollout
+        # If collecting stops while a rollout is learnt, a last batch of steps that overfills it
+        # goes into it too, so that none is left to grow old.
+        self.takes_all_waiting = False
         self._stale = 0
         self._lags = np.zeros(0)
         self.on_insert()
@@ -41,6 +44,11 @@ class RolloutQueue(DataSource):
     @property
     def is_starved(self) -> bool:
         return self.allowance(1).room > 0
+
+    @property
+    def shortfall(self) -> int:
+        """The transitions that must yet arrive before a bundle is due."""
+        return self._algo.rollout_steps - len(self._waiting)
 
     def on_insert(self) -> None:
         buffer = self._buffer
@@ -69,7 +77,7 @@ class RolloutQueue(DataSource):
     def draw(self, number: int, batches: int) -> Bundle:
         bundle = Bundle(number=number, first_batch=self._drawn, batches=batches)
         if batches:
-            steps = self._algo.rollout_steps
+            steps = len(self._waiting) if self.takes_all_waiting else self._algo.rollout_steps
             if self._config.env.realtime:  # they may be far ahead, and the newest are the best
                 self._keep(np.arange(len(self._waiting)) >= len(self._waiting) - steps)
             rows, self._waiting = self._waiting[:steps], self._waiting[steps:]

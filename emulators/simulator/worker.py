@@ -3,6 +3,7 @@
 Users' code runs only here, so that the actor can kill it when it hangs and survive a crash.
 """
 
+import bdb
 import contextlib
 import faulthandler
 import os
@@ -13,9 +14,10 @@ import time
 import traceback
 
 from rollcast.emulators.adapters.base import EnvBatch
-from rollcast.emulators.opening import open_batch
+from rollcast.emulators.opening import fingerprint_of, open_batch
 from rollcast.emulators.pool import Picture
 from rollcast.emulators.rendering import as_rgb
+from rollcast.emulators.simulator import no_terminal
 from rollcast.emulators.simulator.messages import (
     LENGTH,
     Open,
@@ -34,7 +36,7 @@ from rollcast.emulators.simulator.messages import (
 from rollcast.emulators.simulator.resources import Resources
 from rollcast.emulators.simulator.watchdog import INTERRUPT, Notice
 from rollcast.shared import seeds
-from rollcast.shared.code import fingerprint, user_code
+from rollcast.shared.code import user_code
 from rollcast.shared.data.spaces import SpaceMismatch
 from rollcast.shared.errors import UserError
 from rollcast.shared.process import global_generators
@@ -58,6 +60,8 @@ class Simulator:
             return self._carry_out(request)
         except UserError as error:
             return Raised(summary=_text(str(error)), is_mistake=True)
+        except bdb.BdbQuit:  # pdb.set_trace() has found no input
+            return Raised(summary=no_terminal.ADVICE, is_mistake=True)
         except SpaceMismatch as error:
             return Raised(summary=_text(f"env.id: {error}"), is_mistake=True)
         except Exception as error:
@@ -84,16 +88,12 @@ class Simulator:
         batch = self._batch = open_batch(
             request.config, request.count, renders=request.renders, resources=self._resources
         )
-        code = {}
-        if source := request.config.env.id.rpartition(":")[0]:
-            module = user_code.module(source, "env.id")
-            code = fingerprint.of_code(module, sys.modules.keys() - before)
         return Opened(
             spec=batch.spec,
             size=batch.size,
             agents_per_env=batch.agents_per_env,
             pid=os.getpid(),
-            code=code,
+            code=fingerprint_of(request.config, sys.modules.keys() - before),
         )
 
     def _carry_out(self, request: Record) -> Record:
@@ -140,6 +140,7 @@ def main(owner_descriptor: int, watchdog_descriptor: int) -> None:
     signal.signal(INTERRUPT, signal.default_int_handler)
     faulthandler.enable()
     guard_streams()
+    no_terminal.refuse_interaction()
     if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame's search prints errors
     owner, watchdog = (

@@ -3,6 +3,10 @@
 import contextlib
 import signal
 import sys
+import traceback
+from typing import Annotated
+
+from typer import Option
 
 from rollcast.cli.options import (
     AcceptEnvChange,
@@ -28,6 +32,13 @@ from rollcast.cli.options import (
 )
 from rollcast.shared.telemetry.terminal import ascii_json
 
+InProcess = Annotated[
+    bool,
+    Option(
+        "--in-process", help="Train in this process alone: to debug, or to repeat a run exactly."
+    ),
+]
+
 
 def train(
     source: Source = None,
@@ -46,6 +57,7 @@ def train(
     keys: Keys = None,
     on: On = Site.LOCAL,
     ray_address: RayAddress = None,
+    in_process: InProcess = False,
     accept_env_change: AcceptEnvChange = False,
     assignments: Assignments = None,
 ) -> None:
@@ -57,15 +69,25 @@ def train(
     from rollcast import settings
     from rollcast.launch.api import run_blocking
     from rollcast.launch.display import Display
-    from rollcast.launch.placement import Placement
+    from rollcast.launch.placement import ASKED_FOR, Placement
 
-    flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos, accept_env_change)
-    request = settings.request(source, flags, assignments or ())
-    run_blocking(
-        request,
-        Placement(bind, http, device.value, keys, on.value, ray_address, dashboard),
-        Display(),
+    flags = settings.Flags(
+        env, algo, actors, steps, seed, run_dir, init, demos, accept_env_change, in_process
     )
+    request = settings.request(source, flags, assignments or ())
+    why = ASKED_FOR if in_process else ""
+    placement = Placement(bind, http, device.value, keys, on.value, ray_address, dashboard, why)
+    if not in_process:
+        run_blocking(request, placement, Display())
+        return
+    from rollcast.launch.in_process.launcher import launch_in_process
+
+    sys.argv = sys.argv[:1]  # the rest are nothing to a user's parse_args()
+    try:
+        launch_in_process(request, placement, Display())
+    except (EOFError, BrokenPipeError):  # which typer would take for its own, and hide
+        traceback.print_exc()
+        sys.exit(1)
 
 
 def config(
@@ -85,6 +107,7 @@ def config(
     keys: Keys = None,
     on: On = Site.LOCAL,
     ray_address: RayAddress = None,
+    in_process: InProcess = False,
     accept_env_change: AcceptEnvChange = False,
     assignments: Assignments = None,
 ) -> None:
@@ -93,12 +116,13 @@ def config(
     from rollcast.broker.validation import game_for
     from rollcast.emulators import factories
     from rollcast.emulators.environments import describe
-    from rollcast.launch.placement import Placement
+    from rollcast.launch.placement import ASKED_FOR, Placement
     from rollcast.shared.config.layers import without_secrets
     from rollcast.shared.errors import UserError
     from rollcast.shared.process.lifecycle import run_loop
 
-    Placement(bind, http, device.value, keys, on.value, ray_address, dashboard).check()
+    why = ASKED_FOR if in_process else ""
+    Placement(bind, http, device.value, keys, on.value, ray_address, dashboard, why).check()
     flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos)
     request = settings.request(source, flags, assignments or ())
     resolved = request.config()

@@ -42,12 +42,15 @@ class RunSource:
                 self._note(await self._ask(wire.Watch(), wire.Tiles))
         except Away as away:
             status = await asyncio.to_thread(self._last_known)
-            return Summary(**dict(status), title=self._title(), broker="away", trouble=str(away))
+            if not self._is_in_process:
+                return Summary(
+                    **dict(status), title=self._title(), broker="away", trouble=str(away)
+                )
         rate, left = status.steps_per_second, max(0, status.steps - status.env_steps)
         return Summary(
             **dict(status),
             title=self._title(),
-            broker="here",
+            broker="in process" if self._is_in_process else "here",
             seconds_left=left / rate if rate and status.state == "running" else None,
             envs=self._envs,
         )
@@ -76,6 +79,10 @@ class RunSource:
     async def control(self, command: Literal["pause", "resume"]) -> None:
         await self._ask(wire.Control(command=command), wire.StatusReport)
 
+    @property
+    def _is_in_process(self) -> bool:
+        return self._directory is not None and control.is_in_process(self._directory)
+
     def _note(self, tiles: wire.Tiles) -> None:
         self._envs = [tile.id for tile in tiles.listed]
         self._listed_until = time.monotonic() + _FRESH_SECONDS
@@ -103,6 +110,7 @@ class RunSource:
         if self._address:
             return Connection(self._address)
         assert self._directory
+        control.refuse_in_process(self._directory)
         if not ((live := self._directory.live_broker()) and live.endpoint):
             raise Away("The run has no broker just now.")
         return Connection(control.address_of(str(self._directory.path), self._keys, "operator"))
@@ -111,7 +119,11 @@ class RunSource:
         """A broker that is there and does not answer has not stopped."""
         directory = self._directory
         try:
-            if directory and directory.holds_run and not directory.live_broker():
+            if (
+                directory
+                and directory.holds_run
+                and (self._is_in_process or not directory.live_broker())
+            ):
                 return control.status_at_rest(directory)
         except UserError as error:  # the directory is damaged
             return Status(state="failed", reason=str(error), steps=self._last.steps)

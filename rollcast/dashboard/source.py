@@ -17,7 +17,7 @@ class Summary(Status):
     """`GET /api/status`."""
 
     title: str
-    broker: Literal["here", "away", "none"]  # there is none without a run
+    broker: Literal["here", "in process", "away", "none"]  # there is none without a run
     trouble: str | None = None  # why it is away
     seconds_left: float | None = None
     envs: list[str] = []  # their ids

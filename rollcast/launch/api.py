@@ -1,26 +1,32 @@
-"""Runs the launcher from ordinary code, which may be a notebook with its own event loop."""
+"""Starts a run from ordinary code, which may be a notebook with its own event loop."""
 
 import asyncio
 import concurrent.futures
 import threading
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from rollcast import settings
 from rollcast.launch.display import Display
+from rollcast.launch.in_process import env_objects
+from rollcast.launch.in_process.env_objects import EnvObject
+from rollcast.launch.in_process.imports import Imports
 from rollcast.launch.launcher import launch
-from rollcast.launch.placement import Placement
+from rollcast.launch.placement import ASKED_FOR, Placement
+from rollcast.shared.code import classes
 from rollcast.shared.code.importing import require_main_guard
 from rollcast.shared.config import layers
+from rollcast.shared.errors import UserError
 from rollcast.shared.process.lifecycle import hurried
 
 
 def train(
     config: str | Path | Mapping[str, Any] | None = None,
     *,
-    env: str | None = None,
-    algo: str | None = None,
+    env: object = None,
+    algo: str | type | None = None,
     actors: int | None = None,
     steps: int | None = None,
     seed: int | None = None,
@@ -37,18 +43,61 @@ def train(
     overrides: Mapping[str, Any] | None = None,
     quiet: bool = False,
     accept_env_change: bool = False,
+    in_process: bool | None = None,
 ) -> Path:
     """Do what `rollcast train` does, and return the run directory.
 
     `config` is a file, a recipe's name or a mapping. `overrides` is `--set`, as in
-    `{"algo.gamma": 0.98}`. Raises UserError for a mistake, and RunFailed if the run fails.
+    `{"algo.gamma": 0.98}`. `env` may also be an environment, or a class or function that makes one.
+    By default, a run is `in_process` only if other processes cannot import `env` or `algo`.
+
+    Raises UserError for a mistake, and RunFailed if the run fails. In process, whatever users' code
+    raises is raised as it is.
     """
-    flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos, accept_env_change)
-    request = settings.request(config, flags, [layers.flatten(overrides or {})])
+    require_main_guard()
+    flags = settings.Flags(None, algo, actors, steps, seed, run_dir, init, demos, accept_env_change)
+    imports, display = Imports(), Display(quiet=quiet)
+
+    def request_for(env: object) -> tuple[settings.Request, EnvObject | None, str]:
+        given = env_objects.of(env)
+        why = _why_in_process(in_process, given, algo)
+        env_id = given.id if given else env if isinstance(env, str) else None
+        own = replace(flags, env=env_id, in_process=bool(why))
+        return settings.request(config, own, [layers.flatten(overrides or {})]), given, why
+
+    request, given, why = request_for(env)
+    if env is None and env_objects.of(named := request.config().env.id):  # by a recipe, say
+        request, given, why = request_for(named)
+    if given and request.config().env.id != given.id:
+        raise UserError("The environment is given twice: as `env`, and as env.id in `overrides`.")
     placement = Placement(
-        bind, http, device, Path(keys) if keys else None, on, ray_address, dashboard
+        bind, http, device, Path(keys) if keys else None, on, ray_address, dashboard, why
     )
-    return run_blocking(request, placement, Display(quiet=quiet))
+    if not placement.in_process:
+        return run_blocking(request, placement, display)
+    from rollcast.launch.in_process.launcher import launch_in_process  # which imports torch
+
+    with imports.undone(request.config()):
+        return launch_in_process(request, placement, display, given)
+
+
+def _why_in_process(wanted: bool | None, env: EnvObject | None, algo: str | type | None) -> str:
+    """As `Placement.in_process` has it."""
+    private = [env.name] if env and not env.is_importable else []
+    if isinstance(algo, type):
+        is_importable = classes.is_importable(classes.path_of(algo))
+        # A script's class can be found by the script's path, but importing a script runs it.
+        if not is_importable or (algo.__module__ == "__main__" and wanted is None):
+            private.append(algo.__name__)
+    if not private:
+        return ASKED_FOR if wanted else ""
+    cause = f"Other processes cannot import {' or '.join(private)}"
+    if wanted is False:
+        raise UserError(
+            f"{cause}, so in_process cannot be False. "
+            'Put a class or a function in a file, and name it as "file.py:Name".'
+        )
+    return f"{cause}, so the run stays in this process"
 
 
 def run_blocking(request: settings.Request, placement: Placement, display: Display) -> Path:

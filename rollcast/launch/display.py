@@ -1,12 +1,14 @@
-"""Shows a run's progress: live on a terminal, and as plain lines anywhere else."""
+"""Shows a run's progress: a bar on a terminal or in a notebook, and plain lines elsewhere."""
 
 import contextlib
+import importlib
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
+from functools import partial
 
-from rich.console import Console, Group
+from rich.console import Console
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
@@ -28,25 +30,30 @@ class Display:
             highlight=False,
             emoji=False,
         )
-        self._live: Live | None = None
+        self._redraw: Callable[[Table], object] | None = None
         self._next_line = 0.0
         self._state = ""
 
     @contextlib.contextmanager
-    def showing(self) -> Iterator[None]:
-        if not self._console.is_interactive:
-            yield
-            return
-        starting = self._text("Starting…", "dim")
-        with Live(starting, console=self._console, auto_refresh=False, transient=True) as live:
-            self._live = live
-            live.refresh()
+    def showing(self, *, shares_terminal: bool = False) -> Iterator[None]:
+        """On a terminal that users' code shares, a bar would overwrite its prints and prompts."""
+        console, starting = self._console, self._text("Starting…", "dim")
+        with contextlib.ExitStack() as stack:
+            if console.is_jupyter and not console.quiet:  # where rich's Live would need ipywidgets
+                output = importlib.import_module("IPython.display").display(
+                    starting, display_id=True
+                )
+                self._redraw = output.update
+            elif console.is_interactive and not shares_terminal:
+                live = Live(starting, console=console, auto_refresh=False, transient=True)
+                stack.enter_context(live).refresh()
+                self._redraw = partial(live.update, refresh=True)
             yield
 
     def show(self, status: Status) -> None:
-        if self._live:
+        if self._redraw:
             with contextlib.suppress(OSError):
-                self._live.update(self._panel(status), refresh=True)
+                self._redraw(self._panel(status))
         elif time.monotonic() >= self._next_line or status.state != self._state:
             self._next_line, self._state = time.monotonic() + _LINE_SECONDS, status.state
             self.say("  ".join([time.strftime("%F %T"), _steps(status), *_statistics(status)]))
@@ -59,12 +66,15 @@ class Display:
         with contextlib.suppress(OSError, SystemExit):  # rich exits on a broken pipe
             self._console.print(self._text(text, style), soft_wrap=True)
 
-    def _panel(self, status: Status) -> Group:
+    def _panel(self, status: Status) -> Table:
         bar = Table.grid(Column(), Column(overflow="crop"), padding=(0, 1))  # not with a "…"
         bar.add_row(
             ProgressBar(status.steps, status.env_steps, width=40), self._text(_steps(status))
         )
-        return Group(bar, self._text(" · ".join(_statistics(status)), "cyan"))
+        panel = Table.grid(Column(overflow="crop"))
+        panel.add_row(bar)
+        panel.add_row(self._text(" · ".join(_statistics(status)), "cyan"))
+        return panel
 
     def _text(self, text: str, style: str = "") -> Text:
         return Text(terminal.for_stream(text, self._console.encoding), style)

@@ -8,6 +8,8 @@ from rollcast.settings import http_address
 from rollcast.shared.errors import UserError
 from rollcast.shared.transport import endpoints, keys
 
+ASKED_FOR = "With --in-process, the run stays in this process"
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -18,6 +20,8 @@ class Placement:
     on: str = "local"
     ray_address: str | None = None
     dashboard: str | None = None
+    # Why every role runs in the caller's process, as the start of a sentence. Empty if they do not.
+    in_process: str = ""
 
     def check(self) -> None:
         if self.device not in ("auto", "cpu", "cuda"):
@@ -26,6 +30,8 @@ class Placement:
             raise UserError(f"--on is local or ray, not {self.on!r}.")
         if self.ray_address and self.on != "ray":
             raise UserError("--ray-address goes with --on ray. Add that, or leave it out.")
+        if self.in_process:
+            self._require_no_socket()
         http_address(self.http)
         http_address(self.dashboard, "--dashboard")
         broker_keys = keys.for_broker(self.keys)
@@ -36,3 +42,22 @@ class Placement:
             require_safe(endpoint, broker_keys)
         elif endpoint and not endpoint.startswith("tcp://"):
             raise UserError("With --on ray, --bind takes tcp://HOST:PORT, for every node to reach.")
+
+    def _require_no_socket(self) -> None:
+        asked = {
+            "--bind": self.bind,
+            "--keys": self.keys,
+            "--on ray": self.on == "ray",
+            "--http": self.http,
+            "--dashboard": self.dashboard,
+        }
+        instead = {
+            "--http": " The run's metrics.csv has the same metrics.",
+            "--dashboard": " `rollcast dashboard RUN_DIR` shows its charts, from another terminal.",
+        }
+        for flag, value in asked.items():
+            if value:
+                raise UserError(
+                    f"{self.in_process}, with no socket and no other process. So it cannot have "
+                    f"{flag}.{instead.get(flag, '')}"
+                )

@@ -48,6 +48,7 @@ class LiveBroker(Record):
 
     endpoint: str | None = None  # until it has loaded the run
     keys: Path | None = None
+    caller_pid: int | None = None  # of a run in process, which never has an endpoint
 
 
 class RunDirectory:
@@ -250,9 +251,9 @@ class RunDirectory:
             return locks.is_held(file)
         return False
 
-    def announce(self, endpoint: str, keys: Path | None) -> None:
+    def announce(self, broker: LiveBroker) -> None:
         assert self._held, "only the lock's holder has an endpoint"
-        self._held.write(LiveBroker(endpoint=endpoint, keys=keys).model_dump_json())
+        self._held.write(broker.model_dump_json())
         self._held.flush()
 
     def live_broker(self) -> LiveBroker | None:

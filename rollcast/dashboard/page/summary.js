@@ -40,6 +40,7 @@ export function showSummary(summary) {
 
 function troubleOf({ state, reason, broker, trouble }) {
   if (state === "failed") return [`The run has failed: ${reason}`];
+  if (broker === "in process") return ["This run trains in process, so it has charts but no pictures or controls.", "warn"];
   if (broker === "away" && state !== "finished") return [`The broker is away. ${trouble}`, "warn"];
   return [state === "waiting" && broker === "here" ? `Waiting ${reason}.` : null, "warn"];
 }
@@ -49,7 +50,7 @@ function figuresOf(summary) {
     ["Steps", `${number(summary.env_steps)} of ${number(summary.steps)}`],
     ["Elapsed", duration(summary.seconds)],
   ];
-  if (summary.broker !== "here") return [...figures, ["Episodes", number(summary.episodes)]];
+  if (!["here", "in process"].includes(summary.broker)) return [...figures, ["Episodes", number(summary.episodes)]];
   return [
     ...figures,
     ["Left", summary.seconds_left === null ? "–" : duration(summary.seconds_left)],

@@ -1,0 +1,72 @@
+"""One of a run's evaluations: its players, its games and their scores."""
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+
+import numpy as np
+
+from rollcast.actors.evaluation import Crashes, play
+from rollcast.actors.multi_agent.opponents import Opponents, evaluation_opponents
+from rollcast.actors.policies.loading import is_playable, trained, untrained
+from rollcast.emulators.pool import Pool
+from rollcast.shared import seeds
+from rollcast.shared.config.schema import Config
+from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.protocol import wire
+from rollcast.shared.protocol.league import StageWeights
+from rollcast.shared.telemetry.stopwatch import Stopwatch
+
+log = logging.getLogger(__name__)
+
+_MAX_EPISODES = 20_000  # more would not fit in a message's header
+
+
+def evaluation_seed(config: Config) -> int:
+    """Every evaluation has the same seed, so that only the policy changes the returns."""
+    return seeds.derive(config.seed, "evaluation")
+
+
+class EvaluationRound:
+    """The caller gives `opponents` any past policies that they want."""
+
+    def __init__(self, config: Config, pool: Pool, artefacts: Mapping[str, Artefact]) -> None:
+        self._config, self._pool = config, pool
+        random, calf = np.random.default_rng(evaluation_seed(config)), config.calf
+        self._scored = {name for name, own in artefacts.items() if is_playable(own, calf)}
+        self._policies = {
+            name: trained(artefacts[name], calf, random)
+            if name in self._scored
+            else untrained(spec, calf, random)  # it is still warming up
+            for name, spec in pool.spec.policies.items()
+        }
+        players = evaluation_opponents(config, self._scored)
+        self.opponents = Opponents([players], pool.spec, self._policies, random)
+
+    async def play(
+        self, stopwatch: Stopwatch, after_step: Callable[[], Awaitable[None]] | None = None
+    ) -> wire.Scores:
+        config, pool, crashes = self._config, self._pool, Crashes()
+        pool.set_stage_weights(StageWeights.only(config.eval_stage))
+        try:
+            matches = await play(
+                pool,
+                self._policies,
+                stopwatch,
+                games=config.eval.episodes,
+                seed=evaluation_seed(config),
+                max_steps=config.eval.max_episode_steps,
+                opponent_fn=lambda stage: self.opponents.for_stage(0),
+                after_step=after_step,
+                crashes=crashes,
+            )
+        finally:
+            pool.pause()
+        if crashes.count:
+            log.warning("In an evaluation: %s", crashes.in_words())
+        own = [each for match in matches for each in match.episodes if each.policy in self._scored]
+        results = [result for match in matches if (result := match.result())]
+        return wire.Scores(
+            episodes=[each.model_copy(update={"info": {}}) for each in own[:_MAX_EPISODES]],
+            results=results if any(match.outcomes for match in matches) else [],
+            crashes=crashes.count,
+        )
