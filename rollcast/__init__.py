@@ -1,6 +1,6 @@
 """Distributed reinforcement learning for slow, remote and flaky environments.
 
-The names in `__all__` are the public API. Every submodule but `baselines` is internal.
+The public API is the names in `__all__`, and the submodules `algorithm` and `baselines`.
 """
 
 import importlib

@@ -22,6 +22,9 @@ settings.load_profile("seeded")
 # So that no adb server which a test starts looks for devices of its own.
 os.environ |= dict.fromkeys(("ADB_MDNS", "ADB_EMU", "ADB_USB"), "0")
 
+# Tests run side by side, where torch's spare threads would only spin.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 CHROMIUM_FLAGS = [
     "--disable-quic",
     "--disable-background-networking",

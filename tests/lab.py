@@ -18,6 +18,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+import rollcast
 from rollcast import cli, control
 from rollcast.shared.errors import RollcastError
 
@@ -123,28 +124,38 @@ class Lab:
     def run(self, *arguments, code=0, **options):
         return self.start(*arguments, **options).ends_with(code)
 
-    def json(self, *arguments):
-        command = [sys.executable, "-P", "-m", "rollcast", *map(str, arguments)]
-        return json.loads(subprocess.check_output(command, cwd=self.folder, env=self._environment))
-
     def call(self, *arguments, code=0):
-        """In this process, for a quick command whose time would be mostly imports."""
+        """In this process, for a command whose time would be mostly imports."""
         said = io.StringIO()
-        with (
-            contextlib.chdir(self.folder),
-            contextlib.redirect_stdout(said),
-            contextlib.redirect_stderr(said),
-            pytest.raises(SystemExit) as exit_,
-        ):
-            cli.main([str(word) for word in arguments])
-        assert (exit_.value.code or 0) == code, said.getvalue()
+        assert self._main(arguments, said, said) == code, said.getvalue()
         return said.getvalue()
 
+    def json(self, *arguments):
+        answer, remarks = io.StringIO(), io.StringIO()
+        assert self._main(arguments, answer, remarks) == 0, remarks.getvalue()
+        return json.loads(answer.getvalue())
+
+    def _main(self, arguments, stdout, stderr):
+        with (
+            contextlib.chdir(self.folder),
+            contextlib.redirect_stdout(stdout),
+            contextlib.redirect_stderr(stderr),
+            pytest.raises(SystemExit) as exit_,
+        ):
+            _beside_any_event_loop(cli.main, [str(word) for word in arguments])
+        return exit_.value.code or 0
+
     def train(self, env, steps, settings=None, *flags, command="train", base=SMALL, **options):
-        """A name that is not a Gymnasium id is one of tests/envs.py."""
-        env = env if "-v" in env or ":" in env else f"{ENVS}:{env}"
-        flags = (f"--env={env}", f"--steps={steps}", f"--run-dir={self.run_dir}", *flags)
+        flags = (f"--env={_id_of(env)}", f"--steps={steps}", f"--run-dir={self.run_dir}", *flags)
         return self.start(command, *flags, *sets(base | (settings or {})), **options)
+
+    def learn(self, env, steps, settings=None, *, base=SMALL, **options):
+        """In this process and from one seed, so that what is learnt does not depend on luck."""
+        options = {"seed": 0, "in_process": True, "device": "cpu", "quiet": True} | options
+        overrides = base | (settings or {})
+        rollcast.train(
+            env=_id_of(env), steps=steps, run_dir=self.run_dir, overrides=overrides, **options
+        )
 
     def broker(self, env, steps, settings=None, *flags, **options):
         broker = self.train(env, steps, settings, *flags, command="broker", **options)
@@ -156,8 +167,7 @@ class Lab:
 
     def status(self):
         try:
-            with ThreadPoolExecutor() as thread:  # Playwright keeps a loop running on this one
-                return thread.submit(asyncio.run, control.status(self.run_dir, None, None)).result()
+            return _beside_any_event_loop(asyncio.run, control.status(self.run_dir, None, None))
         except RollcastError:
             return None
 
@@ -188,6 +198,17 @@ class Lab:
         return [float(row["value"]) for row in self.table("metrics.csv") if row["metric"] == name][
             -1
         ]
+
+
+def _id_of(env):
+    """A name that is not a Gymnasium id is one of tests/envs.py."""
+    return env if "-v" in env or ":" in env else f"{ENVS}:{env}"
+
+
+def _beside_any_event_loop(function, *arguments):
+    """Playwright keeps one running on the tests' own thread."""
+    with ThreadPoolExecutor() as thread:
+        return thread.submit(function, *arguments).result()
 
 
 def names(status):

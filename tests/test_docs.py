@@ -12,6 +12,7 @@ from rollcast.shared.storage.run_directory import RunDirectory
 from tests.lab import ROOT
 
 DOCS = ROOT / "docs"
+PAGES = sorted([*ROOT.glob("*.md"), *DOCS.glob("*.md"), ROOT / "examples/README.md"])
 
 
 @pytest.mark.parametrize("topic", ["commands", "config", "metrics"])
@@ -20,14 +21,21 @@ def test_a_generated_table_is_current(topic):
     assert table in (DOCS / f"{topic}.md").read_text()
 
 
-def test_every_recipe_is_listed():
-    named = set(re.findall(r"`([\w-]+)`", (DOCS / "config.md").read_text()))
+def first_cells(page):
+    return " ".join(re.findall(r"^\|([^|]*)\|", (DOCS / page).read_text(), re.MULTILINE))
+
+
+def test_every_recipe_has_a_row():
+    named = set(re.findall(r"`([\w-]+)`", first_cells("config.md")))
     assert {path.stem for path in (ROOT / "rollcast/recipes").glob("*.toml")} <= named
 
 
-def test_the_protocol_names_every_message():
-    named = set(re.findall(r"`(\w+)[ `]", (DOCS / "protocol.md").read_text()))
-    assert {kind.tag for kind in wire.Message.__subclasses__()} <= named
+def test_the_protocol_gives_every_message_with_its_fields():
+    found = re.findall(r"`([A-Z]\w+)(?: \{([^}]*)\})?`", (DOCS / "protocol.md").read_text())
+    documented = {(tag, frozenset(re.findall(r"\w+", fields))) for tag, fields in found}
+    for kind in wire.Message.__subclasses__():
+        fields = (own.serialization_alias or name for name, own in kind.model_fields.items())
+        assert (kind.tag, frozenset(fields)) in documented
 
 
 def test_the_protocols_minimal_actor_feeds_a_real_broker(lab):
@@ -42,9 +50,24 @@ def test_the_protocols_minimal_actor_feeds_a_real_broker(lab):
     assert not replay["discount"].any()
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
-)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_to_a_file_and_a_heading(page):
+    def leads_somewhere(link):
+        file, _, anchor = link.partition("#")
+        target = page.parent / (file or page.name)
+        return target.exists() and (not anchor or anchor in anchors_of(target))
+
+    links = re.findall(r"\]\((?!http)([^)]+)", page.read_text())
+    assert [link for link in links if not leads_somewhere(link)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_the_source_files_that_a_page_names_exist(page):
+    folders = "actors|broker|emulators|examples|learners|rollcast|shared|tests"
+    named = re.findall(rf"`((?:{folders})/[\w/]+\.py)`", page.read_text())
+    assert [path for path in named if not (ROOT / path).exists()] == []

@@ -13,7 +13,6 @@ import time
 from typing import TypeVar
 
 from rollcast.emulators.simulator import messages, watchdog
-from rollcast.shared.process import variables
 from rollcast.shared.process.lifecycle import (
     child_environment,
     describe_exit,
@@ -46,12 +45,10 @@ class SimulatorProcess:
         self._mark = secrets.token_hex(8)
         descriptors = lifeline.fileno(), requests.fileno()
         # The order of a set of strings would otherwise be one more source of chance.
-        environment = (
-            {"PYTHONHASHSEED": "0"} | child_environment() | {variables.WATCHDOG: self._mark}
-        )
+        environment = {"PYTHONHASHSEED": "0"} | child_environment() | {watchdog.MARK: self._mark}
         with requests, lifeline:
             self._watchdog = subprocess.Popen(
-                [sys.executable, "-P", "-m", watchdog.__name__, *map(str, descriptors)],
+                [sys.executable, "-P", watchdog.__file__, *map(str, descriptors)],
                 pass_fds=descriptors,
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # an environment's prints must not get into --json output

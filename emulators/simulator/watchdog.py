@@ -1,7 +1,8 @@
 """The small process between a simulator and its owner, which makes sure that it ends.
 
 It runs none of the user's code, so it survives when either of the two is killed or hangs. It gives
-the environments time to close, and then kills whatever they have started.
+the environments time to close, and then kills whatever they have started. It is run by its
+path and imports nothing of rollcast, which would bring in Gymnasium and NumPy.
 """
 
 import contextlib
@@ -18,7 +19,7 @@ from enum import Enum
 
 import psutil
 
-from rollcast.shared.process import variables
+MARK = "ROLLCAST_WATCHDOG"  # a variable that tells which simulator a program belongs to
 
 # For the environments' close(), from when the owner asks for it.
 CLOSING_SECONDS = 60.0
@@ -124,14 +125,14 @@ class Watchdog:
                     process.kill()
             time.sleep(0.005)
         if sys.platform != "linux":
-            kill_marked(os.environ[variables.WATCHDOG])
+            kill_marked(os.environ[MARK])
 
 
 def kill_marked(mark: str) -> None:
     """Kill a simulator's orphans by a variable that they inherit, if no watchdog adopted them."""
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
-            if process.pid != os.getpid() and process.environ().get(variables.WATCHDOG) == mark:
+            if process.pid != os.getpid() and process.environ().get(MARK) == mark:
                 process.kill()
 
 

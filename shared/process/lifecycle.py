@@ -11,6 +11,8 @@ import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, NoReturn, TypeVar
 
+import uvloop
+
 from rollcast.shared.errors import RollcastError
 from rollcast.shared.process import variables
 from rollcast.shared.telemetry.logs import log_to_stderr
@@ -50,13 +52,7 @@ def run_loop(program: Coroutine[Any, Any, T]) -> T:
         return await program
 
     try:
-        import uvloop
-    except ImportError:
-        run: Callable[[Coroutine[Any, Any, T]], T] = asyncio.run
-    else:
-        run = uvloop.run
-    try:
-        return run(main())
+        return uvloop.run(main())
     finally:
         for number in fatal:
             signal.signal(number, signal.SIG_DFL)

@@ -10,6 +10,5 @@ NOTIFY_SOCKET = "NOTIFY_SOCKET"  # systemd's
 
 ALL = (BROKER, BIND, KEYS, HEALTH_FILE, DASHBOARD_TOKEN, NOTIFY_SOCKET)
 
-# rollcast sets these itself, for all of a process's descendants.
-WATCHDOG = "ROLLCAST_WATCHDOG"  # tells which simulator a program belongs to
+# rollcast sets this itself, for all of a process's descendants.
 IMPORTING = "ROLLCAST_IMPORTING"  # the user's module that is being imported

@@ -160,13 +160,13 @@ def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
         )
     )
     names = served(by_hand)
-    lab.run("stop", lab.run_dir)
+    lab.call("stop", lab.run_dir)
 
     lab.run_dir = lab.folder / "prioritised"
     stages = '--set=curriculum.stages=[{name="past", opponents.right="left@past"}]'
     lab.train(f"{GAMES}:Duel", LONG, duel, stages, f"--http={launched}", "--actors=0")
     until(lambda: lacks_an_actor(launched))
-    lab.run("scale", lab.run_dir, "--actors=2")
+    lab.call("scale", lab.run_dir, "--actors=2")
     until(lambda: actors(launched) == {"actor-0", "actor-1"})
     until(lambda: not queries_without_data(by_hand, launched), "data for every query")
     every = {metric.series(name) for name, metric in METRICS.items()}

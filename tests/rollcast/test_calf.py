@@ -42,7 +42,7 @@ def pd(states):
 def trained(tmp_path_factory):
     with Lab(tmp_path_factory.mktemp("calf")) as lab:
         flags = ["--steps=3000", "--set=algo.reward_scale=0.5", "--set=eval.episodes=2"]
-        lab.run("train", "calf-point-mass", f"--run-dir={lab.run_dir}", *flags)
+        lab.call("train", "calf-point-mass", f"--run-dir={lab.run_dir}", "--in-process", *flags)
         yield lab
 
 
@@ -130,8 +130,15 @@ class TestATrainedRun:
         assert re.search(message, trained.call("eval", trained.run_dir, "--set", setting, code=2))
 
 
+def test_a_split_runs_last_metrics_count_every_step_of_the_shield(lab):
+    lab.train(POINT_MASS, 400, {"calf.nominal": PD}).ends_with(0)
+    rows = [row for row in lab.table("metrics.csv") if row["metric"] == "shield_steps"]
+    steps = {(row["member"], row["label"]): float(row["value"]) for row in rows}
+    assert sum(steps.values()) >= 400
+
+
 def test_a_run_gains_a_shield_of_the_users_own_which_outlasts_the_broker(lab):
-    lab.train(POINT_MASS, 200, {"algo.name": "sac"}).ends_with(0)
+    lab.learn(POINT_MASS, 200, {"algo.name": "sac"})
     (lab.folder / "rules.py").write_text(OWN_RULES)
     shield = {"calf.nominal": "rules.py:push", "calf.goal": "rules.py:is_right"}
     said = lab.call("eval", lab.run_dir, "--set=calf.nominal=rules.py:push", code=2)
@@ -173,8 +180,8 @@ def test_a_run_gains_a_shield_of_the_users_own_which_outlasts_the_broker(lab):
 
 def test_it_shields_discrete_actions_on_stacked_frames(lab):
     (lab.folder / "pole.py").write_text("def lean(seen):\n    return int(seen[2] + seen[3] > 0)\n")
-    settings = {"calf.nominal": "pole.py:lean", "calf.q_max": 100, "env.frame_stack": 2}
-    lab.train("CartPole-v1", 3_000, settings, "--actors=1").ends_with(0)
+    settings = {"calf.nominal": f"{lab.folder}/pole.py:lean", "calf.q_max": 100}
+    lab.learn("CartPole-v1", 300, settings | {"env.frame_stack": 2})
     replay = rollcast.read_replay(lab.run_dir)
     is_nominal = replay["action"] == (replay["observation"][:, 2:].sum(axis=1) > 0)
     assert is_nominal[:100].all()

@@ -1,6 +1,5 @@
 """A run knows what it was trained on, and which of its policies to give away."""
 
-import json
 import shutil
 
 import pytest
@@ -51,7 +50,7 @@ def contents(folder):
 
 
 def go_on(lab, *flags, code=0):
-    return lab.run("train", "--run-dir=run", *flags, code=code)
+    return lab.call("train", "--run-dir=run", *flags, code=code)
 
 
 @pytest.mark.xdist_group("changed")
@@ -97,13 +96,13 @@ class TestARunThatHasBegun:
         best = RunDirectory(moved.run_dir).checkpoints.best().policies["default"]
         assert best.evaluation.weights_version == moved.status().weights_version  # all are equal
         said = f"the best policy, from step {best.evaluation.env_steps}"
-        assert said in moved.run("eval", "run")
-        assert said in moved.run("record", "run", "--out=demos", "--episodes=1")
+        assert said in moved.call("eval", "run")
+        assert said in moved.call("record", "run", "--out=demos", "--episodes=1")
         assert said in moved.call("export", "run", "--onnx=policy.onnx")
         flags = ("--env=meter.py:Meter", "--steps=1", "--run-dir=next")
         assert said in moved.run("train", "--init=run", *flags)
         assert rollcast.load_policy(moved.run_dir).checkpoint == "best"
 
         RunDirectory(moved.run_dir).checkpoints.best_path.unlink()
-        assert json.loads(moved.run("eval", "run", "--json"))["checkpoint"] == "latest"
+        assert moved.json("eval", "run", "--json")["checkpoint"] == "latest"
         assert rollcast.load_policy(moved.run_dir).checkpoint == "latest"

@@ -57,8 +57,8 @@ DAMAGES = (delete, truncate, zero_fill, flip_a_bit)
 def whole(tmp_path_factory):
     """A run of 400 steps, in two sittings."""
     with Lab(tmp_path_factory.mktemp("whole")) as lab:
-        for steps in (200, 400):
-            lab.train("Counter", steps, SETTINGS).ends_with(0)
+        lab.learn("Counter", 200, SETTINGS)
+        lab.train("Counter", 400, SETTINGS).ends_with(0)
         yield lab.run_dir
 
 
@@ -189,10 +189,10 @@ def test_a_run_with_no_log_still_acts_and_goes_on_as_advised(whole, lab):
     before = files_of(lab.run_dir)
     assert rollcast.load_policy(lab.run_dir).act([0, 0]) == rollcast.load_policy(whole).act([0, 0])
     for command in ("broker", "train"):
-        error = lab.run(command, f"--run-dir={lab.run_dir}", code=2)
+        error = lab.call(command, f"--run-dir={lab.run_dir}", code=2)
         assert "replay is missing" in error
     assert "replay is missing" in lab.call("compare", lab.run_dir, code=2)
 
     advice = shlex.split(re.search("`rollcast (.*)`", error)[1])
-    assert "has finished at 400 steps" in lab.run(*advice)
+    assert "has finished at 400 steps" in lab.call(*advice, "--in-process")
     assert files_of(lab.run_dir) == before

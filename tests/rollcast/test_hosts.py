@@ -2,7 +2,6 @@
 
 import contextlib
 import shutil
-import time
 
 import pytest
 
@@ -13,7 +12,6 @@ from tests.namespaces import namespace
 
 HOSTS = {"hub": "10.77.0.1", "gpu": "10.77.0.2", "farm": "10.77.0.3"}
 BROKER = f"--broker=tcp://{HOSTS['hub']}:5555"
-PARTITION_SECONDS = 30
 
 
 @pytest.fixture
@@ -44,7 +42,7 @@ def test_three_hosts_train_with_keys_through_a_partition_and_lose_nothing(lab, n
         shutil.copytree(homes["hub"] / "keys" / secret, homes[host] / "keys")
 
     settings = sets(SMALL | {"env.kwargs.folder": str(lab.folder / "counts")})
-    flags = ["--env=env.py:Numbered", "--steps=1500", f"--run-dir={lab.run_dir}", *settings]
+    flags = ["--env=env.py:Numbered", "--steps=700", f"--run-dir={lab.run_dir}", *settings]
     broker = on("hub", "broker", *flags, "--bind=tcp://*:5555")
     broker.says("Listening on")
     assert "there is no file env.py on" in on("farm", "actor", BROKER).ends_with(2)
@@ -57,9 +55,9 @@ def test_three_hosts_train_with_keys_through_a_partition_and_lose_nothing(lab, n
     until(lambda: episodes.read_text().count("\n") > 1)
 
     network["switch"].ip("link set hub nomaster")  # packets vanish, and nobody is told
-    time.sleep(PARTITION_SECONDS)
-    assert "critic has gone silent" in broker.output
-    assert all("Lost the broker" in member.output for member in members)
+    broker.says("critic has gone silent")
+    for member in members:
+        member.says("Lost the broker")
     network["switch"].ip("link set hub master switch")
 
     for process in (broker, *members):

@@ -59,17 +59,16 @@ def from_wheel(tmp_path_factory):
     return install(tmp_path_factory.mktemp("wheel"), "wheel")
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_train_works_once_installed(lab, source, request):
-    is_wheel = source == "wheel"
-    rollcast = request.getfixturevalue("from_wheel") if is_wheel else install(lab.folder, source)
+def test_train_works_once_installed_from_git(lab):
+    rollcast = install(lab.folder, "git")
     for folder in FOLDERS:  # a user's own modules of the same names are no obstacle
         (lab.folder / f"{folder}.py").write_text("raise SystemExit(9)")
     command = [rollcast, "train", "pendulum", "--steps=150", *sets(SMALL)]
     assert "The run has finished" in lab.spawn(*command).ends_with(0)
 
 
-@pytest.mark.parametrize("placement", ["split", "whole"])
+@pytest.mark.xdist_group("wheel")
+@pytest.mark.parametrize("placement", ["split", "whole", "in process"])
 def test_the_example_algorithm_learns_cartpole_in_each_placement(lab, from_wheel, placement):
     shutil.copy(ROOT / "examples/own_algorithm.py", lab.folder)
     flags = ["--env=CartPole-v1", "--algo=own_algorithm.py:Awr", f"--run-dir={lab.run_dir}"]

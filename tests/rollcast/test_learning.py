@@ -1,4 +1,4 @@
-"""Environments with known answers, learnt through real processes and sockets."""
+"""SAC on environments with known answers."""
 
 import numpy as np
 import pytest
@@ -35,7 +35,7 @@ def test_observations_near_1000_are_copied_into_awkward_bounds(lab):
         "eval.interval": 2_000,
         "eval.episodes": 100,
     }
-    lab.train("Copy", 5_000, QUICK | settings).ends_with(0)
+    lab.learn("Copy", 5_000, QUICK | settings)
     status = lab.status()
     assert status.evaluation.mean_return > -0.15  # acting at the centre scores -0.55
 
@@ -53,8 +53,13 @@ def test_observations_near_1000_are_copied_into_awkward_bounds(lab):
     assert rollcast.read_replay(lab.run_dir)["reward"].mean() == pytest.approx(np.mean(returns))
 
 
+def test_split_learners_train_until_their_actors_act_well(lab):
+    lab.train("Copy", 1_000_000, QUICK, "--actors=1")
+    lab.when(lambda status: (status.recent_return or -1) > -0.35)  # at random, about -0.75
+
+
 def test_every_kind_of_observation_is_learnt_from(lab):
-    lab.train("EverySpace", 6_000, QUICK).ends_with(0)
+    lab.learn("EverySpace", 5_000, QUICK)
     policy, env = rollcast.load_policy(lab.run_dir), envs.EverySpace()
     drawn = [env.draw(np.random.default_rng(seed)) for seed in range(100)]
     errors = np.mean([np.abs(policy.act(seen) - right) for seen, right in drawn], axis=0)
@@ -69,22 +74,15 @@ def test_every_kind_of_observation_is_learnt_from(lab):
 
 
 def test_flags_as_bytes_and_readings_in_millions_are_learnt_with_nothing_set(lab):
-    lab.train("PowerStation", 3_000, QUICK).ends_with(0)
+    lab.learn("PowerStation", 3_000, QUICK)
     policy, env = rollcast.load_policy(lab.run_dir), envs.PowerStation()
     assert mean_return(policy, env, 50) == env.PRICE
     assert set(rollcast.read_replay(lab.run_dir)["reward"]) == {0, env.PRICE}
     assert 0.1 < lab.last_metric("q_target") / env.PRICE <= 1
 
-    # The last metrics have each actor's last counts.
-    rows = [row for row in lab.table("metrics.csv") if row["metric"] == "actor_steps"]
-    counts = {row["member"]: float(row["value"]) for row in rows}
-    assert sum(counts.values()) == lab.status().env_steps
-
 
 def test_images_of_each_layout_are_learnt_from(lab):
-    lab.train("Images", 4_000, QUICK | {"algo.critic_lr": 2e-3, "algo.policy_lr": 1e-3}).ends_with(
-        0
-    )
+    lab.learn("Images", 2_600, QUICK | {"algo.critic_lr": 2e-3, "algo.policy_lr": 1e-3})
     policy, env = rollcast.load_policy(lab.run_dir), envs.Images()
     drawn = [env.draw(np.random.default_rng(seed)) for seed in range(50)]
     errors = np.mean([np.abs(policy.act(seen) - right) for seen, right in drawn], axis=0)
@@ -104,7 +102,7 @@ def test_the_value_goes_on_past_a_time_limit_but_not_past_a_termination(lab, ter
         "algo.batch_size": 256,
         "algo.warmup_steps": 400,
     }
-    lab.train("Flat", 2_400, QUICK | settings).ends_with(0)
+    lab.learn("Flat", 2_000, QUICK | settings)
     assert lab.last_metric("q_mean") == pytest.approx(value, rel=0.15)
 
 
@@ -119,5 +117,5 @@ def test_divergence_fails_the_run_with_a_reason_and_stores_nothing_broken(lab):
     assert np.isfinite(rollcast.load_policy(lab.run_dir).act(np.zeros(2))).all()
 
     assert 'set algo.reward_scale = "auto"' in output
-    lab.train("HugeReward", status.env_steps + 100, {"algo.reward_scale": "auto"}).ends_with(0)
+    lab.learn("HugeReward", status.env_steps + 100, {"algo.reward_scale": "auto"})
     assert lab.status().updates["critic"] >= 100

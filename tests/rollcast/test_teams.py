@@ -14,6 +14,16 @@ from tests.lab import GAMES, SMALL, SMALL_PPO, names
 DUEL = f"{GAMES}:Duel"
 QUICK = {"actors.envs": 8, "actors.count": 1, "algo.policy_lr": 3e-3}
 OFF_POLICY = SMALL | QUICK | {"algo.updates_per_step": 0.25}
+CURRICULUM = f"""
+self_play = {{ interval = 300, keep = 50 }}
+[curriculum]
+games = 40
+stages = [
+    {{ name = "bot", opponents.right = "{GAMES}:far_off" }},
+    {{ name = "past", opponents.right = "left@past", win_rate = 0.3 }},
+    {{ name = "current", opponents.right = "left", kwargs.handicap = 0.01 }},
+]
+"""
 
 
 def miss_of(run_dir, policy):
@@ -24,11 +34,13 @@ def miss_of(run_dir, policy):
 @pytest.mark.parametrize(
     ("algo", "steps", "base"), [("td3", 2_500, OFF_POLICY), ("ppo", 4_000, SMALL_PPO | QUICK)]
 )
-def test_two_policies_learn_with_their_own_settings_and_the_global_state(lab, algo, steps, base):
+def test_two_policies_learn_with_their_own_settings_and_the_global_state(
+    lab, capsys, algo, steps, base
+):
     own = {"policies.right.algo.hidden": [24], "policies.left.algo.global_state": True}
     own |= {"algo.normalize_observations": True, "eval.interval": 10_000}
-    output = lab.train(DUEL, steps, own, f"--algo={algo}", base=base).ends_with(0)
-    assert "Score of left" in output
+    lab.learn(DUEL, steps, own, algo=algo, base=base, quiet=False)
+    assert "Score of left" in capsys.readouterr().out
     assert max(miss_of(lab.run_dir, policy) for policy in ("left", "right")) < 0.15
     status = lab.status()
     assert status.policies["left"].win_rate + status.policies["right"].win_rate == pytest.approx(1)
@@ -44,22 +56,10 @@ def test_two_policies_learn_with_their_own_settings_and_the_global_state(lab, al
         assert "Saved 2 episodes" in lab.call("record", "run", frozen, "--out=d", "--episodes=2")
 
 
-def test_a_curriculum_leads_to_self_play_through_a_restart_and_eval_plays_anybody(lab):
-    (lab.folder / "duel.toml").write_text(f"""
-        self_play = {{ interval = 300, keep = 50 }}
-        [curriculum]
-        games = 40
-        stages = [
-            {{ name = "bot", opponents.right = "{GAMES}:far_off" }},
-            {{ name = "past", opponents.right = "left@past", win_rate = 0.3 }},
-            {{ name = "current", opponents.right = "left", kwargs.handicap = 0.01 }},
-        ]
-    """)
+def test_a_curriculum_leads_to_self_play_and_eval_plays_anybody(lab):
+    (lab.folder / "duel.toml").write_text(CURRICULUM)
     settings = {"algo.temperature": 0.05, "algo.global_state": True}
-    train = lab.train(DUEL, 4_000, settings, "duel.toml", base=OFF_POLICY)
-    lab.when(lambda status: status.stages and status.stages[1].games == 40)
-    lab.signal("broker")
-    train.ends_with(0)
+    lab.learn(DUEL, 4_000, settings, config=lab.folder / "duel.toml", base=OFF_POLICY)
     assert [stage.games for stage in lab.status().stages] == [40] * 3
     assert list(lab.status().policies) == ["left"]
     assert miss_of(lab.run_dir, "default") < 0.15
@@ -85,6 +85,14 @@ def test_a_curriculum_leads_to_self_play_through_a_restart_and_eval_plays_anybod
         ("--stage=last", "The stages: bot, past, current"),
     ]:
         assert message in lab.call("eval", "run", flag, code=2)
+
+
+def test_a_split_run_goes_through_its_curriculum_although_its_broker_is_killed(lab):
+    (lab.folder / "duel.toml").write_text(CURRICULUM)
+    lab.train(DUEL, 1_000_000, {"algo.temperature": 0.05}, "duel.toml", base=OFF_POLICY)
+    lab.when(lambda status: status.stages and status.stages[1].games == 40)
+    lab.signal("broker")
+    lab.when(lambda status: [stage.games for stage in status.stages] == [40] * 3)
 
 
 def test_a_policys_own_learner_takes_it_over_and_gives_it_back(lab):

@@ -24,10 +24,10 @@ def endpoint(lab):
 
 
 def test_keys_are_private_and_never_overwritten(lab):
-    lab.run("keygen", "keys")
+    lab.call("keygen", "keys")
     modes = {stat.S_IMODE(path.stat().st_mode) for path in (lab.folder / "keys").rglob("*.key*")}
     assert modes == {0o600}
-    assert "already holds keys" in lab.run("keygen", "keys", code=2)
+    assert "already holds keys" in lab.call("keygen", "keys", code=2)
 
 
 @pytest.mark.parametrize("command", ["broker", "train"])
@@ -51,7 +51,7 @@ def test_an_actors_key_can_neither_publish_nor_control(lab, endpoint):
         ):
             assert actor.ask(message).why == "forbidden"
         assert (actor.status().state, actor.status().rejected) == ("waiting", 5)
-    assert "paused" in lab.run("pause", f"--broker={endpoint}", "--keys=keys")
+    assert "paused" in lab.call("pause", f"--broker={endpoint}", "--keys=keys")
 
 
 def test_a_client_with_wrong_keys_or_none_is_told_so(lab, endpoint):

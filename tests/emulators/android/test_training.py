@@ -29,7 +29,7 @@ def test_the_recipe_starts_its_devices_trains_and_lends_one_to_the_evaluator(lab
     lab.when(lambda status: "evaluator" in [device.holder for device in status.devices])
     lab.when(lambda status: status.evaluation and status.updates["policy"])
     assert "virtual-1" in lab.call("status", lab.run_dir)
-    lab.run("stop", lab.run_dir)
+    lab.call("stop", lab.run_dir)
     train.ends_with(0)
     until(lambda: not lab.living())
     assert rollcast.read_replay(lab.run_dir)["observation"]["screen"].shape[1:] == (84, 84)
@@ -78,10 +78,10 @@ def test_devices_pass_between_actors_and_a_parked_one_is_reported(lab, rack):
     lab.when(lambda status: holders(status) == ["kept", "kept"])
     lab.when(lambda status: all(device.steps for device in status.devices))
 
-    lab.run("pause", lab.run_dir)
+    lab.call("pause", lab.run_dir)
     lab.when(lambda status: {device.activity for device in status.devices} == {"paused"})
     until(lambda: not any(held() for held in fingers))
-    lab.run("resume", lab.run_dir)
+    lab.call("resume", lab.run_dir)
 
     tell(devices[0], "fault verify")
     steps = lab.when(lambda status: status.devices[0].parked).env_steps

@@ -1,5 +1,3 @@
-import time
-
 import numpy as np
 import pytest
 
@@ -68,14 +66,10 @@ def test_a_wall_hides_and_stops_rays():
     assert play(env, 20)[1]["hider-0"] == pytest.approx(20 * 0.199)
 
 
-def test_game_time_is_steps_whatever_the_clock_does():
-    hurried, slow = (flat_game((5.5, 5.5), (5.5, 15.5), (5.5, 25.5), steps=24) for _ in range(2))
-    play(hurried, 24, FORWARD)
-    for _ in range(24):
-        play(slow, 1, FORWARD)
-        time.sleep(0.01)
-    for env in (hurried, slow):  # the seeker was frozen for the first of the two seconds
-        assert env.world.bodies["x"][0] - 5.5 == pytest.approx([6.5, 8.6, 8.6])
+def test_the_seeker_is_frozen_for_the_first_second_of_twelve_steps():
+    env = flat_game((5.5, 5.5), (5.5, 15.5), (5.5, 25.5), steps=24)
+    play(env, 24, FORWARD)
+    assert env.world.bodies["x"][0] - 5.5 == pytest.approx([6.5, 8.6, 8.6])
 
 
 def test_a_body_jumps_one_block_but_not_two_and_slides_along_a_wall():

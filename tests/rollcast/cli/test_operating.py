@@ -18,35 +18,37 @@ def test_a_slow_environment_shows_in_the_profile_and_more_actors_can_be_added(la
 
     lab.when(lambda status: status.bottleneck == "actor" and steps_timed()["calls"] > 3)
     assert "More actors would help" in lab.run("status", lab.run_dir)
-    assert "actor-0  step_env" in lab.run("profile", lab.run_dir)
-    assert "cannot write" in lab.run("profile", lab.run_dir, "--csv=no/such.csv", "--reset", code=2)
+    assert "actor-0  step_env" in lab.call("profile", lab.run_dir)
+    assert "cannot write" in lab.call(
+        "profile", lab.run_dir, "--csv=no/such.csv", "--reset", code=2
+    )
 
-    lab.run("pause", lab.run_dir)
-    lab.run("profile", lab.run_dir, "--csv=profile.csv", "--reset")
+    lab.call("pause", lab.run_dir)
+    lab.call("profile", lab.run_dir, "--csv=profile.csv", "--reset")
     with (lab.folder / "profile.csv").open() as file:
         [row] = (row for row in csv.DictReader(file) if row["phase"] == "step_env")
     assert int(row["calls"]) > 3
     assert float(row["max_seconds"]) >= 0.5
-    lab.run("profile", lab.run_dir, "--reset")
+    lab.call("profile", lab.run_dir, "--reset")
     assert steps_timed()["calls"] <= 1  # the step that was under way
-    lab.run("resume", lab.run_dir)
+    lab.call("resume", lab.run_dir)
 
-    lab.run("scale", lab.run_dir, "--actors=3")
+    lab.call("scale", lab.run_dir, "--actors=3")
     lab.pid("actor-2")
     lab.signal("broker")  # the next one has not heard of it, and the launcher remembers
     lab.when(lambda status: status.wanted_actors is None and "actor-2" in names(status))
-    lab.run("scale", lab.run_dir, "--actors=2")
+    lab.call("scale", lab.run_dir, "--actors=2")
     lab.when(lambda status: names(status) == {"broker", "critic", "policy", "actor-0", "actor-1"})
-    until(lambda: {"train_critic", "train_policy"} <= set(lab.run("profile", lab.run_dir).split()))
-    lab.run("stop", lab.run_dir)
+    until(lambda: {"train_critic", "train_policy"} <= set(lab.call("profile", lab.run_dir).split()))
+    lab.call("stop", lab.run_dir)
     assert train.ends_with(0).count("Restarting it") == 1
     ended = lab.json("profile", lab.run_dir, "--json")["phases"]
     assert {"step_env", "train_critic", "train_policy"} <= {each["phase"] for each in ended}
-    assert "no broker running" in lab.run("scale", lab.run_dir, "--actors=1", code=2)
+    assert "no broker running" in lab.call("scale", lab.run_dir, "--actors=1", code=2)
 
 
 def test_roles_and_commands_take_the_address_and_keys_from_variables(lab):
-    lab.run("keygen", "keys")
+    lab.call("keygen", "keys")
     address = f"tcp://127.0.0.1:{free_port()}"
 
     def holding(keys):

@@ -34,17 +34,17 @@ def test_roles_start_in_any_order_come_and_go_and_all_exit_0(lab):
     first.terminate()
     first.ends_with(0)
     # SIGTERM hands over the optimiser too: the successor loses no update.
-    lab.run("pause", at)
+    lab.call("pause", at)
     critic.terminate()
     critic.ends_with(0)
     critic = lab.start("learner", "critic", at)
-    lab.run("resume", at)
+    lab.call("resume", at)
 
     for process in (broker, second, critic, policy):
         assert "The run has finished" in process.ends_with(0)
     status = lab.status()
     assert (status.env_steps, status.updates) == (1_200, {"critic": 1_100, "policy": 1_100})
-    assert newest_snapshot(lab, "critic")["optimizer.step_0"] == 1_100
+    assert newest_snapshot(lab, "critic")["critic_optimizer.step_0"] == 1_100
     assert {row["actor"] for row in lab.table("episodes.csv")} == {"actor-0", "second"}
     assert "Training the critic on" in (lab.run_dir / "logs/critic.log").read_text()
 
@@ -62,10 +62,11 @@ def test_one_learner_holds_both_parts_and_follows_a_broker_that_returns_with_new
     for process in (broker, learner, actor):
         process.ends_with(0)
     after = newest_snapshot(lab, "policy")
-    assert after["optimizer.step_0"] == lab.status().updates["policy"] > before["optimizer.step_0"]
+    steps = "policy_optimizer.step_0"
+    assert after[steps] == lab.status().updates["policy"] > before[steps]
     weight = "policy.head.layers.0.weight"
     np.testing.assert_allclose(after[weight], before[weight], atol=1e-6)
-    assert after["policy.log_temperature"] != before["policy.log_temperature"]
+    assert after["temperature.log_alpha"] != before["temperature.log_alpha"]
     assert lab.table("episodes.csv")[-1]["length"] == "3"
 
 
@@ -86,7 +87,9 @@ def test_a_run_restored_from_a_backup_is_not_overwritten_by_a_learner_that_lived
     shutil.rmtree(lab.run_dir)
     (lab.folder / "backup").rename(lab.run_dir)
     lab.broker("Counter", backed_up.env_steps + 50).ends_with(0)
-    assert newest_snapshot(lab, "policy")["optimizer.step_0"] == lab.status().updates["policy"]
+    assert (
+        newest_snapshot(lab, "policy")["policy_optimizer.step_0"] == lab.status().updates["policy"]
+    )
 
 
 def test_four_actors_and_a_restarted_one_have_five_random_streams_from_the_seed(tmp_path, lab):
@@ -102,7 +105,7 @@ def test_four_actors_and_a_restarted_one_have_five_random_streams_from_the_seed(
         actors[0].kill()
         lab.member("actor")
         lab.when(lambda _: len(starts()) == 5)
-        lab.run("stop", lab.run_dir)
+        lab.call("stop", lab.run_dir)
         return set(starts())
 
     streams = first_actions(lab)
@@ -128,7 +131,7 @@ def test_frozen_members_are_replaced_and_a_thawed_learner_is_refused(lab):
 
     successor = lab.member("learner", "critic")
     lab.when(lambda status: status.updates["critic"] > held.updates["critic"] + 16)
-    lab.run("pause", lab.run_dir)
+    lab.call("pause", lab.run_dir)
     for process in (critic, actor):
         process.send_signal(signal.SIGCONT)
     assert f"already has a learner (pid {successor.pid}" in critic.ends_with(2)
@@ -157,7 +160,7 @@ def test_a_slow_environments_steps_arrive_one_by_one(lab):
     lab.broker("Counter", LONG, {"env.kwargs.seconds": 1.0})
     lab.member("actor")
     lab.when(lambda status: status.env_steps >= 2)
-    lab.run("stop", lab.run_dir)
+    lab.call("stop", lab.run_dir)
     ledger = read_ledger(lab.run_dir / "replay")
     [(chunks, _)] = ledger.sessions.values()
     assert chunks >= ledger.env_steps

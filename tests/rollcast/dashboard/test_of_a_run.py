@@ -1,8 +1,10 @@
 """The dashboard of real runs on simulators."""
 
 import json
+import re
 import shutil
 import signal
+import sys
 import time
 from collections import defaultdict
 from statistics import fmean
@@ -20,6 +22,20 @@ from tests.rollcast.dashboard.pages import Board, button, tile_from
 LONG = 1_000_000
 STORED = ROOT / "tests" / "fixtures" / "run-format-2"
 TOKEN = "a-token-of-twenty-letters"
+ASK = """
+import http.client, sys, time
+
+def code(query):
+    connection = http.client.HTTPConnection("127.0.0.1", 8090)
+    try:
+        connection.request("GET", "/api/status" + query)
+    except ConnectionRefusedError:
+        time.sleep(0.2)
+        return code(query)
+    return connection.getresponse().status
+
+print([code(query) for query in sys.argv[1:]])
+"""
 
 
 def advances(lab):
@@ -146,7 +162,7 @@ def test_one_game_of_several_agents_is_restarted_and_replay_stays_whole(lab):
     until(is_cut_short)
     advances(lab)
     assert board.ask("/api/restart-env/actor-0.3", "POST")[0] == 404
-    lab.run("stop", lab.run_dir)
+    lab.call("stop", lab.run_dir)
     replay = rollcast.read_replay(lab.run_dir, "stays")
     assert (replay["next_observation"] - replay["observation"] == [0, 1]).all()
     assert "Replacing" not in board.process.output
@@ -203,10 +219,12 @@ class TestAFinishedRun:
                 socket.send(nonsense)
                 until(lambda: json.loads(socket.recv())["error"])
 
-    def test_off_loopback_it_makes_a_token(self, finished, isolated):
+    def test_off_loopback_it_makes_a_token_and_demands_it(self, finished, isolated):
         lab, _ = finished
         process = lab.start("dashboard", lab.run_dir, "--http=0.0.0.0:8090", inside=isolated)
         process.says(":8090/?token=")
+        token = re.search(r"token=(\S+)", process.output)[1]
+        lab.spawn(*isolated, sys.executable, "-c", ASK, "", f"?token={token}").says("[401, 200]")
 
     def test_a_token_is_needed_for_everything_and_leaves_the_address_bar(self, finished, chromium):
         lab, _ = finished

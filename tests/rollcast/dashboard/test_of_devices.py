@@ -193,7 +193,7 @@ def test_a_person_rescues_a_runs_device_records_on_it_and_hands_it_back(lab, rac
     steps = lab.status().env_steps
     board.process.kill()
     lab.when(lambda status: status.env_steps > steps + 50)
-    lab.run("stop", lab.run_dir)
+    lab.call("stop", lab.run_dir)
 
     cloned = lab.json(
         "pretrain", *flags, f"--demos={demos}", "--updates=2", "--run-dir=c", "--json"

@@ -11,6 +11,7 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 
 import rollcast
@@ -78,6 +79,10 @@ class TestAFinishedRun:
         assert finished.last_metric("env_steps") == 503
         assert finished.last_metric("critic_loss") > 0
 
+    def test_its_last_metrics_have_each_actors_last_counts(self, finished):
+        rows = [row for row in finished.table("metrics.csv") if row["metric"] == "actor_steps"]
+        assert sum({row["member"]: float(row["value"]) for row in rows}.values()) == 503
+
     def test_its_replay_has_n_step_returns_in_the_environments_units(self, finished):
         replay = rollcast.read_replay(finished.run_dir)
         two_left = (replay["observation"][:, 1] == 3) & (replay["next_observation"][:, 1] == 5)
@@ -88,13 +93,15 @@ class TestAFinishedRun:
         assert (replay["action"].shape, replay["action"].dtype) == ((503, 1), np.float32)
 
     def test_eval_prints_one_json_object_whatever_the_environment_prints(self, finished):
-        scored = finished.json(
-            "eval", finished.run_dir, "--episodes=3", "--checkpoint=best", "--json"
-        )
+        command = [sys.executable, "-m", "rollcast", "eval", finished.run_dir, "--json"]
+        flags = ["--episodes=3", "--checkpoint=best"]
+        scored = json.loads(subprocess.check_output([*command, *flags]))
         assert scored.items() >= {"mean_return": 5, "std_return": 0, "returns": [5, 5, 5]}.items()
 
     def test_the_same_command_again_has_nothing_to_do(self, finished):
-        assert "has finished at 503 steps" in finished.run("train", f"--run-dir={finished.run_dir}")
+        assert "has finished at 503 steps" in finished.call(
+            "train", f"--run-dir={finished.run_dir}"
+        )
 
     @pytest.mark.parametrize(
         ("flag", "message"),
@@ -109,7 +116,7 @@ class TestAFinishedRun:
         self, finished, flag, message
     ):
         before = (finished.run_dir / "config.json").read_text()
-        assert message in finished.run("train", f"--run-dir={finished.run_dir}", flag, code=2)
+        assert message in finished.call("train", f"--run-dir={finished.run_dir}", flag, code=2)
         assert (finished.run_dir / "config.json").read_text() == before
 
     def test_a_copy_with_a_torn_log_and_checkpoint_goes_on_with_more_steps(self, finished, lab):
@@ -152,12 +159,13 @@ class TestAFinishedRun:
 )
 def test_a_mistake_gets_one_message_before_anything_is_made(lab, flags, message):
     shutil.copy(ENVS, lab.folder)
-    output = lab.run("train", *flags, code=2)
+    children = psutil.Process().children()
+    output = lab.call("train", *flags, code=2)
     assert message in output
     assert output.count("Error:") == 1 + ("TypeError:" in output)
     assert "Traceback" not in output
     assert not (lab.folder / "runs").exists()
-    assert lab.living() == []
+    assert psutil.Process().children() == children
 
 
 def test_a_mistake_that_only_a_role_can_see_ends_the_run_the_same_way(lab):
@@ -219,7 +227,7 @@ def test_nothing_outlives_a_killed_launcher_not_even_a_frozen_role_or_a_hung_env
 def test_pause_resume_and_stop_steer_a_live_run(lab):
     train = lab.train("Counter", LONG)
     lab.when(lambda status: status.updates["policy"] > 0)
-    assert "paused" in lab.run("pause", lab.run_dir)
+    assert "paused" in lab.call("pause", lab.run_dir)
     lab.signal("broker")
 
     def is_still(status):
@@ -241,10 +249,10 @@ def test_pause_resume_and_stop_steer_a_live_run(lab):
         paused.updates,
     )
 
-    lab.run("resume", lab.run_dir)
+    lab.call("resume", lab.run_dir)
     lab.when(lambda status: status.env_steps > paused.env_steps)
     lab.signal("broker")  # the launcher's lock covers the gap before the next one
-    assert "stopped" in lab.run("stop", lab.run_dir)
+    assert "stopped" in lab.call("stop", lab.run_dir)
     train.ends_with(0)
     until(lambda: not lab.living())
 

@@ -25,7 +25,7 @@ def test_a_clone_of_20_episodes_nears_its_teacher_and_another_algorithm_starts_f
 ):
     played = [f"--env={env}", "--set=env.kwargs.max_episode_steps=200"]
     scoring = ["--episodes=10", "--seed=7", "--json"]
-    lab.run("record", *played, scripted(teacher), "--episodes=20", "--out=demos")
+    lab.call("record", *played, scripted(teacher), "--episodes=20", "--out=demos")
     networks = sets({"algo.hidden": [64, 64], "algo.normalize_observations": True})
     flags = ["--demos=demos", "--run-dir=clone", "--updates=1000", *networks]
     cloned = lab.json("pretrain", *played, *flags, "--json")
@@ -41,8 +41,9 @@ def test_a_clone_of_20_episodes_nears_its_teacher_and_another_algorithm_starts_f
     # It inherits the environment and the networks. While it is held, its actions stay the same.
     clone = rollcast.load_policy(lab.folder / "clone")
     flags = [f"--run-dir={lab.run_dir}", f"--algo={algo}", "--set=eval.interval=0"]
+    flags += ["--in-process"]
     flags += ["--demos=demos", "--set=algo.updates_per_step=0.1"] if algo == "sac" else []
-    lab.run("train", "--init=clone", "--steps=1200", "--set=init.hold_steps=1201", *flags)
+    lab.call("train", "--init=clone", "--steps=1200", "--set=init.hold_steps=1201", *flags)
     status, held = lab.status(), rollcast.load_policy(lab.run_dir)
     assert status.updates["critic"] > 0 == status.updates["policy"]
     assert status.recent_return > (at_random + taught) / 2  # with no random warm-up
@@ -50,26 +51,27 @@ def test_a_clone_of_20_episodes_nears_its_teacher_and_another_algorithm_starts_f
         np.testing.assert_allclose(held.act(observation), clone.act(observation), atol=1e-6)
 
     shutil.rmtree(lab.folder / "clone")
-    lab.run("train", f"--run-dir={lab.run_dir}", "--steps=1800", "--set=init.hold_steps=0")
+    flags = ["--steps=1800", "--set=init.hold_steps=0", *["--in-process"] * (algo == "ppo")]
+    lab.run("train", f"--run-dir={lab.run_dir}", *flags)
     assert lab.status().updates["policy"] > 0
 
 
 def test_pretraining_again_keeps_the_settings_and_another_algorithm_takes_its_networks(lab):
     np.savez(lab.folder / "d.npz", observation=np.zeros((9, 4)), action=np.zeros(8))
     flags = ["pretrain", "--demos=d.npz", "--run-dir=clone", "--updates=1"]
-    lab.run(*flags, "--env=CartPole-v1", "--algo=ppo")
-    lab.run(*flags)
+    lab.call(*flags, "--env=CartPole-v1", "--algo=ppo")
+    lab.call(*flags)
     for source in ("--run-dir=clone", "--init=clone"):
         config = lab.json("config", source, "--algo=sac")
         assert (config["env"]["id"], config["algo"]["hidden"]) == ("CartPole-v1", [64, 64])
-    refusal = lab.run("train", "--init=clone", "--set=algo.hidden=[8]", code=2)
+    refusal = lab.call("train", "--init=clone", "--set=algo.hidden=[8]", code=2)
     assert "Add --set 'algo.hidden=[64, 64]'" in refusal
 
 
 def test_a_recording_has_the_documented_layout_and_never_overwrites(lab):
     flags = [COUNTER, scripted("Countdown"), "--episodes=2", "--out=a/b"]
-    lab.run("record", *flags)
-    lab.run("record", *flags, "--set=env.kwargs.terminates=true", "--set=env.kwargs.length=2")
+    lab.call("record", *flags)
+    lab.call("record", *flags, "--set=env.kwargs.terminates=true", "--set=env.kwargs.length=2")
     _, second, third, _ = (dict(np.load(path)) for path in sorted((lab.folder / "a/b").iterdir()))
     assert {name: array.tolist() for name, array in third.items()} == {
         "format": 1,
@@ -126,10 +128,10 @@ def test_a_mistake_is_named_and_leaves_nothing_behind(lab, command, message):
         action=np.zeros(5),
         reward=np.zeros(5),
     )
-    output = lab.run(*command, code=2)
+    output = lab.call(*command, code=2)
     assert message in output
     assert "Traceback" not in output
-    assert {path.suffix for path in lab.folder.iterdir()} == {".npz", ".txt"}
+    assert [path.name for path in lab.folder.iterdir()] == ["wrong.npz"]
 
 
 def test_a_clone_pays_no_heed_to_a_reading_that_never_varied_for_it(lab):
@@ -137,7 +139,7 @@ def test_a_clone_pays_no_heed_to_a_reading_that_never_varied_for_it(lab):
     seen = np.stack([np.cos(angles), np.sin(angles), 0 * angles], axis=1)
     np.savez(lab.folder / "still.npz", observation=seen, action=seen[:-1, 1:2])
     flags = ("--env=Pendulum-v1", "--updates=50", "--set=algo.hidden=[16]", "--run-dir=run")
-    lab.run("pretrain", "--demos=still.npz", *flags)
+    lab.call("pretrain", "--demos=still.npz", *flags)
     policy = rollcast.load_policy(lab.run_dir)
     assert policy.act([0, 1, 0]) == policy.act([0, 1, 0.001]) == policy.act([0, 1, 8])
     assert policy.act([0, 1, 0]) > policy.act([0, -1, 0])

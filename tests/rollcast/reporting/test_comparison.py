@@ -25,11 +25,11 @@ def test_seeds_are_grouped_and_other_settings_are_told_apart(lab):
         (run / "status.json").write_text(json.dumps(status))
     (lab.folder / "d" / "evaluations.csv").unlink()
 
-    output = lab.run("compare", *"abcda")
+    output = lab.call("compare", *"abcda")
     rows = re.findall(r"(SAC gamma=\S+) +(\d) +420 +\S+ +(\d)", output)
     assert rows == [("SAC gamma=0.9", "3", "2"), ("SAC gamma=0.5", "1", "4")]
     assert (lab.folder / "comparison.png").read_bytes().startswith(b"\x89PNG")
-    assert "e is not a run directory" in lab.run("compare", "a", "e", code=2)
+    assert "e is not a run directory" in lab.call("compare", "a", "e", code=2)
 
 
 def test_the_last_episode_is_averaged_like_any_other():

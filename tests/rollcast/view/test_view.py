@@ -128,7 +128,7 @@ def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
     tab.get_by_role("checkbox", name="Grid").click()
     tab.get_by_role("button", name="Resume the training").click()
     lab.when(lambda status: status.state == "running")
-    lab.run("stop", lab.run_dir)
+    lab.call("stop", lab.run_dir)
     expect(tab.get_by_text("The run is stopped.")).to_be_visible()
     expect(tab.get_by_role("button", name="Pause the training")).to_be_disabled()
     assert not faults
@@ -142,7 +142,7 @@ def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
 )
 def test_a_finished_run_is_shown_as_voxels_or_as_its_frames(lab, chromium, env, holds):
     flags = [f"--env={env}", "--algo=ppo", "--steps=300", f"--run-dir={lab.run_dir}", "--actors=1"]
-    lab.run("train", *flags, *sets(SMALL_PPO))
+    lab.call("train", *flags, "--in-process", *sets(SMALL_PPO))
     _, tab, faults = opened(lab, chromium)
     expect(tab.get_by_text("The run is finished.")).to_be_visible()
     until(lambda: has_pixels(tab, holds, 20_000), "the picture")
