@@ -7,10 +7,13 @@ FOLDERS := actors broker emulators learners shared
 # Tests and benchmarks start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint format dashboards bench clean
+.PHONY: run check test lint format dashboards bench clean
 
 run: $(VENV)/.core  ## Train SAC on Pendulum
 	$(BIN)/rollcast train pendulum
+
+check: $(VENV)/.dev  ## The quick tests
+	$(BIN)/pytest --numprocesses 2 -m "not slow"
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup

@@ -34,6 +34,12 @@ CHROMIUM_FLAGS = [
 ]
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"lab", "chromium", "rack", "isolated"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture
 def lab(tmp_path):
     with Lab(tmp_path) as lab:
