@@ -206,7 +206,17 @@ def _id_of(env):
 
 
 def _beside_any_event_loop(function, *arguments):
-    """Playwright keeps one running on the tests' own thread."""
+    """Playwright keeps one running on the tests' own thread, the only one that can have signals."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _on_a_thread(function, *arguments)
+    return function(*arguments)
+
+
+def _on_a_thread(function, *arguments):
     with ThreadPoolExecutor() as thread:
         return thread.submit(function, *arguments).result()
 
