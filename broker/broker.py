@@ -43,6 +43,7 @@ async def serve(
     keys: BrokerKeys | None,
     linger: float,
     accepts_change: bool,
+    has_gpu: bool,
 ) -> State | None:
     """Be the run's broker until it is over, and say how it ended."""
     opening.examine(directory)  # before even the lock is written; `Run` looks again under it
@@ -56,7 +57,12 @@ async def serve(
         ) as router:
             try:
                 run = Run(
-                    directory, config, time.monotonic(), changes, accepts_change=accepts_change
+                    directory,
+                    config,
+                    time.monotonic(),
+                    changes,
+                    accepts_change=accepts_change,
+                    has_gpu=has_gpu,
                 )
                 endpoint = endpoints.connectable(router.endpoint)
                 directory.announce(

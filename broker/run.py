@@ -22,7 +22,7 @@ from rollcast.broker.storage.store import Store
 from rollcast.broker.storage.write_ahead_log import WriteAheadLog
 from rollcast.broker.validation import game_for, validate_config
 from rollcast.shared.code.fingerprint import Fingerprint
-from rollcast.shared.config import layers
+from rollcast.shared.config import fitting, layers
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.artefact import Artefact
@@ -54,10 +54,11 @@ class Run:
         changes: Layer | None = None,
         *,
         accepts_change: bool = False,
+        has_gpu: bool = False,
     ) -> None:
         """`changes` is what the user asked for, which may leave the algorithm to be chosen."""
         self.directory = directory
-        self._changes = changes or {}
+        self._changes, self._has_gpu = changes or {}, has_gpu
         self.config = config
         contents = opening.examine(directory)
         checkpoint = contents.checkpoint
@@ -309,14 +310,18 @@ class Run:
         self.outcome = "finished"
 
     def _adopt(self, spec: Spec) -> None:
-        config = self.config
-        if choice := layers.choice_for(spec, config, self._changes):
-            config = self.directory.config_under(self._changes | choice)
+        fitted = fitting.refitted(spec, self.config, self._changes, has_gpu=self._has_gpu)
+        config = self.directory.config_under(fitted)
         initial = validate_config(self.directory, config, spec)
+        if chosen := layers.differences(self.config, config):
+            log.info("Chosen for this task: %s.", ", ".join(chosen))
         self.config, self.identity.spec = config, spec
+        self.members.parts = config.algorithm.parts
+        self.ledger.set_parts(config.algorithm.parts)
         self.store.adopt(config, spec)
         self.feeds = self._feeds_for(spec, initial, None)
         self._commit(initial)
+        self.write_ahead_log.next_segment()  # whose ledger has the parts that were chosen
 
     def _catch_up_with(self, checkpoint: Checkpoint) -> None:
         """If the log has lost its tail, the checkpoint may know of later bundles."""

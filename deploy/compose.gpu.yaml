@@ -11,6 +11,9 @@ x-gpu: &gpu
           - { driver: nvidia, count: 1, capabilities: [gpu] }
 
 services:
+  broker:
+    environment:
+      ROLLCAST_LEARNERS_DEVICE: cuda # so that a new run's networks are sized for it
   critic:
     <<: *gpu
     command: [learner, critic, --device=cuda]

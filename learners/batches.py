@@ -8,11 +8,13 @@ import torch
 from torch import Tensor
 
 from rollcast.learners.augmentation import RandomShift
+from rollcast.learners.prior import Prior, prior_weight
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.data.bundle import Bundle, Transitions
 from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.networks.layers import Observation
+from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.weights import as_tensor, as_tensors
 from rollcast.shared.records import Array
 
@@ -27,9 +29,11 @@ class Batch:
     discount_t: Tensor  # [batch]: `algo.gamma` to the power of the steps, or 0 after a termination
     importance: Tensor | None  # [batch]: weights that undo prioritised sampling
     index: int  # in the whole run
+    env_steps: int  # that the run has collected
     progress: float  # of the run, from 0 to 1
     measured_scale: float  # that rewards have been multiplied by; 1 if the config gives its own
     is_shielded: bool  # actors will compare the critic's values with returns
+    prior: Prior | None  # the policy that the run started from, until its pull has faded
     load_o_tp1: Callable[[], Observation]
 
     @cached_property
@@ -62,6 +66,7 @@ class BatchLoader:
         self._device = device
         self._actions = ActionCodec(architecture.spec.action)
         self._shift = RandomShift(architecture, config.algo)
+        self.initial: PolicyNetwork | None = None  # the policy that the run started from
 
     def batches(self, bundle: Bundle, reward_scale: float) -> list[Batch]:
         return self._split(bundle.transitions, bundle.importance, bundle, reward_scale)
@@ -97,6 +102,8 @@ class BatchLoader:
         r_t = reward_scale * self._tensor(data.reward)
         discount_t = self._tensor(data.discount)
         importance = None if weights is None else self._tensor(weights)
+        weight = prior_weight(bundle.env_steps - self._config.init.hold_steps)
+        prior = Prior(self.initial, weight) if self.initial and weight else None
         return [
             Batch(
                 o_t=self._augmented(o_t, i),
@@ -105,9 +112,11 @@ class BatchLoader:
                 discount_t=discount_t[i],
                 importance=None if importance is None else importance[i],
                 index=bundle.first_batch + i,
+                env_steps=bundle.env_steps,
                 progress=bundle.progress,
                 measured_scale=reward_scale if self._config.algo.reward_scale == "auto" else 1.0,
                 is_shielded=self._config.calf.is_on,
+                prior=prior,
                 load_o_tp1=partial(self._augmented, o_tp1, i),
             )
             for i in range(len(r_t))

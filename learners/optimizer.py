@@ -23,6 +23,11 @@ class Constrained(Protocol):
     def after_step(self) -> None: ...
 
 
+def cosine(progress: float, final: float) -> float:
+    """A scale for a learning rate, which falls from 1 to `final` over the run."""
+    return final + (1 - final) * (1 + math.cos(math.pi * progress)) / 2
+
+
 class Optimizer(nn.Module):
     """Its moments are buffers, so that they are in its algorithm's checkpoint.
 

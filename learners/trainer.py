@@ -22,6 +22,8 @@ from rollcast.shared.data.artefact import Architecture, Artefact
 from rollcast.shared.data.bundle import Bundle, Outcome, Snapshot
 from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.networks.policy import converted
+from rollcast.shared.networks.precision import has_bfloat16, use_bfloat16
+from rollcast.shared.networks.q_functions import kind_of
 from rollcast.shared.networks.weights import weights_of
 from rollcast.shared.records import Array, PartName, Tensors
 from rollcast.shared.telemetry.meter import Meter
@@ -60,6 +62,9 @@ class Trainer:
         torch.manual_seed(seeds.derive(config.seed, "networks", policy))
         self.algorithm = build_algorithm(config, self._architecture)
         self._state = AlgorithmState(self.algorithm, device)
+        if has_bfloat16(device):
+            use_bfloat16(self.algorithm)
+        self._device = device
         self._plain = PlainAttributes(self.algorithm)
         loader = BatchLoader(config, self._architecture, device)
         self._loop = UpdateLoop(self._state, loader, meter.stopwatch)
@@ -67,13 +72,13 @@ class Trainer:
         self.peers = [part for part in self._state.parts if part not in parts]
         self._guards = {part: DivergenceGuard() for part in self.parts}
         self._bundles = dict.fromkeys(self.parts, 0)  # the last that each part has finished
-        self._has_initial_policy = False
         self._keep_as_good()
 
     def start_from(self, initial: Artefact) -> None:
         """Any snapshots are restored after this."""
-        self._state.start_from(converted(initial, self._architecture))
-        self._has_initial_policy = True
+        policy = converted(initial, self._architecture)
+        self._state.start_from(policy)
+        self._loop.loader.initial = policy.to(self._device)
         self._keep_as_good()
 
     def snapshot(self, part: PartName) -> Snapshot:
@@ -99,7 +104,8 @@ class Trainer:
             self._state.receive(peer)
         set_scale = self._config.algo.reward_scale
         self._state.rescale(bundle.reward_scale if set_scale == "auto" else set_scale)
-        is_held = self._has_initial_policy and bundle.env_steps < self._config.init.hold_steps
+        has_initial = self._loop.loader.initial is not None
+        is_held = has_initial and bundle.env_steps < self._config.init.hold_steps
         info = self._loop.run(bundle, parts, is_policy_held=is_held)
         self._bundles |= dict.fromkeys(parts, bundle.number)
 
@@ -125,12 +131,13 @@ class Trainer:
         )
 
     def _artefact(self, version: int) -> Artefact:
-        is_shielded = self._config.calf.is_on
+        critic = self.algorithm.get_submodule("critic") if self._config.calf.is_on else None
         return Artefact(
             version=version,
             architecture=self._architecture,
             tensors=weights_of(self._state.published),
-            critic=weights_of(self.algorithm.get_submodule("critic")) if is_shielded else None,
+            critic=weights_of(critic) if critic else None,
+            critic_kind=kind_of(critic) if critic else "twin",
             reward_scale=self._state.reward_scale or 1.0,
         )
 

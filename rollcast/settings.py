@@ -12,9 +12,8 @@ from typing import Any
 from rollcast import own_algorithm, recipes
 from rollcast.shared.android_profiles import files as games
 from rollcast.shared.code import classes, user_code
-from rollcast.shared.config import browser, layers
+from rollcast.shared.config import browser, fitting, layers
 from rollcast.shared.config.algorithms import STRUCTURE, is_path
-from rollcast.shared.config.derived import derived_defaults
 from rollcast.shared.config.files import PARSERS, read_table
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
@@ -81,21 +80,29 @@ class Request:
     has_filed_steps: bool = False  # whether a file or recipe gave `steps`, and no flag did
     accepts_change: bool = False  # of the environment, in a run that has begun
     may_import: bool = False  # a user's algorithm, in this process
+    chosen: tuple[str, ...] = ()  # the keys of `changes` that were fitted to the task
 
     def config(self) -> Config:
         return self.directory.config_under(self.changes)
 
-    def fitted(self, spec: Spec, streams: int = 0) -> "Request":
-        """With the algorithm and the rollout that the environment calls for, by default."""
+    def fitted(self, spec: Spec, streams: int = 0, *, has_gpu: bool) -> "Request":
+        """With the algorithm and the sizes that the task calls for, by default."""
         if layers.DECLARATION in self.changes:  # only now can its networks be built and checked
             own_algorithm.describe(self.changes, self.directory, spec, here=self.may_import)
-        if self.directory.holds_run and self.directory.identity().spec:
+        directory, config = self.directory, self.config()
+        if directory.holds_run and directory.identity().spec:
             return self
-        changes = self.changes | layers.choice_for(spec, self.config(), self.changes)
-        directory = self.directory if self.is_named else RunDirectory(_default_directory(changes))
+        if directory.holds_run:
+            changes = fitting.refitted(spec, config, self.changes, has_gpu=has_gpu)
+            return replace(self, changes=changes)
+        changes = self.changes | {"algo.name": fitting.algorithm_for(spec, config, self.changes)}
+        if not self.is_named:
+            directory = RunDirectory(_default_directory(changes))
+        chosen = {}
         if not directory.holds_run:
-            changes |= derived_defaults(layers.resolve(changes), changes, streams)
-        return replace(self, directory=directory, changes=changes).keeping_budget()
+            chosen = fitting.defaults_for(spec, changes, has_gpu=has_gpu, streams=streams)
+        fitted = replace(self, directory=directory, changes=changes | chosen, chosen=tuple(chosen))
+        return fitted.keeping_budget()
 
     def keeping_budget(self) -> "Request":
         """A file still has the budget that the run began with, after a flag has raised it."""
@@ -145,7 +152,7 @@ def request(
         changes = _described(_inherited(changes) | changes, None, flags)
     elif not trusts_stored or any("algo" in key.split(".") for key in changes):
         changes = _described(changes, RunDirectory.existing(flags.run_dir), flags)
-    directory = RunDirectory(flags.run_dir or _default_directory(changes))
+    directory = RunDirectory(flags.run_dir or _begun_as_sac(changes) or _default_directory(changes))
     if directory.holds_run:
         user_code.expect(directory.identity().files)
     asked = Request(
@@ -241,6 +248,15 @@ def _inherited(changes: Layer) -> Layer:
     if "curriculum.stages" in changes:
         keys = [key for key in keys if key != "eval.stage"]
     return {key: layer[key] for key in keys if key in layer}
+
+
+def _begun_as_sac(changes: Layer) -> Path | None:
+    """The run that these same settings began, while SAC was the default."""
+    if "algo.name" in changes or "sac" not in layers.candidates(changes):
+        return None
+    directory = RunDirectory(_default_directory(changes | {"algo.name": "sac"}))
+    is_earlier = directory.holds_run and directory.identity().default_algorithm == "sac"
+    return directory.path if is_earlier else None
 
 
 def _default_directory(changes: Layer) -> Path:

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rollcast.actors.policies.base import NoisyPolicy, Policy
+from rollcast.actors.policies.held_noise import HeldNoise
 from rollcast.actors.policies.loading import critic_of, untrained
 from rollcast.actors.shield.policy import Shield
 from rollcast.actors.startup import load_torch
 from rollcast.emulators.pool import Pool
-from rollcast.shared.config.algo_settings import OffPolicySettings
+from rollcast.shared.config.algo_settings import FlashSacSettings, OffPolicySettings
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.spaces import ActionCodec
@@ -48,13 +49,21 @@ class Behaviour:
             from rollcast.actors.policies.network import NetworkPolicy
 
             with_extras = bool(self._config.algorithm.extras)
-            self._networks[name] = NetworkPolicy(artefact, self.random, with_extras=with_extras)
+            self._networks[name] = NetworkPolicy(
+                artefact, self.random, with_extras=with_extras, held_noise=self._held_noise(name)
+            )
             self._agents[name] = self._with_noise(self._networks[name], name)
         if isinstance(shield := self.policies[name], Shield):
             shield.guard(self._agents[name], critic_of(artefact))
         else:
             self.policies[name] = self._agents[name]
         self.versions[name] = artefact.version
+
+    def _held_noise(self, name: str) -> HeldNoise | None:
+        settings = self._config.of(name).algo
+        if not isinstance(settings, FlashSacSettings):
+            return None
+        return HeldNoise(self._size, self._codecs[name].size, settings.noise_hold, self.random)
 
     def _with_noise(self, policy: Policy, name: str) -> Policy:
         settings = self._config.of(name).algo

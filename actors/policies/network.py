@@ -5,8 +5,10 @@ import torch
 
 from rollcast.actors.policies.base import Decision, Policy
 from rollcast.actors.policies.frame_stack import FrameStack
+from rollcast.actors.policies.held_noise import HeldNoise
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.spaces import ActionCodec
+from rollcast.shared.networks.distributions import SquashedGaussian
 from rollcast.shared.networks.policy import network_of
 from rollcast.shared.networks.weights import as_tensors, load_weights
 from rollcast.shared.records import Array
@@ -21,7 +23,9 @@ class NetworkPolicy(Policy):
         random: np.random.Generator | None = None,
         *,
         with_extras: bool = False,
+        held_noise: HeldNoise | None = None,
     ) -> None:
+        self._held_noise = held_noise
         self.random = random
         self._with_extras = with_extras
         self._codec = ActionCodec(artefact.architecture.spec.action)
@@ -38,7 +42,10 @@ class NetworkPolicy(Policy):
     @torch.inference_mode()
     def act(self, slots: Array, observations: Array) -> Decision:
         pi, _ = self._network(as_tensors(self._frames.push(slots, observations)))
-        chosen = pi.sample(self.random) if self.random else pi.mode()
+        if self._held_noise and isinstance(pi, SquashedGaussian):
+            chosen = pi.with_noise(torch.from_numpy(self._held_noise.next(slots)))
+        else:
+            chosen = pi.sample(self.random) if self.random else pi.mode()
         actions = self._codec.from_network(chosen.numpy())
         if not self._with_extras:
             return Decision(actions)
@@ -50,3 +57,5 @@ class NetworkPolicy(Policy):
 
     def reset(self, slots: Array) -> None:
         self._frames.reset(slots)
+        if self._held_noise:
+            self._held_noise.reset(slots)

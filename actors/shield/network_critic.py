@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from functools import cached_property
 
 import torch
+from torch import nn
 
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.spaces import ActionCodec
-from rollcast.shared.networks.critics import TwinCritic
+from rollcast.shared.networks.q_functions import Q_FUNCTIONS, lower_q
 from rollcast.shared.networks.weights import as_tensors, load_weights
 from rollcast.shared.records import Array
 
@@ -22,14 +23,14 @@ class NetworkCritic:
     def __call__(self, observations: Mapping[str, Array], actions: Array) -> Array:
         network, a_t = self._network, torch.from_numpy(self._codec.to_network(actions))
         with torch.inference_mode():
-            q = network(as_tensors(observations), a_t).amin(dim=0)
+            q = lower_q(network, as_tensors(observations), a_t)
         values: Array = q.double().numpy() / self._artefact.reward_scale
         return values
 
     @cached_property
-    def _network(self) -> TwinCritic:
+    def _network(self) -> nn.Module:
         with torch.random.fork_rng(devices=[]):  # leave the caller's random stream alone
-            network = TwinCritic(self._artefact.architecture)
+            network = Q_FUNCTIONS[self._artefact.critic_kind](self._artefact.architecture)
         assert self._artefact.critic
         load_weights(network, self._artefact.critic)
         return network.eval()

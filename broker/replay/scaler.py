@@ -6,9 +6,13 @@ from typing import Protocol
 
 import numpy as np
 
+from rollcast.broker.replay.returns import ReturnTracker, size_of
+from rollcast.shared.config.algo_settings import CommonSettings
+from rollcast.shared.config.algorithms import architecture_for
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.data.rows import End
 from rollcast.shared.data.scaling import IGNORED, LINEAR, Scale, scaled_arrays
+from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.data.statistics import Magnitude, Measurements, Moments, Range, Reservoir
 from rollcast.shared.records import Array
 
@@ -31,8 +35,10 @@ class Scaler(Protocol):
     def reward_scale(self, found: Measurements) -> float | None: ...
 
 
-def scaler_for(architecture: Architecture) -> Scaler:
-    return (RobustScaler if architecture.scaling == "measured" else FixedScaler)(architecture)
+def scaler_for(settings: CommonSettings, spec: PolicySpec) -> Scaler:
+    kind = RobustScaler if settings.scaling == "measured" else FixedScaler
+    scaler = kind(architecture_for(settings, spec))
+    return ReturnScaler(scaler, settings.gamma) if settings.scales_by_returns else scaler
 
 
 class RobustScaler:
@@ -140,6 +146,30 @@ class FixedScaler:
 
     def reward_scale(self, found: Measurements) -> float | None:
         return _reward_scale(found.rewards)
+
+
+class ReturnScaler:
+    """Leaves observations to another scaler, and scales rewards so that returns are in range."""
+
+    def __init__(self, scaler: Scaler, gamma: float) -> None:
+        self._scaler, self._gamma = scaler, gamma
+        self._tracker, self._demonstrated = ReturnTracker(gamma), Measurements()
+
+    def measure(self, rows: Array, into: Measurements) -> None:
+        self._scaler.measure(rows, into)
+        self._tracker.measure(rows, into)
+
+    def include(self, episodes: Sequence[Array]) -> None:
+        self._scaler.include(episodes)
+        for rows in episodes:
+            ReturnTracker(self._gamma).measure(rows, self._demonstrated)
+
+    def scales(self, found: Measurements) -> dict[str, Scale]:
+        return self._scaler.scales(found)
+
+    def reward_scale(self, found: Measurements) -> float | None:
+        size = max(size_of(found.returns), size_of(self._demonstrated.returns))
+        return 1 / max(size, _SMALLEST) if size else None
 
 
 def _measure_rewards(rows: Array, into: Measurements) -> None:

@@ -32,7 +32,7 @@ class Member:
 
 class Membership:
     def __init__(self, parts: tuple[PartName, ...] = PARTS) -> None:
-        self._parts = parts
+        self.parts = parts  # of the algorithm
         self._members: dict[bytes, Member] = {}
         self._holders: dict[tuple[PartName, str | None], Member] = {}
         self.departed: dict[str, Member] = {}  # the last to have each name that is now free
@@ -85,8 +85,7 @@ class Membership:
         self.departed[member.name] = member
         if len(self.departed) > MAX_MEMBERS:
             del self.departed[next(iter(self.departed))]
-        for key in self._keys_of(member.hello):
-            del self._holders[key]
+        self._holders = {key: own for key, own in self._holders.items() if own is not member}
 
     def silent(self, now: float) -> list[Member]:
         return [member for member in self if now - member.last_heard > wire.SILENCE_SECONDS]
@@ -100,4 +99,4 @@ class Membership:
         return next(name for name in itertools.chain(plain, numbered) if name not in taken)
 
     def _keys_of(self, hello: wire.Hello) -> list[tuple[PartName, str | None]]:
-        return [(part, hello.policy) for part in parts_of(hello.role) if part in self._parts]
+        return [(part, hello.policy) for part in parts_of(hello.role) if part in self.parts]

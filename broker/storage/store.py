@@ -6,7 +6,6 @@ import numpy as np
 
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.broker.replay.scaler import Scaler, scaler_for
-from rollcast.shared.config.algorithms import architecture_for
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.rows import Chunk, End, non_finite
 from rollcast.shared.data.spec import Spec
@@ -51,7 +50,7 @@ class Store:
         for name, policy in spec.policies.items():
             self.buffers[name] = ReplayBuffer(policy, config.replay.capacity, 0, self._extras)
             self.ledger.counts(name)
-            self.scalers[name] = scaler_for(architecture_for(config.of(name).algo, policy))
+            self.scalers[name] = scaler_for(config.of(name).algo, policy)
 
     def validate(self, chunk: Chunk) -> None:
         """Raises Malformed unless the chunk may go into the log."""

@@ -24,10 +24,13 @@ class WriteAheadLog:
 
     def record(self, entry: Appended | Learned) -> None:
         if self._is_full():
-            self._writer.close()
-            self._start_segment()
+            self.next_segment()
         self._writer.append(entry)
         self._store.ledger.tally.orphans += self._store.apply(entry)
+
+    def next_segment(self) -> None:
+        self._writer.close()
+        self._start_segment()
 
     def record_tally(self) -> None:
         """Write the tally if it has changed. Call this before anybody is shown it."""

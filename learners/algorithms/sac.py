@@ -14,6 +14,7 @@ from rollcast.learners.temperature import Temperature
 from rollcast.shared.config.algo_settings import SacSettings
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.critics import TwinCritic
+from rollcast.shared.networks.distributions import Categorical, Distribution
 from rollcast.shared.networks.layers import Observation
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.shapes import shaped
@@ -78,8 +79,12 @@ class Sac(Algorithm[SacSettings]):
 
     def update_policy(self, batch: Batch) -> None:
         alpha = self.temperature(batch)
-        a_t, log_pi_t, q_t = self.evaluate_policy(batch.o_t, self.critic)
-        self.policy_optimizer.minimize(policy_loss(q_t=q_t, log_pi_t=log_pi_t, alpha=alpha))
+        pi, _ = self.policy(batch.o_t)
+        a_t, log_pi_t, q_t = self.evaluate(pi, batch.o_t, self.critic)
+        loss = policy_loss(q_t=q_t, log_pi_t=log_pi_t, alpha=alpha)
+        if batch.prior:  # in a run that started from another policy
+            loss = loss + batch.prior.loss(pi, batch.o_t, q_t)
+        self.policy_optimizer.minimize(loss)
         self.record(action=a_t, entropy=-log_pi_t.detach(), temperature=alpha)
 
         if self.settings.tune_temperature:
@@ -96,7 +101,8 @@ class Sac(Algorithm[SacSettings]):
 
     def td_stats(self, batch: Batch) -> TdStats:
         with torch.no_grad():
-            _, log_pi_tp1, q_tp1 = self.evaluate_policy(batch.o_tp1, self.target)
+            pi, _ = self.policy(batch.o_tp1)
+            _, log_pi_tp1, q_tp1 = self.evaluate(pi, batch.o_tp1, self.target)
             if self.is_discrete:
                 # The entropy of choices is never negative, so its bonus would pay for staying
                 # alive. That widens the gaps in Q, which raises α, which raises the bonus.
@@ -111,12 +117,11 @@ class Sac(Algorithm[SacSettings]):
             )
         return TdStats(self.critic(batch.o_t, batch.a_t), target_t)
 
-    def evaluate_policy(
-        self, observation: Observation, critic: TwinCritic
+    def evaluate(
+        self, pi: Distribution, observation: Observation, critic: TwinCritic
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The policy's action a, log π(a|s), and the lower twin's Q(s, a)."""
-        pi, _ = self.policy(observation)
-        if self.is_discrete:
+        if isinstance(pi, Categorical):
             # Exact expectations, with the twins' mean: their minimum errs by as much as the
             # choices differ (Zhou and others, arXiv 2209.10081).
             q = critic.values_of_choices(observation).mean(dim=0)

@@ -63,7 +63,11 @@ class Td3(Algorithm[Td3Settings]):
 
     def update_policy(self, batch: Batch) -> None:
         pi, _ = self.policy(batch.o_t)
-        self.policy_optimizer.minimize(policy_loss(q_t=self.critic(batch.o_t, pi.mode())))
+        q_t = self.critic(batch.o_t, pi.mode())
+        loss = policy_loss(q_t=q_t)
+        if batch.prior:  # in a run that started from another policy
+            loss = loss + batch.prior.loss(pi, batch.o_t, q_t)
+        self.policy_optimizer.minimize(loss)
         self.record(action=pi.mode())
 
     def update_targets(self) -> None:

@@ -110,7 +110,9 @@ def _require_parts(kind: AlgorithmClass) -> None:
 def _path_of_head(kind: AlgorithmClass, space: str, path: str) -> str:
     head = kind.heads[space]
     if isinstance(head, str) and head in HEADS:
-        if (head == "categorical") == (space == "Box"):
+        if (head in ("categorical", "quantiles")) == (space == "Box") or (
+            head == "quantiles" and space != "Discrete"
+        ):
             raise mistake(kind, f"the {head} head cannot choose {space} actions")
         return head
     if not (isinstance(head, type) and issubclass(head, Head)):

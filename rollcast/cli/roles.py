@@ -53,6 +53,14 @@ Linger = Annotated[
         help="Stay this long after the run's end, for Prometheus and late members to see it.",
     ),
 ]
+LearnersDevice = Annotated[
+    DeviceChoice,
+    Option(
+        case_sensitive=False,
+        envvar=variables.LEARNERS_DEVICE,
+        help="The learners' device, for a new run's default sizes. auto: as on this machine.",
+    ),
+]
 
 
 class Part(StrEnum):
@@ -83,6 +91,7 @@ def broker(
     http: Http = None,
     keys: RoleKeys = None,
     linger: Linger = 0,
+    device: LearnersDevice = DeviceChoice.AUTO,
     accept_env_change: AcceptEnvChange = False,
     assignments: Assignments = None,
 ) -> None:
@@ -92,6 +101,7 @@ def broker(
     from rollcast.broker.broker import serve
     from rollcast.broker.server.router import require_safe
     from rollcast.broker.validation import game_for
+    from rollcast.launch.gpu import has_gpu
     from rollcast.shared.process.lifecycle import run_role
     from rollcast.shared.transport import endpoints
     from rollcast.shared.transport.keys import for_broker
@@ -113,6 +123,8 @@ def broker(
 
     if endpoint:
         require_safe(endpoint, secrets)
+    is_sized = request.directory.holds_run and request.directory.identity().spec
+    sizes_for_gpu = not is_sized and has_gpu(device.value)
 
     async def role(stop: "asyncio.Event") -> None:
         directory = request.directory
@@ -125,6 +137,7 @@ def broker(
             keys=secrets,
             linger=linger,
             accepts_change=accept_env_change,
+            has_gpu=sizes_for_gpu,
         )
         if state == "finished":
             from rollcast.reporting import curve

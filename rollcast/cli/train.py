@@ -116,6 +116,7 @@ def config(
     from rollcast.broker.validation import game_for
     from rollcast.emulators import factories
     from rollcast.emulators.environments import describe
+    from rollcast.launch.gpu import has_gpu
     from rollcast.launch.placement import ASKED_FOR, Placement
     from rollcast.shared.config.layers import without_secrets
     from rollcast.shared.errors import UserError
@@ -131,10 +132,11 @@ def config(
     if resolved.env_kind.has_factory:
         with contextlib.redirect_stdout(sys.stderr):  # a user's module may print as it is imported
             factories.find(resolved.env.id)
-    is_open = "algo.name" not in request.changes or resolved.algorithm.data == "rollouts"
-    if is_open and not request.directory.holds_run:
+    if not request.directory.holds_run:
         found = None
         with contextlib.suppress(UserError):  # `train` will say why it cannot be made
             found = run_loop(describe(resolved, profile))
-        resolved = request.fitted(found.spec, found.streams).config() if found else resolved
+        if found:
+            gpu = has_gpu(device.value)
+            resolved = request.fitted(found.spec, found.streams, has_gpu=gpu).config()
     print(ascii_json(without_secrets(resolved).model_dump_json(indent=2)))

@@ -11,6 +11,7 @@ from rollcast.emulators.simulator.pool import Description
 from rollcast.launch import dashboard
 from rollcast.launch.display import Display
 from rollcast.launch.fork_spawner import ForkSpawner
+from rollcast.launch.gpu import has_gpu
 from rollcast.launch.jobs import Jobs
 from rollcast.launch.placement import Placement
 from rollcast.launch.preparation import has_nothing_to_do, prepare
@@ -51,7 +52,9 @@ async def launch(
             if stop.is_set():
                 return request.directory.path
             placement, environment = starting.result()
-            request = request.fitted(environment.spec, environment.streams)
+            request = request.fitted(
+                environment.spec, environment.streams, has_gpu=has_gpu(placement.device)
+            )
             if has_nothing_to_do(request, display, environment.code):
                 return request.directory.path
             config, directory = request.config(), request.directory

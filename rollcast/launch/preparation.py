@@ -13,6 +13,7 @@ from rollcast.settings import Request
 from rollcast.shared.code import fingerprint
 from rollcast.shared.code.fingerprint import Fingerprint
 from rollcast.shared.config.algo_settings import OffPolicySettings
+from rollcast.shared.config.fitting import in_words
 from rollcast.shared.config.layers import differences
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.storage.run_directory import RunDirectory
@@ -62,6 +63,8 @@ def prepare(
     steps = stored_status(directory).env_steps
     start = f"Continuing from step {steps:,} with" if steps else "Training"
     display.say(f"{start} {config.algo_title} on {config.env_kind.title}, in {directory.path}")
+    if request.chosen:
+        display.say(in_words(config, request.chosen))
     if instructions := config.env_kind.instructions:
         display.say(instructions)
     if changed:

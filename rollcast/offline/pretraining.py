@@ -47,7 +47,7 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
     game = game_for(request.directory, given)
     demonstrations.require_in_order(demos, controls.of(given, game))
     whole, code, _ = run_loop(describe(given, game))
-    request = request.fitted(whole)
+    request = request.fitted(whole, has_gpu=choose_device(device).type == "cuda")
     if not request.is_named:
         request = Request(RunDirectory(f"{request.directory.path}-pretrained"), request.changes)
     directory = request.directory
@@ -113,7 +113,7 @@ def _examples(episodes: list[Array], config: Config, spec: PolicySpec) -> tuple[
     def held_out() -> Iterator[Transitions]:
         return (at(testing[start : start + size]) for start in range(0, held, size))
 
-    scaler = scaler_for(architecture_for(config.algo, spec))
+    scaler = scaler_for(config.algo, spec)
     scaler.measure(np.concatenate(episodes), found := Measurements())
     examples = Examples(
         lambda: at(random.choice(training, (1, size))), held_out, scaler.scales(found)

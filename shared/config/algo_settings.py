@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from rollcast.shared.config.section import AnyCase, Real, Section, Whole, as_number
-from rollcast.shared.data.artefact import Scaling
+from rollcast.shared.data.artefact import Cnn, Scaling, Torso
 from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.errors import UserError
 
@@ -22,13 +22,18 @@ class CommonSettings(Section):
     defaults: ClassVar[Mapping[str, Any]] = {}
     fine_tuning: ClassVar[Mapping[str, Any]] = {}
     follows: ClassVar[Mapping[str, str]] = {}  # fields whose default is another field's value
+    scales_by_returns: ClassVar[bool] = False  # for a critic whose values have a fixed range
 
     name: str = ""
-    """The algorithm: sac, td3, ppo or `file.py:Class`. By default, the first that fits."""
+    """flashsac, dqn, sac, td3, ppo or `file.py:Class`. By default, the first that fits."""
     hidden: tuple[Annotated[Whole, Field(ge=1, le=8192)], ...] = Field(
         default=(256, 256), min_length=1, max_length=16
     )
-    """Widths of the hidden layers, in the policy and in each critic."""
+    """Widths of the hidden layers, or of FlashSAC's blocks, which are halved for its policy."""
+    torso: Annotated[Torso, AnyCase] = "mlp"
+    """The policy's hidden layers: `mlp`, `layer_norm`, or `residual` blocks with batch norm."""
+    cnn: Annotated[Cnn, AnyCase] = "squeezed"
+    """For images: `nature`, `impala`, or the Nature CNN `squeezed` to 64 features."""
     encoder: str = Field(default="auto", min_length=1)
     """`auto` (by the observation space), `flat` (every array end to end), or an import path."""
     attention_width: Whole = Field(default=64, ge=4, le=1024, multiple_of=4)
@@ -52,7 +57,7 @@ class CommonSettings(Section):
     global_state: bool = False
     """The critics also see the `state()` of a PettingZoo environment. The policy never does."""
     reward_scale: Annotated[Annotated[Real, Field(gt=0)] | Literal["auto"], AnyCase] = "auto"
-    """Multiplies rewards for learning only. `auto` gives them a root mean square of 1."""
+    """Multiplies rewards for learning only. `auto` measures them, to take out their units."""
 
     def require_fit(self, spec: PolicySpec) -> None:
         """Refuse values that this policy's spaces rule out."""
@@ -130,7 +135,7 @@ class SacSettings(OffPolicySettings):
     temperature_lr: Real = Field(default=1e-3, gt=0)
     """Adam's learning rate for the temperature."""
     target_entropy: Annotated[Real | Literal["auto"], AnyCase] = "auto"
-    """In nats. `auto` is minus the size of a Box scaled to [-1, 1], or ½ log n for n choices."""
+    """In nats, for a Box scaled to [-1, 1]. `auto` follows from the number of actions."""
     log_std_bounds: tuple[Real, Real] = (-20.0, 2.0)
     """Lowest and highest log σ of the policy's Gaussian."""
 
@@ -158,6 +163,79 @@ class SacSettings(OffPolicySettings):
             raise ValueError(
                 "algo.temperature cannot be tuned from 0. "
                 "Raise it, or set algo.tune_temperature = false."
+            )
+        return self
+
+
+FinalLrScale = Annotated[Real, Field(ge=0, le=1)]
+
+
+class FlashSacSettings(SacSettings):
+    defaults = {
+        "algo.hidden": [128, 128],
+        "algo.torso": "residual",
+        "algo.critic_lr": 3e-4,
+        "algo.tau": 0.01,
+        "algo.publish_tau": 1.0,  # an average of the weights would not match their statistics
+        "algo.policy_interval": 2,
+        "algo.temperature": 0.01,
+        "algo.log_std_bounds": [-10.0, 2.0],
+    }
+    fine_tuning = {}
+    scales_by_returns = True
+
+    name: str = "flashsac"
+    final_lr_scale: FinalLrScale = 0.5
+    """Learning rates fall along a cosine, to this share of their settings at the run's end."""
+    noise_hold: Whole = Field(default=16, ge=1, le=1000)
+    """Actors keep each draw of the policy's noise for up to this many steps."""
+
+    @model_validator(mode="after")
+    def _suits_its_critics(self) -> Self:
+        if self.reward_scale != "auto":
+            raise ValueError(
+                "algo.reward_scale: FlashSAC's values have a fixed range, so it must scale rewards "
+                "itself. Leave that setting out, or use --algo sac."
+            )
+        if self.batch_size < 2:
+            raise ValueError("algo.batch_size: FlashSAC's batch norm needs at least 2.")
+        return self
+
+
+class DqnSettings(OffPolicySettings):
+    defaults = {
+        "algo.hidden": [128, 128],
+        "algo.torso": "layer_norm",
+        "algo.cnn": "nature",
+        "algo.batch_size": 128,
+        "algo.updates_per_step": 0.5,
+        "algo.n_step": 3,
+        "algo.tau": 0.01,
+        "algo.publish_tau": 0.1,
+        "algo.max_grad_norm": 10.0,
+        "replay.prioritized": True,
+        "replay.alpha": 0.2,
+    }
+    fine_tuning = {"algo.exploration_steps": 0}
+
+    name: str = "dqn"
+    final_lr_scale: FinalLrScale = 0.1
+    """Learning rates fall along a cosine, to this share of their settings at the run's end."""
+    epsilon: Real = Field(default=0.01, ge=0, le=1)
+    """The share of actions that are random, once `algo.exploration_steps` are over."""
+    exploration_steps: Whole = Field(default=10_000, ge=0)
+    """Steps over which that share falls in a line from 1."""
+
+    def epsilon_at(self, env_steps: int) -> float:
+        left = max(0.0, 1 - env_steps / self.exploration_steps) if self.exploration_steps else 0.0
+        return self.epsilon + (1 - self.epsilon) * left
+
+    @model_validator(mode="after")
+    def _has_no_other_critic(self) -> Self:
+        if self.global_state:
+            raise ValueError(
+                "algo.global_state: DQN's critic is its policy, so it can see no more than the "
+                "agent does. Leave that setting out, or use --algo sac or ppo."
             )
         return self
 

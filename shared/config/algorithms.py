@@ -9,6 +9,8 @@ from pydantic_core import to_jsonable_python
 
 from rollcast.shared.config.algo_settings import (
     CommonSettings,
+    DqnSettings,
+    FlashSacSettings,
     OffPolicySettings,
     OnPolicySettings,
     PpoSettings,
@@ -21,10 +23,18 @@ from rollcast.shared.data.spec import PolicySpec, Spec
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import PARTS, PartName
 
-DEFAULT = "sac"
+DEFAULT = "flashsac"  # until the spaces are known
 
 # Settings that stored weights depend on.
-STRUCTURE = ("hidden", "encoder", "attention_width", "normalize_observations", "scaling")
+STRUCTURE = (
+    "hidden",
+    "torso",
+    "cnn",
+    "encoder",
+    "attention_width",
+    "normalize_observations",
+    "scaling",
+)
 
 Data = Literal["replay", "rollouts"]
 BASE_SETTINGS: dict[Data, type[CommonSettings]] = {
@@ -108,12 +118,21 @@ class BuiltIn(NamedTuple):
     declaration: Declaration
 
 
-def _built_in(path: str, settings: type[CommonSettings], data: Data, **heads: str) -> BuiltIn:
-    declaration = Declaration.of(settings, data, heads)
+def _built_in(
+    path: str,
+    settings: type[CommonSettings],
+    data: Data,
+    parts: Collection[str] = PARTS,
+    **heads: str,
+) -> BuiltIn:
+    declaration = Declaration.of(settings, data, heads, parts)
     return BuiltIn(f"rollcast.learners.algorithms.{path}", settings, declaration)
 
 
+# In order of preference.
 ALGORITHMS = {
+    "flashsac": _built_in("flashsac:FlashSac", FlashSacSettings, "replay", Box="bounded_gaussian"),
+    "dqn": _built_in("dqn:Dqn", DqnSettings, "replay", ["critic"], Discrete="quantiles"),
     "sac": _built_in("sac:Sac", SacSettings, "replay", Box="gaussian", Discrete="categorical"),
     "td3": _built_in("td3:Td3", Td3Settings, "replay", Box="deterministic"),
     "ppo": _built_in(
@@ -141,7 +160,9 @@ def declaration_of(settings: CommonSettings) -> Declaration:
 
 def title_of(name: str) -> str:
     """An algorithm's name in a sentence."""
-    return name.rpartition(":")[2] if is_path(name) else name.upper()
+    if is_path(name):
+        return name.rpartition(":")[2]
+    return "FlashSAC" if name == "flashsac" else name.upper()
 
 
 def is_same_structure(one: object, other: object) -> bool:
@@ -169,12 +190,12 @@ def require_fit(settings: CommonSettings, spec: Spec, policy: str) -> None:
 
 
 def architecture_for(settings: CommonSettings, spec: PolicySpec) -> Architecture:
-    encoder = settings.encoder
-    if encoder == "auto":
-        encoder = "composite" if spec.images or spec.sets else "flat"
-    return Architecture(
+    architecture = Architecture(
         spec=spec,
-        encoder=encoder,
+        encoder="composite" if settings.encoder == "auto" else settings.encoder,
         head=declaration_of(settings).heads[spec.action.kind],
         **settings.model_dump(include={*STRUCTURE, "log_std_bounds"} - {"encoder"}),
     )
+    if settings.encoder == "auto" and not (architecture.convolved or spec.sets):
+        architecture.encoder = "flat"
+    return architecture

@@ -22,7 +22,6 @@ from rollcast.shared.config.algorithms import (
     STRUCTURE,
     Declaration,
     Declared,
-    fitting,
     is_path,
     is_same_structure,
 )
@@ -31,7 +30,6 @@ from rollcast.shared.config.schema import Config
 from rollcast.shared.config.section import Section
 from rollcast.shared.config.teams import PolicySettings, Stage
 from rollcast.shared.data import controls
-from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import first_problem
 
@@ -199,10 +197,23 @@ def algorithms_with(key: str) -> list[str]:
     ]
 
 
+def candidates(layer: Layer) -> list[str]:
+    """The built-in algorithms that can have all these settings, the preferred first."""
+    own = {re.sub(rf"^{_POLICIES}\.[^.]+\.", "", key): value for key, value in layer.items()}
+    names = [each for each in ALGORITHMS if all(each in algorithms_with(key) for key in own)]
+    ruled_out = set()
+    # SAC's own keys mean SAC, although FlashSAC has them too: their best values differ.
+    has_sacs = any(algorithms_with(key) == ["flashsac", "sac"] for key in own)
+    if (has_sacs and "sac" in names) or _spelt(own.get("algo.reward_scale", "auto")) != "auto":
+        ruled_out.add("flashsac")
+    if own.get("algo.global_state"):
+        ruled_out.add("dqn")
+    return [name for name in names if name not in ruled_out]
+
+
 def _algorithm_of(layer: Layer) -> str:
-    """The algorithm named, or else the first that has all these keys, until the spec is known."""
-    having = (each for each in ALGORITHMS if all(each in algorithms_with(key) for key in layer))
-    name = _spelt(layer.get("algo.name", next(having, DEFAULT)))
+    """The algorithm named, or else the first candidate, until the spec is known."""
+    name = _spelt(layer.get("algo.name", next(iter(candidates(layer)), DEFAULT)))
     if name not in ALGORITHMS and not is_path(name):
         raise UserError(
             f"algo.name cannot be {name!r:.80}. It should be one of "
@@ -250,13 +261,6 @@ def beneath(stored: Config, changes: Layer, *, has_networks: bool = True) -> Lay
         return {key: layer[key] for key, own in plain.items() if own not in lost}
     kept = [f"algo.{name}" for name in STRUCTURE if has_networks]
     return {key: layer[key] for key, own in plain.items() if own in kept or own[:5] != "algo."}
-
-
-def choice_for(spec: Spec, config: Config, changes: Layer) -> Layer:
-    """Names an algorithm that fits the spec, if the user named none and the default does not."""
-    is_open = "algo.name" not in changes and config.algo.name == _algorithm_of(changes)
-    default = fitting(spec)[0]
-    return {"algo.name": default} if is_open and default != config.algo.name else {}
 
 
 def adopt(table: Mapping[Any, Any], origin: str) -> Config:

@@ -16,7 +16,6 @@ from rollcast.shared.config import android as android_section
 from rollcast.shared.config.algo_settings import AlgoSettings, OffPolicySettings, SacSettings
 from rollcast.shared.config.algorithms import (
     ALGORITHMS,
-    DEFAULT,
     STAND_INS,
     Declaration,
     declaration_of,
@@ -196,7 +195,7 @@ class Config(Section):
             return table
         if "declaration" in table:
             return STAND_INS[table["declaration"]["data"]].model_validate(table)
-        return ALGORITHMS[table.get("name", DEFAULT)].settings.model_validate(table)
+        return ALGORITHMS[table.get("name", "sac")].settings.model_validate(table)
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
@@ -215,7 +214,7 @@ class Config(Section):
         if not isinstance(self.algo, OffPolicySettings):
             raise ValueError(
                 f"calf.nominal: the shield needs a Q-function, and {self.algo.name} has none. "
-                'Use --algo td3 or sac, or set calf.nominal = "".'
+                'Use an off-policy algorithm, or set calf.nominal = "".'
             )
         if any(self.of(policy).algo.global_state for policy in ("", *self.policies)):
             raise ValueError(

@@ -8,6 +8,9 @@ from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.records import Count, Record, Tensors, stored_as
 
 Scaling = Literal["measured", "fixed"]
+Torso = Literal["mlp", "layer_norm", "residual"]
+Cnn = Literal["squeezed", "nature", "impala"]
+CriticKind = Literal["twin", "categorical", "policy"]
 
 
 class Architecture(Record):
@@ -15,12 +18,22 @@ class Architecture(Record):
 
     spec: PolicySpec
     encoder: str = "flat"  # or "composite", or an import path
-    head: str = "gaussian"  # or "deterministic", "clipped", "categorical", or an import path
+    head: str = "gaussian"  # or another of the built-in heads, or an import path
+    torso: Torso = "mlp"
+    cnn: Cnn = "squeezed"
     hidden: tuple[int, ...]
     attention_width: int = 64
     log_std_bounds: tuple[float, float] = (-20.0, 2.0)
     normalize_observations: bool
     scaling: Scaling = "fixed"  # as it was for every artefact that does not say
+
+    @property
+    def convolved(self) -> list[str]:
+        """The arrays that go through a CNN."""
+        if self.encoder != "composite":
+            return []
+        has_grids = self.cnn != "squeezed" and self.scaling == "measured"
+        return self.spec.images + (self.spec.grids if has_grids else [])
 
 
 class Artefact(Record):
@@ -29,5 +42,6 @@ class Artefact(Record):
     version: Count
     architecture: Annotated[Architecture, stored_as("blueprint")]
     tensors: Tensors
-    critic: Tensors | None = None  # the twin Q-functions, in a run with a shield
+    critic: Tensors | None = None  # its Q-functions, in a run with a shield
+    critic_kind: CriticKind = "twin"
     reward_scale: float = Field(default=1.0, gt=0)  # that they have learnt under

@@ -8,6 +8,7 @@ from rollcast.shared.records import FiniteArray, Record
 LINEAR = 5.0  # spreads, beyond which a number is compressed, so that it stays distinct but small
 CLIP = 10.0  # where a pixel, or a number under fixed scaling, is cut off instead
 IGNORED = 2.0**100  # the spread of a number that has never varied, which makes it 0
+LARGEST_RETURN = 5.0  # once scaled, for an algorithm that scales rewards by their returns
 
 # What shares one scale: each number has its own; each feature of all the entities in a set; each
 # channel of an image; or a whole array of bytes.
@@ -25,7 +26,7 @@ def scaled_arrays(architecture: Architecture) -> dict[str, Grouping]:
     """A user's own encoder gets its arrays as they are."""
     spec, normalizes = architecture.spec, architecture.normalize_observations
     is_measured = architecture.scaling == "measured"
-    images, sets = (spec.images, spec.sets) if architecture.encoder == "composite" else ([], {})
+    images, sets = architecture.convolved, spec.sets if architecture.encoder == "composite" else {}
     left_out = sets.values() if architecture.encoder in ("flat", "composite") else spec.leaves
     found: dict[str, Grouping] = {}
     for name, leaf in spec.stored.items():

@@ -16,6 +16,7 @@ Path = tuple[Key, ...]
 MAX_NUMBERS = 1 << 24  # in one observation
 MAX_BOUND = 1e18  # beyond this, a bound only stands for infinity
 MIN_IMAGE_SIDE = 36
+MIN_GRID_SIDE = 5
 
 Bound = Annotated[float, Field(ge=-MAX_BOUND, le=MAX_BOUND)]
 
@@ -71,7 +72,10 @@ class Leaf(Record):
 
     @property
     def is_channels_last(self) -> bool:
-        return len(self.shape) >= 3 and self.shape[-1] < min(self.shape[-3:-1])
+        if len(self.shape) < 3:
+            return False
+        height, width, channels = self.shape[-3:]
+        return channels < min(height, width) or MIN_GRID_SIDE <= height == width < MIN_IMAGE_SIDE
 
     @property
     def has_image_shape(self) -> bool:
@@ -89,6 +93,13 @@ class Leaf(Record):
     @property
     def is_image(self) -> bool:
         return self.has_image_shape and (self.dtype == "uint8" or self.is_picture)
+
+    @property
+    def is_grid(self) -> bool:
+        """Whether it is a board of flags or codes, with channels, too small for an image."""
+        is_whole = self.kind == "Box" and self.size > 0 and DTYPES[self.dtype].kind != "f"
+        sides = self.shape[:2] if self.is_channels_last else self.shape[1:]
+        return is_whole and len(self.shape) == 3 and MIN_GRID_SIDE <= min(sides) < MIN_IMAGE_SIDE
 
     @property
     def features(self) -> int:

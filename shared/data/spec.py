@@ -74,6 +74,11 @@ class PolicySpec(Record):
         return [name for name, leaf in self.leaves.items() if leaf.is_image and name not in sets]
 
     @property
+    def grids(self) -> list[str]:
+        sets = self.sets
+        return [name for name, leaf in self.leaves.items() if leaf.is_grid and name not in sets]
+
+    @property
     def stacked(self) -> list[str]:
         """The arrays that reach a network with a first axis of `frames`, the newest last."""
         in_sets = {*self.sets, *self.sets.values()}

@@ -102,6 +102,19 @@ class Magnitude(Record):
         )
 
 
+class Returns(Record):
+    """Of the discounted sums of each episode's rewards so far."""
+
+    moments: Moments
+    largest: float
+
+    def after(self, earlier: "Returns | None") -> "Returns":
+        if earlier is None:
+            return self
+        moments = self.moments.after(earlier.moments)
+        return Returns(moments=moments, largest=max(earlier.largest, self.largest))
+
+
 class Measurements(Record):
     """Of one policy's steps. Observations' are by array."""
 
@@ -109,3 +122,4 @@ class Measurements(Record):
     samples: dict[str, Reservoir] = {}
     moments: dict[str, Moments] = {}  # in place of those two, under fixed scaling
     rewards: Magnitude = Magnitude()
+    returns: Returns | None = None  # only for an algorithm that scales by them

@@ -1,4 +1,4 @@
-"""The contract of a critic, and the two that are built in: twin Q-functions, and a value."""
+"""The contract of a critic, and the two plain ones: twin Q-functions, and a value."""
 
 from abc import ABC, abstractmethod
 

@@ -94,7 +94,11 @@ class SquashedGaussian(Distribution):
     log_std: Tensor
 
     def sample(self, random: Random = None) -> Tensor:
-        return torch.addcmul(self.mean, self.log_std.exp(), _normal(self.mean, random)).tanh()
+        return self.with_noise(_normal(self.mean, random))
+
+    def with_noise(self, noise: Tensor) -> Tensor:
+        """The sample for that ε."""
+        return torch.addcmul(self.mean, self.log_std.exp(), noise).tanh()
 
     def mode(self) -> Tensor:
         return self.mean.tanh()

@@ -11,23 +11,23 @@ from rollcast.shared.data.spaces import ObservationCodec
 from rollcast.shared.errors import UserError
 from rollcast.shared.networks.attention import SetAttention
 from rollcast.shared.networks.flat import FlatEncoder
-from rollcast.shared.networks.images import NatureCnn
+from rollcast.shared.networks.images import Cnn
 from rollcast.shared.networks.layers import Encoder, Observation, evaluating
 
 
 class CompositeEncoder(Encoder):
-    """A CNN for each image and attention for each set, beside the flat features of the rest."""
+    """A CNN for each image or grid, attention for each set, and the rest as flat features."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         spec = architecture.spec
-        self._images, self._sets = spec.images, spec.sets
+        self._images, self._sets = architecture.convolved, spec.sets
         self.rest = FlatEncoder(
             architecture, leaving={*self._images, *self._sets, *self._sets.values()}
         )
-        cnns = [NatureCnn(name, architecture) for name in self._images]
+        cnns = [Cnn(name, architecture) for name in self._images]
         attentions = [SetAttention(name, self.rest.size, architecture) for name in self._sets]
-        self._parts: list[NatureCnn | SetAttention] = [*cnns, *attentions]
+        self._parts: list[Cnn | SetAttention] = [*cnns, *attentions]
         self.images, self.sets = nn.ModuleList(cnns), nn.ModuleList(attentions)
         self.size = self.rest.size + sum(part.size for part in self._parts)
 

@@ -1,4 +1,4 @@
-"""A policy's head: an MLP on the encoder's features, whose outputs become a distribution."""
+"""A policy's head: a torso on the encoder's features, whose outputs become a distribution."""
 
 import math
 from abc import ABC, abstractmethod
@@ -17,7 +17,10 @@ from rollcast.shared.networks.distributions import (
     Distribution,
     SquashedGaussian,
 )
-from rollcast.shared.networks.layers import Encoder, mlp
+from rollcast.shared.networks.layers import Encoder, evaluating
+from rollcast.shared.networks.quantiles import QUANTILES, TEMPERATURE, QuantileValues
+from rollcast.shared.networks.residual import ResidualNetwork
+from rollcast.shared.networks.torsos import build_torso
 
 _FIRST_LOG_STD = -0.5
 _NEVER = -1e9  # a logit that is finite, so that 0·log 0 is 0
@@ -32,7 +35,8 @@ class Head(nn.Module, ABC):
 
     def __init__(self, features: int, architecture: Architecture, outputs: int) -> None:
         super().__init__()
-        self.layers = mlp(features, architecture.hidden, outputs)
+        self.layers = build_torso(features, architecture, outputs)
+        self._features = features
         self.action_size = architecture.spec.action.size
         self._mode_outputs = sum(architecture.spec.action.choices) or self.action_size
 
@@ -48,19 +52,30 @@ class Head(nn.Module, ABC):
     @torch.no_grad()
     def copy_mode(self, other: "Head") -> bool:
         """Take the most likely actions of another kind of head. Returns whether it could."""
-        size = self._mode_outputs
-        if min(self._last.out_features, other._last.out_features) < size:
+        if min(self._last.out_features, other._last.out_features) < self._mode_outputs:
             return False
         self.layers[:-1].load_state_dict(other.layers[:-1].state_dict())
-        self._last.weight[:size] = other._last.weight[:size]
-        self._last.bias[:size] = other._last.bias[:size]
-        inputs = self.layers[0].get_parameter("weight").shape[1]
-        features = torch.randn(16, inputs, generator=torch.Generator().manual_seed(0))
-        return torch.allclose(self(features).mode(), other(features).mode(), atol=1e-4)
+        for own, theirs in zip(self._last.parameters(), other._last.parameters(), strict=True):
+            self._write_mode(own, other._read_mode(theirs))
+        features = torch.randn(16, self._features, generator=torch.Generator().manual_seed(0))
+        with evaluating(self):
+            return torch.allclose(self(features).mode(), other(features).mode(), atol=1e-4)
+
+    def after_step(self) -> None:
+        if isinstance(torso := self.layers[0], ResidualNetwork):
+            torso.after_step()
 
     @torch.no_grad()
     def mute_ignored(self, encoder: Encoder) -> None:
-        encoder.mute_ignored(self.layers[0].get_parameter("weight"))
+        first = next(each for each in self.modules() if isinstance(each, nn.Linear))
+        encoder.mute_ignored(first.weight)
+
+    def _read_mode(self, rows: Tensor) -> Tensor:
+        """Of the last layer's weight or bias, the rows that give a Box's means, or logits."""
+        return rows[: self._mode_outputs]
+
+    def _write_mode(self, rows: Tensor, mode: Tensor) -> None:
+        rows[: self._mode_outputs] = mode
 
     @torch.no_grad()
     def _start_undecided(self) -> None:
@@ -98,6 +113,32 @@ class GaussianHead(Head):
     def set_std(self, std: float) -> None:
         self._last.weight[self.action_size :] = 0
         self._last.bias[self.action_size :] = math.log(std)
+
+
+class BoundedGaussianHead(GaussianHead):
+    """FlashSAC's. tanh keeps log σ in bounds, and a residual torso trains by batch statistics."""
+
+    def __init__(self, features: int, architecture: Architecture) -> None:
+        super().__init__(features, architecture)
+        low, high = architecture.log_std_bounds
+        self._middle, self._radius = (high + low) / 2, (high - low) / 2
+        nn.init.orthogonal_(self._last.weight)
+        nn.init.zeros_(self._last.bias)
+
+    def forward(self, features: Tensor) -> Distribution:
+        if isinstance(torso := self.layers[0], ResidualNetwork):
+            return self.distribution(self._last(torso(features, by_batch=self.training)))
+        return self.distribution(self.layers(features))
+
+    def distribution(self, outputs: Tensor) -> SquashedGaussian:
+        mean, unbounded = outputs.chunk(2, dim=-1)
+        return SquashedGaussian(mean, self._middle + self._radius * unbounded.tanh())
+
+    @torch.no_grad()
+    def set_std(self, std: float) -> None:
+        share = (math.log(std) - self._middle) / self._radius
+        self._last.weight[self.action_size :] = 0
+        self._last.bias[self.action_size :] = math.atanh(max(-0.99, min(share, 0.99)))
 
 
 class ClippedHead(Head):
@@ -143,11 +184,40 @@ class CategoricalHead(Head):
         return Categorical(outputs.reshape(-1, *self._shape))
 
 
+class QuantileHead(Head):
+    """Dueling: its outputs are the quantiles of each choice's advantage, and then the state's."""
+
+    epsilon: Tensor
+
+    def __init__(self, features: int, architecture: Architecture) -> None:
+        [choices] = architecture.spec.action.choices
+        super().__init__(features, architecture, (choices + 1) * QUANTILES)
+        self._start_undecided()
+        self.register_buffer("epsilon", torch.zeros(()))
+
+    def distribution(self, outputs: Tensor) -> QuantileValues:
+        advantage, value = outputs.unflatten(1, (-1, QUANTILES)).split((self._mode_outputs, 1), 1)
+        return QuantileValues(value + advantage - advantage.mean(dim=1, keepdim=True), self.epsilon)
+
+    @torch.no_grad()
+    def scale_values(self, factor: float) -> None:
+        for parameter in self._last.parameters():
+            parameter.mul_(factor)
+
+    def _read_mode(self, rows: Tensor) -> Tensor:
+        return rows[:-QUANTILES].unflatten(0, (-1, QUANTILES)).mean(dim=1) / TEMPERATURE
+
+    def _write_mode(self, rows: Tensor, mode: Tensor) -> None:
+        rows[:-QUANTILES] = TEMPERATURE * mode.repeat_interleave(QUANTILES, dim=0)
+
+
 HEADS: dict[str, Callable[[int, Architecture], Head]] = {
     "gaussian": GaussianHead,
+    "bounded_gaussian": BoundedGaussianHead,
     "deterministic": DeterministicHead,
     "clipped": ClippedHead,
     "categorical": CategoricalHead,
+    "quantiles": QuantileHead,
 }
 
 

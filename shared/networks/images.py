@@ -1,10 +1,20 @@
-"""The convolutional network of Mnih and others (Nature 518, 2015), for images of any layout."""
+"""Convolutional networks, for images and grids of any layout."""
+
+import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import max_pool2d
+from torch.nn.utils.parametrizations import spectral_norm
 
 from rollcast.shared.data.artefact import Architecture
+from rollcast.shared.networks.precision import MixedPrecision
 from rollcast.shared.networks.standardised import standardised
+
+_SQUEEZED_FEATURES = 64
+_IMPALA_CHANNELS = (32, 64, 64)
+_IMPALA_SIDE = 6  # of its last feature maps, at most
+_GRID_CHANNELS = 16
 
 
 def as_planes(images: Tensor, is_channels_last: bool) -> Tensor:
@@ -14,30 +24,72 @@ def as_planes(images: Tensor, is_channels_last: bool) -> Tensor:
     return images.unsqueeze(1).flatten(1, -3)
 
 
-class NatureCnn(nn.Module):
-    size = 64
+def nature(planes: int) -> list[nn.Module]:
+    """Mnih and others, Nature 518, 2015."""
+    return [
+        *(nn.Conv2d(planes, 32, 8, stride=4), nn.ReLU(inplace=True)),
+        *(nn.Conv2d(32, 64, 4, stride=2), nn.ReLU(inplace=True)),
+        *(nn.Conv2d(64, 64, 3), nn.ReLU(inplace=True)),
+    ]
+
+
+def impala(planes: int) -> list[nn.Module]:
+    """Espeholt and others, arXiv 1802.01561, twice as wide and pooled as in arXiv 2411.03820."""
+    layers: list[nn.Module] = []
+    for before, after in zip((planes, *_IMPALA_CHANNELS), _IMPALA_CHANNELS, strict=False):
+        layers += [nn.Conv2d(before, after, 3, padding=1), nn.MaxPool2d(3, stride=2, padding=1)]
+        layers += [ImpalaBlock(after), ImpalaBlock(after)]
+    return [*layers, nn.ReLU(), Pooled()]
+
+
+def for_a_grid(planes: int) -> list[nn.Module]:
+    """Young and Tian, arXiv 1903.03176."""
+    return [nn.Conv2d(planes, _GRID_CHANNELS, 3), nn.ReLU(inplace=True)]
+
+
+class ImpalaBlock(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        first, second = (
+            spectral_norm(nn.Conv2d(channels, channels, 3, padding=1)) for _ in range(2)
+        )
+        self.layers = nn.Sequential(nn.ReLU(), first, nn.ReLU(inplace=True), second)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        change: Tensor = self.layers(maps)
+        return maps + change
+
+
+class Pooled(nn.Module):
+    """Maxima over a fixed number of windows, so that a larger screen adds no weights."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        window = [math.ceil(side / _IMPALA_SIDE) for side in maps.shape[2:]]
+        return max_pool2d(maps, window, ceil_mode=True)
+
+
+class Cnn(MixedPrecision):
+    """The architecture's own for an image, and a single convolution for a grid."""
 
     def __init__(self, name: str, architecture: Architecture) -> None:
         super().__init__()
-        frame, frames = architecture.spec.leaves[name], architecture.spec.frames
-        self._is_channels_last = frame.is_channels_last
-        blank = as_planes(torch.zeros(1, frames, *frame.shape), self._is_channels_last)
+        spec = architecture.spec
+        self._is_channels_last = spec.leaves[name].is_channels_last
+        blank = as_planes(torch.zeros(1, *spec.seen[name].shape), self._is_channels_last)
         # It takes a whole row of pixels at a time, which is quicker than one pixel's few planes.
         self.scaling = standardised(name, blank.shape[3] * blank.shape[1], architecture)
-        self.convolutions = nn.Sequential(
-            *(nn.Conv2d(blank.shape[1], 32, 8, stride=4), nn.ReLU(inplace=True)),
-            *(nn.Conv2d(32, 64, 4, stride=2), nn.ReLU(inplace=True)),
-            *(nn.Conv2d(64, 64, 3), nn.ReLU(inplace=True)),
-            nn.Flatten(),
-        )
+        layers = impala if architecture.cnn == "impala" else nature
+        layers = layers if name in spec.images else for_a_grid
+        self.convolutions = nn.Sequential(*layers(blank.shape[1]), nn.Flatten())
         with torch.no_grad():
-            width = self.convolutions(blank).shape[1]
-        # The paper has 512 rectified features. Off-policy, so many drown out the action and any
-        # vector beside them, so these are few and bounded (Yarats and others, arXiv 1910.01741).
-        self.summary = nn.Sequential(
-            nn.Linear(width, self.size), nn.LayerNorm(self.size), nn.Tanh()
-        )
-        for layer in self.modules():
+            self.size: int = self.convolutions(blank).shape[1]
+        self.summary = nn.Sequential()
+        if architecture.cnn == "squeezed":
+            # Many features would drown out an action that a critic reads beside them, so these
+            # are few and bounded (Yarats and others, arXiv 1910.01741).
+            width, self.size = self.size, _SQUEEZED_FEATURES
+            self.summary.extend([nn.Linear(width, self.size), nn.LayerNorm(self.size), nn.Tanh()])
+        for layer in (*self.convolutions, *self.summary):
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 # With torch's own start, the biases drown out a mostly dark picture.
                 nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
@@ -52,6 +104,7 @@ class NatureCnn(nn.Module):
         # Convolutions on a CPU are half as fast again with the planes last in memory.
         raw = as_planes(images, self._is_channels_last).movedim(1, -1).contiguous()
         rows = self.scaling(raw.flatten(2)) if self.scaling else raw.float() / 255
-        pixels = rows.view_as(raw).movedim(-1, 1)
-        features: Tensor = self.summary(self.convolutions(pixels))
+        with self.autocast(rows):
+            maps = self.convolutions(rows.view_as(raw).movedim(-1, 1))
+        features: Tensor = self.summary(maps.float())
         return features

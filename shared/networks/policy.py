@@ -53,6 +53,10 @@ class PolicyNetwork(nn.Module):
     def set_std(self, std: float) -> None:
         self.head.set_std(std)
 
+    def after_step(self) -> None:
+        """Its optimiser calls this after each step, for a torso that constrains its weights."""
+        self.head.after_step()
+
 
 def network_of(artefact: Artefact) -> PolicyNetwork:
     """It is in evaluation mode, ready to act."""
@@ -76,4 +80,4 @@ def converted(artefact: Artefact, architecture: Architecture) -> PolicyNetwork:
             f"policy's head, {artefact.architecture.head}. Start from a run of this algorithm."
         )
     network.set_std(CAUTIOUS_STD)
-    return network
+    return network.eval()

@@ -12,3 +12,4 @@ ALL = (BROKER, BIND, KEYS, HEALTH_FILE, DASHBOARD_TOKEN, NOTIFY_SOCKET)
 
 # rollcast sets this itself, for all of a process's descendants.
 IMPORTING = "ROLLCAST_IMPORTING"  # the user's module that is being imported
+LEARNERS_DEVICE = "ROLLCAST_LEARNERS_DEVICE"

@@ -7,6 +7,7 @@ from rollcast.shared.config.schema import Config
 
 # Keys of `[algo]` that an earlier format lacked, each with the value that it behaved as.
 _ALGO = {
+    "name": "sac",
     "encoder": "flat",  # format 1
     "scaling": "fixed",  # formats 1 and 2
 }

@@ -14,6 +14,7 @@ from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.code import user_code
 from rollcast.shared.code.fingerprint import Fingerprint
 from rollcast.shared.config import layers
+from rollcast.shared.config.algorithms import DEFAULT
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import Malformed, UserError, require_known_format
@@ -41,6 +42,7 @@ class Identity(Record):
     files: Fingerprint = {}  # of each file of code that it names, to recognise a copy
     revision: Count = 0  # how often its evaluations have ceased to compare with earlier ones
     schedule: Schedule | None = None
+    default_algorithm: str = "sac"  # of the release that began it
 
 
 class LiveBroker(Record):
@@ -169,7 +171,8 @@ class RunDirectory:
 
     def identity_under(self, config: Config, spec: Spec | None) -> Identity:
         """Until a run has begun, its environment may still be exchanged for another."""
-        identity = self.identity() if self.holds_run else Identity(run_id=secrets.token_hex(8))
+        new = Identity(run_id=secrets.token_hex(8), default_algorithm=DEFAULT)
+        identity = self.identity() if self.holds_run else new
         if identity.spec and self.has_begun():
             identity.spec.require_same(spec or identity.spec)
         elif spec or (identity.spec and _spec_terms(self.written_config()) != _spec_terms(config)):

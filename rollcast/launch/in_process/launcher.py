@@ -63,7 +63,8 @@ def _launch(
         if given:
             cleanup.enter_context(given.digests.ignoring_changes())
         envs = cleanup.enter_context(environments.opened(config, given))
-        request = request.fitted(envs.description.spec, envs.description.streams)
+        spec, _, streams = envs.description
+        request = request.fitted(spec, streams, has_gpu=device.type == "cuda")
         if not has_nothing_to_do(request, display, envs.description.code):
             prepare(request, envs.description, display, cleanup)
             if placement.in_process != ASKED_FOR:

@@ -1,0 +1,42 @@
+"""Keeps a policy near the one that its run started from, while the new critics know little.
+
+A good policy seldom fails, so its steps cannot show a critic what other actions would cost. The
+pull fades, as in kickstarting (Schmitt and others, arXiv 1803.03835).
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from rollcast.shared.networks.distributions import Distribution
+from rollcast.shared.networks.layers import Observation
+from rollcast.shared.networks.policy import PolicyNetwork
+
+_HALF_LIFE = 5_000  # steps
+_NEGLIGIBLE = 1e-3
+_SHARE_OF_Q = 0.1
+
+
+def prior_weight(steps: int) -> float:
+    """After that many steps of training."""
+    weight: float = 0.5 ** (max(0, steps) / _HALF_LIFE)
+    return weight if weight > _NEGLIGIBLE else 0.0
+
+
+@dataclass(frozen=True)
+class Prior:
+    policy: PolicyNetwork
+    weight: float
+
+    def imitation(self, pi: Distribution, observation: Observation) -> Tensor:
+        """How far `pi` is from the prior's most likely actions, times the weight."""
+        with torch.no_grad():
+            action = self.policy(observation)[0].mode()
+        if action.is_floating_point():
+            return self.weight * (pi.mode() - action).abs().mean()
+        return -self.weight * pi.log_prob(action).mean()
+
+    def loss(self, pi: Distribution, observation: Observation, q: Tensor) -> Tensor:
+        """To add to a loss that is in the units of `q`, whose errors grow with it."""
+        return _SHARE_OF_Q * q.detach().abs().mean() * self.imitation(pi, observation)

@@ -1,0 +1,95 @@
+"""Sizes the default algorithms from a task's spaces, its `steps` and the learners' device."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from rollcast.shared.data.spec import Spec
+
+_SMALL_TASK, _MEDIUM_TASK = 6, 12  # numbers in an observation and an action together, at most
+_LONG_RUN = 200_000  # steps
+_REPLAY_BYTES = 4 << 30
+_REPLAY_ROWS = 1_000_000
+
+
+class Task(NamedTuple):
+    """Of the most demanding policy, where there are several."""
+
+    numbers: int
+    row_bytes: int
+    has_images: bool
+    has_grids: bool
+    has_sets: bool
+    steps: int
+    has_gpu: bool
+
+    @classmethod
+    def of(cls, spec: Spec, steps: int, has_gpu: bool) -> "Task":
+        policies = spec.policies.values()
+        return cls(
+            numbers=max(each.features * each.frames + each.action.size for each in policies),
+            row_bytes=sum(each.dtype.itemsize for each in policies),
+            has_images=any(each.images for each in policies),
+            has_grids=any(each.grids for each in policies),
+            has_sets=any(each.sets for each in policies),
+            steps=steps,
+            has_gpu=has_gpu,
+        )
+
+
+def _for_flashsac(task: Task) -> dict[str, Any]:
+    if task.numbers <= _SMALL_TASK:
+        width, batch = 32, 128
+    elif task.numbers <= _MEDIUM_TASK:
+        width, batch = 64, 128
+    elif task.has_gpu:
+        width, batch = 256, 256 if task.has_images else 512
+    else:
+        width, batch = 128, 64 if task.has_images else 128 if task.has_sets else 256
+    lr = 3e-4 if width > 64 or task.steps >= _LONG_RUN else 1e-3
+    return {
+        "algo.hidden": [width, width],
+        "algo.batch_size": batch,
+        "algo.updates_per_step": 0.5 if task.has_images else 1.0,
+        "algo.warmup_steps": _share(task.steps, 0.04, 500, 10_000),
+        "algo.critic_lr": lr,
+        "algo.policy_lr": lr,
+    }
+
+
+def _for_dqn(task: Task) -> dict[str, Any]:
+    if task.has_images and task.has_gpu:
+        hidden, batch, ratio, lr = [512], 256, 1 / 8, 1e-4
+    elif task.has_images:
+        hidden, batch, ratio, lr = [512], 32, 1 / 4, 1e-4
+    elif task.has_grids:
+        hidden, batch, ratio, lr = [128], 64, 1 / 4, 5e-4
+    else:
+        hidden, batch, ratio, lr = [128, 128] if task.numbers <= 64 else [256, 256], 128, 0.5, 1e-3
+    return {
+        "algo.hidden": hidden,
+        **({"algo.cnn": "impala"} if task.has_images and task.has_gpu else {}),
+        "algo.batch_size": batch,
+        "algo.updates_per_step": ratio,
+        "algo.warmup_steps": _share(task.steps, 0.02, 500, 5_000),
+        "algo.critic_lr": lr,
+        "algo.exploration_steps": _share(task.steps, 0.1, 1_000, 100_000),
+    }
+
+
+def _share(steps: int, share: float, least: int, most: int) -> int:
+    return max(least, min(most, round(share * steps)))
+
+
+_SIZES: dict[str, Callable[[Task], dict[str, Any]]] = {"flashsac": _for_flashsac, "dqn": _for_dqn}
+
+
+def sizes_for(algorithm: str, task: Task, capacity: int | None = None) -> dict[str, Any]:
+    """Nothing for an algorithm that keeps its paper's. `capacity` is replay's, if it is set."""
+    if algorithm not in _SIZES:
+        return {}
+    sizes = _SIZES[algorithm](task)
+    if capacity is None and (rows := _REPLAY_BYTES // task.row_bytes) < _REPLAY_ROWS:
+        sizes["replay.capacity"] = capacity = max(rows, 1_000)
+    for key in ("algo.batch_size", "algo.warmup_steps") if capacity else ():
+        sizes[key] = min(sizes[key], capacity)
+    return sizes

@@ -1,0 +1,46 @@
+"""What a policy that is its own critic returns: quantiles of returns, and choices by them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from rollcast.shared.networks.distributions import Categorical, Distribution, Random
+
+QUANTILES = 32
+TEMPERATURE = 0.03  # of the softmax over Q (Vieillard and others, arXiv 2007.14430)
+
+
+@dataclass
+class QuantileValues(Distribution):
+    """It chooses by softmax(Q/τ), or with probability ε at random. Its mode has the largest Q."""
+
+    z: Tensor  # [batch, choice, quantile]: the distribution of each choice's return
+    epsilon: Tensor
+
+    @cached_property
+    def q(self) -> Tensor:
+        return self.z.mean(dim=2)
+
+    @cached_property
+    def soft(self) -> Categorical:
+        """Without ε."""
+        return Categorical((self.q / TEMPERATURE).unsqueeze(1))
+
+    def sample(self, random: Random = None) -> Tensor:
+        return self._mixture.sample(random)
+
+    def mode(self) -> Tensor:
+        return self.q.argmax(dim=1, keepdim=True)
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        return self._mixture.log_prob(action)
+
+    def entropy(self) -> Tensor:
+        return self._mixture.entropy()
+
+    @cached_property
+    def _mixture(self) -> Categorical:
+        chosen = self.soft.logits.log_softmax(dim=2) + (-self.epsilon).log1p()
+        return Categorical(torch.logaddexp(chosen, (self.epsilon / self.q.shape[1]).log()))
