@@ -53,6 +53,7 @@ def continuation(
     identity, game = directory.identity_under(config, spec), game_for(directory, config)
     found = fingerprint.of_settings(config, game) | (code or {})
     identity.files = _files_of_origin(directory, config) | identity.files
+    earlier_files = dict(identity.files)
     identity.files |= fingerprint.of_named_files(config, game)
     continued = Continuation(identity)
     if not (directory.holds_run and directory.has_begun()):
@@ -62,6 +63,9 @@ def continuation(
         identity.schedule = Schedule(steps=config.steps)
         return continued
 
+    file = config.algo.name.rpartition(":")[0]
+    if file in earlier_files and earlier_files[file] != identity.files[file]:
+        continued.notes.append(f"{file} has been edited. It goes on from the old weights.")
     earlier = directory.written_config()
     identity.fingerprint = identity.fingerprint or fingerprint.of_settings(earlier, None)
     if continued.take_environment(found, accepts_change=accepts_change):

@@ -11,9 +11,9 @@ import torch
 
 from rollcast.learners.device import choose_device, staged, tune_training_thread
 from rollcast.learners.divergence import Diverged
-from rollcast.learners.own.mistakes import blamed
 from rollcast.learners.pipeline import Pipeline
 from rollcast.learners.trainer import Trainer
+from rollcast.learners.user_algorithms.mistakes import blamed
 from rollcast.shared import seeds
 from rollcast.shared.data.bundle import MAX_AHEAD, Bundle, Outcome, Snapshot
 from rollcast.shared.data.spec import DEFAULT_POLICY

@@ -12,7 +12,7 @@ from rollcast.shared.config.algo_settings import CommonSettings
 _STATE = ("mean", "square", "step")
 
 
-class Step(NamedTuple):
+class OptimizerStep(NamedTuple):
     loss: Tensor
     gradient_norm: Tensor  # before clipping
     is_applied: Tensor
@@ -39,16 +39,22 @@ class Optimizer(nn.Module):
         self._constrained = [each for each in networks if isinstance(each, Constrained)]
         self._lr = lr
         self._settings = settings
-        self.steps: list[Step] = []  # since whoever runs the algorithm last cleared them
+        self.steps: list[OptimizerStep] = []  # since whoever runs the algorithm last cleared them
         for index, parameter in enumerate(self.trained):
             for name, like in zip(_STATE, (parameter, parameter, torch.zeros(())), strict=True):
                 self.register_buffer(f"{name}_{index}", torch.zeros_like(like))
 
     def minimize(self, loss: Tensor, lr_scale: float = 1.0) -> None:
         """Take one step. Only this optimiser's networks get a gradient."""
-        gradients = torch.autograd.grad(loss, self.trained, materialize_grads=True)
+        found = torch.autograd.grad(loss, self.trained, allow_unused=True)
+        if all(each is None for each in found):
+            raise ValueError("the loss depends on none of the weights that this optimiser trains")
+        gradients = [
+            torch.zeros_like(weight) if each is None else each.contiguous()
+            for weight, each in zip(self.trained, found, strict=True)
+        ]
         with torch.no_grad():
-            self._step(loss.detach(), [each.contiguous() for each in gradients], lr_scale)
+            self._step(loss.detach(), gradients, lr_scale)
             for network in self._constrained:
                 network.after_step()
 
@@ -75,4 +81,4 @@ class Optimizer(nn.Module):
             eps=1e-8,
             maximize=False,
         )
-        self.steps.append(Step(loss, norm, is_applied))
+        self.steps.append(OptimizerStep(loss, norm, is_applied))

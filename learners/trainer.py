@@ -10,10 +10,11 @@ import torch
 from rollcast.learners.algorithm import Algorithm
 from rollcast.learners.batches import BatchLoader
 from rollcast.learners.divergence import DivergenceGuard, Verdict, diverged
-from rollcast.learners.own.building import PlainAttributes, build_own
 from rollcast.learners.training.metrics import LearnerMetrics
 from rollcast.learners.training.state import AlgorithmState
 from rollcast.learners.training.updates import UpdateInfo, UpdateLoop
+from rollcast.learners.user_algorithms.building import PlainAttributes, build_own
+from rollcast.learners.user_algorithms.ownership import OwnershipCheck
 from rollcast.shared import seeds
 from rollcast.shared.code import user_code
 from rollcast.shared.config.algorithms import ALGORITHMS, architecture_for
@@ -62,7 +63,8 @@ class Trainer:
         self._state = AlgorithmState(self.algorithm, device)
         self._plain = PlainAttributes(self.algorithm)
         loader = BatchLoader(config, self._architecture, device)
-        self._loop = UpdateLoop(self._state, loader, meter.stopwatch)
+        ownership = OwnershipCheck(self.algorithm, is_on=config.algo.name not in ALGORITHMS)
+        self._loop = UpdateLoop(self._state, loader, meter.stopwatch, ownership)
         self.parts = [part for part in self._state.parts if part in parts]
         self.peers = [part for part in self._state.parts if part not in parts]
         self._guards = {part: DivergenceGuard() for part in self.parts}

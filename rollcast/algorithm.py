@@ -30,6 +30,7 @@ from rollcast.shared.networks.critics import TwinCritic, ValueCritic
 from rollcast.shared.networks.distributions import Distribution
 from rollcast.shared.networks.heads import Head
 from rollcast.shared.networks.policy import PolicyNetwork
+from rollcast.shared.networks.shapes import shaped
 from rollcast.shared.networks.weights import polyak_update
 
 __all__ = [  # noqa: RUF022 (by what they are for)
@@ -50,6 +51,7 @@ __all__ = [  # noqa: RUF022 (by what they are for)
     "TdStats",
     "compute_advantages",
     "polyak_update",
+    "shaped",
     # What it is given, for annotations
     "Architecture",
     "Batch",

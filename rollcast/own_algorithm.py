@@ -23,7 +23,7 @@ def describe(
     """
     require_main_guard()  # or a script that holds the class would start children for ever
     if here:
-        from rollcast.learners.own import description
+        from rollcast.learners.user_algorithms import description
 
         return description.describe(changes, run, spec)
 
@@ -34,7 +34,7 @@ def describe(
         "files": user_code.expected,
     }
     child = subprocess.run(
-        [sys.executable, "-P", "-m", "rollcast.learners.own"],
+        [sys.executable, "-P", "-m", "rollcast.learners.user_algorithms"],
         input=json.dumps(question, default=str).encode(),
         stdout=subprocess.PIPE,
         env=child_environment(),

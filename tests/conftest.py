@@ -1,6 +1,7 @@
 import contextlib
 import os
 import shutil
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -24,6 +25,9 @@ os.environ |= dict.fromkeys(("ADB_MDNS", "ADB_EMU", "ADB_USB"), "0")
 
 # Tests run side by side, where torch's spare threads would only spin.
 os.environ["OMP_NUM_THREADS"] = "1"
+
+# A shell has its background jobs ignore Ctrl-C, and children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 CHROMIUM_FLAGS = [
     "--disable-quic",

@@ -19,6 +19,12 @@ SELF_PLAY = FORMAT_1.with_name("run-format-2-self-play")
 SHIELDED = FORMAT_1.with_name("run-format-2-shielded")
 # 300 steps of Pendulum, with measured scales and a fingerprint.
 FORMAT_3 = FORMAT_1.with_name("run-format-3")
+# 200 steps of TD3 on Pendulum, with checkpoints of format 2.
+CHECKPOINT_2 = FORMAT_1.with_name("run-format-3-checkpoint-2")
+
+
+def go_on(lab, steps):
+    rollcast.train(run_dir=lab.run_dir, steps=steps, in_process=True, quiet=True)
 
 
 def test_format_1_opens_whole(lab):
@@ -75,9 +81,22 @@ def test_format_3_opens_whole_and_goes_on_only_with_its_own_environment(lab):
     action = rollcast.load_policy(lab.run_dir).act([1, 0, 0.5])
     assert action.item() == pytest.approx(0.752946, abs=1e-5)
     lab.run("train", f"--run-dir={lab.run_dir}", "--set=env.kwargs.g=10", code=2)
-    lab.run("train", f"--run-dir={lab.run_dir}", "--steps=340")
+    go_on(lab, 340)
     snapshots = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].snapshots
     assert [own[f"{part}_optimizer.step_0"] for part, own in snapshots.items()] == [240, 240]
+
+
+def test_a_checkpoint_of_format_2_opens_whole_and_goes_on(lab):
+    shutil.copytree(CHECKPOINT_2, lab.run_dir)
+    replay = rollcast.read_replay(lab.run_dir)
+    assert [array.sum(dtype=float) for array in replay.values()] == pytest.approx(
+        [23.7739847, 46.4000545, -1083.8313365, 18.4877101, 198.0000019]
+    )
+    action = rollcast.load_policy(lab.run_dir).act(replay["observation"][0])
+    assert action.item() == pytest.approx(0.441449, abs=1e-5)
+    go_on(lab, 240)
+    snapshots = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].snapshots
+    assert [own[f"{part}_optimizer.step_0"] for part, own in snapshots.items()] == [140, 70]
 
 
 def test_format_2_opens_whole_and_goes_on_from_the_step_that_it_had_got_to(lab):
@@ -110,7 +129,7 @@ def test_a_run_of_self_play_opens_whole_and_goes_on(lab):
     past = RunDirectory(lab.run_dir).past
     assert [past.load(steps).env_steps for steps in past.steps()] == [203, 400]
 
-    lab.run("train", f"--run-dir={lab.run_dir}", "--steps=440")
+    go_on(lab, 440)
     assert lab.json("status", lab.run_dir, "--json")["env_steps"] == 440
 
 
@@ -123,7 +142,7 @@ def test_a_shielded_run_opens_with_the_critic_that_certifies_its_first_step_only
 
 def test_a_shielded_run_goes_on_and_gains_a_fingerprint(lab):
     shutil.copytree(SHIELDED, lab.run_dir)
-    lab.run("train", f"--run-dir={lab.run_dir}", "--steps=240")
+    go_on(lab, 240)
     assert lab.status().env_steps == 240
     assert "env.kwargs" in RunDirectory(lab.run_dir).identity().fingerprint
 

@@ -8,8 +8,8 @@ from torch import nn
 
 from rollcast.learners.algorithm import Algorithm
 from rollcast.learners.optimizer import Optimizer
-from rollcast.learners.own.mistakes import mistake
 from rollcast.learners.td_stats import TdStats
+from rollcast.learners.user_algorithms.mistakes import mistake
 from rollcast.shared.records import PARTS, PartName
 
 T = TypeVar("T")

@@ -10,6 +10,7 @@ from torch import Tensor
 from rollcast.learners.batches import Batch, BatchLoader
 from rollcast.learners.td_stats import TdStats
 from rollcast.learners.training.state import AlgorithmState
+from rollcast.learners.user_algorithms.ownership import OwnershipCheck
 from rollcast.shared.data.bundle import Bundle
 from rollcast.shared.errors import UserError
 from rollcast.shared.networks.standardised import adopt_scales
@@ -33,6 +34,7 @@ class UpdateLoop:
     state: AlgorithmState
     loader: BatchLoader
     stopwatch: Stopwatch
+    ownership: OwnershipCheck
 
     def run(self, bundle: Bundle, parts: Sequence[PartName], *, is_policy_held: bool) -> UpdateInfo:
         """While the policy that a run started from is held, only the critic learns."""
@@ -47,12 +49,13 @@ class UpdateLoop:
                 if self._is_due(state.parts[part].name, batch):
                     self.stopwatch.enter(_PHASES[part])
                     state.set_training(part, is_policy_held=is_policy_held)
-                    if isinstance(result := state.parts[part].update(batch), TdStats):
-                        td = result
+                    td = self._update(part, batch) or td
             if has_critic and bundle.importance is not None:
                 errors.append(self._errors(batch, td))
             if has_critic and self._is_due("target", batch):
-                state.algorithm.update_targets()
+                first = state.parts["critic"]
+                with self.ownership.around("update_targets", first.name, first.owned):
+                    state.algorithm.update_targets()
             latest = td or latest
 
         info.errors = torch.stack(errors) if errors else None
@@ -63,6 +66,12 @@ class UpdateLoop:
         for part in parts:
             self._take_steps(part, into=info)
         return info
+
+    def _update(self, name: PartName, batch: Any) -> TdStats | None:
+        part = self.state.parts[name]
+        with self.ownership.around(f"update_{part.name}", part.name, part.owned):
+            result = part.update(batch)
+        return result if isinstance(result, TdStats) else None
 
     def _batches(self, bundle: Bundle, parts: Sequence[PartName]) -> Iterable[Any]:
         if not (parts and bundle.batches):

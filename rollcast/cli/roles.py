@@ -55,18 +55,18 @@ Linger = Annotated[
 ]
 
 
-class Part(StrEnum):
+class LearnerPart(StrEnum):
     CRITIC = "critic"
     POLICY = "policy"
     BOTH = "both"
     ACTOR = "actor"  # SAC's own word for the policy
 
 
-_ROLE_OF: dict[Part, Literal["critic", "policy", "both"]] = {
-    Part.CRITIC: "critic",
-    Part.POLICY: "policy",
-    Part.BOTH: "both",
-    Part.ACTOR: "policy",
+_ROLE_OF: dict[LearnerPart, Literal["critic", "policy", "both"]] = {
+    LearnerPart.CRITIC: "critic",
+    LearnerPart.POLICY: "policy",
+    LearnerPart.BOTH: "both",
+    LearnerPart.ACTOR: "policy",
 }
 
 
@@ -135,7 +135,9 @@ def broker(
 
 
 def learner(
-    part: Annotated[Part, Argument(case_sensitive=False, help="Which part to train, or both.")],
+    part: Annotated[
+        LearnerPart, Argument(case_sensitive=False, help="Which part to train, or both.")
+    ],
     broker: BrokerAt,
     policy: Annotated[
         str | None,

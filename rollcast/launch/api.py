@@ -57,16 +57,18 @@ def train(
     require_main_guard()
     flags = settings.Flags(None, algo, actors, steps, seed, run_dir, init, demos, accept_env_change)
     imports, display = Imports(), Display(quiet=quiet)
+    changes = layers.flatten(overrides or {})
 
     def request_for(env: object) -> tuple[settings.Request, EnvObject | None, str]:
         given = env_objects.of(env)
         why = _why_in_process(in_process, given, algo)
         env_id = given.id if given else env if isinstance(env, str) else None
         own = replace(flags, env=env_id, in_process=bool(why))
-        return settings.request(config, own, [layers.flatten(overrides or {})]), given, why
+        return settings.request(config, own, [changes]), given, why
 
     request, given, why = request_for(env)
     if env is None and env_objects.of(named := request.config().env.id):  # by a recipe, say
+        changes.pop("env.id", None)
         request, given, why = request_for(named)
     if given and request.config().env.id != given.id:
         raise UserError("The environment is given twice: as `env`, and as env.id in `overrides`.")

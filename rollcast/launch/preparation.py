@@ -13,6 +13,7 @@ from rollcast.settings import Request
 from rollcast.shared.code import fingerprint
 from rollcast.shared.code.fingerprint import Fingerprint
 from rollcast.shared.config.algo_settings import OffPolicySettings
+from rollcast.shared.config.algorithms import is_path
 from rollcast.shared.config.layers import differences
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.storage.run_directory import RunDirectory
@@ -36,6 +37,11 @@ def has_nothing_to_do(request: Request, display: Display, code: Fingerprint | No
     if not (is_done and directory.last_status()) or any(repairs.needed(directory, contents)):
         return False
     directory.hide_token()
+    if is_path(config.algo.name):
+        display.note(
+            f"This run had finished already. If you have edited {config.algo_title}, give another "
+            "--run-dir to train it afresh."
+        )
     display.say(summary.of_ending(status, directory))
     return True
 

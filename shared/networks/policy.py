@@ -44,7 +44,7 @@ class PolicyNetwork(nn.Module):
                 features = self.encoder(observation)
         else:
             features = self.encoder(observation)
-        return self.head(features), state or self.initial_state(len(features))
+        return self.head(features), state or self.initial_state(features.shape[0])
 
     def whole(self) -> nn.Module:
         """All that it acts with, a shared encoder included, under an artefact's names."""

@@ -279,7 +279,8 @@ class RunDirectory:
         if not is_taken:
             raise UserError(
                 f"Another broker is already running in {self.path}. "
-                "End it with `rollcast stop`, or choose another --run-dir."
+                "End it with `rollcast stop`, or Ctrl-C if it runs in process, "
+                "or choose another --run-dir."
             )
 
     def _open_lock(self) -> TextIO:

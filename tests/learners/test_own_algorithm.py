@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,10 +9,10 @@ import torch
 from gymnasium.spaces import Box, Discrete
 
 from rollcast import settings
-from rollcast.learners.own.building import PlainAttributes
-from rollcast.learners.own.declaration import declaration_of_class, find_algorithm
 from rollcast.learners.training.metrics import LearnerMetrics
 from rollcast.learners.training.updates import UpdateInfo
+from rollcast.learners.user_algorithms.building import PlainAttributes
+from rollcast.learners.user_algorithms.declaration import declaration_of_class, find_algorithm
 from rollcast.shared.config import layers
 from rollcast.shared.config.algorithms import ALGORITHMS, architecture_for
 from rollcast.shared.data.artefact import Artefact
@@ -26,7 +25,7 @@ from rollcast.shared.telemetry.metrics import MAX_OWN_METRICS
 from tests.lab import ROOT
 from tests.learners.test_every_algorithm import Subject, describe
 
-OWN = Path(__file__).with_name("own_algorithms.py")
+OWN = ROOT / "examples/own_dqn.py"
 DQN = f"{OWN}:Dqn"
 BOX = Box(-1, 1, (2,), np.float32)
 CHOOSING = describe(BOX, Discrete(3))
@@ -116,6 +115,23 @@ def test_a_mistake_in_the_file_is_named_with_its_line(old, new, message, tmp_pat
     with pytest.raises(UserError, match=re.escape(message)) as caught:
         request(edited(tmp_path, old, new)).fitted(Spec(policies={"default": CHOOSING}))
     assert re.search(r"Own Algo\.py:\d+\)", str(caught.value))
+
+
+def test_a_change_to_the_other_part_is_refused_since_the_split_would_lose_it(tmp_path):
+    source = (ROOT / "learners/algorithms/td3.py").read_text()
+    source = source.replace(', "target_policy"]', "]")
+    (path := tmp_path / "ddpg.py").write_text(
+        source.replace('Part("policy")', 'Part("policy", "target_policy")')
+    )
+    subject = Subject("both", "td3", BOX, seen=BOX, **request(f"{path}:Td3").changes)
+    with pytest.raises(UserError, match="update_targets changes target_policy, which is not in"):
+        subject.train(1)
+
+
+def test_a_loss_that_reaches_no_weight_of_its_optimiser_is_refused():
+    td3 = Subject("both", "td3", BOX, seen=BOX).trainer.algorithm
+    with pytest.raises(ValueError, match="depends on none of the weights"):
+        td3.policy_optimizer.minimize(next(td3.critic.parameters()).sum())
 
 
 def test_a_shield_needs_a_twin_critic():

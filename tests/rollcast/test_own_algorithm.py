@@ -8,7 +8,7 @@ from pathlib import Path
 from rollcast import load_policy
 from tests.lab import ROOT, free_port, names, until
 
-OWN = ROOT / "tests/learners/own_algorithms.py"
+OWN = ROOT / "examples/own_dqn.py"
 BANDIT = """
 import gymnasium, numpy as np
 

@@ -83,12 +83,23 @@ def _read(source: object) -> dict[_Key, tuple[_Variable, str]]:
     pending, seen = [_Variable(None, "", source, is_setting=True)], set()
     while pending:
         variable, objects = pending.pop(), list[object]()
-        found[variable.key] = variable, digest(_text(variable.value, objects, _MAX_DEPTH))
+        text = _text(variable.value, objects, _MAX_DEPTH)
+        found[variable.key] = variable, digest(text if variable.is_setting else text + _of(objects))
         for each in objects if variable.is_setting else ():
             if id(each) not in seen:
                 seen.add(id(each))
                 pending += _variables_of(each)
     return found
+
+
+def _of(objects: list[object]) -> str:
+    """What they hold, all in one: training may replace such objects, so none is a variable."""
+    texts, seen = [], set()
+    for each in objects:  # which grows
+        if id(each) not in seen and not isinstance(each, type | FunctionType):
+            seen.add(id(each))
+            texts += [_text(own.value, objects, _MAX_DEPTH) for own in _variables_of(each)]
+    return repr(texts)
 
 
 def _text(value: Any, objects: list[object], depth: int) -> str:
@@ -102,6 +113,8 @@ def _text(value: Any, objects: list[object], depth: int) -> str:
     match value:
         case np.ndarray() if not value.dtype.hasobject:
             return digest(value.tobytes())
+        case np.ndarray():
+            return repr(joined(value.tolist()))
         case list() | tuple() | deque():
             return repr(joined(*value))
         case set() | frozenset():
@@ -120,6 +133,8 @@ def _text(value: Any, objects: list[object], depth: int) -> str:
             file = vars(value).get("__file__")
             is_own = file and not is_library(value.__name__)
             return source_digests.of_file(Path(str(file))) if is_own else value.__name__
+    if hasattr(type(value), "__array__"):  # a table or a tensor
+        return repr(joined(value.tolist() if hasattr(value, "tolist") else np.asarray(value)))
     objects.append(value)
     return (value if isinstance(value, type | FunctionType) else type(value)).__name__
 
@@ -174,6 +189,8 @@ def _of_instance(instance: object) -> Iterator[_Variable]:
         if isinstance(constructor := vars(base).get("__init__"), FunctionType):
             parameters.update(inspect.signature(constructor).parameters)
     yield _Variable(instance, "__class__", kind, is_setting=True)
-    for name, value in getattr(instance, "__dict__", {}).items():
+    fields = dataclasses.fields(instance) if dataclasses.is_dataclass(instance) else ()
+    slots = {each.name: getattr(instance, each.name, None) for each in fields}
+    for name, value in (slots | getattr(instance, "__dict__", {})).items():
         is_argument = name.lstrip("_") in parameters and not isinstance(value, _MUTABLE)
         yield _Variable(instance, name, value, is_argument or is_record or name == "envs")

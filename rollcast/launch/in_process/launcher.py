@@ -7,6 +7,7 @@ from pathlib import Path
 from types import FrameType
 
 import torch
+from gymnasium.envs.registration import EnvSpec
 
 from rollcast.broker.monitoring.reports import stored_status
 from rollcast.broker.storage import opening
@@ -72,7 +73,8 @@ def _launch(
                 display.note(note)
             _train(request.directory, envs, device, display)
     if given and not given.path:
-        display.say(f"To make {given.name}, `rollcast eval` and `train` need --env file.py:NAME.")
+        form = f"module:{given.source.id}" if isinstance(given.source, EnvSpec) else "file.py:NAME"
+        display.say(f"Those commands also need --env {form}, to make {given.name}.")
     return request.directory.path
 
 

@@ -2,6 +2,8 @@
 
 import csv
 
+from safetensors import safe_open
+
 import rollcast
 from rollcast.broker.monitoring.reports import stored_status
 from rollcast.shared.storage.run_directory import RunDirectory
@@ -30,6 +32,12 @@ def table(run_dir, name):
         return [row | {"time": "", "seconds": ""} for row in csv.DictReader(file)]
 
 
+def digest_of(checkpoint):
+    """Of its record and tensors. The file itself has its metadata in any order."""
+    with safe_open(checkpoint, "numpy") as file:
+        return file.metadata()["sha256"]
+
+
 def learnt(run_dir):
     """Its replay, its last checkpoint and its training episodes."""
     checkpoints = RunDirectory(run_dir).checkpoints
@@ -38,9 +46,9 @@ def learnt(run_dir):
         for policy in checkpoints.latest().policies
         for name, column in rollcast.read_replay(run_dir, policy).items()
     }
-    return replay, checkpoints.paths()[0].read_bytes(), table(run_dir, "episodes.csv")
+    return replay, digest_of(checkpoints.paths()[0]), table(run_dir, "episodes.csv")
 
 
 def scored(run_dir):
     best = RunDirectory(run_dir).checkpoints.best_path
-    return best.read_bytes(), table(run_dir, "evaluations.csv")
+    return digest_of(best), table(run_dir, "evaluations.csv")

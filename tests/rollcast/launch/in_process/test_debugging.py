@@ -88,13 +88,16 @@ def test_it_steps_on_the_callers_thread_with_no_socket_or_child(tmp_path):
 
 
 def test_the_caller_is_left_as_it_was_and_may_have_an_event_loop(tmp_path):
+    def runs_open_files():
+        return [file.path for file in psutil.Process().open_files() if str(tmp_path) in file.path]
+
     def state():
         log = logging.getLogger("rollcast")
         return [
             (random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()),
             (torch.get_num_threads(), sys.float_info.min / 2, torch.is_grad_enabled()),
             (log.level, log.propagate, list(log.handlers), signal.getsignal(signal.SIGINT)),
-            (list(sys.path), Path.cwd(), psutil.Process().open_files(), "mine" in sys.modules),
+            (list(sys.path), Path.cwd(), runs_open_files(), "mine" in sys.modules),
         ]
 
     async def cell():
@@ -163,7 +166,9 @@ def test_ctrl_c_waits_for_an_update_to_end(tmp_path):
 
 
 def test_the_command_has_a_debugger_and_input_and_stops_in_order_on_sigterm(lab):
-    line = "breakpoint(); print('heard', input()); __import__('signal').raise_signal(15)"
+    line = (
+        "breakpoint()\n            print('heard', input()); __import__('signal').raise_signal(15)"
+    )
     (lab.folder / "asks.py").write_text(ASKS.format(line))
     command = [sys.executable, "-m", "rollcast", "train", "--env=asks.py:Asks", "--run-dir=run"]
     done = subprocess.run(

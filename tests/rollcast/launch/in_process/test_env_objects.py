@@ -1,10 +1,13 @@
 """`train(env=...)` with an instance, a class, a function or an id of the caller's own."""
 
 import sys
+from dataclasses import dataclass
 from functools import partial
 
 import gymnasium
+import numpy as np
 import pytest
+import torch
 from gymnasium.envs.registration import EnvSpec
 
 import rollcast
@@ -150,3 +153,36 @@ def test_what_cannot_be_done_is_refused_before_anything_is_written(tmp_path, env
     with pytest.raises(rollcast.UserError, match=message):
         train(tmp_path / "run", env, **options)
     assert not (tmp_path / "run").exists()
+
+
+@dataclass(slots=True)
+class Goal:
+    place: float
+
+
+class Table:
+    def __init__(self, price):
+        self._price = price
+
+    def __array__(self, *_, **__):
+        return np.array([["price", self._price]], object)
+
+
+class Holds(envs.Counter):
+    def __init__(self, data):
+        super().__init__()
+        self.data = data
+
+
+@pytest.mark.parametrize(
+    "holding",
+    [Table, torch.tensor, lambda value: [Goal(value)], lambda value: {"all": [Holds(Goal(value))]}],
+)
+def test_objects_that_hold_other_data_have_other_ids(holding):
+    one, same, other = (env_objects.of(Holds(holding(value))).id for value in (1.0, 1.0, 5.0))
+    assert one == same != other
+
+
+def test_the_callers_own_id_may_be_given_in_overrides(tmp_path, monkeypatch):
+    monkeypatch.setitem(gymnasium.registry, "Mine-v0", EnvSpec("Mine-v0", envs.Counter))
+    assert status(train(tmp_path, None, 50, {"env.id": "Mine-v0"})).env_steps == 50

@@ -1,4 +1,7 @@
-"""Algorithms as a user would write them."""
+"""The plain DQN of Mnih and others: a single part, a head of its own, and learning from replay.
+
+rollcast train --env CartPole-v1 --algo own_dqn.py:Dqn
+"""
 
 import copy
 from dataclasses import dataclass
@@ -75,7 +78,8 @@ class Dqn(Algorithm):
         with torch.no_grad():
             target_t = batch.r_t + batch.discount_t * self.target(batch.o_tp1)[0].q.amax(dim=1)
         q_t = self.policy(batch.o_t)[0].q.gather(1, batch.a_t).squeeze(1)
-        self.optimizer.minimize((q_t - target_t).square().mean())
+        importance = 1 if batch.importance is None else batch.importance
+        self.optimizer.minimize((importance * (q_t - target_t).square()).mean())
         self.policy.head.epsilon.fill_(self.settings.epsilon)
         self.record(epsilon=self.settings.epsilon)
         return TdStats(q_t, target_t)

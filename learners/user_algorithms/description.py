@@ -2,13 +2,13 @@
 
 import torch
 
-from rollcast.learners.own.building import build_own
-from rollcast.learners.own.declaration import (
+from rollcast.learners.user_algorithms.building import build_own
+from rollcast.learners.user_algorithms.declaration import (
     declaration_of_class,
     find_algorithm,
     settings_of_class,
 )
-from rollcast.learners.own.mistakes import blamed, mistake
+from rollcast.learners.user_algorithms.mistakes import blamed, mistake
 from rollcast.shared.config import layers
 from rollcast.shared.config.algorithms import architecture_for
 from rollcast.shared.config.layers import Layer

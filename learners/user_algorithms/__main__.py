@@ -15,7 +15,7 @@ from rollcast.shared.storage.run_directory import RunDirectory
 def main() -> None:
     die_with_parent(signal.SIGKILL)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    from rollcast.learners.own.description import describe
+    from rollcast.learners.user_algorithms.description import describe
 
     question = json.load(sys.stdin)
     user_code.expect(question["files"])

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError
 
 from rollcast.learners.algorithm import Algorithm, Part
-from rollcast.learners.own.mistakes import line_of, mistake
+from rollcast.learners.user_algorithms.mistakes import line_of, mistake
 from rollcast.shared.code import classes, user_code
 from rollcast.shared.config import layers
 from rollcast.shared.config.algo_settings import CommonSettings

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from rollcast.learners.algorithm import Algorithm
-from rollcast.learners.own.declaration import (
+from rollcast.learners.training.parts import bind_parts
+from rollcast.learners.user_algorithms.declaration import (
     declaration_of_class,
     find_algorithm,
     settings_of_class,
 )
-from rollcast.learners.own.mistakes import blamed, mistake
-from rollcast.learners.training.parts import bind_parts
+from rollcast.learners.user_algorithms.mistakes import blamed, mistake
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.artefact import Architecture, Artefact
 from rollcast.shared.networks.critics import TwinCritic
