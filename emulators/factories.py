@@ -18,6 +18,7 @@ from gymnasium.envs.registration import (
     parse_env_id,
 )
 
+from rollcast.emulators import suites
 from rollcast.emulators.worlds.registry import WORLDS
 from rollcast.shared.code import importing, user_code
 from rollcast.shared.errors import UserError, extra
@@ -55,6 +56,8 @@ def find(env_id: str, *, renders: bool = False, prefers_vector: bool = False) ->
             "train() again."
         )
     with importing.as_a_library(source or name):
+        if not source and (suite := suites.of(name)):
+            return _of_suite(suite, name, render_kwargs)
         if not source:
             return _registered(name, render_kwargs, prefers_vector)
         module = user_code.module(source, "env.id")
@@ -96,8 +99,23 @@ def _registered(env_id: str, render_kwargs: dict[str, str], prefers_vector: bool
         ]:
             if (normal := re.sub(r"_(v\d+)$", r"-\1", env_id)) in registry:
                 return _of_callable(partial(pettingzoo.make, kind, normal), render_kwargs)
+    raise _unknown(env_id, known)
+
+
+def _of_suite(suite: suites.Suite, env_id: str, render_kwargs: dict[str, str]) -> Factory:
+    suite.register(env_id)
+    if (spec := spec_of(env_id)) is None:
+        raise _unknown(env_id, list(suite.specs))
+
+    def make(kwargs: dict[str, Any], count: int) -> Any:
+        return suite.make(spec.id, kwargs | render_kwargs)
+
+    return Factory(make, takes_worker_id=False, takes_count=False)
+
+
+def _unknown(env_id: str, known: list[str]) -> UserError:
     advice = user_code.suggest(env_id, known) or f"Give {_FORMS}."
-    raise UserError(f"env.id: unknown environment {env_id!r}. {advice}")
+    return UserError(f"env.id: unknown environment {env_id!r}. {advice}")
 
 
 def spec_of(env_id: str) -> EnvSpec | None:
@@ -125,6 +143,10 @@ def _of_spec(spec: EnvSpec, render_kwargs: dict[str, str], prefers_vector: bool)
     try:
         creator = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
     except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
+        name = suites.extra_for(str(entry_point))
+        if name and isinstance(cause := error.__cause__ or error, ModuleNotFoundError):
+            with extra(name, spec.id):
+                raise cause from None
         raise UserError(f"env.id: {spec.id} cannot be imported: {error}") from None
     takes_worker_id = _wants_worker_id(creator) and WORKER_ID not in spec.kwargs
     return Factory(make, takes_worker_id, takes_count=is_vector)

@@ -17,6 +17,8 @@ def derived_defaults(config: Config, given: Collection[str], streams: int = 0) -
     # One actor serves every tab, and two copies of a real-time environment would drive one robot.
     if config.env_kind.evaluated_by == "actor" and "actors.count" not in given:
         derived["actors.count"] = actors = 1
+    if config.env.id.startswith("ALE/"):  # one frame of an Atari game does not show motion
+        derived["env.frame_stack"] = 4
     for follower, leader in config.algorithm.follows.items():
         derived[f"algo.{follower}"] = getattr(config.algo, leader)
     if len(config.algorithm.parts) == 1:  # so there is no critic that could learn meanwhile

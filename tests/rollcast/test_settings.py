@@ -37,7 +37,7 @@ def test_an_environment_file_is_found_beside_its_config(tmp_path):
 
 @pytest.mark.parametrize("name", recipes.available())
 def test_each_recipe_is_a_valid_config_for_its_own_environment(name):
-    word = name.removeprefix("calf-").partition("-")[0]
+    word = {"atari": "ale/"}.get(name, name.removeprefix("calf-").partition("-")[0])
     assert word in request(name.upper()).config().env_kind.title.lower()
 
 

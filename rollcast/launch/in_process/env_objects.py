@@ -5,14 +5,14 @@ import functools
 import runpy
 import sys
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
-from rollcast.emulators import factories
+from rollcast.emulators import factories, suites
 from rollcast.emulators.worlds import registry
 from rollcast.launch.in_process.env_digests import EnvDigests, is_library
 from rollcast.shared.code import classes, fingerprint
@@ -71,7 +71,11 @@ def of(env: Any) -> EnvObject | None:
 
 def _registered_here(env_id: str) -> EnvObject | None:
     spec = None if ":" in env_id or env_id in registry.WORLDS else factories.spec_of(env_id)
-    if spec is None or spec == (stock := _stock_specs().get(spec.id)):
+    if spec is None:
+        return None
+    suite = suites.of(spec.id)
+    stock = (suite.specs if suite and suite.is_imported else _stock_specs()).get(spec.id)
+    if stock and _comparable(spec) == _comparable(stock):
         return None
     # Another name, so that a run of the stock environment is never continued on this one.
     return EnvObject(spec, f"own-{spec.id}" if stock else spec.id, EnvDigests(spec))
@@ -80,15 +84,20 @@ def _registered_here(env_id: str) -> EnvObject | None:
 @functools.cache
 def _stock_specs() -> dict[str, EnvSpec]:
     """The ids that a new process has. Gymnasium keeps no copy, so they are registered afresh."""
-    callers = dict(gymnasium.registry)
-    gymnasium.registry.clear()
-    try:
+
+    def register() -> None:
         runpy.run_path(gymnasium.envs.__file__)
         registry.register()
-        return dict(gymnasium.registry)
-    finally:
-        gymnasium.registry.clear()
-        gymnasium.registry.update(callers)
+
+    return suites.registered_by(register)
+
+
+def _comparable(spec: EnvSpec) -> object:
+    """Shimmy's entry points are partials of functions that it defines at each registration."""
+    if not isinstance(made := spec.entry_point, functools.partial):
+        return spec
+    code = getattr(made.func, "__code__", made.func)
+    return replace(spec, entry_point=None), code, made.args, made.keywords
 
 
 def _path_of(factory: Any) -> str:
