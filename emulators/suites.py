@@ -2,10 +2,10 @@
 
 import functools
 import importlib
+import logging
 import os
 import pkgutil
 import sys
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -126,21 +126,31 @@ class _MinAtar(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 def _choose_opengl() -> None:
-    """dm_control looks for OpenGL as it is imported, and can fail if there is none."""
+    """dm_control settles on a way to draw as it is imported, and assumes a display."""
     if "MUJOCO_GL" in os.environ:
         return
-    with warnings.catch_warnings(action="ignore"):  # GLFW warns that there is no display
-        try:
-            importlib.import_module("dm_control._render")
-        except (AttributeError, OSError, RuntimeError):
-            os.environ["MUJOCO_GL"] = "disable"
-            try:
-                importlib.import_module("dm_control._render")
-            finally:
-                del os.environ["MUJOCO_GL"]
+    has_display = sys.platform != "linux" or os.environ.get("DISPLAY")
+    try:
+        _import_renderer("glfw" if has_display else "egl")
+    except Exception:  # a missing driver raises almost anything, and physics needs none
+        _import_renderer("disable")
+
+
+def _import_renderer(name: str) -> None:
+    os.environ["MUJOCO_GL"] = name
+    try:
+        importlib.import_module("dm_control._render")
+    finally:
+        del os.environ["MUJOCO_GL"]
+
+
+def _is_for_users(record: logging.LogRecord) -> bool:
+    """MuJoCo warns of old attributes in dm_control's own models, at every copy."""
+    return "is deprecated" not in record.getMessage()
 
 
 def _dm_control(env_id: str, kwargs: dict[str, Any]) -> Env:
+    logging.getLogger("absl").addFilter(_is_for_users)
     # The first camera follows the body, which soon leaves the view of the default one.
     env = _plain(env_id, {"render_kwargs": {"camera_id": 0}} | kwargs)
     env.metadata = env.metadata | {"render_fps": 1 / env.get_wrapper_attr("dt")}
