@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import ctypes
 import json
 import os
 import platform
+import signal
 import subprocess
 import sys
 import tempfile
@@ -21,6 +23,7 @@ from rollcast.shared.protocol.status import Status
 
 COMMAND = [sys.executable, "-m", "rollcast"]
 ENVS = Path(__file__).with_name("envs.py")
+_PR_SET_PDEATHSIG = 1
 
 
 def machine() -> str:
@@ -28,6 +31,11 @@ def machine() -> str:
     lines = info.read_text().splitlines() if info.exists() else []
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     return f"{names[0] if names else platform.processor()}, {len(os.sched_getaffinity(0))} cores"
+
+
+def end_with_parent() -> None:
+    """Have Linux send this process SIGTERM when its parent dies, even of SIGKILL."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM))
 
 
 class Run:

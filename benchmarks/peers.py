@@ -4,11 +4,13 @@ import functools
 import importlib
 import multiprocessing
 import os
+import signal
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, TypeVar
 
+from benchmarks.harness import end_with_parent
 from rollcast import settings
 from rollcast.shared.config import layers
 from rollcast.shared.config.algo_settings import PpoSettings, SacSettings
@@ -17,6 +19,7 @@ from rollcast.shared.config.schema import Config
 T = TypeVar("T")
 
 SB3, SBX = "Stable-Baselines3", "SBX"
+PAPER_RECIPE = "halfcheetah"  # SAC with the paper's settings, which a peer can match exactly
 _MODULES = {SB3: "stable_baselines3", SBX: "sbx"}
 _TRIALS, _TRIAL_SECONDS = 2, 4
 
@@ -25,8 +28,19 @@ Maker = Callable[[str, int], Any]  # a peer's model, from its name and a seed
 
 def afresh(threads: int, function: Callable[..., T], *arguments: object) -> T:
     context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, context, _limit, (threads,)) as process:
-        return process.submit(function, *arguments).result()
+    with ProcessPoolExecutor(1, context, _prepare, (threads,)) as process:
+        try:
+            return process.submit(function, *arguments).result()
+        except KeyboardInterrupt:
+            for child in multiprocessing.active_children():  # or the pool would wait for it
+                child.terminate()
+            raise
+
+
+def _prepare(threads: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
+    end_with_parent()
+    _limit(threads)
 
 
 def _limit(threads: int) -> None:
