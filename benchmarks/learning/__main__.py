@@ -12,7 +12,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 def _interrupt(*_: object) -> None:
     """Only once, so that a second Ctrl-C cannot cut the clearing up short."""
     for number in _STOP_SIGNALS:
-        signal.signal(number, lambda *_: None)
+        signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
 
 

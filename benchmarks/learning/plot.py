@@ -1,6 +1,7 @@
 """Draws each row's evaluations against steps and against seconds."""
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import cycle
 from pathlib import Path
@@ -40,11 +41,12 @@ def _draw_row(row: Row, found: Sequence[Series], pair: Sequence[Axes]) -> None:
     for series, label in zip(found, labels(found), strict=True):
         colour = next(colours[series.program])
         curves = [np.array(each.curve, float).reshape(-1, 3).T for each in series.results]
+        legend = textwrap.fill(f"{label} ({len(curves)})", 40)
         for against, axes in enumerate(pair):
             grid, low, middle, high = _band(curves, against)
             axes.fill_between(grid, low, high, color=colour, alpha=0.18, linewidth=0)
             marker = "o" if len(grid) == 1 else ""
-            axes.plot(grid, middle, color=colour, marker=marker, label=f"{label} ({len(curves)})")
+            axes.plot(grid, middle, color=colour, marker=marker, label=legend)
 
     by_steps.set_title(row.name, loc="left")
     by_steps.set(xlabel="environment steps", ylabel="return")

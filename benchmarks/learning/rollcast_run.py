@@ -37,7 +37,7 @@ class Progress(BaseModel):
 
 def measure(job: Job, origin: Origin, workspace: Path) -> Outcome:
     run = _Run(job, origin, workspace)
-    if not run.progress.is_trained:
+    if not run.progress.is_trained and run.progress.seconds < job.row.time_limit:
         run.train()
     status = stored_status(run.directory)
     final_return, best_return = run.score("latest"), None
