@@ -30,7 +30,7 @@ def updates(status: Status) -> int:
 
 
 ROWS = {
-    "sac": Row("halfcheetah", (peers.SB3, peers.SBX), "updates/s", updates),
+    "sac": Row(peers.PAPER_RECIPE, (peers.SB3, peers.SBX), "updates/s", updates),
     "ppo": Row("cartpole-ppo", (peers.SB3,), "steps/s", lambda status: status.env_steps),
 }
 

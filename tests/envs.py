@@ -79,6 +79,10 @@ class Flat(Counter):
         return observation * 0, *rest
 
 
+class FlatChoices(Flat):
+    action_space = spaces.Discrete(2)
+
+
 class Bandit(gymnasium.Env):
     """One step. The reward is minus the mean distance from the right action, in half-ranges."""
 

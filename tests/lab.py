@@ -28,7 +28,7 @@ GAMES = ROOT / "tests" / "games.py"
 USERS_CODE = ROOT / "tests" / "users_code.py"
 PATIENCE = 180  # seconds; only a failing test ever waits this long
 
-SMALL = {
+SMALL = {  # with SAC, unless another algorithm is named
     "algo.hidden": [32, 32],
     "algo.batch_size": 32,
     "algo.warmup_steps": 100,
@@ -146,12 +146,14 @@ class Lab:
         return exit_.value.code or 0
 
     def train(self, env, steps, settings=None, *flags, command="train", base=SMALL, **options):
+        flags = ("--algo=sac", *flags) if base is SMALL else flags
         flags = (f"--env={_id_of(env)}", f"--steps={steps}", f"--run-dir={self.run_dir}", *flags)
         return self.start(command, *flags, *sets(base | (settings or {})), **options)
 
     def learn(self, env, steps, settings=None, *, base=SMALL, **options):
         """In this process and from one seed, so that what is learnt does not depend on luck."""
         options = {"seed": 0, "in_process": True, "device": "cpu", "quiet": True} | options
+        options = ({"algo": "sac"} if base is SMALL else {}) | options
         overrides = base | (settings or {})
         rollcast.train(
             env=_id_of(env), steps=steps, run_dir=self.run_dir, overrides=overrides, **options

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -49,12 +50,13 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
     whole, code, _ = run_loop(describe(given, game))
     request = request.fitted(whole, has_gpu=choose_device(device).type == "cuda")
     if not request.is_named:
-        request = Request(RunDirectory(f"{request.directory.path}-pretrained"), request.changes)
+        request = replace(request, directory=RunDirectory(f"{request.directory.path}-pretrained"))
     directory = request.directory
     _require_unused(directory)
     opening.require_writable(directory)
     asked = request.config()
-    cautious = {k: v for k, v in asked.algorithm.fine_tuning.items() if k not in request.changes}
+    given_keys = request.changes.keys() - request.chosen
+    cautious = {k: v for k, v in asked.algorithm.fine_tuning.items() if k not in given_keys}
     config = layers.resolve(layers.flatten(asked.model_dump()), cautious)
     policy, spec = whole.only("`rollcast pretrain`")
     own = config.of(policy)

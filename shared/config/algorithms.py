@@ -184,9 +184,13 @@ def require_fit(settings: CommonSettings, spec: Spec, policy: str) -> None:
     if kind not in declaration_of(settings).heads:
         raise UserError(
             f"algo.name: {settings.name} cannot choose this environment's {kind} "
-            f"actions. Use {' or '.join(fitting(spec))}."
+            f"actions. Use {_one_of(fitting(spec))}."
         )
     settings.require_fit(spec.policies[policy])
+
+
+def _one_of(names: list[str]) -> str:
+    return " or ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
 def architecture_for(settings: CommonSettings, spec: PolicySpec) -> Architecture:

@@ -14,7 +14,7 @@ from rollcast.shared.data.spec import Spec
 def algorithm_for(spec: Spec, config: Config, changes: Layer) -> str:
     """The config's own, unless the user named none and it cannot choose these actions."""
     able, candidates = fitting(spec), layers.candidates(changes)
-    is_open = "algo.name" not in changes and config.algo.name in candidates
+    is_open = "algo.name" not in changes and [config.algo.name] == candidates[:1]
     if not is_open or config.algo.name in able:
         return config.algo.name
     return next((name for name in candidates if name in able), able[0])
@@ -35,11 +35,11 @@ def refitted(spec: Spec, stored: Config, changes: Layer, *, has_gpu: bool) -> La
     if is_path(stored.algo.name):
         return changes
     plain = layers.resolve({"algo.name": stored.algo.name, "init.policy": stored.init.policy})
-    before, defaults = (layers.flatten(each.model_dump(mode="json")) for each in (stored, plain))
+    before, defaults = (layers.flatten(each.model_dump()) for each in (stored, plain))
     given = {key: own for key, own in before.items() if own != defaults.get(key)} | changes
     given["algo.name"] = algorithm_for(spec, stored, given)
     config = layers.resolve(defaults_for(spec, given, has_gpu=has_gpu), given)
-    return layers.flatten(config.model_dump(mode="json"))
+    return layers.flatten(config.model_dump())
 
 
 def in_words(config: Config, keys: Collection[str]) -> str:

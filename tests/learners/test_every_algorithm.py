@@ -1,5 +1,7 @@
 """What must hold for the parts of every algorithm, with every kind of encoder."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -13,6 +15,7 @@ from rollcast.shared.config.layers import resolve
 from rollcast.shared.data.bundle import Bundle
 from rollcast.shared.data.rows import row_dtype
 from rollcast.shared.data.scaling import Scale
+from rollcast.shared.errors import UserError
 from rollcast.shared.networks.policy import network_of
 from rollcast.shared.records import PARTS
 from rollcast.shared.telemetry.meter import Meter
@@ -28,6 +31,8 @@ SEEN = spaces.Dict(
 PAIRS = pytest.mark.parametrize(
     ("algo", "action"),
     [
+        ("flashsac", BOX),
+        ("dqn", DISCRETE),
         ("sac", BOX),
         ("sac", DISCRETE),
         ("td3", BOX),
@@ -95,6 +100,7 @@ class Subject:
 @PAIRS
 @pytest.mark.parametrize("part", [*PARTS, "both"])
 def test_a_successor_goes_on_exactly_as_its_predecessor_would_have(part, algo, action):
+    part = "critic" if algo == "dqn" else part
     first, second = (Subject(part, algo, action) for _ in range(2))
     assert first.train(1).updates
     second.trainer.restore(first.snapshots())
@@ -153,7 +159,7 @@ def test_whole_ppo_takes_its_advantages_before_the_critic_has_trained_on_the_rol
 def test_sac_values_an_action_by_the_lower_twin():
     sac = Subject("both", "sac", BOX, seen=BOX).trainer.algorithm
     observation = {"observation": torch.zeros(6, 2)}
-    action, _, q = sac.evaluate_policy(observation, sac.critic)
+    action, _, q = sac.evaluate(sac.policy(observation)[0], observation, sac.critic)
     assert torch.equal(q, torch.minimum(*sac.critic(observation, action)))
 
 
@@ -197,27 +203,32 @@ def test_ppos_entropy_bonus_widens_the_policy():
     assert (policy.state("policy.head.log_std") > before).all()
 
 
-@pytest.mark.parametrize("earlier", ["sac", "td3", "ppo"])
-@pytest.mark.parametrize("later", ["sac", "td3", "ppo"])
-def test_any_algorithm_starts_with_the_actions_of_any_other(earlier, later):
-    source = Subject("policy", earlier, BOX, seed=1).train(1).artefact
-    critic, policy = (Subject(part, later, BOX) for part in PARTS)
-    for subject in (critic, policy):
-        subject.trainer.start_from(source)
-    held = policy.train(2, peer=critic.train(2).weights).artefact
-    leaves = policy.spec.leaves.items()
-    observation = {name: torch.rand(3, *leaf.shape) for name, leaf in leaves}
+@pytest.mark.parametrize(
+    ("earlier", "later", "action"),
+    [(*pair, BOX) for pair in itertools.product(["flashsac", "sac", "td3", "ppo"], repeat=2)]
+    + [(*pair, DISCRETE) for pair in itertools.product(["dqn", "sac", "ppo"], repeat=2)],
+    ids=str,
+)
+def test_any_algorithm_starts_with_the_actions_of_any_other(earlier, later, action):
+    source = Subject("both", earlier, action, seed=1).train(1).artefact
+    inherited = {f"algo.{key}": getattr(source.architecture, key) for key in ("torso", "cnn")}
+    subject = Subject("both", later, action, **inherited, **{"init.hold_steps": 50})
+    subject.trainer.start_from(source)
+    held = subject.train(2).artefact
+    leaves = subject.spec.leaves.items()
+    observation = {name: torch.randn(20, *leaf.shape) for name, leaf in leaves}
     ours, theirs = (each(observation)[0].mode() for each in map(network_of, (held, source)))
     torch.testing.assert_close(ours, theirs)
-    assert policy.train(3, env_steps=policy.config.init.hold_steps).updates
+    assert subject.train(3, env_steps=50).updates
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @PAIRS
 @pytest.mark.parametrize("part", [*PARTS, "both"])
 def test_a_part_trains_on_a_gpu_and_goes_on_without_one(part, algo, action):
+    part = "critic" if algo == "dqn" else part
     there, here = Subject(part, algo, action, torch.device("cuda")), Subject(part, algo, action)
-    there.trainer.start_from(Subject("policy", algo, action).train(1).artefact)
+    there.trainer.start_from(Subject("both", algo, action).train(1).artefact)
     assert there.train(1, env_steps=10_000).updates == here.train(1).updates
     here.trainer.restore(there.snapshots())
     assert torch.equal(here.state(), there.state())
@@ -225,6 +236,11 @@ def test_a_part_trains_on_a_gpu_and_goes_on_without_one(part, algo, action):
 
 @PAIRS
 def test_the_global_state_reaches_the_critic_and_never_the_policy(algo, action):
+    if algo == "dqn":
+        with pytest.raises(UserError, match="can see no more than the agent"):
+            Subject("critic", algo, action, **{"algo.global_state": True})
+        return
+
     def trained(part, state):
         subject = Subject(part, algo, action, seen=BOX, state=state)
         return subject.train(1)

@@ -53,10 +53,11 @@ def test_the_table_has_what_the_built_in_classes_declare(name):
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_a_copy_of_a_built_in_file_trains_exactly_as_the_original(name, tmp_path):
     copy = shutil.copy(ROOT / f"learners/algorithms/{name}.py", tmp_path)
-    own = request(f"{copy}:{name.title()}").changes
+    own = request(f"{copy}:{ALGORITHMS[name].path.partition(':')[2]}").changes
+    action = Discrete(2) if name == "dqn" else BOX
     built_in, copied = (
-        Subject("both", name, BOX, seen=BOX),
-        Subject("both", name, BOX, seen=BOX, **own),
+        Subject("both", name, action, seen=BOX),
+        Subject("both", name, action, seen=BOX, **own),
     )
     assert type(copied.trainer.algorithm) is not type(built_in.trainer.algorithm)
     assert built_in.train(1).updates == copied.train(1).updates > 0
@@ -113,7 +114,9 @@ MISTAKES = [
 @pytest.mark.parametrize(("old", "new", "message"), MISTAKES, ids=[each[2] for each in MISTAKES])
 def test_a_mistake_in_the_file_is_named_with_its_line(old, new, message, tmp_path):
     with pytest.raises(UserError, match=re.escape(message)) as caught:
-        request(edited(tmp_path, old, new)).fitted(Spec(policies={"default": CHOOSING}))
+        request(edited(tmp_path, old, new)).fitted(
+            Spec(policies={"default": CHOOSING}), has_gpu=False
+        )
     assert re.search(r"Own Algo\.py:\d+\)", str(caught.value))
 
 
@@ -136,7 +139,9 @@ def test_a_loss_that_reaches_no_weight_of_its_optimiser_is_refused():
 
 def test_a_shield_needs_a_twin_critic():
     with pytest.raises(UserError, match=r"TwinCritic called self\.critic"):
-        request(DQN, "calf.nominal=a.py:b").fitted(Spec(policies={"default": CHOOSING}))
+        request(DQN, "calf.nominal=a.py:b").fitted(
+            Spec(policies={"default": CHOOSING}), has_gpu=False
+        )
 
 
 def test_a_run_that_has_begun_may_change_its_settings_but_not_its_head(tmp_path):
@@ -165,7 +170,7 @@ def test_a_class_from_a_function_can_be_used_only_in_process():
 
 
 def test_its_head_takes_over_the_choices_of_a_built_in_one():
-    theirs = architecture_for(layers.resolve({}).algo, CHOOSING)
+    theirs = architecture_for(layers.resolve({"algo.name": "sac"}).algo, CHOOSING)
     earlier = PolicyNetwork(theirs)
     artefact = Artefact(version=0, architecture=theirs, tensors=weights_of(earlier))
     ours = converted(artefact, architecture_for(request(DQN).config().algo, CHOOSING))

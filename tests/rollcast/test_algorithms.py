@@ -128,5 +128,5 @@ def test_the_algorithm_follows_from_the_actions_and_an_impossible_one_is_refused
     flags = [f"--env={ENVS}:Choices", "--set=env.kwargs.kind=MultiBinary"]
     assert lab.json("config", *flags)["algo"]["name"] == "ppo"
     assert "MultiBinary actions. Use ppo." in lab.call("train", *flags, "--algo=sac", code=2)
-    assert "Use sac or ppo." in lab.call("train", "--env=CartPole-v1", "--algo=td3", code=2)
+    assert "Use dqn, sac or ppo." in lab.call("train", "--env=CartPole-v1", "--algo=td3", code=2)
     assert not (lab.folder / "runs").exists()

@@ -10,11 +10,13 @@ from tests.lab import PATIENCE, SMALL
 
 
 @pytest.mark.parametrize(
-    "victims", [("broker", "critic", "policy"), chaos.ROLES], ids=["actors spared", "every role"]
+    ("algo", "victims"), [("sac", ("broker", "critic", "policy")), ("flashsac", chaos.ROLES)]
 )
-def test_no_acknowledged_transition_is_missing_or_doubled(victims):
+def test_no_acknowledged_transition_is_missing_or_doubled(algo, victims):
     with scratch_run() as run:
-        chaos.train(run, "--steps=1e6", settings=SMALL | {"replay.prioritized": True})
+        chaos.train(
+            run, "--steps=1e6", f"--algo={algo}", settings=SMALL | {"replay.prioritized": True}
+        )
         run.when(lambda status: status.updates["policy"] > 0, patience=PATIENCE)
         tormentor = chaos.Tormentor(run, seed=0)
         for role in victims:

@@ -28,11 +28,19 @@ EVERYTHING = spaces.Dict(
     things=spaces.Box(-1, 1, (3, 2)),
     things_mask=spaces.Box(0, 1, (3,), bool),
 )
+SCREEN_AND_GRID = spaces.Dict(
+    grid=spaces.Box(0, 1, (5, 5, 2), bool), screen=spaces.Box(0, 255, (52, 36), np.uint8)
+)
 CASES = {
     "flat": (envs.EverySpace.observation_space, envs.Copy.action_space, 1, {"algo.name": "td3"}),
     "composite": (EVERYTHING, envs.Choices.SPACES["MultiDiscrete"], 2, {"algo.name": "ppo"}),
-    "discrete": (spaces.Box(-9, 9, (4,)), envs.Choices.SPACES["Discrete"], 1, {}),
-    "own": (
+    "dqn": (
+        SCREEN_AND_GRID,
+        envs.Choices.SPACES["Discrete"],
+        1,
+        {"algo.name": "dqn", "algo.cnn": "impala"},
+    ),
+    "flashsac, with an encoder of its own": (
         envs.Marked.observation_space,
         spaces.Box(0, 1, (2, 2), np.float64),
         1,

@@ -1,0 +1,77 @@
+"""The algorithm and the sizes that a task gets when the user names none."""
+
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Discrete, MultiBinary
+
+from rollcast.emulators.adapters.gym_spaces import describe
+from rollcast.shared.config.fitting import algorithm_for, defaults_for, refitted
+from rollcast.shared.config.layers import resolve
+from rollcast.shared.data.spec import Spec
+from rollcast.shared.errors import UserError
+
+PUSH, CHOOSE = Box(-1, 1), Discrete(2)
+FEW, MANY, SCREEN = Box(-1, 1, (3,)), Box(-1, 1, (17,)), Box(0, 255, (84, 84), np.uint8)
+
+
+def spec_of(*actions, seen=FEW):
+    return Spec(policies={f"p{n}": describe(seen, each) for n, each in enumerate(actions)})
+
+
+def fitted(spec, given=(), has_gpu=False):
+    given = dict(given)
+    given["algo.name"] = algorithm_for(spec, resolve(given), given)
+    return resolve(defaults_for(spec, given, has_gpu=has_gpu), given)
+
+
+@pytest.mark.parametrize(
+    ("actions", "given", "name"),
+    [
+        ([PUSH], {}, "flashsac"),
+        ([CHOOSE], {}, "dqn"),
+        ([MultiBinary(2)], {}, "ppo"),
+        ([PUSH, CHOOSE], {}, "sac"),
+        ([PUSH], {"algo.gamma": 0.9, "algo.tau": 0.1}, "flashsac"),
+        ([PUSH], {"algo.temperature": 0.2}, "sac"),
+        ([CHOOSE], {"algo.target_entropy": 0.2}, "sac"),
+        ([PUSH], {"policies.p0.algo.temperature": 0.2}, "sac"),
+        ([PUSH], {"algo.temperature": 0.2, "algo.noise_hold": 2}, "flashsac"),
+        ([PUSH], {"algo.reward_scale": 1}, "sac"),
+        ([CHOOSE], {"algo.global_state": True}, "sac"),
+        ([PUSH], {"algo.target_noise": 0.1}, "td3"),
+        ([CHOOSE], {"algo.epochs": 2}, "ppo"),
+    ],
+)
+def test_the_algorithm_follows_from_the_actions_and_the_keys(actions, given, name):
+    assert fitted(spec_of(*actions), given).algo.name == name
+
+
+def test_flashsac_refuses_a_reward_scale_that_its_atoms_could_not_hold():
+    with pytest.raises(UserError, match="fixed range"):
+        resolve({"algo.name": "flashsac", "algo.reward_scale": 1})
+
+
+def test_sizes_grow_with_the_spaces_the_steps_and_the_device():
+    small, large = (fitted(spec_of(PUSH, seen=seen)).algo for seen in (FEW, MANY))
+    on_gpu = fitted(spec_of(PUSH, seen=MANY), {"steps": 10**6}, has_gpu=True).algo
+    assert small.hidden < large.hidden < on_gpu.hidden
+    assert large.warmup_steps < on_gpu.warmup_steps
+    cpu, gpu = (fitted(spec_of(CHOOSE, seen=SCREEN), has_gpu=each) for each in (False, True))
+    assert (cpu.algo.cnn, gpu.algo.cnn) == ("nature", "impala")
+    assert cpu.replay.capacity * 84 * 84 < 5e9
+
+
+def test_what_is_given_wins_and_the_rest_fits_round_it():
+    config = fitted(spec_of(PUSH), {"algo.hidden": [7], "replay.capacity": 1_000, "steps": 10**6})
+    assert (config.algo.hidden, config.algo.warmup_steps) == ((7,), 1_000)
+    assert fitted(spec_of(CHOOSE), {"init.policy": "clone"}).algo.exploration_steps == 0
+
+
+def test_the_papers_algorithms_keep_their_settings():
+    for name in ("sac", "td3", "ppo"):
+        assert fitted(spec_of(PUSH), {"algo.name": name}) == resolve({"algo.name": name})
+
+
+def test_a_broker_that_restarts_before_any_actor_joins_keeps_what_it_was_given():
+    given, spec = {"algo.hidden": [7], "algo.gamma": 0.5, "steps": 90_000}, spec_of(CHOOSE)
+    assert resolve(refitted(spec, resolve(given), {}, has_gpu=False)) == fitted(spec, given)
