@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from rollcast.shared.data.spec import Spec
 
-_SMALL_TASK, _MEDIUM_TASK = 6, 12  # numbers in an observation and an action together, at most
+# The most numbers in an observation and an action together.
+_SMALL_TASK, _MEDIUM_TASK, _SMALL_TABLE = 6, 12, 64
 _LONG_RUN = 200_000  # steps
 _REPLAY_BYTES = 4 << 30
 _REPLAY_ROWS = 1_000_000
@@ -37,34 +38,37 @@ class Task(NamedTuple):
 
 
 def _for_flashsac(task: Task) -> dict[str, Any]:
-    if task.numbers <= _SMALL_TASK:
-        width, batch = 32, 128
+    is_long = task.steps >= _LONG_RUN
+    if task.numbers <= _SMALL_TASK and not is_long:
+        hidden, batch, lr, tau = [32], 128, 2e-3, 0.02
     elif task.numbers <= _MEDIUM_TASK:
-        width, batch = 64, 128
+        hidden, batch, lr, tau = [64, 64], 128, 3e-4 if is_long else 1e-3, 0.01
     elif task.has_gpu:
-        width, batch = 256, 256 if task.has_images else 512
+        hidden, batch, lr, tau = [256, 256], 256 if task.has_images else 512, 3e-4, 0.01
     else:
-        width, batch = 128, 64 if task.has_images else 128 if task.has_sets else 256
-    lr = 3e-4 if width > 64 or task.steps >= _LONG_RUN else 1e-3
+        batch = 64 if task.has_images else 128 if task.has_sets else 256
+        hidden, lr, tau = [128, 128], 3e-4, 0.01
     return {
-        "algo.hidden": [width, width],
+        "algo.hidden": hidden,
         "algo.batch_size": batch,
         "algo.updates_per_step": 0.5 if task.has_images else 1.0,
         "algo.warmup_steps": _share(task.steps, 0.04, 500, 10_000),
         "algo.critic_lr": lr,
         "algo.policy_lr": lr,
+        "algo.tau": tau,
     }
 
 
 def _for_dqn(task: Task) -> dict[str, Any]:
     if task.has_images and task.has_gpu:
-        hidden, batch, ratio, lr = [512], 256, 1 / 8, 1e-4
+        hidden, batch, ratio, lr, tau = [512], 256, 1 / 8, 1e-4, 0.005
     elif task.has_images:
-        hidden, batch, ratio, lr = [512], 32, 1 / 4, 1e-4
+        hidden, batch, ratio, lr, tau = [512], 32, 1 / 4, 1e-4, 0.005
     elif task.has_grids:
-        hidden, batch, ratio, lr = [128], 64, 1 / 4, 5e-4
+        hidden, batch, ratio, lr, tau = [128], 64, 1 / 4, 5e-4, 0.01
     else:
-        hidden, batch, ratio, lr = [128, 128] if task.numbers <= 64 else [256, 256], 128, 0.5, 1e-3
+        hidden = [128, 128] if task.numbers <= _SMALL_TABLE else [256, 256]
+        batch, ratio, lr, tau = 128, 1 / 2, 1e-3, 0.02
     return {
         "algo.hidden": hidden,
         **({"algo.cnn": "impala"} if task.has_images and task.has_gpu else {}),
@@ -72,6 +76,7 @@ def _for_dqn(task: Task) -> dict[str, Any]:
         "algo.updates_per_step": ratio,
         "algo.warmup_steps": _share(task.steps, 0.02, 500, 5_000),
         "algo.critic_lr": lr,
+        "algo.tau": tau,
         "algo.exploration_steps": _share(task.steps, 0.1, 1_000, 100_000),
     }
 

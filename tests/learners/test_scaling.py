@@ -66,10 +66,9 @@ def rows_of(spec, observations, rewards=1.0, extras=()):
 def features(space, episodes, probe, **settings):
     """What a network sees of `probe`, once those episodes have been measured."""
     spec = describe(space, ACTION)
-    architecture = architecture_for(
-        resolve({f"algo.{k}": v for k, v in settings.items()}).algo, spec
-    )
-    scaler, found = scaler_for(architecture), Measurements()
+    algo = resolve({"algo.name": "sac"}, {f"algo.{k}": v for k, v in settings.items()}).algo
+    architecture = architecture_for(algo, spec)
+    scaler, found = scaler_for(algo, spec), Measurements()
     for episode in episodes:
         scaler.measure(rows_of(spec, episode), found)
     torch.manual_seed(0)

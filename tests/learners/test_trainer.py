@@ -23,7 +23,9 @@ NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
 
 
 def trainer(part, device=CPU, **settings):
-    config = resolve({"algo.hidden": [8]}, {f"algo.{key}": v for key, v in settings.items()})
+    config = resolve(
+        {"algo.name": "sac", "algo.hidden": [8]}, {f"algo.{key}": v for key, v in settings.items()}
+    )
     return Trainer(
         "default", PARTS if part == "both" else [part], config, POLICY_SPEC, device, Meter()
     )

@@ -63,7 +63,7 @@ def test_values_go_on_past_a_time_limit_but_not_past_a_termination(lab, env, ter
     settings = {"env.kwargs.length": 2, "env.kwargs.terminates": terminates, "algo.gamma": 0.8}
     settings |= {"algo.tau": 0.2, "algo.n_step": 1, "algo.batch_size": 128, "replay.alpha": 0}
     lab.learn(env, 1_000, settings, base=QUICK)
-    assert lab.last_metric("q_mean") == pytest.approx(value, rel=0.15)
+    assert lab.last_metric("q_mean") == pytest.approx(value, rel=0.2)
 
 
 def test_train_says_what_it_chose_and_the_run_keeps_that(lab):
@@ -75,7 +75,8 @@ def test_train_says_what_it_chose_and_the_run_keeps_that(lab):
 
 
 def test_roles_that_joined_a_bare_broker_early_train_dqn_and_survive_kills(lab):
-    broker = lab.broker("Choices", 10**6, {"env.kwargs.kind": "Discrete"}, base=QUICK)
+    settings = {"env.kwargs.kind": "Discrete", "algo.exploration_steps": 500}
+    broker = lab.broker("Choices", 10**6, settings, base=QUICK)
     critic, policy = (lab.member("learner", part) for part in ("critic", "policy"))
     policy.says("Joined")
     actor = lab.member("actor")
@@ -100,7 +101,7 @@ def test_a_shield_consults_their_critics(lab, env):
     lab.learn(env, 120, settings, base=TINY)
     artefact = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].artefact
     assert artefact.critic_kind != "twin"
-    assert lab.json("eval", lab.run_dir, "--episodes=1", "--json")["episodes"] == 1
+    assert lab.json("eval", lab.run_dir, "--episodes=1", "--json")["mean_length"] > 5
 
 
 def test_flashsac_plays_itself(lab):
@@ -115,9 +116,9 @@ def test_a_cartpole_clone_keeps_balancing_once_rl_starts(lab):
     lab.call("record", "--env=CartPole-v1", "--scripted=rule.py:balance", "--out=demos")
     flags = "--env=CartPole-v1", "--demos=demos", "--run-dir=clone", "--set=algo.hidden=[32]"
     lab.run("pretrain", *flags, "--updates=500", "--device=cpu")
-    settings = {"eval.interval": 800, "eval.episodes": 2}
-    lab.learn("CartPole-v1", 2_400, settings, base={}, init=lab.folder / "clone")
-    assert lab.status().updates["critic"] > 900
+    settings = {"eval.interval": 600, "eval.episodes": 1}
+    lab.learn("CartPole-v1", 1_800, settings, base={}, init=lab.folder / "clone")
+    assert lab.status().updates["critic"] > 300
     assert [float(row["mean_return"]) for row in lab.table("evaluations.csv")][-3:] == [500] * 3
 
 

@@ -26,7 +26,7 @@ def test_the_default_folder_continues_a_run_only_if_its_settings_are_the_same():
     folder = request(None, "algo.gamma=0.9").directory.path
     assert request({"algo": {"gamma": "9e-1"}}, steps=99, actors=5).directory.path == folder
     assert request(None, "algo.gamma=0.8").directory.path != folder
-    assert request(seed=1).directory.path == Path("runs/Pendulum-v1-sac-seed1")
+    assert request(seed=1).directory.path == Path("runs/Pendulum-v1-flashsac-seed1")
 
 
 def test_an_environment_file_is_found_beside_its_config(tmp_path):
@@ -41,15 +41,17 @@ def test_each_recipe_is_a_valid_config_for_its_own_environment(name):
     assert word in request(name.upper()).config().env_kind.title.lower()
 
 
-def test_a_key_of_ppo_is_taken_only_where_ppo_is_named_or_is_the_default(tmp_path):
+def test_a_key_of_ppo_means_ppo_unless_another_algorithm_is_named(tmp_path):
     def fitted(action, **flags):
         spec = Spec(policies={"default": describe(spaces.Discrete(2), action)})
-        return request(None, "algo.clip=0.1", run_dir=tmp_path, **flags).fitted(spec).config()
+        asked = request(None, "algo.clip=0.1", run_dir=tmp_path, **flags)
+        return asked.fitted(spec, has_gpu=False).config()
 
     assert fitted(spaces.MultiBinary(2)).algo.clip == 0.1
     assert fitted(spaces.Discrete(2), algo="PPO").algo.clip == 0.1
+    assert fitted(spaces.Discrete(2)).algo.name == "ppo"
     with pytest.raises(UserError, match="a setting of ppo, not of sac"):
-        fitted(spaces.Discrete(2))
+        fitted(spaces.Discrete(2), algo="sac")
 
 
 @pytest.mark.parametrize(

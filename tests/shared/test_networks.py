@@ -131,12 +131,13 @@ def test_a_rounded_action_has_the_probability_with_which_it_is_drawn(high, log_s
 
 @pytest.mark.parametrize("head", HEADS)
 def test_every_head_keeps_the_policy_contract(head):
-    action = spaces.MultiDiscrete([2, 3]) if head == "categorical" else spaces.Box(-1, 1, (2,))
+    choices = {"categorical": spaces.MultiDiscrete([2, 3]), "quantiles": spaces.Discrete(3)}
+    action = choices.get(head, spaces.Box(-1, 1, (2,)))
     spec = describe(spaces.Box(-1, 1, (3,)), action)
     policy = PolicyNetwork(ARCHITECTURE.model_copy(update={"spec": spec, "head": head}))
     pi, state = policy({"observation": torch.zeros(5, 3)}, policy.initial_state(5))
     assert state == policy.initial_state(5)
-    assert pi.sample().shape == pi.mode().shape == (5, 2)
+    assert pi.sample().shape == pi.mode().shape == (5, spec.action.size)
     for each in (pi.log_prob(pi.sample()), pi.entropy()):
         assert each.shape == (5,)
         assert each.isfinite().all()

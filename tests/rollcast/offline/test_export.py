@@ -71,6 +71,8 @@ def test_onnxruntime_acts_as_load_policy_does(tmp_path, case):
     adopt_scales(network, dict.fromkeys(spec.images, of_bytes))
     network.head.layers[-1].reset_parameters()
     network.head.layers[-1].bias.data.zero_()
+    if case == "dqn":  # or the many features that never change would settle every choice
+        network.head.layers[0].weight.data[:, 16 * 9 :] *= 0.02
     artefact = Artefact(version=1, architecture=architecture, tensors=weights_of(network))
     export(artefact, tmp_path / "policy.onnx")
     assert [path.name for path in tmp_path.iterdir()] == ["policy.onnx"]

@@ -74,7 +74,7 @@ def test_a_duplicate_key_is_named(tmp_path, name, text):
         ("algo.gamma=nan", "algo.gamma cannot be nan"),
         ("algo.hidden=64", "such as [1, 2]"),
         ("algo.hidden=[64, 0]", "algo.hidden cannot be 0"),
-        ("algo.name=dqn", "'sac', 'td3', 'ppo'"),
+        ("algo.name=a2c", "'sac', 'td3', 'ppo'"),
         ("algo.encoder=resnet", "file.py:Class"),
         ("algo.log_std_bounds=[2, -20]", "a lower and then a higher"),
         ("algo.temperature=0", "algo.tune_temperature = false"),
@@ -190,7 +190,7 @@ def test_an_unusable_file_is_refused(tmp_path, name, text, message):
 def test_a_run_may_change_its_learning_rate_but_not_its_networks():
     stored = layers.resolve()
     layers.require_resumable(stored, layers.resolve({"algo.critic_lr": 0.1}))
-    with pytest.raises(UserError, match=r"algo\.hidden .* \[256, 256\]"):
+    with pytest.raises(UserError, match=r"algo\.hidden .* \[128, 128\]"):
         layers.require_resumable(stored, layers.resolve({"algo.hidden": [64]}))
 
 

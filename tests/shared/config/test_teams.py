@@ -38,7 +38,7 @@ def test_scripts_are_found_beside_the_config(tmp_path):
     [
         (
             ["policies.a.algo.gama=1"],
-            "policies.a.algo.gama is no setting of sac. Did you mean gamma",
+            "policies.a.algo.gama is no setting of flashsac. Did you mean gamma",
         ),
         (["policies.a.algo.gamma=2"], "policies.a.algo.gamma: Input should be less"),
         (["policies.a.algo.name=ppo"], "one algorithm serves a run"),
