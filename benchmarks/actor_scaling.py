@@ -32,6 +32,7 @@ def main() -> None:
 
     print(machine())
     settings: dict[str, object] = {
+        "algo.name": "sac",
         "algo.hidden": [32, 32],
         "algo.batch_size": 64,
         "algo.warmup_steps": 100,

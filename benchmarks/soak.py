@@ -42,7 +42,7 @@ def main() -> None:
         "algo.warmup_steps": CAPACITY,
     }
     with scratch_run() as run:
-        run.train("--steps=1e9", "--http=127.0.0.1:0", settings=dict(settings))
+        run.train("--algo=sac", "--steps=1e9", "--http=127.0.0.1:0", settings=dict(settings))
         # By then every role has done each part of its work, a second checkpoint included.
         _, first = run.when(lambda status: min(status.updates.values()) > 2_000)
         run.when(lambda status: status.evaluation is not None)

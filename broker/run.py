@@ -22,7 +22,8 @@ from rollcast.broker.storage.store import Store
 from rollcast.broker.storage.write_ahead_log import WriteAheadLog
 from rollcast.broker.validation import game_for, validate_config
 from rollcast.shared.code.fingerprint import Fingerprint
-from rollcast.shared.config import fitting, layers
+from rollcast.shared.config import layers
+from rollcast.shared.config.defaults import fitting
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.artefact import Artefact

@@ -32,7 +32,7 @@ class Prior:
     def imitation(self, pi: Distribution, observation: Observation) -> Tensor:
         """How far `pi` is from the prior's most likely actions, times the weight."""
         with torch.no_grad():
-            action = self.policy(observation)[0].mode()
+            action: Tensor = self.policy(observation)[0].mode()
         if action.is_floating_point():
             return self.weight * (pi.mode() - action).abs().mean()
         return -self.weight * pi.log_prob(action).mean()

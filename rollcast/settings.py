@@ -12,8 +12,9 @@ from typing import Any
 from rollcast import own_algorithm, recipes
 from rollcast.shared.android_profiles import files as games
 from rollcast.shared.code import classes, user_code
-from rollcast.shared.config import browser, fitting, layers
+from rollcast.shared.config import browser, layers
 from rollcast.shared.config.algorithms import STRUCTURE, is_path
+from rollcast.shared.config.defaults import fitting
 from rollcast.shared.config.files import PARSERS, read_table
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config

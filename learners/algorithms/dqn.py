@@ -47,7 +47,7 @@ def quantile_loss(*, z_t: Tensor, target_t: Tensor, importance: Tensor | None = 
     count = z_t.shape[1]
     level = ((torch.arange(count, device=z.device) + 0.5) / count).unsqueeze(1)
     weight = (level - (z.detach() - target).sign_().clamp_(min=0)).abs_()
-    losses = (weight * huber_loss(z, target, reduction="none")).mean(dim=(1, 2))
+    losses: Tensor = (weight * huber_loss(z, target, reduction="none")).mean(dim=(1, 2))
     return (losses if importance is None else importance * losses).mean()
 
 

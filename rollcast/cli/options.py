@@ -32,7 +32,10 @@ Env = Annotated[
 ]
 Algo = Annotated[
     str | None,
-    Option(metavar="NAME", help="sac, td3, ppo or file.py:Class. The default fits the actions."),
+    Option(
+        metavar="NAME",
+        help="flashsac, dqn, sac, td3, ppo or file.py:Class. The default fits the actions.",
+    ),
 ]
 # Numbers arrive as text, so that the config's own rules read them: 1e6 is a number of steps.
 Actors = Annotated[str | None, Option(metavar="N", help="How many actors to start.")]

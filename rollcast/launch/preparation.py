@@ -14,7 +14,7 @@ from rollcast.shared.code import fingerprint
 from rollcast.shared.code.fingerprint import Fingerprint
 from rollcast.shared.config.algo_settings import OffPolicySettings
 from rollcast.shared.config.algorithms import is_path
-from rollcast.shared.config.fitting import in_words
+from rollcast.shared.config.defaults.fitting import in_words
 from rollcast.shared.config.layers import differences
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.storage.run_directory import RunDirectory

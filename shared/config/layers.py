@@ -25,7 +25,7 @@ from rollcast.shared.config.algorithms import (
     is_path,
     is_same_structure,
 )
-from rollcast.shared.config.derived import derived_defaults
+from rollcast.shared.config.defaults.derived import derived_defaults
 from rollcast.shared.config.schema import Config
 from rollcast.shared.config.section import Section
 from rollcast.shared.config.teams import PolicySettings, Stage

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from rollcast.shared.data.artefact import Architecture
-from rollcast.shared.networks.encoders import build_encoder
-from rollcast.shared.networks.global_state import GlobalStateEncoder
+from rollcast.shared.networks.encoders.building import build_encoder
+from rollcast.shared.networks.encoders.global_state import GlobalStateEncoder
 from rollcast.shared.networks.layers import MlpEnsemble, Observation, mlp
 from rollcast.shared.networks.shapes import shaped
 

@@ -205,7 +205,8 @@ class QuantileHead(Head):
             parameter.mul_(factor)
 
     def _read_mode(self, rows: Tensor) -> Tensor:
-        return rows[:-QUANTILES].unflatten(0, (-1, QUANTILES)).mean(dim=1) / TEMPERATURE
+        by_choice: Tensor = rows[:-QUANTILES].unflatten(0, (-1, QUANTILES))
+        return by_choice.mean(dim=1) / TEMPERATURE
 
     def _write_mode(self, rows: Tensor, mode: Tensor) -> None:
         rows[:-QUANTILES] = TEMPERATURE * mode.repeat_interleave(QUANTILES, dim=0)

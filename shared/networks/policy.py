@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from rollcast.shared.data.artefact import Architecture, Artefact
 from rollcast.shared.errors import UserError
 from rollcast.shared.networks.distributions import Distribution
-from rollcast.shared.networks.encoders import build_encoder
+from rollcast.shared.networks.encoders.building import build_encoder
 from rollcast.shared.networks.heads import build_head
 from rollcast.shared.networks.layers import Encoder, Observation, evaluating
 from rollcast.shared.networks.weights import load_weights

@@ -29,6 +29,6 @@ def use_bfloat16(network: nn.Module) -> None:
 def has_bfloat16(device: torch.device) -> bool:
     """In hardware. Emulating it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     info = Path("/proc/cpuinfo")
     return info.exists() and not _CPU_FLAGS.isdisjoint(info.read_text().split())

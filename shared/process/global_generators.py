@@ -27,8 +27,8 @@ class _TorchSeeder:
 
     def seed(self, seed: int) -> None:
         self._seed = seed
-        if torch := sys.modules.get("torch"):
-            torch.manual_seed(seed)
+        if "torch" in sys.modules:  # importing it again waits for a thread that is still doing so
+            importlib.import_module("torch").manual_seed(seed)
         elif self not in sys.meta_path:
             sys.meta_path.insert(0, self)
 

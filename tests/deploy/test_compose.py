@@ -26,7 +26,8 @@ def test_every_lasting_service_is_checked_and_only_monitoring_restarts_for_ever(
 
 def test_the_gpu_overlay_gives_the_learners_a_gpu_and_a_torch_for_it():
     plain, found = services(), services("compose.gpu.yaml")
-    assert {name for name in found if found[name] != plain[name]} == {"critic", "policy"}
+    assert {name for name in found if found[name] != plain[name]} == {"broker", "critic", "policy"}
+    assert found["broker"]["environment"]["ROLLCAST_LEARNERS_DEVICE"] == "cuda"
     for part in ("critic", "policy"):
         assert found[part]["command"] == ["learner", part, "--device=cuda"]
         [device] = found[part]["deploy"]["resources"]["reservations"]["devices"]

@@ -18,7 +18,7 @@ from rollcast.shared.data.rows import End, row_dtype
 from rollcast.shared.data.spaces import columns
 from rollcast.shared.data.spec import Spec
 from rollcast.shared.data.statistics import Measurements
-from rollcast.shared.networks.encoders import build_encoder
+from rollcast.shared.networks.encoders.building import build_encoder
 from rollcast.shared.networks.policy import network_of
 from rollcast.shared.networks.standardised import adopt_scales, scaling_layers
 from rollcast.shared.networks.weights import as_tensors
@@ -161,7 +161,7 @@ def test_networks_see_the_same_in_any_units(seed):
         seen.append(features(Units.SPACE, episodes, units.episode(9)[0]))
         spec = describe(Units.SPACE, ACTION)
         rows = rows_of(spec, *units.episode(0))
-        scaler = scaler_for(architecture_for(resolve({}).algo, spec))
+        scaler = scaler_for(resolve({"algo.name": ("sac", "flashsac")[seed % 2]}).algo, spec)
         scaler.measure(rows, found := Measurements())
         rewards.append(scaler.reward_scale(found) * rows["reward"])
     assert seen[0].std() > 0.3

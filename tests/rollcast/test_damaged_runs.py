@@ -158,8 +158,9 @@ def damaged_copies(whole, folder, seed):
 def test_whatever_happens_to_a_file_each_command_works_or_names_it_and_destroys_nothing(whole, lab):
     assert len(files_of(whole)) > 20
     for run_dir, name in damaged_copies(whole, lab.folder, seed=0):
-        is_another_log = name.parent.name == "logs" and name.stem != "broker"  # one stands for all
-        check_readers(whole, run_dir, name, plays=not is_another_log)
+        # Playing starts a simulator, so one of the files that only people read stands for all.
+        is_for_people = name.suffix in (".csv", ".png") or name.parent.name == "logs"
+        check_readers(whole, run_dir, name, plays=not is_for_people or name.stem == "evaluations")
         check_training(whole, run_dir, name)
 
 
@@ -189,7 +190,7 @@ def test_a_run_with_no_log_still_acts_and_goes_on_as_advised(whole, lab):
     before = files_of(lab.run_dir)
     assert rollcast.load_policy(lab.run_dir).act([0, 0]) == rollcast.load_policy(whole).act([0, 0])
     for command in ("broker", "train"):
-        error = lab.call(command, f"--run-dir={lab.run_dir}", code=2)
+        error = lab.run(command, f"--run-dir={lab.run_dir}", code=2)
         assert "replay is missing" in error
     assert "replay is missing" in lab.call("compare", lab.run_dir, code=2)
 

@@ -42,7 +42,13 @@ def test_three_hosts_train_with_keys_through_a_partition_and_lose_nothing(lab, n
         shutil.copytree(homes["hub"] / "keys" / secret, homes[host] / "keys")
 
     settings = sets(SMALL | {"env.kwargs.folder": str(lab.folder / "counts")})
-    flags = ["--env=env.py:Numbered", "--steps=700", f"--run-dir={lab.run_dir}", *settings]
+    flags = [
+        "--env=env.py:Numbered",
+        "--algo=sac",
+        "--steps=700",
+        f"--run-dir={lab.run_dir}",
+        *settings,
+    ]
     broker = on("hub", "broker", *flags, "--bind=tcp://*:5555")
     broker.says("Listening on")
     assert "there is no file env.py on" in on("farm", "actor", BROKER).ends_with(2)

@@ -16,8 +16,8 @@ from rollcast.shared.config.algorithms import architecture_for
 from rollcast.shared.config.layers import resolve
 from rollcast.shared.data.rows import row_dtype
 from rollcast.shared.errors import UserError
-from rollcast.shared.networks.encoders import build_encoder
-from rollcast.shared.networks.images import as_planes
+from rollcast.shared.networks.encoders.building import build_encoder
+from rollcast.shared.networks.encoders.images import as_planes
 from tests.envs import Marked
 from tests.lab import USERS_CODE
 from tests.samples import POLICY_SPEC, scaled, stream

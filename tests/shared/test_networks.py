@@ -10,7 +10,7 @@ from rollcast.emulators.adapters.gym_spaces import describe
 from rollcast.shared.data.scaling import Scale
 from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.networks.distributions import ClippedGaussian, SquashedGaussian
-from rollcast.shared.networks.flat import FlatEncoder
+from rollcast.shared.networks.encoders.flat import FlatEncoder
 from rollcast.shared.networks.heads import HEADS, CategoricalHead, ClippedHead, GaussianHead
 from rollcast.shared.networks.layers import MlpEnsemble
 from rollcast.shared.networks.policy import PolicyNetwork

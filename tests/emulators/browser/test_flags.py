@@ -7,6 +7,7 @@ import torch
 from rollcast.actors.policies.loading import trained, untrained
 from rollcast.emulators.browser import spaces
 from rollcast.offline.export import export
+from rollcast.shared.config.algo_settings import SacSettings
 from rollcast.shared.config.algorithms import architecture_for
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.spaces import ObservationCodec
@@ -23,7 +24,7 @@ SPEC = spaces.spec_of(CONFIG).policies["default"]
 
 def test_actors_load_policy_and_onnx_round_a_flag_and_no_range(tmp_path):
     torch.manual_seed(0)
-    architecture, random = architecture_for(CONFIG.algo, SPEC), np.random.default_rng(0)
+    architecture, random = architecture_for(SacSettings(), SPEC), np.random.default_rng(0)
     network = scaled(PolicyNetwork(architecture))
     network.head.layers[-1].bias.data.zero_()
     artefact = Artefact(version=1, architecture=architecture, tensors=weights_of(network))

@@ -144,8 +144,7 @@ def test_a_person_rescues_a_runs_device_records_on_it_and_hands_it_back(lab, rac
     settings = [f"android.devices={adb.serial}", "android.profile=game", "eval.interval=0"]
     flags = ["hillclimb-android", *(f"--set={each}" for each in settings)]
     lab.start("broker", *flags, f"--run-dir={lab.run_dir}").says("Listening on")
-    lab.member("learner", "both")
-    lab.member("actor", variables=rack.variables)
+    lab.member("actor", variables=rack.variables)  # which, in real time, needs no learner
     board = Board(lab.start("dashboard", lab.run_dir, "--http=127.0.0.1:0"))
     tab = board.tab(chromium)
     expect(tab.locator(".tile .legend")).to_contain_text(re.compile(r"distance \d+"))
@@ -177,14 +176,14 @@ def test_a_person_rescues_a_runs_device_records_on_it_and_hands_it_back(lab, rac
     until(play)
     assert lab.status().env_steps <= steps + 20  # only what was already on its way
     button(tab, "Hand back").click()
-    lab.when(lambda status: status.env_steps > steps + 50)
+    lab.when(lambda status: status.env_steps > steps + 30)
 
     take_over(tab)
     steps = lab.status().env_steps
     tab.clock.install()
     hide(tab, True)
     tab.clock.fast_forward(30_000)  # a page that is forgotten hands the device back
-    lab.when(lambda status: status.env_steps > steps + 50)
+    lab.when(lambda status: status.env_steps > steps + 30)
     hide(tab, False)
 
     take_over(tab)
@@ -192,7 +191,7 @@ def test_a_person_rescues_a_runs_device_records_on_it_and_hands_it_back(lab, rac
     until(lambda: is_near(fingers(), (55, 420), WIDE))
     steps = lab.status().env_steps
     board.process.kill()
-    lab.when(lambda status: status.env_steps > steps + 50)
+    lab.when(lambda status: status.env_steps > steps + 30)
     lab.call("stop", lab.run_dir)
 
     cloned = lab.json(

@@ -12,10 +12,10 @@ from rollcast.shared.config.algorithms import architecture_for
 from rollcast.shared.config.layers import resolve
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.scaling import Scale
-from rollcast.shared.data.spaces import ObservationCodec, name_of, plain_name_of, walk
+from rollcast.shared.data.spaces import ObservationCodec, columns, name_of, plain_name_of, walk
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.standardised import adopt_scales
-from rollcast.shared.networks.weights import weights_of
+from rollcast.shared.networks.weights import as_tensors, weights_of
 from rollcast.trained_policy import TrainedPolicy, load_policy
 from tests import envs
 from tests.lab import ROOT, USERS_CODE
@@ -66,13 +66,19 @@ def test_onnxruntime_acts_as_load_policy_does(tmp_path, case):
     spec = describe(observation_space, action_space).model_copy(update={"frames": frames})
     architecture = architecture_for(resolve({"algo.hidden": [16]}, settings).algo, spec)
     torch.manual_seed(0)
+    observation_space.seed(1)
     network = scaled(PolicyNetwork(architecture), centre=0.25, spread=2.0)
     of_bytes = Scale(centre=np.full(1, 100.0), spread=np.full(1, 255.0))
     adopt_scales(network, dict.fromkeys(spec.images, of_bytes))
     network.head.layers[-1].reset_parameters()
     network.head.layers[-1].bias.data.zero_()
-    if case == "dqn":  # or the many features that never change would settle every choice
-        network.head.layers[0].weight.data[:, 16 * 9 :] *= 0.02
+    if case == "dqn":  # or the many features that hardly change would settle every choice
+        shown = [observation_space.sample() for _ in range(50)]
+        batch = ObservationCodec(spec.observation).flatten
+        flat = np.concatenate(list(map(batch, shown)))
+        mean = network.eval().encoder(as_tensors(columns(flat))).mean(dim=0)
+        first = network.head.layers[0]
+        first.bias.data = -(first.weight @ mean).detach()
     artefact = Artefact(version=1, architecture=architecture, tensors=weights_of(network))
     export(artefact, tmp_path / "policy.onnx")
     assert [path.name for path in tmp_path.iterdir()] == ["policy.onnx"]

@@ -104,9 +104,12 @@ def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
     flags = ["--steps=1e6", "--set=algo.warmup_steps=200", "--set=eval.interval=0"]
     lab.start("train", "calf-point-mass", f"--run-dir={lab.run_dir}", *flags)
     lab.when(lambda status: status.weights_version > 20)
+    lab.call("pause", lab.run_dir)  # or it would slow the page down
     view, tab, faults = opened(lab, chromium, "--preset=low")
     expect(tab.get_by_text("<b>run")).to_be_visible()
 
+    tab.get_by_role("button", name="Resume the training").click()
+    lab.when(lambda status: status.state == "running")
     tab.get_by_role("button", name="Pause the training").click()
     lab.when(lambda status: status.state == "paused")
     until(lambda: f"version {lab.status().weights_version:,}." in tab.inner_text("body"))
@@ -126,8 +129,6 @@ def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
     expect(tab.get_by_text("Agents: 20")).to_be_visible()
     tab.get_by_role("checkbox", name="Pause swarm").click()
     tab.get_by_role("checkbox", name="Grid").click()
-    tab.get_by_role("button", name="Resume the training").click()
-    lab.when(lambda status: status.state == "running")
     lab.call("stop", lab.run_dir)
     expect(tab.get_by_text("The run is stopped.")).to_be_visible()
     expect(tab.get_by_role("button", name="Pause the training")).to_be_disabled()
@@ -141,8 +142,15 @@ def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
     [("hide-and-seek", is_green), ("CartPole-v1", lambda r, g, b: (r > 190) & (b > 190))],
 )
 def test_a_finished_run_is_shown_as_voxels_or_as_its_frames(lab, chromium, env, holds):
-    flags = [f"--env={env}", "--algo=ppo", "--steps=300", f"--run-dir={lab.run_dir}", "--actors=1"]
-    lab.call("train", *flags, "--in-process", *sets(SMALL_PPO))
+    lab.start(
+        "train",
+        f"--env={env}",
+        "--steps=300",
+        f"--run-dir={lab.run_dir}",
+        "--algo=ppo",
+        "--in-process",
+        *sets(SMALL_PPO),
+    ).ends_with(0)
     _, tab, faults = opened(lab, chromium)
     expect(tab.get_by_text("The run is finished.")).to_be_visible()
     until(lambda: has_pixels(tab, holds, 20_000), "the picture")

@@ -5,7 +5,7 @@ import pytest
 from gymnasium.spaces import Box, Discrete, MultiBinary
 
 from rollcast.emulators.adapters.gym_spaces import describe
-from rollcast.shared.config.fitting import algorithm_for, defaults_for, refitted
+from rollcast.shared.config.defaults.fitting import algorithm_for, defaults_for, refitted
 from rollcast.shared.config.layers import resolve
 from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError

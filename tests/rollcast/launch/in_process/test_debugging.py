@@ -183,7 +183,7 @@ def test_the_command_has_a_debugger_and_input_and_stops_in_order_on_sigterm(lab)
     )
     assert "(Pdb) 42" in done.stdout
     assert "heard hello" in done.stdout
-    assert "The run has stopped at 6 steps" in done.stdout
+    assert "The run has stopped at 6 steps" in done.stdout, done.stdout
 
 
 @pytest.mark.parametrize("line", ["breakpoint()", "input()", "import pdb; pdb.set_trace()"])
@@ -224,7 +224,7 @@ def test_other_commands_read_a_live_run_and_cannot_steer_it(lab):
         (["--http=127.0.0.1:0"], "metrics.csv"),
         (["--dashboard=127.0.0.1:0"], "rollcast dashboard RUN_DIR"),
         (["browser-example"], "cannot train in process"),
-        (["hillclimb"], "cannot train in process"),
+        (["hillclimb-android"], "cannot train in process"),
     ],
 )
 def test_what_needs_a_socket_is_refused(lab, flags, message):

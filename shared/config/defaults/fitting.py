@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from rollcast.shared.config import layers
 from rollcast.shared.config.algorithms import fitting, is_path
-from rollcast.shared.config.derived import derived_defaults
+from rollcast.shared.config.defaults.derived import derived_defaults
+from rollcast.shared.config.defaults.sizes import Task, sizes_for
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
-from rollcast.shared.config.sizes import Task, sizes_for
 from rollcast.shared.data.spec import Spec
 
 

@@ -95,6 +95,6 @@ def sizes_for(algorithm: str, task: Task, capacity: int | None = None) -> dict[s
     sizes = _SIZES[algorithm](task)
     if capacity is None and (rows := _REPLAY_BYTES // task.row_bytes) < _REPLAY_ROWS:
         sizes["replay.capacity"] = capacity = max(rows, 1_000)
-    for key in ("algo.batch_size", "algo.warmup_steps") if capacity else ():
-        sizes[key] = min(sizes[key], capacity)
+    for key in ("algo.batch_size", "algo.warmup_steps"):
+        sizes[key] = min(sizes[key], capacity or _REPLAY_ROWS)
     return sizes

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.data.spec import STATE
-from rollcast.shared.networks.flat import as_rows, part_for
+from rollcast.shared.networks.encoders.flat import as_rows, part_for
 from rollcast.shared.networks.layers import Observation
 
 

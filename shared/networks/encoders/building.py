@@ -9,9 +9,9 @@ from rollcast.shared.code import user_code
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.data.spaces import ObservationCodec
 from rollcast.shared.errors import UserError
-from rollcast.shared.networks.attention import SetAttention
-from rollcast.shared.networks.flat import FlatEncoder
-from rollcast.shared.networks.images import Cnn
+from rollcast.shared.networks.encoders.attention import SetAttention
+from rollcast.shared.networks.encoders.flat import FlatEncoder
+from rollcast.shared.networks.encoders.images import Cnn
 from rollcast.shared.networks.layers import Encoder, Observation, evaluating
 
 

@@ -1,0 +1,1 @@
+"""Defaults that depend on other settings, or on the task."""

@@ -1,0 +1,1 @@
+"""Encoders: from an observation's arrays to features."""
