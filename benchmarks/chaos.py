@@ -104,7 +104,7 @@ class Tormentor:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
-    parser.add_argument("--steps", type=int, default=10_000, help="at least; the kills come first")
+    parser.add_argument("--steps", type=int, default=5_000, help="to train for after the kills")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 
@@ -119,7 +119,7 @@ def main() -> None:
         print(f"by step {last.env_steps:,}: {dict(sorted(tormentor.blows.items()))}", flush=True)
         run.processes[0].terminate()
         run.processes[0].wait()
-        code = run.train(f"--steps={max(options.steps, last.env_steps + 500)}", settings={}).wait()
+        code = run.train(f"--steps={last.env_steps + options.steps}", settings={}).wait()
         _, status = run.when(lambda status: True)
         print(f"{status.state} with exit code {code} after {time.monotonic() - started:.0f} s")
         print(f"acknowledged {status.env_steps:,}, resent chunks {status.duplicates}")

@@ -54,10 +54,10 @@ def _plot(group: Group, pair: Sequence[Axes], colour: str) -> None:
     training = [_points(run.episodes, "return", end) for run, end in ends.items()]
     evaluations = [_points(run.evaluations, "mean_return", end) for run, end in ends.items()]
     for against, axes in enumerate(pair):
-        grid, low, middle, high = _band(training, against)
+        grid, low, middle, high = band(training, against)
         axes.fill_between(grid, low, high, color=colour, alpha=0.15, linewidth=0)
         axes.plot(grid, middle, color=colour, label=f"{group.label} ({len(group.runs)})")
-        grid, _, middle, _ = _band(evaluations, against)
+        grid, _, middle, _ = band(evaluations, against)
         axes.plot(grid, middle, ":", color=colour)
 
 
@@ -71,7 +71,7 @@ def _points(table: Path, column: str, up_to: int) -> Array:
     return np.array(found).reshape(-1, 3).T
 
 
-def _band(runs: list[Array], against: int) -> tuple[Array, Array, Array, Array]:
+def band(runs: list[Array], against: int) -> tuple[Array, Array, Array, Array]:
     """A grid, and the lowest, median and highest of the runs at each of its points.
 
     All the runs count at every point, or the median would jump as each came and went. So it starts

@@ -30,7 +30,7 @@ from tests.envs import Counter
 
 class Asks(Counter):
     def step(self, action):
-        if tuple(self._state) == (1, 1):
+        if tuple(self._state) == (2, 1):
             secret = 6 * 7
             {}
         return super().step(action)
@@ -183,7 +183,7 @@ def test_the_command_has_a_debugger_and_input_and_stops_in_order_on_sigterm(lab)
     )
     assert "(Pdb) 42" in done.stdout
     assert "heard hello" in done.stdout
-    assert "The run has stopped at 6 steps" in done.stdout, done.stdout
+    assert "The run has stopped at 6 steps" in done.stdout
 
 
 @pytest.mark.parametrize("line", ["breakpoint()", "input()", "import pdb; pdb.set_trace()"])
