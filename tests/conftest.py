@@ -38,9 +38,15 @@ CHROMIUM_FLAGS = [
 ]
 
 
+SLOW_FIXTURES = {"lab", "chromium", "rack", "isolated"}
+# These start processes or import much by other means.
+SLOW_FILES = {"test_calf", "test_chaos", "test_env_loop", "test_export", "test_learning_suite"}
+SLOW_FILES |= {"test_of_a_run", "test_process", "test_suites", "test_train"}
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"lab", "chromium", "rack", "isolated"} & set(item.fixturenames):
+        if SLOW_FIXTURES & set(item.fixturenames) or item.path.stem in SLOW_FILES:
             item.add_marker(pytest.mark.slow)
 
 

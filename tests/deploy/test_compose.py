@@ -126,7 +126,8 @@ def test_the_services_train_a_mounted_project_and_then_stay_down(lab, isolated):
     status = lab.status()
     assert status.state == "finished"
     # An actor that is slow to import torch may outlast its credit, and add a few steps.
-    assert status.updates["critic"] == status.updates["policy"] == status.env_steps - 100 >= 300
+    assert status.updates["critic"] == status.env_steps - 100 >= 300
+    assert status.updates["policy"] == (status.updates["critic"] + 1) // 2
     assert status.evaluation.mean_return == 5
 
     # After `docker compose up` once more, every role learns that there is nothing left to do.

@@ -125,5 +125,6 @@ def test_the_units_train_and_tell_systemd_how_they_are(lab, isolated):
     status = lab.status()
     assert status.state == "finished"
     # An actor that is slow to import torch may outlast its credit, and add a few steps.
-    assert status.updates["critic"] == status.updates["policy"] == status.env_steps - 100 >= 300
+    assert status.updates["critic"] == status.env_steps - 100 >= 300
+    assert status.updates["policy"] == (status.updates["critic"] + 1) // 2
     assert {row["actor"] for row in lab.table("episodes.csv")} <= {"host-1", "host-2"}

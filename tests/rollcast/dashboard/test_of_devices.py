@@ -144,7 +144,10 @@ def test_a_person_rescues_a_runs_device_records_on_it_and_hands_it_back(lab, rac
     settings = [f"android.devices={adb.serial}", "android.profile=game", "eval.interval=0"]
     flags = ["hillclimb-android", *(f"--set={each}" for each in settings)]
     lab.start("broker", *flags, f"--run-dir={lab.run_dir}").says("Listening on")
-    lab.member("actor", variables=rack.variables)  # which, in real time, needs no learner
+    learner = lab.member("learner", "both")
+    lab.member("actor", variables=rack.variables)
+    lab.when(lambda status: status.env_steps)
+    learner.terminate()  # a real-time actor plays on without it
     board = Board(lab.start("dashboard", lab.run_dir, "--http=127.0.0.1:0"))
     tab = board.tab(chromium)
     expect(tab.locator(".tile .legend")).to_contain_text(re.compile(r"distance \d+"))
