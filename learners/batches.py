@@ -102,7 +102,7 @@ class BatchLoader:
         r_t = reward_scale * self._tensor(data.reward)
         discount_t = self._tensor(data.discount)
         importance = None if weights is None else self._tensor(weights)
-        weight = prior_weight(bundle.env_steps - self._config.init.hold_steps)
+        weight = prior_weight(bundle.env_steps, self._config.init)
         prior = Prior(self.initial, weight) if self.initial and weight else None
         return [
             Batch(

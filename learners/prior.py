@@ -9,18 +9,20 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from rollcast.shared.config.schema import InitSettings
 from rollcast.shared.networks.distributions import Distribution
 from rollcast.shared.networks.layers import Observation
 from rollcast.shared.networks.policy import PolicyNetwork
 
-_HALF_LIFE = 5_000  # steps
 _NEGLIGIBLE = 1e-3
 _SHARE_OF_Q = 0.1
 
 
-def prior_weight(steps: int) -> float:
-    """After that many steps of training."""
-    weight: float = 0.5 ** (max(0, steps) / _HALF_LIFE)
+def prior_weight(steps: int, init: InitSettings) -> float:
+    """After that many steps of the run."""
+    if not init.pull_steps:
+        return 0.0
+    weight: float = 0.5 ** (max(0, steps - init.hold_steps) / init.pull_steps)
     return weight if weight > _NEGLIGIBLE else 0.0
 
 

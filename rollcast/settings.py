@@ -265,6 +265,8 @@ def _default_directory(changes: Layer) -> Path:
     config = layers.resolve(changes)
     table = layers.flatten(config.model_dump(mode="json"))
     given = {".".join(key.split(".")[:2]) for key in changes} - _NOT_IN_DIGEST
+    if "init.policy" in changes:  # which settles these, and earlier releases had neither
+        given -= {"algo.torso", "algo.cnn"}
     distinct = {key: own for key, own in table.items() if ".".join(key.split(".")[:2]) in given}
     if ":" in config.env.id or "/" in config.env.id:
         distinct["env.id"] = config.env.id

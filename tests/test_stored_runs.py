@@ -71,6 +71,7 @@ def test_earlier_formats_keep_the_scaling_and_settings_that_they_began_with():
         assert (algo.scaling, algo.normalize_observations) == ("fixed", normalizes)
         assert (algo.reward_scale, algo.target_interval) == (1, 1)
         assert algo.max_grad_norm > 0
+        assert RunDirectory(run).config().init.pull_steps == 0
 
 
 def test_format_3_opens_whole_and_goes_on_only_with_its_own_environment(lab):

@@ -94,10 +94,10 @@ class Dqn(Algorithm[DqnSettings]):
         z_t = values_t.z.take_along_dim(batch.a_t.unsqueeze(2), dim=1).squeeze(1)
         # A shield compares Q with `calf.q_max`, so under one the log-policy stays out of Q.
         tau = 0.0 if batch.is_shielded else TEMPERATURE
+        # The paper takes π(a|s) from the target network, at the cost of a third pass.
+        log_pi_t = values_t.soft.log_prob(batch.a_t).detach()
         with torch.no_grad():
             values_tp1, _ = self.target(batch.o_tp1)
-            # The paper takes π(a|s) from the target network, at the cost of a third pass.
-            log_pi_t = values_t.soft.log_prob(batch.a_t)
             target_t = quantile_target(
                 r_t=munchausen_reward(r_t=batch.r_t, log_pi_t=log_pi_t, tau=tau),
                 discount_t=batch.discount_t,

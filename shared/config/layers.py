@@ -199,15 +199,17 @@ def algorithms_with(key: str) -> list[str]:
 
 def candidates(layer: Layer) -> list[str]:
     """The built-in algorithms that can have all these settings, the preferred first."""
-    own = {re.sub(rf"^{_POLICIES}\.[^.]+\.", "", key): value for key, value in layer.items()}
-    names = [each for each in ALGORITHMS if all(each in algorithms_with(key) for key in own)]
+    own = [(re.sub(rf"^{_POLICIES}\.[^.]+\.", "", key), value) for key, value in layer.items()]
+    names = [each for each in ALGORITHMS if all(each in algorithms_with(key) for key, _ in own)]
     ruled_out = set()
-    # SAC's own keys mean SAC, although FlashSAC has them too: their best values differ.
-    has_sacs = any(algorithms_with(key) == ["flashsac", "sac"] for key in own)
-    if (has_sacs and "sac" in names) or _spelt(own.get("algo.reward_scale", "auto")) != "auto":
-        ruled_out.add("flashsac")
-    if own.get("algo.global_state"):
-        ruled_out.add("dqn")
+    for key, value in own:
+        # SAC's own keys mean SAC, although FlashSAC has them too: their best values differ.
+        is_sacs = algorithms_with(key) == ["flashsac", "sac"] and "sac" in names
+        is_scaled = key == "algo.reward_scale" and _spelt(value) != "auto"
+        if is_sacs or is_scaled or (key, value) == ("algo.batch_size", 1):
+            ruled_out.add("flashsac")
+        if key == "algo.global_state" and value:
+            ruled_out.add("dqn")
     return [name for name in names if name not in ruled_out]
 
 

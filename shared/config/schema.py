@@ -95,6 +95,8 @@ class InitSettings(Section):
     """Which of that run's policies: `latest`, `best`, or `auto` for the best if it has one."""
     hold_steps: Whole = Field(default=3_000, ge=0)
     """That policy is left as it is for this many steps, while the new critics learn its value."""
+    pull_steps: Whole = Field(default=5_000, ge=0)
+    """Off-policy, a pull towards its actions then halves every this many steps; 0 turns it off."""
 
 
 class LogSettings(Section):

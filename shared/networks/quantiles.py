@@ -1,7 +1,6 @@
 """What a policy that is its own critic returns: quantiles of returns, and choices by them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -19,11 +18,11 @@ class QuantileValues(Distribution):
     z: Tensor  # [batch, choice, quantile]: the distribution of each choice's return
     epsilon: Tensor
 
-    @cached_property
+    @property
     def q(self) -> Tensor:
         return self.z.mean(dim=2)
 
-    @cached_property
+    @property
     def soft(self) -> Categorical:
         """Without ε."""
         return Categorical((self.q / TEMPERATURE).unsqueeze(1))
@@ -40,7 +39,7 @@ class QuantileValues(Distribution):
     def entropy(self) -> Tensor:
         return self._mixture.entropy()
 
-    @cached_property
+    @property
     def _mixture(self) -> Categorical:
         chosen = self.soft.logits.log_softmax(dim=2) + (-self.epsilon).log1p()
         return Categorical(torch.logaddexp(chosen, (self.epsilon / self.q.shape[1]).log()))

@@ -5,11 +5,10 @@ from typing import Any
 from rollcast.shared.code import fingerprint, user_code
 from rollcast.shared.config.schema import Config
 
-# Keys of `[algo]` that an earlier format lacked, each with the value that it behaved as.
-_ALGO = {
-    "name": "sac",
-    "encoder": "flat",  # format 1
-    "scaling": "fixed",  # formats 1 and 2
+# Keys that an earlier release lacked, by section, each with the value that it behaved as.
+_ADDED_KEYS: dict[str, dict[str, Any]] = {
+    "algo": {"name": "sac", "encoder": "flat", "scaling": "fixed"},
+    "init": {"pull_steps": 0},
 }
 
 # Prefixes of the keys in a part's snapshot, as format 1 of checkpoints had them and as they are.
@@ -23,8 +22,8 @@ _SNAPSHOT_KEYS = {
 
 def migrated_config(table: dict[str, Any]) -> dict[str, Any]:
     """A stored config has every key of its day, so new defaults reach only the keys added since."""
-    algo = table.get("algo")
-    return table | {"algo": _ALGO | algo} if isinstance(algo, dict) else table
+    sections = {name: own for name in _ADDED_KEYS if isinstance(own := table.get(name, {}), dict)}
+    return table | {name: _ADDED_KEYS[name] | own for name, own in sections.items()}
 
 
 def unknown_files(config: Config) -> dict[str, str]:

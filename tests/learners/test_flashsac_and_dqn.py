@@ -12,6 +12,7 @@ from rollcast.learners.algorithms.dqn import munchausen_reward, quantile_loss, q
 from rollcast.learners.algorithms.flashsac import lower_twin, projected
 from rollcast.learners.optimizer import cosine
 from rollcast.learners.prior import Prior, prior_weight
+from rollcast.shared.config.schema import InitSettings
 from rollcast.shared.networks.categorical_critic import cross_entropy
 from rollcast.shared.networks.distributions import Categorical, Deterministic
 from rollcast.shared.networks.policy import network_of
@@ -72,7 +73,24 @@ def test_schedules():
     assert [cosine(share, 0.2) for share in (0, 0.5, 1)] == pytest.approx([1, 0.6, 0.2])
     settings = Subject("both", "dqn", DISCRETE, **{"algo.exploration_steps": 100}).config.algo
     assert list(map(settings.epsilon_at, (0, 50, 500))) == pytest.approx([1, 0.505, 0.01])
-    assert [prior_weight(steps) for steps in (-9, 5_000, 10**6)] == [1, 0.5, 0]
+    assert [prior_weight(steps, InitSettings()) for steps in (0, 8_000, 10**6)] == [1, 0.5, 0]
+
+
+@pytest.mark.parametrize(
+    ("algo", "action"),
+    [("flashsac", BOX), ("dqn", DISCRETE), ("sac", BOX), ("sac", DISCRETE), ("td3", BOX)],
+    ids=str,
+)
+def test_the_prior_changes_what_is_learnt_unless_it_is_turned_off(algo, action):
+    first, policies = Subject("both", algo, action, seen=BOX).train(1).artefact, []
+    for steps in (0, 5_000):
+        settings = {"init.hold_steps": 0, "init.pull_steps": steps}
+        subject = Subject("both", algo, action, seen=BOX, **settings)
+        subject.trainer.start_from(first)
+        for number in (2, 3):
+            subject.train(number)
+        policies.append(subject.state("policy."))
+    assert not torch.equal(*policies)
 
 
 def test_the_prior_pulls_in_the_units_of_q():

@@ -38,6 +38,8 @@ def fitted(spec, given=(), has_gpu=False):
         ([PUSH], {"algo.temperature": 0.2, "algo.noise_hold": 2}, "flashsac"),
         ([PUSH], {"algo.reward_scale": 1}, "sac"),
         ([CHOOSE], {"algo.global_state": True}, "sac"),
+        ([CHOOSE], {f"policies.{n}.algo.global_state": n == "a" for n in "ab"}, "sac"),
+        ([CHOOSE], {"algo.batch_size": 1}, "dqn"),
         ([PUSH], {"algo.target_noise": 0.1}, "td3"),
         ([CHOOSE], {"algo.epochs": 2}, "ppo"),
     ],
@@ -64,6 +66,7 @@ def test_sizes_grow_with_the_spaces_the_steps_and_the_device():
 def test_what_is_given_wins_and_the_rest_fits_round_it():
     config = fitted(spec_of(PUSH), {"algo.hidden": [7], "replay.capacity": 1_000, "steps": 10**6})
     assert (config.algo.hidden, config.algo.warmup_steps) == ((7,), 1_000)
+    assert fitted(spec_of(PUSH), {"algo.hidden": [256]}).algo.critic_lr == 3e-4
     assert fitted(spec_of(CHOOSE), {"init.policy": "clone"}).algo.exploration_steps == 0
 
 
