@@ -19,7 +19,7 @@ from rollcast.shared.config.schema import Config
 T = TypeVar("T")
 
 SB3, SBX = "Stable-Baselines3", "SBX"
-PAPER_RECIPE = "halfcheetah"  # SAC with the paper's settings, which a peer can match exactly
+PAPER_RECIPE = "halfcheetah-sac"  # SAC with the paper's settings, which a peer can match exactly
 _MODULES = {SB3: "stable_baselines3", SBX: "sbx"}
 _TRIALS, _TRIAL_SECONDS = 2, 4
 

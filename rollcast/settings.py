@@ -1,18 +1,17 @@
 """Turns what a user asks for (a file or recipe, flags, overrides) into a config and a folder."""
 
+import contextlib
 import difflib
-import hashlib
-import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rollcast import own_algorithm, recipes
+from rollcast import default_folder, own_algorithm, recipes
 from rollcast.shared.android_profiles import files as games
 from rollcast.shared.code import classes, user_code
-from rollcast.shared.config import browser, layers
+from rollcast.shared.config import layers
 from rollcast.shared.config.algorithms import STRUCTURE, is_path
 from rollcast.shared.config.defaults import fitting
 from rollcast.shared.config.files import PARSERS, read_table
@@ -24,15 +23,6 @@ from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.transport import endpoints
 
 Source = str | Path | Mapping[str, Any]
-
-# A default folder's name leaves out the first two, so that a run goes on with them changed. It
-# spells out the others, and has a digest of any further keys that are given.
-_NOT_IN_DIGEST = {"steps", "actors.count", "env.id", "algo.name", "seed"}
-# Nor does it matter which devices play, and how they are reached.
-_NOT_IN_DIGEST |= {key for key in layers.KEYS if key.startswith("android.")} - {"android.profile"}
-_NOT_IN_DIGEST |= set(browser.CONNECTION_KEYS)
-_NOT_IN_DIGEST |= {"algo.scaling"}  # which a run inherits with init.policy, and so is in that
-_NOT_IN_DIGEST |= {layers.DECLARATION}
 
 _CODE_KEY = re.compile(
     r"env\.id|algo\.name|calf\.(nominal|distance|goal)|(policies\.[^.]+\.)?algo\.encoder"
@@ -98,7 +88,7 @@ class Request:
             return replace(self, changes=changes)
         changes = self.changes | {"algo.name": fitting.algorithm_for(spec, config, self.changes)}
         if not self.is_named:
-            directory = RunDirectory(_default_directory(changes))
+            directory = RunDirectory(default_folder.for_settings(changes))
         chosen = {}
         if not directory.holds_run:
             chosen = fitting.defaults_for(spec, changes, has_gpu=has_gpu, streams=streams)
@@ -146,20 +136,40 @@ def request(
     trusts_stored: bool = False,
 ) -> Request:
     """With `trusts_stored`, a user's algorithm is not read again unless its settings are given."""
-    filed, overrides = _read(source), list(overrides)
+    overrides = list(overrides)
+    filed = _recipe_as_begun(source, flags, overrides) or _read(source)
     changes = _over(filed, flags, overrides)
     is_filed = "steps" in filed and "steps" not in _over({}, flags, overrides)
     if not (flags.run_dir and RunDirectory(flags.run_dir).holds_run):
         changes = _described(_inherited(changes) | changes, None, flags)
     elif not trusts_stored or any("algo" in key.split(".") for key in changes):
         changes = _described(changes, RunDirectory.existing(flags.run_dir), flags)
-    directory = RunDirectory(flags.run_dir or _begun_as_sac(changes) or _default_directory(changes))
+    directory = RunDirectory(_folder(changes, flags))
     if directory.holds_run:
         user_code.expect(directory.identity().files)
     asked = Request(
         directory, changes, bool(flags.run_dir), is_filed, flags.accept_env_change, flags.may_import
     )
     return asked.keeping_budget()
+
+
+def _folder(changes: Layer, flags: Flags) -> str | Path:
+    named = flags.run_dir or default_folder.begun_as_sac(changes)
+    return named or default_folder.for_settings(changes)
+
+
+def _recipe_as_begun(
+    source: Source | None, flags: Flags, overrides: Sequence[str | Layer]
+) -> Layer | None:
+    """A recipe that has changed, as it was when this same command began a run."""
+    path = recipes.earlier().get(str(source).lower())
+    if path is None or Path(str(source)).is_file():
+        return None
+    with contextlib.suppress(UserError):  # the command does not fit it, and so began no run
+        changes = _over(filed := _read(path), flags, overrides)
+        if default_folder.holds_earlier_run(_folder(_inherited(changes) | changes, flags)):
+            return filed
+    return None
 
 
 def _described(changes: Layer, run: RunDirectory | None, flags: Flags) -> Layer:
@@ -249,32 +259,3 @@ def _inherited(changes: Layer) -> Layer:
     if "curriculum.stages" in changes:
         keys = [key for key in keys if key != "eval.stage"]
     return {key: layer[key] for key in keys if key in layer}
-
-
-def _begun_as_sac(changes: Layer) -> Path | None:
-    """The run that these same settings began, while SAC was the default."""
-    if "algo.name" in changes or "sac" not in layers.candidates(changes):
-        return None
-    directory = RunDirectory(_default_directory(changes | {"algo.name": "sac"}))
-    is_earlier = directory.holds_run and directory.identity().default_algorithm == "sac"
-    return directory.path if is_earlier else None
-
-
-def _default_directory(changes: Layer) -> Path:
-    """The same settings name the same folder, so running a command again continues its run."""
-    config = layers.resolve(changes)
-    table = layers.flatten(config.model_dump(mode="json"))
-    given = {".".join(key.split(".")[:2]) for key in changes} - _NOT_IN_DIGEST
-    if "init.policy" in changes:  # which settles these, and earlier releases had neither
-        given -= {"algo.torso", "algo.cnn"}
-    distinct = {key: own for key, own in table.items() if ".".join(key.split(".")[:2]) in given}
-    if ":" in config.env.id or "/" in config.env.id:
-        distinct["env.id"] = config.env.id
-    if is_path(config.algo.name):
-        distinct["algo.name"] = config.algo.name
-    env = Path(config.env_kind.title).name.replace(".py:", ":")
-    words = (re.sub(r"[^\w.-]+", "-", each)[:80] for each in (env, config.algo_title.lower()))
-    name = f"{'-'.join(words)}-seed{config.seed}"
-    if distinct:
-        name += "-" + hashlib.sha256(json.dumps(distinct, sort_keys=True).encode()).hexdigest()[:6]
-    return Path("runs", name)

@@ -8,7 +8,9 @@ import pytest
 from gymnasium.wrappers import TransformAction
 
 import rollcast
+from rollcast import recipes
 from rollcast.settings import Flags, request
+from rollcast.shared.config.layers import resolve
 from rollcast.shared.storage.run_directory import RunDirectory
 from tests import envs
 from tests.lab import GAMES, ROOT
@@ -138,3 +140,29 @@ def test_the_command_that_began_a_run_of_sac_still_continues_it(lab):
         shutil.rmtree(earlier)
         rollcast.train(env="Pendulum-v1", algo="sac", steps=5, in_process=True, quiet=True)
         assert folder() == "Pendulum-v1-flashsac-seed0"
+
+
+@pytest.mark.parametrize(
+    ("recipe", "name"),
+    [
+        ("pendulum", "Pendulum-v1-sac-seed0-d8ebbe"),
+        ("halfcheetah", "HalfCheetah-v5-sac-seed0-47b7fb"),
+        ("lunarlander", "LunarLanderContinuous-v3-sac-seed0-b70e52"),
+        ("tanks", "tanks-sac-seed0-7240ba"),
+        ("tanks-ppo", "tanks-ppo-seed0-29204b"),
+    ],
+)
+def test_a_recipe_that_has_changed_still_finds_the_run_that_it_began(lab, recipe, name):
+    """The names are those that the release gave."""
+
+    def folder(**flags):
+        return request(recipe, Flags(**flags), ()).directory.path.name
+
+    with contextlib.chdir(lab.folder):
+        assert (folder() == name) == (recipe == "pendulum")
+        as_it_was = request(recipes.earlier().get(recipe, recipe), Flags(), ()).changes
+        config = resolve({"algo.name": name.split("-")[-3]}, as_it_was)
+        run = shutil.copytree(ROOT / "tests/fixtures/run-format-1", lab.folder / "runs" / name)
+        (run / "config.json").write_text(config.model_dump_json())
+        assert folder() == folder(steps=10**7) == name
+        assert folder(seed=1) != name

@@ -10,7 +10,7 @@ def test_sac_and_td3_clip_no_gradient(algo):
 
 
 def test_the_recipe_with_the_papers_settings_neither_clips_nor_scales():
-    layer = settings.changes_of(recipes.available()["halfcheetah"], settings.Flags(), [])
+    layer = settings.changes_of(recipes.available()["halfcheetah-sac"], settings.Flags(), [])
     algo = resolve(layer).algo
     assert (algo.max_grad_norm, algo.normalize_observations, algo.reward_scale) == (0, False, 1)
 
