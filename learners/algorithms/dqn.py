@@ -102,7 +102,7 @@ class Dqn(Algorithm[DqnSettings]):
                 r_t=munchausen_reward(r_t=batch.r_t, log_pi_t=log_pi_t, tau=tau),
                 discount_t=batch.discount_t,
                 z_tp1=values_tp1.z,
-                log_pi_tp1=(values_tp1.q / TEMPERATURE).log_softmax(dim=1),
+                log_pi_tp1=values_tp1.soft.logits.squeeze(1).log_softmax(dim=1),
                 tau=tau,
             )
         return values_t, z_t, target_t

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from rollcast.learners.algorithm import Algorithm, Part
-from rollcast.learners.algorithms.sac import policy_loss, soft_target, temperature_loss
+from rollcast.learners.algorithms.sac import policy_loss, soft_target
 from rollcast.learners.batches import Batch
 from rollcast.learners.optimizer import Optimizer, cosine
 from rollcast.learners.td_stats import TdStats
@@ -22,7 +22,7 @@ from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.shapes import shaped
 from rollcast.shared.networks.weights import polyak_update
 
-_TARGET_STD = 0.15  # the target entropy is that of a Gaussian this wide
+_TARGET_ENTROPY = math.log(0.15 * math.sqrt(2 * math.pi * math.e))  # of a Gaussian with σ = 0.15
 
 
 @shaped(p="twin batch atom", atoms="atom")
@@ -52,16 +52,11 @@ class FlashSac(Algorithm[FlashSacSettings]):
 
     def __init__(self, settings: FlashSacSettings, architecture: Architecture) -> None:
         super().__init__(settings)
-        if settings.target_entropy == "auto":
-            each = 0.5 * math.log(2 * math.pi * math.e * _TARGET_STD**2)
-            self.target_entropy = each * architecture.spec.action.size
-        else:
-            self.target_entropy = settings.target_entropy
-
+        entropy = _TARGET_ENTROPY * architecture.spec.action.size
         self.critic = CategoricalTwinCritic(architecture)
         self.target = copy.deepcopy(self.critic)
         self.policy = PolicyNetwork(architecture, shared_encoder=self.critic.encoder)
-        self.temperature = Temperature(settings, is_bounded=False)
+        self.temperature = Temperature(settings, auto_entropy=entropy, is_bounded=False)
         self.critic_optimizer = Optimizer(self.critic, lr=settings.critic_lr, settings=settings)
         self.policy_optimizer = Optimizer(self.policy, lr=settings.policy_lr, settings=settings)
         self.temperature_optimizer = Optimizer(
@@ -98,15 +93,7 @@ class FlashSac(Algorithm[FlashSacSettings]):
             loss = loss + batch.prior.loss(pi, batch.o_t, q_t)
         self.policy_optimizer.minimize(loss, lr_scale)
         self.record(action=a_t, entropy=-log_pi_t.detach(), temperature=alpha)
-
-        if self.settings.tune_temperature:
-            loss = temperature_loss(
-                log_alpha=self.temperature.log_alpha,
-                log_pi_t=log_pi_t,
-                target_entropy=self.target_entropy,
-            )
-            self.temperature_optimizer.minimize(loss, lr_scale)
-            self.record(temperature_loss=loss, target_entropy=self.target_entropy)
+        self.record(**self.temperature.tune(self.temperature_optimizer, log_pi_t, lr_scale))
 
     def update_targets(self) -> None:
         polyak_update(self.target, self.critic, self.settings.tau)
@@ -124,6 +111,5 @@ class FlashSac(Algorithm[FlashSacSettings]):
             discount_t=batch.discount_t,
             q_tp1=q_tp1,
             log_pi_tp1=log_pi_tp1,
-            # A shield compares Q with `calf.q_max`, so under one the bonus stays out of Q.
-            alpha=self.temperature(batch) * (not batch.is_shielded),
+            alpha=self.temperature.in_values(batch),
         )

@@ -38,12 +38,6 @@ def policy_loss(*, q_t: Tensor, log_pi_t: Tensor, alpha: Tensor) -> Tensor:
     return (alpha.detach() * log_pi_t - q_t).mean()
 
 
-@shaped(log_alpha="", log_pi_t="batch")
-def temperature_loss(*, log_alpha: Tensor, log_pi_t: Tensor, target_entropy: float) -> Tensor:
-    """log α·(entropy − its target): equation 18, taken in log α to keep α positive."""
-    return log_alpha * (-target_entropy - log_pi_t.detach().mean())
-
-
 class Sac(Algorithm[SacSettings]):
     Settings = SacSettings
     data = "replay"
@@ -54,17 +48,14 @@ class Sac(Algorithm[SacSettings]):
         super().__init__(settings)
         action = architecture.spec.action
         self.is_discrete = bool(action.choices)
-        if settings.target_entropy != "auto":
-            self.target_entropy = settings.target_entropy
-        elif self.is_discrete:
-            self.target_entropy = _DISCRETE_ENTROPY_SHARE * math.log(action.choices[0])
-        else:
-            self.target_entropy = -action.size
+        entropy: float = -action.size
+        if self.is_discrete:
+            entropy = _DISCRETE_ENTROPY_SHARE * math.log(action.choices[0])
 
         self.critic = TwinCritic(architecture)
         self.target = copy.deepcopy(self.critic)
         self.policy = PolicyNetwork(architecture, shared_encoder=self.critic.encoder)
-        self.temperature = Temperature(settings, is_bounded=self.is_discrete)
+        self.temperature = Temperature(settings, auto_entropy=entropy, is_bounded=self.is_discrete)
         self.critic_optimizer = Optimizer(self.critic, lr=settings.critic_lr, settings=settings)
         self.policy_optimizer = Optimizer(self.policy, lr=settings.policy_lr, settings=settings)
         self.temperature_optimizer = Optimizer(
@@ -86,15 +77,7 @@ class Sac(Algorithm[SacSettings]):
             loss = loss + batch.prior.loss(pi, batch.o_t, q_t)
         self.policy_optimizer.minimize(loss)
         self.record(action=a_t, entropy=-log_pi_t.detach(), temperature=alpha)
-
-        if self.settings.tune_temperature:
-            loss = temperature_loss(
-                log_alpha=self.temperature.log_alpha,
-                log_pi_t=log_pi_t,
-                target_entropy=self.target_entropy,
-            )
-            self.temperature_optimizer.minimize(loss)
-            self.record(temperature_loss=loss, target_entropy=self.target_entropy)
+        self.record(**self.temperature.tune(self.temperature_optimizer, log_pi_t))
 
     def update_targets(self) -> None:
         polyak_update(self.target, self.critic, self.settings.tau)
@@ -106,14 +89,13 @@ class Sac(Algorithm[SacSettings]):
             if self.is_discrete:
                 # The entropy of choices is never negative, so its bonus would pay for staying
                 # alive. That widens the gaps in Q, which raises α, which raises the bonus.
-                log_pi_tp1 += self.target_entropy
+                log_pi_tp1 += self.temperature.target_entropy
             target_t = soft_target(
                 r_t=batch.r_t,
                 discount_t=batch.discount_t,
                 q_tp1=q_tp1,
                 log_pi_tp1=log_pi_tp1,
-                # A shield compares Q with `calf.q_max`, so under one the bonus stays out of Q.
-                alpha=self.temperature(batch) * (not batch.is_shielded),
+                alpha=self.temperature.in_values(batch),
             )
         return TdStats(self.critic(batch.o_t, batch.a_t), target_t)
 

@@ -6,6 +6,7 @@ from torch import tensor
 
 from rollcast.learners.algorithms import sac
 from rollcast.learners.td_stats import TdStats
+from rollcast.learners.temperature import temperature_loss
 from rollcast.shared.networks.critics import squared_error
 
 
@@ -53,7 +54,7 @@ def test_the_policy_loss_leaves_the_temperature_alone():
 @pytest.mark.parametrize(("log_pi", "gradient"), [([-1.0, -3.0], 3.0), ([2.0, 4.0], -2.0)])
 def test_the_temperature_falls_while_entropy_is_above_its_target(log_pi, gradient):
     log_alpha = tensor(0.5, requires_grad=True)
-    sac.temperature_loss(log_alpha=log_alpha, log_pi_t=tensor(log_pi), target_entropy=-1).backward()
+    temperature_loss(log_alpha=log_alpha, log_pi_t=tensor(log_pi), target_entropy=-1).backward()
     assert log_alpha.grad.item() == gradient  # entropy − target
 
 

@@ -22,7 +22,7 @@ from rollcast.shared.networks.encoders.building import build_encoder
 from rollcast.shared.networks.policy import network_of
 from rollcast.shared.networks.standardised import adopt_scales, scaling_layers
 from rollcast.shared.networks.weights import as_tensors
-from rollcast.shared.records import PARTS, PEER
+from rollcast.shared.records import PEER
 from rollcast.shared.schedule import Schedule
 from rollcast.shared.storage.ledger import Appended
 from rollcast.shared.telemetry.meter import Meter
@@ -33,6 +33,8 @@ SHIELD = {"calf.nominal": "rollcast.baselines:PointMassPD"}
 SMALL = {"algo.hidden": [8], "algo.batch_size": 16, "algo.attention_width": 4}
 SMALL["replay.capacity"] = 1_000
 PACE = {
+    "flashsac": {"algo.warmup_steps": 0},
+    "dqn": {"algo.warmup_steps": 0},
     "sac": {"algo.warmup_steps": 0},
     "td3": {"algo.warmup_steps": 0},
     "ppo": {"algo.rollout_steps": 32, "algo.epochs": 2, "algo.max_lag": 99},
@@ -87,7 +89,10 @@ class Learning:
             config, "default", self.store, Schedule(steps=config.steps)
         )
         self.meter, cpu = Meter(), torch.device("cpu")
-        self.trainers = {h: Trainer("default", [h], config, spec, cpu, self.meter) for h in PARTS}
+        self.trainers = {
+            part: Trainer("default", [part], config, spec, cpu, self.meter)
+            for part in config.algorithm.parts
+        }
         for trainer in self.trainers.values() if initial else ():
             trainer.start_from(initial)
         self.number, self.outcomes = 0, {}
@@ -104,7 +109,7 @@ class Learning:
         for part, trainer in self.trainers.items():
             peer = self.outcomes.get(PEER[part])
             self.outcomes[part] = trainer.train(self.bundle, peer and peer.weights)[part]
-        return self.outcomes["policy"].artefact
+        return self.outcomes[self.config.algorithm.parts[-1]].artefact
 
     def metric(self, name):
         return next(each.value for each in self.meter.samples() if each.name == name)
@@ -113,9 +118,8 @@ class Learning:
 def outputs(artefact, observations):
     seen = columns(rows_of(artefact.architecture.spec, observations)["observation"])
     pi, _ = network_of(artefact)(as_tensors(seen))
-    return (pi.logits if artefact.architecture.head == "categorical" else pi.mode()).numpy(
-        force=True
-    )
+    of_choices = {"categorical": "logits", "quantiles": "q"}.get(artefact.architecture.head)
+    return (getattr(pi, of_choices) if of_choices else pi.mode()).numpy(force=True)
 
 
 class Units:
@@ -172,7 +176,10 @@ def test_networks_see_the_same_in_any_units(seed):
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     ("algo", "action"),
-    [("sac", ACTION), ("sac", spaces.Discrete(2)), ("td3", ACTION), ("ppo", ACTION)],
+    [
+        *((algo, ACTION) for algo in ("flashsac", "sac", "td3", "ppo")),
+        *((algo, spaces.Discrete(2)) for algo in ("dqn", "sac")),
+    ],
 )
 def test_every_algorithm_learns_the_same_in_any_units(algo, action, seed):
     learnt, values = [], []
@@ -261,7 +268,7 @@ def test_a_reading_that_was_constant_is_ignored_and_then_let_in_gradually():
     assert seen == pytest.approx([0, 5 * 5 / 91, 0.5 * 10**0.5, 2], abs=0.05)
 
 
-@pytest.mark.parametrize("algo", PACE)
+@pytest.mark.parametrize("algo", [name for name in PACE if name != "dqn"])
 def test_an_earlier_policy_keeps_its_scales_and_the_rest_are_measured(algo):
     random = np.random.default_rng(0)
     spec = describe(box(2), ACTION)

@@ -40,6 +40,8 @@ SELF_PLAY = {"curriculum.stages": STAGES, "self_play.interval": 20, "eval.stage"
 PRIORITISED = {"replay.prioritized": True, "replay.capacity": 60, "env.frame_stack": 2}
 SHIELD = {"calf.nominal": "rollcast.baselines:PendulumSwingUp", "actors.envs": 2}
 CASES = {
+    "flashsac": (Noisy, "flashsac", {"actors.envs": 2}),
+    "dqn": ("CartPole-v1", "dqn", {"algo.exploration_steps": 80}),
     "sac, prioritised": (Noisy, "sac", PRIORITISED),
     "td3, shielded": ("Pendulum-v1", "td3", SHIELD),
     "ppo, a vector": ("CartPole-v1", "ppo", {"actors.envs": 3}),
@@ -61,7 +63,7 @@ def test_one_seed_gives_the_same_bits_however_slow_the_machine(
     assert scored(quick) == scored(slow)
 
 
-@pytest.mark.parametrize("case", ["sac, prioritised", "self-play"])
+@pytest.mark.parametrize("case", ["flashsac", "sac, prioritised", "self-play"])
 def test_evaluations_do_not_change_what_is_learnt(tmp_path, case):
     env, algo, settings = CASES[case]
     plain = train(tmp_path / "plain", env, 120, settings, algo)
