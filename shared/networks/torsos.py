@@ -8,7 +8,7 @@ from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.layers import mlp
 from rollcast.shared.networks.residual import ResidualNetwork
 
-_NARROWEST = 32  # that halving may leave a block
+_NARROWEST = 64  # that halving may leave a block
 
 
 def build_torso(features: int, architecture: Architecture, outputs: int) -> nn.Sequential:

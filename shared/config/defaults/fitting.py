@@ -24,11 +24,8 @@ def defaults_for(spec: Spec, given: Layer, *, has_gpu: bool, streams: int = 0) -
     """Those that suit the task, for keys that are not `given`. That must name the algorithm."""
     config = layers.resolve(given)
     capacity = config.replay.capacity if "replay.capacity" in given else None
-    sizes = sizes_for(config.algo.name, Task.of(spec, config.steps, has_gpu), capacity)
-    if "algo.hidden" in given and sizes and max(config.algo.hidden) > max(sizes["algo.hidden"]):
-        for key in ("algo.critic_lr", "algo.policy_lr"):  # a narrow network's may be too high
-            if key in sizes:
-                sizes[key] = min(sizes[key], getattr(config.algo, key.removeprefix("algo.")))
+    width = max(config.algo.hidden) if "algo.hidden" in given else 0
+    sizes = sizes_for(config.algo.name, Task.of(spec, config.steps, has_gpu, width), capacity)
     set_for_a_start = config.algorithm.fine_tuning if config.init.policy else {}
     sizes = {key: own for key, own in sizes.items() if key not in given | set_for_a_start}
     return sizes | derived_defaults(config, given, streams)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from rollcast.shared.data.spec import Spec
 
 # The most numbers in an observation and an action together.
-_SMALL_TASK, _MEDIUM_TASK, _SMALL_TABLE = 6, 12, 64
+_SMALL_TASK, _MEDIUM_TASK, _LARGE_TASK, _SMALL_TABLE = 6, 12, 128, 64
 _LONG_RUN = 200_000  # steps
 _REPLAY_BYTES = 4 << 30
 _REPLAY_ROWS = 1_000_000
@@ -22,9 +22,10 @@ class Task(NamedTuple):
     has_sets: bool
     steps: int
     has_gpu: bool
+    given_width: int  # the widest of `algo.hidden`, or 0 if that is not set
 
     @classmethod
-    def of(cls, spec: Spec, steps: int, has_gpu: bool) -> "Task":
+    def of(cls, spec: Spec, steps: int, has_gpu: bool, given_width: int = 0) -> "Task":
         policies = spec.policies.values()
         return cls(
             numbers=max(each.features * each.frames + each.action.size for each in policies),
@@ -34,20 +35,24 @@ class Task(NamedTuple):
             has_sets=any(each.sets for each in policies),
             steps=steps,
             has_gpu=has_gpu,
+            given_width=given_width,
         )
 
 
 def _for_flashsac(task: Task) -> dict[str, Any]:
     is_long = task.steps >= _LONG_RUN
+    is_modest = task.numbers <= _LARGE_TASK and not (is_long or task.has_sets or task.has_gpu)
     if task.numbers <= _SMALL_TASK and not is_long:
-        hidden, batch, lr, tau = [32], 128, 2e-3, 0.02
-    elif task.numbers <= _MEDIUM_TASK:
-        hidden, batch, lr, tau = [64, 64], 128, 3e-4 if is_long else 1e-3, 0.01
+        hidden, batch = [32], 128
+    elif task.numbers <= _MEDIUM_TASK or is_modest:
+        hidden, batch = [64, 64], 128
     elif task.has_gpu:
-        hidden, batch, lr, tau = [256, 256], 256 if task.has_images else 512, 3e-4, 0.01
+        hidden, batch = [256, 256], 256 if task.has_images else 512
     else:
-        batch = 64 if task.has_images else 128 if task.has_sets else 256
-        hidden, lr, tau = [128, 128], 3e-4, 0.01
+        hidden, batch = [128, 128], 64 if task.has_images else 128 if task.has_sets else 256
+    # In a short run, a narrow network learns as much as a wide one if it takes larger steps.
+    width = max(task.given_width, *hidden)
+    lr = 3e-4 if is_long or width > 64 else 1e-3 if width > 32 else 2e-3
     return {
         "algo.hidden": hidden,
         "algo.batch_size": batch,
@@ -55,7 +60,7 @@ def _for_flashsac(task: Task) -> dict[str, Any]:
         "algo.warmup_steps": _share(task.steps, 0.04, 500, 10_000),
         "algo.critic_lr": lr,
         "algo.policy_lr": lr,
-        "algo.tau": tau,
+        "algo.tau": 0.01 if width > 32 else 0.02,
     }
 
 
@@ -93,6 +98,7 @@ def sizes_for(algorithm: str, task: Task, capacity: int | None = None) -> dict[s
     if algorithm not in _SIZES:
         return {}
     sizes = _SIZES[algorithm](task)
+    sizes["eval.interval"] = _share(task.steps, 0.05, 2_500, 50_000)  # evaluations take steps too
     if capacity is None and (rows := _REPLAY_BYTES // task.row_bytes) < _REPLAY_ROWS:
         sizes["replay.capacity"] = capacity = max(rows, 1_000)
     for key in ("algo.batch_size", "algo.warmup_steps"):

@@ -58,6 +58,9 @@ def test_sizes_grow_with_the_spaces_the_steps_and_the_device():
     on_gpu = fitted(spec_of(PUSH, seen=MANY), {"steps": 10**6}, has_gpu=True).algo
     assert small.hidden < large.hidden < on_gpu.hidden
     assert large.warmup_steps < on_gpu.warmup_steps
+    long = fitted(spec_of(PUSH, seen=MANY), {"steps": 10**6})
+    assert large.hidden < long.algo.hidden
+    assert (long.algo.critic_lr, large.critic_lr, long.eval.interval) == (3e-4, 1e-3, 50_000)
     cpu, gpu = (fitted(spec_of(CHOOSE, seen=SCREEN), has_gpu=each) for each in (False, True))
     assert (cpu.algo.cnn, gpu.algo.cnn) == ("nature", "impala")
     assert cpu.replay.capacity * 84 * 84 < 5e9
