@@ -28,6 +28,8 @@ class Temperature(nn.Module):
         self.log_alpha = nn.Parameter(torch.tensor(math.log(settings.temperature or 1)))
         self._fixed = None if settings.tune_temperature else settings.temperature
         self._is_bounded = is_bounded
+        # Scaled returns are always of one size, which α suits as it is.
+        self._is_converted = not settings.scales_by_returns
 
     def forward(self, batch: Batch) -> Tensor:
         """α, for that batch's rewards. A fixed one is given in the environment's own units."""
@@ -53,7 +55,8 @@ class Temperature(nn.Module):
 
     @torch.no_grad()
     def scale_values(self, factor: float) -> None:
-        self.log_alpha.add_(math.log(factor))
+        if self._is_converted:
+            self.log_alpha.add_(math.log(factor))
 
     def after_step(self) -> None:
         if self._is_bounded:

@@ -63,7 +63,7 @@ class Trainer:
         torch.manual_seed(seeds.derive(config.seed, "networks", policy))
         self.algorithm = build_algorithm(config, self._architecture)
         self._state = AlgorithmState(self.algorithm, device)
-        if has_bfloat16(device):
+        if config.algo.bfloat16 and has_bfloat16(device):
             use_bfloat16(self.algorithm)
         self._device = device
         self._plain = PlainAttributes(self.algorithm)

@@ -79,6 +79,11 @@ class Duel(Game):
         return seen, rewards, dict.fromkeys(seen, True), dict.fromkeys(seen, False), infos
 
 
+class ChoosingDuel(Duel):
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+
 def far_off(observation):
     return observation[0] - 0.4 * np.sign(observation[0])
 

@@ -72,8 +72,8 @@ class FlashSac(Algorithm[FlashSacSettings]):
             is_terminal = (batch.discount_t == 0).unsqueeze(1)
             x_tp1 = torch.where(is_terminal, x_t, self.target.inputs(batch.o_tp1, a_tp1))
             p_tp1 = lower_twin(p=self.target.log_probs(x_tp1, beside=x_t).exp(), atoms=atoms)
-            shift_t = self._soft_target(batch, torch.zeros_like(log_pi_tp1), log_pi_tp1)
-            z_t = torch.addr(shift_t.unsqueeze(1), batch.discount_t, atoms)
+            z_tp1 = atoms - self.temperature.in_values(batch) * log_pi_tp1.unsqueeze(1)
+            z_t = batch.r_t.unsqueeze(1) + batch.discount_t.unsqueeze(1) * z_tp1
             target_p_t = projected(z=z_t, p=p_tp1, atoms=atoms)
 
         log_p_t = self.critic.log_probs(x_t, beside=x_tp1)
@@ -101,15 +101,11 @@ class FlashSac(Algorithm[FlashSacSettings]):
     def td_stats(self, batch: Batch) -> TdStats:
         """By the running statistics, which it leaves as they are."""
         a_tp1, log_pi_tp1 = self.policy(batch.o_tp1)[0].sample_with_log_prob()
-        q_tp1 = self.target(batch.o_tp1, a_tp1).amin(dim=0)
-        target_t = self._soft_target(batch, q_tp1, log_pi_tp1)
-        return TdStats(self.critic(batch.o_t, batch.a_t), target_t)
-
-    def _soft_target(self, batch: Batch, q_tp1: Tensor, log_pi_tp1: Tensor) -> Tensor:
-        return soft_target(
+        target_t = soft_target(
             r_t=batch.r_t,
             discount_t=batch.discount_t,
-            q_tp1=q_tp1,
+            q_tp1=self.target(batch.o_tp1, a_tp1).amin(dim=0),
             log_pi_tp1=log_pi_tp1,
             alpha=self.temperature.in_values(batch),
         )
+        return TdStats(self.critic(batch.o_t, batch.a_t), target_t)

@@ -25,7 +25,7 @@ from rollcast.shared.config.algorithms import (
     is_path,
     is_same_structure,
 )
-from rollcast.shared.config.defaults.derived import derived_defaults
+from rollcast.shared.config.defaults.derived import derived_defaults, for_its_parts
 from rollcast.shared.config.schema import Config
 from rollcast.shared.config.section import Section
 from rollcast.shared.config.teams import PolicySettings, Stage
@@ -254,15 +254,21 @@ def beneath(stored: Config, changes: Layer, *, has_networks: bool = True) -> Lay
     """A stored config as a layer, less the settings that the algorithm in `changes` lacks."""
     layer = flatten(stored.model_dump())
     plain = {key: re.sub(rf"^{_POLICIES}\.[^.]+\.", "", key) for key in layer}
-    if is_same_structure(_spelt(changes.get("algo.name", stored.algo.name)), stored.algo.name):
+    name = _spelt(changes.get("algo.name", stored.algo.name))
+    if is_same_structure(name, stored.algo.name):
         if not (isinstance(stored.algo, Declared) and DECLARATION in changes):
             return layer
         # A user's class may have lost some since.
         remaining = _declaration_in(changes, stored.algo.name).keys
         lost = {f"algo.{key}" for key in stored.algorithm.keys if key not in remaining}
         return {key: layer[key] for key, own in plain.items() if own not in lost}
-    kept = [f"algo.{name}" for name in STRUCTURE if has_networks]
-    return {key: layer[key] for key, own in plain.items() if own in kept or own[:5] != "algo."}
+    kept = [f"algo.{each}" for each in STRUCTURE if has_networks]
+    layer = {key: layer[key] for key, own in plain.items() if own in kept or own[:5] != "algo."}
+    for key, value in (stored.algorithm.defaults | for_its_parts(stored)).items():
+        if key not in kept and layer.get(key) == value:  # its algorithm's choice, not the user's
+            del layer[key]
+    is_fine_tuning = has_networks and name in ALGORITHMS
+    return layer | (ALGORITHMS[name].declaration.fine_tuning if is_fine_tuning else {})
 
 
 def adopt(table: Mapping[Any, Any], origin: str) -> Config:

@@ -18,7 +18,7 @@ from rollcast.shared.networks.distributions import (
     SquashedGaussian,
 )
 from rollcast.shared.networks.layers import Encoder, evaluating
-from rollcast.shared.networks.quantiles import QUANTILES, TEMPERATURE, QuantileValues
+from rollcast.shared.networks.quantiles import TEMPERATURE, QuantileValues, quantiles_for
 from rollcast.shared.networks.residual import ResidualNetwork
 from rollcast.shared.networks.torsos import build_torso
 
@@ -191,12 +191,14 @@ class QuantileHead(Head):
 
     def __init__(self, features: int, architecture: Architecture) -> None:
         [choices] = architecture.spec.action.choices
-        super().__init__(features, architecture, (choices + 1) * QUANTILES)
+        super().__init__(features, architecture, (choices + 1) * quantiles_for(choices))
+        self._quantiles = quantiles_for(choices)
         self._start_undecided()
         self.register_buffer("epsilon", torch.zeros(()))
 
     def distribution(self, outputs: Tensor) -> QuantileValues:
-        advantage, value = outputs.unflatten(1, (-1, QUANTILES)).split((self._mode_outputs, 1), 1)
+        z = outputs.unflatten(1, (-1, self._quantiles))
+        advantage, value = z.split((self._mode_outputs, 1), dim=1)
         return QuantileValues(value + advantage - advantage.mean(dim=1, keepdim=True), self.epsilon)
 
     @torch.no_grad()
@@ -205,11 +207,11 @@ class QuantileHead(Head):
             parameter.mul_(factor)
 
     def _read_mode(self, rows: Tensor) -> Tensor:
-        by_choice: Tensor = rows[:-QUANTILES].unflatten(0, (-1, QUANTILES))
+        by_choice: Tensor = rows[: -self._quantiles].unflatten(0, (-1, self._quantiles))
         return by_choice.mean(dim=1) / TEMPERATURE
 
     def _write_mode(self, rows: Tensor, mode: Tensor) -> None:
-        rows[:-QUANTILES] = TEMPERATURE * mode.repeat_interleave(QUANTILES, dim=0)
+        rows[: -self._quantiles] = TEMPERATURE * mode.repeat_interleave(self._quantiles, dim=0)
 
 
 HEADS: dict[str, Callable[[int, Architecture], Head]] = {

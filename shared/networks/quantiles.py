@@ -7,8 +7,15 @@ from torch import Tensor
 
 from rollcast.shared.networks.distributions import Categorical, Distribution, Random
 
-QUANTILES = 32
 TEMPERATURE = 0.03  # of the softmax over Q (Vieillard and others, arXiv 2007.14430)
+
+_MOST_QUANTILES, _FEWEST_QUANTILES = 32, 2
+_MOST_OUTPUTS = 4_096
+
+
+def quantiles_for(choices: int) -> int:
+    """Fewer for very many choices, each of which has its own."""
+    return max(_FEWEST_QUANTILES, min(_MOST_QUANTILES, _MOST_OUTPUTS // choices))
 
 
 @dataclass

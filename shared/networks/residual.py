@@ -11,6 +11,7 @@ from rollcast.shared.networks.precision import MixedPrecision
 
 _EXPANSION = 4
 _MOMENTUM = 0.01
+_ROUNDING = 1e-4  # inputs that differ by less are alike
 
 
 class UnitLinear(nn.Linear):
@@ -56,14 +57,14 @@ class UnitRmsNorm(nn.RMSNorm):
 class Block(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
-        self.resize = None if inputs == width else UnitLinear(inputs, width)
+        self.resize = nn.Identity() if inputs == width else UnitLinear(inputs, width)
         self.expand = UnitLinear(width, _EXPANSION * width)
         self.expanded_norm = UnitBatchNorm(_EXPANSION * width)
         self.contract = UnitLinear(_EXPANSION * width, width)
         self.contracted_norm = UnitBatchNorm(width)
 
     def forward(self, inputs: Tensor, by_batch: bool) -> Tensor:
-        skip: Tensor = self.resize(inputs) if self.resize else inputs
+        skip: Tensor = self.resize(inputs)
         wide = self.expanded_norm(self.expand(skip), by_batch).relu_()
         change: Tensor = self.contracted_norm(self.contract(wide), by_batch).relu_()
         return skip + change
@@ -85,13 +86,37 @@ class ResidualNetwork(MixedPrecision):
 
     def forward(self, inputs: Tensor, *, by_batch: bool = False) -> Tensor:
         """`by_batch` normalises by this batch's statistics, and moves the running ones."""
-        features = self.embed(inputs)
-        with self.autocast(inputs):
+        normalised: Tensor = self.norm(self._through_blocks(self.embed(inputs), by_batch))
+        return normalised
+
+    def _through_blocks(self, features: Tensor, by_batch: bool) -> Tensor:
+        with self.autocast(features):
             for block in self.blocks:
                 features = block(features, by_batch)
-        normalised: Tensor = self.norm(features.float())
-        return normalised
+        return features.float()
 
     def after_step(self) -> None:
         for layer in self._constrained:
             layer.project()
+
+
+class ResidualTorso(ResidualNetwork):
+    """For a policy. It skips its blocks for as long as every input has been alike, as in a bandit.
+
+    With no variance to divide by, batch norm would blow up the lag of its running mean, and the
+    policy that acts would not be the one that is trained.
+    """
+
+    spread: Tensor  # the largest in any batch, or −1 before the first
+
+    def __init__(self, inputs: int, widths: Sequence[int]) -> None:
+        super().__init__(inputs, widths)
+        self.register_buffer("spread", torch.tensor(-1.0))
+
+    def _through_blocks(self, features: Tensor, by_batch: bool) -> Tensor:
+        if by_batch:
+            self.spread.clamp_(min=(features - features[0]).detach().abs().amax())
+        deep = super()._through_blocks(features, by_batch)
+        for block in self.blocks:
+            features = block.get_submodule("resize")(features)
+        return torch.where(self.spread.abs() < _ROUNDING, features, deep)

@@ -6,7 +6,7 @@ from torch import nn
 
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.layers import mlp
-from rollcast.shared.networks.residual import ResidualNetwork
+from rollcast.shared.networks.residual import ResidualTorso
 
 _NARROWEST = 64  # that halving may leave a block
 
@@ -16,7 +16,7 @@ def build_torso(features: int, architecture: Architecture, outputs: int) -> nn.S
     hidden = architecture.hidden
     if architecture.torso == "residual":
         widths = [max(width // 2, min(width, _NARROWEST)) for width in hidden]  # of the critic's
-        return nn.Sequential(ResidualNetwork(features, widths), nn.Linear(widths[-1], outputs))
+        return nn.Sequential(ResidualTorso(features, widths), nn.Linear(widths[-1], outputs))
     if architecture.torso == "layer_norm":
         layers: list[nn.Module] = []
         for before, after in itertools.pairwise((features, *hidden)):

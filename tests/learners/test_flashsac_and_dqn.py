@@ -133,17 +133,48 @@ def test_dqns_values_follow_the_reward_scale():
 
 @pytest.mark.parametrize(("algo", "action"), [("flashsac", BOX), ("dqn", DISCRETE)], ids=str)
 def test_bfloat16_trains_much_as_float32_does_and_is_published_as_float32(algo, action):
-    full, mixed = (Subject("both", algo, action) for _ in range(2))
+    full, mixed = (Subject("both", algo, action, **{"algo.bfloat16": False}) for _ in range(2))
     use_bfloat16(mixed.trainer.algorithm)
-    ours, theirs = (each.train(1).artefact.tensors for each in (mixed, full))
-    for name, array in ours.items():
-        assert_close(array, theirs[name], atol=0.02, rtol=0.02)
+    for subject in (full, mixed):
+        tensors = subject.train(1).artefact.tensors
+        assert {array.dtype.name for array in tensors.values()} == {"float32"}
+    # Adam's first moments are the gradients.
+    prefix = "critic_optimizer.mean" if algo == "flashsac" else "optimizer.mean"
+    ours, theirs = mixed.state(prefix), full.state(prefix)
+    assert 0 < (ours - theirs).norm() < 0.3 * theirs.norm()
+
+
+def test_only_sacs_temperature_follows_the_reward_scale():
+    for algo, alpha in (("sac", 1e-9), ("flashsac", 0.01)):
+        temperature = Subject("both", algo, BOX, seen=BOX).trainer.algorithm.temperature
+        temperature.scale_values(1e-9)
+        assert temperature.log_alpha.exp().item() == pytest.approx(alpha, rel=1e-4)
+
+
+def test_a_policy_whose_observations_never_vary_acts_as_it_is_trained():
+    head = Subject("both", "flashsac", BOX, seen=BOX).trainer.algorithm.policy.head.train()
+    alike, torso = torch.zeros(4, 2), head.layers[0]
+    with torch.no_grad():
+        for _ in range(500):
+            torso.embed.bias += 1e-3 * torch.arange(8)
+            trained = head(alike).mode()
+        assert_close(head.eval()(alike).mode(), trained)
+        varied = head.train()(torch.eye(2)).mode()
+        torso.blocks[0].contract.weight.neg_()
+        assert not torch.allclose(head(torch.eye(2)).mode(), varied)
+
+
+@pytest.mark.parametrize(("choices", "quantiles"), [(128, 32), (1_000, 4), (20_000, 2)])
+def test_very_many_choices_have_fewer_quantiles(choices, quantiles):
+    artefact = Subject("both", "dqn", spaces.Discrete(choices), seen=BOX).train(1).artefact
+    assert network_of(artefact).head(torch.zeros(1, 2)).z.shape == (1, choices, quantiles)
 
 
 @pytest.mark.parametrize(
     ("shape", "dtype", "cnn", "features"),
     [
         ((84, 84), "uint8", "nature", 64 * 7 * 7),
+        ((400, 600, 3), "uint8", "nature", 64 * 7 * 7),
         ((84, 84), "uint8", "impala", 64 * 6 * 6),
         ((10, 10, 4), "bool", "nature", 16 * 8 * 8),
         ((10, 10, 10), "bool", "impala", 16 * 8 * 8),

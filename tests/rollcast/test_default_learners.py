@@ -106,10 +106,11 @@ def test_a_shield_consults_their_critics(lab, env):
     assert lab.json("eval", lab.run_dir, "--episodes=1", "--json")["mean_length"] > 5
 
 
-def test_flashsac_plays_itself(lab):
+@pytest.mark.parametrize(("game", "algo"), [("Duel", "flashsac"), ("ChoosingDuel", "dqn")])
+def test_they_play_themselves(lab, game, algo):
     stages = [{"name": "past", "opponents": {"right": "left@past"}}]
-    lab.learn(f"{GAMES}:Duel", 160, {"curriculum.stages": stages}, base=TINY)
-    assert (algo_of(lab).name, lab.status().updates["critic"]) == ("flashsac", 30)
+    lab.learn(f"{GAMES}:{game}", 160, {"curriculum.stages": stages}, base=TINY)
+    assert (algo_of(lab).name, lab.status().updates["critic"]) == (algo, 30)
 
 
 def test_a_cartpole_clone_keeps_balancing_once_rl_starts(lab):

@@ -8,6 +8,11 @@ from rollcast.shared.config.schema import ROWS_PER_ROLLOUT_STEP, Config
 _SEGMENT_STEPS = 32  # of each environment in a rollout, so that advantages see some way ahead
 
 
+def for_its_parts(config: Config) -> dict[str, int]:
+    """With one part, there is no critic that could learn while the policy is held."""
+    return {"init.hold_steps": 0} if len(config.algorithm.parts) == 1 else {}
+
+
 def derived_defaults(config: Config, given: Collection[str], streams: int = 0) -> dict[str, int]:
     """`config` has the plain defaults. Only those keys are derived that are not `given`.
 
@@ -21,8 +26,7 @@ def derived_defaults(config: Config, given: Collection[str], streams: int = 0) -
         derived["env.frame_stack"] = 4
     for follower, leader in config.algorithm.follows.items():
         derived[f"algo.{follower}"] = getattr(config.algo, leader)
-    if len(config.algorithm.parts) == 1:  # so there is no critic that could learn meanwhile
-        derived["init.hold_steps"] = 0
+    derived |= for_its_parts(config)
     if isinstance(config.algo, OnPolicySettings) and "algo.rollout_steps" not in given:
         streams = max(1, actors) * (streams or config.actors.envs)
         steps = min(_SEGMENT_STEPS * streams, MAX_ROLLOUT_STEPS)

@@ -8,7 +8,7 @@ from rollcast.shared.data.spec import Spec
 # The most numbers in an observation and an action together.
 _SMALL_TASK, _MEDIUM_TASK, _LARGE_TASK, _SMALL_TABLE = 6, 12, 128, 64
 _LONG_RUN = 200_000  # steps
-_REPLAY_BYTES = 4 << 30
+_REPLAY_BYTES, _BATCH_BYTES = 4 << 30, 32 << 20
 _REPLAY_ROWS = 1_000_000
 
 
@@ -17,6 +17,7 @@ class Task(NamedTuple):
 
     numbers: int
     row_bytes: int
+    seen_bytes: int  # of one observation, with its frames stacked
     has_images: bool
     has_grids: bool
     has_sets: bool
@@ -27,9 +28,11 @@ class Task(NamedTuple):
     @classmethod
     def of(cls, spec: Spec, steps: int, has_gpu: bool, given_width: int = 0) -> "Task":
         policies = spec.policies.values()
+        seen = (sum(leaf.field.itemsize for leaf in each.seen.values()) for each in policies)
         return cls(
             numbers=max(each.features * each.frames + each.action.size for each in policies),
             row_bytes=sum(each.dtype.itemsize for each in policies),
+            seen_bytes=max(seen),
             has_images=any(each.images for each in policies),
             has_grids=any(each.grids for each in policies),
             has_sets=any(each.sets for each in policies),
@@ -101,6 +104,8 @@ def sizes_for(algorithm: str, task: Task, capacity: int | None = None) -> dict[s
     sizes["eval.interval"] = _share(task.steps, 0.05, 2_500, 50_000)  # evaluations take steps too
     if capacity is None and (rows := _REPLAY_BYTES // task.row_bytes) < _REPLAY_ROWS:
         sizes["replay.capacity"] = capacity = max(rows, 1_000)
+    most = max(8, _BATCH_BYTES // task.seen_bytes)
+    sizes["algo.batch_size"] = min(sizes["algo.batch_size"], most)
     for key in ("algo.batch_size", "algo.warmup_steps"):
         sizes[key] = min(sizes[key], capacity or _REPLAY_ROWS)
     return sizes

@@ -13,7 +13,7 @@ from rollcast.shared.networks.standardised import standardised
 
 _SQUEEZED_FEATURES = 64
 _IMPALA_CHANNELS = (32, 64, 64)
-_IMPALA_SIDE = 6  # of its last feature maps, at most
+_NATURE_SIDE, _IMPALA_SIDE = 7, 6  # of their last feature maps, at most
 _GRID_CHANNELS = 16
 
 
@@ -33,18 +33,26 @@ def nature(planes: int) -> list[nn.Module]:
     ]
 
 
+def pooled_nature(planes: int) -> list[nn.Module]:
+    """The same at 84×84."""
+    return [*nature(planes), Pooled(_NATURE_SIDE)]
+
+
 def impala(planes: int) -> list[nn.Module]:
     """Espeholt and others, arXiv 1802.01561, twice as wide and pooled as in arXiv 2411.03820."""
     layers: list[nn.Module] = []
     for before, after in zip((planes, *_IMPALA_CHANNELS), _IMPALA_CHANNELS, strict=False):
         layers += [nn.Conv2d(before, after, 3, padding=1), nn.MaxPool2d(3, stride=2, padding=1)]
         layers += [ImpalaBlock(after), ImpalaBlock(after)]
-    return [*layers, nn.ReLU(), Pooled()]
+    return [*layers, nn.ReLU(), Pooled(_IMPALA_SIDE)]
 
 
 def for_a_grid(planes: int) -> list[nn.Module]:
     """Young and Tian, arXiv 1903.03176."""
     return [nn.Conv2d(planes, _GRID_CHANNELS, 3), nn.ReLU(inplace=True)]
+
+
+_CNNS = {"nature": pooled_nature, "impala": impala, "squeezed": nature}
 
 
 class ImpalaBlock(nn.Module):
@@ -63,9 +71,13 @@ class ImpalaBlock(nn.Module):
 class Pooled(nn.Module):
     """Maxima over a fixed number of windows, so that a larger screen adds no weights."""
 
+    def __init__(self, windows: int) -> None:
+        super().__init__()
+        self._windows = windows
+
     def forward(self, maps: Tensor) -> Tensor:
-        window = [math.ceil(side / _IMPALA_SIDE) for side in maps.shape[2:]]
-        return max_pool2d(maps, window, ceil_mode=True)
+        window = [math.ceil(side / self._windows) for side in maps.shape[2:]]
+        return maps if window == [1, 1] else max_pool2d(maps, window, ceil_mode=True)
 
 
 class Cnn(MixedPrecision):
@@ -78,8 +90,7 @@ class Cnn(MixedPrecision):
         blank = as_planes(torch.zeros(1, *spec.seen[name].shape), self._is_channels_last)
         # It takes a whole row of pixels at a time, which is quicker than one pixel's few planes.
         self.scaling = standardised(name, blank.shape[3] * blank.shape[1], architecture)
-        layers = impala if architecture.cnn == "impala" else nature
-        layers = layers if name in spec.images else for_a_grid
+        layers = _CNNS[architecture.cnn] if name in spec.images else for_a_grid
         self.convolutions = nn.Sequential(*layers(blank.shape[1]), nn.Flatten())
         with torch.no_grad():
             self.size: int = self.convolutions(blank).shape[1]

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete, MultiBinary
 
+from rollcast.broker.replay.sizing import batch_bytes
 from rollcast.emulators.adapters.gym_spaces import describe
 from rollcast.shared.config.defaults.fitting import algorithm_for, defaults_for, refitted
-from rollcast.shared.config.layers import resolve
+from rollcast.shared.config.layers import beneath, resolve
 from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
+from rollcast.shared.protocol.codec import MAX_FRAME_BYTES
 
 PUSH, CHOOSE = Box(-1, 1), Discrete(2)
 FEW, MANY, SCREEN = Box(-1, 1, (3,)), Box(-1, 1, (17,)), Box(0, 255, (84, 84), np.uint8)
@@ -64,6 +66,21 @@ def test_sizes_grow_with_the_spaces_the_steps_and_the_device():
     cpu, gpu = (fitted(spec_of(CHOOSE, seen=SCREEN), has_gpu=each) for each in (False, True))
     assert (cpu.algo.cnn, gpu.algo.cnn) == ("nature", "impala")
     assert cpu.replay.capacity * 84 * 84 < 5e9
+
+
+@pytest.mark.parametrize("action", [PUSH, CHOOSE], ids=str)
+def test_a_batch_of_large_screens_fits_in_a_message(action):
+    spec = spec_of(action, seen=Box(0, 255, (480, 640, 3), np.uint8))
+    assert batch_bytes(fitted(spec, has_gpu=True), spec.policies["p0"]) < MAX_FRAME_BYTES
+
+
+def test_another_algorithm_takes_over_a_clone_without_dqns_defaults():
+    clone = fitted(spec_of(CHOOSE), {"replay.beta": 0.7})
+    for name in ("ppo", "sac"):
+        config = resolve(beneath(clone, {"algo.name": name}), {"algo.name": name})
+        assert (config.replay.prioritized, config.replay.beta) == (False, 0.7)
+        assert (config.init.hold_steps, config.algo.torso) == (3_000, "layer_norm")
+    assert config.algo.temperature == 0.05
 
 
 def test_what_is_given_wins_and_the_rest_fits_round_it():
