@@ -1,4 +1,4 @@
-"""FlashSAC (Kim and others, 2026): SAC with categorical critics, on normalised residual networks.
+"""FlashSAC (Kim and others, arXiv 2604.04539): SAC with categorical critics and residual networks.
 
 The broker scales rewards so that returns fit the critics' atoms, and actors hold their noise.
 """
