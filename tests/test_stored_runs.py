@@ -21,6 +21,8 @@ SHIELDED = FORMAT_1.with_name("run-format-2-shielded")
 FORMAT_3 = FORMAT_1.with_name("run-format-3")
 # 200 steps of TD3 on Pendulum, with checkpoints of format 2.
 CHECKPOINT_2 = FORMAT_1.with_name("run-format-3-checkpoint-2")
+# 140 steps each, of Pendulum and of CartPole.
+FLASHSAC, DQN = (FORMAT_1.with_name(f"run-format-3-{name}") for name in ("flashsac", "dqn"))
 
 
 def go_on(lab, steps):
@@ -155,3 +157,24 @@ def test_a_profile_of_format_1_is_calibrated_and_reads_its_frame(lab):
     assert seen["screen"] == "racing"
     values = {name: read["value"] for name, read in seen["readings"].items() if read["reliable"]}
     assert values == pytest.approx({"distance": 3_058, "fuel": 0.95}, abs=0.02)
+
+
+def test_a_run_of_flashsac_opens_whole_and_goes_on(lab):
+    shutil.copytree(FLASHSAC, lab.run_dir)
+    replay, policy = rollcast.read_replay(lab.run_dir), rollcast.load_policy(lab.run_dir)
+    assert replay["reward"].sum() == pytest.approx(-773.6242326)
+    actions = [policy.act(each).item() for each in replay["observation"][:27:9]]
+    assert actions == pytest.approx([1.787408, -1.368945, -1.867627], abs=1e-4)
+    go_on(lab, 160)
+    snapshots = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].snapshots
+    assert [own[f"{part}_optimizer.step_0"] for part, own in snapshots.items()] == [60, 30]
+
+
+def test_a_run_of_dqn_opens_whole_and_goes_on(lab):
+    shutil.copytree(DQN, lab.run_dir)
+    replay, policy = rollcast.read_replay(lab.run_dir), rollcast.load_policy(lab.run_dir)
+    assert replay["reward"].sum() == pytest.approx(404.0131903)
+    assert [policy.act(each) for each in replay["observation"][:54:9]] == [0, 0, 0, 1, 0, 1]
+    go_on(lab, 160)
+    snapshots = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].snapshots
+    assert snapshots["critic"]["optimizer.step_0"] == 30
