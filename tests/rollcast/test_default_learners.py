@@ -11,7 +11,10 @@ import rollcast
 from rollcast import recipes
 from rollcast.settings import Flags, request
 from rollcast.shared.config.layers import resolve
+from rollcast.shared.data.spaces import ObservationCodec
 from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.view.critic.axes import axes_of
+from rollcast.view.critic.surface import ValueFunction
 from tests import envs
 from tests.lab import GAMES, ROOT
 from tests.rollcast.test_algorithms import score
@@ -97,13 +100,20 @@ def test_roles_that_joined_a_bare_broker_early_train_dqn_and_survive_kills(lab):
 
 
 @pytest.mark.parametrize("env", ["Pendulum-v1", "CartPole-v1"])
-def test_a_shield_consults_their_critics(lab, env):
+def test_a_shield_consults_their_critics_and_the_view_draws_them(lab, env):
     (lab.folder / "rule.py").write_text("def still(observation):\n    return 0")
     settings = {"calf.nominal": f"{lab.folder}/rule.py:still", "calf.q_max": 1e3}
     lab.learn(env, 120, settings, base=TINY)
     artefact = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].artefact
     assert artefact.critic_kind != "twin"
     assert lab.json("eval", lab.run_dir, "--episodes=1", "--json")["mean_length"] > 5
+
+    spec = artefact.architecture.spec
+    seen = ObservationCodec(spec.observation).flatten(
+        rollcast.read_replay(lab.run_dir)["observation"], 120
+    )
+    values = ValueFunction(artefact).over(axes_of(spec, seen)[-2:], seen[:1], 5)
+    assert len(np.unique(values)) > 20
 
 
 @pytest.mark.parametrize(("game", "algo"), [("Duel", "flashsac"), ("ChoosingDuel", "dqn")])
