@@ -64,6 +64,9 @@ def saturate(count: int, size: int, seconds: float) -> float:
         broker = psutil.Process(run.start("broker", f"--run-dir={run.directory}", *flags).pid)
         run.when(lambda status: status.members != [])
         endpoint = RunDirectory(run.directory).live_broker().endpoint
+        # The first to join makes the broker choose its sizes, and is told to join again.
+        with Client(endpoint, count, size).socket as first:
+            first.recv_multipart()
         clients = {each.socket: each for each in (Client(endpoint, n, size) for n in range(count))}
         poller = zmq.Poller()
         for socket in clients:
