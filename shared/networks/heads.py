@@ -191,8 +191,9 @@ class QuantileHead(Head):
 
     def __init__(self, features: int, architecture: Architecture) -> None:
         [choices] = architecture.spec.action.choices
-        super().__init__(features, architecture, (choices + 1) * quantiles_for(choices))
-        self._quantiles = quantiles_for(choices)
+        quantiles = quantiles_for(choices)
+        super().__init__(features, architecture, (choices + 1) * quantiles)
+        self._quantiles = quantiles
         self._start_undecided()
         self.register_buffer("epsilon", torch.zeros(()))
 

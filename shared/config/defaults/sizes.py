@@ -26,7 +26,7 @@ class Task(NamedTuple):
     given_width: int  # the widest of `algo.hidden`, or 0 if that is not set
 
     @classmethod
-    def of(cls, spec: Spec, steps: int, has_gpu: bool, given_width: int = 0) -> "Task":
+    def of(cls, spec: Spec, steps: int, has_gpu: bool, given_width: int) -> "Task":
         policies = spec.policies.values()
         seen = (sum(leaf.field.itemsize for leaf in each.seen.values()) for each in policies)
         return cls(
