@@ -23,7 +23,7 @@ from rollcast.shared.storage.checkpoints import StoredPriorities
 from rollcast.shared.storage.ledger import RateLimiterState
 
 _BUNDLE_BATCHES = 8
-_BUNDLE_BYTES = 16 << 20
+_BUNDLE_BYTES = 64 << 20
 
 _PROBE_SIZE = 64
 _PROBE_ROWS = 5_000  # the newest, which a policy much like the present one has made

@@ -64,6 +64,8 @@ def _for_flashsac(task: Task) -> dict[str, Any]:
         "algo.critic_lr": lr,
         "algo.policy_lr": lr,
         "algo.tau": 0.01 if width > 32 else 0.02,
+        # A short run has few updates in which to pass a reward back, and to settle at its end.
+        **({} if is_long else {"algo.n_step": 3, "algo.final_lr_scale": 0.1}),
     }
 
 
