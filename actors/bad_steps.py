@@ -5,7 +5,8 @@ import logging
 import numpy as np
 
 from rollcast.emulators.pool import Pool, StepType, Timesteps
-from rollcast.shared.data.spaces import Leaf
+from rollcast.shared.data.masks import Masks
+from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.records import Array
 from rollcast.shared.telemetry.logs import Throttle
@@ -20,10 +21,13 @@ _FAIL_AFTER_BAD_STEPS = 1_000
 class HeldActions:
     """Each slot's last action, to repeat while its observation is unusable.
 
-    Before an episode's first action, it is the valid action nearest to zero.
+    Before an episode's first action, it is the valid action nearest to zero. A choice that the
+    action mask now rules out is replaced by one that it allows.
     """
 
-    def __init__(self, space: Leaf, size: int) -> None:
+    def __init__(self, spec: PolicySpec, size: int) -> None:
+        space = spec.action
+        self._masks, self._random = Masks(spec), np.random.default_rng(0)
         self._neutral = np.clip(0, space.low, space.high).reshape(space.shape)
         self._actions = np.zeros(size, space.field)
         self._warnings = Throttle(log)
@@ -34,10 +38,9 @@ class HeldActions:
     def remember(self, slots: Array, actions: Array) -> None:
         self._actions[slots] = actions
 
-    def repeat(self, slots: Array) -> Array:
+    def repeat(self, slots: Array, observations: Array) -> Array:
         self._warnings.warn("An observation was NaN or infinite, so the last action is repeated.")
-        actions: Array = self._actions[slots]
-        return actions
+        return self._masks.redrawn(observations, self._actions[slots], self._random)
 
 
 class BadStreaks:

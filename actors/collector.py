@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 
 from rollcast.actors.adder import Adder
 from rollcast.actors.env_loop import EnvironmentLoop
+from rollcast.actors.multi_agent import seating
 from rollcast.actors.multi_agent.opponents import Opponents
 from rollcast.actors.policies.behaviour import Behaviour
 from rollcast.actors.shield.goal import goals_of
@@ -31,9 +32,8 @@ class Collector:
         self.config, self.pool = config, pool
         self.num_envs = pool.size // pool.agents_per_env
         self.behaviour = behaviour = Behaviour(pool, config, seed)
-        self.opponents = Opponents(
-            config.opponents_by_stage, pool.spec, behaviour.policies, behaviour.random
-        )
+        lineups = [seating.in_training(pool.spec, given) for given in config.opponents_by_stage]
+        self.opponents = Opponents(lineups, pool.spec, behaviour.policies, behaviour.random)
         self.has_league = pool.agents_per_env > 1 or bool(config.curriculum.stages)
         extras, stages = config.algorithm.extras, config.curriculum.names
         self.adder = Adder(pool, name, extras, stages, meter, first_stream)

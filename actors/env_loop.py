@@ -20,7 +20,7 @@ from rollcast.shared.telemetry.stopwatch import Stopwatch
 
 log = logging.getLogger(__name__)
 
-# A new game's opponents, by side, given its stage.
+# A new game's opponents, by side or by seat, given its stage.
 OpponentFn = Callable[[int], Mapping[str, Policy]]
 
 
@@ -75,10 +75,9 @@ class EnvironmentLoop:
         self._waiting: list[tuple[str, Policy | None, Array, Array]] = []
         self.returns = np.zeros(pool.size)
         self.lengths = np.zeros(pool.size, np.int64)
-        self._held = {
-            side: HeldActions(own.action, pool.size) for side, own in pool.spec.sides.items()
-        }
-        self._unseen: list[tuple[str, Array]] = []  # slots that wait, with no usable observation
+        self._held = {side: HeldActions(own, pool.size) for side, own in pool.spec.sides.items()}
+        # Slots that wait, with no usable observation.
+        self._unseen: list[tuple[str, Array, Array]] = []
         self._streaks = BadStreaks(pool)
         # By slot, its return and length before a reward that was not finite.
         self._last_known: dict[int, tuple[float, int]] = {}
@@ -93,8 +92,8 @@ class EnvironmentLoop:
             self._held[side].remember(slots, decision.actions)
             if not opponent:
                 self._observer.decided(side, slots, decision)
-        for side, slots in self._unseen:
-            self._pool.send(slots, self._held[side].repeat(slots))
+        for side, slots, observations in self._unseen:
+            self._pool.send(slots, self._held[side].repeat(slots, observations))
         self._waiting, self._unseen = [], []
         self._enter("step_env")
         events = await self._pool.poll()
@@ -104,10 +103,12 @@ class EnvironmentLoop:
             if isinstance(event, Timesteps):
                 for opponent, steps in self._by_player(event):
                     self._take_in(steps, opponent)
+            elif isinstance(event, Over):
+                self._close(event)
             else:
-                self._close(event.env_index, is_whole=isinstance(event, Over) and event.is_whole)
-                if isinstance(event, Begun):
-                    self._open(event)
+                if event.env_index in self.matches:
+                    self._close(Over(env_index=event.env_index, is_whole=False))
+                self._open(event)
 
     def first_learner_in(self, env_index: int) -> tuple[str, int] | None:
         """The side and slot of the first agent in that environment that is not an opponent."""
@@ -117,22 +118,26 @@ class EnvironmentLoop:
 
     def _open(self, begun: Begun) -> None:
         match = self.matches[begun.env_index] = Match(
-            begun.env_index, begun.stage, self._opponent_fn(begun.stage)
+            begun.env_index, begun.stage, self._opponent_fn(begun.stage), self._pool.spec.seats
         )
-        self._sides_with_opponents.update(match.opponents)
+        self._sides_with_opponents.update(match.seats.get(role, role) for role in match.opponents)
         self._observer.begun(match)
 
-    def _close(self, env_index: int, *, is_whole: bool) -> None:
-        if match := self.matches.get(env_index):
+    def _close(self, over: Over) -> None:
+        if match := self.matches.get(over.env_index):
             for slot in [slot for slot in match.playing if self.lengths[slot]]:
                 self._end(slot, "interrupted", {})
             for slot, side in match.playing.items():  # these never took a step
                 self._player(match, side).conclude(slot)
-            match.is_whole = is_whole and not match.has_lost_reward
-            self._observer.over(self.matches.pop(env_index))
+            match.is_whole = over.is_whole and not match.has_lost_reward
+            match.seat_outcomes = over.outcomes
+            self._observer.over(self.matches.pop(over.env_index))
 
     def _match_of(self, slot: int) -> Match:
         return self.matches[slot // self._pool.agents_per_env]
+
+    def _role_of(self, slot: int, side: str) -> str:
+        return self._match_of(slot).role_of(side, slot % self._pool.agents_per_env)
 
     def _player(self, match: Match, side: str) -> Policy:
         return match.opponents.get(side) or self._policies[side]
@@ -143,7 +148,9 @@ class EnvironmentLoop:
             return
         indices = defaultdict(list)
         for index, slot in enumerate(steps.slots.tolist()):
-            indices[self._match_of(slot).opponents.get(steps.policy)].append(index)
+            indices[self._match_of(slot).opponents.get(self._role_of(slot, steps.policy))].append(
+                index
+            )
         for opponent, own in indices.items():
             yield opponent, steps.at(np.array(own))
 
@@ -155,7 +162,7 @@ class EnvironmentLoop:
             (opponent or self._policies[steps.policy]).reset(steps.slots[first])
             self._held[steps.policy].reset(steps.slots[first])
             for slot in steps.slots[first].tolist():
-                self._match_of(slot).playing[slot] = steps.policy
+                self._match_of(slot).playing[slot] = self._role_of(slot, steps.policy)
 
         self._streaks.count(steps)
         self._add_rewards(steps)
@@ -171,7 +178,7 @@ class EnvironmentLoop:
                 info[SUCCESS] = float(is_met)
             self._end(slot, "terminated" if steps.is_terminal[index] else "truncated", info)
         if steps.losses and (unseen := going_on & ~steps.is_seen).any():
-            self._unseen.append((steps.policy, steps.slots[unseen]))
+            self._unseen.append((steps.policy, steps.slots[unseen], steps.observations[unseen]))
             going_on &= steps.is_seen
         if going_on.any():
             waiting = steps.slots[going_on], steps.observations[going_on]

@@ -6,6 +6,9 @@ from collections.abc import Awaitable, Callable, Mapping
 import numpy as np
 
 from rollcast.actors.evaluation import Crashes, play
+from rollcast.actors.multi_agent import seating
+from rollcast.actors.multi_agent.match import Match
+from rollcast.actors.multi_agent.openings import with_random_openings
 from rollcast.actors.multi_agent.opponents import Opponents, evaluation_opponents
 from rollcast.actors.policies.loading import is_playable, trained, untrained
 from rollcast.emulators.pool import Pool
@@ -39,34 +42,62 @@ class EvaluationRound:
             else untrained(spec, calf, random)  # it is still warming up
             for name, spec in pool.spec.policies.items()
         }
-        players = evaluation_opponents(config, self._scored)
-        self.opponents = Opponents([players], pool.spec, self._policies, random)
+        lineups = seating.in_evaluation(pool.spec, evaluation_opponents(config, self._scored))
+        self._against, self._random = list(lineups), random
+        self.opponents = Opponents(list(lineups.values()), pool.spec, self._policies, random)
 
     async def play(
         self, stopwatch: Stopwatch, after_step: Callable[[], Awaitable[None]] | None = None
     ) -> wire.Scores:
-        config, pool, crashes = self._config, self._pool, Crashes()
-        pool.set_stage_weights(StageWeights.only(config.eval_stage))
+        """The returns are those against the first opponent."""
+        crashes, played = Crashes(), {}
+        self._pool.set_stage_weights(StageWeights.only(self._config.eval_stage))
         try:
-            matches = await play(
-                pool,
-                self._policies,
-                stopwatch,
-                games=config.eval.episodes,
-                seed=evaluation_seed(config),
-                max_steps=config.eval.max_episode_steps,
-                opponent_fn=lambda stage: self.opponents.for_stage(0),
-                after_step=after_step,
-                crashes=crashes,
-            )
+            for index, opponent in enumerate(self._against):
+                if opponent != seating.PAST_SELVES or self.opponents.stored:
+                    played[opponent] = await self._play(index, stopwatch, after_step, crashes)
         finally:
-            pool.pause()
+            self._pool.pause()
         if crashes.count:
             log.warning("In an evaluation: %s", crashes.in_words())
-        own = [each for match in matches for each in match.episodes if each.policy in self._scored]
+        matches = played[self._against[0]]
+        own = [
+            each for match in matches for each in match.own_episodes if each.policy in self._scored
+        ]
         results = [result for match in matches if (result := match.result())]
         return wire.Scores(
             episodes=[each.model_copy(update={"info": {}}) for each in own[:_MAX_EPISODES]],
             results=results if any(match.outcomes for match in matches) else [],
+            matchups=[
+                each
+                for who, games in played.items()
+                if who
+                for each in seating.matchups(who, games)
+            ],
             crashes=crashes.count,
+        )
+
+    async def _play(
+        self,
+        index: int,
+        stopwatch: Stopwatch,
+        after_step: Callable[[], Awaitable[None]] | None,
+        crashes: Crashes,
+    ) -> list[Match]:
+        config, pool = self._config, self._pool
+        policies, opponent_fn = self._policies, self.opponents.always(index)
+        if self._against[index] == seating.PAST_SELVES:
+            policies, opponent_fn = with_random_openings(
+                pool.spec, policies, opponent_fn, self._random
+            )
+        return await play(
+            pool,
+            policies,
+            stopwatch,
+            games=config.eval.episodes,
+            seed=evaluation_seed(config),
+            max_steps=config.eval.max_episode_steps,
+            opponent_fn=opponent_fn,
+            after_step=after_step,
+            crashes=crashes,
         )

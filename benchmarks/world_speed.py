@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.harness import machine
 from rollcast.emulators.opening import open_batch
 from rollcast.shared.config import layers
-from rollcast.shared.data.spaces import ActionCodec
+from rollcast.shared.data.actions import ActionCodec
 from rollcast.shared.protocol.league import StageWeights
 
 WORLDS = {"hide-and-seek": {}, "tanks": {"blue": 3, "red": 3}}

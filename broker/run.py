@@ -28,10 +28,10 @@ from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.bundle import Outcome
-from rollcast.shared.data.rows import Chunk, Episode
+from rollcast.shared.data.rows import Chunk
 from rollcast.shared.data.spec import Spec
-from rollcast.shared.protocol.league import Result
 from rollcast.shared.protocol.status import State
+from rollcast.shared.protocol.wire import Scores
 from rollcast.shared.records import PartName, Role, parts_of
 from rollcast.shared.schedule import Schedule
 from rollcast.shared.storage.checkpoints import Checkpoint
@@ -151,19 +151,18 @@ class Run:
         feed.accept(part, bundle, outcome)
         note_progress()
 
-    def record_evaluation(
-        self, evaluator: Member, episodes: list[Episode], results: list[Result], now: float
-    ) -> None:
+    def record_evaluation(self, evaluator: Member, played: Scores, now: float) -> None:
         work = self.evaluations.take_back(evaluator)
         if work is None:  # it was handed out over an earlier connection
             return
         players = self.config.opponents_by_stage[self.config.eval_stage]
-        scores = work.summarise(episodes, results)
+        scores = work.summarise(played)
         # Against others who learn, a higher score may only mean that they were weaker. A team that
         # shares its return has no such rivals.
         is_relative = len({each.mean_return for each in scores.values()}) > 1 or any(
             own.kind == "policy" for side, own in players.items() if side not in work.artefacts
         )
+        is_relative |= bool(played.matchups)  # random play is soon beaten, and then ranks nothing
         for policy, evaluation in scores.items():
             whose = f" of {policy}" if len(self.feeds) > 1 else ""
             score = f"{evaluation.mean_return:.4g}" if evaluation.episodes else "no episode ended"
@@ -281,7 +280,7 @@ class Run:
         return all(self.members.holder(part, policy) for policy in policies or [None])
 
     def _keep_past(self) -> None:
-        has_sides = self.store.spec is not None and len(self.store.spec.sides) > 1
+        has_sides = self.store.spec is not None and len(self.store.spec.roles) > 1
         if has_sides and self.league.wants_snapshot and (published := self.published()):
             self.league.add_past(published)
 

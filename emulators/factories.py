@@ -56,6 +56,8 @@ def find(env_id: str, *, renders: bool = False, prefers_vector: bool = False) ->
             "train() again."
         )
     with importing.as_a_library(source or name):
+        if not source and name.startswith(suites.OPEN_SPIEL):
+            return _of_callable(suites.open_spiel(name), {})
         if not source and (suite := suites.of(name)):
             return _of_suite(suite, name, render_kwargs)
         if not source:
@@ -92,10 +94,10 @@ def _registered(env_id: str, render_kwargs: dict[str, str], prefers_vector: bool
     with contextlib.suppress(ImportError):
         import pettingzoo
 
-        known += pettingzoo.parallel_registry
+        known += [*pettingzoo.parallel_registry, *pettingzoo.aec_registry]
         for kind, registry in [
             ("parallel", pettingzoo.parallel_registry),
-            ("aec", pettingzoo.aec_registry),  # so that it can be refused as turn-based
+            ("aec", pettingzoo.aec_registry),
         ]:
             if (normal := re.sub(r"_(v\d+)$", r"-\1", env_id)) in registry:
                 return _of_callable(partial(pettingzoo.make, kind, normal), render_kwargs)

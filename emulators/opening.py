@@ -10,6 +10,7 @@ from rollcast.emulators import factories
 from rollcast.emulators.adapters.base import EnvBatch, arguments_by_stage
 from rollcast.emulators.adapters.gymnasium_envs import EnvList, NativeVector
 from rollcast.emulators.adapters.normalizers import refuse_running_statistics
+from rollcast.emulators.adapters.pettingzoo_aec import TurnBased
 from rollcast.emulators.adapters.pettingzoo_parallel import GameList
 from rollcast.emulators.adapters.single_agent import SoloBatch, SoloGame
 from rollcast.emulators.factories import WORKER_ID, Factory
@@ -48,10 +49,7 @@ def open_batch(
     if not factories.is_env(first):
         raise UserError(f"env.id: {config.env.id} returned {first!r:.80}, not an environment.")
     if hasattr(first, "agent_iter"):
-        raise UserError(
-            f"env.id: {config.env.id} is turn-based (a PettingZoo AEC environment), and rollcast "
-            "needs agents that act at once. Use its parallel_env, if it has one."
-        )
+        return GameList(config, count, lambda kwargs: TurnBased(make(kwargs, 1)), TurnBased(first))
     if config.env.id in WORLDS:  # a user's factory may have changed one, so that is not batched
         from rollcast.emulators.worlds.world_batch import WorldBatch
 
@@ -61,10 +59,11 @@ def open_batch(
     if has_stages:
         return GameList(config, count, lambda kwargs: _alone(make(kwargs, 1)), _alone(first))
     if type(first) is SyncVectorEnv:
-        return SoloBatch(EnvList(first.envs), config)
+        return SoloBatch(EnvList(first.envs, config.env), config)
     if isinstance(first, VectorEnv):
-        return SoloBatch(NativeVector(first), config)
-    return SoloBatch(EnvList([first, *(make(arguments, 1) for _ in range(count - 1))]), config)
+        return SoloBatch(NativeVector(first, config.env), config)
+    envs = [first, *(make(arguments, 1) for _ in range(count - 1))]
+    return SoloBatch(EnvList(envs, config.env), config)
 
 
 def fingerprint_of(config: Config, loaded: Iterable[str]) -> Fingerprint:

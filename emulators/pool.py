@@ -10,7 +10,7 @@ import numpy as np
 from rollcast.shared.data.rows import non_finite
 from rollcast.shared.data.spaces import SpaceMismatch
 from rollcast.shared.data.spec import Spec
-from rollcast.shared.protocol.league import StageWeights
+from rollcast.shared.protocol.league import StageWeights, Verdict
 from rollcast.shared.records import Array, Record
 
 NumericInfo = dict[str, float]
@@ -103,6 +103,7 @@ class Over(Record):
 
     env_index: int
     is_whole: bool
+    outcomes: dict[str, Verdict] = {}  # of a turn-based game, by seat
 
 
 Event = Timesteps | Begun | Over

@@ -1,5 +1,7 @@
-"""Gets a picture from an environment, even one that was made with no thought of that."""
+"""Gets a picture or text from an environment, even one that was made with no thought of that."""
 
+import contextlib
+import io
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,6 +27,22 @@ def frame_of(env: Any) -> Any:
         return env.render()
     finally:
         inner.render_mode = None
+
+
+def text_of(env: Any) -> str:
+    """What it renders as `ansi`, or prints for a `human` if it has no pictures to show."""
+    inner = getattr(env, "unwrapped", env)
+    modes = getattr(inner, "metadata", {}).get("render_modes", ())
+    if not ("ansi" in modes or ("human" in modes and _MODE not in modes)):
+        return ""
+    mode = getattr(inner, "render_mode", None)
+    inner.render_mode = "ansi" if "ansi" in modes else "human"
+    try:
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            text = inner.render()
+    finally:
+        inner.render_mode = mode
+    return text if isinstance(text, str) else printed.getvalue()
 
 
 def as_rgb(frame: Any) -> Array:

@@ -15,10 +15,13 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import AtariPreprocessing, FilterObservation, TransformAction
 
+from rollcast.shared.code.user_code import suggest
 from rollcast.shared.errors import UserError, extra
 from rollcast.shared.records import Array
 
 Env = gymnasium.Env[Any, Any]
+
+OPEN_SPIEL = "open_spiel/"  # begins its ids
 
 _ATARI_FPS = 60
 _MINATAR_CELL_PIXELS = 24
@@ -159,6 +162,19 @@ def _dm_control(env_id: str, kwargs: dict[str, Any]) -> Env:
 
 def _minigrid(env_id: str, kwargs: dict[str, Any]) -> Env:
     return FilterObservation(_plain(env_id, kwargs), ["image", "direction"])
+
+
+def open_spiel(env_id: str) -> Callable[..., Any]:
+    """What makes that game of OpenSpiel's, from the game's own parameters."""
+    with extra("games", env_id):
+        import pyspiel
+        from shimmy.openspiel_compatibility import OpenSpielCompatibilityV0
+
+    name, known = env_id.removeprefix(OPEN_SPIEL), pyspiel.registered_names()
+    if name not in known:
+        advice = suggest(name, known) or "`pyspiel.registered_names()` lists them."
+        raise UserError(f"env.id: OpenSpiel has no game {name!r:.80}. {advice}")
+    return lambda **parameters: OpenSpielCompatibilityV0(game_name=name, config=parameters or None)
 
 
 SUITES = (

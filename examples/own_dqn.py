@@ -22,6 +22,8 @@ from rollcast.algorithm import (
     polyak_update,
 )
 
+ILLEGAL = -1e9  # the value of a choice that is masked
+
 
 @dataclass
 class EpsilonGreedy(Distribution):
@@ -32,11 +34,13 @@ class EpsilonGreedy(Distribution):
         return self.q.argmax(dim=1, keepdim=True)
 
     def sample(self, random=None):
-        batch, choices = self.q.shape
-        explores = torch.from_numpy(random.random((batch, 1))) < self.epsilon
-        return torch.where(
-            explores, torch.tensor(random.integers(choices, size=(batch, 1))), self.mode()
-        )
+        explores = torch.from_numpy(random.random((len(self.q), 1))) < self.epsilon
+        lots = torch.from_numpy(random.random(self.q.shape)) * (self.q > ILLEGAL)
+        return torch.where(explores, lots.argmax(dim=1, keepdim=True), self.mode())
+
+    def masked(self, legal):
+        """For environments with action masks. It also keeps targets to the legal choices."""
+        return EpsilonGreedy(torch.where(legal.squeeze(1), self.q, ILLEGAL), self.epsilon)
 
     def log_prob(self, action):
         """Of the softmax, so that it can be cloned into."""

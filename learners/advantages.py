@@ -83,7 +83,7 @@ class Advantages:
         """Each epoch has every step once, so a minibatch may exceed `size`."""
         rollout = self.rollout
         for _ in range(epochs):
-            order = torch.randperm(len(self.v_t), device=self.v_t.device)
+            order = rollout.shuffled()
             for steps in order.tensor_split(max(1, len(order) // size)):
                 yield Minibatch(
                     o_t=rollout.observations_at(rollout.before[steps]),

@@ -1,6 +1,6 @@
 """A bundle as an algorithm sees it: tensors on the learner's device, with the rewards scaled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -10,9 +10,10 @@ from torch import Tensor
 from rollcast.learners.augmentation import RandomShift
 from rollcast.learners.prior import Prior, prior_weight
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data.actions import ActionCodec
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.data.bundle import Bundle, Transitions
-from rollcast.shared.data.spaces import ActionCodec
+from rollcast.shared.data.windows import POSITION
 from rollcast.shared.networks.layers import Observation
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.weights import as_tensor, as_tensors
@@ -55,9 +56,25 @@ class Rollout:
     log_mu_t: Tensor  # under the policy that acted
     successor: Array  # the index of its episode's next step, or -1 if that is not here
     progress: float  # of the run, from 0 to 1
+    windows: Mapping[str, Tensor] | None = None  # the fields of `Windows`, with memory
 
     def observations_at(self, indices: Tensor) -> Observation:
-        return {name: array[indices] for name, array in self.observations.items()}
+        """With memory, each comes in a window of the steps before it."""
+        if not self.windows:
+            return {name: array[indices] for name, array in self.observations.items()}
+        needed, window = self.windows["window"][indices].unique(return_inverse=True)
+        held = self.windows["observations"][needed]
+        position = window * held.shape[1] + self.windows["step"][indices]
+        return {name: array[held] for name, array in self.observations.items()} | {
+            POSITION: position
+        }
+
+    def shuffled(self) -> Tensor:
+        """Its steps in a random order, in which those that share a window stay together."""
+        if not self.windows:
+            return torch.randperm(len(self.before), device=self.before.device)
+        ranks = torch.randperm(len(self.windows["observations"]), device=self.before.device)
+        return ranks[self.windows["window"][self.before]].argsort(stable=True)
 
 
 class BatchLoader:
@@ -89,6 +106,7 @@ class BatchLoader:
             log_mu_t=self._tensor(data.log_pi),
             successor=data.successor,
             progress=bundle.progress,
+            windows=as_tensors(dict(data.windows), self._device) if data.windows else None,
         )
 
     def _split(

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from rollcast.shared.config.schema import InitSettings
-from rollcast.shared.networks.distributions import Distribution
+from rollcast.shared.networks.distributions.base import Distribution
+from rollcast.shared.networks.distributions.hybrid import factors
 from rollcast.shared.networks.layers import Observation
 from rollcast.shared.networks.policy import PolicyNetwork
 
@@ -35,9 +36,11 @@ class Prior:
         """How far `pi` is from the prior's most likely actions, times the weight."""
         with torch.no_grad():
             action: Tensor = self.policy(observation)[0].mode()
-        if action.is_floating_point():
-            return self.weight * (pi.mode() - action).abs().mean()
-        return -self.weight * pi.log_prob(action).mean()
+        distances = [
+            (factor.mode() - own).abs() if own.is_floating_point() else -factor.log_prob(own)
+            for factor, own in factors(pi, action)
+        ]
+        return self.weight * torch.stack([each.mean() for each in distances]).sum()
 
     def loss(self, pi: Distribution, observation: Observation, q: Tensor) -> Tensor:
         """To add to a loss that is in the units of `q`, whose errors grow with it."""

@@ -15,7 +15,9 @@ _BOUNDS = (1e-4, 1e2)
 
 
 @shaped(log_alpha="", log_pi_t="batch")
-def temperature_loss(*, log_alpha: Tensor, log_pi_t: Tensor, target_entropy: float) -> Tensor:
+def temperature_loss(
+    *, log_alpha: Tensor, log_pi_t: Tensor, target_entropy: Tensor | float
+) -> Tensor:
     """log α·(entropy − its target): equation 18 of arXiv 1812.05905, in log α to keep α > 0."""
     return log_alpha * (-target_entropy - log_pi_t.detach().mean())
 
@@ -43,12 +45,16 @@ class Temperature(nn.Module):
         return self.forward(batch) * (not batch.is_shielded)
 
     def tune(
-        self, optimizer: Optimizer, log_pi_t: Tensor, lr_scale: float = 1.0
+        self,
+        optimizer: Optimizer,
+        log_pi_t: Tensor,
+        lr_scale: float = 1.0,
+        target_scale: Tensor | float = 1.0,
     ) -> dict[str, Tensor | float]:
         """One step towards the target entropy, unless α is fixed. Returns its metrics."""
         if self._fixed is not None:
             return {}
-        target = self.target_entropy
+        target = target_scale * self.target_entropy
         loss = temperature_loss(log_alpha=self.log_alpha, log_pi_t=log_pi_t, target_entropy=target)
         optimizer.minimize(loss, lr_scale)
         return {"temperature_loss": loss, "target_entropy": target}

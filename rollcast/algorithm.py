@@ -27,7 +27,7 @@ from rollcast.learners.td_stats import TdStats
 from rollcast.shared.config.algo_settings import OffPolicySettings, OnPolicySettings
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.critics import TwinCritic, ValueCritic
-from rollcast.shared.networks.distributions import Distribution
+from rollcast.shared.networks.distributions.base import Distribution
 from rollcast.shared.networks.heads import Head
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.shapes import shaped

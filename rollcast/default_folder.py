@@ -15,9 +15,11 @@ from rollcast.shared.storage.run_directory import RunDirectory
 _NOT_IN_DIGEST = {"steps", "actors.count", "env.id", "algo.name", "seed"}
 # Nor does it matter which devices play, and how they are reached.
 _NOT_IN_DIGEST |= {key for key in layers.KEYS if key.startswith("android.")} - {"android.profile"}
-_NOT_IN_DIGEST |= set(browser.CONNECTION_KEYS)
+_NOT_IN_DIGEST |= {*browser.CONNECTION_KEYS, layers.DECLARATION}
 _NOT_IN_DIGEST |= {"algo.scaling"}  # which a run inherits with init.policy, and so is in that
-_NOT_IN_DIGEST |= {layers.DECLARATION}
+# Nor, with init.policy, these: it settles them, and earlier releases had none of them.
+_INHERITED = {"env.action_masks", "algo.torso", "algo.cnn", "algo.attention_layers"}
+_INHERITED |= {"algo.memory", "algo.memory_width", "algo.burn_in"}
 
 
 def for_settings(changes: Layer) -> Path:
@@ -25,8 +27,8 @@ def for_settings(changes: Layer) -> Path:
     config = layers.resolve(changes)
     table = layers.flatten(config.model_dump(mode="json"))
     given = {".".join(key.split(".")[:2]) for key in changes} - _NOT_IN_DIGEST
-    if "init.policy" in changes:  # which settles these, and earlier releases had neither
-        given -= {"algo.torso", "algo.cnn"}
+    if "init.policy" in changes:
+        given -= _INHERITED
     distinct = {key: own for key, own in table.items() if ".".join(key.split(".")[:2]) in given}
     if ":" in config.env.id or "/" in config.env.id:
         distinct["env.id"] = config.env.id

@@ -76,7 +76,9 @@ class Request:
     def config(self) -> Config:
         return self.directory.config_under(self.changes)
 
-    def fitted(self, spec: Spec, streams: int = 0, *, has_gpu: bool) -> "Request":
+    def fitted(
+        self, spec: Spec, streams: int = 0, *, has_gpu: bool, can_batch: bool = True
+    ) -> "Request":
         """With the algorithm and the sizes that the task calls for, by default."""
         if layers.DECLARATION in self.changes:  # only now can its networks be built and checked
             own_algorithm.describe(self.changes, self.directory, spec, here=self.may_import)
@@ -91,7 +93,9 @@ class Request:
             directory = RunDirectory(default_folder.for_settings(changes))
         chosen = {}
         if not directory.holds_run:
-            chosen = fitting.defaults_for(spec, changes, has_gpu=has_gpu, streams=streams)
+            chosen = fitting.defaults_for(
+                spec, changes, has_gpu=has_gpu, streams=streams, can_batch=can_batch
+            )
         fitted = replace(self, directory=directory, changes=changes | chosen, chosen=tuple(chosen))
         return fitted.keeping_budget()
 
@@ -253,7 +257,13 @@ def _inherited(changes: Layer) -> Layer:
         raise UserError(
             f"init.policy: {error} A run that has begun needs only its own --run-dir to go on."
         ) from None
-    keys = ["env.frame_stack", "algo.name", *(f"algo.{name}" for name in STRUCTURE)]
+    keys = [
+        "env.frame_stack",
+        "env.action_masks",
+        "algo.name",
+        "algo.burn_in",
+        *(f"algo.{name}" for name in STRUCTURE),
+    ]
     if changes.get("env.id", layer["env.id"]) == layer["env.id"]:
         keys += [key for key in layer if key.startswith(_OF_THE_GAME)]
     if "curriculum.stages" in changes:

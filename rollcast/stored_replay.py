@@ -18,6 +18,7 @@ def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, 
 
     The keys are `observation`, `action`, `reward`, `next_observation` and `discount`. Rewards and
     discounts span the run's `algo.n_step`. A Dict or Tuple space gives dicts or tuples of arrays.
+    Masks that are not in the observation are `action_mask` and `next_action_mask`.
     """
     directory = RunDirectory.existing(run_dir)
     opening.examine(directory)
@@ -25,16 +26,21 @@ def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, 
     if spec is None:
         raise UserError(f"{run_dir} has no replay yet: no actor has joined it.")
     policy = named({name: name for name in spec.policies}, policy)
-    codec, config = ObservationCodec(spec.policies[policy].observation), config.of(policy)
+    own, config = spec.policies[policy], config.of(policy)
+    codec = ObservationCodec(own.observation)
     buffer = Store.load(directory.replay, directory.config(), spec).buffers[policy]
     n_step = config.algo.n_step if isinstance(config.algo, OffPolicySettings) else 1
     transitions = buffer.transitions(
         buffer.all_transitions(), gamma=config.algo.gamma, n_step=n_step, stack=False
     )
-    return {
+    found = {
         "observation": codec.nest(transitions.observation),
-        "action": transitions.action,
+        "action": own.action_layout.nest(transitions.action),
         "reward": transitions.reward,
         "next_observation": codec.nest(transitions.next_observation),
         "discount": transitions.discount,
     }
+    for name in own.given_mask:
+        found[name] = transitions.observation[name]
+        found[f"next_{name}"] = transitions.next_observation[name]
+    return found

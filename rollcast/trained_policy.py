@@ -11,10 +11,12 @@ from rollcast.actors.policies.loading import trained
 from rollcast.actors.shield.policy import Shield
 from rollcast.shared.config.calf import CalfSettings
 from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.data.masks import Masks
 from rollcast.shared.data.rows import non_finite
-from rollcast.shared.data.spaces import ActionCodec, ObservationCodec, SpaceMismatch
+from rollcast.shared.data.spaces import ObservationCodec, SpaceMismatch
 from rollcast.shared.data.spec import DEFAULT_POLICY
 from rollcast.shared.errors import UserError
+from rollcast.shared.records import Array
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.storage.selection import named, select
 
@@ -37,14 +39,18 @@ class TrainedPolicy:
     def __init__(self, artefact: Artefact, calf: CalfSettings | None = None) -> None:
         self._random = np.random.default_rng()
         self._policy = trained(artefact, calf or CalfSettings(), self._random)
-        self._codec = ObservationCodec(artefact.architecture.spec.observation)
-        self._actions = ActionCodec(artefact.architecture.spec.action)
+        self._spec = spec = artefact.architecture.spec
+        self._codec, self._masks = ObservationCodec(spec.observation), Masks(spec)
+        self._actions = spec.action_layout
         self.reset()
 
-    def act(self, observation: Any, *, deterministic: bool = True) -> Any:
-        """The most likely action, or a sampled one. A shield relaxes only for a sampled one."""
+    def act(self, observation: Any, action_mask: Any = None, *, deterministic: bool = True) -> Any:
+        """The most likely action, or a sampled one. A shield relaxes only for a sampled one.
+
+        `action_mask` is for an environment that gives one in `info`, or from `action_masks()`.
+        """
         try:
-            flat = self._codec.flatten(observation)
+            flat = self._flattened(observation, action_mask)
         except SpaceMismatch as error:
             raise UserError(f"The policy cannot act: {error}") from None
         if faults := non_finite(flat):
@@ -58,6 +64,22 @@ class TrainedPolicy:
     def reset(self) -> None:
         """Call this at the start of each episode."""
         self._policy.reset(_THE_SLOT)
+
+    def _flattened(self, observation: Any, mask: Any) -> Array:
+        flat = self._codec.fill(np.zeros(1, self._spec.dtype), observation)
+        if self._spec.given_mask:
+            if mask is None:  # it has learnt nothing of illegal actions, and may well prefer them
+                raise SpaceMismatch(
+                    "it was trained with action masks, so give it the environment's, as in "
+                    'act(observation, action_mask=info["action_mask"]).'
+                )
+            self._masks.fill(flat, mask)
+        elif mask is not None and not self._spec.action_mask:
+            raise SpaceMismatch("it was trained without action masks. Leave out action_mask.")
+        elif mask is not None and not self._masks.is_same(flat, mask):
+            raise SpaceMismatch("action_mask differs from the observation's own. Leave it out.")
+        self._masks.require_a_choice(flat)
+        return flat
 
 
 def load_policy(

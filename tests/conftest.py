@@ -38,7 +38,7 @@ CHROMIUM_FLAGS = [
 ]
 
 
-SLOW_FIXTURES = {"lab", "chromium", "rack", "isolated"}
+SLOW_FIXTURES = {"lab", "nim", "chromium", "rack", "isolated"}
 # These start processes or import much by other means.
 SLOW_FILES = {"test_calf", "test_chaos", "test_env_loop", "test_export", "test_learning_suite"}
 SLOW_FILES |= {"test_of_a_run", "test_process", "test_suites", "test_train"}

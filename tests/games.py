@@ -4,7 +4,6 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
-from pettingzoo.utils import parallel_to_aec
 
 
 class Game(ParallelEnv):
@@ -90,10 +89,6 @@ def far_off(observation):
 
 def exact(observation):
     return observation[0]
-
-
-def turn_based():
-    return parallel_to_aec(Duel())
 
 
 class Mismatched(Duel):

@@ -25,6 +25,7 @@ from rollcast.shared.errors import RollcastError
 ROOT = Path(__file__).parent.parent
 ENVS = ROOT / "tests" / "envs.py"
 GAMES = ROOT / "tests" / "games.py"
+POLICY_ENVS = ROOT / "tests" / "policy_envs.py"
 USERS_CODE = ROOT / "tests" / "users_code.py"
 PATIENCE = 180  # seconds; only a failing test ever waits this long
 

@@ -7,7 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from rollcast.emulators.pool import NumericInfo
-from rollcast.shared.data.spaces import ActionCodec
+from rollcast.shared.data.actions import ActionCodec
+from rollcast.shared.data.masks import Masks
+from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.records import Array
 
 _OU_THETA = 0.15  # the pull towards zero, per step
@@ -27,21 +29,27 @@ class Policy(Protocol):
     def reset(self, slots: Array) -> None:
         """Forget whatever was kept for these slots, whose episodes are starting."""
 
+    def overrule(self, slots: Array, actions: Array) -> None:
+        """These actions are taken in place of those that it has just chosen."""
+        return
+
     def conclude(self, slot: int) -> NumericInfo:
         """Called however the slot's episode has ended. Returns numbers to add to its info."""
         return {}
 
 
 class UniformPolicy(Policy):
-    """Random actions over the whole range, for the warm-up."""
+    """Random actions over the whole range, and among the legal choices."""
 
-    def __init__(self, codec: ActionCodec, random: np.random.Generator) -> None:
-        self._codec = codec
+    def __init__(self, spec: PolicySpec, random: np.random.Generator) -> None:
+        self._codec, self._masks = ActionCodec(spec.action), Masks(spec)
         self._random = random
 
     def act(self, slots: Array, observations: Array) -> Decision:
         actions, log_pi = self._codec.uniform(self._random, len(slots))
-        return Decision(actions, {"log_pi": log_pi, "version": 0})
+        actions = self._masks.redrawn(observations, actions, self._random)
+        extras = {"log_pi": log_pi - self._masks.log_share(observations), "version": 0}
+        return Decision(actions, extras)
 
     def reset(self, slots: Array) -> None:
         pass
@@ -75,7 +83,11 @@ class NoisyPolicy(Policy):
         fresh = math.sqrt(1 - self._memory**2) * self._draw(len(slots))
         self._noise[slots] = self._memory * self._noise[slots] + fresh
         unit = self._codec.to_network(decision.actions) + self._noise[slots]
-        return replace(decision, actions=self._codec.from_network(unit))
+        self.overrule(slots, actions := self._codec.from_network(unit))
+        return replace(decision, actions=actions)
+
+    def overrule(self, slots: Array, actions: Array) -> None:
+        self._policy.overrule(slots, actions)
 
     def reset(self, slots: Array) -> None:
         self._policy.reset(slots)

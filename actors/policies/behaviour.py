@@ -15,8 +15,8 @@ from rollcast.actors.startup import load_torch
 from rollcast.emulators.pool import Pool
 from rollcast.shared.config.algo_settings import FlashSacSettings, OffPolicySettings
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data.actions import ActionCodec
 from rollcast.shared.data.artefact import Artefact
-from rollcast.shared.data.spaces import ActionCodec
 
 if TYPE_CHECKING:
     from rollcast.actors.policies.network import NetworkPolicy
@@ -63,7 +63,7 @@ class Behaviour:
         settings = self._config.of(name).algo
         if not isinstance(settings, FlashSacSettings):
             return None
-        return HeldNoise(self._size, self._codecs[name].size, settings.noise_hold, self.random)
+        return HeldNoise(self._size, self._codecs[name].numbers, settings.noise_hold, self.random)
 
     def _with_noise(self, policy: Policy, name: str) -> Policy:
         settings = self._config.of(name).algo

@@ -10,7 +10,6 @@ from rollcast.actors.shield.critics import Critic
 from rollcast.actors.shield.policy import Shield
 from rollcast.shared.config.calf import CalfSettings
 from rollcast.shared.data.artefact import Artefact
-from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.errors import UserError
 
@@ -18,7 +17,7 @@ from rollcast.shared.errors import UserError
 def untrained(spec: PolicySpec, calf: CalfSettings, random: np.random.Generator) -> Policy:
     if calf.is_on:
         return Shield(calf, spec, random, relaxes=True)
-    return UniformPolicy(ActionCodec(spec.action), random)
+    return UniformPolicy(spec, random)
 
 
 def trained(

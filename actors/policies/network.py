@@ -2,14 +2,18 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from rollcast.actors.policies.base import Decision, Policy
 from rollcast.actors.policies.frame_stack import FrameStack
 from rollcast.actors.policies.held_noise import HeldNoise
+from rollcast.actors.policies.memories import Memories
+from rollcast.shared.data.actions import ActionCodec
 from rollcast.shared.data.artefact import Artefact
-from rollcast.shared.data.spaces import ActionCodec
-from rollcast.shared.networks.distributions import SquashedGaussian
-from rollcast.shared.networks.policy import network_of
+from rollcast.shared.networks.distributions.base import Distribution
+from rollcast.shared.networks.distributions.gaussian import SquashedGaussian
+from rollcast.shared.networks.distributions.hybrid import Hybrid, joined
+from rollcast.shared.networks.policy import State, network_of
 from rollcast.shared.networks.weights import as_tensors, load_weights
 from rollcast.shared.records import Array
 
@@ -31,6 +35,7 @@ class NetworkPolicy(Policy):
         self._codec = ActionCodec(artefact.architecture.spec.action)
         self._frames = FrameStack(artefact.architecture.spec)
         self._artefact, self._network = artefact, network_of(artefact)
+        self._memories = Memories(self._network)
 
     def load(self, artefact: Artefact) -> None:
         if artefact.architecture == self._artefact.architecture:
@@ -41,12 +46,10 @@ class NetworkPolicy(Policy):
 
     @torch.inference_mode()
     def act(self, slots: Array, observations: Array) -> Decision:
-        pi, _ = self._network(as_tensors(self._frames.push(slots, observations)))
-        if self._held_noise and isinstance(pi, SquashedGaussian):
-            chosen = pi.with_noise(torch.from_numpy(self._held_noise.next(slots)))
-        else:
-            chosen = pi.sample(self.random) if self.random else pi.mode()
-        actions = self._codec.from_network(chosen.numpy())
+        seen = as_tensors(self._frames.push(slots, observations))
+        pi, state = self._network(seen, self._memories.of(slots))
+        actions = self._codec.from_network(self._choose(pi, slots).numpy())
+        self._remember(slots, actions, state)
         if not self._with_extras:
             return Decision(actions)
         # Of the action as it is stored, which may have been rounded, since learners see only that.
@@ -55,7 +58,25 @@ class NetworkPolicy(Policy):
             actions, {"log_pi": np.nan_to_num(log_pi.numpy()), "version": self._artefact.version}
         )
 
+    @torch.inference_mode()
+    def overrule(self, slots: Array, actions: Array) -> None:
+        self._remember(slots, actions, self._memories.of(slots))
+
+    @torch.inference_mode()
     def reset(self, slots: Array) -> None:
         self._frames.reset(slots)
+        self._memories.reset(slots)
         if self._held_noise:
             self._held_noise.reset(slots)
+
+    def _choose(self, pi: Distribution, slots: Array) -> Tensor:
+        if isinstance(pi, Hybrid):
+            return joined(self._choose(pi.numbers, slots), self._choose(pi.choices, slots))
+        if self._held_noise and isinstance(pi, SquashedGaussian):
+            return pi.with_noise(torch.from_numpy(self._held_noise.next(slots)))
+        return pi.sample(self.random) if self.random else pi.mode()
+
+    def _remember(self, slots: Array, actions: Array, state: State) -> None:
+        if state:
+            taken = torch.from_numpy(self._codec.to_network(actions))
+            self._memories.keep(slots, self._network.after(taken, state))

@@ -9,8 +9,9 @@ import numpy as np
 from rollcast.actors.policies.base import Decision, Policy
 from rollcast.emulators.worlds.bot import Bot
 from rollcast.shared.code import user_code
-from rollcast.shared.data.spaces import ObservationCodec
-from rollcast.shared.data.spec import PolicySpec
+from rollcast.shared.data.masks import Masks
+from rollcast.shared.data.spaces import Leaf, ObservationCodec, Path, name_of, part_at
+from rollcast.shared.data.spec import MASK, PolicySpec
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
 
@@ -37,46 +38,64 @@ class BotPolicy(Policy):
 class ScriptedPolicy(Policy):
     """A function of the observation, or a class with `act(observation)` and perhaps `reset()`.
 
-    Each slot has its own instance. Observations and actions are in the environment's own form.
+    Each slot has its own instance. Observations and actions are in the environment's own form. A
+    mask that is not in the observation is passed as `action_mask`, if there is such a parameter.
     """
 
     def __init__(self, path: str, spec: PolicySpec, key: str = "--scripted") -> None:
         self._path, self._key = path, key
         self._script = user_code.find(path, key)
-        self._space, self._is_whole = spec.action, spec.action.is_whole
+        self._layout, self._masks = spec.action_layout, Masks(spec)
+        self._takes_mask = bool(spec.given_mask) and _takes_mask(self._script)
         self._codec = ObservationCodec(spec.observation)
         self._instances: dict[int, Any] = {}
 
     def act(self, slots: Array, observations: Array) -> Decision:
-        seen = zip(slots.tolist(), self._codec.own(observations), strict=True)
-        return Decision(
-            np.stack([self._checked(self._call(slot, "act", own)) for slot, own in seen])
-        )
+        answers = []
+        for index, seen in enumerate(self._codec.own(observations)):
+            mask = {MASK: observations[MASK][index].astype(np.int8)} if self._takes_mask else {}
+            answers.append(self._call(int(slots[index]), "act", seen, **mask))
+        actions = np.concatenate([self._stored(answer) for answer in answers])
+        for index in np.flatnonzero(~self._masks.allows(observations, actions)).tolist():
+            raise UserError(
+                f"{self._key}: {self._path} returned {answers[index]!r:.80}, which the action mask "
+                f"rules out. If the observation has no mask, give it a parameter named {MASK}."
+            )
+        return Decision(actions)
 
     def reset(self, slots: Array) -> None:
         if inspect.isclass(self._script) and hasattr(self._script, "reset"):
             for slot in slots.tolist():
                 self._call(slot, "reset")
 
-    def _call(self, slot: int, method: str, *arguments: Any) -> Any:
+    def _call(self, slot: int, method: str, *arguments: Any, **named: Any) -> Any:
         with user_code.blamed(self._path, self._key):
             if not inspect.isclass(self._script):
-                return self._script(*arguments)
+                return self._script(*arguments, **named)
             if slot not in self._instances:
                 self._instances[slot] = self._script()
-            return getattr(self._instances[slot], method)(*arguments)
+            return getattr(self._instances[slot], method)(*arguments, **named)
 
-    def _checked(self, answer: Any) -> Array:
+    def _stored(self, answer: Any) -> Array:
+        leaves = self._layout.leaves.items()
+        return self._layout.joined({p: self._checked(answer, p, leaf) for p, leaf in leaves}, 1)
+
+    def _checked(self, answer: Any, path: Path, space: Leaf) -> Array:
         """A Box action is clipped to its bounds, as most environments would."""
-        space = self._space
-        with contextlib.suppress(TypeError, ValueError):
-            action = np.asarray(answer, np.float64).reshape(space.size)
+        with contextlib.suppress(LookupError, TypeError, ValueError):
+            action = np.asarray(part_at(answer, path), np.float64).reshape(space.size)
             allowed = action.clip(space.low, space.high)
-            allowed = np.where(self._is_whole, allowed.round(), allowed)
+            allowed = np.where(space.is_whole, allowed.round(), allowed)
             if np.isfinite(action).all() and (space.kind == "Box" or (allowed == action).all()):
-                return allowed.reshape(space.shape).astype(space.dtype)
+                return allowed
+        part = f"{name_of(path, 'action')} is a " if path else ""
         raise UserError(
             f"{self._key}: {self._path} returned {answer!r:.80}, which is not in the action "
-            "space: "
+            f"space: {part}"
             f"{space.kind} of shape {space.shape}, from {min(space.low):g} to {max(space.high):g}."
         )
+
+
+def _takes_mask(script: Any) -> bool:
+    act = getattr(script, "act", script) if inspect.isclass(script) else script
+    return MASK in inspect.signature(act).parameters

@@ -6,8 +6,8 @@ from functools import cached_property
 import torch
 from torch import nn
 
+from rollcast.shared.data.actions import ActionCodec
 from rollcast.shared.data.artefact import Artefact
-from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.networks.q_functions import Q_FUNCTIONS, lower_q
 from rollcast.shared.networks.weights import as_tensors, load_weights
 from rollcast.shared.records import Array

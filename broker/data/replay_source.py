@@ -7,7 +7,7 @@ import numpy as np
 
 from rollcast.broker.data.rate_limiter import RateLimiter
 from rollcast.broker.data.source import Allowance, DataSource
-from rollcast.broker.replay.buffer import ReplayBuffer
+from rollcast.broker.replay.batches import BatchReader
 from rollcast.broker.replay.demos import buffer_of, demonstrated_episodes, joined
 from rollcast.broker.replay.samplers import Priorities, uniform_rows
 from rollcast.broker.replay.sizing import batch_bytes
@@ -44,11 +44,12 @@ class ReplaySource(DataSource):
         self._demos = None
         if config.demos.path:
             episodes = demonstrated_episodes(Path(config.demos.path), spec)
-            self._demos = buffer_of(episodes, spec)
+            self._demos = BatchReader(buffer_of(episodes, spec), spec, config.algo)
             self._scaler.include(episodes)  # they may hold the only rewards so far
         self._policy = policy
         self._store = store
         self._buffer = store.buffers[policy]
+        self._reader = BatchReader(self._buffer, spec, config.algo)
         self._counts = store.ledger.policies[policy]
         self._rows: dict[int, Array] = {}  # of each bundle whose errors have yet to come back
         self._priorities = None
@@ -109,24 +110,27 @@ class ReplaySource(DataSource):
         if batches == 0:
             return bundle
         self.limiter.sampled += batches
-        shown = (
-            min(algo.batch_size - 1, math.ceil(config.demos.share * algo.batch_size))
-            if self._demos
-            else 0
-        )
-        shape = (batches, algo.batch_size - shown)
+        reader, each = self._reader, self._reader.samples_per_draw
+        draws = algo.batch_size // each
+        shown = min(draws - 1, math.ceil(config.demos.share * draws)) if self._demos else 0
+        shape = (batches, draws - shown)
         if self._priorities:
             beta = config.replay.beta + (1 - config.replay.beta) * bundle.progress
             rows, importance = self._priorities.sample(shape, beta, self._random)
-            bundle.importance = np.pad(importance, ((0, 0), (0, shown)), constant_values=1)
-            self._rows[number] = rows
+            importance = np.pad(importance, ((0, 0), (0, shown)), constant_values=1)
+            bundle.importance = importance.repeat(each, axis=1)
         else:
             rows = uniform_rows(self._buffer, shape, self._random)
+        samples = reader.samples_for(rows, self._random)
+        if self._priorities:
+            self._rows[number] = samples.reshape(batches, -1)
         self._sample_age = self._buffer.end - 1 - float(rows.mean())
-        bundle.transitions = self._transitions(self._buffer, rows)
-        if self._demos:
-            rows = uniform_rows(self._demos, (batches, shown), self._random)
-            bundle.transitions = joined(bundle.transitions, self._transitions(self._demos, rows))
+        bundle.transitions = reader.transitions(samples, algo.n_step)
+        if self._demos and shown:
+            rows = uniform_rows(self._demos.buffer, (batches, shown), self._random)
+            samples = self._demos.samples_for(rows, self._random)
+            demonstrated = self._demos.transitions(samples, algo.n_step)
+            bundle.transitions = joined(bundle.transitions, demonstrated)
         bundle.scales = self._scaler.scales(self._counts)
         bundle.reward_scale = self._scaler.reward_scale(self._counts)
         return bundle
@@ -138,9 +142,11 @@ class ReplaySource(DataSource):
         recent = recent[buffer.is_transition(recent)]
         if not recent.size:
             return None
-        rows = self._probe_random.choice(recent, (1, min(_PROBE_SIZE, algo.batch_size)))
+        draws = min(_PROBE_SIZE, algo.batch_size) // self._reader.samples_per_draw
+        rows = self._probe_random.choice(recent, (1, draws))
+        samples = self._reader.samples_for(rows, self._probe_random)
         horizon = -math.log(_PROBE_TAIL) / max(1 - algo.gamma, 1e-9)
-        return buffer.transitions(rows, gamma=algo.gamma, n_step=min(_PROBE_STEPS, round(horizon)))
+        return self._reader.transitions(samples, min(_PROBE_STEPS, round(horizon)))
 
     def readings(self) -> dict[str, float]:
         limiter = self.limiter
@@ -184,9 +190,6 @@ class ReplaySource(DataSource):
         self._store.ledger.tally.rate_limiters[self._policy] = RateLimiterState(
             ratio=limiter.ratio, warmup=limiter.warmup, skipped=limiter.skipped
         )
-
-    def _transitions(self, buffer: ReplayBuffer, rows: Array) -> Transitions:
-        return buffer.transitions(rows, gamma=self._algo.gamma, n_step=self._algo.n_step)
 
     @property
     def _earning_steps(self) -> int:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rollcast.broker.data.source import Allowance, DataSource
+from rollcast.broker.replay.batches import BatchReader
 from rollcast.broker.storage.store import Store
 from rollcast.shared.config.algo_settings import OnPolicySettings
 from rollcast.shared.config.schema import Config
@@ -28,6 +29,8 @@ class RolloutQueue(DataSource):
         self._schedule = schedule
         self._ledger = store.ledger
         self._buffer = store.buffers[policy]
+        assert store.spec
+        self._reader = BatchReader(self._buffer, store.spec.policies[policy], config.algo)
         self._counts, self._scaler = store.ledger.policies[policy], store.scalers[policy]
         slowest = min(self._counts.progress.values(), key=lambda progress: progress.bundle)
         self._drawn = slowest.batches
@@ -85,7 +88,7 @@ class RolloutQueue(DataSource):
             self._out.append(number)
             self._cursor = int(rows[-1]) + 1
             self._lags = self._lag_of(rows, number)
-            bundle.sequences = self._buffer.sequences(rows, gamma=self._algo.gamma)
+            bundle.sequences = self._reader.rollout(rows)
             bundle.scales = self._scaler.scales(self._counts)
             bundle.reward_scale = self._scaler.reward_scale(self._counts)
             # Schedules go by when these steps began, so that the last rollout still counts.

@@ -71,7 +71,11 @@ class CsvLogs:
 
     def evaluation(self, seconds: float, policy: str, evaluation: Evaluation) -> None:
         row = _when(seconds, evaluation.env_steps) | {"policy": policy}
-        self._evaluations.append([row | evaluation.model_dump(exclude_none=True)])
+        row |= evaluation.model_dump(exclude={"matchups"}, exclude_none=True)
+        for each in evaluation.matchups:
+            counts = each.model_dump(include={"wins", "draws", "losses"})
+            row |= {f"{each.opponent}.{each.seat}.{name}": n for name, n in counts.items()}
+        self._evaluations.append([row])
         if self._board and evaluation.episodes:
             self._board.write(
                 evaluation.env_steps, {f"evaluation/{policy}": evaluation.mean_return}

@@ -1,6 +1,7 @@
 """A ring of rows, linked within their streams, from which transitions are built."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from rollcast.broker.replay.links import Links
 from rollcast.shared.data.bundle import Sequences, Transitions
 from rollcast.shared.data.rows import End, row_dtype
 from rollcast.shared.data.spec import PolicySpec
+from rollcast.shared.data.windows import SEQUENCE_STEPS
 from rollcast.shared.records import Array
 
 
@@ -34,6 +36,7 @@ class ReplayBuffer:
         # How far away the stream's previous and next rows are; 0 where there is none.
         self._back = np.zeros(capacity, np.min_scalar_type(capacity))
         self._ahead = np.zeros_like(self._back)
+        self._phase = np.zeros(capacity, np.uint8)  # the step's place in its sequence
         self._links = Links()
 
     @property
@@ -42,7 +45,14 @@ class ReplayBuffer:
 
     @property
     def bytes(self) -> int:
-        columns = (self._action, self._reward, self._terminated, self._back, self._ahead)
+        columns = (
+            self._action,
+            self._reward,
+            self._terminated,
+            self._back,
+            self._ahead,
+            self._phase,
+        )
         named = (*self._observation.values(), *self._extras.values())
         return sum(column[: self.end - self.oldest].nbytes for column in (*named, *columns))
 
@@ -73,15 +83,22 @@ class ReplayBuffer:
         return rows[self.is_transition(rows)]
 
     def transitions(
-        self, rows: Array, *, gamma: float, n_step: int, stack: bool = True
+        self,
+        rows: Array,
+        *,
+        gamma: float,
+        n_step: int,
+        stack: bool = True,
+        observe: Callable[[Array], dict[str, Array]] | None = None,
     ) -> Transitions:
         """(s, a, r, s′, discount) for row numbers of any shape, over up to `n_step` rewards.
 
         The window stops at a stream's last row. The discount is 0 if that row terminated, and
         γ to the number of rewards otherwise: after a truncation, a gap, or the newest row.
+        `observe` stands in for `observations`.
         """
+        observe = observe or partial(self.observations, stack=stack)
         first = last = rows % self.capacity
-        before = (first - self._back[first]) % self.capacity
         reward = self._reward[first].astype(np.float64)
         discount = np.full(rows.shape, gamma)
         for _ in range(n_step - 1):
@@ -93,10 +110,10 @@ class ReplayBuffer:
             discount = np.where(ahead > 0, discount * gamma, discount)
         discount[self._terminated[last]] = 0
         return Transitions(
-            observation=self._observations_at(before, stack),
+            observation=observe(self.previous(rows)),
             action=self._action.take(first, axis=0),
             reward=reward.astype(np.float32),
-            next_observation=self._observations_at(last, stack),
+            next_observation=observe(last),
             discount=discount.astype(np.float32),
         )
 
@@ -107,7 +124,7 @@ class ReplayBuffer:
         seen = np.union1d(previous, rows)
         successor = np.searchsorted(rows, following).clip(max=len(rows) - 1)
         return Sequences(
-            observation=self._observations_at(seen % self.capacity, stack=True),
+            observation=self.observations(seen),
             before=np.searchsorted(seen, previous),
             after=np.searchsorted(seen, rows),
             action=self._action.take(indices, axis=0),
@@ -121,10 +138,27 @@ class ReplayBuffer:
         values: Array = self._extras[name][rows % self.capacity]
         return values
 
-    def _observations_at(self, indices: Array, stack: bool) -> dict[str, Array]:
+    def previous(self, rows: Array) -> Array:
+        """The row before each in its stream, or itself where there is none."""
+        before: Array = rows - self._back[rows % self.capacity]
+        return before
+
+    def following(self, rows: Array) -> Array:
+        after: Array = rows + self._ahead[rows % self.capacity]
+        return after
+
+    def phases(self, rows: Array) -> Array:
+        """A stream is cut into sequences of equal length. This is each row's place in its own."""
+        phases: Array = self._phase[rows % self.capacity].astype(np.int64)
+        return phases
+
+    def actions(self, rows: Array) -> Array:
+        return self._action.take(rows % self.capacity, axis=0)
+
+    def observations(self, rows: Array, *, stack: bool = True) -> dict[str, Array]:
         """A stream's oldest frame is repeated to fill a stack, as it is for actors."""
         stacked = self._stacked if stack else []
-        history = [indices]
+        history = [indices := rows % self.capacity]
         while stacked and len(history) < self._frames:
             history.append((history[-1] - self._back[history[-1]]) % self.capacity)
         return {
@@ -149,6 +183,7 @@ class ReplayBuffer:
         self._action[indices] = rows["action"]
         self._reward[indices] = rows["reward"]
         self._terminated[indices] = rows["end"] == End.TERMINATED.value
+        self._phase[indices] = rows["step"] % SEQUENCE_STEPS
         self._back[indices] = back
         self._ahead[indices] = 0
         linked = back.nonzero()

@@ -25,8 +25,8 @@ _RESERVED_LATER = 384 << 20  # by a broker: its threads' stacks and heaps, bundl
 
 def batch_bytes(config: Config, spec: PolicySpec) -> int:
     """An upper bound on the smallest bundle: one batch from replay, or one rollout."""
-    seen = sum(leaf.field.itemsize for leaf in (spec.stored | spec.seen).values())
-    return 2 * _batch(config)[1] * (seen + spec.action.field.itemsize + _STEP_BYTES)
+    step = spec.input_bytes + spec.action.field.itemsize + _STEP_BYTES
+    return 2 * _batch(config)[1] * config.algo.steps_per_sample * step
 
 
 def _batch(config: Config) -> tuple[str, int]:

@@ -6,22 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from rollcast.shared.data.artefact import Artefact
-from rollcast.shared.data.rows import Episode
-from rollcast.shared.protocol.league import Result
 from rollcast.shared.protocol.status import Evaluation
+from rollcast.shared.protocol.wire import Scores
 
 
 @dataclass
 class Assignment:
     env_steps: int
     artefacts: dict[str, Artefact]
-    crashes: int = 0
 
-    def summarise(self, episodes: list[Episode], results: list[Result]) -> dict[str, Evaluation]:
-        scores = {}
+    def summarise(self, played: Scores) -> dict[str, Evaluation]:
+        scores, episodes, results = {}, played.episodes, played.results
         for policy, artefact in self.artefacts.items():
             returns = [episode.episode_return for episode in episodes if episode.policy == policy]
-            if returns or (self.crashes and not episodes):
+            if returns or (played.crashes and not episodes):
                 wins = [each.outcomes[policy] == 1 for each in results if policy in each.outcomes]
                 scores[policy] = Evaluation(
                     env_steps=self.env_steps,
@@ -30,7 +28,8 @@ class Assignment:
                     mean_return=float(np.mean(returns or 0)),
                     std_return=float(np.std(returns or 0)),
                     win_rate=float(np.mean(wins)) if wins else None,
-                    crashes=self.crashes,
+                    crashes=played.crashes,
+                    matchups=[each for each in played.matchups if each.policy == policy],
                 )
         return scores
 
@@ -68,10 +67,6 @@ class EvaluationSchedule:
         self._last_started = work.env_steps
         self._assigned[evaluator] = work
         return True
-
-    def count_crashes(self, evaluator: Hashable, crashes: int) -> None:
-        if work := self._assigned.get(evaluator):
-            work.crashes = crashes
 
     def take_back(self, evaluator: Hashable) -> Assignment | None:
         return self._assigned.pop(evaluator, None)

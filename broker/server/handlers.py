@@ -54,8 +54,7 @@ def answer(
         case wire.Scores():
             if request.crashes:
                 log.info("An evaluation had %d episodes that crashed or hung.", request.crashes)
-            run.evaluations.count_crashes(member, request.crashes)
-            run.record_evaluation(member, request.episodes, request.results, now)
+            run.record_evaluation(member, request, now)
             return wire.Done()
 
         case wire.FetchGame():

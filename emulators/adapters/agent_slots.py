@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rollcast.emulators.adapters.action_masks import MaskReader, mask_in
 from rollcast.emulators.info import numeric_info, require_outcome
 from rollcast.emulators.pool import TERMINATED_UNSEEN, NumericInfo, StepType, Timesteps, reward_of
+from rollcast.shared.config.schema import EnvSettings
 from rollcast.shared.data.spaces import ArrayCodec, ObservationCodec, SpaceMismatch
 from rollcast.shared.data.spec import STATE, Spec
 from rollcast.shared.records import Array
@@ -41,17 +43,25 @@ class AgentStep(NamedTuple):
 class Layout:
     """The spaces and number of slots that all the environments of a pool share."""
 
-    def __init__(self, spec: Spec, agents_per_env: int, *, counts_wins: bool) -> None:
+    def __init__(
+        self, spec: Spec, settings: EnvSettings, agents_per_env: int, *, counts_wins: bool
+    ) -> None:
         self.agents_per_env, self.counts_wins = agents_per_env, counts_wins
-        self.sides = spec.sides
+        self.sides, self.seats = spec.sides, list(spec.seats)
+        self._masks = {name: MaskReader(own, settings) for name, own in self.sides.items()}
         self._codecs = {name: ObservationCodec(own.observation) for name, own in self.sides.items()}
         self._dtypes = {name: own.dtype for name, own in self.sides.items()}
         self._states = {
             name: ArrayCodec("state()", own.state) for name, own in self.sides.items() if own.state
         }
 
-    def flatten(self, side: str, observation: Any, state: Any) -> Array:
+    def flatten(self, side: str, agent: Hashable, env_step: MultiAgentStep) -> Array:
+        observation, state = env_step.observations[agent], env_step.state
         flat = self._codecs[side].fill(np.empty(1, self._dtypes[side]), observation)
+        has_ended = agent in env_step.endings
+        self._masks[side].read(flat, mask_in(env_step.infos.get(agent)), has_ended=has_ended)
+        if not has_ended:
+            self._masks[side].require_a_choice(flat)
         if side in self._states:
             try:
                 self._states[side].fill(flat[STATE], np.reshape(state, flat[STATE].shape))
@@ -128,6 +138,8 @@ class AgentSlots:
                 f"the agent {agent!r:.80} belongs to none of the policies ({known})"
             )
         slot = next((slot for slot in self._slots if slot not in taken), None)
+        if str(agent) in self._layout.seats:
+            slot = self._slots[self._layout.seats.index(str(agent))]
         if slot is None:
             raise SpaceMismatch(
                 f"with {agent!r:.80}, there are over {len(self._slots)} agents at once"
@@ -139,7 +151,7 @@ class AgentSlots:
 
     def _flatten(self, agent: Hashable, side: str, env_step: MultiAgentStep) -> Array:
         try:
-            return self._layout.flatten(side, env_step.observations[agent], env_step.state)
+            return self._layout.flatten(side, agent, env_step)
         except SpaceMismatch as error:
             raise SpaceMismatch(f"for the agent {agent!r:.80}, {error}") from None
 

@@ -5,6 +5,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
+from rollcast.shared.data.actions import flattened
 from rollcast.shared.data.spaces import MAX_BOUND, Branch, Leaf, Space
 from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.errors import UserError
@@ -15,7 +16,10 @@ _MAX_CATEGORIES = 1 << 20
 
 def describe(observation_space: object, action_space: object) -> PolicySpec:
     try:
-        return PolicySpec(observation=_space(observation_space), action=_action(action_space))
+        observation, action = _space(observation_space), _action(action_space)
+        if isinstance(action, Leaf):
+            return PolicySpec(observation=observation, action=action)
+        return PolicySpec(observation=observation, action=flattened(action), action_tree=action)
     except ValidationError as error:
         raise UserError(f"env.id: unusable spaces ({first_problem(error)}).") from None
 
@@ -58,13 +62,17 @@ def leaf_of(space: object) -> Leaf:
             high=_flat(space.start + counts - 1),
         )
     raise UserError(
-        f"env.id: a {type(space).__name__} space cannot be used here. Observations may be Box, "
-        "Discrete, MultiDiscrete, MultiBinary, Dict or Tuple; actions, one of the first four. "
-        "Wrap the environment."
+        f"env.id: a {type(space).__name__} space cannot be used here. Spaces may be Box, "
+        "Discrete, MultiDiscrete, MultiBinary, Dict or Tuple. Wrap the environment."
     )
 
 
-def _action(space: object) -> Leaf:
+def _action(space: object) -> Space:
+    """A Dict keeps its order, which a flat action mask follows."""
+    if isinstance(space, spaces.Dict):
+        return Branch(kind="Dict", parts=tuple((key, _action(own)) for key, own in space.items()))
+    if isinstance(space, spaces.Tuple):
+        return Branch(kind="Tuple", parts=tuple(enumerate(map(_action, space.spaces))))
     leaf = leaf_of(space)
     if isinstance(space, spaces.Box):
         low, high = _flat(space.low), _flat(space.high)

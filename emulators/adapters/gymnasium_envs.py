@@ -10,10 +10,18 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
 from rollcast.emulators.adapters import gym_spaces
+from rollcast.emulators.adapters.action_masks import (
+    MaskReader,
+    mask_in,
+    method_of,
+    shows_mask,
+    with_masks,
+)
 from rollcast.emulators.info import info_at, numeric_info
 from rollcast.emulators.pool import TERMINATED_UNSEEN, NumericInfo, StepType, Timesteps, reward_of
 from rollcast.emulators.rendering import Frames, frame_of
-from rollcast.shared.data.spaces import ActionCodec, ObservationCodec, SpaceMismatch
+from rollcast.shared.config.schema import EnvSettings
+from rollcast.shared.data.spaces import ObservationCodec, SpaceMismatch
 from rollcast.shared.data.spec import DEFAULT_POLICY
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
@@ -26,24 +34,33 @@ class EnvList:
     the last observation of an environment that reuses its array.
     """
 
-    def __init__(self, envs: list[Any]) -> None:
+    def __init__(self, envs: list[Any], settings: EnvSettings) -> None:
         env = envs[0]
         if not _takes_seed(env):
             raise _old_api("reset() takes no seed")
-        self.spec = gym_spaces.describe(
+        spec = gym_spaces.describe(
             getattr(env, "observation_space", None), getattr(env, "action_space", None)
+        )
+        self._methods = [method_of(each) for each in envs]
+        self.spec = with_masks(
+            spec,
+            settings,
+            lambda: any(self._methods) or shows_mask(settings, lambda: [reset(env, 0)[1]]),
         )
         _check_first_step(env)
         self.size = len(envs)
         self._envs = envs
-        self._own = ActionCodec(self.spec.action).own
-        self._codec = ObservationCodec(self.spec.observation)
+        self._own, self._dtype = self.spec.action_layout.own, self.spec.dtype
+        self._codec, self._masks = (
+            ObservationCodec(spec.observation),
+            MaskReader(self.spec, settings),
+        )
 
     def reset(self, seed: int | None) -> list[Timesteps]:
         return [self._begin(np.arange(self.size), seed)]
 
     def step(self, actions: Array) -> list[Timesteps]:
-        observations = np.empty(self.size, self._codec.dtype)
+        observations = np.empty(self.size, self._dtype)
         rewards, step_types = (
             np.empty(self.size),
             np.full(self.size, StepType.MIDDLE.value, np.uint8),
@@ -56,6 +73,7 @@ class EnvList:
                 step_types[slot] = _step_types(terminated, truncated).item()
                 last_infos[slot] = numeric_info(info)
             _fill(self._codec, observations, step_types, slot, observation)
+            self._read_mask(observations[slot : slot + 1], slot, info, slot in last_infos)
         slots = np.arange(self.size)
         stepped = Timesteps(DEFAULT_POLICY, slots, step_types, rewards, observations, last_infos)
         return [stepped, self._begin(np.array(list(last_infos)))] if last_infos else [stepped]
@@ -74,18 +92,31 @@ class EnvList:
                 env.close()
 
     def _begin(self, slots: Array, seed: int | None = None) -> Timesteps:
-        observations = [
-            self._codec.flatten(reset(self._envs[slot], None if seed is None else seed + slot))
-            for slot in slots.tolist()
-        ]
-        return _firsts(slots, np.concatenate(observations))
+        observations = np.empty(len(slots), self._dtype)
+        for slot, flat in zip(slots.tolist(), observations[:, None], strict=True):
+            observation, info = reset(self._envs[slot], None if seed is None else seed + slot)
+            self._read_mask(self._codec.fill(flat, observation), slot, info)
+        return _firsts(slots, observations)
+
+    def _read_mask(self, flat: Array, slot: int, info: object, has_ended: bool = False) -> None:
+        if self._masks.wants_masks:
+            method = self._methods[slot]
+            self._masks.read(flat, method() if method else mask_in(info), has_ended=has_ended)
 
 
 class NativeVector:
     """A vector environment, in any of Gymnasium's three autoreset modes."""
 
-    def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
-        self.spec = gym_spaces.describe(env.single_observation_space, env.single_action_space)
+    def __init__(self, env: VectorEnv[Any, Any, Any], settings: EnvSettings) -> None:
+        spec = gym_spaces.describe(env.single_observation_space, env.single_action_space)
+        self._method = method_of(env) if spec.action.choices else None
+        self.spec = with_masks(
+            spec,
+            settings,
+            lambda: bool(self._method) or shows_mask(settings, lambda: [reset(env, 0)[1]]),
+        )
+        self._nest, self._dtype = spec.action_layout.nest, self.spec.dtype
+        self._masks = MaskReader(self.spec, settings)
         self.size = env.num_envs
         self._env = env
         self._codec = ObservationCodec(self.spec.observation)
@@ -96,11 +127,10 @@ class NativeVector:
 
     def reset(self, seed: int | None) -> list[Timesteps]:
         self._resetting[:] = False
-        observations = self._codec.flatten(reset(self._env, seed), self.size)
-        return [_firsts(np.arange(self.size), observations)]
+        return [self._begin(np.arange(self.size), *reset(self._env, seed))]
 
     def step(self, actions: Array) -> list[Timesteps]:
-        batch, rewards, terminated, truncated, infos = step(self._env, actions.copy())
+        batch, rewards, terminated, truncated, infos = step(self._env, self._nest(actions))
         rewards = np.array(rewards, np.float64).reshape(self.size)
         step_types = _step_types(terminated, truncated).reshape(self.size)
         # In next-step mode, the step after an episode's last is really a reset.
@@ -108,6 +138,7 @@ class NativeVector:
         observations = self._flatten(batch, step_types)
         ended = step_types >= StepType.TERMINATED.value
         slots = np.flatnonzero(ended)
+        self._read_masks(observations, infos, ended & (self._mode != AutoresetMode.SAME_STEP))
 
         beginnings = []
         if self._mode == AutoresetMode.NEXT_STEP:
@@ -116,10 +147,11 @@ class NativeVector:
             beginnings = [_firsts(slots, observations[slots])]
             for slot in slots.tolist():
                 _fill(self._codec, observations, step_types, slot, _final_observation(infos, slot))
+                mask = mask_in(info_at(infos.get("final_info"), slot))
+                self._masks.read(observations[slot : slot + 1], mask, has_ended=True)
             infos = infos.get("final_info", {})
         elif slots.size:
-            batch, _ = self._env.reset(options={"reset_mask": ended})
-            beginnings = [_firsts(slots, self._codec.flatten(batch, self.size)[slots])]
+            beginnings = [self._begin(slots, *self._env.reset(options={"reset_mask": ended}))]
 
         last_infos = {slot: numeric_info(info_at(infos, slot)) for slot in slots.tolist()}
         everyone = np.arange(self.size)
@@ -136,14 +168,28 @@ class NativeVector:
     def close(self) -> None:
         self._env.close()
 
+    def _begin(self, slots: Array, batch: Any, infos: object) -> Timesteps:
+        observations = self._codec.fill(np.empty(self.size, self._dtype), batch)
+        self._read_masks(observations, infos, ~np.isin(np.arange(self.size), slots))
+        return _firsts(slots, observations[slots])
+
+    def _read_masks(self, observations: Array, infos: object, is_unused: Array) -> None:
+        has_masks = self._method or isinstance(infos, list | tuple) or mask_in(infos) is not None
+        if not (self._masks.wants_masks and (has_masks or self.spec.given_mask)):
+            return
+        masks = self._method() if self._method else None
+        for slot, flat in enumerate(observations[:, None]):
+            mask = mask_in(info_at(infos, slot)) if masks is None else masks[slot]
+            self._masks.read(flat, mask, has_ended=is_unused[slot])
+
     def _flatten(self, batch: Any, step_types: Array) -> Array:
         """One at a time only if the whole does not fit, and the cause may be a termination."""
+        observations = np.empty(self.size, self._dtype)
         try:
-            return self._codec.flatten(batch, self.size)
+            return self._codec.fill(observations, batch)
         except SpaceMismatch:
             if self._mode == AutoresetMode.SAME_STEP or StepType.TERMINATED not in step_types:
                 raise
-        observations = np.empty(self.size, self._codec.dtype)
         unbatched = iterate(batch_space(self._env.single_observation_space, self.size), batch)
         for slot, observation in zip(range(self.size), unbatched, strict=True):
             _fill(self._codec, observations, step_types, slot, observation)
@@ -215,7 +261,7 @@ def _check_first_step(env: Any) -> None:
         _FirstStepCheck(outer)
 
 
-def reset(env: Any, seed: int | None) -> Any:
+def reset(env: Any, seed: int | None) -> tuple[Any, Any]:
     try:
         result = env.reset(seed=seed)
     except TypeError as error:
@@ -226,10 +272,10 @@ def reset(env: Any, seed: int | None) -> Any:
     is_pair = isinstance(result, tuple | list) and len(result) == 2
     if not (is_pair and isinstance(result[1], Mapping | None)):
         raise _old_api("reset() returns only the observation")
-    return result[0]
+    return result[0], result[1]
 
 
-def step(env: Any, action: Array) -> Any:
+def step(env: Any, action: Any) -> Any:
     result = tuple(env.step(action))
     if len(result) == 4:
         raise _old_api("step() returns four values")

@@ -1,4 +1,4 @@
-"""Steps PettingZoo parallel environments in turn. Each index has one for each stage played."""
+"""Steps PettingZoo environments in turn. Each index has one for each stage played."""
 
 import functools
 from collections import Counter
@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rollcast.emulators.adapters import gym_spaces, policy_mapping
+from rollcast.emulators.adapters.action_masks import shows_mask, with_masks
 from rollcast.emulators.adapters.agent_slots import (
     AgentSlots,
     AgentStep,
@@ -17,10 +18,12 @@ from rollcast.emulators.adapters.agent_slots import (
     gather,
 )
 from rollcast.emulators.adapters.base import arguments_by_stage, draw_stage
+from rollcast.emulators.adapters.pettingzoo_aec import TurnBased
+from rollcast.emulators.adapters.single_agent import SoloGame
 from rollcast.emulators.pool import Begun, Event, Move, Over, StepType
-from rollcast.emulators.rendering import Frames, frame_of
+from rollcast.emulators.rendering import Frames, frame_of, text_of
 from rollcast.shared.config.schema import Config
-from rollcast.shared.data.spaces import ActionCodec, Leaf
+from rollcast.shared.data.spaces import Leaf
 from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.errors import UserError
 from rollcast.shared.protocol.league import StageWeights
@@ -40,15 +43,18 @@ class GameList:
         self._envs: dict[tuple[int, int], Any] = {(0, 0): first}
         samples = [self._env(0, stage) for stage in range(len(self._arguments))]
         agents = _agents_of(samples, config)
-        self.spec = policy_mapping.spec_of(agents, config, _state_of(first))
+        is_turn_based = isinstance(first, TurnBased)
+        self.spec = policy_mapping.spec_of(
+            agents, config, _state_of(first), has_seats=is_turn_based
+        )
         self.agents_per_env = len(agents) + (
             0 if hasattr(first, "possible_agents") else _SPARE_SLOTS
         )
         self.size = count * self.agents_per_env
-        counts_wins = len(self.spec.sides) > 1 or bool(config.curriculum.stages)
-        self._layout = Layout(self.spec, self.agents_per_env, counts_wins=counts_wins)
-        self._side_of = functools.partial(policy_mapping.side_of, config=config)
-        self._own = {side: ActionCodec(own.action).own for side, own in self.spec.sides.items()}
+        counts_wins = len(self.spec.roles) > 1 or bool(config.curriculum.stages)
+        self._layout = Layout(self.spec, config.env, self.agents_per_env, counts_wins=counts_wins)
+        self._config = config
+        self._own = {side: own.action_layout.own for side, own in self.spec.sides.items()}
         self._wants_state = any(own.state for own in self.spec.policies.values())
         self._random = np.random.default_rng()
         self._seeded: set[int] = set()
@@ -82,17 +88,28 @@ class GameList:
             for env_index, (_, agent_slots) in self._games.items()
             if not agent_slots.playing
         ]
-        ends = [Over(env_index=env_index, is_whole=True) for env_index in over]
-        return [*gather(agent_steps), *ends, *self.restart(over, stage_weights)]
+        return [*gather(agent_steps), *map(self._over, over), *self.restart(over, stage_weights)]
 
     def render(self, env_indices: Sequence[int]) -> Frames:
         envs = [self._games[env_index][0] for env_index in env_indices]
         return list(map(frame_of, envs)), getattr(envs[0], "metadata", {})
 
+    def render_text(self) -> str:
+        """The first game, or nothing if it cannot be shown so."""
+        return text_of(self._games[0][0])
+
     def close(self) -> None:
         for env in self._envs.values():
             if hasattr(env, "close"):
                 env.close()
+
+    def _side_of(self, agent: object) -> str:
+        return self.spec.seats.get(str(agent)) or policy_mapping.side_of(agent, self._config)
+
+    def _over(self, env_index: int) -> Over:
+        env, _ = self._games[env_index]
+        outcomes = env.outcomes() if isinstance(env, TurnBased) else {}
+        return Over(env_index=env_index, is_whole=True, outcomes=outcomes)
 
     def _env(self, env_index: int, stage: int) -> Any:
         key = env_index, self._arguments.index(self._arguments[stage])
@@ -110,9 +127,9 @@ class GameList:
             )
             seed = None if id(env) in self._seeded else int(self._random.integers(2**31))
             self._seeded.add(id(env))
-            agent_steps += agent_slots.take(
-                self._env_step(env, agent_slots, _observations(env.reset(seed=seed)))
-            )
+            observations, infos = _two(env.reset(seed=seed))
+            env_step = self._env_step(env, agent_slots, observations, infos=infos)
+            agent_steps += agent_slots.take(env_step)
             if not agent_slots.playing:
                 raise UserError("env.id: after reset(), no agent in env.agents has an observation.")
             self._games[env_index] = env, agent_slots
@@ -175,7 +192,14 @@ def _agents_of(samples: Sequence[Any], config: Config) -> dict[str, PolicySpec]:
                 )
     if not agents:
         raise UserError("env.id: the environment has no possible_agents. List them.")
-    return agents
+    is_given = functools.cache(lambda: _gives_masks(samples[0], config))
+    return {agent: with_masks(own, config.env, is_given) for agent, own in agents.items()}
+
+
+def _gives_masks(env: Any, config: Config) -> bool:
+    if isinstance(env, SoloGame) and env.action_masks:
+        return True
+    return shows_mask(config.env, lambda: (_two(env.reset(seed=0))[1] or {}).values())
 
 
 def _state_of(env: Any) -> Leaf | None:
@@ -183,9 +207,9 @@ def _state_of(env: Any) -> Leaf | None:
     return gym_spaces.leaf_of(space) if isinstance(space, spaces.Box) else None
 
 
-def _observations(result: Any) -> Mapping[Any, Any]:
+def _two(result: Any) -> Sequence[Any]:
     if isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[0], Mapping):
-        return result[0]
+        return result
     raise _old_api("reset() does not return (observations, infos)")
 
 

@@ -12,11 +12,16 @@ from rollcast.shared.errors import UserError
 
 _NUMBER = re.compile(r"[-_ .]?\d+$")
 _MAX_SIDES = 64
+_PLAYERS = "player"  # the policy that players share, if their ids have no prefix in common
 
 
 def prefix_of(agent: object) -> str:
     """`hider` for `hider-0`, `hider_1` and `hider`."""
-    return re.sub(r"[^\w-]", "_", _NUMBER.sub("", str(agent)[:200]))[:48] or DEFAULT_POLICY
+    return _as_a_name(_NUMBER.sub("", str(agent)[:200]))
+
+
+def _as_a_name(text: str) -> str:
+    return re.sub(r"[^\w-]", "_", text)[:48] or DEFAULT_POLICY
 
 
 def claimant_of(agent: object, config: Config) -> str | None:
@@ -24,18 +29,41 @@ def claimant_of(agent: object, config: Config) -> str | None:
     for name, settings in config.policies.items():
         if any(own == str(agent) or fnmatchcase(str(agent), own) for own in settings.agents):
             return name
-    return None
+    return str(agent) if str(agent) in config.policies else None
 
 
 def side_of(agent: object, config: Config) -> str:
     return claimant_of(agent, config) or prefix_of(agent)
 
 
-def spec_of(agents: Mapping[str, PolicySpec], config: Config, state: Leaf | None = None) -> Spec:
+def seats_of(agents: Mapping[str, PolicySpec], config: Config) -> dict[str, str]:
+    """The side of each player of a turn-based game. Those with the same spaces share one."""
+    free = {agent: own for agent, own in agents.items() if not claimant_of(agent, config)}
+    seats = {}
+    for agent, spaces in agents.items():
+        alike = [other for other, own in free.items() if own == spaces]
+        if agent not in free:
+            seats[agent] = side_of(agent, config)
+        elif len(alike) < len(free):
+            seats[agent] = _as_a_name(alike[0])
+        else:
+            prefix, *others = {prefix_of(each) for each in alike}
+            seats[agent] = _PLAYERS if others else prefix
+    return seats
+
+
+def spec_of(
+    agents: Mapping[str, PolicySpec],
+    config: Config,
+    state: Leaf | None = None,
+    *,
+    has_seats: bool = False,
+) -> Spec:
     """`agents` has each one's spaces, and `state` is that of the game, if it has one."""
     sides: dict[str, PolicySpec] = {}
+    seats = seats_of(agents, config) if has_seats else {}
     for agent, spaces in agents.items():
-        side = side_of(agent, config)
+        side = seats.get(agent) or side_of(agent, config)
         if difference := sides.setdefault(side, spaces).difference(spaces):
             raise UserError(
                 f"{agent} cannot share the policy {side}: {difference}. "
@@ -49,7 +77,7 @@ def spec_of(agents: Mapping[str, PolicySpec], config: Config, state: Leaf | None
     for name in {
         *config.policies,
         *(side for players in config.opponents_by_stage for side in players),
-    } - {*sides}:
+    } - {*sides, *seats}:
         raise UserError(
             f"The config names the policy {name}, which has no agent. The agents are "
             f"{', '.join(agents):.300}, and their policies {', '.join(sides)}."
@@ -57,12 +85,17 @@ def spec_of(agents: Mapping[str, PolicySpec], config: Config, state: Leaf | None
     learning = {
         name for name in sides if any(name not in players for players in config.opponents_by_stage)
     }
-    if not learning:
+    has_no_seat = seats and any(
+        all(seat in players or side in players for seat, side in seats.items())
+        for players in config.opponents_by_stage
+    )
+    if not learning or has_no_seat:
         raise UserError("Every side has a player, so nothing would learn. Leave one without.")
     sides = {name: _as_seen(own, config.of(name)) for name, own in sides.items()}
     spec = Spec(
         policies={n: _with_state(sides[n], n, config, state) for n in sides if n in learning},
         frozen={name: own for name, own in sides.items() if name not in learning},
+        seats=seats,
     )
     for players in config.opponents_by_stage:
         for side, player in players.items():

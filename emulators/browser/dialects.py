@@ -8,10 +8,10 @@ from typing import Protocol
 from rollcast.emulators.adapters.agent_slots import MultiAgentStep
 from rollcast.emulators.browser import fields
 from rollcast.emulators.browser.fields import BadReply, Reply, optional, required
+from rollcast.emulators.browser.spaces import controls_of
 from rollcast.shared.config.browser import BrowserSettings
 from rollcast.shared.records import Array
 
-_FLAG_ABOVE = 0.5
 _KEYED_FIELDS = ("type", "observations", "rewards", "done", "terminated", "truncated", "infos")
 _LISTED_FIELDS = ("type", "agents", "episode_done", "terminated", "truncated")
 _AGENT_FIELDS = ("id", "role", "observation", "reward", "done", "terminated", "truncated", "info")
@@ -82,7 +82,7 @@ class Keyed:
         )
 
     def spell(self, action: Array) -> object:
-        controls = _controls(action, self.settings).values()
+        controls = controls_of(action, self.settings).values()
         return [int(each) if isinstance(each, bool) else each for each in controls]
 
     def _observations(self, reply: Reply, name: str) -> dict[str, object]:
@@ -115,7 +115,7 @@ class Listed:
         return MultiAgentStep(observations, rewards, endings, infos)
 
     def spell(self, action: Array) -> object:
-        return _controls(action, self.settings)
+        return controls_of(action, self.settings)
 
     def _agents(self, reply: Reply) -> dict[str, tuple[Reply, str]]:
         """Each one's object and its place in the reply, by id."""
@@ -133,11 +133,6 @@ class Listed:
 
     def _seen(self, agent: Reply, at: str) -> object:
         return fields.observation(agent.get("observation"), f"{at}observation", self.settings)
-
-
-def _controls(action: Array, settings: BrowserSettings) -> dict[str, object]:
-    named = zip(settings.actions.items(), action.ravel().tolist(), strict=True)
-    return {name: own > _FLAG_ABOVE if kind == "flag" else own for (name, kind), own in named}
 
 
 def _require_type(reply: Reply, wanted: str) -> None:

@@ -44,7 +44,7 @@ class TabPool:
         self.spec, self.agents_per_env = spaces.spec_of(config), sum(config.browser.agents.values())
         self.size = num_envs * self.agents_per_env
         self._config, self._arguments = config, arguments_by_stage(config)
-        self._layout = Layout(self.spec, self.agents_per_env, counts_wins=True)
+        self._layout = Layout(self.spec, config.env, self.agents_per_env, counts_wins=True)
         self._random = np.random.default_rng(seed)
         self._stage_weights = StageWeights()
         # By env index; done once cut short.

@@ -6,22 +6,28 @@ from collections.abc import Mapping
 from pydantic import ValidationError
 
 from rollcast.emulators.adapters import policy_mapping
+from rollcast.emulators.adapters.action_masks import with_masks
 from rollcast.shared.config.browser import BrowserSettings
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data.actions import ActionLayout, flattened
 from rollcast.shared.data.spaces import Branch, Leaf, Space
 from rollcast.shared.data.spec import PolicySpec, Spec
 from rollcast.shared.errors import UserError
-from rollcast.shared.records import first_problem
+from rollcast.shared.records import Array, first_problem
 
+_FLAG_ABOVE = 0.5
 _BYTES_A_NUMBER = 32  # in JSON, at most
 _SPARE_BYTES = 64 << 10
 
 
 def spec_of(config: Config) -> Spec:
     try:
-        own = PolicySpec(observation=_observation(config.browser), action=_action(config.browser))
+        tree = _hybrid(config.browser)
+        action = flattened(tree) if tree else _action(config.browser)
+        own = PolicySpec(observation=_observation(config.browser), action=action, action_tree=tree)
     except ValidationError as error:
         raise UserError(f"browser.observation is unusable ({first_problem(error)}).") from None
+    own = with_masks(own, config.env)
     return policy_mapping.spec_of({f"{role}-0": own for role in config.browser.agents}, config)
 
 
@@ -53,6 +59,31 @@ def _observation(settings: BrowserSettings) -> Space:
 def _box(shape: tuple[int, ...]) -> Leaf:
     leaf = Leaf(kind="Box", shape=shape, dtype="float32")
     return leaf.model_copy(update={"is_picture": leaf.has_colours})
+
+
+def _hybrid(settings: BrowserSettings) -> Branch | None:
+    """A Dict of the fields, if some are numbers of choices and some are not. A flag is a choice."""
+    if len({isinstance(control, int) for control in settings.actions.values()}) < 2:
+        return None
+    parts = []
+    for name, control in settings.actions.items():
+        if isinstance(control, tuple):
+            leaf = Leaf(kind="Box", shape=(), dtype="float32", low=control[:1], high=control[1:])
+        else:
+            last = 1 if control == "flag" else control - 1
+            leaf = Leaf(kind="Discrete", shape=(), dtype="int64", low=(0,), high=(last,))
+        parts.append((name, leaf))
+    return Branch(kind="Dict", parts=tuple(parts))
+
+
+def controls_of(action: Array, settings: BrowserSettings) -> dict[str, object]:
+    """A stored action's fields, as JSON has them."""
+    if tree := _hybrid(settings):
+        values = [own.item() for own in ActionLayout(flattened(tree), tree).split(action).values()]
+    else:
+        values = action.ravel().tolist()
+    named = zip(settings.actions.items(), values, strict=True)
+    return {name: own > _FLAG_ABOVE if kind == "flag" else own for (name, kind), own in named}
 
 
 def _action(settings: BrowserSettings) -> Leaf:

@@ -63,6 +63,14 @@ class Render(Record):
     pass
 
 
+class RenderText(Record):
+    pass
+
+
+class Text(Record):
+    text: str
+
+
 class RenderPreview(Record):
     envs: list[tuple[int, Detail]]
 
@@ -125,6 +133,8 @@ _TYPES: dict[str, type[Record]] = {
         Stepped,
         Render,
         Picture,
+        RenderText,
+        Text,
         RenderPreview,
         Previews,
         Raised,

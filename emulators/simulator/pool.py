@@ -177,6 +177,13 @@ class SimulatorPool:
         except EnvFailure as failure:
             raise UserError(f"The environment cannot be filmed: {failure}") from None
 
+    async def render_text(self) -> str:
+        assert self._child, "the pool is not open"
+        try:
+            return (await self._child.ask(messages.RenderText(), messages.Text, self._timeout)).text
+        except EnvFailure as failure:
+            raise UserError(f"The game cannot be shown: {failure}") from None
+
     async def render_previews(self, envs: list[tuple[int, Detail]]) -> messages.Previews | None:
         """None while there is no game. Raises EnvFailure, and leaves a crash to the next poll."""
         if self._is_resetting or not self._child:

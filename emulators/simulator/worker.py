@@ -14,6 +14,7 @@ import time
 import traceback
 
 from rollcast.emulators.adapters.base import EnvBatch
+from rollcast.emulators.adapters.pettingzoo_parallel import GameList
 from rollcast.emulators.opening import fingerprint_of, open_batch
 from rollcast.emulators.pool import Picture
 from rollcast.emulators.rendering import as_rgb
@@ -26,10 +27,12 @@ from rollcast.emulators.simulator.messages import (
     Raised,
     Render,
     RenderPreview,
+    RenderText,
     Reset,
     Restart,
     Step,
     Stepped,
+    Text,
     pack,
     unpack,
 )
@@ -105,6 +108,8 @@ class Simulator:
             return Picture(
                 pixels=as_rgb(frame), per_second=metadata.get("render_fps") or _DEFAULT_FPS
             )
+        if isinstance(request, RenderText):
+            return Text(text=self._batch.render_text() if isinstance(self._batch, GameList) else "")
         if isinstance(request, RenderPreview):
             return _render_previews(self._batch, request)
         if isinstance(request, Restart):

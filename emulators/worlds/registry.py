@@ -13,6 +13,16 @@ _ENVIRONMENTS = [
         vector_entry_point="rollcast.emulators.worlds.point_mass:PointMasses",
         max_episode_steps=200,
     ),
+    EnvSpec(
+        "rollcast/CartPoleNoVel-v0",
+        "rollcast.emulators.worlds.hidden_velocities:cartpole",
+        max_episode_steps=500,
+    ),
+    EnvSpec(
+        "rollcast/PendulumNoVel-v0",
+        "rollcast.emulators.worlds.hidden_velocities:pendulum",
+        max_episode_steps=200,
+    ),
 ]
 
 WORLDS = {

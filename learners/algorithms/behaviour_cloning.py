@@ -1,5 +1,6 @@
 """Behaviour cloning: fits a policy, with any algorithm's head, to demonstrated actions."""
 
+import torch
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
@@ -8,7 +9,8 @@ from rollcast.learners.batches import Batch
 from rollcast.learners.optimizer import Optimizer
 from rollcast.shared.config.algo_settings import CommonSettings
 from rollcast.shared.data.artefact import Architecture
-from rollcast.shared.networks.distributions import Distribution
+from rollcast.shared.networks.distributions.base import Distribution
+from rollcast.shared.networks.distributions.hybrid import factors
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.shapes import shaped
 
@@ -36,7 +38,6 @@ class BehaviourCloning(Algorithm[CommonSettings]):
 
     def __init__(self, settings: CommonSettings, architecture: Architecture) -> None:
         super().__init__(settings)
-        self.is_discrete = bool(architecture.spec.action.choices)
         self.policy = PolicyNetwork(architecture)
         self.policy_optimizer = Optimizer(self.policy, lr=_LEARNING_RATE, settings=settings)
 
@@ -45,6 +46,10 @@ class BehaviourCloning(Algorithm[CommonSettings]):
         self.policy_optimizer.minimize(self.loss(pi, batch.a_t), lr_scale=1 - batch.progress)
 
     def loss(self, pi: Distribution, a_t: Tensor) -> Tensor:
-        if self.is_discrete:
-            return choice_loss(log_pi_t=pi.log_prob(a_t), entropy_t=pi.entropy())
-        return box_loss(mode_t=pi.mode(), a_t=a_t)
+        losses = [
+            box_loss(mode_t=factor.mode(), a_t=shown)
+            if shown.is_floating_point()
+            else choice_loss(log_pi_t=factor.log_prob(shown), entropy_t=factor.entropy())
+            for factor, shown in factors(pi, a_t)
+        ]
+        return torch.stack(losses).sum()

@@ -16,8 +16,8 @@ from rollcast.learners.optimizer import Optimizer, cosine
 from rollcast.learners.td_stats import TdStats
 from rollcast.shared.config.algo_settings import DqnSettings
 from rollcast.shared.data.artefact import Architecture
+from rollcast.shared.networks.distributions.quantiles import TEMPERATURE, QuantileValues
 from rollcast.shared.networks.policy import PolicyNetwork
-from rollcast.shared.networks.quantiles import TEMPERATURE, QuantileValues
 from rollcast.shared.networks.shapes import shaped
 from rollcast.shared.networks.weights import polyak_update
 

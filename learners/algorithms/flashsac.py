@@ -12,6 +12,7 @@ from torch import Tensor
 from rollcast.learners.algorithm import Algorithm, Part
 from rollcast.learners.algorithms.sac import policy_loss, soft_target
 from rollcast.learners.batches import Batch
+from rollcast.learners.hybrid_actions import ChoiceObjective, sampled
 from rollcast.learners.optimizer import Optimizer, cosine
 from rollcast.learners.td_stats import TdStats
 from rollcast.learners.temperature import Temperature
@@ -47,12 +48,16 @@ def projected(*, z: Tensor, p: Tensor, atoms: Tensor) -> Tensor:
 class FlashSac(Algorithm[FlashSacSettings]):
     Settings = FlashSacSettings
     data = "replay"
-    heads = {"Box": "bounded_gaussian"}
-    parts = {"critic": Part("critic", private=["target"]), "policy": Part("policy", "temperature")}
+    heads = {"Box": "bounded_gaussian", "Hybrid": "bounded_gaussian"}
+    parts = {
+        "critic": Part("critic", private=["target"]),
+        "policy": Part("policy", "temperature", private=["choices"]),
+    }
 
     def __init__(self, settings: FlashSacSettings, architecture: Architecture) -> None:
         super().__init__(settings)
-        entropy = _TARGET_ENTROPY * architecture.spec.action.size
+        action = architecture.spec.action
+        entropy = _TARGET_ENTROPY * action.numbers
         self.critic = CategoricalTwinCritic(architecture)
         self.target = copy.deepcopy(self.critic)
         self.policy = PolicyNetwork(architecture, shared_encoder=self.critic.encoder)
@@ -62,12 +67,13 @@ class FlashSac(Algorithm[FlashSacSettings]):
         self.temperature_optimizer = Optimizer(
             self.temperature, lr=settings.temperature_lr, settings=settings
         )
+        self.choices = ChoiceObjective(settings) if action.choices else None
 
     def update_critic(self, batch: Batch) -> TdStats:
         """Both networks normalise (s, a) and (s′, a′) together, so they see them alike."""
         atoms, x_t = self.critic.atoms, self.critic.inputs(batch.o_t, batch.a_t)
         with torch.no_grad():
-            a_tp1, log_pi_tp1 = self.policy(batch.o_tp1)[0].sample_with_log_prob()
+            a_tp1, log_pi_tp1 = sampled(self.policy(batch.o_tp1)[0])
             # A terminal observation may be wild, and must not reach the statistics.
             is_terminal = (batch.discount_t == 0).unsqueeze(1)
             x_tp1 = torch.where(is_terminal, x_t, self.target.inputs(batch.o_tp1, a_tp1))
@@ -86,21 +92,25 @@ class FlashSac(Algorithm[FlashSacSettings]):
         alpha = self.temperature(batch)
         lr_scale = cosine(batch.progress, self.settings.final_lr_scale)
         pi, _ = self.policy(batch.o_t)
-        a_t, log_pi_t = pi.sample_with_log_prob()
+        a_t, log_pi_t = sampled(pi)
         q_t = self.critic(batch.o_t, a_t).amin(dim=0)
         loss = policy_loss(q_t=q_t, log_pi_t=log_pi_t, alpha=alpha)
+        if self.choices:
+            loss = loss + self.choices.loss(pi, a_t, self.critic, batch)
         if batch.prior:  # in a run that started from another policy
             loss = loss + batch.prior.loss(pi, batch.o_t, q_t)
         self.policy_optimizer.minimize(loss, lr_scale)
         self.record(action=a_t, entropy=-log_pi_t.detach(), temperature=alpha)
         self.record(**self.temperature.tune(self.temperature_optimizer, log_pi_t, lr_scale))
+        if self.choices:
+            self.choices.tune(pi, lr_scale)
 
     def update_targets(self) -> None:
         polyak_update(self.target, self.critic, self.settings.tau)
 
     def td_stats(self, batch: Batch) -> TdStats:
         """By the running statistics, which it leaves as they are."""
-        a_tp1, log_pi_tp1 = self.policy(batch.o_tp1)[0].sample_with_log_prob()
+        a_tp1, log_pi_tp1 = sampled(self.policy(batch.o_tp1)[0])
         target_t = soft_target(
             r_t=batch.r_t,
             discount_t=batch.discount_t,

@@ -39,6 +39,7 @@ class Ppo(Algorithm[PpoSettings]):
         "Discrete": "categorical",
         "MultiDiscrete": "categorical",
         "MultiBinary": "categorical",
+        "Hybrid": "clipped",
     }
     parts = {"critic": Part("critic"), "policy": Part("policy")}
 

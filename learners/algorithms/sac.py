@@ -14,7 +14,8 @@ from rollcast.learners.temperature import Temperature
 from rollcast.shared.config.algo_settings import SacSettings
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.critics import TwinCritic
-from rollcast.shared.networks.distributions import Categorical, Distribution
+from rollcast.shared.networks.distributions.base import Distribution
+from rollcast.shared.networks.distributions.categorical import Categorical
 from rollcast.shared.networks.layers import Observation
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.shapes import shaped
@@ -50,7 +51,8 @@ class Sac(Algorithm[SacSettings]):
         self.is_discrete = bool(action.choices)
         entropy: float = -action.size
         if self.is_discrete:
-            entropy = _DISCRETE_ENTROPY_SHARE * math.log(action.choices[0])
+            self.max_entropy = math.log(action.choices[0])
+            entropy = _DISCRETE_ENTROPY_SHARE * self.max_entropy
 
         self.critic = TwinCritic(architecture)
         self.target = copy.deepcopy(self.critic)
@@ -77,7 +79,8 @@ class Sac(Algorithm[SacSettings]):
             loss = loss + batch.prior.loss(pi, batch.o_t, q_t)
         self.policy_optimizer.minimize(loss)
         self.record(action=a_t, entropy=-log_pi_t.detach(), temperature=alpha)
-        self.record(**self.temperature.tune(self.temperature_optimizer, log_pi_t))
+        share = self.legal_share(pi).mean()
+        self.record(**self.temperature.tune(self.temperature_optimizer, log_pi_t, 1.0, share))
 
     def update_targets(self) -> None:
         polyak_update(self.target, self.critic, self.settings.tau)
@@ -89,7 +92,7 @@ class Sac(Algorithm[SacSettings]):
             if self.is_discrete:
                 # The entropy of choices is never negative, so its bonus would pay for staying
                 # alive. That widens the gaps in Q, which raises α, which raises the bonus.
-                log_pi_tp1 += self.temperature.target_entropy
+                log_pi_tp1 += self.legal_share(pi) * self.temperature.target_entropy
             target_t = soft_target(
                 r_t=batch.r_t,
                 discount_t=batch.discount_t,
@@ -98,6 +101,12 @@ class Sac(Algorithm[SacSettings]):
                 alpha=self.temperature.in_values(batch),
             )
         return TdStats(self.critic(batch.o_t, batch.a_t), target_t)
+
+    def legal_share(self, pi: Distribution) -> Tensor:
+        """Of the target entropy, in each state: an action mask leaves fewer choices."""
+        if isinstance(pi, Categorical) and self.max_entropy:
+            return pi.max_entropy / self.max_entropy
+        return torch.ones(())
 
     def evaluate(
         self, pi: Distribution, observation: Observation, critic: TwinCritic

@@ -21,7 +21,7 @@ _VALUES |= {"predicted_return", "realised_return"}
 class LearnerMetrics:
     def __init__(self, meter: Meter, policy: str, spec: PolicySpec) -> None:
         self._meter, self._policy = meter, policy
-        self._choices = spec.action.choices
+        self._numbers, self._choices = spec.action.numbers, spec.action.choices
         self._warnings = Throttle(log)
         meter.add("snapshot_restores", 0, policy)  # so that the first is an increase
 
@@ -50,7 +50,9 @@ class LearnerMetrics:
 
     def _report_actions(self, actions: Array) -> None:
         if self._choices:  # spread over [-1, 1], as a Box's are
-            actions = 2 * actions / np.maximum(1, np.subtract(self._choices, 1)) - 1
+            numbers, choices = np.split(actions, [self._numbers], axis=-1)
+            spread = 2 * choices / np.maximum(1, np.subtract(self._choices, 1)) - 1
+            actions = np.concatenate([numbers, spread], axis=-1)
         self._meter.observe("action", actions, self._policy)
         self._meter.observe("action_mean", actions.mean(axis=0), self._policy)
         self._meter.observe("action_std", actions.std(axis=0), self._policy)

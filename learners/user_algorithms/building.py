@@ -19,7 +19,7 @@ from rollcast.learners.user_algorithms.mistakes import blamed, mistake
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.artefact import Architecture, Artefact
 from rollcast.shared.networks.critics import TwinCritic
-from rollcast.shared.networks.distributions import Distribution
+from rollcast.shared.networks.distributions.base import Distribution
 from rollcast.shared.networks.policy import PolicyNetwork, network_of
 from rollcast.shared.networks.weights import as_tensors, weights_of
 
@@ -107,13 +107,16 @@ def _require_usable_by_actors(algorithm: Algorithm[Any], architecture: Architect
 
     head, spec = type(acting.head), architecture.spec
     with torch.no_grad():
-        pi, _ = acting(
-            as_tensors({name: np.zeros(2, own.field) for name, own in spec.seen.items()})
-        )
-        if not isinstance(pi, Distribution):
+        blank = as_tensors({name: np.zeros(2, own.field) for name, own in spec.inputs.items()})
+        if not isinstance(pi := acting.head(acting.encoder(blank)), Distribution):
             raise mistake(head, "its distribution method must return a Distribution")
+        if spec.action_mask and type(pi).masked is Distribution.masked:
+            raise mistake(
+                type(pi), "this environment has action masks, so it needs a method masked(legal)"
+            )
+        pi, _ = acting(blank)
         actions = {"mode": pi.mode(), "sample": pi.sample(np.random.default_rng(0))}
-    wanted = (2, spec.action.size), torch.int64 if spec.action.choices else torch.float32
+    wanted = (2, spec.action.size), torch.float32 if spec.action.numbers else torch.int64
     for method, action in actions.items():
         found = (tuple(action.shape), action.dtype) if isinstance(action, Tensor) else type(action)
         if found != wanted:

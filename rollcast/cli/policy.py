@@ -63,8 +63,12 @@ def evaluate(
         Option(
             "--play",
             metavar="SIDE=PLAYER",
-            help="Have a side played by random, a script, or POLICY[@past|@best|@STEP|@RUN_DIR].",
+            help="Have a side or seat played by random, a script, POLICY[@WHEN] or a human.",
         ),
+    ] = None,
+    against: Annotated[
+        list[str] | None,
+        Option(metavar="PLAYER", help="In a turn-based game, play this player from each seat."),
     ] = None,
     bare: Bare = False,
     video: Annotated[Path | None, Option(metavar="FILE", help="Film it: MP4, WebM or GIF.")] = None,
@@ -77,7 +81,7 @@ def evaluate(
 
     overrides = [*(assignments or ()), *([f"eval.stage={json.dumps(stage)}"] if stage else [])]
     overrides += [_NO_SHIELD] if bare else []
-    setup = EvalSetup.of(source, env, overrides, checkpoint, scripted, plays or ())
+    setup = EvalSetup.of(source, env, overrides, checkpoint, scripted, plays or (), against or ())
     _require_free_devices(setup.environment)
     score = run_loop(evaluation.evaluate(setup, episodes, seed, video))
     manner = "bare" if bare else "shielded" if setup.environment.config.calf.is_on else ""
@@ -210,11 +214,14 @@ def export(
         )
     with extra("onnx", "`rollcast export`"):
         from rollcast.offline.export import export as write
-    inputs = write(artefact, onnx, warning)
-    print(f"Wrote {onnx} with {taken}. Its output is `action`, and its inputs are:")
+    inputs, outputs = write(artefact, onnx, warning)
+    gives = f"{'outputs are' if outputs[1:] else 'output is'} `{'`, `'.join(outputs)}`"
+    print(f"Wrote {onnx} with {taken}. Its {gives}, and its inputs are:")
     for name, example in inputs.items():
         print(f"  {name}: {example.dtype} [{', '.join(map(str, ['batch', *example.shape[1:]]))}]")
     if (frames := artefact.architecture.spec.frames) > 1:
         print(f"A stacked input's second axis is its last {frames} frames, the newest last.")
+    if "state" in inputs:
+        print("`state` is zeros at the start of an episode, and after that the last `next_state`.")
     if warning:
         print(f"Warning: {warning}", file=sys.stderr)

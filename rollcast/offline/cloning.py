@@ -9,10 +9,10 @@ import torch
 from rollcast.learners.algorithms.behaviour_cloning import BehaviourCloning
 from rollcast.learners.batches import BatchLoader
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data.actions import ActionCodec
 from rollcast.shared.data.artefact import Architecture, Artefact
 from rollcast.shared.data.bundle import Bundle, Transitions
 from rollcast.shared.data.scaling import Scale
-from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.networks.layers import evaluating
 from rollcast.shared.networks.policy import CAUTIOUS_STD
@@ -93,12 +93,13 @@ class Cloning:
                 "Cloning has diverged. Leave algo.normalize_observations on, or have your own "
                 "encoder scale its inputs."
             )
+        scores, numbers = [], self._actions.numbers
         if self._actions.choices:
-            score = (chosen == shown).float().mean()
-        else:
-            variance = shown.var(dim=0, correction=0).sum()
-            score = 1 - (chosen - shown).square().mean(dim=0).sum() / variance.clamp(min=1e-4)
-        return HeldOut(loss=loss, score=score.item())
+            scores.append((chosen == shown)[:, numbers:].float().mean())
+        if numbers:
+            variance = shown[:, :numbers].var(dim=0, correction=0).sum().clamp(min=1e-4)
+            scores.append(1 - (chosen - shown)[:, :numbers].square().mean(dim=0).sum() / variance)
+        return HeldOut(loss=loss, score=min(score.item() for score in scores))
 
     def _artefact(self) -> Artefact:
         self._algorithm.policy.set_std(CAUTIOUS_STD)

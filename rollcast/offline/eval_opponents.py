@@ -1,10 +1,11 @@
 """The players that `--play` names, and the stored policies that they stand for."""
 
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
+from rollcast.actors.multi_agent.seating import PAST_SELVES
 from rollcast.actors.policies.base import Policy
 from rollcast.actors.policies.loading import trained
 from rollcast.actors.startup import load_torch
@@ -16,6 +17,8 @@ from rollcast.shared.errors import UserError
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.storage.selection import named, select
 
+HUMAN = Player("human", "human")
+
 
 def parse(plays: Sequence[str]) -> dict[str, Player]:
     opponents = {}
@@ -23,19 +26,34 @@ def parse(plays: Sequence[str]) -> dict[str, Player]:
         side, equals, text = play.partition("=")
         if not equals:
             raise UserError(f"--play takes SIDE=PLAYER, such as red=random, not {play!r}.")
-        try:
-            opponents[side.strip()] = Player.of(text)
-        except ValueError as error:
-            raise UserError(f"--play: {error}, @best or @RUN_DIR.") from None
+        opponents[side.strip()] = player_of(text, "--play")
     return opponents
+
+
+def player_of(text: str, flag: str) -> Player:
+    word = text.strip().lower()
+    if word in (HUMAN.name, PAST):
+        return HUMAN if word == HUMAN.name else PAST_SELVES
+    try:
+        return Player.of(text)
+    except ValueError as error:
+        raise UserError(f"{flag}: {error}, @best or @RUN_DIR.") from None
+
+
+def named_fully(players: Mapping[str, Player], spec: Spec) -> dict[str, Player]:
+    """A bare `past` is that of the side's own policy."""
+    return {
+        role: own._replace(name=own.name or spec.seats.get(role, role))
+        for role, own in players.items()
+    }
 
 
 def require_players(players: Mapping[str, Player], spec: Spec, own: Collection[str]) -> None:
     """Check that somebody can play every side. `own` names the policies being evaluated."""
-    for side in players.keys() - spec.sides.keys():
-        raise UserError(f"--play: there is no side {side!r}. There are {', '.join(spec.sides)}.")
-    for side in spec.sides:
-        player = players.get(side, Player("policy", side))
+    for side in players.keys() - spec.roles.keys():
+        raise UserError(f"--play: there is no side {side!r}. There are {', '.join(spec.roles)}.")
+    for side, policy in (spec.seats or {name: name for name in spec.sides}).items():
+        player = players.get(side) or players.get(policy) or Player("policy", policy)
         if player.kind != "policy" or player.when:
             continue
         if player.name not in own:
@@ -47,7 +65,7 @@ def require_players(players: Mapping[str, Player], spec: Spec, own: Collection[s
 
 
 async def stored(
-    players: Mapping[str, Player],
+    players: Iterable[tuple[str, Player]],
     spec: Spec,
     run: RunDirectory | None,
     config: Config,
@@ -55,9 +73,9 @@ async def stored(
 ) -> dict[Player, list[Policy]]:
     """Another run's policy plays under that run's shield, if it has one."""
     found: dict[Player, list[Policy]] = {}
-    for side, player in players.items():
+    for player, side in {player: side for side, player in players}.items():
         for artefact in _artefacts(player, run) if player.when else ():
-            if difference := artefact.architecture.spec.difference(spec.sides[side]):
+            if difference := artefact.architecture.spec.difference(spec.roles[side]):
                 raise UserError(f"{player.name}@{player.when} cannot play {side}: {difference}.")
             await load_torch()
             own = RunDirectory(player.when).config() if _is_of_another_run(player) else config

@@ -10,6 +10,8 @@ import numpy as np
 
 from rollcast import settings
 from rollcast.actors.env_loop import OpponentFn
+from rollcast.actors.multi_agent import seating
+from rollcast.actors.multi_agent.openings import with_random_openings
 from rollcast.actors.multi_agent.opponents import Opponents, evaluation_opponents
 from rollcast.actors.policies.base import Policy
 from rollcast.actors.policies.loading import trained
@@ -21,6 +23,8 @@ from rollcast.emulators.environments import game_of, tabs_of
 from rollcast.emulators.pool import FilmablePool
 from rollcast.emulators.simulator.pool import SimulatorPool
 from rollcast.offline import eval_opponents
+from rollcast.offline.eval_opponents import HUMAN, player_of
+from rollcast.offline.person import Person
 from rollcast.shared import seeds
 from rollcast.shared.android_profiles import files
 from rollcast.shared.android_profiles.files import GameFiles
@@ -75,16 +79,25 @@ class EvalEnvironment:
                 yield tabs
         else:
             # One agent plays in one environment, so that a seed's episodes are those of a loop.
-            has_sides = bool(config.policies or config.curriculum.stages)
+            spec = self.run.identity().spec if self.run else None
+            has_sides = bool(config.policies or config.curriculum.stages or (spec and spec.seats))
             count = min(num_envs, config.actors.envs) if has_sides else 1
             async with SimulatorPool(config, count, seed, Meter(), renders=renders) as pool:
                 yield pool
 
 
-class EvalSession(NamedTuple):
-    pool: FilmablePool
+class Contest(NamedTuple):
+    """The games against one opponent of a turn-based game, or else all the games."""
+
+    opponent: Player | None
     policies: dict[str, Policy]
     opponent_fn: OpponentFn
+
+
+class EvalSession(NamedTuple):
+    pool: FilmablePool
+    contests: list[Contest]
+    person: Person | None = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +108,7 @@ class EvalSetup:
     policies: dict[str, Artefact] | str  # or a script's import path
     opponents: Mapping[str, Player]
     taken: Selection | None = None  # what `policies` are, if they are a run's
+    against: Sequence[Player] | None = ()  # from each seat: by default if empty, and nobody if None
 
     @classmethod
     def of(
@@ -105,18 +119,21 @@ class EvalSetup:
         checkpoint: str | None,
         script: str | None,
         plays: Sequence[str] = (),
+        against: Sequence[str] | None = None,
     ) -> "EvalSetup":
         """`source` is a run directory. With a script or `plays`, it may be a config or a recipe."""
         opponents = eval_opponents.parse(plays)
+        rivals = None if against is None else [player_of(each, "--against") for each in against]
         if script or (opponents and not (source and RunDirectory(source).holds_run)):
-            return cls(EvalEnvironment.of(source, env, overrides), script or {}, opponents)
+            environment = EvalEnvironment.of(source, env, overrides)
+            return cls(environment, script or {}, opponents, None, rivals)
         if source is None:
             raise UserError("Name a run directory, or give --scripted and --env.")
         directory = RunDirectory.existing(source)
         environment = EvalEnvironment.of(source, env, overrides)
         require_playable(directory, environment.config, environment.game)
         taken = select(directory, checkpoint)
-        return cls(environment, taken.artefacts, opponents, taken)
+        return cls(environment, taken.artefacts, opponents, taken, rivals)
 
     @contextlib.asynccontextmanager
     async def ready(
@@ -126,16 +143,58 @@ class EvalSetup:
         config = self.environment.config
         random = np.random.default_rng(seeds.derive(seed, "players"))
         with contextlib.redirect_stdout(sys.stderr):  # users' code may print
-            async with self.environment.pool(seed, num_envs, renders) as pool:
+            has_person = HUMAN in (*self.opponents.values(), *(self.against or ()))
+            async with self.environment.pool(seed, 1 if has_person else num_envs, renders) as pool:
+                person = Person(pool) if has_person else None
                 policies = await self._own_policies(pool.spec, random)
-                players = evaluation_opponents(config, policies) | dict(self.opponents)
-                eval_opponents.require_players(players, pool.spec, policies)
-                opponents = Opponents([players], pool.spec, policies, random)
-                opponents.stored = await eval_opponents.stored(
-                    players, pool.spec, self.environment.run, config, random
-                )
+                contests = [
+                    await self._contest(opponent, lineups, pool.spec, policies, person, random)
+                    for opponent, lineups in self._lineups(pool.spec, policies).items()
+                ]
                 pool.set_stage_weights(StageWeights.only(config.eval_stage))
-                yield EvalSession(pool, policies, lambda stage: opponents.for_stage(0))
+                yield EvalSession(pool, contests, person)
+
+    def _lineups(
+        self, spec: Spec, policies: Mapping[str, Policy]
+    ) -> dict[Player | None, list[seating.Lineup]]:
+        environment = self.environment
+        given = evaluation_opponents(environment.config, policies) | dict(self.opponents)
+        given = eval_opponents.named_fully(given, spec)
+        if self.against is None:
+            return {None: [given]}
+        has_past = self.taken and environment.run and environment.run.past.steps()
+        usual = [seating.AT_RANDOM, *([seating.PAST_SELVES] if has_past else [])]
+        lineups = seating.in_evaluation(spec, given, self.against or usual)
+        if self.against and None in lineups:
+            raise UserError(
+                "--against is for a turn-based game in which the policy can take several seats. "
+                "Give a side or a seat its player with --play."
+            )
+        return lineups
+
+    async def _contest(
+        self,
+        opponent: Player | None,
+        lineups: list[seating.Lineup],
+        spec: Spec,
+        policies: dict[str, Policy],
+        person: Person | None,
+        random: np.random.Generator,
+    ) -> Contest:
+        for lineup in lineups:
+            eval_opponents.require_players(lineup, spec, policies)
+        seated = [pair for lineup in lineups for pair in lineup.items()]
+        opponents = Opponents([lineups], spec, policies, random)
+        run, config = self.environment.run, self.environment.config
+        opponents.stored = await eval_opponents.stored(seated, spec, run, config, random)
+        if person:
+            opponents.stored[HUMAN] = [person]
+            return Contest(opponent, *person.watching(policies, opponents.always(0)))
+        if spec.seats and seated and all(player.kind == "policy" for _, player in seated):
+            return Contest(
+                opponent, *with_random_openings(spec, policies, opponents.always(0), random)
+            )
+        return Contest(opponent, policies, opponents.always(0))
 
     async def _own_policies(self, spec: Spec, random: np.random.Generator) -> dict[str, Policy]:
         if isinstance(self.policies, str):

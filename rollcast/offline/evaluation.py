@@ -2,21 +2,28 @@
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean, pstdev
 from typing import Any
 
+from rollcast.actors.env_loop import OpponentFn
 from rollcast.actors.evaluation import Crashes, play
+from rollcast.actors.multi_agent import seating
 from rollcast.actors.multi_agent.match import Match
+from rollcast.actors.policies.base import Policy
 from rollcast.actors.shield.goal import goals_of
 from rollcast.offline.eval_setup import EvalSetup
-from rollcast.reporting.summary import aligned
+from rollcast.offline.person import Person, Resigned
+from rollcast.reporting.summary import aligned, of_matchups
 from rollcast.shared import seeds
+from rollcast.shared.config.teams import Player
 from rollcast.shared.data.rows import Episode, mean_info
 from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import RunFailed, extra
 from rollcast.shared.process import global_generators
+from rollcast.shared.protocol.league import Matchup
 from rollcast.shared.records import Record
 from rollcast.shared.telemetry.stopwatch import Stopwatch
 
@@ -49,17 +56,27 @@ class Score(ReturnStatistics):
 
     games: int
     policies: dict[str, SideScore]
+    matchups: list[Matchup] = []  # of a turn-based game. The rest is against the first opponent.
     crashes: int = 0  # games that the environment spoilt, which are not among `games`
     last_crash: str | None = None
     checkpoint: str | None = None  # which of a run's policies played, if any did
     checkpoint_steps: int | None = None
 
     @classmethod
-    def of(cls, matches: Sequence[Match], spec: Spec, crashes: Crashes) -> "Score":
-        episodes = [each for match in matches for each in match.episodes]
+    def of(
+        cls, played: Mapping[Player | None, list[Match]], spec: Spec, crashes: Crashes
+    ) -> "Score":
+        """`played` has the games against each opponent that has taken turns in the seats."""
+        opponent, matches = next(iter(played.items()))
+        episodes = [
+            e for match in matches for e in (match.own_episodes if opponent else match.episodes)
+        ]
         policies = {
-            side: SideScore(**_returns(own), **_wins(matches, side))
-            for side in spec.sides
+            side: SideScore(
+                **_returns(own),
+                **_wins([m for m in matches if not (opponent and side in m.opponents)], side),
+            )
+            for side in spec.roles
             if (own := [each for each in episodes if each.policy == side])
         }
         learning = [each for each in episodes if each.policy in spec.policies]
@@ -67,6 +84,12 @@ class Score(ReturnStatistics):
             **_returns(learning or episodes),
             games=len(matches),
             policies=policies,
+            matchups=[
+                each
+                for who, games in played.items()
+                if who
+                for each in seating.matchups(who, games)
+            ],
             crashes=crashes.count,
             last_crash=crashes.last_cause,
         )
@@ -82,6 +105,8 @@ class Score(ReturnStatistics):
         return f"{text}\nCrashed or hung: {self.crashes} episodes" if self.crashes else text
 
     def _summary(self, policy: str) -> str:
+        if self.matchups:
+            return f"With {policy or 'the scripted policy'}:\n{of_matchups(self.matchups)}"
         if len(self.returns) != self.games or any(
             s.wins is not None for s in self.policies.values()
         ):
@@ -155,26 +180,50 @@ async def evaluate(setup: EvalSetup, games: int, seed: int, video: Path | None) 
                 from rollcast.offline.video import filming
             add_frame = stack.enter_context(filming(video))
         ready = setup.ready(seed, 1 if video else games, renders=bool(video))
-        pool, policies, opponent_fn = await stack.enter_async_context(ready)
+        pool, contests, person = await stack.enter_async_context(ready)
 
-        async def film() -> None:
-            if picture := await pool.render():
+        async def after_step() -> None:
+            if video and (picture := await pool.render()):
                 add_frame(picture)
+            if person:
+                await person.look()
 
-        crashes = Crashes()
-        played = await play(
+        crashes, config = Crashes(), setup.environment.config
+        play_out = partial(
+            play,
             pool,
-            policies,
-            Stopwatch(),
-            games=games,
-            seed=seed,
-            max_steps=setup.environment.config.eval.max_episode_steps,
-            opponent_fn=opponent_fn,
-            goals=goals_of(setup.environment.config, pool.spec),
-            after_step=film if video else None,
+            stopwatch=Stopwatch(),
+            max_steps=config.eval.max_episode_steps,
+            goals=goals_of(config, pool.spec),
+            after_step=after_step,
             crashes=crashes,
         )
+        play_all = partial(_with_person, person, play_out) if person else play_out
+        played = {
+            opponent: await play_all(policies, opponent_fn=opponent_fn, games=games, seed=seed)
+            for opponent, policies, opponent_fn in contests
+        }
     score = Score.of(played, pool.spec, crashes)
     if taken := setup.taken:
         score.checkpoint, score.checkpoint_steps = taken.checkpoint, taken.env_steps
     return score
+
+
+async def _with_person(
+    person: Person,
+    play_out: Callable[..., Awaitable[list[Match]]],
+    policies: Mapping[str, Policy],
+    *,
+    opponent_fn: OpponentFn,
+    games: int,
+    seed: int,
+) -> list[Match]:
+    """One game at a time, so that each ends with its result, and they may leave at any point."""
+    matches: list[Match] = []
+    with contextlib.suppress(Resigned):
+        for game in range(games):
+            seated = partial(lambda opponents, stage: opponents, opponent_fn(0))
+            for match in await play_out(policies, opponent_fn=seated, games=1, seed=seed + game):
+                person.hear_of(match)
+                matches.append(match)
+    return matches

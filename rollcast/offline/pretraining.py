@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from rollcast.broker.continuation import continuation
+from rollcast.broker.replay.batches import BatchReader
 from rollcast.broker.replay.demos import buffer_of
 from rollcast.broker.replay.scaler import scaler_for
 from rollcast.broker.storage import opening
@@ -31,6 +32,7 @@ from rollcast.shared.records import Array, Record
 from rollcast.shared.storage.run_directory import RunDirectory
 
 _HELD_OUT_SHARE = 0.1
+_MEASURES = {"Box": "explained variance", "Hybrid": "lower of accuracy and explained variance"}
 
 
 class Pretrained(Record):
@@ -85,7 +87,7 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
         steps=sum(len(rows) - 1 for rows in episodes),
         held_out_steps=held_out_steps,
         held_out_score=held_out.score,
-        measure="accuracy" if spec.action.choices else "explained variance",
+        measure=_MEASURES.get(spec.action.kind, "accuracy"),
     )
 
 
@@ -109,15 +111,17 @@ def _examples(episodes: list[Array], config: Config, spec: PolicySpec) -> tuple[
         held = max(1, round(_HELD_OUT_SHARE * held))
     training, testing, size = rows[:-held], rows[-held:], config.algo.batch_size
 
-    def at(some: Array) -> Transitions:
-        return buffer.transitions(some, gamma=1, n_step=1)
+    reader = BatchReader(buffer, spec, config.algo)
+    draws = max(1, size // reader.samples_per_draw)
+
+    def draw() -> Transitions:
+        samples = reader.samples_for(random.choice(training, (1, draws)), random)
+        return reader.transitions(samples, n_step=1)
 
     def held_out() -> Iterator[Transitions]:
-        return (at(testing[start : start + size]) for start in range(0, held, size))
+        for start in range(0, held, draws):
+            yield reader.transitions(testing[start : start + draws, None], n_step=1)
 
     scaler = scaler_for(config.algo, spec)
     scaler.measure(np.concatenate(episodes), found := Measurements())
-    examples = Examples(
-        lambda: at(random.choice(training, (1, size))), held_out, scaler.scales(found)
-    )
-    return examples, held
+    return Examples(draw, held_out, scaler.scales(found)), held

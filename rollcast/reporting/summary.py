@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
+from rollcast.shared.protocol.league import Matchup
 from rollcast.shared.protocol.status import MAX_REASON, Evaluation, Status
 from rollcast.shared.records import printable
 from rollcast.shared.storage.run_directory import RunDirectory
@@ -70,7 +71,19 @@ def _league(status: Status) -> str:
         )
         for own in status.stages
     ]
-    return "".join(f"\n\n{aligned(rows, 1)}" for rows in (policies, stages) if len(rows) > 2)
+    tables = [aligned(rows, 1) for rows in (policies, stages) if len(rows) > 2]
+    scores = (own.evaluation for own in status.policies.values())
+    if matchups := [each for score in scores if score for each in score.matchups]:
+        tables.append(of_matchups(matchups))
+    return "".join(f"\n\n{table}" for table in tables)
+
+
+def of_matchups(matchups: Sequence[Matchup]) -> str:
+    rows = [
+        (each.opponent, each.seat, f"{each.wins:,}", f"{each.draws:,}", f"{each.losses:,}")
+        for each in matchups
+    ]
+    return aligned([("AGAINST", "AS", "WON", "DRAWN", "LOST"), *rows], 2)
 
 
 def _devices(status: Status) -> list[tuple[str, ...]]:

@@ -47,14 +47,14 @@ class LiveRollout:
         self._spec = pool.spec
         self._behaviour = behaviour = Behaviour(pool, config, seed_of(config))
         players = evaluation_opponents(config, pool.spec.policies)
-        opponents = Opponents([players], pool.spec, behaviour.policies, behaviour.random)
+        opponents = Opponents([[players]], pool.spec, behaviour.policies, behaviour.random)
         pool.set_stage_weights(StageWeights.only(config.eval_stage))
         self._env_loop = EnvironmentLoop(
             pool,
             behaviour.policies,
             observer or NoObserver(),
             Stopwatch(),
-            lambda _: opponents.for_stage(0),
+            opponents.always(0),
         )
 
     async def step(self, artefacts: Mapping[str, Artefact]) -> None:

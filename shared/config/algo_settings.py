@@ -7,8 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from rollcast.shared.config.section import AnyCase, Real, Section, Whole, as_number
-from rollcast.shared.data.artefact import Cnn, Scaling, Torso
+from rollcast.shared.data.artefact import Cnn, Memory, Scaling, Torso
 from rollcast.shared.data.spec import PolicySpec
+from rollcast.shared.data.windows import SEQUENCE_STEPS
 from rollcast.shared.errors import UserError
 
 MAX_ROLLOUT_STEPS = 1 << 20
@@ -38,6 +39,14 @@ class CommonSettings(Section):
     """`auto` (by the observation space), `flat` (every array end to end), or an import path."""
     attention_width: Whole = Field(default=64, ge=4, le=1024, multiple_of=4)
     """Width of the attention over each set of entities."""
+    attention_layers: Whole = Field(default=0, ge=0, le=16)
+    """Layers in which the entities of a set attend to each other."""
+    memory: Annotated[Memory, AnyCase] = "none"
+    """`gru` lets the policy remember what it has seen and done in an episode; or `none`."""
+    memory_width: Whole = Field(default=64, ge=1, le=4096)
+    """Width of the GRU."""
+    burn_in: Whole = Field(default=24, ge=1, le=1000)
+    """With memory, steps that are replayed before those that are trained on: how far it reaches."""
     batch_size: Whole = Field(default=256, ge=1, le=1 << 16)
     """Transitions in each update."""
     gamma: Real = Field(default=0.99, ge=0, le=1)
@@ -60,6 +69,11 @@ class CommonSettings(Section):
     """The critics also see the `state()` of a PettingZoo environment. The policy never does."""
     reward_scale: Annotated[Annotated[Real, Field(gt=0)] | Literal["auto"], AnyCase] = "auto"
     """Multiplies rewards for learning only. `auto` measures them, to take out their units."""
+
+    @property
+    def steps_per_sample(self) -> int:
+        """About how many steps a batch holds for each that it trains on."""
+        return 1 if self.memory == "none" else 1 + math.ceil(self.burn_in / SEQUENCE_STEPS)
 
     def require_fit(self, spec: PolicySpec) -> None:
         """Refuse values that this policy's spaces rule out."""
@@ -113,6 +127,15 @@ class OffPolicySettings(CommonSettings):
                 f'algo.noise cannot be added to {spec.action.kind} actions. Set it to "none".'
             )
 
+    @model_validator(mode="after")
+    def _holds_whole_sequences(self) -> Self:
+        if self.memory != "none" and self.batch_size % SEQUENCE_STEPS:
+            raise ValueError(
+                f"algo.batch_size: with memory, a batch is made of sequences of {SEQUENCE_STEPS} "
+                "steps. Make it a multiple of that."
+            )
+        return self
+
 
 class OnPolicySettings(CommonSettings):
     """Of an algorithm that learns from each rollout once."""
@@ -145,7 +168,7 @@ class SacSettings(OffPolicySettings):
         super().require_fit(spec)
         action = spec.action
         # The most is that of uniform actions.
-        most = math.log(action.choices[0]) if action.choices else action.size * math.log(2)
+        most = action.numbers * math.log(2) or math.log(action.choices[0])
         if self.target_entropy != "auto" and self.target_entropy >= most:
             raise UserError(
                 f"algo.target_entropy cannot be {self.target_entropy:g}: no policy with "

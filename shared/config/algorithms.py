@@ -32,6 +32,9 @@ STRUCTURE = (
     "cnn",
     "encoder",
     "attention_width",
+    "attention_layers",
+    "memory",
+    "memory_width",
     "normalize_observations",
     "scaling",
 )
@@ -131,7 +134,13 @@ def _built_in(
 
 # In order of preference.
 ALGORITHMS = {
-    "flashsac": _built_in("flashsac:FlashSac", FlashSacSettings, "replay", Box="bounded_gaussian"),
+    "flashsac": _built_in(
+        "flashsac:FlashSac",
+        FlashSacSettings,
+        "replay",
+        Box="bounded_gaussian",
+        Hybrid="bounded_gaussian",
+    ),
     "dqn": _built_in("dqn:Dqn", DqnSettings, "replay", ["critic"], Discrete="quantiles"),
     "sac": _built_in("sac:Sac", SacSettings, "replay", Box="gaussian", Discrete="categorical"),
     "td3": _built_in("td3:Td3", Td3Settings, "replay", Box="deterministic"),
@@ -143,6 +152,7 @@ ALGORITHMS = {
         Discrete="categorical",
         MultiDiscrete="categorical",
         MultiBinary="categorical",
+        Hybrid="clipped",
     ),
 }
 

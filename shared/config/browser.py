@@ -61,11 +61,6 @@ class BrowserSettings(Section):
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
-        if len({isinstance(control, int) for control in self.actions.values()}) > 1:
-            raise ValueError(
-                "browser.actions cannot mix choices with ranges or flags. Make them all numbers "
-                "of choices, or give a range in place of each."
-            )
         for name, control in self.actions.items():
             if isinstance(control, tuple) and control[0] > control[1]:
                 raise ValueError(f"browser.actions.{name} should be [low, high], the lower first.")

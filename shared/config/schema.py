@@ -53,6 +53,8 @@ class EnvSettings(Section):
     """The environment cannot wait: its actor is never held back, and evaluates it too."""
     frame_stack: Whole = Field(default=1, ge=1, le=32)
     """The policy sees this many of the latest images, or of each Box if there is no image."""
+    action_masks: bool = True
+    """Keep to the environment's `action_mask`, if it has one."""
 
     @property
     def is_users_code(self) -> bool:
@@ -217,6 +219,11 @@ class Config(Section):
             raise ValueError(
                 f"calf.nominal: the shield needs a Q-function, and {self.algo.name} has none. "
                 'Use an off-policy algorithm, or set calf.nominal = "".'
+            )
+        if any(self.of(policy).algo.memory != "none" for policy in ("", *self.policies)):
+            raise ValueError(
+                "calf.nominal: the shield's guarantee needs a critic of the present state alone. "
+                "Leave out algo.memory, or use env.frame_stack."
             )
         if any(self.of(policy).algo.global_state for policy in ("", *self.policies)):
             raise ValueError(

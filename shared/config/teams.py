@@ -17,9 +17,12 @@ _NAME = re.compile(r"[\w-]{1,48}")
 class Player(NamedTuple):
     """Who plays a side: `random`, a script's import path, `POLICY` or `POLICY@WHEN`."""
 
-    kind: Literal["random", "script", "policy"]
+    kind: Literal["random", "script", "policy", "human"]
     name: str
     when: str = ""
+
+    def __str__(self) -> str:
+        return "@".join(filter(None, (self.name, self.when)))
 
     @classmethod
     def of(cls, text: str) -> "Player":
@@ -101,6 +104,6 @@ class CurriculumSettings(Section):
 
 class SelfPlaySettings(Section):
     interval: Whole = Field(default=10_000, ge=1)
-    """With several sides, the policies are saved for `@past` once in this many steps."""
+    """With several sides or seats, the policies are saved for `@past` once in this many steps."""
     keep: Whole = Field(default=20, ge=1, le=1000)
     """How many of those past policies are kept."""

@@ -10,6 +10,7 @@ from rollcast.shared.records import Count, Record, Tensors, stored_as
 Scaling = Literal["measured", "fixed"]
 Torso = Literal["mlp", "layer_norm", "residual"]
 Cnn = Literal["squeezed", "nature", "impala"]
+Memory = Literal["none", "gru"]
 CriticKind = Literal["twin", "categorical", "policy"]
 
 
@@ -23,6 +24,9 @@ class Architecture(Record):
     cnn: Cnn = "squeezed"
     hidden: tuple[int, ...]
     attention_width: int = 64
+    attention_layers: int = 0
+    memory: Memory = "none"
+    memory_width: int = 64
     log_std_bounds: tuple[float, float] = (-20.0, 2.0)
     normalize_observations: bool
     scaling: Scaling = "fixed"  # as it was for every artefact that does not say

@@ -23,6 +23,14 @@ class Transitions(Record):
     discount: Array
 
 
+class Windows(Record):
+    """What a policy with memory sees before each observation of a rollout."""
+
+    observations: Array  # [window, step]: their indices
+    window: Array  # for each observation that a step acted on or led to, the one that it is in
+    step: Array  # and its place there
+
+
 class Sequences(Record):
     """Steps in the order in which they arrived, with each observation once."""
 
@@ -34,6 +42,7 @@ class Sequences(Record):
     discount: Array
     log_pi: Array  # under the policy that acted
     successor: Array  # the index of its episode's next step, or -1 if that is not here
+    windows: Windows | None = None
 
 
 class Bundle(Record):

@@ -11,6 +11,7 @@ import psutil
 
 from rollcast.shared.data import controls, npz
 from rollcast.shared.data.controls import Controls
+from rollcast.shared.data.masks import Masks
 from rollcast.shared.data.rows import End, non_finite, row_dtype
 from rollcast.shared.data.spaces import Leaf, name_of, plain_name_of, walk
 from rollcast.shared.data.spec import PolicySpec
@@ -43,12 +44,14 @@ def encode(rows: Array, spec: PolicySpec, origin: Origin | None = None) -> bytes
         plain_name_of(path): rows["observation"][name_of(path)]
         for path, _ in walk(spec.observation)
     }
+    arrays |= {name: rows["observation"][name] for name in spec.given_mask}
+    actions = spec.action_layout.split(rows["action"][1:])
+    arrays |= {plain_name_of(path, "action"): array for path, array in actions.items()}
     file = io.BytesIO()
     np.savez_compressed(
         file,
         allow_pickle=False,
         format=FORMAT,
-        action=rows["action"][1:],
         reward=rows["reward"][1:],
         terminated=rows["end"][-1] == End.TERMINATED,
         **arrays,
@@ -137,10 +140,8 @@ def _files(path: Path) -> list[Path]:
 def _rows(file: Path, arrays: Mapping[str, Array], spec: PolicySpec, as_transitions: bool) -> Array:
     if "format" in arrays:
         require_known_format(str(file), np.asarray(arrays["format"]).tolist(), FORMAT)
-    actions = _column(arrays, "action", spec.action)
+    actions = _actions(arrays, spec)
     steps = len(actions)
-    if not steps:
-        raise Malformed("it has no action")
     rows = np.zeros(steps + 1, row_dtype(spec))
     rows["step"] = np.arange(steps + 1)
     rows["action"][1:] = actions
@@ -154,8 +155,14 @@ def _rows(file: Path, arrays: Mapping[str, Array], spec: PolicySpec, as_transiti
         column = rows["observation"][name_of(path)]
         column[: len(seen)], column[-1] = seen, seen[-1]
         has_last &= len(seen) > steps
+    for name, leaf in spec.given_mask.items():
+        masks = _column(arrays, name, leaf, (steps + 1, steps)) if name in arrays else ()
+        rows["observation"][name] = True
+        rows["observation"][name][: len(masks)] = np.reshape(masks, (-1, leaf.size))
     if faults := non_finite(rows):
         raise Malformed(f"its {' and '.join(faults)} holds NaN or infinity")
+    for step in np.flatnonzero(~Masks(spec).allows(rows["observation"][:-1], actions)):
+        raise Malformed(f"its action at step {step} is one that the action mask rules out")
 
     # One flag for the episode, or one for each step.
     flags = np.ravel(arrays.get("terminated", False))
@@ -171,6 +178,17 @@ def _rows(file: Path, arrays: Mapping[str, Array], spec: PolicySpec, as_transiti
         rows = rows[:-1]
     rows["end"][-1] = End.TERMINATED if flags[-1] else End.TRUNCATED
     return rows
+
+
+def _actions(arrays: Mapping[str, Array], spec: PolicySpec) -> Array:
+    layout, steps, parts = spec.action_layout, 0, {}
+    for path, leaf in layout.leaves.items():
+        parts[path] = _column(
+            arrays, plain_name_of(path, "action"), leaf, (steps,) if steps else ()
+        )
+        if not (steps := len(parts[path])):
+            raise Malformed("it has no action")
+    return layout.joined(parts, steps)
 
 
 def _column(

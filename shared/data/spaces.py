@@ -1,7 +1,7 @@
 """Spaces as plain data, and the codec between an environment's values and named arrays."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -25,15 +25,17 @@ class Leaf(Record):
     """A space of one array.
 
     `low` and `high` are flat and inclusive. A Box that is only observed has none, since nothing
-    reads them and environments do not keep to them.
+    reads them and environments do not keep to them. Only an action can be `Hybrid`: the numbers of
+    a Box, and then choices.
     """
 
-    kind: Literal["Box", "Discrete", "MultiDiscrete", "MultiBinary"]
+    kind: Literal["Box", "Discrete", "MultiDiscrete", "MultiBinary", "Hybrid"]
     shape: tuple[Annotated[int, Field(ge=0)], ...] = Field(max_length=16)
     dtype: str
     low: tuple[Bound, ...] = ()
     high: tuple[Bound, ...] = ()
-    flags: tuple[Annotated[int, Field(ge=0)], ...] = ()  # where a Box action is only ever 0 or 1
+    flags: tuple[Annotated[int, Field(ge=0)], ...] = ()  # where an action of floats is whole
+    choosers: Annotated[int, Field(ge=0)] = 0  # how many of a Hybrid's entries are choices
     is_picture: bool = False  # for a Box that is not of bytes, which might be a table instead
 
     @model_validator(mode="after")
@@ -49,6 +51,8 @@ class Leaf(Record):
             raise ValueError("a lower bound is above its upper bound")
         if any(index >= self.size for index in self.flags):
             raise ValueError("a flag is beyond the shape")
+        if not (0 < self.choosers < len(self.low) if self.kind == "Hybrid" else not self.choosers):
+            raise ValueError("only a Hybrid has both numbers and choices")
         return self
 
     @property
@@ -60,15 +64,22 @@ class Leaf(Record):
         return self.kind in ("Discrete", "MultiDiscrete")
 
     @property
+    def numbers(self) -> int:
+        """How many of an action's entries are a Box's numbers. They come before any choices."""
+        return self.size - self.choosers if self.kind in ("Box", "Hybrid") else 0
+
+    @property
     def choices(self) -> tuple[int, ...]:
-        """For an action that is not a Box, how many values each of its numbers can take."""
-        bounds = zip(self.low, self.high, strict=True)
-        return () if self.kind == "Box" else tuple(int(high - low) + 1 for low, high in bounds)
+        """For each of an action's other entries, how many values it can take."""
+        bounds = zip(self.low[self.numbers :], self.high[self.numbers :], strict=True)
+        return tuple(int(high - low) + 1 for low, high in bounds)
 
     @property
     def is_whole(self) -> Array:
         """For each number of an action, whether it is rounded to a whole one."""
-        return np.isin(np.arange(self.size), self.flags) | (DTYPES[self.dtype].kind != "f")
+        entries = np.arange(self.size)
+        is_choice = entries >= self.numbers
+        return np.isin(entries, self.flags) | is_choice | (DTYPES[self.dtype].kind != "f")
 
     @property
     def is_channels_last(self) -> bool:
@@ -113,7 +124,7 @@ class Leaf(Record):
 
 
 class Branch(Record):
-    """A space made of others. A Dict's keys are sorted, so their order never matters."""
+    """A space made of others. An observed Dict's keys are sorted, so their order never matters."""
 
     kind: Literal["Dict", "Tuple"]
     parts: tuple[tuple[Key, "Leaf | Branch"], ...] = Field(min_length=1)
@@ -139,14 +150,14 @@ def without_pictures(space: Space) -> Space:
     return Branch(kind=space.kind, parts=parts)
 
 
-def name_of(path: Path) -> str:
+def name_of(path: Path, root: str = "observation") -> str:
     """`observation`, or `observation['arm'][0]`: how the array would be reached in Python."""
-    return "observation" + "".join(f"[{key!r}]" for key in path)
+    return root + "".join(f"[{key!r}]" for key in path)
 
 
-def plain_name_of(path: Path) -> str:
+def plain_name_of(path: Path, root: str = "observation") -> str:
     """`observation`, or `observation/arm/0`: its name in files that users read and write."""
-    return "/".join(["observation", *map(str, path)])
+    return "/".join([root, *map(str, path)])
 
 
 class SpaceMismatch(ValueError):
@@ -231,11 +242,8 @@ class ObservationCodec:
     def fill(self, flat: Array, observation: Any) -> Array:
         """The same, into an array that may have other fields too."""
         for name, path in self._paths.items():
-            value = observation
             try:
-                for key in path:
-                    value = value[key]
-                column = flat[name]
+                value, column = part_at(observation, path), flat[name]
                 self._arrays[name].fill(column, _shaped(np.asarray(value), column.shape))
             except SpaceMismatch:
                 raise
@@ -249,7 +257,7 @@ class ObservationCodec:
 
     def nest(self, flat: Mapping[str, Any]) -> Any:
         """Named arrays, in dicts and tuples as the space has them."""
-        return _nested(self._space, (), flat)
+        return nested(self._space, lambda path: flat[name_of(path)])
 
     def own(self, flat: Array) -> list[Any]:
         """Each entry of a structured array, as a new value of the environment's own form."""
@@ -259,11 +267,18 @@ class ObservationCodec:
         return [self.nest({name: own[i] for name, own in copies.items()}) for i in range(len(flat))]
 
 
-def _nested(space: Space, path: Path, flat: Mapping[str, Any]) -> Any:
+def nested(space: Space, value_at: Callable[[Path], Any], path: Path = ()) -> Any:
+    """A value for each array, in dicts and tuples as the space has them."""
     if isinstance(space, Leaf):
-        return flat[name_of(path)]
-    parts = {key: _nested(part, (*path, key), flat) for key, part in space.parts}
+        return value_at(path)
+    parts = {key: nested(part, value_at, (*path, key)) for key, part in space.parts}
     return parts if space.kind == "Dict" else tuple(parts.values())
+
+
+def part_at(value: Any, path: Path) -> Any:
+    for key in path:
+        value = value[key]
+    return value
 
 
 def _shaped(value: Array, shape: tuple[int, ...]) -> Array:
@@ -278,62 +293,3 @@ def _shaped(value: Array, shape: tuple[int, ...]) -> Array:
 def columns(flat: Array) -> dict[str, Array]:
     """The fields of a structured array, each as an array of its own."""
     return {name: flat[name].copy() for name in flat.dtype.names or ()}
-
-
-class ActionCodec:
-    """Maps between an environment's actions and the flat ones that networks work with.
-
-    Those are in [-1, 1] for a Box, and are indices from 0 for any other space.
-    """
-
-    def __init__(self, space: Leaf) -> None:
-        self._space = space
-        self._low, self._high = np.array(space.low), np.array(space.high)
-        self._centre = (self._high + self._low) / 2
-        self._radius = (self._high - self._low) / 2
-        self._is_whole = space.is_whole
-        self.size = space.size
-        self.choices = space.choices
-
-    @property
-    def half_bins(self) -> Array:
-        """For each number of a Box, how far off a flat action may be and still round to it.
-
-        It is 0 where nothing is rounded, and over the whole range where there is only one value.
-        """
-        is_free = self._radius > 0
-        return np.where(is_free, self._is_whole / (2 * np.where(is_free, self._radius, 1)), 2.0)
-
-    def uniform(self, random: np.random.Generator, count: int) -> tuple[Array, float]:
-        """Random actions, and the log-probability that each had."""
-        if self.choices:
-            drawn = random.integers(self.choices, size=(count, self.size))
-            return self.from_network(drawn), -float(np.log(self.choices).sum())
-        return self.from_network(random.uniform(-1, 1, (count, self.size))), -self.size * math.log(
-            2
-        )
-
-    def own(self, action: Array) -> Any:
-        """One action as a new value of the space's own type: a scalar for Discrete."""
-        return np.array(action)[()] if self._space.kind == "Discrete" else np.array(action)
-
-    def from_network(self, unit: Array) -> Array:
-        """Actions that are always inside the space, with its shape and dtype."""
-        if self.choices:
-            actions = self._low + unit
-        else:
-            actions = self._centre + self._radius * np.where(np.isnan(unit), 0, unit.clip(-1, 1))
-        actions = np.where(self._is_whole, np.rint(actions), actions)
-        actions = actions.clip(self._low, self._high).astype(self._space.dtype)
-        shaped: Array = actions.reshape(*unit.shape[:-1], *self._space.shape)
-        return shaped
-
-    def to_network(self, actions: Array) -> Array:
-        batch = actions.shape[: actions.ndim - len(self._space.shape)]
-        flat = actions.reshape(*batch, self.size)
-        if self.choices:
-            indices: Array = (flat.clip(self._low, self._high) - self._low).astype(np.int64)
-            return indices
-        offset = flat - self._centre
-        unit: Array = (offset / np.where(self._radius > 0, self._radius, 1)).astype(np.float32)
-        return unit

@@ -7,19 +7,23 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from rollcast.shared.data.spaces import MAX_NUMBERS, Leaf, Space, name_of, walk
+from rollcast.shared.data.actions import ActionLayout, flattened
+from rollcast.shared.data.spaces import MAX_NUMBERS, Branch, Leaf, Space, name_of, walk
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Name, Record
 
 DEFAULT_POLICY = "default"
 STATE = "state"  # the name of the global state, beside an observation's arrays
+MASK = "action_mask"  # and of a mask that is not one of them
 
 
 class PolicySpec(Record):
     """What the agents that share a policy see and do."""
 
     observation: Space
-    action: Leaf
+    action: Leaf  # as it is stored
+    action_tree: Branch | None = None  # as the environment has it, if that is a Dict or a Tuple
+    action_mask: tuple[str, ...] = ()  # the arrays that say which choices are legal
     frames: int = Field(default=1, ge=1, le=32)  # how many of each stacked array the policy sees
     state: Leaf | None = None  # of the whole game, which only the critics see
 
@@ -32,6 +36,12 @@ class PolicySpec(Record):
             raise ValueError(f"an observation must hold from 1 to {MAX_NUMBERS} numbers")
         if not self.action.low:
             raise ValueError("the action space is empty or has no bounds")
+        if self.action_tree and flattened(self.action_tree) != self.action:
+            raise ValueError("the action is not the one that its tree makes")
+        stored = self.stored
+        flags = [stored[name].size if name in stored else 0 for name in self.action_mask]
+        if flags and not (all(flags) and sum(flags) == sum(self.action.choices)):
+            raise ValueError("the action mask must have a flag for each choice")
         return self
 
     @property
@@ -45,7 +55,18 @@ class PolicySpec(Record):
     @property
     def stored(self) -> dict[str, Leaf]:
         """The arrays that a row keeps of what followed an action."""
-        return self.leaves | ({STATE: self.state} if self.state else {})
+        return self.leaves | self.given_mask | ({STATE: self.state} if self.state else {})
+
+    @property
+    def given_mask(self) -> dict[str, Leaf]:
+        """The mask's array, if the environment gives it beside the observation."""
+        if MASK not in self.action_mask:
+            return {}
+        return {MASK: Leaf(kind="MultiBinary", shape=(sum(self.action.choices),), dtype="bool")}
+
+    @property
+    def action_layout(self) -> ActionLayout:
+        return ActionLayout(self.action, self.action_tree)
 
     @property
     def dtype(self) -> np.dtype:
@@ -60,7 +81,8 @@ class PolicySpec(Record):
             mask = (*path[:-1], f"{path[-1]}_mask") if path else None
             is_entities = leaf.kind == "Box" and leaf.shape and leaf.size
             is_entities = is_entities and not (leaf.is_image and leaf.dtype == "uint8")
-            if is_entities and mask in leaves and leaves[mask].shape == leaf.shape[:1]:
+            has_mask = mask in leaves and name_of(mask) not in self.action_mask
+            if is_entities and mask and has_mask and leaves[mask].shape == leaf.shape[:1]:
                 found[name_of(path)] = name_of(mask)
         return found
 
@@ -81,9 +103,9 @@ class PolicySpec(Record):
     @property
     def stacked(self) -> list[str]:
         """The arrays that reach a network with a first axis of `frames`, the newest last."""
-        in_sets = {*self.sets, *self.sets.values()}
-        boxes = [name for name in self.boxes if name not in in_sets]
-        return (self.images or boxes) if self.frames > 1 else []
+        single = {*self.sets, *self.sets.values(), *self.action_mask}
+        images, boxes = ([n for n in own if n not in single] for own in (self.images, self.boxes))
+        return (images or boxes) if self.frames > 1 else []
 
     @property
     def seen(self) -> dict[str, Leaf]:
@@ -94,8 +116,19 @@ class PolicySpec(Record):
             leaves[name] = leaves[name].model_copy(update={"shape": shape})
         return leaves
 
+    @property
+    def inputs(self) -> dict[str, Leaf]:
+        """All that a policy is given at a step."""
+        return self.seen | self.given_mask
+
+    @property
+    def input_bytes(self) -> int:
+        """Of all that a policy or its critic is given at a step."""
+        return sum(leaf.field.itemsize for leaf in (self.stored | self.seen).values())
+
     def arrays(self) -> dict[str, Leaf]:
-        return {**self.leaves, "action": self.action}
+        actions = self.action_layout.leaves.items()
+        return self.leaves | {name_of(path, "action"): leaf for path, leaf in actions}
 
     def difference(self, found: "PolicySpec") -> str | None:
         """Why a policy for these spaces cannot act in those."""
@@ -108,6 +141,8 @@ class PolicySpec(Record):
             expected, actual = getattr(ours[name], field), getattr(theirs[name], field)
             if expected != actual:
                 return f"the {name} space has {field} {actual}, not {expected}"
+        if found.action_mask != self.action_mask:
+            return f"it has {'an' if found.action_mask else 'no'} action mask (env.action_masks)"
         return None
 
 
@@ -116,10 +151,24 @@ class Spec(Record):
 
     policies: dict[Name, PolicySpec] = Field(min_length=1, max_length=64)
     frozen: dict[Name, PolicySpec] = Field(default={}, max_length=64)  # sides that never learn
+    # Of a turn-based game: each player, in the order of its slot, and its side.
+    seats: dict[Name, Name] = Field(default={}, max_length=64)
+
+    @model_validator(mode="after")
+    def _seats_have_sides(self) -> Self:
+        if not set(self.seats.values()) <= self.sides.keys():
+            raise ValueError("a seat belongs to no side")
+        return self
 
     @property
     def sides(self) -> dict[str, PolicySpec]:
         return self.policies | self.frozen
+
+    @property
+    def roles(self) -> dict[str, PolicySpec]:
+        """What can be given a player: each side, and each seat."""
+        sides = self.sides
+        return {seat: sides[side] for seat, side in self.seats.items()} | sides
 
     def only(self, purpose: str) -> tuple[str, PolicySpec]:
         """The one policy that learns, for what cannot serve several."""
@@ -143,7 +192,7 @@ class Spec(Record):
             raise UserError(f"The environment does not match this run: {difference}.")
 
     def require_able(self, policy: str, side: str) -> None:
-        if difference := self.policies[policy].difference(self.sides[side]):
+        if difference := self.policies[policy].difference(self.roles[side]):
             raise UserError(f"The policy {policy} cannot play {side}: {difference}.")
 
     def require_same(self, found: "Spec") -> None:
@@ -157,6 +206,8 @@ class Spec(Record):
     def difference(self, found: "Spec") -> str | None:
         if self.policies.keys() != found.policies.keys():
             return f"its policies are {list(found.policies)}, not {list(self.policies)}"
+        if self.seats != found.seats:
+            return f"its seats are {found.seats}, not {self.seats}"
         for name, ours in self.policies.items():
             theirs = found.policies[name]
             if difference := _for(name, ours.difference(theirs)):

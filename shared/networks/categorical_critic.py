@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.data.scaling import LARGEST_RETURN
 from rollcast.shared.networks.critics import Critic
+from rollcast.shared.networks.encoders.actions import ActionFeatures
 from rollcast.shared.networks.layers import Observation
 from rollcast.shared.networks.residual import ResidualNetwork, UnitLinear
 from rollcast.shared.networks.shapes import shaped
@@ -28,13 +29,14 @@ class Twin(nn.Module):
 
 
 class CategoricalTwinCritic(Critic):
-    """For Box actions. Its atoms are fixed, so rewards must be scaled for returns to fit them."""
+    """Its atoms are fixed, so rewards must be scaled for returns to fit them."""
 
     atoms: Tensor
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)
-        inputs = self.feature_size + architecture.spec.action.size
+        self.actions = ActionFeatures(architecture.spec.action)
+        inputs = self.feature_size + self.actions.size
         self._twins = [Twin(inputs, architecture.hidden) for _ in range(2)]
         self.twins = nn.ModuleList(self._twins)
         atoms = torch.linspace(-LARGEST_RETURN, LARGEST_RETURN, ATOMS)
@@ -42,12 +44,20 @@ class CategoricalTwinCritic(Critic):
 
     def forward(self, observation: Observation, action: Tensor) -> Tensor:
         """Q(s, a), of shape [twin, batch], by the running statistics."""
-        inputs = self.inputs(observation, action)
+        return self._values(self.inputs(observation, action))
+
+    def values_of_each(self, observation: Observation, actions: Tensor) -> Tensor:
+        """The same for several actions: from [draw, batch, size] to [twin, draw, batch]."""
+        features = self.features(observation).expand(len(actions), -1, -1)
+        inputs = torch.cat([features, self.actions(actions)], dim=2)
+        return self._values(inputs.flatten(0, 1)).view(2, *actions.shape[:2])
+
+    def _values(self, inputs: Tensor) -> Tensor:
         logits = [twin.logits(twin.network(inputs)) for twin in self._twins]
         return torch.stack(logits).softmax(dim=2) @ self.atoms
 
     def inputs(self, observation: Observation, action: Tensor) -> Tensor:
-        return torch.cat([self.features(observation), action], dim=1)
+        return torch.cat([self.features(observation), self.actions(action)], dim=1)
 
     def log_probs(self, inputs: Tensor, *, beside: Tensor) -> Tensor:
         """Of shape [twin, batch, atom], by the statistics of `inputs` and `beside` together."""

@@ -8,37 +8,39 @@ import torch
 from torch import Tensor, nn
 
 from rollcast.shared.code import classes
+from rollcast.shared.data.actions import ActionCodec
 from rollcast.shared.data.artefact import Architecture
-from rollcast.shared.data.spaces import ActionCodec
-from rollcast.shared.networks.distributions import (
-    Categorical,
-    ClippedGaussian,
-    Deterministic,
-    Distribution,
-    SquashedGaussian,
+from rollcast.shared.networks.distributions.base import Deterministic, Distribution
+from rollcast.shared.networks.distributions.categorical import NEVER, Categorical, ChoiceTable
+from rollcast.shared.networks.distributions.gaussian import ClippedGaussian, SquashedGaussian
+from rollcast.shared.networks.distributions.hybrid import Hybrid
+from rollcast.shared.networks.distributions.quantiles import (
+    TEMPERATURE,
+    QuantileValues,
+    quantiles_for,
 )
 from rollcast.shared.networks.layers import Encoder, evaluating
-from rollcast.shared.networks.quantiles import TEMPERATURE, QuantileValues, quantiles_for
 from rollcast.shared.networks.residual import ResidualNetwork
 from rollcast.shared.networks.torsos import build_torso
 
 _FIRST_LOG_STD = -0.5
-_NEVER = -1e9  # a logit that is finite, so that 0·log 0 is 0
 
 
 class Head(nn.Module, ABC):
     """A subclass is made from the number of features and an `Architecture`.
 
-    In every built-in head the mode is tanh of the first outputs, or the choice whose output is the
-    largest. Among heads that keep to that, one algorithm can start from another's policy.
+    In every built-in head the mode is tanh of the first outputs, and then the choices whose outputs
+    are largest. Among heads that keep to that, one algorithm can start from another's policy.
     """
 
     def __init__(self, features: int, architecture: Architecture, outputs: int) -> None:
         super().__init__()
         self.layers = build_torso(features, architecture, outputs)
         self._features = features
-        self.action_size = architecture.spec.action.size
-        self._mode_outputs = sum(architecture.spec.action.choices) or self.action_size
+        action = architecture.spec.action
+        self.action_size, self._numbers = action.size, action.numbers
+        self._mode_outputs = _mode_outputs(architecture)
+        self.choice_table = ChoiceTable(action.choices)
 
     @abstractmethod
     def distribution(self, outputs: Tensor) -> Distribution: ...
@@ -70,6 +72,14 @@ class Head(nn.Module, ABC):
         first = next(each for each in self.modules() if isinstance(each, nn.Linear))
         encoder.mute_ignored(first.weight)
 
+    def _choices(self, outputs: Tensor) -> Categorical:
+        return Categorical(self.choice_table(outputs[:, self._numbers : self._mode_outputs], NEVER))
+
+    def _with_choices(self, numbers: Distribution, outputs: Tensor) -> Distribution:
+        if self._numbers == self._mode_outputs:
+            return numbers
+        return Hybrid(numbers, self._choices(outputs))
+
     def _read_mode(self, rows: Tensor) -> Tensor:
         """Of the last layer's weight or bias, the rows that give a Box's means, or logits."""
         return rows[: self._mode_outputs]
@@ -90,6 +100,10 @@ class Head(nn.Module, ABC):
         return layer
 
 
+def _mode_outputs(architecture: Architecture) -> int:
+    return architecture.spec.action.numbers + sum(architecture.spec.action.choices)
+
+
 class DeterministicHead(Head):
     def __init__(self, features: int, architecture: Architecture) -> None:
         super().__init__(features, architecture, architecture.spec.action.size)
@@ -102,17 +116,24 @@ class GaussianHead(Head):
     """tanh(μ + σ·ε), where σ depends on the observation."""
 
     def __init__(self, features: int, architecture: Architecture) -> None:
-        super().__init__(features, architecture, 2 * architecture.spec.action.size)
+        outputs = _mode_outputs(architecture) + architecture.spec.action.numbers
+        super().__init__(features, architecture, outputs)
         self._log_std_bounds = architecture.log_std_bounds
 
-    def distribution(self, outputs: Tensor) -> SquashedGaussian:
-        mean, log_std = outputs.chunk(2, dim=-1)
-        return SquashedGaussian(mean, log_std.clamp(*self._log_std_bounds))
+    def distribution(self, outputs: Tensor) -> Distribution:
+        mean, log_std = outputs[:, : self._numbers], outputs[:, self._mode_outputs :]
+        return self._with_choices(SquashedGaussian(mean, self._bounded(log_std)), outputs)
 
     @torch.no_grad()
     def set_std(self, std: float) -> None:
-        self._last.weight[self.action_size :] = 0
-        self._last.bias[self.action_size :] = math.log(std)
+        self._last.weight[self._mode_outputs :] = 0
+        self._last.bias[self._mode_outputs :] = self._unbounded(math.log(std))
+
+    def _bounded(self, log_std: Tensor) -> Tensor:
+        return log_std.clamp(*self._log_std_bounds)
+
+    def _unbounded(self, log_std: float) -> float:
+        return log_std
 
 
 class BoundedGaussianHead(GaussianHead):
@@ -124,21 +145,18 @@ class BoundedGaussianHead(GaussianHead):
         self._middle, self._radius = (high + low) / 2, (high - low) / 2
         nn.init.orthogonal_(self._last.weight)
         nn.init.zeros_(self._last.bias)
+        nn.init.zeros_(self._last.weight[self._numbers : self._mode_outputs])  # even choices
 
     def forward(self, features: Tensor) -> Distribution:
         if isinstance(torso := self.layers[0], ResidualNetwork):
             return self.distribution(self._last(torso(features, by_batch=self.training)))
         return self.distribution(self.layers(features))
 
-    def distribution(self, outputs: Tensor) -> SquashedGaussian:
-        mean, unbounded = outputs.chunk(2, dim=-1)
-        return SquashedGaussian(mean, self._middle + self._radius * unbounded.tanh())
+    def _bounded(self, log_std: Tensor) -> Tensor:
+        return self._middle + self._radius * log_std.tanh()
 
-    @torch.no_grad()
-    def set_std(self, std: float) -> None:
-        share = (math.log(std) - self._middle) / self._radius
-        self._last.weight[self.action_size :] = 0
-        self._last.bias[self.action_size :] = math.atanh(max(-0.99, min(share, 0.99)))
+    def _unbounded(self, log_std: float) -> float:
+        return math.atanh(max(-0.99, min((log_std - self._middle) / self._radius, 0.99)))
 
 
 class ClippedHead(Head):
@@ -147,14 +165,15 @@ class ClippedHead(Head):
     half_bin: Tensor | None
 
     def __init__(self, features: int, architecture: Architecture) -> None:
-        super().__init__(features, architecture, architecture.spec.action.size)
-        self.log_std = nn.Parameter(torch.full((self.action_size,), _FIRST_LOG_STD))
+        super().__init__(features, architecture, _mode_outputs(architecture))
+        self.log_std = nn.Parameter(torch.full((self._numbers,), _FIRST_LOG_STD))
         self._start_undecided()
         half_bin = torch.from_numpy(ActionCodec(architecture.spec.action).half_bins)
         self.register_buffer("half_bin", half_bin if half_bin.any() else None, persistent=False)
 
-    def distribution(self, outputs: Tensor) -> ClippedGaussian:
-        return ClippedGaussian(outputs.tanh(), self.log_std, self.half_bin)
+    def distribution(self, outputs: Tensor) -> Distribution:
+        mean = outputs[:, : self._numbers].tanh()
+        return self._with_choices(ClippedGaussian(mean, self.log_std, self.half_bin), outputs)
 
     @torch.no_grad()
     def set_std(self, std: float) -> None:
@@ -164,24 +183,12 @@ class ClippedHead(Head):
 class CategoricalHead(Head):
     """For Discrete, MultiDiscrete and MultiBinary. Its outputs are each number's logits in turn."""
 
-    output_index: Tensor
-    padding: Tensor
-
     def __init__(self, features: int, architecture: Architecture) -> None:
-        counts = torch.tensor(architecture.spec.action.choices)
-        super().__init__(features, architecture, int(counts.sum()))
+        super().__init__(features, architecture, _mode_outputs(architecture))
         self._start_undecided()
-        self._shape = (self.action_size, int(counts.max()))
-        self._is_ragged = bool((counts < counts.max()).any())
-        choice, starts = torch.arange(self._shape[1]), counts.cumsum(0) - counts
-        exists = choice < counts[:, None]
-        self.register_buffer("output_index", (starts[:, None] + choice) * exists, persistent=False)
-        self.register_buffer("padding", _NEVER * ~exists, persistent=False)
 
     def distribution(self, outputs: Tensor) -> Categorical:
-        if self._is_ragged:
-            return Categorical(outputs[:, self.output_index] + self.padding)
-        return Categorical(outputs.reshape(-1, *self._shape))
+        return self._choices(outputs)
 
 
 class QuantileHead(Head):

@@ -13,6 +13,21 @@ MAX_RECENT_GAMES = 1_000
 Verdict = Literal[-1, 0, 1]  # a loss, a draw, a win
 
 
+def verdict_of(outcome: float) -> Verdict:
+    return 1 if outcome > 0 else -1 if outcome < 0 else 0
+
+
+class Matchup(Record):
+    """How a policy has done from one seat of a turn-based game, against one opponent."""
+
+    opponent: str = Field(max_length=4096)
+    seat: Name
+    policy: Name
+    wins: Count
+    draws: Count
+    losses: Count
+
+
 class Result(Record):
     """How a whole game ended, for the policies that were learning in it."""
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from rollcast.shared.protocol.league import Matchup
 from rollcast.shared.records import Count, Name, PartName, Record, Role
 
 State = Literal["waiting", "running", "paused", "stopped", "finished", "failed"]
@@ -56,6 +57,7 @@ class Evaluation(Record):
     # Episodes in which the environment raised, died, hung or gave a reward that is not finite. They
     # are not among `episodes`, and if that leaves none, the returns are 0 and mean nothing.
     crashes: int = 0
+    matchups: list[Matchup] = []  # in a turn-based game, where the rest is against random play
 
 
 class PolicyStatus(Record):

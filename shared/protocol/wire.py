@@ -21,7 +21,7 @@ from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import Malformed, require_known_format
 from rollcast.shared.protocol import codec
 from rollcast.shared.protocol.codec import Frame
-from rollcast.shared.protocol.league import Past, Result, StageWeights
+from rollcast.shared.protocol.league import Matchup, Past, Result, StageWeights
 from rollcast.shared.protocol.previews import (
     MAX_PREVIEWED_ENVS,
     MAX_SUBSCRIPTIONS,
@@ -179,6 +179,7 @@ class Scores(Message, tag="Scores"):
 
     episodes: list[Episode]
     results: list[Result] = []
+    matchups: list[Matchup] = Field(default=[], max_length=128)
     crashes: Count = 0  # episodes that the environment cut short, which are not among those
 
 

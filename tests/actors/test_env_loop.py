@@ -14,14 +14,13 @@ from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.emulators.simulator.pool import SimulatorPool
 from rollcast.shared.config.schema import Config, EnvSettings
 from rollcast.shared.data.rows import row_dtype
-from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.telemetry.meter import Meter
 from rollcast.shared.telemetry.stopwatch import Stopwatch
 from tests.lab import ENVS
 from tests.samples import POLICY_SPEC
 
-POLICIES = {"default": UniformPolicy(ActionCodec(POLICY_SPEC.action), np.random.default_rng(0))}
+POLICIES = {"default": UniformPolicy(POLICY_SPEC, np.random.default_rng(0))}
 
 
 def with_pool(use, name, count=1, timeout=60, **kwargs):

@@ -12,6 +12,7 @@ from rollcast import read_replay
 from rollcast.shared.data.rows import Episode
 from rollcast.shared.errors import Malformed, UserError
 from rollcast.shared.protocol import wire
+from rollcast.shared.protocol.wire import Scores
 from rollcast.shared.records import MAX_COUNT
 from rollcast.shared.storage.run_directory import RunDirectory
 from tests import samples
@@ -168,7 +169,7 @@ def test_the_best_policy_is_the_one_that_was_evaluated_and_outlives_the_broker(t
         episode = Episode(
             policy="default", episode_return=episode_return, length=1, ending="truncated"
         )
-        bench.run.record_evaluation(evaluator, [episode], [], bench.now)
+        bench.run.record_evaluation(evaluator, Scores(episodes=[episode]), bench.now)
         assert bench.run.evaluation_for(evaluator) is None
     bench.restart()
     best = bench.run.checkpointer.best.policies["default"]

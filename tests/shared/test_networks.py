@@ -7,9 +7,9 @@ from gymnasium import spaces
 from torch import distributions, nn
 
 from rollcast.emulators.adapters.gym_spaces import describe
+from rollcast.shared.data.actions import ActionCodec
 from rollcast.shared.data.scaling import Scale
-from rollcast.shared.data.spaces import ActionCodec
-from rollcast.shared.networks.distributions import ClippedGaussian, SquashedGaussian
+from rollcast.shared.networks.distributions.gaussian import ClippedGaussian, SquashedGaussian
 from rollcast.shared.networks.encoders.flat import FlatEncoder
 from rollcast.shared.networks.heads import HEADS, CategoricalHead, ClippedHead, GaussianHead
 from rollcast.shared.networks.layers import MlpEnsemble

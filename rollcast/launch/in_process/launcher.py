@@ -65,7 +65,7 @@ def _launch(
             cleanup.enter_context(given.digests.ignoring_changes())
         envs = cleanup.enter_context(environments.opened(config, given))
         spec, _, streams = envs.description
-        request = request.fitted(spec, streams, has_gpu=device.type == "cuda")
+        request = request.fitted(spec, streams, has_gpu=device.type == "cuda", can_batch=False)
         if not has_nothing_to_do(request, display, envs.description.code):
             prepare(request, envs.description, display, cleanup)
             if placement.in_process != ASKED_FOR:

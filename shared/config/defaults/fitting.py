@@ -5,6 +5,7 @@ from collections.abc import Collection
 from rollcast.shared.config import layers
 from rollcast.shared.config.algorithms import fitting, is_path
 from rollcast.shared.config.defaults.derived import derived_defaults
+from rollcast.shared.config.defaults.games import for_turns
 from rollcast.shared.config.defaults.sizes import Task, sizes_for
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
@@ -20,15 +21,18 @@ def algorithm_for(spec: Spec, config: Config, changes: Layer) -> str:
     return next((name for name in candidates if name in able), able[0])
 
 
-def defaults_for(spec: Spec, given: Layer, *, has_gpu: bool, streams: int = 0) -> Layer:
+def defaults_for(
+    spec: Spec, given: Layer, *, has_gpu: bool, streams: int = 0, can_batch: bool = True
+) -> Layer:
     """Those that suit the task, for keys that are not `given`. That must name the algorithm."""
-    config = layers.resolve(given)
+    of_game = for_turns(spec, given, layers.resolve(given), can_batch=can_batch)
+    config = layers.resolve(of_game, given)
     capacity = config.replay.capacity if "replay.capacity" in given else None
     width = max(config.algo.hidden) if "algo.hidden" in given else 0
-    sizes = sizes_for(config.algo.name, Task.of(spec, config.steps, has_gpu, width), capacity)
+    sizes = sizes_for(config.algo.name, Task.of(spec, config, has_gpu, width), capacity)
     set_for_a_start = config.algorithm.fine_tuning if config.init.policy else {}
     sizes = {key: own for key, own in sizes.items() if key not in given | set_for_a_start}
-    return sizes | derived_defaults(config, given, streams)
+    return sizes | of_game | derived_defaults(config, given, streams)
 
 
 def refitted(spec: Spec, stored: Config, changes: Layer, *, has_gpu: bool) -> Layer:

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from rollcast.shared.config.schema import Config
 from rollcast.shared.data.spec import Spec
+from rollcast.shared.data.windows import SEQUENCE_STEPS
 
 # The most numbers in an observation and an action together.
 _SMALL_TASK, _MEDIUM_TASK, _LARGE_TASK, _SMALL_TABLE = 6, 12, 128, 64
@@ -17,7 +19,7 @@ class Task(NamedTuple):
 
     numbers: int
     row_bytes: int
-    seen_bytes: int  # of one observation, with its frames stacked
+    seen_bytes: int  # that a batch holds for each sample
     has_images: bool
     has_grids: bool
     has_sets: bool
@@ -26,17 +28,16 @@ class Task(NamedTuple):
     given_width: int  # the widest of `algo.hidden`, or 0 if that is not set
 
     @classmethod
-    def of(cls, spec: Spec, steps: int, has_gpu: bool, given_width: int) -> "Task":
+    def of(cls, spec: Spec, config: Config, has_gpu: bool, given_width: int) -> "Task":
         policies = spec.policies.values()
-        seen = (sum(leaf.field.itemsize for leaf in each.seen.values()) for each in policies)
         return cls(
             numbers=max(each.features * each.frames + each.action.size for each in policies),
             row_bytes=sum(each.dtype.itemsize for each in policies),
-            seen_bytes=max(seen),
+            seen_bytes=max(each.input_bytes for each in policies) * config.algo.steps_per_sample,
             has_images=any(each.images for each in policies),
             has_grids=any(each.grids for each in policies),
             has_sets=any(each.sets for each in policies),
-            steps=steps,
+            steps=config.steps,
             has_gpu=has_gpu,
             given_width=given_width,
         )
@@ -106,7 +107,7 @@ def sizes_for(algorithm: str, task: Task, capacity: int | None = None) -> dict[s
     sizes["eval.interval"] = _share(task.steps, 0.05, 2_500, 50_000)  # evaluations take steps too
     if capacity is None and (rows := _REPLAY_BYTES // task.row_bytes) < _REPLAY_ROWS:
         sizes["replay.capacity"] = capacity = max(rows, 1_000)
-    most = max(8, _BATCH_BYTES // task.seen_bytes)
+    most = SEQUENCE_STEPS * max(1, _BATCH_BYTES // task.seen_bytes // SEQUENCE_STEPS)
     sizes["algo.batch_size"] = min(sizes["algo.batch_size"], most)
     for key in ("algo.batch_size", "algo.warmup_steps"):
         sizes[key] = min(sizes[key], capacity or _REPLAY_ROWS)

@@ -12,6 +12,7 @@ from rollcast.shared.errors import UserError
 from rollcast.shared.networks.encoders.attention import SetAttention
 from rollcast.shared.networks.encoders.flat import FlatEncoder
 from rollcast.shared.networks.encoders.images import Cnn
+from rollcast.shared.networks.encoders.memory import Recurrent
 from rollcast.shared.networks.layers import Encoder, Observation, evaluating
 
 
@@ -82,4 +83,5 @@ ENCODERS: dict[str, Callable[[Architecture], Encoder]] = {
 
 
 def build_encoder(architecture: Architecture) -> Encoder:
-    return ENCODERS.get(architecture.encoder, UsersEncoder)(architecture)
+    encoder = ENCODERS.get(architecture.encoder, UsersEncoder)(architecture)
+    return encoder if architecture.memory == "none" else Recurrent(encoder, architecture)

@@ -7,6 +7,7 @@ from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.data.spec import STATE
 from rollcast.shared.networks.encoders.flat import as_rows, part_for
 from rollcast.shared.networks.layers import Observation
+from rollcast.shared.networks.windows import present
 
 
 class GlobalStateEncoder(nn.Module):
@@ -21,4 +22,4 @@ class GlobalStateEncoder(nn.Module):
     def forward(self, features: Tensor, observation: Observation) -> Tensor:
         if self.state is None:
             return features
-        return torch.cat([features, self.state(as_rows(observation[STATE]))], dim=1)
+        return torch.cat([features, self.state(as_rows(present(observation, STATE)))], dim=1)

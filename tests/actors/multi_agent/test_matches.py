@@ -15,7 +15,6 @@ from rollcast.emulators.opening import open_batch
 from rollcast.emulators.simulator.pool import SimulatorPool
 from rollcast.shared.config import layers
 from rollcast.shared.data.rows import End, row_dtype
-from rollcast.shared.data.spaces import ActionCodec
 from rollcast.shared.errors import UserError
 from rollcast.shared.protocol.league import StageWeights
 from rollcast.shared.telemetry.meter import Meter
@@ -35,10 +34,10 @@ def collect(config, polls, count=1, shares=(1,)):
             await pool.open()
             pool.set_stage_weights(StageWeights(shares=shares))
             own = pool.spec.policies
-            policies = {name: UniformPolicy(ActionCodec(own[name].action), random) for name in own}
+            policies = {name: UniformPolicy(own[name], random) for name in own}
             adder = Adder(pool, "actor", stages=config.curriculum.names)
             opponent_fn = Opponents(
-                config.opponents_by_stage, pool.spec, policies, random
+                [[each] for each in config.opponents_by_stage], pool.spec, policies, random
             ).for_stage
             env_loop = EnvironmentLoop(pool, policies, adder, Stopwatch(), opponent_fn)
             for _ in range(polls):
@@ -129,7 +128,6 @@ def test_a_gymnasium_environment_has_stages_and_outcomes_too():
 @pytest.mark.parametrize(
     ("env", "table", "message"),
     [
-        ("turn_based", {}, "is turn-based"),
         ("Mismatched", {}, "player_1 cannot share the policy player: the action space has kind"),
         ("Duel", {"policies": {"rihgt": {"player": "random"}}}, "rihgt, which has no agent"),
         ("Duel", {"policies": {"right": {"player": "lfet@past"}}}, "played by lfet"),

@@ -6,22 +6,24 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from rollcast.actors.policies.base import Decision, NoisyPolicy, UniformPolicy
+from rollcast.actors.policies.base import Decision, NoisyPolicy, Policy, UniformPolicy
 from rollcast.actors.policies.behaviour import Behaviour
 from rollcast.shared.config.algo_settings import SacSettings
 from rollcast.shared.config.schema import Config
+from rollcast.shared.data.actions import ActionCodec
 from rollcast.shared.data.artefact import Artefact
-from rollcast.shared.data.spaces import ActionCodec, Leaf
+from rollcast.shared.data.spaces import Leaf
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.weights import weights_of
 from tests.samples import ARCHITECTURE, SPEC, stream
 
 LOW, HIGH = np.array([10, -1, -0.01, -100]), np.array([20, 0, 0.01, 100])
-CODEC = ActionCodec(Leaf(kind="Box", shape=(4,), dtype="float64", low=LOW, high=HIGH))
+ACTION = Leaf(kind="Box", shape=(4,), dtype="float64", low=LOW, high=HIGH)
+CODEC = ActionCodec(ACTION)
 SLOTS = np.arange(5_000)
 
 
-class Centre:
+class Centre(Policy):
     def act(self, slots, observations):
         return Decision(np.tile((LOW + HIGH) / 2, (len(slots), 1)))
 
@@ -30,7 +32,13 @@ class Centre:
 
 
 def test_the_warm_up_covers_the_whole_range_evenly():
-    actions = UniformPolicy(CODEC, np.random.default_rng(0)).act(SLOTS, None).actions
+    actions = (
+        UniformPolicy(
+            ARCHITECTURE.spec.model_copy(update={"action": ACTION}), np.random.default_rng(0)
+        )
+        .act(SLOTS, None)
+        .actions
+    )
     quantiles = np.quantile((actions - LOW) / (HIGH - LOW), [0, 0.25, 0.75, 1], axis=0)
     np.testing.assert_allclose(quantiles.T, [[0, 0.25, 0.75, 1]] * 4, atol=0.02)
 

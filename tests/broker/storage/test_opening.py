@@ -14,6 +14,7 @@ from rollcast.broker.storage.tables import read_rows
 from rollcast.shared.data.rows import Episode
 from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
+from rollcast.shared.protocol.wire import Scores
 from rollcast.shared.storage import segments
 from rollcast.shared.storage.run_directory import FORMAT, RunDirectory
 from rollcast.shared.storage.selection import select
@@ -35,7 +36,7 @@ def play(bench, sequences):
         bench.now += 60
         bench.learn_all()
         bench.run.evaluation_for(evaluator)
-        bench.run.record_evaluation(evaluator, [episode], [], bench.now)
+        bench.run.record_evaluation(evaluator, Scores(episodes=[episode]), bench.now)
     bench.run.write_ahead_log.record_tally()
 
 

@@ -113,18 +113,18 @@ class PassingOn(gymnasium.Wrapper):
 
 def test_an_old_environment_is_accepted_only_under_a_wrapper_that_ports_it():
     for env in (Ported(OldSignature()), gymnasium.wrappers.TimeLimit(Ported(OldSignature()), 9)):
-        envs = EnvList([env])
+        envs = EnvList([env], EnvSettings())
         envs.reset(0)
         assert envs.step(np.zeros((1, 1), np.float32))[0].rewards == [1]
     with pytest.raises(UserError, match=r"old Gym API: reset\(\) takes no seed"):
-        EnvList([gymnasium.wrappers.TimeLimit(OldSignature(), 9)])
+        EnvList([gymnasium.wrappers.TimeLimit(OldSignature(), 9)], EnvSettings())
     with pytest.raises(UserError, match=r"old Gym API: reset\(\) takes no seed"):
-        EnvList([PassingOn(OldSignature())]).reset(0)
+        EnvList([PassingOn(OldSignature())], EnvSettings()).reset(0)
 
 
 @pytest.mark.parametrize("reward", [None, "high", [1, 2], 1j])
 def test_a_reward_that_is_not_one_number_is_refused(reward):
-    envs = EnvList([gymnasium.wrappers.TransformReward(Counter(), lambda _: reward)])
+    envs = EnvList([gymnasium.wrappers.TransformReward(Counter(), lambda _: reward)], EnvSettings())
     envs.reset(0)
     with pytest.raises(SpaceMismatch, match="should be one real number"):
         envs.step(np.zeros((1, 1), np.float32))
@@ -165,7 +165,7 @@ def test_a_file_is_found_where_another_host_keeps_it_and_may_import_its_neighbou
 def test_a_users_wrappers_are_as_they_were_after_the_first_step():
     inner = Counter()
     outer = gymnasium.wrappers.TimeLimit(inner, 9)
-    envs = EnvList([outer])
+    envs = EnvList([outer], EnvSettings())
     envs.reset(0)
     envs.step(np.zeros((1, 1), np.float32))
     assert outer.env is inner

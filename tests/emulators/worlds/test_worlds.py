@@ -8,7 +8,8 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 from rollcast.emulators.opening import open_batch
 from rollcast.emulators.pool import Over, StepType, Timesteps
 from rollcast.shared.config import layers
-from rollcast.shared.data.spaces import ActionCodec, ObservationCodec
+from rollcast.shared.data.actions import ActionCodec
+from rollcast.shared.data.spaces import ObservationCodec
 from rollcast.shared.errors import UserError
 from rollcast.shared.protocol.league import StageWeights
 

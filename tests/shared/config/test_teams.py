@@ -54,7 +54,6 @@ def test_scripts_are_found_beside_the_config(tmp_path):
         (["curriculum.stages=[{kwargs={}}]"], "curriculum.stages.0.name: Field required"),
         (['curriculum.stages=[{name="a"}]', "eval.stage=b"], "no stage 'b'. The stages: a"),
         (["env.id=browser"], "needs browser.observation and browser.actions"),
-        ([*BROWSER, "browser.actions.jump=flag"], "cannot mix"),
         ([*BROWSER, "browser.actions.move=[1, 0]"], "the lower first"),
         ([*BROWSER, "browser.actions.move=yes"], "browser.actions cannot be 'yes'"),
         ([*BROWSER, "browser.host=0.0.0.0"], "Set browser.token"),

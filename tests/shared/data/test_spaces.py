@@ -3,7 +3,8 @@ import pytest
 from gymnasium import spaces
 
 from rollcast.emulators.adapters.gym_spaces import describe
-from rollcast.shared.data.spaces import ActionCodec, ObservationCodec, SpaceMismatch
+from rollcast.shared.data.actions import ActionCodec
+from rollcast.shared.data.spaces import ObservationCodec, SpaceMismatch
 from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
 from tests.envs import EverySpace

@@ -1,11 +1,6 @@
-"""What a policy returns: a distribution over a batch of actions.
-
-Actions have the shape [batch, action size]. A Box's numbers are in [-1, 1], and a choice is an
-index from 0. Log-probabilities and entropies have the shape [batch].
-"""
+"""Distributions over the numbers of a Box."""
 
 import math
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,77 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-Random = np.random.Generator | None
+from rollcast.shared.networks.distributions.base import Distribution, Random
 
 _FAR = 1e3  # beyond any draw, in half action ranges
 _NEARLY_ONE = 1 - 1e-6
 _LOG_CONSTANTS = 0.5 * math.log(2 * math.pi) + 2 * math.log(2)  # the Gaussian's and the slope's
-
-
-class Distribution(ABC):
-    @abstractmethod
-    def sample(self, random: Random = None) -> Tensor:
-        """Actors pass their own generator. Without one, it draws from torch's."""
-
-    @abstractmethod
-    def mode(self) -> Tensor:
-        """The action that evaluation takes."""
-
-    @abstractmethod
-    def log_prob(self, action: Tensor) -> Tensor: ...
-
-    @abstractmethod
-    def entropy(self) -> Tensor: ...
-
-    def sample_with_log_prob(self) -> tuple[Tensor, Tensor]:
-        action = self.sample()
-        return action, self.log_prob(action)
-
-
-@dataclass
-class Deterministic(Distribution):
-    action: Tensor
-
-    def sample(self, random: Random = None) -> Tensor:
-        return self.action
-
-    def mode(self) -> Tensor:
-        return self.action
-
-    def log_prob(self, action: Tensor) -> Tensor:
-        return (action == self.action).all(dim=-1).log()
-
-    def entropy(self) -> Tensor:
-        return self.action.new_zeros(len(self.action))
-
-
-@dataclass
-class Categorical(Distribution):
-    """An independent choice for each number of the action. A Discrete action has one."""
-
-    logits: Tensor  # [batch, number, choice]
-
-    @property
-    def probs(self) -> Tensor:
-        return self.logits.softmax(dim=2)
-
-    def sample(self, random: Random = None) -> Tensor:
-        """The largest logit, with Gumbel noise added, is a draw from the softmax."""
-        if random:
-            noise = torch.from_numpy(random.gumbel(size=self.logits.shape).astype(np.float32))
-        else:
-            noise = -torch.empty_like(self.logits).exponential_().log()
-        return (self.logits + noise).argmax(dim=2)
-
-    def mode(self) -> Tensor:
-        return self.logits.argmax(dim=2)
-
-    def log_prob(self, action: Tensor) -> Tensor:
-        return self.logits.log_softmax(dim=2).gather(2, action.unsqueeze(2)).sum(dim=(1, 2))
-
-    def entropy(self) -> Tensor:
-        log_probs = self.logits.log_softmax(dim=2)
-        return -(log_probs.exp() * log_probs).sum(dim=(1, 2))
 
 
 @dataclass

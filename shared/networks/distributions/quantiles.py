@@ -1,11 +1,12 @@
 """What a policy that is its own critic returns: quantiles of returns, and choices by them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from rollcast.shared.networks.distributions import Categorical, Distribution, Random
+from rollcast.shared.networks.distributions.base import Distribution, Random
+from rollcast.shared.networks.distributions.categorical import Categorical
 
 TEMPERATURE = 0.03  # of the softmax over Q (Vieillard and others, arXiv 2007.14430)
 
@@ -24,6 +25,7 @@ class QuantileValues(Distribution):
 
     z: Tensor  # [batch, choice, quantile]: the distribution of each choice's return
     epsilon: Tensor
+    legal: Tensor | None = None  # [batch, 1, choice]
 
     @property
     def q(self) -> Tensor:
@@ -32,13 +34,13 @@ class QuantileValues(Distribution):
     @property
     def soft(self) -> Categorical:
         """Without ε."""
-        return Categorical((self.q / TEMPERATURE).unsqueeze(1))
+        return self._over_legal((self.q / TEMPERATURE).unsqueeze(1))
 
     def sample(self, random: Random = None) -> Tensor:
         return self._mixture.sample(random)
 
     def mode(self) -> Tensor:
-        return self.q.argmax(dim=1, keepdim=True)
+        return self._over_legal(self.q.unsqueeze(1)).mode()
 
     def log_prob(self, action: Tensor) -> Tensor:
         return self._mixture.log_prob(action)
@@ -46,7 +48,14 @@ class QuantileValues(Distribution):
     def entropy(self) -> Tensor:
         return self._mixture.entropy()
 
+    def masked(self, legal: Tensor) -> "QuantileValues":
+        return replace(self, legal=legal)
+
+    def _over_legal(self, logits: Tensor) -> Categorical:
+        return Categorical(logits) if self.legal is None else Categorical(logits).masked(self.legal)
+
     @property
     def _mixture(self) -> Categorical:
         chosen = self.soft.logits.log_softmax(dim=2) + (-self.epsilon).log1p()
-        return Categorical(torch.logaddexp(chosen, (self.epsilon / self.q.shape[1]).log()))
+        count = self.z.shape[1] if self.legal is None else self.legal.sum(dim=2, keepdim=True)
+        return self._over_legal(torch.logaddexp(chosen, (self.epsilon / count).log()))

@@ -1,0 +1,1 @@
+"""What a policy returns: a distribution over a batch of actions."""
