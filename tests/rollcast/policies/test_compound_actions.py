@@ -1,4 +1,4 @@
-"""Dict, Tuple and hybrid actions. Each environment here ends the run on an action of another form."""
+"""Dict, Tuple and hybrid actions. An action of another form ends a run on these environments."""
 
 import numpy as np
 import onnxruntime
