@@ -53,3 +53,31 @@ def pendulum_in_other_units() -> gymnasium.Env:
     space = gymnasium.spaces.Box(-3_000, 13_000, (3,))
     env = gymnasium.wrappers.TransformObservation(env, lambda seen: 1_000 * seen + 5_000, space)
     return gymnasium.wrappers.TransformReward(env, lambda reward: 10_000 * reward)
+
+
+class SeventyDoors(gymnasium.Env[int, int]):
+    """One of 70 doors is named, and pays 1. Of the others, 55 are locked. A game has 100 steps.
+
+    It is the task by which Stable-Baselines3's MaskablePPO is tested.
+    """
+
+    observation_space = action_space = gymnasium.spaces.Discrete(70)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._steps = 0
+        return self._next_door(), {}
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        if action not in self._unlocked:
+            raise ValueError(f"The door {action} is locked.")
+        reward = float(action == self._unlocked[0])
+        self._steps += 1
+        return self._next_door(), reward, False, self._steps == 100, {}
+
+    def action_masks(self) -> np.ndarray:
+        return np.isin(np.arange(70), self._unlocked)
+
+    def _next_door(self) -> int:
+        self._unlocked = self.np_random.permutation(70)[:15]
+        return int(self._unlocked[0])

@@ -28,6 +28,14 @@ def test_the_lidar_encoder_learns_to_find_the_gap(lab):
     assert number_after("after training", printed_by(lab, "own_encoder.py")) > 90
 
 
+def test_nim_is_learnt_by_self_play(lab):
+    assert "it leaves [8, 4, 4, 4, 0, 0]" in printed_by(lab, "own_game.py")
+
+
+def test_the_waiter_remembers_the_order_in_onnx(lab):
+    assert number_after("Mean tip", printed_by(lab, "memory.py")) > 0.75  # without memory, 0.4
+
+
 def test_the_notebook_learns_the_way_to_the_coin_and_reads_its_replay(lab):
     output = printed_by(lab, "notebook.py")
     assert "Policy: > > > > o < <" in output

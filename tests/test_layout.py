@@ -46,7 +46,15 @@ gymnasium.make("rollcast/PointMass-v0").reset()
 ids = [*gymnasium.registry, *pettingzoo.parallel_registry]
 print(*(name for name in ids if "rollcast" in name))
 """
-    games = ["HillClimb", "PointMass", "CartPoleNoVel", "PendulumNoVel", "tanks", "hide-and-seek"]
+    games = [
+        "HillClimb",
+        "PointMass",
+        "Golf",
+        "CartPoleNoVel",
+        "PendulumNoVel",
+        "tanks",
+        "hide-and-seek",
+    ]
     assert printed_by(program, tmp_path) == [f"rollcast/{game}-v0" for game in games]
 
 

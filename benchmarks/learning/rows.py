@@ -133,4 +133,23 @@ _NAMED_ALGORITHMS = (
     _named("ppo-walker2d", "Walker2d-v5", 1_000_000, 2, zoo.PPO_WALKER, episodes=30),
 )
 
-ROWS = (*_DEFAULTS, *_RECIPES, *_NAMED_ALGORITHMS)
+_WITH_MEMORY = (
+    replace(_recipe("cartpole-memory", 3), target=Target(475, every_seed=True)),
+    replace(_recipe("cartpole-memory-ppo", 3), target=Target(475, every_seed=True)),
+    replace(_recipe("pendulum-memory", 3), target=Target(-220, every_seed=True)),
+    replace(_recipe("pendulum-memory-ppo", 3), target=Target(-220, every_seed=True)),
+    Row(
+        "repeat-previous",
+        "popgym:popgym-RepeatPreviousEasy-v0",
+        50_000,
+        target=Target(0.9),
+        flags=("--set=algo.memory=gru",),
+    ),
+)
+
+_WITH_MASKS = (
+    Row("seventy-doors", "benchmarks.envs:SeventyDoors", 5_000, target=Target(90)),
+    _recipe("golf", 3),
+)
+
+ROWS = (*_DEFAULTS, *_WITH_MEMORY, *_WITH_MASKS, *_RECIPES, *_NAMED_ALGORITHMS)

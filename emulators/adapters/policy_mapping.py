@@ -25,11 +25,12 @@ def _as_a_name(text: str) -> str:
 
 
 def claimant_of(agent: object, config: Config) -> str | None:
-    """The first policy in the config that lists this agent."""
+    """The first policy in the config that lists this agent, or else one that has its id."""
     for name, settings in config.policies.items():
         if any(own == str(agent) or fnmatchcase(str(agent), own) for own in settings.agents):
             return name
-    return str(agent) if str(agent) in config.policies else None
+    namesake = config.policies.get(str(agent))
+    return str(agent) if namesake and not namesake.agents else None
 
 
 def side_of(agent: object, config: Config) -> str:

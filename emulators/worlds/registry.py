@@ -13,6 +13,7 @@ _ENVIRONMENTS = [
         vector_entry_point="rollcast.emulators.worlds.point_mass:PointMasses",
         max_episode_steps=200,
     ),
+    EnvSpec("rollcast/Golf-v0", "rollcast.emulators.worlds.golf:Golf", max_episode_steps=10),
     EnvSpec(
         "rollcast/CartPoleNoVel-v0",
         "rollcast.emulators.worlds.hidden_velocities:cartpole",

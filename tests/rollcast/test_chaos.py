@@ -10,12 +10,16 @@ from tests.lab import PATIENCE, SMALL
 
 
 @pytest.mark.parametrize(
-    ("algo", "victims"), [("sac", ("broker", "critic", "policy")), ("flashsac", chaos.ROLES)]
+    ("algo", "memory", "victims"),
+    [("sac", "none", ("broker", "critic", "policy")), ("flashsac", "gru", chaos.ROLES)],
 )
-def test_no_acknowledged_transition_is_missing_or_doubled(algo, victims):
+def test_no_acknowledged_transition_is_missing_or_doubled(algo, memory, victims):
     with scratch_run() as run:
         chaos.train(
-            run, "--steps=1e6", f"--algo={algo}", settings=SMALL | {"replay.prioritized": True}
+            run,
+            "--steps=1e6",
+            f"--algo={algo}",
+            settings=SMALL | {"replay.prioritized": True, "algo.memory": memory},
         )
         run.when(lambda status: status.updates["policy"] > 0, patience=PATIENCE)
         tormentor = chaos.Tormentor(run, seed=0)

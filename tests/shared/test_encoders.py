@@ -60,11 +60,12 @@ def test_every_layout_becomes_planes_of_the_same_height_and_width(shape):
     assert planes.shape == (5, 4 * leaf.size // (40 * 36), 40, 36)
 
 
+@pytest.mark.parametrize("layers", [0, 2])
 @given(st.permutations(range(5)), st.lists(st.booleans(), min_size=5, max_size=5))
-def test_attention_ignores_the_order_of_slots_and_what_empty_ones_hold(order, filled):
+def test_attention_ignores_the_order_of_slots_and_what_empty_ones_hold(layers, order, filled):
     torch.manual_seed(0)
     space = spaces.Dict(me=spaces.Box(0, 1, (2,)), **Marked.observation_space)
-    encoder = build_encoder(architecture(space, attention_width=8, normalize_observations=True))
+    encoder = build_encoder(architecture(space, attention_width=8, attention_layers=layers))
     scaled(encoder, centre=1.0, spread=2.0)
 
     def features(things, mask):

@@ -33,7 +33,12 @@ SCREEN_AND_GRID = spaces.Dict(
 )
 CASES = {
     "flat": (envs.EverySpace.observation_space, envs.Copy.action_space, 1, {"algo.name": "td3"}),
-    "composite": (EVERYTHING, envs.Choices.SPACES["MultiDiscrete"], 2, {"algo.name": "ppo"}),
+    "composite": (
+        EVERYTHING,
+        envs.Choices.SPACES["MultiDiscrete"],
+        2,
+        {"algo.name": "ppo", "algo.attention_layers": 1},
+    ),
     "dqn": (
         SCREEN_AND_GRID,
         envs.Choices.SPACES["Discrete"],
