@@ -9,6 +9,7 @@ from rollcast.shared.data.windows import SEQUENCE_STEPS
 
 # The most numbers in an observation and an action together.
 _SMALL_TASK, _MEDIUM_TASK, _LARGE_TASK, _SMALL_TABLE = 6, 12, 128, 64
+_TRIES_OF_A_CHOICE = 150  # steps of exploration
 _LONG_RUN = 200_000  # steps
 _REPLAY_BYTES, _BATCH_BYTES = 4 << 30, 32 << 20
 _REPLAY_ROWS = 1_000_000
@@ -18,6 +19,7 @@ class Task(NamedTuple):
     """Of the most demanding policy, where there are several."""
 
     numbers: int
+    choices: int
     row_bytes: int
     seen_bytes: int  # that a batch holds for each sample
     has_images: bool
@@ -32,6 +34,7 @@ class Task(NamedTuple):
         policies = spec.policies.values()
         return cls(
             numbers=max(each.features * each.frames + each.action.size for each in policies),
+            choices=max(sum(each.action.choices) for each in policies),
             row_bytes=sum(each.dtype.itemsize for each in policies),
             seen_bytes=max(each.input_bytes for each in policies) * config.algo.steps_per_sample,
             has_images=any(each.images for each in policies),
@@ -65,8 +68,9 @@ def _for_flashsac(task: Task) -> dict[str, Any]:
         "algo.critic_lr": lr,
         "algo.policy_lr": lr,
         "algo.tau": 0.01 if width > 32 else 0.02,
-        # A short run has few updates in which to pass a reward back, and to settle at its end.
-        **({} if is_long else {"algo.n_step": 3, "algo.final_lr_scale": 0.1}),
+        **({} if is_long else {"algo.final_lr_scale": 0.1}),  # so that it settles by its end
+        # Longer returns pass a reward back sooner, but add the noise of more actions.
+        **({"algo.n_step": 3} if task.numbers <= _MEDIUM_TASK and not is_long else {}),
     }
 
 
@@ -80,6 +84,7 @@ def _for_dqn(task: Task) -> dict[str, Any]:
     else:
         hidden = [128, 128] if task.numbers <= _SMALL_TABLE else [256, 256]
         batch, ratio, lr, tau = 128, 1 / 2, 1e-3, 0.02
+    trying = _TRIES_OF_A_CHOICE * task.choices
     return {
         "algo.hidden": hidden,
         **({"algo.cnn": "impala"} if task.has_images and task.has_gpu else {}),
@@ -88,7 +93,11 @@ def _for_dqn(task: Task) -> dict[str, Any]:
         "algo.warmup_steps": _share(task.steps, 0.02, 500, 5_000),
         "algo.critic_lr": lr,
         "algo.tau": tau,
-        "algo.exploration_steps": _share(task.steps, 0.1, 1_000, 100_000),
+        "algo.exploration_steps": _share(
+            task.steps, 0.1, max(1_000, min(trying, 100_000)), 100_000
+        ),
+        # While most actions are random, those that follow one say little of it.
+        **({"algo.n_step": 1} if trying > max(1_000, task.steps / 2) else {}),
     }
 
 

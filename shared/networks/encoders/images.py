@@ -14,7 +14,8 @@ from rollcast.shared.networks.standardised import standardised
 _SQUEEZED_FEATURES = 64
 _IMPALA_CHANNELS = (32, 64, 64)
 _NATURE_SIDE, _IMPALA_SIDE = 7, 6  # of their last feature maps, at most
-_GRID_CHANNELS = 16
+_GRID_CHANNELS, _GRID_PATTERNS = 16, 32
+_CELL_SCALE = 0.25
 
 
 def as_planes(images: Tensor, is_channels_last: bool) -> Tensor:
@@ -48,8 +49,8 @@ def impala(planes: int) -> list[nn.Module]:
 
 
 def for_a_grid(planes: int) -> list[nn.Module]:
-    """Young and Tian, arXiv 1903.03176."""
-    return [nn.Conv2d(planes, _GRID_CHANNELS, 3), nn.ReLU(inplace=True)]
+    first = nn.Conv2d(planes, _GRID_CHANNELS, 3, padding=1)
+    return [first, nn.ReLU(inplace=True), WhereAndWhat()]
 
 
 _CNNS = {"nature": pooled_nature, "impala": impala, "squeezed": nature}
@@ -68,6 +69,22 @@ class ImpalaBlock(nn.Module):
         return maps + change
 
 
+class WhereAndWhat(nn.Module):
+    """A grid's maps cell by cell, and the patterns that a second convolution finds anywhere.
+
+    A pattern is learnt once for every place. The cells are many, and are scaled down so that they
+    do not drown the patterns out.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.patterns = nn.Conv2d(_GRID_CHANNELS, _GRID_PATTERNS, 3, padding=1)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        anywhere = max_pool2d(self.patterns(maps), maps.shape[2:]).relu()
+        return torch.cat([_CELL_SCALE * maps.flatten(1), anywhere.flatten(1)], dim=1)
+
+
 class Pooled(nn.Module):
     """Maxima over a fixed number of windows, so that a larger screen adds no weights."""
 
@@ -81,7 +98,7 @@ class Pooled(nn.Module):
 
 
 class Cnn(MixedPrecision):
-    """The architecture's own for an image, and a single convolution for a grid."""
+    """The architecture's own for an image, and two convolutions for a grid."""
 
     def __init__(self, name: str, architecture: Architecture) -> None:
         super().__init__()
@@ -100,7 +117,8 @@ class Cnn(MixedPrecision):
             # are few and bounded (Yarats and others, arXiv 1910.01741).
             width, self.size = self.size, _SQUEEZED_FEATURES
             self.summary.extend([nn.Linear(width, self.size), nn.LayerNorm(self.size), nn.Tanh()])
-        for layer in (*self.convolutions, *self.summary):
+        patterns = [each.patterns for each in self.convolutions if isinstance(each, WhereAndWhat)]
+        for layer in (*self.convolutions, *self.summary, *patterns):
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 # With torch's own start, the biases drown out a mostly dark picture.
                 nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
