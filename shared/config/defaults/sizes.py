@@ -84,8 +84,8 @@ def _for_dqn(task: Task) -> dict[str, Any]:
     else:
         hidden = [128, 128] if task.numbers <= _SMALL_TABLE else [256, 256]
         batch, ratio, lr, tau = 128, 1 / 2, 1e-3, 0.02
-    trying = _TRIES_OF_A_CHOICE * task.choices
-    return {
+    trying = max(1_000, min(_TRIES_OF_A_CHOICE * task.choices, 100_000))
+    sizes = {
         "algo.hidden": hidden,
         **({"algo.cnn": "impala"} if task.has_images and task.has_gpu else {}),
         "algo.batch_size": batch,
@@ -93,12 +93,13 @@ def _for_dqn(task: Task) -> dict[str, Any]:
         "algo.warmup_steps": _share(task.steps, 0.02, 500, 5_000),
         "algo.critic_lr": lr,
         "algo.tau": tau,
-        "algo.exploration_steps": _share(
-            task.steps, 0.1, max(1_000, min(trying, 100_000)), 100_000
-        ),
-        # While most actions are random, those that follow one say little of it.
-        **({"algo.n_step": 1} if trying > max(1_000, task.steps / 2) else {}),
+        "algo.exploration_steps": _share(task.steps, 0.1, trying, 100_000),
     }
+    if trying > max(1_000, task.steps / 2):
+        # It explores for most of the run. The random actions after one say little of it, and a
+        # good one may be found late, and only once.
+        sizes |= {"algo.n_step": 1, "algo.updates_per_step": 2 * ratio, "algo.final_lr_scale": 0.5}
+    return sizes
 
 
 def _share(steps: int, share: float, least: int, most: int) -> int:
