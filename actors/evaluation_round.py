@@ -68,12 +68,7 @@ class EvaluationRound:
         return wire.Scores(
             episodes=[each.model_copy(update={"info": {}}) for each in own[:_MAX_EPISODES]],
             results=results if any(match.outcomes for match in matches) else [],
-            matchups=[
-                each
-                for who, games in played.items()
-                if who
-                for each in seating.matchups(who, games)
-            ],
+            matchups=seating.matchups(played),
             crashes=crashes.count,
         )
 

@@ -99,8 +99,7 @@ class Run:
         self.credit: CreditQueue[Member] = CreditQueue()
         self.leases = Leases(config.android.names if self.game else (), now)
         self.preview_relay = PreviewRelay(self.members, self.leases)
-        self.league = League(config, self.ledger, directory.past, self.schedule)
-        self.evaluations = EvaluationSchedule(config.eval.interval, self.ledger.tally.evaluations)
+        self._plan()
 
         self.outcome: State | None = None
         self.reason: str | None = None
@@ -309,6 +308,11 @@ class Run:
             )
         self.outcome = "finished"
 
+    def _plan(self) -> None:
+        config, ledger = self.config, self.ledger
+        self.league = League(config, ledger, self.directory.past, self.schedule)
+        self.evaluations = EvaluationSchedule(config.eval.interval, ledger.tally.evaluations)
+
     def _adopt(self, spec: Spec) -> None:
         fitted = fitting.refitted(spec, self.config, self._changes, has_gpu=self._has_gpu)
         config = self.directory.config_under(fitted)
@@ -316,6 +320,8 @@ class Run:
         if chosen := layers.differences(self.config, config):
             log.info("Chosen for this task: %s.", ", ".join(chosen))
         self.config, self.identity.spec = config, spec
+        self.schedule = self.identity.schedule = Schedule(steps=config.steps)
+        self._plan()
         self.members.parts = config.algorithm.parts
         self.ledger.set_parts(config.algorithm.parts)
         self.store.adopt(config, spec)

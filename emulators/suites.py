@@ -15,7 +15,6 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import AtariPreprocessing, FilterObservation, TransformAction
 
-from rollcast.shared.code.user_code import suggest
 from rollcast.shared.errors import UserError, extra
 from rollcast.shared.records import Array
 
@@ -167,14 +166,9 @@ def _minigrid(env_id: str, kwargs: dict[str, Any]) -> Env:
 def open_spiel(env_id: str) -> Callable[..., Any]:
     """What makes that game of OpenSpiel's, from the game's own parameters."""
     with extra("games", env_id):
-        import pyspiel
-        from shimmy.openspiel_compatibility import OpenSpielCompatibilityV0
+        from rollcast.emulators.adapters.open_spiel import OpenSpielGame
 
-    name, known = env_id.removeprefix(OPEN_SPIEL), pyspiel.registered_names()
-    if name not in known:
-        advice = suggest(name, known) or "`pyspiel.registered_names()` lists them."
-        raise UserError(f"env.id: OpenSpiel has no game {name!r:.80}. {advice}")
-    return lambda **parameters: OpenSpielCompatibilityV0(game_name=name, config=parameters or None)
+    return lambda **parameters: OpenSpielGame(env_id.removeprefix(OPEN_SPIEL), parameters)
 
 
 SUITES = (

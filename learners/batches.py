@@ -1,6 +1,6 @@
 """A bundle as an algorithm sees it: tensors on the learner's device, with the rewards scaled."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -44,6 +44,15 @@ class Batch:
 
 
 @dataclass(frozen=True)
+class RolloutWindows:
+    """A bundle's `Windows`, on the learner's device."""
+
+    observations: Tensor
+    window: Tensor
+    step: Tensor
+
+
+@dataclass(frozen=True)
 class Rollout:
     """The newest steps, of many episodes at once. Each observation is held only once."""
 
@@ -56,15 +65,15 @@ class Rollout:
     log_mu_t: Tensor  # under the policy that acted
     successor: Array  # the index of its episode's next step, or -1 if that is not here
     progress: float  # of the run, from 0 to 1
-    windows: Mapping[str, Tensor] | None = None  # the fields of `Windows`, with memory
+    windows: RolloutWindows | None = None  # with memory
 
     def observations_at(self, indices: Tensor) -> Observation:
         """With memory, each comes in a window of the steps before it."""
         if not self.windows:
             return {name: array[indices] for name, array in self.observations.items()}
-        needed, window = self.windows["window"][indices].unique(return_inverse=True)
-        held = self.windows["observations"][needed]
-        position = window * held.shape[1] + self.windows["step"][indices]
+        needed, window = self.windows.window[indices].unique(return_inverse=True)
+        held = self.windows.observations[needed]
+        position = window * held.shape[1] + self.windows.step[indices]
         return {name: array[held] for name, array in self.observations.items()} | {
             POSITION: position
         }
@@ -73,8 +82,8 @@ class Rollout:
         """Its steps in a random order, in which those that share a window stay together."""
         if not self.windows:
             return torch.randperm(len(self.before), device=self.before.device)
-        ranks = torch.randperm(len(self.windows["observations"]), device=self.before.device)
-        return ranks[self.windows["window"][self.before]].argsort(stable=True)
+        ranks = torch.randperm(len(self.windows.observations), device=self.before.device)
+        return ranks[self.windows.window[self.before]].argsort(stable=True)
 
 
 class BatchLoader:
@@ -106,7 +115,9 @@ class BatchLoader:
             log_mu_t=self._tensor(data.log_pi),
             successor=data.successor,
             progress=bundle.progress,
-            windows=as_tensors(dict(data.windows), self._device) if data.windows else None,
+            windows=RolloutWindows(**as_tensors(dict(data.windows), self._device))
+            if data.windows
+            else None,
         )
 
     def _split(

@@ -32,6 +32,7 @@ class Opponents:
         spec: Spec,
         newest: Mapping[str, Policy],
         random: np.random.Generator,
+        person: Policy | None = None,
     ) -> None:
         self._lineups = [itertools.cycle(lineups) for lineups in lineups_by_stage]
         self._newest, self._random = newest, random
@@ -42,6 +43,8 @@ class Opponents:
             own = spec.roles[side]
             if player.kind == "random":
                 self._fixed[side, player] = UniformPolicy(own, random)
+            elif player.kind == "human" and person:
+                self._fixed[side, player] = person
             elif player.kind == "script":
                 self._fixed[side, player] = scripted(player.name, own, random, f"The {side} player")
         self.wanted = {player for players in lineups for player in players.values() if player.when}

@@ -37,7 +37,12 @@ def from_each_seat(spec: Spec, given: Lineup, opponent: Player) -> list[Lineup]:
     return [{**given, **{s: own for s, own in players.items() if s != seat}} for seat in free]
 
 
-def matchups(opponent: Player, matches: Sequence[Match]) -> list[Matchup]:
+def matchups(played: Mapping[Player | None, Sequence[Match]]) -> list[Matchup]:
+    """Of the games against each opponent of `in_evaluation`."""
+    return [each for who, games in played.items() if who for each in _by_seat(who, games)]
+
+
+def _by_seat(opponent: Player, matches: Sequence[Match]) -> list[Matchup]:
     found = []
     for seat, side in matches[0].seats.items() if matches else ():
         own = [match for match in matches if not match.opponents.keys() & {seat, side}]

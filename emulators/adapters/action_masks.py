@@ -79,5 +79,5 @@ class MaskReader:
             when = "" if self._settings.realtime else ", but had none after the first reset"
             raise SpaceMismatch(
                 f"info has an {MASK}{when}. Here it must be known from the start: put it in the "
-                f"observation, or return it from a method {_METHOD}(). {TURN_OFF}"
+                f"observation, or give a Gymnasium environment a method {_METHOD}(). {TURN_OFF}"
             )

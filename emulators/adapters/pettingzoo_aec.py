@@ -16,7 +16,7 @@ class TurnBased:
     def __init__(self, env: Any) -> None:
         if not hasattr(env, "possible_agents"):
             raise UserError("env.id: a turn-based game needs possible_agents. List its players.")
-        self._env = env
+        self._env = _without_shimmy(env)
         self._returns: dict[Any, float] = defaultdict(float)
         self._told: dict[Any, float] = {}  # the outcomes that `info` has given
 
@@ -61,3 +61,14 @@ class TurnBased:
                 self._told[agent] = outcome
             env.step(None)
         return news
+
+
+def _without_shimmy(env: Any) -> Any:
+    """The same wrappers, round rollcast's own adapter for an OpenSpiel game."""
+    if type(env).__module__ == "shimmy.openspiel_compatibility":
+        from rollcast.emulators.adapters.open_spiel import OpenSpielGame
+
+        return OpenSpielGame(env.game_name, env.config or {})
+    if env is not getattr(env, "unwrapped", env) and hasattr(env, "env"):
+        env.env = _without_shimmy(env.env)
+    return env

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -199,7 +199,13 @@ def _agents_of(samples: Sequence[Any], config: Config) -> dict[str, PolicySpec]:
 def _gives_masks(env: Any, config: Config) -> bool:
     if isinstance(env, SoloGame) and env.action_masks:
         return True
-    return shows_mask(config.env, lambda: (_two(env.reset(seed=0))[1] or {}).values())
+
+    def infos_of_reset() -> Iterable[object]:
+        _, infos = _two(env.reset(seed=0))
+        by_agent: Mapping[Any, object] = env.infos if isinstance(env, TurnBased) else infos or {}
+        return by_agent.values()
+
+    return shows_mask(config.env, infos_of_reset)
 
 
 def _state_of(env: Any) -> Leaf | None:

@@ -46,10 +46,16 @@ def seats_of(agents: Mapping[str, PolicySpec], config: Config) -> dict[str, str]
         if agent not in free:
             seats[agent] = side_of(agent, config)
         elif len(alike) < len(free):
-            seats[agent] = _as_a_name(alike[0])
+            seats[agent] = _as_a_name(f"like_{alike[0]}" if alike[1:] else agent)
         else:
             prefix, *others = {prefix_of(each) for each in alike}
-            seats[agent] = _PLAYERS if others else prefix
+            seats[agent] = _PLAYERS if others or (alike[1:] and prefix in agents) else prefix
+    for agent, side in seats.items():
+        if side in seats and side != agent:
+            raise UserError(
+                f"{agent} would be played by the policy {side}, which is another player's id. "
+                "Give that policy another name, as with --set 'policies.all.agents=[\"*\"]'."
+            )
     return seats
 
 

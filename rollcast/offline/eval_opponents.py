@@ -41,11 +41,14 @@ def player_of(text: str, flag: str) -> Player:
 
 
 def named_fully(players: Mapping[str, Player], spec: Spec) -> dict[str, Player]:
-    """A bare `past` is that of the side's own policy."""
-    return {
-        role: own._replace(name=own.name or spec.seats.get(role, role))
-        for role, own in players.items()
-    }
+    """A bare `past` is that of the side's own policy, or else of one that can play it."""
+
+    def policy_for(role: str) -> str:
+        side = spec.seats.get(role, role)
+        able = [name for name, own in spec.policies.items() if own == spec.sides.get(side)]
+        return side if side in spec.policies else next(iter(able), side)
+
+    return {role: own._replace(name=own.name or policy_for(role)) for role, own in players.items()}
 
 
 def require_players(players: Mapping[str, Player], spec: Spec, own: Collection[str]) -> None:

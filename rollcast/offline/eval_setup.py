@@ -108,7 +108,7 @@ class EvalSetup:
     policies: dict[str, Artefact] | str  # or a script's import path
     opponents: Mapping[str, Player]
     taken: Selection | None = None  # what `policies` are, if they are a run's
-    against: Sequence[Player] | None = ()  # from each seat: by default if empty, and nobody if None
+    against: Sequence[Player] = ()  # in a turn-based game, in place of the usual opponents
 
     @classmethod
     def of(
@@ -119,11 +119,11 @@ class EvalSetup:
         checkpoint: str | None,
         script: str | None,
         plays: Sequence[str] = (),
-        against: Sequence[str] | None = None,
+        against: Sequence[str] = (),
     ) -> "EvalSetup":
         """`source` is a run directory. With a script or `plays`, it may be a config or a recipe."""
         opponents = eval_opponents.parse(plays)
-        rivals = None if against is None else [player_of(each, "--against") for each in against]
+        rivals = [player_of(each, "--against") for each in against]
         if script or (opponents and not (source and RunDirectory(source).holds_run)):
             environment = EvalEnvironment.of(source, env, overrides)
             return cls(environment, script or {}, opponents, None, rivals)
@@ -143,7 +143,7 @@ class EvalSetup:
         config = self.environment.config
         random = np.random.default_rng(seeds.derive(seed, "players"))
         with contextlib.redirect_stdout(sys.stderr):  # users' code may print
-            has_person = HUMAN in (*self.opponents.values(), *(self.against or ()))
+            has_person = HUMAN in (*self.opponents.values(), *self.against)
             async with self.environment.pool(seed, 1 if has_person else num_envs, renders) as pool:
                 person = Person(pool) if has_person else None
                 policies = await self._own_policies(pool.spec, random)
@@ -160,10 +160,7 @@ class EvalSetup:
         environment = self.environment
         given = evaluation_opponents(environment.config, policies) | dict(self.opponents)
         given = eval_opponents.named_fully(given, spec)
-        if self.against is None:
-            return {None: [given]}
-        has_past = self.taken and environment.run and environment.run.past.steps()
-        usual = [seating.AT_RANDOM, *([seating.PAST_SELVES] if has_past else [])]
+        usual = [seating.AT_RANDOM, *([seating.PAST_SELVES] if self._has_past(spec) else [])]
         lineups = seating.in_evaluation(spec, given, self.against or usual)
         if self.against and None in lineups:
             raise UserError(
@@ -171,6 +168,13 @@ class EvalSetup:
                 "Give a side or a seat its player with --play."
             )
         return lineups
+
+    def _has_past(self, spec: Spec) -> bool:
+        """Of every policy. An early one lacks those that were still warming up."""
+        run = self.environment.run
+        kept = run.past.steps() if run and self.taken and spec.seats else []
+        newest = run.past.load(kept[-1]) if run and kept else None
+        return newest is not None and spec.policies.keys() <= newest.policies.keys()
 
     async def _contest(
         self,
@@ -184,11 +188,10 @@ class EvalSetup:
         for lineup in lineups:
             eval_opponents.require_players(lineup, spec, policies)
         seated = [pair for lineup in lineups for pair in lineup.items()]
-        opponents = Opponents([lineups], spec, policies, random)
+        opponents = Opponents([lineups], spec, policies, random, person)
         run, config = self.environment.run, self.environment.config
         opponents.stored = await eval_opponents.stored(seated, spec, run, config, random)
         if person:
-            opponents.stored[HUMAN] = [person]
             return Contest(opponent, *person.watching(policies, opponents.always(0)))
         if spec.seats and seated and all(player.kind == "policy" for _, player in seated):
             return Contest(

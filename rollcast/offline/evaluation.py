@@ -84,12 +84,7 @@ class Score(ReturnStatistics):
             **_returns(learning or episodes),
             games=len(matches),
             policies=policies,
-            matchups=[
-                each
-                for who, games in played.items()
-                if who
-                for each in seating.matchups(who, games)
-            ],
+            matchups=seating.matchups(played),
             crashes=crashes.count,
             last_crash=crashes.last_cause,
         )
@@ -106,7 +101,11 @@ class Score(ReturnStatistics):
 
     def _summary(self, policy: str) -> str:
         if self.matchups:
-            return f"With {policy or 'the scripted policy'}:\n{of_matchups(self.matchups)}"
+            mean, opponent = self.mean_return or 0, self.matchups[0].opponent
+            heading = (
+                f"Return {mean:.5g} against {opponent}, with {policy or 'the scripted policy'}."
+            )
+            return f"{heading}\n{of_matchups(self.matchups)}"
         if len(self.returns) != self.games or any(
             s.wins is not None for s in self.policies.values()
         ):

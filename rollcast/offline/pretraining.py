@@ -32,7 +32,7 @@ from rollcast.shared.records import Array, Record
 from rollcast.shared.storage.run_directory import RunDirectory
 
 _HELD_OUT_SHARE = 0.1
-_MEASURES = {"Box": "explained variance", "Hybrid": "lower of accuracy and explained variance"}
+_MEASURES = {"Box": "explained variance", "Hybrid": "accuracy (or explained variance, if lower)"}
 
 
 class Pretrained(Record):

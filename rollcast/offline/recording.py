@@ -21,7 +21,8 @@ async def record(setup: EvalSetup, episodes: int, seed: int, folder: Path) -> li
     seed += sum(1 for _ in folder.glob("*.npz"))
     # Episodes are kept as they end, so many at once would favour short ones. Devices are slow.
     num_envs = episodes if setup.environment.game else 1
-    async with setup.ready(seed, num_envs) as (pool, [(_, policies, opponent_fn)], _):
+    async with setup.ready(seed, num_envs) as session:
+        pool, (_, policies, opponent_fn) = session.pool, session.contests[0]
         writer = _Writer(folder, setup.environment, pool.spec)
         played = whole_episodes(
             pool, policies, opponent_fn, setup.environment.config.eval.max_episode_steps

@@ -15,6 +15,11 @@ class Encoder(nn.Module):
 
     size: int
 
+    @property
+    def plain(self) -> "Encoder | None":
+        """The part of it that has nothing to train, whose features come first."""
+        return None
+
     def mute_ignored(self, weight: Tensor) -> None:
         """Zero the weights on inputs that have never varied, and so have never been trained.
 

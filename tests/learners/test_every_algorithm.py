@@ -228,8 +228,10 @@ def test_any_algorithm_starts_with_the_actions_of_any_other(earlier, later, acti
 def test_a_part_trains_on_a_gpu_and_goes_on_without_one(part, algo, action):
     part, cnn = ("critic", {"algo.cnn": "impala"}) if algo == "dqn" else (part, {})
     there, here = (Subject(part, algo, action, on, **cnn) for on in (torch.device("cuda"), CPU))
-    there.trainer.start_from(Subject("both", algo, action, **cnn).train(1).artefact)
-    assert there.train(1, env_steps=10_000).updates == here.train(1).updates
+    initial = Subject("both", algo, action, **cnn).train(1).artefact
+    for subject in (there, here):
+        subject.trainer.start_from(initial)
+    assert there.train(1, env_steps=10_000).updates == here.train(1, env_steps=10_000).updates
     here.trainer.restore(there.snapshots())
     assert torch.equal(here.state(), there.state())
 

@@ -32,6 +32,10 @@ class CompositeEncoder(Encoder):
         self.images, self.sets = nn.ModuleList(cnns), nn.ModuleList(attentions)
         self.size = self.rest.size + sum(part.size for part in self._parts)
 
+    @property
+    def plain(self) -> Encoder:
+        return self.rest
+
     def mute_ignored(self, weight: Tensor) -> None:
         self.rest.mute_ignored(weight[:, : self.rest.size])
         for part in self._parts:

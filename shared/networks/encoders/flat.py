@@ -60,6 +60,10 @@ class FlatEncoder(Encoder):
         self.parts = nn.ModuleList(self._named.values())
         self.size = sum(part.size for part in self._named.values())
 
+    @property
+    def plain(self) -> Encoder:
+        return self
+
     def mute_ignored(self, weight: Tensor) -> None:
         parts = self._named.values()
         for part, columns in zip(parts, weight.split([p.size for p in parts], 1), strict=False):

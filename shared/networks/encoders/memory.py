@@ -7,7 +7,6 @@ from torch.nn.functional import pad
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.data.windows import POSITION, PREVIOUS_ACTION
 from rollcast.shared.networks.encoders.actions import ActionFeatures
-from rollcast.shared.networks.encoders.flat import FlatEncoder
 from rollcast.shared.networks.layers import Encoder, Observation
 from rollcast.shared.networks.windows import picked
 
@@ -26,8 +25,7 @@ class Recurrent(Encoder):
         super().__init__()
         self.inner, self._names = inner, list(architecture.spec.seen)
         self.actions = ActionFeatures(architecture.spec.action)
-        plain = inner if isinstance(inner, FlatEncoder) else getattr(inner, "rest", None)
-        self._plain = plain.size if plain else 0  # they come first among the features
+        self._plain = inner.plain.size if inner.plain else 0
         inputs = inner.size + self._plain + self.actions.size
         self.gru = nn.GRU(inputs, architecture.memory_width, batch_first=True)
         self.size = inputs + self.gru.hidden_size
@@ -37,8 +35,7 @@ class Recurrent(Encoder):
     def mute_ignored(self, weight: Tensor) -> None:
         for each in (weight, self.gru.get_parameter("weight_ih_l0")):
             self.inner.mute_ignored(each[:, : self.inner.size])
-            if self._plain:
-                plain = getattr(self.inner, "rest", self.inner)
+            if plain := self.inner.plain:
                 plain.mute_ignored(each[:, self.inner.size :][:, : self._plain])
 
     def forward(self, observation: Observation) -> Tensor:

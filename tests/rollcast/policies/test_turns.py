@@ -121,3 +121,17 @@ def test_ppo_plays_turns_too(lab):
     lab.learn(NIM, 4_000, {"algo.policy_lr": 3e-3, "actors.envs": 8}, base=SMALL_PPO, algo="ppo")
     policy = rollcast.load_policy(lab.run_dir)
     assert [policy.act(sticks, [1, 1]) for sticks in (4, 2)] == [1, 2]
+
+
+def test_recorded_games_differ_though_the_policy_is_deterministic(nim):
+    nim.call("record", nim.run_dir, "--out=demos", "--episodes=10")
+    games = {tuple(np.load(file)["observation"]) for file in (nim.folder / "demos").iterdir()}
+    assert len(games) > 3
+
+
+def test_a_broker_that_is_started_by_hand_spreads_its_schedules_over_a_games_budget(lab):
+    lab.start("broker", f"--env={NIM}", f"--run-dir={lab.run_dir}").says("Listening on")
+    lab.member("actor")
+    lab.when(lambda status: status.env_steps)
+    directory = RunDirectory(lab.run_dir)
+    assert directory.config().steps == directory.identity().schedule.steps == 100_000
