@@ -23,6 +23,8 @@ FORMAT_3 = FORMAT_1.with_name("run-format-3")
 CHECKPOINT_2 = FORMAT_1.with_name("run-format-3-checkpoint-2")
 # 140 steps each, of Pendulum and of CartPole.
 FLASHSAC, DQN = (FORMAT_1.with_name(f"run-format-3-{name}") for name in ("flashsac", "dqn"))
+# 140 steps of FlashSAC on golf, with a GRU.
+GOLF = FORMAT_1.with_name("run-format-3-golf")
 
 
 def go_on(lab, steps):
@@ -178,3 +180,15 @@ def test_a_run_of_dqn_opens_whole_and_goes_on(lab):
     go_on(lab, 160)
     snapshots = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].snapshots
     assert snapshots["critic"]["optimizer.step_0"] == 30
+
+
+def test_a_run_with_memory_masks_and_a_hybrid_action_opens_whole_and_goes_on(lab):
+    shutil.copytree(GOLF, lab.run_dir)
+    replay, policy = rollcast.read_replay(lab.run_dir), rollcast.load_policy(lab.run_dir)
+    stored = (*replay["action"].values(), replay["action_mask"])
+    assert [array.sum(dtype=float) for array in stored] == pytest.approx([78, 63.8256237, 298])
+    powers = [policy.act([50], [1, 1, 0])["power"].item() for _ in range(2)]
+    assert powers == pytest.approx([0.969832, 0.875366], abs=1e-4)
+    go_on(lab, 160)
+    snapshots = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].snapshots
+    assert snapshots["policy"]["choices.optimizer.step_0"] == 30

@@ -22,8 +22,9 @@ def derived_defaults(config: Config, given: Collection[str], streams: int = 0) -
     # One actor serves every tab, and two copies of a real-time environment would drive one robot.
     if config.env_kind.evaluated_by == "actor" and "actors.count" not in given:
         derived["actors.count"] = actors = 1
-    if config.env.id.startswith("ALE/"):  # one frame of an Atari game does not show motion
-        derived["env.frame_stack"] = 4
+    if config.env.id.startswith("ALE/"):
+        # One frame does not show motion. Ten long games would leave the best policy far behind.
+        derived |= {"env.frame_stack": 4, "eval.episodes": 2}
     for follower, leader in config.algorithm.follows.items():
         derived[f"algo.{follower}"] = getattr(config.algo, leader)
     derived |= for_its_parts(config)
