@@ -1,5 +1,6 @@
 """Updates a run's identity when it is continued, perhaps with other code or more steps."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from rollcast.broker.validation import game_for
@@ -48,9 +49,11 @@ def continuation(
     code: Fingerprint | None = None,
     *,
     accepts_change: bool = False,
+    given: Iterable[str] = (),
 ) -> Continuation:
     """Writes nothing. `code` is None if this process has not seen the environment."""
     identity, game = directory.identity_under(config, spec), game_for(directory, config)
+    identity.given = sorted({*identity.given, *(key for key in given if "algo" in key.split("."))})
     found = fingerprint.of_settings(config, game) | (code or {})
     identity.files = _files_of_origin(directory, config) | identity.files
     earlier_files = dict(identity.files)

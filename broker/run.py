@@ -63,7 +63,9 @@ class Run:
         self.config = config
         contents = opening.examine(directory)
         checkpoint = contents.checkpoint
-        self._continuation = continuation(directory, config, None, accepts_change=accepts_change)
+        self._continuation = continuation(
+            directory, config, None, accepts_change=accepts_change, given=self._changes
+        )
         self.identity = self._continuation.identity
         self.schedule = self.identity.schedule or Schedule(steps=config.steps)
         self._accepts_change = accepts_change  # once, or two actors could take turns

@@ -72,6 +72,11 @@ class Request:
     accepts_change: bool = False  # of the environment, in a run that has begun
     may_import: bool = False  # a user's algorithm, in this process
     chosen: tuple[str, ...] = ()  # the keys of `changes` that were fitted to the task
+    refitted: tuple[str, ...] = ()  # and those that a config from before its spaces brought in
+
+    @property
+    def given(self) -> set[str]:
+        return self.changes.keys() - {*self.chosen, *self.refitted}
 
     def config(self) -> Config:
         return self.directory.config_under(self.changes)
@@ -87,7 +92,9 @@ class Request:
             return self
         if directory.holds_run:
             changes = fitting.refitted(spec, config, self.changes, has_gpu=has_gpu)
-            return replace(self, changes=changes)
+            return replace(
+                self, changes=changes, refitted=tuple(changes.keys() - self.changes.keys())
+            )
         changes = self.changes | {"algo.name": fitting.algorithm_for(spec, config, self.changes)}
         if not self.is_named:
             directory = RunDirectory(default_folder.for_settings(changes))

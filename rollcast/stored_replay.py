@@ -5,7 +5,8 @@ from typing import Any
 
 from rollcast.broker.storage import opening
 from rollcast.broker.storage.store import Store
-from rollcast.shared.config.algo_settings import OffPolicySettings
+from rollcast.shared.config.algo_settings import DqnSettings, FlashSacSettings, OffPolicySettings
+from rollcast.shared.config.schema import Config
 from rollcast.shared.data.spaces import ObservationCodec
 from rollcast.shared.data.spec import DEFAULT_POLICY
 from rollcast.shared.errors import UserError
@@ -17,8 +18,9 @@ def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, 
     """The transitions in a run's replay, oldest first, in the environment's own units.
 
     The keys are `observation`, `action`, `reward`, `next_observation` and `discount`. Rewards and
-    discounts span the run's `algo.n_step`. A Dict or Tuple space gives dicts or tuples of arrays.
-    Masks that are not in the observation are `action_mask` and `next_action_mask`.
+    discounts span `algo.n_step` steps, if its user set that. A Dict or Tuple space gives dicts or
+    tuples of arrays. Masks that are not in the observation are `action_mask` and
+    `next_action_mask`.
     """
     directory = RunDirectory.existing(run_dir)
     opening.examine(directory)
@@ -29,7 +31,7 @@ def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, 
     own, config = spec.policies[policy], config.of(policy)
     codec = ObservationCodec(own.observation)
     buffer = Store.load(directory.replay, directory.config(), spec).buffers[policy]
-    n_step = config.algo.n_step if isinstance(config.algo, OffPolicySettings) else 1
+    n_step = _n_step(config, policy, directory.identity().given)
     transitions = buffer.transitions(
         buffer.all_transitions(), gamma=config.algo.gamma, n_step=n_step, stack=False
     )
@@ -44,3 +46,10 @@ def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, 
         found[name] = transitions.observation[name]
         found[f"next_{name}"] = transitions.next_observation[name]
     return found
+
+
+def _n_step(config: Config, policy: str, given: list[str]) -> int:
+    """The default algorithms choose their own, which must not change what a program reads."""
+    is_given = not {"algo.n_step", f"policies.{policy}.algo.n_step"}.isdisjoint(given)
+    is_chosen = isinstance(config.algo, FlashSacSettings | DqnSettings) and not is_given
+    return config.algo.n_step if isinstance(config.algo, OffPolicySettings) and not is_chosen else 1

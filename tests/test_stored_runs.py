@@ -175,7 +175,7 @@ def test_a_run_of_flashsac_opens_whole_and_goes_on(lab):
 def test_a_run_of_dqn_opens_whole_and_goes_on(lab):
     shutil.copytree(DQN, lab.run_dir)
     replay, policy = rollcast.read_replay(lab.run_dir), rollcast.load_policy(lab.run_dir)
-    assert replay["reward"].sum() == pytest.approx(404.0131903)
+    assert replay["reward"].sum() == 140
     assert [policy.act(each) for each in replay["observation"][:54:9]] == [0, 0, 0, 1, 0, 1]
     go_on(lab, 160)
     snapshots = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].snapshots

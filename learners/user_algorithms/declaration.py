@@ -20,7 +20,7 @@ from rollcast.shared.records import PARTS, first_problem
 T = TypeVar("T")
 AlgorithmClass = type[Algorithm[Any]]
 
-_KINDS = ("Box", "Discrete", "MultiDiscrete", "MultiBinary")
+_KINDS = ("Box", "Discrete", "MultiDiscrete", "MultiBinary", "Hybrid")
 _EXAMPLES = {
     "Settings": "OffPolicySettings",
     "data": '"replay"',

@@ -53,7 +53,9 @@ def prepare(
     """The run directory has a launcher from now until `cleanup` closes."""
     config, directory = request.config(), request.directory
     spec, code, _ = environment
-    continued = continuation(directory, config, spec, code, accepts_change=request.accepts_change)
+    continued = continuation(
+        directory, config, spec, code, accepts_change=request.accepts_change, given=request.given
+    )
     validate_config(directory, config, spec)
     if config.init.policy and not directory.has_begun():
         taken = select(RunDirectory(config.init.policy), config.init.checkpoint)

@@ -57,8 +57,7 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
     _require_unused(directory)
     opening.require_writable(directory)
     asked = request.config()
-    given_keys = request.changes.keys() - request.chosen
-    cautious = {k: v for k, v in asked.algorithm.fine_tuning.items() if k not in given_keys}
+    cautious = {k: v for k, v in asked.algorithm.fine_tuning.items() if k not in request.given}
     config = layers.resolve(layers.flatten(asked.model_dump()), cautious)
     policy, spec = whole.only("`rollcast pretrain`")
     own = config.of(policy)
@@ -77,7 +76,9 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
     cloning.require_gradient(next(iter(examples.held_out())))
     with directory.locked():
         artefact, held_out = cloning.fit(examples, updates, show)
-        directory.commit(config, continuation(directory, config, whole, code).identity)
+        directory.commit(
+            config, continuation(directory, config, whole, code, given=request.given).identity
+        )
         if game:
             directory.keep_game(game)
         directory.checkpoints.save_initial({policy: artefact})

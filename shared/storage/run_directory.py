@@ -43,6 +43,7 @@ class Identity(Record):
     revision: Count = 0  # how often its evaluations have ceased to compare with earlier ones
     schedule: Schedule | None = None
     default_algorithm: str = "sac"  # of the release that began it
+    given: list[str] = []  # the keys of `[algo]` that its user has set, for any policy
 
 
 class LiveBroker(Record):

@@ -236,7 +236,7 @@ def test_demonstrations_are_a_share_of_every_batch(tmp_path, prioritized):
         reward=np.full(3, 9),
     )
     settings = {"demos.path": str(tmp_path / "d.npz"), "replay.prioritized": prioritized}
-    bench = Bench(tmp_path, **settings)
+    bench = Bench(tmp_path, **settings, **{"algo.n_step": 1})
     bench.push(1, steps=50)
     bundle = bench.feed.bundles[1]
     assert bundle.transitions.reward.tolist() == [[1, 1, 1, 9]] * 8

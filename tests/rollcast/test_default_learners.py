@@ -177,3 +177,12 @@ def test_a_recipe_that_has_changed_still_finds_the_run_that_it_began(lab, recipe
         (run / "config.json").write_text(config.model_dump_json())
         assert folder() == folder(steps=10**7) == name
         assert folder(seed=1) != name
+
+
+@pytest.mark.parametrize(("given", "steps"), [({}, 1), ({"algo.n_step": 3}, 3)])
+@pytest.mark.parametrize("env", ["Flat", "FlatChoices"])
+def test_replay_is_read_step_by_step_unless_the_user_has_set_n_step(lab, env, given, steps):
+    lab.learn(env, 50, given | {"env.kwargs.length": 10}, base=TINY)
+    rollcast.train(run_dir=lab.run_dir, steps=60, in_process=True, quiet=True)
+    assert algo_of(lab).n_step == 3
+    assert rollcast.read_replay(lab.run_dir)["discount"][0] == pytest.approx(0.99**steps)

@@ -4,8 +4,6 @@ import asyncio
 import json
 
 import numpy as np
-import pytest
-from websockets import ConnectionClosed
 from websockets.asyncio.client import connect
 
 from rollcast.actors.env_loop import EnvironmentLoop, Observer
@@ -46,8 +44,7 @@ def test_a_tab_gets_legal_fields_in_its_own_order_and_is_dismissed_for_an_empty_
             acting = asyncio.create_task(act(pool))
             await tab.recv()
             actions = [(await answer(tab, [1, 0, 1, 0, 1]))["actions"]["me"] for _ in range(30)]
-            with pytest.raises(ConnectionClosed, match="all zero"):
-                await answer(tab, [0, 0, 0, 1, 1])
+            assert "all zero" in (await answer(tab, [0, 0, 0, 1, 1]))["message"]
             acting.cancel()
         return actions
 
