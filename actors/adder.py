@@ -34,6 +34,7 @@ class Experience:
     steps: int
     dropped: int
     results: list[Result] = field(default_factory=list)
+    corrections: dict[str, Array] = field(default_factory=dict)  # indices of rows, by policy
 
 
 class Adder(Observer):
@@ -103,6 +104,9 @@ class Adder(Observer):
             rows["step"][opening] = rows["action"][opening] = 0
             self._next_stream += count
 
+        if steps.corrections:
+            self._correct(steps, rows, whole, whole | opening)
+        self._row_counts[steps.policy] += int(np.count_nonzero(whole | opening))
         self._latest[steps.policy].put(steps.slots, rows)
         self._is_open[steps.slots] = is_open
         kept = rows.compress(whole | opening)
@@ -144,11 +148,22 @@ class Adder(Observer):
         rows = {
             name: np.frombuffer(b"".join(pieces), np.uint8) for name, pieces in self._rows.items()
         }
-        experience = Experience(rows, self._episodes, self._steps, self._dropped, self._results)
+        corrections = {name: np.array(own, np.uint32) for name, own in self._corrections.items()}
+        experience = Experience(
+            rows, self._episodes, self._steps, self._dropped, self._results, corrections
+        )
         self._clear()
         return experience
 
+    def _correct(self, steps: Timesteps, rows: Array, is_whole: Array, is_kept: Array) -> None:
+        places = self._row_counts[steps.policy] + is_kept.cumsum() - 1
+        for index in np.flatnonzero(is_whole & np.isin(steps.slots, list(steps.corrections))):
+            rows["action"][index] = steps.corrections[steps.slots[index]]
+            self._corrections.setdefault(steps.policy, []).append(places[index])
+
     def _clear(self) -> None:
+        self._row_counts: Counter[str] = Counter()
+        self._corrections: dict[str, list[int]] = {}
         self._rows: dict[str, list[bytes]] = {name: [] for name in self._latest}
         self._episodes: list[Episode] = []
         self._results: list[Result] = []

@@ -1,7 +1,7 @@
 """The environment loop. Training and evaluation both use it, with different observers."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Protocol
@@ -13,7 +13,7 @@ from rollcast.actors.multi_agent.match import Match
 from rollcast.actors.policies.base import Decision, Policy
 from rollcast.actors.shield.goal import GoalFunction
 from rollcast.emulators.pool import Begun, NumericInfo, Over, Pool, StepType, Timesteps
-from rollcast.shared.data.rows import MAX_INFO_KEYS, SUCCESS, Ending, Episode
+from rollcast.shared.data.rows import END_REASON, MAX_INFO_KEYS, SUCCESS, Ending, Episode
 from rollcast.shared.records import Array
 from rollcast.shared.telemetry.logs import Throttle
 from rollcast.shared.telemetry.stopwatch import Stopwatch
@@ -75,6 +75,7 @@ class EnvironmentLoop:
         self._waiting: list[tuple[str, Policy | None, Array, Array]] = []
         self.returns = np.zeros(pool.size)
         self.lengths = np.zeros(pool.size, np.int64)
+        self._corrected: Counter[int] = Counter()  # steps, by slot
         self._held = {side: HeldActions(own, pool.size) for side, own in pool.spec.sides.items()}
         # Slots that wait, with no usable observation.
         self._unseen: list[tuple[str, Array, Array]] = []
@@ -157,6 +158,9 @@ class EnvironmentLoop:
     def _take_in(self, steps: Timesteps, opponent: Policy | None) -> None:
         if not opponent:
             self._observer.observed(steps)
+        for slot, action in steps.corrections.items():
+            (opponent or self._policies[steps.policy]).overrule(np.array([slot]), action[None])
+            self._corrected[slot] += 1
         first = steps.step_types == StepType.FIRST.value
         if first.any():
             (opponent or self._policies[steps.policy]).reset(steps.slots[first])
@@ -207,13 +211,17 @@ class EnvironmentLoop:
         if slot in self._last_known:
             (episode_return, length), ending, info = self._last_known.pop(slot), "interrupted", {}
         told = self._player(match, side).conclude(slot)
-        info = dict(islice((told | info).items(), MAX_INFO_KEYS))
+        if corrected := self._corrected.pop(slot, 0):
+            told["corrections"] = corrected
+        reason = next((name for name in info if name.startswith(f"{END_REASON}.")), None)
+        numbers = ((name, value) for name, value in (told | info).items() if name != reason)
         episode = Episode(
             policy=side,
             episode_return=float(episode_return),
             length=int(length),
             ending=ending,
-            info=info,
+            end_reason=reason and reason.partition(".")[2],
+            info=dict(islice(numbers, MAX_INFO_KEYS)),
         )
         match.episodes.append(episode)
         if side not in match.opponents:

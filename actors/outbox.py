@@ -31,6 +31,7 @@ class Outbox:
             rows=experience.rows,
             episodes=experience.episodes,
             results=experience.results,
+            corrections=experience.corrections,
         )
         self._chunks.append(chunk)
         self.bytes += _size(chunk)

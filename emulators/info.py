@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rollcast.emulators.pool import NumericInfo
-from rollcast.shared.data.rows import MAX_INFO_KEYS
+from rollcast.shared.data.rows import END_REASON, MAX_INFO_KEYS
 from rollcast.shared.data.spaces import SpaceMismatch
 from rollcast.shared.protocol.league import OUTCOME
 from rollcast.shared.records import MAX_NAME_LENGTH, printable
@@ -18,14 +18,19 @@ _OUTCOMES = {"win": 1, "won": 1, "draw": 0, "tie": 0, "loss": -1, "lose": -1, "l
 
 
 def numeric_info(info: object) -> NumericInfo:
-    """Finite scalars, under dotted names where they are nested. The outcome may be a word."""
+    """Finite scalars, under dotted names where they are nested. The outcome may be a word.
+
+    The reason for an ending is kept as a name, such as `end_reason.crash`.
+    """
     outcome = info.get(OUTCOME) if isinstance(info, Mapping) else None
     if isinstance(outcome, str):
         outcome = _OUTCOMES.get(outcome.strip().lower())
     elif isinstance(outcome, bool | np.bool_):
         outcome = 1 if outcome else -1
+    reason = info.get(END_REASON) if isinstance(info, Mapping) else None
+    named = _numbers(1, (END_REASON, reason)) if isinstance(reason, str) and reason else ()
     others = (pair for pair in _numbers(info, ()) if pair[0] != OUTCOME)
-    return dict(islice(chain(_numbers(outcome, (OUTCOME,)), others), MAX_INFO_KEYS))
+    return dict(islice(chain(_numbers(outcome, (OUTCOME,)), named, others), MAX_INFO_KEYS))
 
 
 def require_outcome(info: object, name: str) -> None:

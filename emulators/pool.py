@@ -42,6 +42,8 @@ class Timesteps:
     rewards: Array  # float64
     observations: Array  # structured, as ObservationCodec makes them
     infos: dict[int, NumericInfo] = field(default_factory=dict)  # by slot, for those that ended
+    # By slot, the action that was taken, where it was not the one sent.
+    corrections: dict[int, Array] = field(default_factory=dict)
 
     @cached_property
     def faults(self) -> dict[str, Array]:
@@ -79,7 +81,10 @@ class Timesteps:
     def at(self, indices: Array) -> "Timesteps":
         columns = (self.slots, self.step_types, self.rewards, self.observations)
         slots, step_types, rewards, observations = (column[indices] for column in columns)
-        return Timesteps(self.policy, slots, step_types, rewards, observations, self.infos)
+        corrections = {slot: own for slot, own in self.corrections.items() if slot in slots}
+        return Timesteps(
+            self.policy, slots, step_types, rewards, observations, self.infos, corrections
+        )
 
 
 def reward_of(value: Any) -> float:

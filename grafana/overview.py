@@ -73,6 +73,12 @@ _EPISODES = [
         "short",
         {"{{policy}} {{figure}}": "rollcast_episode_figure"},
     ),
+    Panel(
+        "Why episodes end",
+        "Over the last 100. Blank unless the environment gives an end_reason, as Android games do.",
+        "percentunit",
+        {"{{policy}} {{reason}}": "rollcast_end_reason_share"},
+    ),
 ]
 
 _HEALTH = [

@@ -3,8 +3,9 @@
 import contextlib
 
 from rollcast.emulators.android.device.adb import Adb
+from rollcast.emulators.android.device.display import viewport
 from rollcast.emulators.android.device.server import PrivateAdbServer
-from rollcast.emulators.android.device.system import restart, rotation
+from rollcast.emulators.android.device.system import restart
 from rollcast.emulators.android.teleop.touch_decoder import TouchDecoder
 from rollcast.emulators.android.virtual.options import Options
 from rollcast.emulators.android.virtual.process import VirtualDevice
@@ -32,7 +33,7 @@ class Rack:
         decoder = self._stack.enter_context(contextlib.closing(TouchDecoder(adb)))
 
         def held():
-            return sorted((round(u * 800), round(v * 480)) for u, v in decoder.spots(rotation(adb)))
+            return sorted((round(u * 800), round(v * 480)) for u, v in decoder.spots(viewport(adb)))
 
         return held
 

@@ -222,3 +222,29 @@ class Nim(AECEnv):
 
 def take_one(observation):
     return 1
+
+
+class Overruled(gymnasium.Env):
+    """A person takes every fourth step, and only they are rewarded."""
+
+    observation_space = spaces.Box(0, 8, (1,), np.float32)
+    action_space = spaces.Dict(tool=spaces.Discrete(3, start=1), force=spaces.Box(0, 10, (1,)))
+
+    def __init__(self, tool=2):
+        self._taken = {"tool": tool, "force": [7.5]}
+
+    def reset(self, *, seed=None, options=None):
+        self._step = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self._step += 1
+        info = {} if self._step % 4 else {"intervene_action": self._taken}
+        if is_over := self._step == 8:
+            info["end_reason"] = "=worn out"
+        return np.float32([self._step]), float(self._step % 4 == 0), is_over, False, info
+
+
+def overruled_vector(num_envs=1, mode="SameStep"):
+    vector = SyncVectorEnv([Overruled] * num_envs, autoreset_mode=mode)
+    return gymnasium.vector.VectorWrapper(vector)

@@ -1,6 +1,5 @@
 """A rule as a policy: a user's own, or a bot of one of rollcast's worlds."""
 
-import contextlib
 import inspect
 from typing import Any
 
@@ -10,7 +9,7 @@ from rollcast.actors.policies.base import Decision, Policy
 from rollcast.emulators.worlds.bot import Bot
 from rollcast.shared.code import user_code
 from rollcast.shared.data.masks import Masks
-from rollcast.shared.data.spaces import Leaf, ObservationCodec, Path, name_of, part_at
+from rollcast.shared.data.spaces import ObservationCodec, SpaceMismatch
 from rollcast.shared.data.spec import MASK, PolicySpec
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
@@ -55,7 +54,7 @@ class ScriptedPolicy(Policy):
         for index, seen in enumerate(self._codec.own(observations)):
             mask = {MASK: observations[MASK][index].astype(np.int8)} if self._takes_mask else {}
             answers.append(self._call(int(slots[index]), "act", seen, **mask))
-        actions = np.concatenate([self._stored(answer) for answer in answers])
+        actions = np.stack([self._stored(answer) for answer in answers])
         for index in np.flatnonzero(~self._masks.allows(observations, actions)).tolist():
             raise UserError(
                 f"{self._key}: {self._path} returned {answers[index]!r:.80}, which the action mask "
@@ -77,23 +76,12 @@ class ScriptedPolicy(Policy):
             return getattr(self._instances[slot], method)(*arguments, **named)
 
     def _stored(self, answer: Any) -> Array:
-        leaves = self._layout.leaves.items()
-        return self._layout.joined({p: self._checked(answer, p, leaf) for p, leaf in leaves}, 1)
-
-    def _checked(self, answer: Any, path: Path, space: Leaf) -> Array:
-        """A Box action is clipped to its bounds, as most environments would."""
-        with contextlib.suppress(LookupError, TypeError, ValueError):
-            action = np.asarray(part_at(answer, path), np.float64).reshape(space.size)
-            allowed = action.clip(space.low, space.high)
-            allowed = np.where(space.is_whole, allowed.round(), allowed)
-            if np.isfinite(action).all() and (space.kind == "Box" or (allowed == action).all()):
-                return allowed
-        part = f"{name_of(path, 'action')} is a " if path else ""
-        raise UserError(
-            f"{self._key}: {self._path} returned {answer!r:.80}, which is not in the action "
-            f"space: {part}"
-            f"{space.kind} of shape {space.shape}, from {min(space.low):g} to {max(space.high):g}."
-        )
+        try:
+            return self._layout.stored(answer)
+        except SpaceMismatch as error:
+            raise UserError(
+                f"{self._key}: {self._path} returned {answer!r:.80}, which {error}"
+            ) from None
 
 
 def _takes_mask(script: Any) -> bool:

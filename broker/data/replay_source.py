@@ -112,7 +112,9 @@ class ReplaySource(DataSource):
         self.limiter.sampled += batches
         reader, each = self._reader, self._reader.samples_per_draw
         draws = algo.batch_size // each
-        shown = min(draws - 1, math.ceil(config.demos.share * draws)) if self._demos else 0
+        corrections = self._buffer.corrections()
+        recorded, corrected = self._demonstrated(draws, len(corrections))
+        shown = recorded + corrected
         shape = (batches, draws - shown)
         if self._priorities:
             beta = config.replay.beta + (1 - config.replay.beta) * bundle.progress
@@ -126,11 +128,12 @@ class ReplaySource(DataSource):
             self._rows[number] = samples.reshape(batches, -1)
         self._sample_age = self._buffer.end - 1 - float(rows.mean())
         bundle.transitions = reader.transitions(samples, algo.n_step)
-        if self._demos and shown:
-            rows = uniform_rows(self._demos.buffer, (batches, shown), self._random)
-            samples = self._demos.samples_for(rows, self._random)
-            demonstrated = self._demos.transitions(samples, algo.n_step)
-            bundle.transitions = joined(bundle.transitions, demonstrated)
+        if self._demos and recorded:
+            rows = uniform_rows(self._demos.buffer, (batches, recorded), self._random)
+            bundle.transitions = joined(bundle.transitions, self._read(self._demos, rows))
+        if corrected:
+            rows = self._random.choice(corrections, (batches, corrected))
+            bundle.transitions = joined(bundle.transitions, self._read(reader, rows))
         bundle.scales = self._scaler.scales(self._counts)
         bundle.reward_scale = self._scaler.reward_scale(self._counts)
         return bundle
@@ -181,6 +184,17 @@ class ReplaySource(DataSource):
     def restore(self, stored: StoredPriorities | None) -> None:
         if self._priorities and stored:
             self._priorities.restore(stored)
+
+    def _demonstrated(self, draws: int, corrections: int) -> tuple[int, int]:
+        """How many of a batch's draws are of recordings, and how many of corrections."""
+        shown = min(draws - 1, math.ceil(self._config.demos.share * draws))
+        recorded = self._demos.buffer.size if self._demos else 0
+        # A first few corrections must not fill every batch with copies of themselves.
+        corrected = min(corrections, math.ceil(shown * corrections / (corrections + recorded or 1)))
+        return (shown - corrected if self._demos else 0), corrected
+
+    def _read(self, reader: BatchReader, rows: Array) -> Transitions:
+        return reader.transitions(reader.samples_for(rows, self._random), self._algo.n_step)
 
     def _count_inserts(self) -> None:
         limiter = self.limiter

@@ -56,7 +56,9 @@ class RolloutQueue(DataSource):
     def on_insert(self) -> None:
         buffer = self._buffer
         new = np.arange(max(self._seen, buffer.oldest), buffer.end)
-        self._waiting = np.concatenate([self._waiting, new[buffer.is_transition(new)]])
+        # A correction is not the policy's own choice, so it says nothing of that policy.
+        is_own = buffer.is_transition(new) & ~np.isin(new, buffer.corrections())
+        self._waiting = np.concatenate([self._waiting, new[is_own]])
         self._seen = buffer.end
         if buffer.oldest:  # only an eviction can spoil a row that is waiting
             self._keep((self._waiting >= buffer.oldest) & buffer.is_transition(self._waiting))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rollcast.broker.storage.tables import COLUMNS, Cell, CsvTable
 from rollcast.shared.config.schema import LogSettings
-from rollcast.shared.data.rows import MAX_INFO_KEYS, SUCCESS, Episode, mean_info
+from rollcast.shared.data.rows import END_REASON, MAX_INFO_KEYS, SUCCESS, Episode, mean_info
 from rollcast.shared.protocol.league import Result
 from rollcast.shared.protocol.status import Evaluation
 from rollcast.shared.storage.run_directory import RunDirectory
@@ -36,6 +36,7 @@ class CsvLogs:
         self._info_keys: set[str] = set()  # the first names to come, which bounds their series
         self.recent: dict[str, deque[Episode]] = {}
         self.wins: dict[str, deque[bool]] = {}
+        self.end_reasons: dict[str, deque[str]] = {}
         self.goals: dict[str, deque[bool]] = {}
 
     def episodes(self, seconds: float, env_steps: int, actor: str, episodes: list[Episode]) -> None:
@@ -49,6 +50,8 @@ class CsvLogs:
                 "length": episode.length,
                 "ending": episode.ending,
             }
+            if episode.end_reason:
+                row[END_REASON] = episode.end_reason
             rows.append(row | {f"info.{name}": value for name, value in episode.info.items()})
             if episode.ending != "interrupted":
                 recent = self.recent.setdefault(episode.policy, deque(maxlen=_RECENT_EPISODES))
@@ -56,6 +59,9 @@ class CsvLogs:
                 if SUCCESS in episode.info or episode.policy in self.goals:
                     goals = self.goals.setdefault(episode.policy, deque(maxlen=_RECENT_GAMES))
                     goals.append(bool(episode.info.get(SUCCESS)))
+                if episode.end_reason or episode.policy in self.end_reasons:
+                    own = self.end_reasons.setdefault(episode.policy, deque(maxlen=_RECENT_GAMES))
+                    own.append(episode.end_reason or episode.ending)
                 new = (name for name in episode.info if name not in self._info_keys)
                 self._info_keys.update(islice(new, MAX_INFO_KEYS - len(self._info_keys)))
         self._episodes.append(rows)

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import get_args
 
@@ -97,6 +98,9 @@ def _of_policy(run: Run, policy: str, status: Status) -> Iterator[MetricReading]
     yield from (MetricReading(name, value) for name, value in recent.items() if value is not None)
     if goals := run.csv_logs.goals.get(policy):
         yield MetricReading("goal_rate", sum(goals) / len(goals))
+    if reasons := run.csv_logs.end_reasons.get(policy):
+        shares = {reason: count / len(reasons) for reason, count in Counter(reasons).items()}
+        yield from _labelled("end_reason_share", shares)
     if policy in run.csv_logs.recent:
         yield from _labelled("episode_figure", run.csv_logs.recent_info(policy))
     if (evaluation := run.ledger.tally.evaluations.get(policy)) and evaluation.episodes:

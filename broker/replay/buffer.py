@@ -38,6 +38,7 @@ class ReplayBuffer:
         self._ahead = np.zeros_like(self._back)
         self._phase = np.zeros(capacity, np.uint8)  # the step's place in its sequence
         self._links = Links()
+        self._corrections = np.zeros(0, np.int64)  # row numbers, ascending
 
     @property
     def oldest(self) -> int:
@@ -64,6 +65,16 @@ class ReplayBuffer:
             orphans += self._append(rows[:room])
             rows = rows[room:]
         return orphans
+
+    def expect_corrections(self, indices: Array) -> None:
+        """Of the rows that are appended next, these hold a person's action."""
+        held = self._corrections[np.searchsorted(self._corrections, self.oldest) :]
+        self._corrections = np.append(held, self.end + np.unique(indices).astype(np.int64))
+
+    def corrections(self) -> Array:
+        """The numbers of those that still stand for transitions."""
+        held = self._corrections[np.searchsorted(self._corrections, self.oldest) :]
+        return held[self.is_transition(held)]
 
     def skip_to(self, end: int) -> None:
         """Leave blank the rows that a damaged log has lost."""

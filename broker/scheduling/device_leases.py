@@ -38,11 +38,14 @@ class Leases:
         free = [n for n in self.devices if n not in self._holders and now >= self._opens]
         # What is taken away should be a device that is known to work.
         own = sorted(self._of(member), key=lambda n: self.devices[n].activity == "playing")
-        idle = {name for name, status in self.devices.items() if status.parked or name in taken}
-        working = [name for name in own + free if name not in idle]
+        idle = {name for name, status in self.devices.items() if status.parked}
+        working = sorted((n for n in own + free if n not in idle), key=lambda n: n not in taken)
         if member in actors:
-            share = _share(member, actors, len(self.devices) - len(idle) - len(borrowers))
-            names = working[:share] + [name for name in own + free if name in idle]
+            # The remainder stays with those who have it, so that no episode is cut for nothing.
+            ranked = sorted(actors, key=lambda each: -len(set(self._of(each)) - idle))
+            share = _share(member, ranked, len(self.devices) - len(idle) - len(borrowers))
+            kept = [name for name in own + free if name in idle or name in taken]
+            names = list(dict.fromkeys(working[:share] + kept))
         else:
             names = [name for name in own if name in taken] or working[: member in borrowers]
         for name in set(names).intersection(free):
@@ -67,6 +70,6 @@ class Leases:
 
 
 def _share(member: Member, actors: Collection[Member], devices: int) -> int:
-    """This actor's number of devices. The remainder goes to the actors that joined first."""
+    """This actor's number of devices. The remainder goes to the first actors."""
     each, left_over = divmod(max(0, devices), len(actors))
     return each + (list(actors).index(member) < left_over)

@@ -62,6 +62,10 @@ class Store:
             if rows["end"].max(initial=0) > End.TRUNCATED.value:
                 raise Malformed("end must be 0, 1 or 2")
             transitions += int(np.count_nonzero(rows["step"]))
+        for name, indices in chunk.corrections.items():
+            count = len(self._rows(name, chunk.rows[name])) if name in chunk.rows else 0
+            if indices.dtype != np.uint32 or indices.ndim != 1 or (indices >= count).any():
+                raise Malformed("corrections must be uint32 indices of the chunk's rows")
         if not min(1, transitions) <= chunk.steps <= transitions:
             raise Malformed(f"{chunk.steps} steps cannot have made {transitions} transitions")
         named = {episode.policy for episode in chunk.episodes}
@@ -73,6 +77,8 @@ class Store:
         self.ledger.apply(entry)
         if not isinstance(entry, Appended):
             return 0
+        for name, indices in entry.corrections.items():
+            self.buffers[name].expect_corrections(indices)
         return sum(self._insert(name, self._rows(name, data)) for name, data in entry.rows.items())
 
     def _insert(self, policy: str, rows: Array) -> int:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rollcast.emulators.adapters.action_masks import MaskReader, mask_in
+from rollcast.emulators.corrections import correction_in
 from rollcast.emulators.info import numeric_info, require_outcome
 from rollcast.emulators.pool import TERMINATED_UNSEEN, NumericInfo, StepType, Timesteps, reward_of
 from rollcast.shared.config.schema import EnvSettings
@@ -38,6 +39,7 @@ class AgentStep(NamedTuple):
     reward: float
     observation: Array
     info: NumericInfo
+    correction: Array | None = None
 
 
 class Layout:
@@ -50,6 +52,7 @@ class Layout:
         self.sides, self.seats = spec.sides, list(spec.seats)
         self._masks = {name: MaskReader(own, settings) for name, own in self.sides.items()}
         self._codecs = {name: ObservationCodec(own.observation) for name, own in self.sides.items()}
+        self.actions = {name: own.action_layout for name, own in self.sides.items()}
         self._dtypes = {name: own.dtype for name, own in self.sides.items()}
         self._states = {
             name: ArrayCodec("state()", own.state) for name, own in self.sides.items() if own.state
@@ -128,7 +131,8 @@ class AgentSlots:
             if self._layout.counts_wins:
                 require_outcome(env_step.infos.get(agent), f"for the agent {agent!r:.80}, info")
             info = numeric_info(env_step.infos.get(agent))
-        return AgentStep(last.side, last.slot, step_type, reward, observation, info)
+        correction = correction_in(env_step.infos.get(agent), self._layout.actions[last.side])
+        return AgentStep(last.side, last.slot, step_type, reward, observation, info, correction)
 
     def _join(self, agent: Hashable, env_step: MultiAgentStep) -> AgentStep:
         side, taken = self._side_of(agent), {each.slot for each in self.playing.values()}
@@ -169,6 +173,7 @@ def gather(agent_steps: Iterable[AgentStep]) -> list[Timesteps]:
             rewards=np.array([each.reward for each in own], np.float64),
             observations=np.concatenate([each.observation for each in own]),
             infos={each.slot: each.info for each in own if each.step_type > StepType.MIDDLE},
+            corrections={each.slot: each.correction for each in own if each.correction is not None},
         )
         for (_, side), own in sorted(groups.items())
     ]

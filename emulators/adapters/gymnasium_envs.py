@@ -17,6 +17,8 @@ from rollcast.emulators.adapters.action_masks import (
     shows_mask,
     with_masks,
 )
+from rollcast.emulators.corrections import KEY as CORRECTION
+from rollcast.emulators.corrections import correction_in
 from rollcast.emulators.info import info_at, numeric_info
 from rollcast.emulators.pool import TERMINATED_UNSEEN, NumericInfo, StepType, Timesteps, reward_of
 from rollcast.emulators.rendering import Frames, frame_of
@@ -50,7 +52,7 @@ class EnvList:
         _check_first_step(env)
         self.size = len(envs)
         self._envs = envs
-        self._own, self._dtype = self.spec.action_layout.own, self.spec.dtype
+        self._actions, self._dtype = self.spec.action_layout, self.spec.dtype
         self._codec, self._masks = (
             ObservationCodec(spec.observation),
             MaskReader(self.spec, settings),
@@ -66,8 +68,12 @@ class EnvList:
             np.full(self.size, StepType.MIDDLE.value, np.uint8),
         )
         last_infos: dict[int, NumericInfo] = {}
+        corrections: dict[int, Array] = {}
         for slot, env in enumerate(self._envs):
-            observation, reward, terminated, truncated, info = step(env, self._own(actions[slot]))
+            action = self._actions.own(actions[slot])
+            observation, reward, terminated, truncated, info = step(env, action)
+            if (correction := correction_in(info, self._actions)) is not None:
+                corrections[slot] = correction
             rewards[slot] = reward_of(reward)
             if terminated or truncated:
                 step_types[slot] = _step_types(terminated, truncated).item()
@@ -75,7 +81,9 @@ class EnvList:
             _fill(self._codec, observations, step_types, slot, observation)
             self._read_mask(observations[slot : slot + 1], slot, info, slot in last_infos)
         slots = np.arange(self.size)
-        stepped = Timesteps(DEFAULT_POLICY, slots, step_types, rewards, observations, last_infos)
+        stepped = Timesteps(
+            DEFAULT_POLICY, slots, step_types, rewards, observations, last_infos, corrections
+        )
         return [stepped, self._begin(np.array(list(last_infos)))] if last_infos else [stepped]
 
     def restart(self, slots: Sequence[int]) -> list[Timesteps]:
@@ -115,7 +123,7 @@ class NativeVector:
             settings,
             lambda: bool(self._method) or shows_mask(settings, lambda: [reset(env, 0)[1]]),
         )
-        self._nest, self._dtype = spec.action_layout.nest, self.spec.dtype
+        self._actions, self._dtype = spec.action_layout, self.spec.dtype
         self._masks = MaskReader(self.spec, settings)
         self.size = env.num_envs
         self._env = env
@@ -130,7 +138,7 @@ class NativeVector:
         return [self._begin(np.arange(self.size), *reset(self._env, seed))]
 
     def step(self, actions: Array) -> list[Timesteps]:
-        batch, rewards, terminated, truncated, infos = step(self._env, self._nest(actions))
+        batch, rewards, terminated, truncated, infos = step(self._env, self._actions.nest(actions))
         rewards = np.array(rewards, np.float64).reshape(self.size)
         step_types = _step_types(terminated, truncated).reshape(self.size)
         # In next-step mode, the step after an episode's last is really a reset.
@@ -139,6 +147,7 @@ class NativeVector:
         ended = step_types >= StepType.TERMINATED.value
         slots = np.flatnonzero(ended)
         self._read_masks(observations, infos, ended & (self._mode != AutoresetMode.SAME_STEP))
+        corrections = self._corrections(infos, step_types != StepType.FIRST.value)
 
         beginnings = []
         if self._mode == AutoresetMode.NEXT_STEP:
@@ -150,12 +159,15 @@ class NativeVector:
                 mask = mask_in(info_at(infos.get("final_info"), slot))
                 self._masks.read(observations[slot : slot + 1], mask, has_ended=True)
             infos = infos.get("final_info", {})
+            corrections |= self._corrections(infos, ended)
         elif slots.size:
             beginnings = [self._begin(slots, *self._env.reset(options={"reset_mask": ended}))]
 
         last_infos = {slot: numeric_info(info_at(infos, slot)) for slot in slots.tolist()}
         everyone = np.arange(self.size)
-        stepped = Timesteps(DEFAULT_POLICY, everyone, step_types, rewards, observations, last_infos)
+        stepped = Timesteps(
+            DEFAULT_POLICY, everyone, step_types, rewards, observations, last_infos, corrections
+        )
         return [stepped, *beginnings]
 
     def restart(self, slots: Sequence[int]) -> list[Timesteps]:
@@ -172,6 +184,13 @@ class NativeVector:
         observations = self._codec.fill(np.empty(self.size, self._dtype), batch)
         self._read_masks(observations, infos, ~np.isin(np.arange(self.size), slots))
         return _firsts(slots, observations[slots])
+
+    def _corrections(self, infos: object, has_stepped: Array) -> dict[int, Array]:
+        if isinstance(infos, Mapping) and CORRECTION not in infos:
+            return {}
+        slots = np.flatnonzero(has_stepped).tolist()
+        found = {slot: correction_in(info_at(infos, slot), self._actions) for slot in slots}
+        return {slot: action for slot, action in found.items() if action is not None}
 
     def _read_masks(self, observations: Array, infos: object, is_unused: Array) -> None:
         has_masks = self._method or isinstance(infos, list | tuple) or mask_in(infos) is not None

@@ -148,6 +148,11 @@ class DevicePool:
                 [self._codec.flatten(s.observation) for s in steps.values()]
             ),
             infos={slot: s.info for slot, s in steps.items() if s.step_type >= StepType.TERMINATED},
+            corrections={
+                slot: np.array(s.correction)
+                for slot, s in steps.items()
+                if s.correction is not None
+            },
         )
 
     def _take(self, slot: int, news: DeviceTurn | Exception | None) -> None:

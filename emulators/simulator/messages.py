@@ -89,19 +89,27 @@ class Packed(Record):
     rewards: Array
     observations: Array
     infos: list[tuple[int, NumericInfo]]
+    corrections: list[tuple[int, Array]]
 
     @classmethod
     def of(cls, steps: Timesteps) -> "Packed":
         flat = {
             "observations": steps.observations.view(np.uint8),
             "infos": list(steps.infos.items()),
+            "corrections": list(steps.corrections.items()),
         }
         return cls.model_validate(vars(steps) | flat)
 
     def unpack(self, dtype: np.dtype) -> Timesteps:
         observations = self.observations.view(dtype)
         return Timesteps(
-            self.policy, self.slots, self.step_types, self.rewards, observations, dict(self.infos)
+            self.policy,
+            self.slots,
+            self.step_types,
+            self.rewards,
+            observations,
+            dict(self.infos),
+            dict(self.corrections),
         )
 
 

@@ -87,7 +87,7 @@ class DemoSettings(Section):
     path: str = ""
     """A folder or a file of demonstrations on the broker's host, to mix into off-policy batches."""
     share: Real = Field(default=0.25, gt=0, lt=1)
-    """The share of each batch that comes from them."""
+    """The share of each batch that comes from them, and from a person's corrections."""
 
 
 class InitSettings(Section):

@@ -1,12 +1,23 @@
 """An action's three forms: the environment's own, the one array that is stored, and a network's."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from rollcast.shared.data.spaces import Branch, Leaf, Path, Space, nested, walk
+from rollcast.shared.data.spaces import (
+    Branch,
+    Leaf,
+    Path,
+    Space,
+    SpaceMismatch,
+    name_of,
+    nested,
+    part_at,
+    walk,
+)
 from rollcast.shared.records import Array
 
 _EXACT_IN_FLOAT32 = 1 << 24
@@ -68,6 +79,11 @@ class ActionLayout:
             flat[:, columns] = arrays[path].reshape(flat[:, columns].shape)
         return flat.reshape(count, *self._stored.shape)
 
+    def stored(self, action: Any) -> Array:
+        """The inverse of `own`. Numbers are clipped to their bounds, as most environments would."""
+        arrays = {path: _checked(action, path, leaf) for path, leaf in self.leaves.items()}
+        return np.asarray(self.joined(arrays, 1)[0])
+
     def nest(self, actions: Array) -> Any:
         """A batch, as a vector environment takes it."""
         return nested(self.space, self.split(actions).__getitem__)
@@ -78,6 +94,20 @@ class ActionLayout:
             return _own(self.space, np.array(action))
         arrays = self.split(np.asarray(action))
         return nested(self.space, lambda path: _own(self.leaves[path], arrays[path]))
+
+
+def _checked(action: Any, path: Path, space: Leaf) -> Array:
+    with contextlib.suppress(LookupError, TypeError, ValueError):
+        given = np.asarray(part_at(action, path), np.float64).reshape(space.size)
+        allowed = given.clip(space.low, space.high)
+        allowed = np.where(space.is_whole, allowed.round(), allowed)
+        if np.isfinite(given).all() and (space.kind == "Box" or (allowed == given).all()):
+            return allowed
+    part = f"{name_of(path, 'action')} is a " if path else ""
+    raise SpaceMismatch(
+        f"is not in the action space: {part}{space.kind} of shape {space.shape}, "
+        f"from {min(space.low):g} to {max(space.high):g}."
+    )
 
 
 def _own(leaf: Leaf, array: Array) -> Any:

@@ -18,6 +18,7 @@ from rollcast.shared.records import Array, Count, Name, Record, stored_as
 
 MAX_INFO_KEYS = 64  # of an episode's `info`
 SUCCESS = "is_success"  # the info key that says whether an episode ended at the goal
+END_REASON = "end_reason"  # and the one that says, in a word, why it ended
 _FLOAT32_MAX = np.finfo(np.float32).max
 
 
@@ -75,6 +76,7 @@ class Episode(Record):
     episode_return: Annotated[float, stored_as("score")] = Field(ge=-1e100, le=1e100)
     length: Count
     ending: Ending
+    end_reason: Name | None = None
     info: Annotated[dict[Name, float], stored_as("figures")] = Field(
         default={}, max_length=MAX_INFO_KEYS
     )
@@ -99,6 +101,7 @@ class Chunk(Record):
     sequence: Count = Field(ge=1)
     steps: Count
     rows: dict[Name, Array]  # by policy, as bytes
+    corrections: dict[Name, Array] = {}  # by policy, the indices of rows with a person's action
     episodes: list[Episode] = []
     results: list[Result] = []
     dropped: Count = 0  # steps that the actor has discarded since it started

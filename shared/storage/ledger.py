@@ -84,6 +84,7 @@ class Appended(Tagged, tag="Appended"):
     episodes: Count
     dropped: Count
     rows: dict[str, Array]
+    corrections: dict[str, Array] = {}
     results: list[Result] = []  # of the games that had a stage
 
     @classmethod
@@ -96,6 +97,7 @@ class Appended(Tagged, tag="Appended"):
             episodes=len(chunk.episodes),
             dropped=chunk.dropped,
             rows=chunk.rows,
+            corrections=chunk.corrections,
             results=results,
         )
 

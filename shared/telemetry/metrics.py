@@ -95,6 +95,7 @@ POLICY_METRICS = {
     "episode_length": _gauge("Mean length of recent training episodes: an agent's survival time."),
     "win_rate": _gauge("Share of recent training games that were won; a draw is not."),
     "goal_rate": _gauge("Share of the last 100 training episodes that ended at the goal."),
+    "end_reason_share": _gauge("Share of the last 100 training episodes that ended so.", "reason"),
     "episode_figure": _gauge("Mean of a number in recent episodes' last info.", "figure"),
     "evaluation_return": _gauge("Mean return in the latest evaluation."),
     "evaluation_return_std": _gauge("Standard deviation of the latest evaluation's returns."),

@@ -10,6 +10,7 @@ from rollcast.emulators.android.device.server import AdbServer, as_device_error
 from rollcast.emulators.android.device.shell import LOOP, Shell, ShellCommand, ShellResult
 from rollcast.emulators.android.device.stream import TIMEOUT_SECONDS, DeviceError, Stream
 
+SERVICE_SECONDS = 30.0  # for a command that asks one of Android's services
 _PUSH_SECONDS = 60.0
 
 
@@ -67,6 +68,13 @@ class Adb:
         if result.code:
             raise DeviceError(f"`{line}` failed: {result.complaint}")
         return result.text
+
+    def find(self, pattern: str, line: str) -> tuple[str, ...]:
+        """The groups of a pattern that the output of a command must match."""
+        text = self.check(line, SERVICE_SECONDS)
+        if not (found := re.search(pattern, text)):
+            raise DeviceError(f"`{line}` printed {text!r:.200}, which makes no sense")
+        return found.groups()
 
     def push(self, file: BinaryIO, path: str) -> None:
         """By the shell, since adbutils' own transfer has no deadline. It appears whole."""

@@ -29,16 +29,13 @@ class Device:
         self.adb = adb
         self._seen = 0
         self._checked = 0.0
+        self.why_not_scrcpy = ""  # where it was tried, and could not be used
         adb.connect()
         if not system.has_booted(adb):
             raise DeviceError("it is still booting")
         self.method = _method(adb, settings)
         with contextlib.ExitStack() as opened:
-            source: FrameSource = (
-                scrcpy.Scrcpy(adb, max_fps=min(60, max(15, round(2 / period))))
-                if self.method == "scrcpy"
-                else Screencap(adb, as_png=self.method == "png")
-            )
+            source = self._open_source(settings, period)
             self.capture = Capture(source)
             opened.callback(self.capture.close)
             if not self.capture.wait(0, _FIRST_FRAME_SECONDS):
@@ -74,6 +71,16 @@ class Device:
 
     def close(self) -> None:
         self._opened.close()
+
+    def _open_source(self, settings: AndroidSettings, period: float) -> FrameSource:
+        if self.method == "scrcpy":
+            try:
+                return scrcpy.Scrcpy(self.adb, max_fps=min(60, max(15, round(2 / period))))
+            except scrcpy.NoEncoder as error:
+                if "scrcpy" in (settings.capture, settings.touch):
+                    raise
+                self.method, self.why_not_scrcpy = "raw", str(error)
+        return Screencap(self.adb, as_png=self.method == "png")
 
     def _require_live_stream(self) -> None:
         last = self.capture.newest

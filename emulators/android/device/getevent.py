@@ -36,9 +36,10 @@ class TouchScreen:
     x: tuple[int, int]  # the ranges of its axes, which are often not pixels
     y: tuple[int, int]
 
-    def spot(self, x: int, y: int, rotation: int) -> Spot:
+    def spot(self, x: int, y: int) -> Spot:
+        """On the upright panel."""
         u, v = ((at - low) / (high - low + 1) for at, (low, high) in ((x, self.x), (y, self.y)))
-        return ((u, v), (v, 1 - u), (1 - u, 1 - v), (1 - v, u))[rotation]
+        return u, v
 
 
 def touch_screens(listing: str) -> list[TouchScreen]:
@@ -68,8 +69,9 @@ class Fingers:
         self._is_protocol_a = False
         self._down: list[tuple[int, int]] = []
 
-    def spots(self, rotation: int) -> list[Spot]:
-        return [self._screen.spot(x, y, rotation) for x, y in self._down]
+    def spots(self) -> list[Spot]:
+        """On the upright panel."""
+        return [self._screen.spot(x, y) for x, y in self._down]
 
     def feed(self, line: str) -> None:
         found = _EVENT.fullmatch(line)

@@ -22,10 +22,15 @@ from rollcast.shared.records import Array
 _LAUNCH = f"CLASSPATH={wire.SERVER_PATH} app_process / {wire.SERVER_CLASS}"
 _OPTIONS = (
     "tunnel_forward=true audio=false video_codec=h264 cleanup=false clipboard_autosync=false "
-    "log_level=warn"
+    "log_level=warn max_size=1920"  # encoders fail, or change the size, on larger screens
 )
-_STARTING_SECONDS = 15.0
+_STARTING_SECONDS, _LAST_WORDS_SECONDS = 15.0, 2.0
 _MAX_PACKET_BYTES = 32 << 20
+_LOG_BYTES = 16 << 10  # a cause is followed by its stack trace
+
+
+class NoEncoder(DeviceError):
+    """The device cannot make H.264, as some ReDroid images cannot."""
 
 
 def is_on(adb: Adb) -> bool:
@@ -69,16 +74,13 @@ class Scrcpy:
         with contextlib.ExitStack() as opened:
             server = adb.start(f"{_LAUNCH} {self.version} scid={scid} max_fps={max_fps} {_OPTIONS}")
             opened.callback(server.close)
-            threading.Thread(target=self._listen_to, args=[server], daemon=True).start()
+            self._listener = threading.Thread(target=self._listen_to, args=[server], daemon=True)
+            self._listener.start()
             self._video = self._first_socket(adb, f"localabstract:scrcpy_{scid}")
             opened.callback(self._video.close)
             self.control = adb.open(f"localabstract:scrcpy_{scid}")
             opened.callback(self.control.close)
-            self._video.read(1 + wire.NAME_BYTES)  # a dummy byte comes first
-            if self._video.read(len(wire.H264), _STARTING_SECONDS) != wire.H264:
-                raise DeviceError(f"scrcpy sends no H.264 ({self._said.complaint})")
-            if not self._flags.session:
-                self._video.read(wire.SIZE.size)
+            self._read_header()
             self._opened = opened.pop_all()
 
     def next(self) -> LazyImage:
@@ -94,6 +96,21 @@ class Scrcpy:
 
     def close(self) -> None:
         self._opened.close()
+
+    def _read_header(self) -> None:
+        try:
+            self._video.read(1 + wire.NAME_BYTES)  # a dummy byte comes first
+            if self._video.read(len(wire.H264), _STARTING_SECONDS) != wire.H264:
+                raise DeviceError("scrcpy sends no H.264")
+            if not self._flags.session:
+                self._video.read(wire.SIZE.size)
+        except DeviceError as error:
+            self._listener.join(_LAST_WORDS_SECONDS)
+            if re.search(
+                rb"Could not create .*video encoder", self._said.output + self._said.errors
+            ):
+                raise NoEncoder("it has no H.264 encoder for scrcpy to use") from None
+            raise DeviceError(f"{error} ({self._said.complaint})") from None
 
     def _decode_a_packet(self) -> None:
         # A still screen sends nothing, so it is for whoever wants a frame to have a deadline.
@@ -127,6 +144,6 @@ class Scrcpy:
         try:
             while said.code is None:
                 server.receive(said, None)
-                del said.output[:-1000], said.errors[:-1000]
+                del said.output[:-_LOG_BYTES], said.errors[:-_LOG_BYTES]
         except DeviceError:
             said.code = -1

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import adbutils
 
 from rollcast.emulators.android.device.stream import TIMEOUT_SECONDS, DeviceError
+from rollcast.shared.errors import UserError
 from rollcast.shared.process.lifecycle import child_environment
 
 _LOOPBACK = ("127.0.0.1", "localhost")
@@ -38,7 +39,7 @@ class AdbServer:
                 if self._client.host not in _LOOPBACK:
                     raise DeviceError(f"no adb server answers at {self.address} (android.adb)")
                 try:
-                    self._start(adbutils.adb_path(), self._client.port)
+                    self._start(_adb_program(), self._client.port)
                 except (adbutils.AdbError, OSError, subprocess.SubprocessError) as error:
                     raise DeviceError(f"adb cannot be started ({error})") from None
                 self._wait_until_up()
@@ -104,6 +105,17 @@ class PrivateAdbServer(AdbServer):
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
+
+
+def _adb_program() -> str:
+    try:
+        return str(adbutils.adb_path())
+    except (adbutils.AdbError, OSError):
+        raise UserError(
+            "There is no adb that runs on this machine, and the `android` extra brings none for "
+            "ARM Linux. Install it, as with `apt install adb`, or give its path in "
+            "ADBUTILS_ADB_PATH."
+        ) from None
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ class Game:
     def __init__(self, files: GameFiles, config: Config, *, is_training: bool = True) -> None:
         limit = math.inf if is_training else config.eval.max_episode_steps
         self.task, self.screen_reader = Task(files, limit), ScreenReader(files)
-        self.profile = self.task.profile
+        self.profile, self.is_training = self.task.profile, is_training
         if lacks := self.screen_reader.missing():
             raise UserError(uncalibrated(files, lacks))
         settings = config.android

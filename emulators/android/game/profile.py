@@ -32,6 +32,7 @@ class Play(Section):
     max_steps: Whole = Field(default=3_000, ge=1)
     grace: Seconds = 0
     frozen_after: Seconds = 10
+    notice_dialogs: bool = True
     leave: tuple[str, ...] = ()
 
 
@@ -41,6 +42,21 @@ class Navigation(Section):
     launch: Real = Field(default=60, gt=0, le=3600)
 
 
+class Gesture(Section):
+    """A swipe; with `hold`, a drag; and with `hold` and no `end`, a long press."""
+
+    start: Point
+    end: Point | None = None
+    hold: Real = Field(default=0, ge=0, le=10)
+    seconds: Real = Field(default=0.2, gt=0, le=10)
+
+    @model_validator(mode="after")
+    def _is_more_than_a_tap(self) -> Self:
+        if self.end in (None, self.start) and not self.hold:
+            raise ValueError("give another `end` to move to, or the seconds to `hold` for")
+        return self
+
+
 class Screen(Section):
     regions: tuple[Region, ...] = ()
     match: Real = Field(default=0.9, gt=0, le=1)
@@ -48,6 +64,7 @@ class Screen(Section):
     taps: tuple[str, ...] = ()
     wait: Seconds = 1
     ends: bool = False
+    reason: Word | None = None
     park: bool = False
     optional: bool = False
 
@@ -118,6 +135,7 @@ class Reward(Condition):
 
 
 class Termination(Condition):
+    reason: Word | None = None
     steps: Whole = Field(default=1, ge=1)
 
     @model_validator(mode="after")
@@ -135,6 +153,7 @@ class GameProfile(Section):
     play: Play = Play()
     navigation: Navigation = Navigation()
     buttons: dict[Word, Point] = {}
+    gestures: dict[Word, Gesture] = {}
     actions: dict[Word, tuple[str, ...]] = {}
     screens: dict[Word, Screen] = {}
     readouts: dict[Word, Readout] = {}
@@ -154,9 +173,18 @@ class GameProfile(Section):
         names = self.readouts_on(self.play.screen)
         return [f"{name}{suffix}" for name in names for suffix in SIGNAL_SUFFIXES]
 
+    @property
+    def held_buttons(self) -> list[str]:
+        """Those that actions hold down."""
+        named = (name for own in self.actions.values() for name in own)
+        return [name for name in dict.fromkeys(named) if name in self.buttons]
+
     def spot(self, button: str) -> tuple[float, float]:
+        return self.share(self.buttons[button])
+
+    def share(self, point: Point) -> tuple[float, float]:
         """As shares of the screen's width and height."""
-        (x, y), (width, height) = self.buttons[button], self.size
+        (x, y), (width, height) = point, self.size
         return (x + 0.5) / width, (y + 0.5) / height
 
     @model_validator(mode="after")
@@ -165,6 +193,11 @@ class GameProfile(Section):
         for key, (x, y, w, h) in self._places():
             if x + w > width or y + h > height:
                 raise ValueError(f"{key} reaches outside the size, {width}×{height}")
+        if both := self.buttons.keys() & self.gestures.keys():
+            raise ValueError(f"{min(both)} is the name of a button and of a gesture")
+        for name, own in self.actions.items():
+            if sum(each in self.gestures for each in own) > 1:
+                raise ValueError(f"actions.{name} has several gestures, and may have one")
         if len(set(self.signals)) < len(self.signals):
             raise ValueError("a readout has the name of another's signal")
         for key, name, known in self._references():
@@ -175,6 +208,9 @@ class GameProfile(Section):
 
     def _places(self) -> Iterator[tuple[str, Region]]:
         yield from ((f"buttons.{name}", (x, y, 1, 1)) for name, (x, y) in self.buttons.items())
+        for name, gesture in self.gestures.items():
+            for x, y in filter(None, (gesture.start, gesture.end)):
+                yield f"gestures.{name}", (x, y, 1, 1)
         for name, screen in self.screens.items():
             yield from ((f"screens.{name}.regions", region) for region in screen.regions)
         yield from ((f"readouts.{n}.region", each.region) for n, each in self.readouts.items())
@@ -183,7 +219,8 @@ class GameProfile(Section):
 
     def _references(self) -> Iterator[tuple[str, str, Collection[str]]]:
         """Each key that names something, the name, and what it may be."""
-        buttons, screens, signals = self.buttons, self.screens, dict.fromkeys(self.signals)
+        buttons = dict.fromkeys([*self.buttons, *self.gestures])
+        screens, signals = self.screens, dict.fromkeys(self.signals)
         taps = dict.fromkeys([*buttons, *(f"{KEY_PREFIX}{key}" for key in KEYS)])
         endings = {name: screen for name, screen in screens.items() if screen.ends}
         yield from (("play.leave", tap, taps) for tap in self.play.leave)

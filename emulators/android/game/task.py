@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from gymnasium import spaces
 
-from rollcast.emulators.android.game.profile import SIGNAL_SUFFIXES, Reward
+from rollcast.emulators.android.game.profile import SIGNAL_SUFFIXES, Reward, Termination
 from rollcast.emulators.android.game.profile_file import function_of, profile_of
 from rollcast.emulators.android.game.signals import Reading, Tracker
 from rollcast.emulators.android.vision.pictures import crop
@@ -69,8 +69,19 @@ class TaskState:
 
     @property
     def is_terminated(self) -> bool:
+        return self._termination is not None
+
+    @property
+    def end_reason(self) -> str | None:
+        """Unless it ended on another screen."""
+        if rule := self._termination:
+            return rule.reason or rule.signal
+        return "time" if self.is_out_of_time else None
+
+    @property
+    def _termination(self) -> Termination | None:
         rules = zip(self._streaks, self._profile.termination, strict=True)
-        return any(streak >= rule.steps for streak, rule in rules)
+        return next((rule for streak, rule in rules if streak >= rule.steps), None)
 
     @property
     def is_out_of_time(self) -> bool:

@@ -6,18 +6,21 @@ import queue
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from rollcast.emulators.android.device.device import Device
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.fleet import Fleet
 from rollcast.emulators.android.game.game import Game
-from rollcast.emulators.android.play.controls import Interrupted
+from rollcast.emulators.android.play.controls import DeviceControls, Interrupted
 from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode, DeviceStep, KeepFrame
 from rollcast.emulators.android.play.navigator import NeedsPerson
 from rollcast.emulators.android.play.supervisor import DeviceSupervisor
 from rollcast.emulators.android.play.timing import too_slow
+from rollcast.emulators.android.teleop.corrections import Corrections
 from rollcast.emulators.android.teleop.preview import DeviceState
 from rollcast.emulators.android.teleop.takeover import Takeover
+from rollcast.emulators.android.vision.screen_reader import View
 from rollcast.emulators.pool import StepType
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.protocol.previews import Tile
@@ -98,6 +101,8 @@ class Driver:
                 self._waiter.renew()
                 if self._is_stopping:
                     return
+                if self.takeover.restarts or not self.takeover.is_taken:
+                    self.takeover.let_go()
                 if self.takeover.restarts or self.takeover.is_taken:
                     self._serve_a_person()
                 elif self._may_play.wait(_POLL_SECONDS):
@@ -107,6 +112,7 @@ class Driver:
         except Exception as error:
             self._deliver(error)
         finally:
+            self.takeover.let_go()
             self._supervisor.close()
             self._fleet.let_go(self._status.name)
 
@@ -121,41 +127,72 @@ class Driver:
                 else:
                     device = supervisor.for_a_person()
                     self._status.activity = "taken over"
-                    takeover.serve(device, self._game)
+                    takeover.serve(device, self._game, self._join_play)
         except DeviceError as trouble:
             log.warning("%s: %s.", self._status.name, str(trouble))
             self._status.activity = "connecting"
             supervisor.close()
 
-    def _take_a_turn(self) -> None:
-        try:
-            with contextlib.suppress(Interrupted, CutShort):
-                self._play_an_episode()
-        except (DeviceError, NeedsPerson) as trouble:
-            self._supervisor.note(trouble)
-        self._supervisor.release()
+    def _join_play(self) -> bool:
+        """Train on the episode that a person is playing. Returns whether that can be done now."""
+        controls, is_collecting = self._supervisor.controls, self._may_play.is_set()
+        if not (controls and is_collecting and self._game.is_training) or self._status.parked:
+            return False
+        if (view := controls.look()).screen == self._game.profile.play.screen:
+            self._play(controls, view)
+        return True
 
-    def _play_an_episode(self) -> None:
+    def _take_a_turn(self) -> None:
         is_ending, self._is_ending = self._is_ending, False
-        controls, view = self._supervisor.to_play(is_ending=is_ending)
-        self._status.activity = "playing"
+        try:
+            with contextlib.suppress(Interrupted):
+                self._play(*self._supervisor.to_play(is_ending=is_ending))
+        except DeviceError as trouble:
+            self.takeover.let_go()
+            self._supervisor.note(trouble)
+        if not self.takeover.is_taken:
+            self.takeover.let_go()
+            self._supervisor.release()
+
+    def _play(self, controls: DeviceControls, view: View) -> None:
         episode = DeviceEpisode(self._game, controls, view, self._status, self._keep_frame)
-        step, proof = episode.first, max(_WORKING_SECONDS, 3 * episode.frozen_after)
-        episode_return = 0.0
+        try:
+            with (
+                contextlib.suppress(CutShort),
+                contextlib.closing(Corrections(self.takeover, self._game, controls)) as person,
+            ):
+                self._play_out(episode, person, controls.device)
+                self._is_ending = episode.task_state.is_terminated
+        except NeedsPerson as trouble:
+            if trouble.overlay or not self.takeover.is_taken:  # a person may go anywhere
+                self._supervisor.note(trouble)
+
+    def _play_out(self, episode: DeviceEpisode, person: Corrections, device: Device) -> None:
+        step, frozen_after, episode_return = episode.first, episode.frozen_after, 0.0
+        proof = max(_WORKING_SECONDS, 3 * frozen_after)
         try:
             while step.step_type < StepType.TERMINATED:
-                episode.act(action := self._action_for(step))
+                action = self._action_for(step)
+                if (correction := person.action()) is None:
+                    episode.act(action)
+                    self._status.activity, episode.frozen_after = "playing", frozen_after
+                else:  # and a person may sit still
+                    action, self._status.activity, episode.frozen_after = (
+                        correction,
+                        "taken over",
+                        0,
+                    )
                 self._latest = episode_return, episode.task_state.steps, action
-                step = episode.next()
+                before, step = step, replace(episode.next(), correction=correction)
+                person.record(before, step)
                 episode_return += step.reward
                 if step.step_type >= StepType.TERMINATED or episode.seconds > proof:
                     self._supervisor.worked()
-                if episode.task_state.steps == _STEPS_TO_TIME:
-                    self._check_step_time(episode.seconds / _STEPS_TO_TIME, controls.device.method)
+                if episode.task_state.steps == _STEPS_TO_TIME and not self._game.profile.gestures:
+                    self._check_step_time(episode.seconds / _STEPS_TO_TIME, device)
         finally:
             self._latest = None
             self._deliver(DeviceTurn(step) if step.step_type >= StepType.TERMINATED else None)
-        self._is_ending = episode.task_state.is_terminated
 
     def _action_for(self, step: DeviceStep) -> int:
         self._waiter.wait()
@@ -168,8 +205,8 @@ class Driver:
         self._may_play.clear()  # its lease may be lapsing too, so wait for the actor to be back
         raise CutShort
 
-    def _check_step_time(self, seconds: float, method: str) -> None:
-        warning = too_slow(method, seconds, self._game.profile.play.period)
+    def _check_step_time(self, seconds: float, device: Device) -> None:
+        warning = too_slow(device, seconds, self._game.profile.play.period)
         if warning and not self._has_warned:
             self._has_warned = True
             log.warning("%s: %s", self._status.name, warning)

@@ -9,14 +9,19 @@ from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.game.task import TaskState
 from rollcast.emulators.android.play.controls import DeviceControls
 from rollcast.emulators.android.play.navigator import NeedsPerson
+from rollcast.emulators.android.play.overlays import Overlay, OverlayDetector
 from rollcast.emulators.android.play.timing import FreezeDetector, StepClock
 from rollcast.emulators.android.vision.screen_reader import View
+from rollcast.emulators.info import numeric_info
 from rollcast.emulators.pool import NumericInfo, StepType
+from rollcast.shared.data.rows import END_REASON
 from rollcast.shared.protocol.status import DeviceStatus
 from rollcast.shared.records import Array
 
 _MISSES_TO_KEEP = 3  # in a row, and the frame is saved
 _LATENCY_MEMORY = 0.98
+_STANDING_SECONDS = 0.4  # for which a box must stand still, to be a dialog
+_COVERED = "something unknown over the game"
 
 KeepFrame = Callable[[str, Array], None]  # why, and the image
 
@@ -28,6 +33,7 @@ class DeviceStep:
     observation: dict[str, Array]
     info: NumericInfo
     image: Array
+    correction: int | None = None  # the action that led to it, if that was a person's
 
 
 class DeviceEpisode:
@@ -48,6 +54,9 @@ class DeviceEpisode:
         self._clock = StepClock(game.profile.play.period, now)
         self._freeze_detector = FreezeDetector(view.small, now)
         self.frozen_after = game.profile.play.frozen_after
+        # In a game that may stand still, any move could pass for a dialog.
+        notices_dialogs = game.profile.play.notice_dialogs and self.frozen_after
+        self._overlays = OverlayDetector(view.small) if notices_dialogs else None
         self.task_state = TaskState(game.task, controls.read(view), now)
         self.first = self._step(StepType.FIRST, 0, view)
 
@@ -56,11 +65,12 @@ class DeviceEpisode:
         return time.monotonic() - self._began
 
     def act(self, action: int) -> None:
-        self._controls.hold(self._actions[action], self._profile.play.period)
-        latency, known = (
-            time.monotonic() - self._controls.frame_arrived,
-            self._status.latency_seconds,
-        )
+        """A step with a gesture lasts until that is done."""
+        if self._controls.hold(self._actions[action], self._profile.play.period):
+            self._clock.restart(time.monotonic())
+            return
+        latency = time.monotonic() - self._controls.frame_arrived
+        known = self._status.latency_seconds
         self._status.latency_seconds = latency + _LATENCY_MEMORY * ((known or latency) - latency)
 
     def next(self) -> DeviceStep:
@@ -69,25 +79,53 @@ class DeviceEpisode:
         controls.wait(self._clock.due - time.monotonic())
         view = controls.look()
         status.missed_deadlines += self._clock.tick(time.monotonic(), controls.frame_waited)
+        view = self._uncovered(view)
         if view.screen != self._profile.play.screen:
             view = self._settled(view)
         status.steps += 1
         if view.screen != self._profile.play.screen:
             if view.screen and self._ends(view):
-                return self._step(StepType.TERMINATED, task_state.reward_on(view.screen), view)
+                reward = task_state.reward_on(view.screen)
+                reason = self._profile.screens[view.screen].reason or view.screen
+                return self._step(StepType.TERMINATED, reward, view, reason)
             raise CutShort
 
         now = time.monotonic()
         if self.frozen_after and self._freeze_detector.seconds(view.small, now) > self.frozen_after:
             if self._freeze_detector.came_with_a_jump:
-                raise NeedsPerson(view, "something unknown over the game")
+                raise NeedsPerson(view, _COVERED)
             raise DeviceError("the picture has frozen")
         reward = task_state.advance(view.image, controls.read(view), now)
         self._note_readings(view)
         step_type = StepType.TRUNCATED if task_state.is_out_of_time else StepType.MIDDLE
-        return self._step(
-            StepType.TERMINATED if task_state.is_terminated else step_type, reward, view
-        )
+        step_type = StepType.TERMINATED if task_state.is_terminated else step_type
+        return self._step(step_type, reward, view, task_state.end_reason)
+
+    def _uncovered(self, view: View) -> View:
+        """That view or a later one, unless a dialog has come over play. Nothing is then touched."""
+        controls, play = self._controls, self._profile.play.screen
+        while self._overlays and view.screen == play:
+            if not (overlay := self._overlays.suspect(view.small)):
+                break
+            controls.let_go()
+            since = time.monotonic()
+            while overlay.stands_in(view.small) and view.screen == play:
+                if time.monotonic() > since + _STANDING_SECONDS:
+                    return self._wait_out(overlay)
+                controls.wait()
+                view = controls.look()
+        return view
+
+    def _wait_out(self, overlay: Overlay) -> View:
+        """It returns only if the dialog turns out to be a known screen, on its way in."""
+        give_up = time.monotonic() + self._profile.navigation.unknown_after
+        while not overlay.is_gone_from((view := self._controls.look()).small):
+            if view.screen not in (self._profile.play.screen, None):
+                return view
+            if time.monotonic() > give_up:
+                raise NeedsPerson(view, _COVERED, overlay)
+            self._controls.wait()
+        raise CutShort
 
     def _settled(self, view: View) -> View:
         """Touch nothing until play goes on, another screen is seen twice, or the game has quit.
@@ -122,10 +160,11 @@ class DeviceEpisode:
             if tracker.misses == _MISSES_TO_KEEP:
                 self._keep_frame(f"unreadable-{name}", view.image)
 
-    def _step(self, step_type: StepType, reward: float, view: View) -> DeviceStep:
-        return DeviceStep(
-            step_type, reward, self.task_state.observe(view.image), self.task_state.info, view.image
-        )
+    def _step(
+        self, step_type: StepType, reward: float, view: View, end_reason: str | None = None
+    ) -> DeviceStep:
+        info = numeric_info(self.task_state.info | {END_REASON: end_reason}) if end_reason else {}
+        return DeviceStep(step_type, reward, self.task_state.observe(view.image), info, view.image)
 
 
 class CutShort(Exception):

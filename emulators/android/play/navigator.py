@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.play.controls import DeviceControls
+from rollcast.emulators.android.play.overlays import Overlay
 from rollcast.emulators.android.vision.screen_reader import View
 
 _POLL_SECONDS = 0.1
@@ -13,10 +14,10 @@ _MAX_SCREENS = 60  # on the way to play; any more, and it is going in circles
 
 
 class NeedsPerson(Exception):
-    def __init__(self, view: View, what: str | None = None) -> None:
+    def __init__(self, view: View, what: str | None = None, overlay: Overlay | None = None) -> None:
         named = f"the screen {view.screen}" if view.screen else "an unknown screen"
         super().__init__(what or named)
-        self.view = view
+        self.view, self.overlay = view, overlay
 
 
 class Navigator:

@@ -45,7 +45,7 @@ class DeviceSupervisor:
         self._escalation = Escalation(can_restart_device=fleet.can_restart)
         self._remedy: Remedy | None = None
         self._awaits_person = status.parked is not None  # as its last holder found it
-        self._parked_on: View | None = None
+        self._parked_on: NeedsPerson | None = None
         self._booting_until = 0.0
         self._launches = 0  # since it last worked
         self._at: tuple[DeviceControls, Navigator] | None = None
@@ -99,7 +99,7 @@ class DeviceSupervisor:
         """Record a failure. The next `to_play` tries to recover from it."""
         self.release()
         if isinstance(trouble, NeedsPerson):
-            self._awaits_person, self._parked_on = True, trouble.view
+            self._awaits_person, self._parked_on = True, trouble
             self._keep_frame("parked", trouble.view.image)
             self._park(f"it shows {trouble}")
             return
@@ -172,11 +172,14 @@ class DeviceSupervisor:
     def _watch(self, controls: DeviceControls) -> None:
         """Touch nothing until a person has brought up a known screen or closed the game."""
         screens, play = self._game.profile.screens, self._game.profile.play.screen
-        parked_on = self._parked_on or controls.look()
+        parked_on = self._parked_on.view if self._parked_on else controls.look()
+        overlay = self._parked_on.overlay if self._parked_on else None
         freeze_detector = FreezeDetector(parked_on.small, 0)
         while True:
             view = controls.look()
-            if view.screen == play == parked_on.screen:  # it was covered
+            if overlay and not overlay.is_gone_from(view.small):
+                is_cleared = False
+            elif view.screen == play == parked_on.screen:  # it was covered
                 is_cleared = not freeze_detector.seconds(view.small, time.monotonic())
             else:
                 is_cleared = (

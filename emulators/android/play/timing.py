@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from rollcast.emulators.android.device.device import Device
 from rollcast.shared.records import Array
 
 # Of a period. Frames that come a hair slower than the period then pace the steps themselves.
@@ -14,17 +15,17 @@ _JUMP_SHARE, _JUMP_FACTOR, _SETTLING_SECONDS = 0.12, 2.5, 1.0
 _TOO_SLOW = 1.3  # periods to a frame
 
 
-def too_slow(method: str, seconds: float, period: float) -> str | None:
+def too_slow(device: Device, seconds: float, period: float) -> str | None:
     """A warning, if frames this far apart cannot keep the period."""
     if seconds <= _TOO_SLOW * period:
         return None
-    advice = (
-        "Use fewer devices, or raise their frame rate."
-        if method == "scrcpy"
-        else "Capture with scrcpy: set android.scrcpy_server."
-    )
+    advice = "Capture with scrcpy: set android.scrcpy_server."
+    if device.method == "scrcpy":
+        advice = "Use fewer devices, or raise their frame rate."
+    elif device.why_not_scrcpy:
+        advice = f"scrcpy is quicker, but {device.why_not_scrcpy}. Try another Android image."
     return (
-        f"{method} capture cannot keep the period: a frame takes {1e3 * seconds:.0f} ms, "
+        f"{device.method} capture cannot keep the period: a frame takes {1e3 * seconds:.0f} ms, "
         f"not {1e3 * period:.0f}. {advice}"
     )
 
@@ -35,6 +36,10 @@ class StepClock:
     def __init__(self, period: float, now: float) -> None:
         self._period = period
         self.due = now + period
+
+    def restart(self, now: float) -> None:
+        """After a wait that was meant."""
+        self.due = max(self.due, now)
 
     def tick(self, now: float, waited: float) -> bool:
         """Take a step, whose frame was `waited` for. Returns whether it missed its deadline."""

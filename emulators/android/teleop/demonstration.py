@@ -1,20 +1,17 @@
 """Records a person's episodes on a device as rows, without touching the screen."""
 
 import contextlib
-import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from rollcast.emulators.android.device import system
-from rollcast.emulators.android.device.getevent import Spot
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.play.controls import DeviceControls, Interrupted
 from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode, DeviceStep
 from rollcast.emulators.android.play.navigator import NeedsPerson
-from rollcast.emulators.android.teleop.touch_decoder import action_of
+from rollcast.emulators.android.teleop.action_reader import ActionReader, Fingers
 from rollcast.emulators.android.vision.screen_reader import View
 from rollcast.emulators.pool import StepType
 from rollcast.shared.data.rows import End, row_dtype
@@ -23,30 +20,46 @@ from rollcast.shared.data.spec import DEFAULT_POLICY
 from rollcast.shared.protocol.status import DeviceStatus
 from rollcast.shared.records import Array
 
-Fingers = Callable[[int], Collection[Spot]]  # where they are, under a rotation of the screen
-
 _NO_IMAGE = np.zeros(0)  # a whole episode's frames would take gigabytes
 
 
-class PassiveControls(DeviceControls):
-    def let_go(self) -> None:
-        """Do nothing: the touches on the screen are the person's."""
+class Recording:
+    def __init__(self, game: Game, first: DeviceStep) -> None:
+        self._spec = game.spec.policies[DEFAULT_POLICY]
+        self.steps = [replace(first, reward=0, image=_NO_IMAGE)]
+        self._actions = [0]
+
+    def add(self, action: int, step: DeviceStep) -> None:
+        self._actions.append(action)
+        self.steps.append(replace(step, image=_NO_IMAGE))
+
+    def rows(self) -> Array:
+        codec, steps = ObservationCodec(self._spec.observation), self.steps
+        rows = np.zeros(len(steps), row_dtype(self._spec))
+        rows["action"] = self._actions
+        rows["reward"] = [step.reward for step in steps]
+        rows["observation"] = np.concatenate([codec.flatten(step.observation) for step in steps])
+        is_terminated = steps[-1].step_type == StepType.TERMINATED
+        rows["end"][-1] = End.TERMINATED if is_terminated else End.TRUNCATED
+        return rows
 
 
 def episodes_played(
-    game: Game, controls: PassiveControls, fingers: Fingers, *, joins: bool
+    game: Game, controls: DeviceControls, fingers: Callable[[], Fingers], *, joins: bool
 ) -> Iterator[Array]:
     """Yield each episode's rows, as far as it went if it is interrupted or the device is lost.
 
-    With `joins`, the first may begin in the middle of play.
+    `fingers` is called as each begins. With `joins`, the first may begin in the middle of play.
     """
+    controls.is_passive = True
     while True:
         view, joins = _next_start(controls, joins), False
         episode = DeviceEpisode(game, controls, view, DeviceStatus(name="watched"), _ignore)
         episode.frozen_after = 0  # a person may sit still
-        steps, interruption = _watch(episode, controls, fingers)
-        if len(steps) > 1:
-            yield _rows(game, steps)
+        recording = Recording(game, episode.first)
+        interruption = _watch(episode, ActionReader(game.profile), fingers, recording)
+        if len(recording.steps) > 1:
+            yield recording.rows()
         if interruption:
             raise interruption
 
@@ -61,32 +74,17 @@ def _next_start(controls: DeviceControls, joins: bool) -> View:
 
 
 def _watch(
-    episode: DeviceEpisode, controls: DeviceControls, fingers: Fingers
-) -> tuple[list[tuple[int, DeviceStep]], BaseException | None]:
-    """Each step with the action that led to it, and whatever must end the recording."""
-    steps = [(0, episode.first)]
+    episode: DeviceEpisode, reader: ActionReader, fingers: Callable[[], Fingers], into: Recording
+) -> BaseException | None:
+    """Returns whatever must end the recording."""
     try:
-        rotation = system.rotation(controls.device.adb)
+        spots = fingers()
         with contextlib.suppress(CutShort, NeedsPerson):
-            while steps[-1][1].step_type < StepType.TERMINATED:
-                time.sleep(controls.profile.play.period / 2)  # the middle stands for the whole step
-                action = action_of(controls.profile, fingers(rotation))
-                steps.append((action, replace(episode.next(), image=_NO_IMAGE)))
+            while into.steps[-1].step_type < StepType.TERMINATED:
+                into.add(reader.over_a_step(spots), episode.next())
     except (KeyboardInterrupt, Interrupted, DeviceError) as interruption:
-        return steps, interruption
-    return steps, None
-
-
-def _rows(game: Game, steps: list[tuple[int, DeviceStep]]) -> Array:
-    spec = game.spec.policies[DEFAULT_POLICY]
-    codec, rows = ObservationCodec(spec.observation), np.zeros(len(steps), row_dtype(spec))
-    rows["action"] = [action for action, _ in steps]
-    rows["reward"] = [step.reward for _, step in steps]
-    rows["observation"] = np.concatenate([codec.flatten(step.observation) for _, step in steps])
-    rows["end"][-1] = (
-        End.TERMINATED if steps[-1][1].step_type == StepType.TERMINATED else End.TRUNCATED
-    )
-    return rows
+        return interruption
+    return None
 
 
 def _ignore(why: str, image: Array) -> None:

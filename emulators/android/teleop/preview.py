@@ -71,8 +71,7 @@ def _tile(holder: DeviceHolder, subscription: Subscription) -> Tile:
     tile.picture = encoded(image, subscription.detail)
     if screen_reader:
         profile = screen_reader.profile
-        held = dict.fromkeys(name for own in profile.actions.values() for name in own)
-        tile.buttons = {name: profile.spot(name) for name in list(held)[:_MAX_BUTTONS]}
+        tile.buttons = {name: profile.spot(name) for name in profile.held_buttons[:_MAX_BUTTONS]}
         with contextlib.suppress(UserError):  # a user's readout that fails must not cost the rest
             view = read[0] if read else screen_reader.view(image)
             reads = marks.judged(profile, read[1] if read else screen_reader.readings(view))

@@ -16,7 +16,7 @@ _POLL_SECONDS = 0.01
 
 class RemoteTouch:
     def __init__(self, device: Device, commands: deque[EnvCommand]) -> None:
-        self._device, self._commands = device, commands
+        self.device, self._commands = device, commands
         self._fingers: dict[str, Spot] = {}
         self._renewed = self._pressed = 0.0
         self._failure: DeviceError | None = None
@@ -24,7 +24,7 @@ class RemoteTouch:
         self._thread = threading.Thread(target=self._follow, daemon=True)
         self._thread.start()
 
-    def spots(self, rotation: int = 0) -> list[Spot]:
+    def spots(self) -> list[Spot]:
         """Raises DeviceError if the device no longer takes them."""
         if self._failure:
             raise self._failure
@@ -33,7 +33,7 @@ class RemoteTouch:
     def close(self) -> None:
         self._closed.set()
         self._thread.join()
-        self._device.release()
+        self.device.release()
 
     def _follow(self) -> None:
         try:
@@ -46,7 +46,7 @@ class RemoteTouch:
             self._failure = error
 
     def _execute(self, command: EnvCommand) -> None:
-        touch, (width, height) = self._device.touch, self._device.capture.size()
+        touch, (width, height) = self.device.touch, self.device.capture.size()
         if command.verb == "back":
             touch.press_key(KEYS["back"])
             return
@@ -67,4 +67,4 @@ class RemoteTouch:
 
     def _hold(self) -> None:
         self._renewed = time.monotonic()
-        self._device.touch.hold(list(self._fingers.values()), TAP_SECONDS)
+        self.device.touch.hold(list(self._fingers.values()), TAP_SECONDS)

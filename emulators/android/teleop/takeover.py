@@ -1,17 +1,17 @@
 """Lets a person control one device from a dashboard."""
 
-import contextlib
 from collections import deque
 from collections.abc import Callable
 
 from rollcast.emulators.android.device.device import Device
 from rollcast.emulators.android.game.game import Game
-from rollcast.emulators.android.play.controls import Waiter
-from rollcast.emulators.android.teleop.demonstration import PassiveControls, episodes_played
+from rollcast.emulators.android.play.controls import DeviceControls, Waiter
+from rollcast.emulators.android.teleop.demonstration import episodes_played
 from rollcast.emulators.android.teleop.remote_touch import RemoteTouch
 from rollcast.shared.data import demonstrations
 from rollcast.shared.data.spec import DEFAULT_POLICY
 from rollcast.shared.protocol.previews import EnvCommand, Subscription
+from rollcast.shared.records import Array
 
 _MAX_COMMANDS = 256
 _POLL_SECONDS = 0.1
@@ -26,6 +26,8 @@ class Takeover:
     def __init__(self, save_episode: Callable[[bytes], None]) -> None:
         self.waiter = Waiter()
         self.is_taken = self.is_recording = False
+        self.is_in_play = False  # in an episode that follows the subscription by itself
+        self._hands: RemoteTouch | None = None
         self.restarts: deque[EnvCommand] = deque(maxlen=1)
         self.recorded = 0
         self._touches: deque[EnvCommand] = deque(maxlen=_MAX_COMMANDS)
@@ -36,7 +38,8 @@ class Takeover:
         is_recording = bool(subscription and is_taken and subscription.is_recording)
         if (is_taken, is_recording) != (self.is_taken, self.is_recording):
             self.is_taken, self.is_recording = is_taken, is_recording
-            self.waiter.interrupt()
+            if not self.is_in_play:
+                self.waiter.interrupt()
 
     def execute(self, command: EnvCommand) -> None:
         if command.is_restart:
@@ -45,21 +48,44 @@ class Takeover:
         elif self.is_taken:
             self._touches.append(command)
 
-    def serve(self, device: Device, game: Game | None) -> None:
-        """Pass on the person's touches, until Interrupted or DeviceError is raised."""
-        try:
-            with contextlib.closing(RemoteTouch(device, self._touches)) as remote_touch:
-                if game and self.is_recording:
-                    self._record(device, game, remote_touch)
-                while True:
-                    self.waiter.wait(_POLL_SECONDS)
-                    remote_touch.spots()
-                    device.capture.wait(0, 0)  # which raises if the stream has broken
-        finally:
+    def hands_on(self, device: Device) -> RemoteTouch:
+        """The person's touches are passed on from now until `let_go`."""
+        if self._hands and self._hands.device is not device:
+            self.let_go()
+        if self._hands is None:
+            device.release()
+            self._hands = RemoteTouch(device, self._touches)
+        return self._hands
+
+    def let_go(self) -> None:
+        if self._hands:
+            self._hands.close()
+            self._hands = None
             self._touches.clear()  # they were meant for a screen that will have gone
 
-    def _record(self, device: Device, game: Game, remote_touch: RemoteTouch) -> None:
-        controls = PassiveControls(device, game.screen_reader, self.waiter)
-        for rows in episodes_played(game, controls, remote_touch.spots, joins=True):
-            self._save_episode(demonstrations.encode(rows, game.spec.policies[DEFAULT_POLICY]))
-            self.recorded += 1
+    def serve(
+        self, device: Device, game: Game | None, join_play: Callable[[], bool] = lambda: False
+    ) -> None:
+        """Pass on the person's touches until they hand back, or Interrupted or DeviceError.
+
+        `join_play` trains on any episode that is under way. It returns whether a run is collecting.
+        """
+        try:
+            while self.is_taken:
+                hands = self.hands_on(device)
+                if not join_play() and game and self.is_recording:
+                    self._record(game, hands)
+                self.waiter.wait(_POLL_SECONDS)
+                hands.spots()
+                device.capture.wait(0, 0)  # which raises if the stream has broken
+        finally:
+            self.let_go()
+
+    def save(self, rows: Array, game: Game) -> None:
+        self._save_episode(demonstrations.encode(rows, game.spec.policies[DEFAULT_POLICY]))
+        self.recorded += 1
+
+    def _record(self, game: Game, hands: RemoteTouch) -> None:
+        controls = DeviceControls(hands.device, game.screen_reader, self.waiter)
+        for rows in episodes_played(game, controls, lambda: hands.spots, joins=True):
+            self.save(rows, game)

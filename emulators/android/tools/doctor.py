@@ -65,9 +65,12 @@ def _pace(device: Device, period: float) -> tuple[Level, str]:
     before, started = device.capture.count, time.monotonic()
     time.sleep(_WATCH_SECONDS)
     device.capture.wait(0, 0)  # which raises if it has failed meanwhile
-    seconds = (time.monotonic() - started) / max(1, device.capture.count - before)
-    if warning := too_slow(device.method, seconds, period):
-        hint = " A screen that stands still also sends few." if device.method == "scrcpy" else ""
+    frames = device.capture.count - before
+    if device.method == "scrcpy" and not frames:
+        return "ok", "scrcpy capture works. It can be timed only while the screen moves."
+    seconds = (time.monotonic() - started) / max(1, frames)
+    if warning := too_slow(device, seconds, period):
+        hint = " A screen that hardly moves also sends few." if device.method == "scrcpy" else ""
         return "warning", warning + hint
     return "ok", f"{device.method} capture gives {1 / seconds:.0f} frames a second."
 

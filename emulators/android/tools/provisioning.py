@@ -1,22 +1,19 @@
-"""What `status`, `setup` and `restart` do on one device. Each says how it went."""
+"""What `status`, `setup`, `reset` and `restart` do on one device. Each says how it went."""
 
-import contextlib
-import shutil
-import tempfile
+import shlex
 import time
-import zipfile
-from collections.abc import Iterator, Sequence
-from pathlib import Path
 
-from rollcast.emulators.android.device import system
-from rollcast.emulators.android.device.adb import Adb
+from rollcast.emulators.android.device import display, system
+from rollcast.emulators.android.device.adb import SERVICE_SECONDS, Adb
 from rollcast.emulators.android.device.screencap import screenshot
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.game.profile import GameProfile
+from rollcast.emulators.android.tools.app_files import AppFiles
 from rollcast.emulators.android.vision.pictures import is_turned, size_of
 from rollcast.emulators.android.vision.screen_reader import ScreenReader
-from rollcast.shared.errors import UserError
 
+_ANIMATIONS = ("window_animation_scale", "transition_animation_scale", "animator_duration_scale")
+_UNDO = "rollcast_undo_setup"
 _RETRY_SECONDS = 1.0
 _LEAST_CONTRAST = 8  # in a frame that is not blank
 
@@ -42,17 +39,17 @@ def restart(adb: Adb, profile: GameProfile) -> str:
     return f"restarted {profile.package}"
 
 
-def set_up(adb: Adb, profile: GameProfile, apks: Sequence[Path], boot_seconds: float) -> str:
+def set_up(adb: Adb, profile: GameProfile, app: AppFiles, boot_seconds: float) -> str:
     _wait_for_boot(adb, boot_seconds)
-    if apks:
+    if apks := app.apks_for(system.abis(adb)):
         system.install(adb, apks)
-    for name in system.ANIMATIONS:
+    for obb in app.obbs:
+        system.put_expansion(adb, profile.package, obb)
+    if _undoing(adb) is None:  # kept on the device, so that any host can undo it
+        adb.check(f"settings put global {_UNDO} {shlex.quote(_as_it_is(adb))}")
+    for name in _ANIMATIONS:
         adb.check(f"settings put global {name} 0")
-    natural = system.natural_size(adb)
-    # The size is set as the device stands, and the game then turns it.
-    wanted = sorted(profile.size, reverse=natural[0] > natural[1])
-    if list(natural) != wanted:
-        adb.check("wm size {}x{}".format(*wanted))
+    display.resize(adb, profile.size)
     system.restart(adb, profile.package, profile.activity)
 
     give_up = time.monotonic() + profile.navigation.launch
@@ -63,41 +60,26 @@ def set_up(adb: Adb, profile: GameProfile, apks: Sequence[Path], boot_seconds: f
     return "ready, with the game on a screen of {}×{}".format(*size_of(image))
 
 
-@contextlib.contextmanager
-def unpacked(paths: Sequence[Path]) -> Iterator[list[Path]]:
-    """The APKs among files, in folders, and in bundles such as `.xapk` and `.apks`."""
-    with tempfile.TemporaryDirectory() as scratch:
-        apks: list[Path] = []
-        for path in paths:
-            if path.is_dir():
-                found = [each for each in sorted(path.iterdir()) if _is_apk(each.name)]
-            elif not zipfile.is_zipfile(path):
-                raise UserError(
-                    f"--apk: {path} is {'not an APK' if path.exists() else 'not there'}."
-                )
-            else:
-                found = [path] if _is_apk(path.name) else _extracted(path, Path(scratch), len(apks))
-            if not found:
-                raise UserError(f"--apk: there is no .apk file in {path}.")
-            apks += found
-        yield apks
+def undo_set_up(adb: Adb) -> str:
+    """A screen's size outlasts a reboot. The game stays installed."""
+    adb.connect()
+    adb.check(_undoing(adb) or "wm size reset && wm density reset", SERVICE_SECONDS)
+    adb.check(f"settings delete global {_UNDO}")
+    return "its screen is {}×{} again".format(*display.natural_size(adb))
 
 
-def _is_apk(name: str) -> bool:
-    return name.lower().endswith(".apk") and not Path(name).name.startswith(".")
+def _undoing(adb: Adb) -> str | None:
+    line = adb.check(f"settings get global {_UNDO}")
+    return None if line == "null" else line
 
 
-def _extracted(bundle: Path, folder: Path, first: int) -> list[Path]:
-    paths = []
-    try:
-        with zipfile.ZipFile(bundle) as archive:
-            for number, name in enumerate(filter(_is_apk, archive.namelist()), first):
-                paths.append(folder / f"{number}.apk")
-                with archive.open(name) as inside, paths[-1].open("wb") as outside:
-                    shutil.copyfileobj(inside, outside)
-    except (OSError, zipfile.BadZipFile, RuntimeError) as error:
-        raise UserError(f"--apk: cannot unpack {bundle}: {error}.") from None
-    return paths
+def _as_it_is(adb: Adb) -> str:
+    """A command line that brings back all that `set_up` changes."""
+    lines = [f"wm {what} {display.override(adb, what)}" for what in ("size", "density")]
+    for name in _ANIMATIONS:
+        scale = adb.check(f"settings get global {name}").replace("null", "1")
+        lines.append(f"settings put global {name} {shlex.quote(scale)}")
+    return " && ".join(lines)
 
 
 def _wait_for_boot(adb: Adb, seconds: float) -> None:

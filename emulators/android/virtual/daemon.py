@@ -23,7 +23,7 @@ class Daemon:
         self._port = phone.options.port
         self._connections: set[asyncio.StreamWriter] = set()
         self._scrcpy = ScrcpyServer(phone)
-        self._faults = Faults(phone, self._drop, self._scrcpy.stall)
+        self._faults = Faults(phone, self._drop, self._scrcpy)
         self._programs = {
             **SystemPrograms(phone).table(),
             **ScreenPrograms(phone).table(),

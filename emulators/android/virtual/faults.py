@@ -7,9 +7,10 @@ from collections.abc import Callable
 
 from rollcast.emulators.android.device.shell import ShellChannel
 from rollcast.emulators.android.virtual.phone import Phone
+from rollcast.emulators.android.virtual.scrcpy_server import ScrcpyServer
 from rollcast.emulators.android.virtual.terminal import Terminal
 
-KINDS = ("lag", "hang", "drop", "offline", "stall", "freeze", "quit", "verify")
+KINDS = ("lag", "hang", "drop", "offline", "stall", "shrink", "freeze", "quit", "verify", "dialog")
 
 _DEFAULT_SECONDS = 10.0
 _LAG_SECONDS = 0.25  # for each packet
@@ -17,9 +18,9 @@ _NOTICE_SECONDS = 0.3  # so that the command itself can still be answered
 
 
 class Faults:
-    def __init__(self, phone: Phone, drop: Callable[[], None], stall: Callable[[], None]) -> None:
+    def __init__(self, phone: Phone, drop: Callable[[], None], scrcpy: ScrcpyServer) -> None:
         self._phone = phone
-        self._drop, self._stall = drop, stall
+        self._drop, self._scrcpy = drop, scrcpy
         self._until = {"lag": 0.0, "hang": 0.0, "offline": 0.0}
 
     async def delay(self) -> None:
@@ -44,10 +45,14 @@ class Faults:
         if kind in ("drop", "offline"):
             self._drop()
         elif kind == "stall":
-            self._stall()
+            self._scrcpy.stall()
+        elif kind == "shrink":
+            self._scrcpy.shrink()
         elif kind == "freeze":
             self._phone.freeze()
         elif kind == "quit":
             self._phone.stop()
         elif kind == "verify":
             self._phone.ask_for_a_person(seconds)
+        elif kind == "dialog":
+            self._phone.show_dialog(seconds)

@@ -9,4 +9,5 @@ class Options(Record):
     screencap_seconds: float = 0.3  # as on ReDroid
     fps: float = 15.0
     scrcpy: str = "3.3.4"
+    has_encoder: bool = True
     api_level: int = 31  # Android 12

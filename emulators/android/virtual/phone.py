@@ -8,6 +8,7 @@ import numpy as np
 
 from rollcast.emulators.android.device.getevent import Spot
 from rollcast.emulators.android.device.scrcpy_wire import SERVER_PATH
+from rollcast.emulators.android.device.system import FULL_SCREEN_NOTICE, NOTIFICATIONS_API
 from rollcast.emulators.android.game.profile import KEYS
 from rollcast.emulators.android.virtual.options import Options
 from rollcast.emulators.android.vision.pictures import resized
@@ -17,7 +18,7 @@ from rollcast.emulators.worlds.hillclimb.lettering import write
 from rollcast.emulators.worlds.hillclimb.scenery import HEIGHT, WIDTH
 from rollcast.shared.records import Array
 
-PHYSICAL_SIZE = (HEIGHT, WIDTH)  # upright
+PHYSICAL_SIZE, PHYSICAL_DENSITY = (HEIGHT, WIDTH), 160  # upright
 MAX_FILES = 1_000
 
 Watcher = Callable[[int, Spot | None], None]  # a pointer, and where it is if it is down
@@ -26,7 +27,8 @@ Watcher = Callable[[int, Spot | None], None]  # a pointer, and where it is if it
 class Phone:
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.natural_size = PHYSICAL_SIZE
+        self.natural_size, self.density = PHYSICAL_SIZE, PHYSICAL_DENSITY
+        self.asks_about_notifications = options.api_level >= NOTIFICATIONS_API
         self.settings: dict[str, str] = {}
         self.files = {SERVER_PATH: 1}  # only their sizes are kept
         self.watchers: set[Watcher] = set()
@@ -35,7 +37,8 @@ class Phone:
         self._fingers: dict[int, Spot] = {}
         self._came_down_on: dict[int, str | None] = {}  # it taps no screen that comes later
         self._is_frozen = False
-        self._verifying_until = 0.0
+        self._verifying_until = self._dialog_until = 0.0
+        self._has_notice = False  # of Android's own, over the game
         self._clock, self._last_look = 0.0, time.monotonic()  # the game's, which can stop
 
     @property
@@ -48,6 +51,19 @@ class Phone:
         width, height = self.natural_size
         return (height, width) if self.rotation else (width, height)
 
+    @property
+    def panel(self) -> tuple[int, int]:
+        width, height = PHYSICAL_SIZE
+        return (height, width) if self.rotation else (width, height)
+
+    @property
+    def letterbox(self) -> tuple[int, int, int, int]:
+        """The picture's left, top, right and bottom on the panel."""
+        (width, height), (across, down) = self.size, self.panel
+        scale = min(across / width, down / height)
+        left, top = round((across - scale * width) / 2), round((down - scale * height) / 2)
+        return left, top, across - left, down - top
+
     def screen(self) -> Array:
         self._catch_up()
         if self.app is None:
@@ -55,6 +71,10 @@ class Phone:
             write(image, "rollcast virtual device", (HEIGHT // 2, 120), 30)
         else:
             image = self.app.draw()
+            if self._has_notice:
+                image = menus.with_dialog(image // 3, "Viewing full screen")
+            elif time.monotonic() < self._dialog_until:
+                image = menus.with_dialog(image.copy(), "Rate this game")
         return resized(menus.with_verification(image) if self._is_verifying else image, self.size)
 
     def store(self, path: str, size: int) -> None:
@@ -64,6 +84,8 @@ class Phone:
     def launch(self) -> None:
         self._catch_up()
         self.app = self.app or App(self._random, self._clock)
+        is_confirmed = self.settings.get(FULL_SCREEN_NOTICE) == "confirmed"
+        self._has_notice = self.asks_about_notifications or not is_confirmed
 
     def stop(self) -> None:
         self.app, self._is_frozen, self._verifying_until = None, False, 0.0
@@ -75,6 +97,10 @@ class Phone:
     def ask_for_a_person(self, seconds: float = math.inf) -> None:
         self._catch_up()
         self._verifying_until = time.monotonic() + seconds if self.app else 0.0
+
+    def show_dialog(self, seconds: float) -> None:
+        """It dims nothing, and the game goes on behind it."""
+        self._dialog_until = time.monotonic() + seconds
 
     def touch(self, pointer: int, x: float, y: float) -> None:
         """A finger comes down, or moves."""
@@ -89,7 +115,9 @@ class Phone:
         for each in [each for each in self._fingers if pointer in (each, None)]:
             (u, v), screen = self._fingers.pop(each), self._came_down_on.pop(each)
             self._announce(each)
-            if self._is_verifying:
+            if self._has_notice:
+                self._has_notice = False
+            elif self._is_verifying:
                 if menus.NOT_A_ROBOT.covers(u * WIDTH, v * HEIGHT):
                     self._verifying_until = 0.0
             elif self.app and self.app.screen == screen and not self._is_frozen:

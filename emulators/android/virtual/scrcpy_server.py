@@ -8,6 +8,7 @@ from typing import Any
 
 import av
 import cv2
+import numpy as np
 
 from rollcast.emulators.android.device import scrcpy_wire as wire
 from rollcast.emulators.android.device.shell import ShellChannel
@@ -39,7 +40,7 @@ class VideoEncoder:
         self._times = itertools.count()
 
     def encode(self, image: Array) -> "list[av.Packet[Any]]":
-        planes: Array = cv2.cvtColor(resized(image, self.size), cv2.COLOR_RGB2YUV_I420)
+        planes: Array = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
         frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
         frame.pts = next(self._times)
         return self._codec.encode(frame)
@@ -57,6 +58,11 @@ class ScrcpyServer:
         for session in self._sessions:
             session.is_stalled = True
 
+    def shrink(self) -> None:
+        """The streams that are open go on at a smaller size, as after an encoder's error."""
+        for session in self._sessions:
+            session.max_size = max(self._phone.size) * 3 // 4
+
     def accept(self, name: str) -> Service | None:
         waiting = self._listening.get(name)
         return waiting.pop(0) if waiting else None
@@ -73,10 +79,12 @@ class ScrcpyServer:
             raise ValueError
         name = f"scrcpy_{int(options['scid'], 16):08x}" if "scid" in options else "scrcpy"
         fps = min(self._phone.options.fps, float(options.get("max_fps", 0)) or float("inf"))
-        session = _Session(self._phone, self._flags, fps)
+        session = _Session(self._phone, self._flags, fps, int(options.get("max_size", 0)))
         has_control = options.get("control") != "false"
         services: list[Service] = [session.video, session.control]
         self._listening[name] = services[: 1 + has_control]
+        if not has_control:
+            session.is_connected.set()
         self._sessions.add(session)
         try:
             await session.ended.wait()
@@ -84,14 +92,18 @@ class ScrcpyServer:
             session.ended.set()
             self._sessions.remove(session)
             self._listening.pop(name, None)
+        if not self._phone.options.has_encoder:
+            problem = "Could not create default video encoder for h264"
+            await terminal.print(f"[server] ERROR: {problem}", ShellChannel.STDERR)
         return 0
 
 
 class _Session:
-    def __init__(self, phone: Phone, flags: wire.PacketFlags, fps: float) -> None:
+    def __init__(self, phone: Phone, flags: wire.PacketFlags, fps: float, max_size: int) -> None:
+        self.max_size = max_size
         self._phone, self._flags, self._fps = phone, flags, fps
         self._encoder: VideoEncoder | None = None
-        self.ended = asyncio.Event()
+        self.is_connected, self.ended = asyncio.Event(), asyncio.Event()
         self.is_stalled = False
 
     async def video(self, socket: Socket) -> None:
@@ -101,6 +113,7 @@ class _Session:
             self.ended.set()
 
     async def control(self, socket: Socket) -> None:
+        self.is_connected.set()
         while (kind := await socket.read_exactly(1))[0] in (wire.TOUCH_TYPE, wire.KEY_TYPE):
             layout = wire.TOUCH if kind[0] == wire.TOUCH_TYPE else wire.KEY
             _, action, *fields = layout.unpack(kind + await socket.read_exactly(layout.size - 1))
@@ -119,16 +132,28 @@ class _Session:
             self._phone.touch(pointer, x * across / width, y * down / height)
 
     async def _stream(self, socket: Socket) -> None:
-        await socket.write(b"\0" + b"virtual".ljust(wire.NAME_BYTES, b"\0") + wire.H264)
-        due = time.monotonic()
+        await socket.write(b"\0")
+        await self.is_connected.wait()
+        await socket.write(b"virtual".ljust(wire.NAME_BYTES, b"\0"))
+        if not self._phone.options.has_encoder:
+            return
+        await socket.write(wire.H264)
+        due, sent = time.monotonic(), np.zeros(0, np.uint8)
         while not self.is_stalled:
-            await socket.write(self._packets(self._phone.screen()))
+            image = self._fitted(self._phone.screen())
+            if not np.array_equal(image, sent):  # a still screen sends nothing
+                await socket.write(self._packets(sent := image))
             due = max(due + 1 / self._fps, time.monotonic())
             await asyncio.sleep(due - time.monotonic())
         await self.ended.wait()
 
+    def _fitted(self, image: Array) -> Array:
+        scale = min(1, self.max_size / max(size_of(image)) or 1)
+        width, height = (round(side * scale) & ~7 for side in size_of(image))
+        return resized(image, (width, height))
+
     def _packets(self, image: Array) -> bytes:
-        width, height = (side & ~7 for side in size_of(image))
+        width, height = size_of(image)
         flags, data = self._flags, b""
         if not (self._encoder and self._encoder.size == (width, height)):
             if flags.session:

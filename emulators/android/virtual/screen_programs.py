@@ -58,7 +58,7 @@ class ScreenPrograms:
             case ["tap", x, y]:
                 phone.touch(_INPUT_POINTER, _pixel(x), _pixel(y))
                 phone.lift()
-            case ["swipe", x, y, to_x, to_y, *milliseconds]:
+            case ["swipe" | "draganddrop", x, y, to_x, to_y, *milliseconds]:
                 seconds = int(milliseconds[0]) / 1e3 if milliseconds else 0.3
                 phone.touch(_INPUT_POINTER, _pixel(x), _pixel(y))
                 try:
@@ -98,7 +98,10 @@ class ScreenPrograms:
     def _events(self, slot: int, spot: Spot | None) -> list[tuple[tuple[int, int], int]]:
         events = [(getevent.SLOT, slot), (getevent.TRACKING_ID, slot if spot else getevent.LIFTED)]
         if spot:
-            upright = (1 - spot[1], spot[0]) if self._phone.rotation else spot
+            (left, top, right, bottom), (width, height) = self._phone.letterbox, self._phone.panel
+            u = (left + spot[0] * (right - left)) / width
+            v = (top + spot[1] * (bottom - top)) / height
+            upright = (1 - v, u) if self._phone.rotation else (u, v)
             x, y = (round(min(1, max(0, share)) * _AXIS_MAX) for share in upright)
             events += [(getevent.X, x), (getevent.Y, y)]
         return [*events, (getevent.REPORT, 0)]

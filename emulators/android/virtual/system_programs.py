@@ -1,13 +1,17 @@
 """Android's commands for properties, files, settings and apps, as far as rollcast uses them."""
 
 from rollcast.emulators.android.device.shell import ShellChannel
-from rollcast.emulators.android.virtual.phone import PHYSICAL_SIZE, Phone
+from rollcast.emulators.android.virtual.phone import PHYSICAL_DENSITY, PHYSICAL_SIZE, Phone
 from rollcast.emulators.android.virtual.shell import Program
 from rollcast.emulators.android.virtual.terminal import Terminal
 from rollcast.emulators.worlds.hillclimb.app import ACTIVITY, PACKAGE
 
 _SIDES = range(200, 4097)
 _ZIP = b"PK"
+_VIEWPORT = (
+    "  Viewport INTERNAL: displayId={}, orientation={}, logicalFrame={}, physicalFrame={}, "
+    "deviceSize={}"
+)
 
 
 class SystemPrograms:
@@ -16,11 +20,14 @@ class SystemPrograms:
         self._staged: list[bool] = []  # whether each file of an install is an archive
 
     def table(self) -> dict[str, Program]:
-        names = "am cat dumpsys echo getprop monkey mv pidof pm settings test true wm"
+        names = "am cat cmd dumpsys echo getprop mkdir monkey mv pidof pm settings test true wm"
         return {name: getattr(self, f"_{name}") for name in names.split()}
 
     async def _true(self, arguments: list[str], terminal: Terminal) -> None:
         pass
+
+    async def _mkdir(self, arguments: list[str], terminal: Terminal) -> None:
+        """Files are kept by their whole paths."""
 
     async def _echo(self, arguments: list[str], terminal: Terminal) -> None:
         await terminal.print(" ".join(arguments))
@@ -41,6 +48,7 @@ class SystemPrograms:
         properties = {
             "sys.boot_completed": 1,
             "ro.build.version.sdk": self._phone.options.api_level,
+            "ro.product.cpu.abilist": "x86_64,arm64-v8a",
             "ro.product.model": "rollcast virtual device",
         }
         listing = "\n".join(f"[{name}]: [{value}]" for name, value in properties.items())
@@ -50,6 +58,8 @@ class SystemPrograms:
         match arguments:
             case ["put", _, key, value]:
                 self._phone.settings[key] = value
+            case ["delete", _, key]:
+                self._phone.settings.pop(key, None)
             case ["get", _, key]:
                 await terminal.print(self._phone.settings.get(key, "null"))
             case _:
@@ -66,13 +76,26 @@ class SystemPrograms:
             case ["size", size] if all(int(side) in _SIDES for side in size.split("x")):
                 width, height = map(int, size.split("x"))
                 self._phone.natural_size = width, height
+            case ["density"]:
+                await terminal.print(f"Physical density: {PHYSICAL_DENSITY}")
+                if self._phone.density != PHYSICAL_DENSITY:
+                    await terminal.print(f"Override density: {self._phone.density}")
+            case ["density", density]:
+                self._phone.density = PHYSICAL_DENSITY if density == "reset" else int(density)
             case _:
                 raise ValueError
 
     async def _dumpsys(self, arguments: list[str], terminal: Terminal) -> None:
         front = f"{PACKAGE}/{ACTIVITY}" if self._phone.app else "com.android.launcher3/.Launcher"
+        phone = self._phone
+        viewports = (
+            _VIEWPORT.format(-1, 0, [0] * 4, [0] * 4, [0] * 2),
+            _VIEWPORT.format(
+                0, phone.rotation, [0, 0, *phone.size], [*phone.letterbox], [*phone.panel]
+            ),
+        )
         answers = {
-            "input": f"  Viewport INTERNAL: displayId=0, orientation={self._phone.rotation}",
+            "input": "\n".join(viewports),
             "activity": f"  mResumedActivity: ActivityRecord{{1 u0 {front} t1}}",
         }
         await terminal.print(answers[arguments[0]])
@@ -94,9 +117,18 @@ class SystemPrograms:
             case _:
                 raise ValueError
 
-    async def _monkey(self, arguments: list[str], terminal: Terminal) -> None:
-        arguments.remove(PACKAGE)
-        self._phone.launch()
+    async def _monkey(self, arguments: list[str], terminal: Terminal) -> int:
+        await terminal.print("** SYS_KEYS has no physical keys but with factor 2.0%.")
+        return 251
+
+    async def _cmd(self, arguments: list[str], terminal: Terminal) -> None:
+        match arguments:
+            case ["package", "resolve-activity", "--brief", *_, package] if package == PACKAGE:
+                await terminal.print(f"priority=0 isDefault=false\n{PACKAGE}/{ACTIVITY}")
+            case ["package", "resolve-activity", *_]:
+                await terminal.print("No activity found")
+            case _:
+                raise ValueError
 
     async def _pm(self, arguments: list[str], terminal: Terminal) -> int:
         """Any archive installs, and is then forgotten."""
@@ -107,6 +139,8 @@ class SystemPrograms:
                 await terminal.print(f"package:/data/app/{PACKAGE}/base.apk")
             case ["list", "packages", *_]:
                 await terminal.print(f"package:{PACKAGE}")
+            case ["set-permission-flags", _, _, "user-fixed"]:
+                self._phone.asks_about_notifications = False
             case ["install-create" | "install-abandon", *_]:
                 self._staged = []
                 await terminal.print("Success: created install session [1]")

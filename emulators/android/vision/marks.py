@@ -53,7 +53,7 @@ def marks_of(profile: GameProfile, screen: str | None, reads: Mapping[str, Read]
     marks = [Mark(label=screen or "unknown", box=(0, 0, 1, 1), kind="screen", is_sure=bool(screen))]
     buttons = list(profile.screens[screen].taps if screen else profile.buttons)
     if screen == profile.play.screen:
-        buttons += [button for held in profile.actions.values() for button in held]
+        buttons += profile.held_buttons
         if seen := profile.observation.region:
             marks.append(Mark(label="observation", box=box_of(seen, profile), kind="observation"))
     marks += [button_mark(profile, n) for n in dict.fromkeys(buttons) if n in profile.buttons]

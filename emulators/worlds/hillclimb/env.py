@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 
 from rollcast.shared.android_profiles.files import SHIPPED, GameFiles
+from rollcast.shared.data.rows import END_REASON
 from rollcast.shared.errors import UserError, extra
 from rollcast.shared.records import Array
 
@@ -18,6 +19,7 @@ with extra("android", "rollcast/HillClimb-v0"):
 Observation = dict[str, Array]
 
 _PEDALS = (0, 1, -1)  # for the profile's actions
+_END_REASONS: dict[object, str] = {"crashed": "crash", "out of fuel": "fuel"}
 
 
 class HillClimb(gymnasium.Env[Any, Any]):
@@ -59,13 +61,10 @@ class HillClimb(gymnasium.Env[Any, Any]):
         else:
             reward = task_state.advance(frame, self._readings(), race.seconds)
         terminated = bool(race.outcome) or task_state.is_terminated
-        return (
-            task_state.observe(frame),
-            reward,
-            terminated,
-            task_state.is_out_of_time,
-            task_state.info,
-        )
+        info: dict[str, Any] = task_state.info
+        if reason := _END_REASONS.get(race.outcome, task_state.end_reason):
+            info[END_REASON] = reason
+        return task_state.observe(frame), reward, terminated, task_state.is_out_of_time, info
 
     def render(self) -> Any:
         return hud.draw(self.race, self._pedal)

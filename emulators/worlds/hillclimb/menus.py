@@ -95,6 +95,12 @@ def with_verification(screen: Array) -> Array:
     return image
 
 
+def with_dialog(screen: Array, title: str) -> Array:
+    _panel(screen, (230, 120), (570, 320), (225, 228, 232))
+    write(screen, title, (400, 200), 28)
+    return screen
+
+
 def _draw_button(image: Array, label: str, button: Button) -> None:
     x, y, colour = button
     _panel(image, (x - 60, y - 20), (x + 60, y + 20), colour)

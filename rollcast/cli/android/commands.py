@@ -78,7 +78,8 @@ def setup(
     apk: Annotated[
         list[Path] | None,
         Option(
-            metavar="PATH", help="Install this APK and any splits: files, a folder or a bundle."
+            metavar="PATH",
+            help="Install this APK, with any splits and .obb: files, a folder or a bundle.",
         ),
     ] = None,
     wait: Annotated[int, Option(metavar="SECONDS", min=0, help="For a device to boot.")] = 300,
@@ -87,12 +88,20 @@ def setup(
 ) -> None:
     """Wait for boot, install the game, set the screen up, and check that the game shows."""
     from rollcast.emulators.android.game.profile_file import profile_of
-    from rollcast.emulators.android.tools import provisioning
+    from rollcast.emulators.android.tools import app_files, provisioning
 
     target = _target(game, serials, assignments)
     profile = profile_of(target.require_game())
-    with provisioning.unpacked(apk or ()) as apks:
-        _tell(target.on_each(lambda adb: provisioning.set_up(adb, profile, apks, wait)))
+    with app_files.unpacked(apk or ()) as found:
+        _tell(target.on_each(lambda adb: provisioning.set_up(adb, profile, found, wait)))
+
+
+@app.command()
+def reset(game: Game = None, serials: Serials = None, assignments: Assignments = None) -> None:
+    """Put back the screen size, density and animations that `setup` changed."""
+    from rollcast.emulators.android.tools import provisioning
+
+    _tell(_target(game, serials, assignments).on_each(provisioning.undo_set_up))
 
 
 @app.command()

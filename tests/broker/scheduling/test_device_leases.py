@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from rollcast.broker.scheduling.device_leases import OPENING_SECONDS, Leases
 from rollcast.broker.server.membership import Member
 from rollcast.shared.protocol import wire
@@ -72,6 +74,18 @@ def test_a_device_that_a_person_has_taken_over_stays_with_its_holder():
     fleet.taken.add("e")
     fleet.join()
     assert fleet.settled() == ["abe", "cd"]
+
+
+@pytest.mark.parametrize("how", ["taken", "parked"])
+@pytest.mark.parametrize("devices", ["ab", "abcd", "abcde"])
+def test_taking_over_or_parking_a_device_moves_no_other(devices, how):
+    for device in devices:
+        fleet = Fleet(devices)
+        fleet.join(), fleet.join()
+        before = fleet.settled()
+        getattr(fleet, how).add(device)
+        is_uneven = how == "parked" and len(devices) % 2 and device in before[1]
+        assert is_uneven or fleet.settled() == before
 
 
 def test_a_new_broker_lets_holders_keep_their_devices_and_refuses_false_claims():

@@ -18,11 +18,12 @@ from rollcast.emulators.android.pool import DevicePool
 from rollcast.emulators.pool import StepType, Timesteps
 from rollcast.emulators.worlds.hillclimb.app import PACKAGE
 from rollcast.shared.config import layers
+from rollcast.shared.protocol.previews import EnvCommand, Subscription
 from rollcast.shared.telemetry.stopwatch import Stopwatch
 from tests.devices import hillclimb, tell
 from tests.lab import PATIENCE, free_port
 
-NOTHING, GAS = 0, 1
+NOTHING, GAS, BRAKE = 0, 1, 2
 
 
 class Play:
@@ -77,6 +78,7 @@ def test_it_finds_its_way_to_play_and_a_crash_terminates_with_its_penalty(rack, 
             last = play.timesteps[-1]
             assert last.step_types[0] == StepType.TERMINATED
             assert last.infos[0]["distance"] > 20
+            assert "end_reason.crash" in last.infos[0]
             await play.until(lambda: play.step_types[-1] == StepType.FIRST)
             assert play.timesteps[-1].observations["observation['signals']"][0, 1] < 0.005
 
@@ -166,7 +168,8 @@ def test_an_unknown_screen_is_saved_and_left_alone_until_a_person_clears_it(rack
             assert StepType.TERMINATED not in play.step_types
 
             before = play.status()
-            await play.until(lambda: fingers() or play.status().frames > before.frames + 45)
+            watched_until = time.monotonic() + 3
+            await play.until(lambda: fingers() or time.monotonic() > watched_until)
             assert not fingers()
             assert (play.status().steps, play.status().parked) == (before.steps, before.parked)
             assert play.status().game_restarts == before.game_restarts
@@ -237,3 +240,64 @@ def test_slow_capture_misses_deadlines_with_a_warning_and_misreadings_are_kept(
 
     asyncio.run(main())
     assert "raw capture cannot keep the period" in caplog.text
+
+
+def test_a_dialog_over_play_is_not_learnt_from_and_parks_the_device_while_it_stays(rack, tmp_path):
+    async def main():
+        async with playing(rack, tmp_path, [(adb := rack.device()).serial]) as play:
+            await play.steps(5)
+            tell(adb, "fault dialog 1000")
+            await play.until(lambda: play.status().parked)
+            assert play.status().parked == "it shows something unknown over the game"
+            tell(adb, "fault dialog 0")
+            await play.steps(2)
+            assert not play.status().parked
+            screens = [steps.observations["observation['screen']"][0] for steps in play.timesteps]
+            assert max(screen[60:75, 30:55].mean() for screen in screens) < 200  # the panel is 227
+
+    asyncio.run(main())
+
+
+def test_a_person_takes_over_and_hands_back_within_one_episode(rack, tmp_path):
+    def corrections():
+        return [each.corrections.get(0) for each in play.timesteps]
+
+    async def main():
+        nonlocal play
+        fingers = rack.fingers(adb := rack.device())
+        async with playing(rack, tmp_path, [adb.serial]) as play:
+            await play.steps(3)
+            [takeover] = [driver.takeover for driver in play.pool.drivers().values()]
+            begun = play.step_types.count(StepType.FIRST)
+            takeover.set_subscription(Subscription(id=adb.serial, is_taken=True))
+            brake = {"mouse": (55 / 800, 420 / 480)}
+            takeover.execute(EnvCommand(id=adb.serial, verb="touch", fingers=brake, is_wide=True))
+            await play.until(lambda: corrections().count(BRAKE) >= 3)
+            assert play.status().activity == "taken over"
+            takeover.set_subscription(None)
+            await play.until(lambda: corrections()[-3:] == [None] * 3 and not fingers())
+            assert play.step_types.count(StepType.FIRST) == begun
+
+    play = None
+    asyncio.run(main())
+
+
+def test_a_gesture_is_an_action_and_a_way_to_play(rack, tmp_path):
+    gestures = """
+        [gestures.start]
+        start = [600, 445]
+        end = [730, 445]
+
+        [gestures.gas]
+        start = [750, 430]
+        hold = 0.3
+
+        [actions]"""
+    edits = [("gas = [750, 430]", ""), ("start = [730, 445]", ""), ("[actions]", gestures)]
+
+    async def main():
+        async with playing(rack, tmp_path, [rack.device().serial], *edits) as play:
+            play.action = GAS
+            await play.until(lambda: sum(steps.rewards[0] for steps in play.timesteps) > 10)
+
+    asyncio.run(main())

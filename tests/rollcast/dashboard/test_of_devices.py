@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from rollcast.broker.storage.tables import read_rows
 from rollcast.emulators.android.game.profile_file import profile_of
 from rollcast.shared.android_profiles.files import GameFiles
 from tests.devices import hillclimb, launch, tell
@@ -177,24 +178,29 @@ def test_a_person_rescues_a_runs_device_records_on_it_and_hands_it_back(lab, rac
 
     profile = profile_of(GameFiles.read(lab.folder / "game"))
     until(play)
-    assert lab.status().env_steps <= steps + 20  # only what was already on its way
+    assert lab.status().env_steps > steps + 20
+    assert any(row.get("info.corrections") for row in read_rows(lab.run_dir / "episodes.csv"))
+
+    def the_agent_plays():
+        lab.when(lambda status: status.devices[0].activity == "playing")
+
     button(tab, "Hand back").click()
-    lab.when(lambda status: status.env_steps > steps + 30)
+    the_agent_plays()
 
     take_over(tab)
-    steps = lab.status().env_steps
+    lab.when(lambda status: status.devices[0].activity == "taken over")
     tab.clock.install()
     hide(tab, True)
     tab.clock.fast_forward(30_000)  # a page that is forgotten hands the device back
-    lab.when(lambda status: status.env_steps > steps + 30)
+    the_agent_plays()
     hide(tab, False)
 
     take_over(tab)
     tab.keyboard.down("1")
     until(lambda: is_near(fingers(), (55, 420), WIDE))
-    steps = lab.status().env_steps
+    lab.when(lambda status: status.devices[0].activity == "taken over")
     board.process.kill()
-    lab.when(lambda status: status.env_steps > steps + 30)
+    the_agent_plays()
     lab.call("stop", lab.run_dir)
 
     cloned = lab.json(

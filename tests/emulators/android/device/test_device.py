@@ -2,7 +2,9 @@
 
 import contextlib
 import io
+import re
 import subprocess
+import time
 
 import adbutils
 import numpy as np
@@ -11,15 +13,19 @@ import pytest
 from rollcast.emulators.android.device import scrcpy, system
 from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.device import Device
+from rollcast.emulators.android.device.screencap import screenshot
 from rollcast.emulators.android.device.server import AdbServer
-from rollcast.emulators.android.device.shell import LOOP
+from rollcast.emulators.android.device.shell import LOOP, ShellResult
 from rollcast.emulators.android.device.stream import DeviceError
-from rollcast.emulators.android.device.touch import lift_stray_finger
+from rollcast.emulators.android.device.touch import ScrcpyTouch, Stroke, lift_stray_finger
+from rollcast.emulators.android.play.timing import too_slow
 from rollcast.emulators.android.vision.pictures import resized, size_of
 from rollcast.emulators.worlds.hillclimb import menus
+from rollcast.emulators.worlds.hillclimb.app import PACKAGE
 from rollcast.shared.config.android import AndroidSettings
+from rollcast.shared.errors import UserError
 from tests.devices import launch
-from tests.lab import free_port, until
+from tests.lab import PATIENCE, free_port, until
 
 GAS, BRAKE = (750 / 800, 430 / 480), (55 / 800, 420 / 480)
 
@@ -76,7 +82,7 @@ def test_old_android_holds_by_swiping_at_any_resolution(rack):
 
 
 def test_the_frame_given_is_the_newest_and_never_one_from_a_queue(rack):
-    with opened(rack.device()) as device:
+    with opened(rack.device(), capture="raw") as device:
         first = device.frame().number
         until(lambda: device.capture.count > first + 5)
         assert device.frame().number > first + 5
@@ -161,3 +167,84 @@ def test_a_stream_that_has_stalled_is_told_from_a_screen_that_stands_still(rack)
         launch(adb)
         with pytest.raises(DeviceError, match="stream has stalled"):
             until(lambda: not device.frame())
+
+
+def test_a_still_screen_sends_no_frames_and_is_still_seen(rack):
+    with opened(rack.device()) as device:
+        assert [device.frame(0.2).number for _ in range(3)] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("api_level", [31, 33])
+def test_a_game_starts_by_its_icon_with_no_notice_over_it(rack, api_level):
+    def shows_a_notice():
+        return screenshot(adb)[130, 240].tolist() == [225, 228, 232]
+
+    adb = rack.device(api_level=api_level)
+    assert adb.run(f"monkey -p {PACKAGE} 1").code == 251
+    adb.check(f"am start -n {PACKAGE}/.Main")
+    assert shows_a_notice()
+    system.restart(adb, PACKAGE, activity="")
+    assert system.is_running(adb, PACKAGE)
+    assert not shows_a_notice()
+
+
+def test_without_an_encoder_screencap_stands_in_unless_scrcpy_was_asked_for(rack):
+    adb = rack.device(has_encoder=False)
+    with opened(adb) as device:
+        assert (device.method, size_of(device.frame().image)) == ("raw", (480, 800))
+        assert "no H.264 encoder" in too_slow(device, 0.3, 0.066)
+    with pytest.raises(DeviceError, match=r"no H\.264 encoder"):
+        opened(adb, capture="scrcpy")
+
+
+def test_touches_that_a_change_of_the_videos_size_has_dropped_are_sent_again(rack):
+    launch(adb := rack.device())
+    fingers = rack.fingers(adb)
+    with opened(adb) as device:
+        size = [device.capture.size()]
+        touch = ScrcpyTouch(device.touch._control, lambda: size[0])
+        touch.hold([GAS], 0)
+        until(fingers)
+        adb.check("fault shrink")
+        until(lambda: device.capture.size() == (600, 360))
+        touch.hold([BRAKE], 0)  # before the new size is known
+        size[0] = device.capture.size()
+        touch.hold([BRAKE], 0)
+        until(lambda: fingers() == [(55, 420)])
+
+
+def test_fingers_are_placed_on_a_letterboxed_picture(rack):
+    adb = rack.device()
+    adb.check("wm size 480x640")
+    launch(adb)
+    fingers = rack.fingers(adb)
+    until(lambda: adb.check("input motionevent DOWN 80 120") or fingers() == [(100, 120)])
+
+
+@pytest.mark.parametrize(
+    ("settings", "api_level", "hold"),
+    [
+        ({}, 31, 0.1),
+        ({"touch": "input"}, 31, 0.1),
+        ({"touch": "input"}, 31, 0),
+        ({"touch": "input"}, 26, 0.1),
+    ],
+)
+def test_a_stroke_comes_down_moves_and_is_lifted(rack, settings, api_level, hold):
+    launch(adb := rack.device(api_level=api_level))
+    said = ShellResult(bytearray(), bytearray())
+    with opened(adb, **settings) as device, contextlib.closing(adb.start("getevent")) as events:
+        events.receive(said, PATIENCE)  # its banner, once it is watching
+        device.touch.stroke(Stroke((0.25, 0.5), (0.75, 0.5), hold, 0.2), (), time.sleep)
+        while b"ffffffff" not in said.output:
+            events.receive(said, PATIENCE)
+    along = [int(each, 16) / 2**15 for each in re.findall(r"0003 0036 (\w+)", said.text)]
+    assert along == sorted(along)
+    assert [along[0], along[-1]] == pytest.approx([0.25, 0.75], abs=0.01)
+
+
+def test_a_host_with_no_adb_is_told_how_to_get_one(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr("adbutils._utils._get_bin_dir", lambda: str(tmp_path))
+    with pytest.raises(UserError, match="apt install adb"):
+        AdbServer(f"127.0.0.1:{free_port()}").client()

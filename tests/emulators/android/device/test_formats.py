@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from rollcast.emulators.android.device import getevent
+from rollcast.emulators.android.device.display import Viewport
 from rollcast.emulators.android.device.screencap import from_png, from_raw
 from rollcast.emulators.android.vision.pictures import as_png
 
@@ -56,14 +57,31 @@ def spots_after_each(*reports):
     for report in reports:
         for line in report.split("|"):
             fingers.feed(line + "\r")
-        seen.append(fingers.spots(0))
+        seen.append(fingers.spots())
     return seen
 
 
 def test_axes_are_not_pixels_and_follow_the_rotation():
     assert getevent.TouchScreen("/dev/input/event2", (0, 999), (100, 2099)) == SCREEN
-    turned = [SCREEN.spot(250, 350, rotation) for rotation in range(4)]
+    turned = [Viewport(rotation).spot(SCREEN.spot(250, 350)) for rotation in range(4)]
     assert turned == [(0.25, 0.125), (0.125, 0.75), (0.75, 0.875), (0.875, 0.25)]
+
+
+@pytest.mark.parametrize(
+    ("dump", "viewport"),
+    [
+        ("  SurfaceOrientation: 3", Viewport(3)),
+        ("Viewport: displayId=0, orientation=1, logicalFrame=[0, 0, 8, 4]", Viewport(1)),
+        (
+            "Viewport INTERNAL: displayId=-1, port=<none>, orientation=0, deviceSize=[0, 0]\n"
+            "Viewport INTERNAL: displayId=0, port=0, orientation=ROTATION_270, "
+            "physicalFrame=[200, 0, 1800, 960], deviceSize=[2000, 960], isActive=[1]",
+            Viewport(3, (0.1, 0, 0.9, 1)),
+        ),
+    ],
+)
+def test_the_viewport_is_that_of_the_real_display(dump, viewport):
+    assert Viewport.parse(dump) == viewport
 
 
 def test_protocol_b_keeps_each_slots_last_place_and_needs_no_btn_touch():

@@ -10,7 +10,7 @@ from rollcast.emulators.android.game.profile import GameProfile
 from rollcast.emulators.android.game.profile_file import profile_of
 from rollcast.emulators.android.game.signals import Reading
 from rollcast.emulators.android.game.task import Task, TaskState
-from rollcast.emulators.android.teleop.touch_decoder import action_of
+from rollcast.emulators.android.teleop.action_reader import ActionReader
 from rollcast.emulators.android.virtual.scrcpy_server import VideoEncoder
 from rollcast.emulators.android.vision.pictures import resized
 from rollcast.emulators.android.vision.screen_reader import ScreenReader
@@ -169,5 +169,6 @@ def test_grass_does_not_pass_for_a_green_button():
 
 
 def test_fingers_come_to_the_action_whose_button_is_near(screen_reader):
+    reader = ActionReader(screen_reader.profile)
     held = [[], [(0.9, 0.95)], [(0.1, 0.8), (0.5, 0.1)], [(0.5, 0.5)]]
-    assert [action_of(screen_reader.profile, spots) for spots in held] == [0, 1, 2, 0]
+    assert [reader.feed(spots, 0) or reader.take() for spots in held] == [0, 1, 2, 0]

@@ -5,6 +5,7 @@ import types
 import numpy as np
 import pytest
 
+from rollcast.emulators.android.device.system import FULL_SCREEN_NOTICE
 from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.play.controls import DeviceControls, Waiter
 from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode
@@ -61,6 +62,7 @@ def test_one_frame_of_an_ending_that_leads_to_none_ends_nothing(tmp_path):
 
 def test_lifting_a_finger_from_the_pedal_does_not_dismiss_the_crash_screen():
     phone = Phone(Options())
+    phone.settings[FULL_SCREEN_NOTICE] = "confirmed"
     phone.launch()
     phone.app.screen = "racing"
     phone.touch(0, 750, 430)

@@ -32,9 +32,12 @@ def test_virtual_devices_are_served_set_up_checked_and_photographed(lab, rack, m
     with zipfile.ZipFile(lab.folder / "game.xapk", "w") as bundle:
         for name in ("base.apk", "config.en.apk"):
             bundle.write(lab.folder / "base.apk", name)
+        bundle.writestr("Android/obb/org.rollcast.hillclimb/main 1.obb", b"levels")
     named = [f"--serial={serial}" for serial in serials]
     assert android("setup", "hillclimb", "--apk=game.xapk", *named).count("800×480") == 2
     assert first.check("settings get global animator_duration_scale") == "0"
+    assert first.check("wm density").endswith("Override density: 107")
+    first.check("test -s '/sdcard/Android/obb/org.rollcast.hillclimb/main 1.obb'")
     assert android("status", "hillclimb").count("online, API level 31, 800×480, on the screen") == 2
 
     android("screenshot", "--out=shots")
@@ -49,6 +52,11 @@ def test_virtual_devices_are_served_set_up_checked_and_photographed(lab, rack, m
     assert "refused" in report
     assert "com.fingersoft.hcr2 is not installed" in android("restart", "hcr2", named[0], code=1)
     assert "is not an APK" in android("setup", "hillclimb", f"--apk={__file__}", code=2)
+
+    android("setup", "hillclimb", named[0])
+    assert "720×1280 again" in android("reset", named[0])
+    assert first.check("wm density") == "Physical density: 160"
+    assert first.check("settings get global animator_duration_scale") == "1"
 
     port = serials[0].rpartition(":")[2]
     assert "Choose another --port" in lab.run("android", "virtual", f"--port={port}", code=2)

@@ -1,0 +1,38 @@
+"""A dialog is told from play."""
+
+import numpy as np
+import pytest
+
+from rollcast.emulators.android.play.overlays import OverlayDetector
+from rollcast.emulators.android.vision.screens import thumbnail
+from rollcast.emulators.worlds.hillclimb import hud
+from rollcast.emulators.worlds.hillclimb.race import Race
+
+
+def drive(race, pedal=1, box=None):
+    race.advance(0.066, pedal)
+    image = hud.draw(race)
+    if box:
+        image[box] = 235
+    return thumbnail(image, (800, 480))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_play_is_never_taken_for_a_dialog(seed):
+    race = Race(seed)
+    detector, suspect = OverlayDetector(drive(race)), None
+    for pedal in np.random.default_rng(seed).choice([1, 1, 1, 0, -1], 30).repeat(6):
+        small = drive(race, pedal)
+        assert not (suspect and suspect.stands_in(small))
+        suspect = detector.suspect(small)
+
+
+@pytest.mark.parametrize("box", [np.s_[120:320, 230:570], np.s_[60:150, 280:520]])
+def test_a_dialog_is_noticed_at_once_while_the_race_goes_on_behind_it(box):
+    race = Race(0)
+    detector = OverlayDetector(drive(race))
+    for _ in range(50):
+        detector.suspect(drive(race))
+    overlay = detector.suspect(drive(race, box=box))
+    assert all(overlay.stands_in(drive(race, box=box)) for _ in range(10))
+    assert overlay.is_gone_from(drive(race))
