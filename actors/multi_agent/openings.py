@@ -25,6 +25,9 @@ class RandomOpening(Policy):
             self._opening -= set(slots.tolist())
         return Decision(actions)
 
+    def overrule(self, slots: Array, actions: Array) -> None:
+        self._policy.overrule(slots, actions)
+
     def reset(self, slots: Array) -> None:
         self._policy.reset(slots)
         self._opening |= set(slots.tolist())

@@ -70,6 +70,10 @@ class Shield(Policy):
         actions[certified | relaxed] = proposed[certified | relaxed]
         return Decision(actions, {"mode": modes, "certificate": certificate})
 
+    def overrule(self, slots: Array, actions: Array) -> None:
+        if self.agent:
+            self.agent.overrule(slots, actions)
+
     def reset(self, slots: Array) -> None:
         if (lacking := int(slots.max()) + 1 - len(self._episodes)) > 0:
             self._episodes = np.append(self._episodes, np.zeros(lacking, _EPISODE))

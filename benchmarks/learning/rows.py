@@ -133,17 +133,28 @@ _NAMED_ALGORITHMS = (
     _named("ppo-walker2d", "Walker2d-v5", 1_000_000, 2, zoo.PPO_WALKER, episodes=30),
 )
 
+_REPEAT_PREVIOUS = Row(
+    "repeat-previous",
+    "popgym:popgym-RepeatPreviousEasy-v0",
+    50_000,
+    seeds=1,
+    target=Target(0.9),
+    flags=("--set=algo.memory=gru",),
+)
+
 _WITH_MEMORY = (
     replace(_recipe("cartpole-memory", 3), target=Target(475, every_seed=True)),
     replace(_recipe("cartpole-memory-ppo", 3), target=Target(475, every_seed=True)),
     replace(_recipe("pendulum-memory", 3), target=Target(-220, every_seed=True)),
     replace(_recipe("pendulum-memory-ppo", 3), target=Target(-220, every_seed=True)),
-    Row(
-        "repeat-previous",
-        "popgym:popgym-RepeatPreviousEasy-v0",
-        50_000,
-        target=Target(0.9),
-        flags=("--set=algo.memory=gru",),
+    _REPEAT_PREVIOUS,
+    # Each answer is paid at once, so later rewards only add noise to its value.
+    replace(
+        _REPEAT_PREVIOUS,
+        name="repeat-previous-short-horizon",
+        steps=5_000,
+        seeds=3,
+        flags=(*_REPEAT_PREVIOUS.flags, "--set=algo.gamma=0.5", "--set=algo.n_step=1"),
     ),
 )
 

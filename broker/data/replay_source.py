@@ -24,6 +24,7 @@ from rollcast.shared.storage.ledger import RateLimiterState
 
 _BUNDLE_BATCHES = 8
 _BUNDLE_BYTES = 64 << 20
+_CORRECTION_DRAWS = 1 / 16  # of each in a batch, at most, so that a first few do not swamp it
 
 _PROBE_SIZE = 64
 _PROBE_ROWS = 5_000  # the newest, which a policy much like the present one has made
@@ -189,8 +190,8 @@ class ReplaySource(DataSource):
         """How many of a batch's draws are of recordings, and how many of corrections."""
         shown = min(draws - 1, math.ceil(self._config.demos.share * draws))
         recorded = self._demos.buffer.size if self._demos else 0
-        # A first few corrections must not fill every batch with copies of themselves.
-        corrected = min(corrections, math.ceil(shown * corrections / (corrections + recorded or 1)))
+        in_proportion = shown * corrections / (corrections + recorded or 1)
+        corrected = math.ceil(min(in_proportion, corrections * _CORRECTION_DRAWS))
         return (shown - corrected if self._demos else 0), corrected
 
     def _read(self, reader: BatchReader, rows: Array) -> Transitions:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 
 from rollcast.emulators.android.device import system
 from rollcast.emulators.android.device.device import Device
@@ -36,10 +37,13 @@ class DeviceControls:
         self.wait = waiter.wait
         self.frame_arrived = self.frame_waited = 0.0
         self.is_passive = False  # while the fingers on the screen are a person's
+        self.before_look: Callable[[], None] | None = None
         self.last_view: View | None = None
         self.last_read: tuple[View, dict[str, Reading]] | None = None
 
     def look(self) -> View:
+        if self.before_look:
+            self.before_look()
         asked = time.monotonic()
         play = self.profile.play
         # A game that may stand still must not wait long for a frame that scrcpy will never send.

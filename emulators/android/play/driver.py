@@ -64,7 +64,7 @@ class Driver:
             self._status, game, settings, fleet, self._waiter, keep_frame
         )
         self._may_play = threading.Event()
-        self._is_ending = self._has_warned = self._is_stopping = False
+        self._is_ending = self._has_left_play = self._has_warned = self._is_stopping = False
         self.thread = threading.Thread(target=self._run, name=name, daemon=True)
         self.thread.start()
 
@@ -109,6 +109,9 @@ class Driver:
                     self._take_a_turn()
                 else:
                     self._status.activity = "paused"
+                if not self.takeover.is_taken:
+                    self.takeover.let_go()
+                    self._supervisor.release()
         except Exception as error:
             self._deliver(error)
         finally:
@@ -134,11 +137,13 @@ class Driver:
             supervisor.close()
 
     def _join_play(self) -> bool:
-        """Train on the episode that a person is playing. Returns whether that can be done now."""
+        """Train on an episode that a person has begun. Returns whether that can be done now."""
         controls, is_collecting = self._supervisor.controls, self._may_play.is_set()
         if not (controls and is_collecting and self._game.is_training) or self._status.parked:
             return False
-        if (view := controls.look()).screen == self._game.profile.play.screen:
+        if (view := controls.look()).screen != self._game.profile.play.screen:
+            self._has_left_play = True
+        elif self._has_left_play:  # or this is what remains of an episode that is over
             self._play(controls, view)
         return True
 
@@ -150,11 +155,9 @@ class Driver:
         except DeviceError as trouble:
             self.takeover.let_go()
             self._supervisor.note(trouble)
-        if not self.takeover.is_taken:
-            self.takeover.let_go()
-            self._supervisor.release()
 
     def _play(self, controls: DeviceControls, view: View) -> None:
+        self._has_left_play = False
         episode = DeviceEpisode(self._game, controls, view, self._status, self._keep_frame)
         try:
             with (
@@ -165,6 +168,7 @@ class Driver:
                 self._is_ending = episode.task_state.is_terminated
         except NeedsPerson as trouble:
             if trouble.overlay or not self.takeover.is_taken:  # a person may go anywhere
+                self.takeover.let_go()
                 self._supervisor.note(trouble)
 
     def _play_out(self, episode: DeviceEpisode, person: Corrections, device: Device) -> None:
@@ -173,7 +177,7 @@ class Driver:
         try:
             while step.step_type < StepType.TERMINATED:
                 action = self._action_for(step)
-                if (correction := person.action()) is None:
+                if (correction := person.action(episode.due)) is None:
                     episode.act(action)
                     self._status.activity, episode.frozen_after = "playing", frozen_after
                 else:  # and a person may sit still

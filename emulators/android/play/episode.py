@@ -21,7 +21,9 @@ from rollcast.shared.records import Array
 _MISSES_TO_KEEP = 3  # in a row, and the frame is saved
 _LATENCY_MEMORY = 0.98
 _STANDING_SECONDS = 0.4  # for which a box must stand still, to be a dialog
-_COVERED = "something unknown over the game"
+_ARRIVING_SECONDS = 0.5  # after that, in which a known screen may still be fading in
+
+COVERED = "something unknown over the game"
 
 KeepFrame = Callable[[str, Array], None]  # why, and the image
 
@@ -64,6 +66,11 @@ class DeviceEpisode:
     def seconds(self) -> float:
         return time.monotonic() - self._began
 
+    @property
+    def due(self) -> float:
+        """When this step ends."""
+        return self._clock.due
+
     def act(self, action: int) -> None:
         """A step with a gesture lasts until that is done."""
         if self._controls.hold(self._actions[action], self._profile.play.period):
@@ -93,7 +100,7 @@ class DeviceEpisode:
         now = time.monotonic()
         if self.frozen_after and self._freeze_detector.seconds(view.small, now) > self.frozen_after:
             if self._freeze_detector.came_with_a_jump:
-                raise NeedsPerson(view, _COVERED)
+                raise NeedsPerson(view, COVERED)
             raise DeviceError("the picture has frozen")
         reward = task_state.advance(view.image, controls.read(view), now)
         self._note_readings(view)
@@ -117,15 +124,21 @@ class DeviceEpisode:
         return view
 
     def _wait_out(self, overlay: Overlay) -> View:
-        """It returns only if the dialog turns out to be a known screen, on its way in."""
-        give_up = time.monotonic() + self._profile.navigation.unknown_after
-        while not overlay.is_gone_from((view := self._controls.look()).small):
-            if view.screen not in (self._profile.play.screen, None):
+        """It returns only if the box turns out to have been the start of another screen."""
+        since = time.monotonic()
+        while True:
+            view, waited = self._controls.look(), time.monotonic() - since
+            is_play = view.screen == self._profile.play.screen
+            if overlay.is_gone_from(view.small):
+                if is_play:
+                    raise CutShort
                 return view
-            if time.monotonic() > give_up:
-                raise NeedsPerson(view, _COVERED, overlay)
+            # Later, it is the game that has gone on behind the box.
+            if view.screen and not is_play and waited < _ARRIVING_SECONDS:
+                return view
+            if waited > self._profile.navigation.unknown_after:
+                raise NeedsPerson(view, COVERED, overlay)
             self._controls.wait()
-        raise CutShort
 
     def _settled(self, view: View) -> View:
         """Touch nothing until play goes on, another screen is seen twice, or the game has quit.

@@ -11,6 +11,7 @@ _CHANGE = 24  # less than this is the video's own flicker
 _LEAST_AREA, _LEAST_FILL = 0.04, 0.75  # of the picture, and of its own box
 _JUMP_FACTOR = 2.5  # over the share of that box that usually changes in a step
 _STILL, _GONE = 0.1, 0.4  # shares of the box that have changed
+_RIM = 3  # pixels of a thumbnail
 _GAPS = np.ones((5, 5), np.uint8)
 
 
@@ -22,13 +23,30 @@ class Overlay:
     picture: Array
 
     def stands_in(self, small: Array) -> bool:
-        return self._changed(small) < _STILL
+        return bool(self._changed(small).mean() < _STILL)
 
     def is_gone_from(self, small: Array) -> bool:
-        return self._changed(small) > _GONE
+        """By its rim, since what it shows may change."""
+        changed = self._changed(small)
+        is_rim = np.ones(changed.shape, bool)
+        is_rim[_RIM:-_RIM, _RIM:-_RIM] = False
+        return bool(changed[is_rim].mean() > _GONE) and not self._is_outlined_in(small)
 
-    def _changed(self, small: Array) -> float:
-        return float(_changes(small[self.box], self.picture[self.box]).mean())
+    def _is_outlined_in(self, small: Array) -> bool:
+        """Whether some box is still there, as when one dialog has replaced another."""
+        rows, columns = self.box
+        sides = []
+        for picture, across, along in (
+            (small, rows, columns),
+            (small.swapaxes(0, 1), columns, rows),
+        ):
+            for edge in (across.start, across.stop - 1):
+                lines = picture.take([edge - _RIM, edge + _RIM], axis=0, mode="clip")[:, along]
+                sides.append(_changes(lines[:1], lines[1:]).mean())
+        return bool(np.mean(sides) > _LEAST_FILL)
+
+    def _changed(self, small: Array) -> Array:
+        return _changes(small[self.box], self.picture[self.box])
 
 
 class OverlayDetector:

@@ -10,7 +10,7 @@ from rollcast.emulators.android.device.touch import lift_stray_finger
 from rollcast.emulators.android.fleet import Fleet
 from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.play.controls import DeviceControls, Waiter
-from rollcast.emulators.android.play.episode import KeepFrame
+from rollcast.emulators.android.play.episode import COVERED, KeepFrame
 from rollcast.emulators.android.play.navigator import Navigator, NeedsPerson
 from rollcast.emulators.android.play.recovery import Escalation, Remedy
 from rollcast.emulators.android.play.timing import FreezeDetector
@@ -45,6 +45,8 @@ class DeviceSupervisor:
         self._escalation = Escalation(can_restart_device=fleet.can_restart)
         self._remedy: Remedy | None = None
         self._awaits_person = status.parked is not None  # as its last holder found it
+        # Only that holder knew what the dialog looks like.
+        self._may_be_covered = COVERED in (status.parked or "")
         self._parked_on: NeedsPerson | None = None
         self._booting_until = 0.0
         self._launches = 0  # since it last worked
@@ -64,7 +66,7 @@ class DeviceSupervisor:
 
     def for_a_person(self) -> Device:
         """The device, for a person to control. Any pending recovery is left to them."""
-        self._remedy = None
+        self._remedy, self._may_be_covered = None, False
         return self._connected()[0].device
 
     def restart(self, *, is_whole_device: bool) -> None:
@@ -177,7 +179,9 @@ class DeviceSupervisor:
         freeze_detector = FreezeDetector(parked_on.small, 0)
         while True:
             view = controls.look()
-            if overlay and not overlay.is_gone_from(view.small):
+            if self._may_be_covered:
+                is_cleared = controls.has_quit(view)
+            elif overlay and not overlay.is_gone_from(view.small):
                 is_cleared = False
             elif view.screen == play == parked_on.screen:  # it was covered
                 is_cleared = not freeze_detector.seconds(view.small, time.monotonic())
@@ -200,7 +204,7 @@ class DeviceSupervisor:
     def _unpark(self) -> None:
         if self._status.parked:
             log.warning("%s is no longer parked.", self._status.name)
-        self._status.parked = None
+        self._status.parked, self._may_be_covered = None, False
 
     def _count_restart(self) -> None:
         self._launches += 1

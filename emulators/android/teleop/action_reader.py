@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Collection
 
 import numpy as np
@@ -27,44 +28,52 @@ class ActionReader:
         self._gestures = {name: own for name, own in profile.gestures.items() if name in used}
         self._came_down: tuple[Pixel, float] | None = None
         self._has_counted = False
-        self._held: set[str] = set()
+        self._loose: Pixel | None = None  # where that finger is now
+        self._fingers = 0
+        self._before: frozenset[str] = frozenset()  # the buttons held as this step began
+        self._held: list[frozenset[str]] = []  # and at each moment since
         self._made: set[str] = set()
 
-    def over_a_step(self, fingers: Fingers) -> int:
-        """For buttons, the middle of a step stands for the whole."""
-        end = time.monotonic() + self._profile.play.period * (0.8 if self._gestures else 0.5)
+    def watch(self, fingers: Fingers, until: float) -> int:
         while True:
             self.feed(fingers(), now := time.monotonic())
-            if now >= end:
+            if now + _POLL_SECONDS >= until:
                 return self.take()
-            time.sleep(min(_POLL_SECONDS, end - now))
+            time.sleep(_POLL_SECONDS)
 
     def feed(self, spots: Collection[Spot], now: float) -> None:
-        profile = self._profile
-        self._held, loose = set(), []
-        for u, v in spots:
-            at = u * profile.size[0], v * profile.size[1]
-            places = {name: profile.buttons[name] for name in profile.held_buttons}
-            places |= {name: gesture.start for name, gesture in self._gestures.items()}
-            nearest = min(places, key=lambda name: math.dist(places[name], at), default=None)
-            if nearest in profile.buttons and math.dist(places[nearest], at) <= self._reach:
-                self._held.add(nearest)
-            else:
-                loose.append(at)
-        if not loose:
+        width, height = self._profile.size
+        pixels = [(u * width, v * height) for u, v in spots]
+        buttons = {at: self._button_at(at) for at in pixels}
+        loose = next((at for at in pixels if buttons[at] is None), None)
+        # A swipe may pass over a button.
+        if (last := self._loose) and self._gestures and len(pixels) >= self._fingers:
+            loose = min(pixels, key=lambda at: math.dist(at, last))
+        self._loose, self._fingers = loose, len(pixels)
+        self._held.append(frozenset(name for at, name in buttons.items() if name and at != loose))
+        if loose is None:
             self._came_down, self._has_counted = None, False
         elif self._came_down is None:
-            self._came_down = loose[0], now
+            self._came_down = loose, now
         elif not self._has_counted:
             start, since = self._came_down
-            if gesture := self._gesture(start, loose[0], now - since):
+            if gesture := self._gesture(start, loose, now - since):
                 self._made, self._has_counted = {gesture}, True
 
     def take(self) -> int:
-        """The action that is most nearly what was fed since the last."""
-        done, self._made = self._held | self._made, set()
+        """The action nearest to what was held for most of the step, or else was tapped in it."""
+        [(mostly, _)] = Counter(self._held).most_common(1)
+        done = (mostly or frozenset().union(*self._held) - self._before) | self._made
+        self._before, self._held, self._made = self._held[-1], [], set()
         mismatches = [len(done.symmetric_difference(own)) for own in self._profile.actions.values()]
         return mismatches.index(min(mismatches))
+
+    def _button_at(self, at: Pixel) -> str | None:
+        places = {name: self._profile.buttons[name] for name in self._profile.held_buttons}
+        places |= {name: gesture.start for name, gesture in self._gestures.items()}
+        near = {name: d for name, own in places.items() if (d := math.dist(own, at)) <= self._reach}
+        nearest = min(near, key=near.__getitem__, default=None)
+        return nearest if nearest in self._profile.buttons else None
 
     def _gesture(self, start: Pixel, at: Pixel, seconds: float) -> str | None:
         away = {name: math.dist(own.start, start) for name, own in self._gestures.items()}

@@ -14,15 +14,14 @@ class Corrections:
         self._reader = ActionReader(game.profile)
         self._recording: Recording | None = None
         takeover.is_in_play = game.is_training  # an evaluation must score the policy alone
+        controls.before_look = self._follow  # an episode may wait long for a screen
 
-    def action(self) -> int | None:
-        """The person's action in this step, if they have the device."""
-        takeover, controls = self._takeover, self._controls
-        controls.is_passive = takeover.is_taken and takeover.is_in_play
-        if not controls.is_passive:
-            takeover.let_go()
+    def action(self, until: float) -> int | None:
+        """The person's action in the step that ends then, if they have the device."""
+        self._follow()
+        if not self._controls.is_passive:
             return None
-        return self._reader.over_a_step(takeover.hands_on(controls.device).spots)
+        return self._reader.watch(self._takeover.hands_on(self._controls.device).spots, until)
 
     def record(self, before: DeviceStep, step: DeviceStep) -> None:
         if step.correction is None or not self._takeover.is_recording:
@@ -33,7 +32,16 @@ class Corrections:
 
     def close(self) -> None:
         self._takeover.is_in_play = self._controls.is_passive = False
+        self._controls.before_look = None
         self._save()
+
+    def _follow(self) -> None:
+        takeover, controls = self._takeover, self._controls
+        controls.is_passive = takeover.is_taken and takeover.is_in_play
+        if controls.is_passive:
+            takeover.hands_on(controls.device)
+        else:
+            takeover.let_go()
 
     def _save(self) -> None:
         if self._recording:

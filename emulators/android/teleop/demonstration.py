@@ -81,7 +81,7 @@ def _watch(
         spots = fingers()
         with contextlib.suppress(CutShort, NeedsPerson):
             while into.steps[-1].step_type < StepType.TERMINATED:
-                into.add(reader.over_a_step(spots), episode.next())
+                into.add(reader.watch(spots, episode.due), episode.next())
     except (KeyboardInterrupt, Interrupted, DeviceError) as interruption:
         return interruption
     return None

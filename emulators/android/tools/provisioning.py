@@ -63,7 +63,9 @@ def set_up(adb: Adb, profile: GameProfile, app: AppFiles, boot_seconds: float) -
 def undo_set_up(adb: Adb) -> str:
     """A screen's size outlasts a reboot. The game stays installed."""
     adb.connect()
-    adb.check(_undoing(adb) or "wm size reset && wm density reset", SERVICE_SECONDS)
+    if (line := _undoing(adb)) is None:
+        return "there is no setup to undo. `adb shell wm size reset` gives the panel's own size"
+    adb.check(line, SERVICE_SECONDS)
     adb.check(f"settings delete global {_UNDO}")
     return "its screen is {}×{} again".format(*display.natural_size(adb))
 

@@ -40,8 +40,8 @@ def test_replay_holds_the_persons_action_and_shows_it_as_a_demonstration(lab, en
     assert_is_corrected(lab)
     rewards = stored(lab, ReplaySource).draw(1, 8).transitions.reward
     assert rewards.shape == (8, 32)
-    assert rewards[:, 24:].all()
-    assert not rewards[:, :24].all()
+    assert rewards[:, 30:].all()  # two draws for about 24 corrections
+    assert not rewards[:, 29].all()
 
 
 def test_a_split_run_stores_corrections_and_says_why_its_episodes_end(lab):

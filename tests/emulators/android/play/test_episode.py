@@ -1,5 +1,6 @@
 """How an episode on a device ends, given the screens that follow play."""
 
+import time
 import types
 
 import numpy as np
@@ -9,6 +10,7 @@ from rollcast.emulators.android.device.system import FULL_SCREEN_NOTICE
 from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.play.controls import DeviceControls, Waiter
 from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode
+from rollcast.emulators.android.play.navigator import NeedsPerson
 from rollcast.emulators.android.virtual.options import Options
 from rollcast.emulators.android.virtual.phone import Phone
 from rollcast.emulators.pool import StepType
@@ -26,14 +28,22 @@ class Slides:
         self.touch = types.SimpleNamespace(hold=lambda *_: None)
 
     def frame(self, *_):
-        self._app.screen = self._screens.pop(0) if self._screens else self._app.screen
-        return types.SimpleNamespace(image=self._app.draw(), arrived=0)
+        self._shown = self._screens.pop(0) if self._screens else self._shown
+        self._app.screen, _, seconds = self._shown.partition(" covered for ")
+        image = self._app.draw().copy()
+        if seconds:
+            time.sleep(float(seconds))
+            image[220:320, 230:570] = 235
+        return types.SimpleNamespace(image=image, arrived=0)
 
 
 def step_through(folder, *screens):
     android = {"android.profile": str(folder), "android.virtual": 1}
     config = layers.resolve({"env.id": "android"} | android)
-    game = Game(hillclimb(folder, ("grace = 1", "grace = 0")), config)
+    game = Game(
+        hillclimb(folder, ("grace = 1", "grace = 0"), ("unknown_after = 4", "unknown_after = 3")),
+        config,
+    )
     controls = DeviceControls(Slides("racing", *screens), game.screen_reader, Waiter())
     return DeviceEpisode(
         game, controls, controls.look(), DeviceStatus(name="a"), lambda *_: None
@@ -47,6 +57,7 @@ def step_through(folder, *screens):
         (["driver_down", "touch_to_continue"], -5),
         (["loading", "driver_down", "touch_to_continue", "results"], -5),
         (["touch_to_continue"], 0),
+        (["racing covered for 0.25"] * 4 + ["driver_down"], -5),
     ],
 )
 def test_the_first_ending_gives_the_reward_however_briefly_it_shows(tmp_path, screens, reward):
@@ -58,6 +69,11 @@ def test_one_frame_of_an_ending_that_leads_to_none_ends_nothing(tmp_path):
     assert step_through(tmp_path, "driver_down", "racing").step_type == StepType.MIDDLE
     with pytest.raises(CutShort):
         step_through(tmp_path, "driver_down", "offer")
+
+
+def test_an_ending_behind_a_dialog_is_left_to_a_person(tmp_path):
+    with pytest.raises(NeedsPerson):
+        step_through(tmp_path, *["racing covered for 0.25"] * 7, "driver_down covered for 0.25")
 
 
 def test_lifting_a_finger_from_the_pedal_does_not_dismiss_the_crash_screen():

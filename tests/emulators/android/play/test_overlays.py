@@ -35,4 +35,8 @@ def test_a_dialog_is_noticed_at_once_while_the_race_goes_on_behind_it(box):
         detector.suspect(drive(race))
     overlay = detector.suspect(drive(race, box=box))
     assert all(overlay.stands_in(drive(race, box=box)) for _ in range(10))
+    for part in (np.s_[4:-4, 4:-4], np.s_[:]):  # what it shows changes, or another replaces it
+        changed = drive(race, box=box)
+        changed[overlay.box][part] = 0
+        assert not overlay.is_gone_from(changed)
     assert overlay.is_gone_from(drive(race))

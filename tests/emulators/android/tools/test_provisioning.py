@@ -55,6 +55,7 @@ def test_virtual_devices_are_served_set_up_checked_and_photographed(lab, rack, m
 
     android("setup", "hillclimb", named[0])
     assert "720×1280 again" in android("reset", named[0])
+    assert "no setup to undo" in android("reset", named[0])
     assert first.check("wm density") == "Physical density: 160"
     assert first.check("settings get global animator_duration_scale") == "1"
 
