@@ -17,7 +17,7 @@ def for_turns(
     if len(spec.seats) < 2:
         return {}
     is_small = all(own.features <= _SMALL_GAME for own in spec.policies.values())
-    steps = config.steps if "steps" in given else 100_000 if is_small else 500_000
+    steps = config.steps if "steps" in given else 80_000 if is_small else 400_000
     defaults: dict[str, Any] = {
         "steps": steps,
         "self_play.interval": max(1, steps // config.self_play.keep),  # so that they span the run
@@ -26,5 +26,7 @@ def for_turns(
     if can_batch and not config.env.realtime:
         defaults["actors.envs"] = 8
     if isinstance(config.algo, DqnSettings):
-        defaults["algo.epsilon"] = 0.1  # or it would meet only the positions that it likes
+        # With less it would meet only the positions that it likes. So many random moves would
+        # spoil longer returns.
+        defaults |= {"algo.epsilon": 0.3 if is_small else 0.2, "algo.n_step": 1}
     return {key: value for key, value in defaults.items() if key not in given}
