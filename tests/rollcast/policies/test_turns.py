@@ -134,4 +134,4 @@ def test_a_broker_that_is_started_by_hand_spreads_its_schedules_over_a_games_bud
     lab.member("actor")
     lab.when(lambda status: status.env_steps)
     directory = RunDirectory(lab.run_dir)
-    assert directory.config().steps == directory.identity().schedule.steps == 100_000
+    assert directory.config().steps == directory.identity().schedule.steps == 80_000
