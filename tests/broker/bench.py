@@ -25,7 +25,7 @@ class Bench:
         base = {"steps": 1_000, "algo.batch_size": 4, "eval.interval": 0}
         base |= {} if changes.get("algo.name") == "ppo" else {"algo.warmup_steps": 10}
         config = resolve(base, {"replay.capacity": 5_000}, changes)
-        self.run = Run(RunDirectory(self.folder), config, self.now)
+        self.run = Run(RunDirectory(self.folder), config, self.now, changes)
         self.run.declare(samples.SPEC)
         self.feed = self.run.feeds["default"]
 
