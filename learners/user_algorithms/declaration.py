@@ -20,7 +20,14 @@ from rollcast.shared.records import PARTS, first_problem
 T = TypeVar("T")
 AlgorithmClass = type[Algorithm[Any]]
 
-_KINDS = ("Box", "Discrete", "MultiDiscrete", "MultiBinary", "Hybrid")
+_HEADS_FOR = {
+    "Box": ("gaussian", "bounded_gaussian", "clipped", "deterministic"),
+    "Discrete": ("categorical", "quantiles"),
+    "MultiDiscrete": ("categorical",),
+    "MultiBinary": ("categorical",),
+    "Hybrid": ("gaussian", "bounded_gaussian", "clipped"),
+}
+_KINDS = tuple(_HEADS_FOR)
 _EXAMPLES = {
     "Settings": "OffPolicySettings",
     "data": '"replay"',
@@ -110,9 +117,7 @@ def _require_parts(kind: AlgorithmClass) -> None:
 def _path_of_head(kind: AlgorithmClass, space: str, path: str) -> str:
     head = kind.heads[space]
     if isinstance(head, str) and head in HEADS:
-        if (head in ("categorical", "quantiles")) == (space == "Box") or (
-            head == "quantiles" and space != "Discrete"
-        ):
+        if head not in _HEADS_FOR[space]:
             raise mistake(kind, f"the {head} head cannot choose {space} actions")
         return head
     if not (isinstance(head, type) and issubclass(head, Head)):
