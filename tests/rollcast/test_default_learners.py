@@ -67,6 +67,7 @@ def test_dqn_recalls_a_cue_from_the_frame_before(lab):
 def test_values_go_on_past_a_time_limit_but_not_past_a_termination(lab, env, terminates, value):
     settings = {"env.kwargs.length": 2, "env.kwargs.terminates": terminates, "algo.gamma": 0.8}
     settings |= {"algo.tau": 0.2, "algo.n_step": 1, "algo.batch_size": 128, "replay.alpha": 0}
+    settings |= {"algo.final_lr_scale": 1}  # or its 200 updates end before the values settle
     lab.learn(env, 1_000, settings, base=QUICK)
     assert lab.last_metric("q_mean") == pytest.approx(value, rel=0.2)
 
