@@ -1,6 +1,7 @@
 """Teaches the digit reader six frames of a drawn HUD, and scores it on fresh ones."""
 
 import argparse
+import itertools
 import time
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,15 @@ import numpy as np
 from benchmarks.harness import machine
 from rollcast.emulators.android.vision.digits.reader import RELIABLE, DigitReader
 from rollcast.shared.errors import UserError
-from tests.emulators.android.vision.huds import DARK, WHITE, Hud, film, sample_values, samples
+from tests.emulators.android.vision.huds import (
+    CONDENSED,
+    DARK,
+    WHITE,
+    Hud,
+    film,
+    sample_values,
+    samples,
+)
 
 _WHITE_ON_CLOUDS = Hud(fill=WHITE, scenery="clouds")
 OTHER_FONTS = {
@@ -33,7 +42,13 @@ OTHER_FONTS = {
     "unseen: on clouds": replace(_WHITE_ON_CLOUDS, font="DejaVuSerif-BoldItalic"),
     "unseen: 24 px, JPEG": Hud("cmtt10", 24, (200, 44), outline_width=2, codec="jpeg"),
 }
-# Neither counts towards the total: one is our own font, and the other shows where reading ends.
+NARROW_ONES = {
+    "condensed, 40 px": CONDENSED,
+    "condensed, 18 px": replace(CONDENSED, height=18, region=(130, 26), outline_width=1.2),
+    "narrow 1, no unit": Hud("DejaVuSans-Bold", 14, (130, 25), unit="", has_narrow_one=True),
+    "narrow 1, thin": Hud("cmss10", 20, (160, 32), separator=",", has_narrow_one=True),
+}
+# Neither counts towards a total: one is our own font, and the other shows where reading ends.
 APART = {
     "the virtual game's": Hud(),
     "1 px strokes, outline": replace(OTHER_FONTS["thin, clouds, JPEG"], height=10, outline_width=1),
@@ -68,7 +83,9 @@ def trial(hud: Hud, frames: int, seed: int) -> Tally:
     taught = sample_values(rng)
     drawn = samples(hud, [hud.text(value) for value in taught], seed)
     try:
-        reader = DigitReader([replace(s, text=str(v)) for s, v in zip(drawn, taught, strict=True)])
+        reader = DigitReader.taught(
+            [replace(s, text=str(v)) for s, v in zip(drawn, taught, strict=True)]
+        )
     except UserError as error:
         print(f"  {error}")
         return Tally(frames)
@@ -97,16 +114,16 @@ def main() -> None:
 
     print(machine())
     print(f"{'HUD':23}{'font':28} frames  correct    right    wrong     ms")
-    total = Tally()
-    for index, (name, hud) in enumerate((OTHER_FONTS | APART).items()):
-        tally = Tally()
-        for reader in range(options.readers):
-            seed = options.seed + index * options.readers + reader
-            tally.add(trial(hud, max(options.frames // options.readers, 1), seed))
-        print(f"{name:23}{hud.font or 'Pillow':28}{tally}", flush=True)
-        if name in OTHER_FONTS:
+    seeds = itertools.count(options.seed)
+    for group in (OTHER_FONTS, APART, NARROW_ONES):
+        total = Tally()
+        for name, hud in group.items():
+            tally = Tally()
+            for _ in range(options.readers):
+                tally.add(trial(hud, max(options.frames // options.readers, 1), next(seeds)))
+            print(f"{name:23}{hud.font or 'Pillow':28}{tally}", flush=True)
             total.add(tally)
-    print(f"{'total, but for the last two':51}{total}")
+        print("" if group is APART else f"{'total':51}{total}\n")
     print("right: correct and marked reliable; wrong: incorrect, yet marked reliable")
 
 

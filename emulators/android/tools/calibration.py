@@ -124,7 +124,7 @@ class Calibration:
         screen_reader = ScreenReader(self.game)
         for name in screen_reader.profile.readouts:
             if any(path.startswith((PROFILE, f"readouts/{name}/")) for path in self._unsaved):
-                screen_reader.reader(name)  # which raises if it cannot be made
+                screen_reader.readers.of(name)  # which raises if it cannot be made
         self.game.require_bounded()
         return screen_reader
 

@@ -47,13 +47,22 @@ def read_bar(
     # Text hides the middle of a filled column, or colours the middle of an empty one, so the
     # bar's two long edges have a say of their own.
     rim = max(len(is_filled) // 6, 1)
-    edges = np.maximum(is_filled[:rim].mean(axis=0), is_filled[-rim:].mean(axis=0))
+    edges = _clearest(np.concatenate([is_filled[:rim], is_filled[-rim:]]), max(rim // 2, 1))
     votes = np.clip(0.7 * edges + 0.6 * shares, 0, 1) - 0.5
     # The end of the fill is the step that the most columns agree with.
     agreement = np.concatenate([[0.0], votes.cumsum()])
     end = int(agreement.argmax())
     against = np.count_nonzero(votes[:end] < 0) + np.count_nonzero(votes[end:] > 0)
     return Level(end / len(votes), max(1 - 2 * int(against) / len(votes), 0.0))
+
+
+def _clearest(rows: Array, count: int) -> Array:
+    """The mean of the rows that have the longest unbroken fill, and the least beyond its end."""
+    agreement = np.pad(np.where(rows, 1, -1).cumsum(axis=1), ((0, 0), (1, 0)))
+    is_beyond = np.arange(rows.shape[1]) >= agreement.argmax(axis=1, keepdims=True)
+    clarity = agreement.max(axis=1) - (rows & is_beyond).sum(axis=1)
+    mean: Array = rows[np.argsort(clarity)[-count:]].mean(axis=0)
+    return mean
 
 
 def read_dial(crop: Array, *, colour: tuple[Hsv, Hsv], empty: float, full: float) -> Level:

@@ -1,7 +1,8 @@
 """Makes the reader for each kind of readout."""
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import astuple
 from functools import partial
 from pathlib import PurePosixPath
@@ -29,35 +30,64 @@ def sample_name(number: int, text: str) -> str:
     return f"{number}{_SEPARATOR}{quote(text, safe=',')}.png"
 
 
-def digits_of(files: GameFiles, name: str, readout: Readout) -> DigitReader | None:
-    """None until it has samples."""
-    samples = [
-        Sample(path, picture(data, path), unquote(PurePosixPath(path).stem.split(_SEPARATOR)[-1]))
-        for path, data in files.under(f"readouts/{name}").items()
-    ]
-    try:
-        return DigitReader(samples, next(iter(readout.colours), None)) if samples else None
-    except UserError as error:
-        raise UserError(
-            f"The digits of {name} in {files.folder} cannot be learnt: {error}"
-        ) from None
+class Readers:
+    """Learning digits takes a while, so each reader is made when it is first asked for."""
+
+    def __init__(self, files: GameFiles, readouts: Mapping[str, Readout]) -> None:
+        self._files, self._readouts = files, readouts
+        self._made: dict[str, tuple[Reader, str]] = {}
+        self._taught: dict[str, DigitReader | None] = {}
+
+    def of(self, name: str) -> tuple[Reader, str]:
+        """With the digits that it has yet to be taught."""
+        if name not in self._made:
+            self._made[name] = self._make(name, self._readouts[name])
+        return self._made[name]
+
+    def _make(self, name: str, readout: Readout) -> tuple[Reader, str]:
+        if readout.kind == "function":
+            key = f"readouts.{name}.function"
+            return partial(_call, function_of(self._files, readout.function, key), key), ""
+        if readout.kind == "bar":
+            bar = partial(read_bar, fills=readout.fills, colours=readout.colours)
+            return lambda crop: Reading(*astuple(bar(crop))), ""
+        if readout.kind == "dial":
+            empty, full = readout.angles
+            dial = partial(read_dial, colour=readout.colours[0], empty=empty, full=full)
+            return lambda crop: Reading(*astuple(dial(crop))), ""
+        if digits := self._own_digits(name):
+            digits = self._with_shared_font(digits)
+            return partial(_number, digits), digits.missing
+        return lambda crop: UNREAD, "0123456789"
+
+    def _with_shared_font(self, digits: DigitReader) -> DigitReader:
+        numbers = [name for name, readout in self._readouts.items() if readout.kind == "number"]
+        # Twice, since the digits of one may be what shows that another is in the same font.
+        for name in 2 * numbers:
+            with contextlib.suppress(UserError):  # that readout's own reader reports it
+                if digits.missing and (other := self._own_digits(name)):
+                    digits = digits.with_digits_of(other)
+        return digits
+
+    def _own_digits(self, name: str) -> DigitReader | None:
+        """None until it has samples."""
+        if name not in self._taught:
+            samples = [
+                Sample(path, picture(data, path), _text_of(path))
+                for path, data in self._files.under(f"readouts/{name}").items()
+            ]
+            colour = next(iter(self._readouts[name].colours), None)
+            try:
+                self._taught[name] = DigitReader.taught(samples, colour) if samples else None
+            except UserError as error:
+                raise UserError(
+                    f"The digits of {name} in {self._files.folder} cannot be learnt: {error}"
+                ) from None
+        return self._taught[name]
 
 
-def reader_of(files: GameFiles, name: str, readout: Readout) -> tuple[Reader, str]:
-    """With the digits that it has yet to be taught."""
-    if readout.kind == "function":
-        key = f"readouts.{name}.function"
-        return partial(_call, function_of(files, readout.function, key), key), ""
-    if readout.kind == "bar":
-        bar = partial(read_bar, fills=readout.fills, colours=readout.colours)
-        return lambda crop: Reading(*astuple(bar(crop))), ""
-    if readout.kind == "dial":
-        empty, full = readout.angles
-        dial = partial(read_dial, colour=readout.colours[0], empty=empty, full=full)
-        return lambda crop: Reading(*astuple(dial(crop))), ""
-    if digits := digits_of(files, name, readout):
-        return partial(_number, digits), digits.missing
-    return lambda crop: UNREAD, "0123456789"
+def _text_of(path: str) -> str:
+    return unquote(PurePosixPath(path).stem.split(_SEPARATOR)[-1])
 
 
 def _number(digits: DigitReader, crop: Array) -> Reading:

@@ -6,7 +6,7 @@ from rollcast.emulators.android.game.profile import Screen
 from rollcast.emulators.android.game.profile_file import profile_of
 from rollcast.emulators.android.game.signals import Reading
 from rollcast.emulators.android.vision import pictures
-from rollcast.emulators.android.vision.readouts import Reader, reader_of
+from rollcast.emulators.android.vision.readouts import Readers
 from rollcast.emulators.android.vision.screens import ScreenModel, thumbnail
 from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.records import Array
@@ -30,13 +30,7 @@ class ScreenReader:
                 small = [thumbnail(image, profile.size) for image in images]
                 self._models[name] = ScreenModel(name, small, screen.regions, profile.size)
         self._files = files
-        self._readers: dict[str, tuple[Reader, str]] = {}
-
-    def reader(self, name: str) -> tuple[Reader, str]:
-        """With the digits that it lacks. Learning them takes a while, so it is put off."""
-        if name not in self._readers:
-            self._readers[name] = reader_of(self._files, name, self.profile.readouts[name])
-        return self._readers[name]
+        self.readers = Readers(files, profile.readouts)
 
     def view(self, image: Array) -> View:
         """Another screen wins over the play screen, which may still show round a pop-up."""
@@ -58,7 +52,7 @@ class ScreenReader:
     def read(self, name: str, image: Array) -> Reading:
         region = self.profile.readouts[name].region
         crop = pictures.crop(image, region, self.profile.size)
-        return self.reader(name)[0](pictures.resized(crop, region[2:]))
+        return self.readers.of(name)[0](pictures.resized(crop, region[2:]))
 
     def missing(self) -> list[str]:
         """What must still be calibrated before the game can be played."""
@@ -71,7 +65,7 @@ class ScreenReader:
                     f"{f'{short} samples' if short > 1 else 'a sample'} of the screen {name}"
                 )
         for name in profile.readouts_on(profile.play.screen):
-            if digits := self.reader(name)[1]:
+            if digits := self.readers.of(name)[1]:
                 lacks.append(f"the digits {' '.join(digits)} of the readout {name}")
         if len(profile.actions) < 2:
             lacks.append("two [actions] at least, in profile.toml")

@@ -20,13 +20,14 @@ from rollcast.emulators.android.vision.digits.glyphs import (
 from rollcast.shared.records import Array
 
 # In standard pixels, from the middle of a digit to the middle of the next.
-_NEAREST, _NEAREST_TO_ONE, _FARTHEST, _FARTHEST_OVER_GAP = 7, 6, 13, 24
+_NEAREST = (7, 6, 4)  # by how many of the two are 1s
+_FARTHEST, _FARTHEST_OVER_GAP = 13, 24
 _THIN, _BOLD = 1.4, 2.6
 # A search that scores this has found the digits, and tries no smaller size or other channel.
 _CONVINCING = 0.52
 _SHORTEST = 8.0
 # Widths relative to the generic digits', each with a slant.
-_SHAPES = [(0.8, 0.0), (1.0, 0.0), (1.25, 0.0), (1.05, 0.2)]
+_SHAPES = [(0.64, 0.0), (0.8, 0.0), (1.0, 0.0), (1.25, 0.0), (1.05, 0.2)]
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def align(sample: LabelledSample, scores: Array, steps: int = 1) -> Alignment:
     totals = [np.ascontiguousarray(scores[..., int(sample.digits[0])])]
     reaches = []
     for index, digit in enumerate(sample.digits[1:], 1):
-        near = _NEAREST_TO_ONE if "1" in sample.digits[index - 1 : index + 1] else _NEAREST
+        near = _NEAREST[sample.digits[index - 1 : index + 1].count("1")]
         far = _FARTHEST_OVER_GAP if sample.may_have_gap_before(index) else _FARTHEST
         reaches.append((near * steps, far * steps))
         reach = np.zeros((1, far * steps + 1), np.uint8)

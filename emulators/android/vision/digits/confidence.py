@@ -13,6 +13,7 @@ from rollcast.shared.records import Array
 
 RELIABLE = 0.85
 _MIDDLE = ROWS // 2
+_NARROW = 0.75  # of the pitch
 
 
 class GlyphMatch(NamedTuple):
@@ -38,7 +39,7 @@ class Row:
 
 class Confidence:
     def __init__(self, face: Typeface) -> None:
-        self._face = face
+        self._face, self._spacing = face, face.spacing
         self._taught = [digit for digit in DIGITS if digit in face.glyphs]
         # Where even the samples fit poorly, scenery dims digits, so fainter strokes are suspect.
         self._wariness = 1.0 if face.fit > 0.95 else 1.7
@@ -94,30 +95,38 @@ class Confidence:
 
     def _stray_rows(self, row: Row, foreground: Array) -> float:
         """Of a digit's 11 rows, how many hold strokes in a gap where one could have been missed."""
-        face, pitch = self._face, self._face.pitch
-        group_gap = face.group_gap or 1.3 * pitch
+        spacing, pitch = self._spacing, self._spacing.pitch
         gaps = []
         for before, after in pairwise(row.matches):
-            usual = face.unit_gap if after.name == SUFFIX else group_gap
-            if (
-                after.position - before.position
-                > (pitch if before.name == PREFIX else usual) + pitch / 2
-            ):
-                gaps.append((before.position + 0.6 * pitch, after.position - 0.6 * pitch))
+            usual = {SUFFIX: self._face.unit_gap}.get(after.name, spacing.group_gap or 1.3 * pitch)
+            if before.name == PREFIX:
+                usual = pitch
+            # A narrow 1 can hide in a gap that is no wider than a separator's.
+            is_roomy = after.name != SUFFIX and spacing.width("1") < _NARROW * pitch
+            if self._distance(before, after) > (1.2 * pitch if is_roomy else usual + pitch / 2):
+                gaps.append((self._edge(before, 0.6), self._edge(after, -0.6)))
         first, last = row.matches[0], row.matches[-1]
         if first.name != PREFIX:
-            start = min([first, *row.signs]).position
-            gaps.append((start - self._reach_before(row) - 0.4 * pitch, start - 0.55 * pitch))
+            start = min([first, *row.signs])
+            farthest = start.position - self._reach_before(row) - 0.4 * pitch
+            gaps.append((farthest, self._edge(start, -0.55)))
         if last.name != SUFFIX:
-            reach = max(face.group_gap or 1.5 * pitch, pitch)
-            gaps.append((last.position + 0.55 * pitch, last.position + reach + 0.4 * pitch))
+            reach = max(spacing.group_gap or 1.5 * pitch, pitch)
+            gaps.append((self._edge(last, 0.55), last.position + reach + 0.4 * pitch))
         body = foreground[_MIDDLE - 5 : _MIDDLE + 6]
         parts = [body[:, max(int(start), 0) : max(int(end), 0)] for start, end in gaps]
         return max((float(part.max(axis=1, initial=0).sum()) for part in parts), default=0.0)
 
+    def _edge(self, match: GlyphMatch, widths: float) -> float:
+        return match.position + widths * self._spacing.width(match.name)
+
+    def _distance(self, before: GlyphMatch, after: GlyphMatch) -> float:
+        """As it would be if neither were narrow."""
+        return after.position - before.position + self._spacing.saving(before.name, after.name)
+
     def _has_unread_minus(self, row: Row, foreground: Array) -> bool:
         """A level stroke at half height before the number, with nothing over or under it."""
-        first, pitch = row.matches[0], self._face.pitch
+        first, pitch = row.matches[0], self._spacing.pitch
         if first.name == PREFIX or any(sign.name == "-" for sign in row.signs):
             return False
         start, end = (max(int(first.position - share * pitch), 0) for share in (1.3, 0.55))
@@ -126,8 +135,8 @@ class Confidence:
 
     def _is_well_spaced(self, row: Row) -> bool:
         """A gap that neither groups thousands nor holds the point is a digit that was missed."""
-        pitch = self._face.pitch
-        widest = (self._face.group_gap or 1.75 * pitch) + 0.45 * pitch
+        pitch = self._spacing.pitch
+        widest = (self._spacing.group_gap or 1.75 * pitch) + 0.45 * pitch
         point = next((sign.position for sign in row.signs if sign.name == "."), None)
         whole = sum(point is None or digit.position < point for digit in row.digits)
         for index, (before, after) in enumerate(pairwise(row.digits), 1):
@@ -135,7 +144,7 @@ class Confidence:
                 limit = 2.3 * pitch
             else:
                 limit = widest if index < whole and (whole - index) % 3 == 0 else 1.3 * pitch
-            if after.position - before.position > limit:
+            if self._distance(before, after) > limit:
                 return False
         return True
 
@@ -143,15 +152,15 @@ class Confidence:
         """Without its unit close behind, a number may have lost digits, or changed its scale."""
         if SUFFIX not in self._face.glyphs:
             return True
-        last, farthest = row.matches[-1], self._face.unit_gap + 0.5 * self._face.pitch
-        return last.name == SUFFIX and last.position - row.digits[-1].position <= farthest
+        last, farthest = row.matches[-1], self._face.unit_gap + 0.5 * self._spacing.pitch
+        return last.name == SUFFIX and self._distance(row.digits[-1], last) <= farthest
 
     def _is_clear_of_edges(self, row: Row) -> bool:
         """Whether one more digit would show, unless the samples came as near to the edge."""
-        pitch, (left, right) = self._face.pitch, self._face.room
+        pitch, (left, right) = self._spacing.pitch, self._face.room
         first, last = row.matches[0], row.matches[-1]
         needed_left = min(self._reach_before(row), left - STEPS)
-        needed_right = min(self._face.group_gap or 1.5 * pitch, right - STEPS)
+        needed_right = min(self._spacing.group_gap or 1.5 * pitch, right - STEPS)
         return (first.name == PREFIX or first.position >= needed_left) and (
             last.name == SUFFIX or len(row.fits) - last.position >= needed_right
         )
@@ -160,8 +169,8 @@ class Confidence:
         """How far off a digit before the first would be: over a separator, after a full group."""
         point = next((sign.position for sign in row.signs if sign.name == "."), np.inf)
         if sum(digit.position < point for digit in row.digits) % 3 and "." not in self._face.glyphs:
-            return self._face.pitch
-        return self._face.group_gap or 1.5 * self._face.pitch
+            return self._spacing.pitch
+        return self._spacing.group_gap or 1.5 * self._spacing.pitch
 
 
 def _departure(digit: str, other: str) -> Array:

@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise
+from typing import Self
 
 import numpy as np
 
 from rollcast.emulators.android.vision.digits.alignment import LabelledSample
+from rollcast.emulators.android.vision.digits.borrowing import completed
 from rollcast.emulators.android.vision.digits.confidence import (
     RELIABLE,
     Confidence,
@@ -17,7 +19,7 @@ from rollcast.emulators.android.vision.digits.confidence import (
 from rollcast.emulators.android.vision.digits.foreground import Hsv
 from rollcast.emulators.android.vision.digits.generic_digits import DIGITS
 from rollcast.emulators.android.vision.digits.glyphs import Matcher, likeness
-from rollcast.emulators.android.vision.digits.typeface import PREFIX, SUFFIX, learn
+from rollcast.emulators.android.vision.digits.typeface import PREFIX, SUFFIX, Typeface, learn
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
 
@@ -51,21 +53,38 @@ _NOTHING = Number(None, 0.0, "")
 class DigitReader:
     """Finds the row, takes the best matches along it, then looks for reasons to doubt them."""
 
-    def __init__(self, samples: Sequence[Sample], colour: tuple[Hsv, Hsv] | None = None) -> None:
-        if not samples:
-            raise UserError("digits are learnt from samples, and there are none")
-        labelled = [_labelled(sample) for sample in samples]
-        self._face = learn(labelled, colour)
-        glyphs = self._face.glyphs
+    def __init__(self, face: Typeface) -> None:
+        self._face = face
+        glyphs, spacing = self._face.glyphs, self._face.spacing
         self.missing = "".join(digit for digit in DIGITS if digit not in glyphs)
         self._digits = Matcher([glyphs[digit] for digit in DIGITS if digit in glyphs])
         self._all = Matcher(list(glyphs.values()))
-        self._large = [index for index, name in enumerate(glyphs) if name not in ".-"]
-        # The upright of a "k" or an "m" fits a 1 well, so a unit wins a close call.
-        self._favour = np.array([0.05 * (name == SUFFIX) for name in glyphs if name not in ".-"])
+        large = [name for name in glyphs if name not in ".-"]
+        self._large = [self._all.names.index(name) for name in large]
+        # The upright of a "k" or an "m" fits a 1 well, so a unit wins a close call. So does a
+        # whole digit, against a narrow 1 on one of its uprights.
+        narrowness = 1 - spacing.width("1") / spacing.pitch
+        favours = {SUFFIX: 0.05, "1": -0.15 * narrowness}
+        self._favour = np.array([favours.get(name, 0.0) for name in large])
+        # How near to each glyph no other can be.
+        widths = [spacing.width(name) for name in large]
+        self._reaches = 0.62 * np.add.outer(widths, widths) / 2
         self._confidence = Confidence(self._face)
-        self._check_readings(labelled)
-        self._check_twins(labelled)
+
+    @classmethod
+    def taught(cls, samples: Sequence[Sample], colour: tuple[Hsv, Hsv] | None = None) -> Self:
+        """Raises UserError, naming a sample, if their texts and pictures disagree."""
+        if not samples:
+            raise UserError("digits are learnt from samples, and there are none")
+        labelled = [_labelled(sample) for sample in samples]
+        reader = cls(learn(labelled, colour))
+        reader._check_readings(labelled)
+        reader._check_twins(labelled)
+        return reader
+
+    def with_digits_of(self, other: Self) -> Self:
+        """Knows the other's digits too, if both read one font, at whatever size and colour."""
+        return type(self)(completed(self._face, other._face))
 
     def read(self, crop: Array) -> Number:
         row = self._best_row(crop) if _is_picture(crop) else None
@@ -120,14 +139,15 @@ class DigitReader:
 
     def _matches(self, fits: Array) -> list[GlyphMatch]:
         """Digits, and the prefix and suffix that close them in, from left to right."""
-        large = fits[:, self._large] + self._favour
-        best, which = large.max(axis=1), large.argmax(axis=1)
-        pitch = self._face.pitch
-        reach = round(0.62 * pitch)
+        ranks = fits[:, self._large] + self._favour
+        pitch = self._face.spacing.pitch
+        positions = np.arange(len(ranks))[:, None]
         matches = []
-        while (fit := float(best[position := int(best.argmax())])) > _FAINTEST:
-            matches.append(GlyphMatch(position, self._all.names[self._large[which[position]]], fit))
-            best[max(position - reach, 0) : position + reach + 1] = 0
+        while ranks.max() > _FAINTEST:
+            position, which = divmod(int(ranks.argmax()), len(self._large))
+            name, fit = self._all.names[self._large[which]], fits[position, self._large[which]]
+            matches.append(GlyphMatch(position, name, float(fit)))
+            ranks[np.abs(positions - position) <= self._reaches[which]] = 0
         digits = [match for match in matches if match.name in DIGITS]
         if not digits:
             return []
@@ -137,7 +157,7 @@ class DigitReader:
             (m.position for m in matches if m.name == PREFIX and m.position < anchor), default=0
         )
         ends = (m.position for m in matches if m.name == SUFFIX and m.position > anchor)
-        last = min(ends, default=len(best))
+        last = min(ends, default=len(ranks))
         # Faint matches away from the number are scenery.
         clear = [anchor] + [match.position for match in digits if match.fit > _CLEAR]
         return sorted(
@@ -149,7 +169,7 @@ class DigitReader:
 
     def _signs(self, fits: Array, digits: list[GlyphMatch]) -> list[GlyphMatch]:
         """Signs are small enough to match anywhere, so they are sought only where they belong."""
-        pitch, first = self._face.pitch, digits[0].position
+        pitch, first = self._face.spacing.pitch, digits[0].position
         spans = {
             "-": [(first - 1.4 * pitch, first - 0.55 * pitch)],
             ".": [

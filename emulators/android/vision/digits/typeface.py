@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -27,6 +26,7 @@ from rollcast.emulators.android.vision.digits.glyphs import (
     strokes,
     window,
 )
+from rollcast.emulators.android.vision.digits.spacing import Spacing
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
 
@@ -50,8 +50,7 @@ class Typeface:
     foreground: Foreground
     rectifier: Rectifier
     glyphs: dict[str, Glyph]
-    pitch: float  # from a digit to the next
-    group_gap: float | None  # from a digit to the next over a thousands separator, if one was seen
+    spacing: Spacing
     unit_gap: float  # the farthest that the suffix was from the last digit
     room: tuple[int, int]  # the least that the samples leave from the end digits to the edges
     fit: float  # of the samples' digits to their glyphs, on average
@@ -84,11 +83,11 @@ def learn(samples: Sequence[LabelledSample], colour: tuple[Hsv, Hsv] | None) -> 
         alignments = [realign(*each, rectifier, ten) for each in zip(samples, images, strict=True)]
 
     lines = _lines(samples, images, rectifier, alignments)
-    glyphs, pitch = _digits(lines), _pitch(lines)
-    glyphs |= _signs(lines, pitch)
+    glyphs, spacing = _digits(lines), _spacing(lines)
+    glyphs |= _signs(lines, spacing.pitch)
     unit_gap = 0.0
     for name, side in ((PREFIX, -1), (SUFFIX, 1)):
-        if affix := _affix(name, side, lines, pitch, glyphs):
+        if affix := _affix(name, side, lines, spacing, glyphs):
             glyphs[name] = affix[0]
             unit_gap = affix[1] if side > 0 else 0.0
     left = min(line.positions[0] for line in lines)
@@ -99,8 +98,7 @@ def learn(samples: Sequence[LabelledSample], colour: tuple[Hsv, Hsv] | None) -> 
         foreground,
         rectifier,
         glyphs,
-        pitch,
-        _group_gap(lines),
+        spacing,
         unit_gap,
         (left, right),
         fit,
@@ -120,25 +118,8 @@ def _lines(
     ]
 
 
-def _pitch(lines: list[_Line]) -> float:
-    plain: list[float] = []
-    narrow: list[float] = []
-    for line in lines:
-        for index, (before, after) in enumerate(pairwise(line.positions), 1):
-            if not line.sample.may_have_gap_before(index):
-                has_one = "1" in line.sample.digits[index - 1 : index + 1]
-                (narrow if has_one else plain).append(after - before)
-    return float(np.median(plain or narrow or [9.5 * STEPS]))
-
-
-def _group_gap(lines: list[_Line]) -> float | None:
-    gaps = [
-        after - before
-        for line in lines
-        for index, (before, after) in enumerate(pairwise(line.positions), 1)
-        if line.sample.may_have_gap_before(index) and index != line.sample.point
-    ]
-    return float(np.median(gaps)) if gaps else None
+def _spacing(lines: list[_Line]) -> Spacing:
+    return Spacing.of([line.sample for line in lines], [line.positions for line in lines])
 
 
 def _digits(lines: list[_Line]) -> dict[str, Glyph]:
@@ -146,11 +127,13 @@ def _digits(lines: list[_Line]) -> dict[str, Glyph]:
     for line in lines:
         for digit, position in zip(line.sample.digits, line.positions, strict=True):
             seen.setdefault(digit, []).append(window(line.strip, position))
-    in_cell = np.abs(_OFFSETS) <= _pitch(lines) / STEPS / 2
-    return {
-        digit: _average(digit, seen[digit], in_cell & (distances(digit) < 2.4))
-        for digit in sorted(seen)
-    }
+    spacing = _spacing(lines)
+    return {digit: _digit(digit, seen[digit], spacing) for digit in sorted(seen)}
+
+
+def _digit(digit: str, windows: list[Array], spacing: Spacing) -> Glyph:
+    in_cell = np.abs(_OFFSETS) <= spacing.width(digit) / STEPS / 2
+    return _average(digit, windows, in_cell & (distances(digit) < 2.4))
 
 
 def _average(name: str, windows: list[Array], own: Array) -> Glyph:
@@ -201,14 +184,14 @@ def _brightest(strip: Array, middle: int, reach: int, rows: tuple[int, int], hal
 
 
 def _affix(
-    name: str, side: int, lines: list[_Line], pitch: float, glyphs: dict[str, Glyph]
+    name: str, side: int, lines: list[_Line], spacing: Spacing, glyphs: dict[str, Glyph]
 ) -> tuple[Glyph, float] | None:
     """The near end of whatever most samples show on one side, typed or not, and how far off."""
     lines = [line for line in lines if side > 0 or not line.sample.is_negative]
     if not lines:
         return None
-    # Each line beyond its end digit's middle, turned so that it runs away from the number.
-    tails = [_tail(line, side, round(2.5 * pitch) + COLUMNS * STEPS) for line in lines]
+    pitch = spacing.pitch
+    tails = [_tail(line, side, spacing) for line in lines]
     best: list[tuple[Array, int]] = []
     # The median is free of scenery. One line serves where the affix keeps no fixed distance.
     for tail in (np.median(tails, axis=0), *tails[:4]):
@@ -227,8 +210,12 @@ def _affix(
     return None if is_digit else (affix, gap)
 
 
-def _tail(line: _Line, side: int, length: int) -> Array:
-    middle = line.positions[-1 if side > 0 else 0] + COLUMNS // 2 * STEPS
+def _tail(line: _Line, side: int, spacing: Spacing) -> Array:
+    """The line from half a pitch inside the number's end, turned to run away from the number."""
+    end, length = -1 if side > 0 else 0, round(2.5 * spacing.pitch) + COLUMNS * STEPS
+    digit = line.sample.digits[end]
+    inwards = round(spacing.saving(digit, SUFFIX) if side > 0 else spacing.saving(PREFIX, digit))
+    middle = line.positions[end] + COLUMNS // 2 * STEPS - side * inwards
     tail = line.strip[:, middle::side][:, :length]
     return np.pad(tail, ((0, 0), (0, length - tail.shape[1])))
 

@@ -47,6 +47,14 @@ def test_a_new_game_is_taught_and_then_read(lab):
     assert seen[0]["readings"]["metres"]["value"] == 3_071
     assert (load(lab.folder / "drawn/unseen-1.png") != load(lab.folder / unseen)).any()
 
+    # A second number in that font, of which one frame is taught.
+    calibrate(lab, "region", "mine", "again", "235,420,130,35")
+    taught = shot(lab, "few.png", hud.draw(race_at(252, seed=21)))
+    assert "It is calibrated." in calibrate(lab, "digits", "mine", "again", f"{taught}=252")
+    (seen,) = lab.json("android", "read", "mine", unseen, "--json")["images"]
+    assert seen["readings"]["again"]["reliable"]
+    assert seen["readings"]["again"]["value"] == 3_071
+
 
 def test_hcr2_lists_what_it_lacks_and_is_calibrated_in_a_copy_with_its_comments(lab):
     refusal = lab.run("train", "hcr2", code=2)

@@ -23,6 +23,7 @@ SCENERY = {
     "ground": ((120, 82, 48), [(96, 62, 36), (150, 108, 66), (84, 150, 52)]),
     "clouds": ((110, 170, 235), [WHITE, (225, 235, 245), (84, 150, 52)]),
     "coins": ((120, 82, 48), [YELLOW, (226, 196, 120), (96, 62, 36)]),
+    "sky": ((118, 158, 172), [(135, 182, 200), (80, 100, 108), (165, 180, 90)]),
     "night": ((24, 28, 60), [(50, 56, 100), (10, 10, 24), (70, 50, 90)]),
 }
 _ZOOM = 4
@@ -44,9 +45,25 @@ class Hud:
     has_icon: bool = False
     scenery: str = "ground"
     codec: str = "h264"
+    has_narrow_one: bool = False  # an upright and a flag, in half the room of another digit
+    wobble: float = 2.0  # pixels by which the text may lie above or below the middle
 
     def text(self, value: int) -> str:
         return f"{value:,}".replace(",", self.separator) + self.unit
+
+
+# Tall, condensed and white, with little room above and below, over a sky half as bright.
+CONDENSED = Hud(
+    "DejaVuSans-Bold",
+    height=40,
+    region=(280, 52),
+    fill=WHITE,
+    outline_width=2.5,
+    stretch=0.6,
+    scenery="sky",
+    has_narrow_one=True,
+    wobble=1,
+)
 
 
 def film(hud: Hud, texts: Sequence[str], seed: int, left: float | None = None) -> list[Array]:
@@ -136,19 +153,38 @@ def _stamp(name: str | None, height: int, letter: str, outline: int) -> Array:
     return np.asarray(image)
 
 
+@cache
+def _narrow_one(name: str | None, height: int, outline: int) -> Array:
+    """As `_stamp`, with the stroke of the font's I."""
+    size, font = height * _ZOOM, _font(name, height)
+    stroke = np.count_nonzero(_stamp(name, height, "I", 0)[size] > 127)
+    right = size // 2 + font.getlength("0") / 4 + stroke * 0.7
+    corners = [(0, 1), (0, 0), (-0.8, 0), (-1.5, 0.25), (-1, 0.25), (-1, 1)]
+    points = np.array([(right + x * stroke, size / 2 + y * size) for x, y in corners], np.int32)
+    cover = cv2.fillPoly(np.zeros((2 * size, 3 * size), np.uint8), [points], 255)
+    return cv2.dilate(cover, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * outline + 1,) * 2))
+
+
 def _draw(
     hud: Hud, text: str, scenery: Array, rng: np.random.Generator, left: float | None
 ) -> Array:
     size, border = hud.height * _ZOOM, round(hud.outline_width * _ZOOM)
     font = _font(hud.font, hud.height)
     icon = round(1.4 * size) * hud.has_icon
-    advances = [font.getlength(letter) + hud.tracking * _ZOOM for letter in text]
+    narrow = [hud.has_narrow_one and letter == "1" for letter in text]
+    advances = [
+        font.getlength(letter) / (1 + is_narrow) + hud.tracking * _ZOOM
+        for letter, is_narrow in zip(text, narrow, strict=True)
+    ]
     starts = np.cumsum([icon, *advances]).round().astype(int)
     outline, fill = np.zeros((2, 2 * size, starts[-1] + 3 * size), np.uint8)
     for cover, grow in ((outline, border), (fill, 0)):
-        for letter, start in zip(text, starts, strict=False):
+        for letter, is_narrow, start in zip(text, narrow, starts, strict=False):
+            stamp = _stamp(hud.font, hud.height, letter, grow)
             part = cover[:, start : start + 3 * size]
-            np.maximum(part, _stamp(hud.font, hud.height, letter, grow), out=part)
+            np.maximum(
+                part, _narrow_one(hud.font, hud.height, grow) if is_narrow else stamp, out=part
+            )
         if hud.has_icon:
             cv2.circle(cover, (size, size), size * 3 // 8, 255, size // 4 + 2 * grow)
 
@@ -156,7 +192,7 @@ def _draw(
     spare = max(width - starts[-1] / _ZOOM * hud.stretch - 2.2 * hud.height, 1)
     if left is None:
         left = (width - starts[-1] / _ZOOM * hud.stretch) / 2 + spare * rng.uniform(-0.5, 0.5)
-    top = height / 2 + rng.uniform(-2, 2)
+    top = height / 2 + rng.uniform(-hud.wobble, hud.wobble)
     move = np.array([[hud.stretch, 0, left * _ZOOM - size / 2], [0, 1, top * _ZOOM - size]])
     colour = np.array(hud.fill, np.float32)
     if hud.fade_to:

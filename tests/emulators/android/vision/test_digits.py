@@ -7,7 +7,7 @@ import pytest
 
 from rollcast.emulators.android.vision.digits.reader import RELIABLE, DigitReader, Sample
 from rollcast.shared.errors import UserError
-from tests.emulators.android.vision.huds import DARK, WHITE, Hud, film, samples
+from tests.emulators.android.vision.huds import CONDENSED, DARK, WHITE, Hud, film, samples
 
 TAUGHT = (493, 1204, 87, 5610, 352, 7968)
 PLAIN = Hud()
@@ -19,6 +19,7 @@ HUDS = {
     "beside an icon": replace(BOLD, has_icon=True, scenery="coins"),
     "dark ink": Hud("STIXGeneralBol", 13, fill=DARK, outline=WHITE, unit="km"),
     "large": Hud("DejaVuSerif-Bold", 24, (190, 36), outline_width=2.5),
+    "condensed, in a tight region": CONDENSED,
 }
 
 
@@ -29,7 +30,7 @@ def training_samples(hud: Hud) -> list[Sample]:
 
 @cache
 def reader(hud: Hud) -> DigitReader:
-    return DigitReader(training_samples(hud))
+    return DigitReader.taught(training_samples(hud))
 
 
 def reliable(reader: DigitReader, frames) -> list[float | None]:
@@ -46,16 +47,38 @@ def test_reads_numbers_it_was_not_taught(hud):
     assert reader(hud).missing == ""
 
 
+@pytest.mark.parametrize("taught", [TAUGHT, (1493, 1204, 87, 560, 352, 7968), (111, 113, *TAUGHT)])
+def test_no_narrow_one_is_lost_whatever_the_samples_show_beside_one(taught):
+    own = DigitReader.taught(samples(CONDENSED, [CONDENSED.text(value) for value in taught]))
+    values = [111, 113, 11_111, 411, 116_159, 1, 7_117]
+    assert reliable(own, film(CONDENSED, [CONDENSED.text(v) for v in values], seed=1)) == values
+
+
+def test_a_reader_takes_the_digits_that_it_lacks_from_another_of_its_font():
+    hud = replace(BOLD, height=18, region=(150, 32), fill=WHITE, unit="km")
+    own = DigitReader.taught(samples(hud, ["253km", "520km"]))
+    frames = film(hud, ["9 876km", "14km"], seed=1)
+    assert reliable(own, frames) == [None, None]
+    completed = own.with_digits_of(reader(BOLD))
+    assert completed.missing == ""
+    assert reliable(completed, frames) == [9876, 14]
+
+
+def test_a_reader_takes_no_digits_from_another_font():
+    own = DigitReader.taught(samples(BOLD, ["253", "520"]))
+    assert own.with_digits_of(reader(HUDS["dark ink"])).missing == "146789"
+
+
 def test_the_unit_and_the_separators_need_not_be_typed():
     bare = [
         replace(s, text=str(value))
         for s, value in zip(training_samples(PLAIN), TAUGHT, strict=True)
     ]
-    assert reliable(DigitReader(bare), film(PLAIN, ["54 230m", "7m"], seed=2)) == [54230, 7]
+    assert reliable(DigitReader.taught(bare), film(PLAIN, ["54 230m", "7m"], seed=2)) == [54230, 7]
 
 
 def test_reads_a_taught_point_and_minus():
-    taught = DigitReader(samples(BOLD, ["12.5", "-3", "40.6", "-78.9", "215", "-60"]))
+    taught = DigitReader.taught(samples(BOLD, ["12.5", "-3", "40.6", "-78.9", "215", "-60"]))
     frames = film(BOLD, ["-4.2", "90.1", "-57", "386"], seed=3)
     assert reliable(taught, frames) == [-4.2, 90.1, -57, 386]
 
@@ -65,7 +88,7 @@ def test_an_untaught_point_or_minus_is_not_reliable():
 
 
 def test_a_colour_hint_may_be_off():
-    hinted = DigitReader(training_samples(PLAIN), colour=((28, 200, 240), (40, 255, 255)))
+    hinted = DigitReader.taught(training_samples(PLAIN), colour=((28, 200, 240), (40, 255, 255)))
     assert reliable(hinted, film(PLAIN, ["2 718m"], seed=4)) == [2718]
 
 
@@ -81,7 +104,9 @@ def test_the_region_may_be_resized():
 
 @pytest.mark.parametrize("hud", [PLAIN, BOLD], ids=["thin", "bold"])
 def test_an_untaught_digit_is_named_and_never_reliable(hud):
-    taught = DigitReader(samples(hud, [hud.text(value) for value in (453, 1204, 37, 510, 72)]))
+    taught = DigitReader.taught(
+        samples(hud, [hud.text(value) for value in (453, 1204, 37, 510, 72)])
+    )
     assert taught.missing == "689"
     texts = [hud.text(value) for value in (8, 6, 9, 384, 165, 791, 920, 1058, 6000)]
     assert set(reliable(taught, film(hud, texts, seed=6))) == {None}
@@ -118,7 +143,7 @@ def test_a_crop_without_a_number_is_not_reliable():
 def test_readers_and_threads_agree():
     frames = film(PLAIN, [PLAIN.text(value) for value in range(990, 1010)], seed=11)
     with ThreadPoolExecutor(4) as threads:
-        together = list(threads.map(DigitReader(training_samples(PLAIN)).read, frames))
+        together = list(threads.map(DigitReader.taught(training_samples(PLAIN)).read, frames))
     assert together == [reader(PLAIN).read(frame) for frame in frames]
 
 
@@ -126,21 +151,21 @@ def test_readers_and_threads_agree():
 def test_a_mistyped_sample_is_named(text):
     first, *others = training_samples(PLAIN)
     with pytest.raises(UserError, match=r"0\.png"):
-        DigitReader([replace(first, text=text), *others])
+        DigitReader.taught([replace(first, text=text), *others])
 
 
 def test_a_sample_that_shows_no_number_is_named():
     empty = Sample("empty.png", film(PLAIN, [""], seed=12)[0], "12m")
     with pytest.raises(UserError, match=r"empty\.png: its picture shows nothing like 12"):
-        DigitReader([*training_samples(PLAIN), empty])
+        DigitReader.taught([*training_samples(PLAIN), empty])
 
 
 def test_one_glyph_typed_as_two_digits_is_refused():
     slip, *others = samples(PLAIN, ["453m", "1 204m", "37m", "510m"])
     with pytest.raises(UserError, match=r"0\.png"):
-        DigitReader([replace(slip, text="458m"), *others])
+        DigitReader.taught([replace(slip, text="458m"), *others])
 
 
 def test_no_samples_are_refused():
     with pytest.raises(UserError, match="none"):
-        DigitReader([])
+        DigitReader.taught([])

@@ -46,6 +46,17 @@ def test_a_bar_is_read_through_text_as_its_colour_changes(foreground):
         assert read.confidence >= 0.85
 
 
+def test_a_bar_is_read_where_it_ends_under_text_that_hides_all_but_its_top():
+    for level in (0.3, 0.4, 0.5, 0.6, 0.88):
+        picture = np.full((48, 280, 3), (108, 143, 156), np.uint8)
+        picture[:, : round(280 * level)] = (60, 255, 0)
+        for colour, thickness in (((0, 0, 0), 14), ((255, 255, 255), 7)):
+            cv2.putText(picture, "408m", (70, 44), cv2.FONT_HERSHEY_SIMPLEX, 1.5, colour, thickness)
+        read = read_bar(compress([picture])[0], fills="right")
+        assert read.value == pytest.approx(level, abs=0.01)
+        assert read.confidence >= 0.85
+
+
 @pytest.mark.parametrize(("fills", "turns"), [("up", 1), ("left", 2), ("down", 3)])
 def test_a_bar_fills_in_any_direction(fills, turns):
     assert read_bar(np.rot90(bar(0.3), turns), fills=fills).value == pytest.approx(0.3, abs=0.02)
