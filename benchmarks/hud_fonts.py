@@ -83,7 +83,7 @@ def trial(hud: Hud, frames: int, seed: int) -> Tally:
     taught = sample_values(rng)
     drawn = samples(hud, [hud.text(value) for value in taught], seed)
     try:
-        reader = DigitReader.taught(
+        reader = DigitReader.from_samples(
             [replace(s, text=str(v)) for s, v in zip(drawn, taught, strict=True)]
         )
     except UserError as error:

@@ -43,26 +43,46 @@ def read_bar(
     hsv = cv2.cvtColor(crop, cv2.COLOR_RGB2HSV)
     mask = reduce(np.bitwise_or, (within(hsv, colour) for colour in colours or [_VIVID]))
     is_filled = np.rot90(mask > 0, _TURNS[fills])
-    shares = is_filled.mean(axis=0)
-    # Text hides the middle of a filled column, or colours the middle of an empty one, so the
-    # bar's two long edges have a say of their own.
+    is_seen = ~_text_in(np.rot90(hsv, _TURNS[fills]))
+    # A row that is the same all along, when most are not, belongs to the bar's frame.
+    row_shares = _shares(is_filled.T, is_seen.T)
+    has_step = (row_shares > 0.01) & (row_shares < 0.99)
+    if has_step.mean() > 0.5:
+        is_filled, is_seen = is_filled[has_step], is_seen[has_step]
+
+    # Vivid text colours the middle of an empty column, so the two long edges have their own say.
     rim = max(len(is_filled) // 6, 1)
-    edges = _clearest(np.concatenate([is_filled[:rim], is_filled[-rim:]]), max(rim // 2, 1))
-    votes = np.clip(0.7 * edges + 0.6 * shares, 0, 1) - 0.5
+    shares = _shares(is_filled, is_seen)
+    edges = np.fmax(
+        _shares(is_filled[:rim], is_seen[:rim]), _shares(is_filled[-rim:], is_seen[-rim:])
+    )
+    edges = np.where(np.isnan(edges), shares, edges)
+    votes = np.nan_to_num(np.clip(0.7 * edges + 0.6 * shares, 0, 1) - 0.5)
     # The end of the fill is the step that the most columns agree with.
     agreement = np.concatenate([[0.0], votes.cumsum()])
-    end = int(agreement.argmax())
+    likeliest = np.flatnonzero(agreement > agreement.max() - 0.25)
+    end, doubt = (likeliest[0] + likeliest[-1]) // 2, np.ptp(likeliest)
     against = np.count_nonzero(votes[:end] < 0) + np.count_nonzero(votes[end:] > 0)
-    return Level(end / len(votes), max(1 - 2 * int(against) / len(votes), 0.0))
+    confidence = 1 - max(2 * against, 4 * doubt) / len(votes)
+    return Level(float(end / len(votes)), max(float(confidence), 0.0))
 
 
-def _clearest(rows: Array, count: int) -> Array:
-    """The mean of the rows that have the longest unbroken fill, and the least beyond its end."""
-    agreement = np.pad(np.where(rows, 1, -1).cumsum(axis=1), ((0, 0), (1, 0)))
-    is_beyond = np.arange(rows.shape[1]) >= agreement.argmax(axis=1, keepdims=True)
-    clarity = agreement.max(axis=1) - (rows & is_beyond).sum(axis=1)
-    mean: Array = rows[np.argsort(clarity)[-count:]].mean(axis=0)
-    return mean
+def _text_in(hsv: Array) -> Array:
+    """White and black, with their blurred edges, unless that is how the bar's far end looks."""
+    saturation, value = hsv[..., 1], hsv[..., 2].astype(int)
+    far_end = np.median(value[:, -max(hsv.shape[1] // 20, 1) :], axis=1, keepdims=True)
+    is_white, is_black = (saturation < 50) & (value > 200), value < 60
+    is_far_end_vivid = np.median(saturation[:, -max(hsv.shape[1] // 20, 1) :]) > 100
+    is_text = (is_white | is_black) & ((np.abs(value - far_end) > 40) | is_white & is_far_end_vivid)
+    blurred: Array = cv2.dilate(is_text.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    return blurred
+
+
+def _shares(is_filled: Array, is_seen: Array) -> Array:
+    """How much is filled of what shows in each column, or NaN where nothing does."""
+    with np.errstate(invalid="ignore"):
+        shares: Array = (is_filled & is_seen).sum(axis=0) / is_seen.sum(axis=0)
+    return shares
 
 
 def read_dial(crop: Array, *, colour: tuple[Hsv, Hsv], empty: float, full: float) -> Level:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import astuple
 from functools import partial
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from rollcast.emulators.android.game.profile import Readout
@@ -19,10 +19,13 @@ from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
 
-Reader = Callable[[Array], Reading]  # of a crop, at the profile's size
-
 UNREAD = Reading(None, 0.0)
 _SEPARATOR = "="
+
+
+class Reader(NamedTuple):
+    read: Callable[[Array], Reading]  # a crop, at the profile's size
+    missing_digits: str = ""
 
 
 def sample_name(number: int, text: str) -> str:
@@ -35,30 +38,29 @@ class Readers:
 
     def __init__(self, files: GameFiles, readouts: Mapping[str, Readout]) -> None:
         self._files, self._readouts = files, readouts
-        self._made: dict[str, tuple[Reader, str]] = {}
+        self._made: dict[str, Reader] = {}
         self._taught: dict[str, DigitReader | None] = {}
 
-    def of(self, name: str) -> tuple[Reader, str]:
-        """With the digits that it has yet to be taught."""
+    def of(self, name: str) -> Reader:
         if name not in self._made:
             self._made[name] = self._make(name, self._readouts[name])
         return self._made[name]
 
-    def _make(self, name: str, readout: Readout) -> tuple[Reader, str]:
+    def _make(self, name: str, readout: Readout) -> Reader:
         if readout.kind == "function":
             key = f"readouts.{name}.function"
-            return partial(_call, function_of(self._files, readout.function, key), key), ""
+            return Reader(partial(_call, function_of(self._files, readout.function, key), key))
         if readout.kind == "bar":
             bar = partial(read_bar, fills=readout.fills, colours=readout.colours)
-            return lambda crop: Reading(*astuple(bar(crop))), ""
+            return Reader(lambda crop: Reading(*astuple(bar(crop))))
         if readout.kind == "dial":
             empty, full = readout.angles
             dial = partial(read_dial, colour=readout.colours[0], empty=empty, full=full)
-            return lambda crop: Reading(*astuple(dial(crop))), ""
+            return Reader(lambda crop: Reading(*astuple(dial(crop))))
         if digits := self._own_digits(name):
             digits = self._with_shared_font(digits)
-            return partial(_number, digits), digits.missing
-        return lambda crop: UNREAD, "0123456789"
+            return Reader(partial(_number, digits), digits.missing)
+        return Reader(lambda crop: UNREAD, "0123456789")
 
     def _with_shared_font(self, digits: DigitReader) -> DigitReader:
         numbers = [name for name, readout in self._readouts.items() if readout.kind == "number"]
@@ -78,7 +80,7 @@ class Readers:
             ]
             colour = next(iter(self._readouts[name].colours), None)
             try:
-                self._taught[name] = DigitReader.taught(samples, colour) if samples else None
+                self._taught[name] = DigitReader.from_samples(samples, colour) if samples else None
             except UserError as error:
                 raise UserError(
                     f"The digits of {name} in {self._files.folder} cannot be learnt: {error}"

@@ -52,7 +52,7 @@ class ScreenReader:
     def read(self, name: str, image: Array) -> Reading:
         region = self.profile.readouts[name].region
         crop = pictures.crop(image, region, self.profile.size)
-        return self.readers.of(name)[0](pictures.resized(crop, region[2:]))
+        return self.readers.of(name).read(pictures.resized(crop, region[2:]))
 
     def missing(self) -> list[str]:
         """What must still be calibrated before the game can be played."""
@@ -65,7 +65,7 @@ class ScreenReader:
                     f"{f'{short} samples' if short > 1 else 'a sample'} of the screen {name}"
                 )
         for name in profile.readouts_on(profile.play.screen):
-            if digits := self.readers.of(name)[1]:
+            if digits := self.readers.of(name).missing_digits:
                 lacks.append(f"the digits {' '.join(digits)} of the readout {name}")
         if len(profile.actions) < 2:
             lacks.append("two [actions] at least, in profile.toml")

@@ -74,7 +74,7 @@ def digits(
         Argument(metavar="IMAGE=NUMBER...", help="As shown, such as a.png=493m. Without, it asks."),
     ],
 ) -> None:
-    """Learn a number's glyphs from a few frames that show all ten digits between them."""
+    """Learn a number's glyphs from a few frames. Numbers in one font share their digits."""
     from rollcast.emulators.android.tools.images import image_at
 
     calibration = _open(profile)

@@ -18,9 +18,12 @@ _CHANGES = np.diag([0.03, 0.02, 0.03, 0.15])
 _MIDDLE = np.array([COLUMNS // 2, ROWS // 2])
 
 
-def completed(face: Typeface, donor: Typeface) -> Typeface:
+def borrow_digits(face: Typeface, donor: Typeface) -> Typeface:
     """`face` itself, unless the donor is in its font and has digits that it lacks."""
     own, offered = (set(DIGITS) & each.glyphs.keys() for each in (face, donor))
+    if not donor.spacing.has_narrow_one:
+        # One font may have a wide 1 there and a narrow one here, which the wide would overlook.
+        offered -= {"1"}
     shared = sorted((own & offered) - {"1"})  # a 1 is much the same in every font
     if len(shared) < _SHARED or offered <= own:
         return face
@@ -37,14 +40,7 @@ def completed(face: Typeface, donor: Typeface) -> Typeface:
 
     borrowed = {digit: _distorted(donor.glyphs[digit], best) for digit in offered - own}
     digits_first = dict(sorted((face.glyphs | borrowed).items(), key=lambda each: _order(each[0])))
-    spacing = face.spacing
-    if "1" in borrowed:
-        before, after = donor.spacing.before_one, donor.spacing.after_one
-        ratio = spacing.pitch / donor.spacing.pitch
-        spacing = replace(
-            spacing, before_one=before and ratio * before, after_one=after and ratio * after
-        )
-    return replace(face, glyphs=digits_first, spacing=spacing)
+    return replace(face, glyphs=digits_first)
 
 
 def _order(name: str) -> int:

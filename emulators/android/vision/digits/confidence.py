@@ -13,7 +13,7 @@ from rollcast.shared.records import Array
 
 RELIABLE = 0.85
 _MIDDLE = ROWS // 2
-_NARROW = 0.75  # of the pitch
+_SURE_UNIT = 0.87  # a fit
 
 
 class GlyphMatch(NamedTuple):
@@ -56,6 +56,9 @@ class Confidence:
         worst = min(match.fit for match in row.digits + row.signs)
         # An untaught digit has no template to outdo its lookalike, so the fit must be closer.
         enough = 0.87 if self._departures else 0.79
+        if self._departures and self._spacing.has_narrow_one:
+            # Any upright of an untaught digit is much like a narrow 1.
+            worst = min([worst, *(one.fit - 0.06 for one in row.digits if one.name == "1")])
         return {
             "fit": _grade(worst, 0.6, enough, 0.97),
             "margin": _grade(self._margin(row) - 0.4 * max(0.86 - worst, 0), 0.0, 0.02, 0.08),
@@ -102,8 +105,9 @@ class Confidence:
             if before.name == PREFIX:
                 usual = pitch
             # A narrow 1 can hide in a gap that is no wider than a separator's.
-            is_roomy = after.name != SUFFIX and spacing.width("1") < _NARROW * pitch
-            if self._distance(before, after) > (1.2 * pitch if is_roomy else usual + pitch / 2):
+            could_hide_one = after.name != SUFFIX and spacing.has_narrow_one
+            widest = 1.2 * pitch if could_hide_one else usual + pitch / 2
+            if self._distance(before, after) > widest:
                 gaps.append((self._edge(before, 0.6), self._edge(after, -0.6)))
         first, last = row.matches[0], row.matches[-1]
         if first.name != PREFIX:
@@ -153,16 +157,18 @@ class Confidence:
         if SUFFIX not in self._face.glyphs:
             return True
         last, farthest = row.matches[-1], self._face.unit_gap + 0.5 * self._spacing.pitch
+        if self._departures and last.fit < _SURE_UNIT:
+            return False  # an untaught digit can pass for a unit
         return last.name == SUFFIX and self._distance(row.digits[-1], last) <= farthest
 
     def _is_clear_of_edges(self, row: Row) -> bool:
         """Whether one more digit would show, unless the samples came as near to the edge."""
         pitch, (left, right) = self._spacing.pitch, self._face.room
         first, last = row.matches[0], row.matches[-1]
-        needed_left = min(self._reach_before(row), left - STEPS)
-        needed_right = min(self._spacing.group_gap or 1.5 * pitch, right - STEPS)
-        return (first.name == PREFIX or first.position >= needed_left) and (
-            last.name == SUFFIX or len(row.fits) - last.position >= needed_right
+        needed_left = min(self._reach_before(row) - pitch / 2, left - STEPS)
+        needed_right = min((self._spacing.group_gap or 1.5 * pitch) - pitch / 2, right - STEPS)
+        return (first.name == PREFIX or self._edge(first, -0.5) >= needed_left) and (
+            last.name == SUFFIX or len(row.fits) - self._edge(last, 0.5) >= needed_right
         )
 
     def _reach_before(self, row: Row) -> float:

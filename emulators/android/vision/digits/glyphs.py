@@ -40,8 +40,10 @@ class Rectifier:
         """Takes away the scenery: all that is wider than a stroke, and what it flows into."""
         square = _odd(_THICK * self.down), _odd(_THICK * self.across)
         scenery = cv2.morphologyEx(foreground, cv2.MORPH_OPEN, np.ones(square, np.uint8))
-        # So is what touches the top or the bottom. In a tight region no part of it is that wide.
-        scenery[[0, -1]] = foreground[[0, -1]]
+        # In a tight region no part of the sky is that thick, but it runs along the top or bottom.
+        run = np.ones((1, _odd(2 * COLUMNS * self.across)), np.uint8)
+        edges = cv2.morphologyEx(foreground[[0, -1]], cv2.MORPH_OPEN, run)
+        scenery[[0, -1]] = np.maximum(scenery[[0, -1]], edges)
         # A cloud reaches into the crook of a 7, but the outline keeps it out of the fill.
         for _ in range(round(_FLOW * self.down)):
             scenery = cv2.min(cv2.dilate(scenery, _CROSS), foreground)

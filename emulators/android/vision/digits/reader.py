@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from rollcast.emulators.android.vision.digits.alignment import LabelledSample
-from rollcast.emulators.android.vision.digits.borrowing import completed
+from rollcast.emulators.android.vision.digits.borrowing import borrow_digits
 from rollcast.emulators.android.vision.digits.confidence import (
     RELIABLE,
     Confidence,
@@ -72,7 +72,7 @@ class DigitReader:
         self._confidence = Confidence(self._face)
 
     @classmethod
-    def taught(cls, samples: Sequence[Sample], colour: tuple[Hsv, Hsv] | None = None) -> Self:
+    def from_samples(cls, samples: Sequence[Sample], colour: tuple[Hsv, Hsv] | None = None) -> Self:
         """Raises UserError, naming a sample, if their texts and pictures disagree."""
         if not samples:
             raise UserError("digits are learnt from samples, and there are none")
@@ -84,7 +84,8 @@ class DigitReader:
 
     def with_digits_of(self, other: Self) -> Self:
         """Knows the other's digits too, if both read one font, at whatever size and colour."""
-        return type(self)(completed(self._face, other._face))
+        face = borrow_digits(self._face, other._face)
+        return self if face is self._face else type(self)(face)
 
     def read(self, crop: Array) -> Number:
         row = self._best_row(crop) if _is_picture(crop) else None
@@ -164,6 +165,7 @@ class DigitReader:
             match
             for match in matches
             if first <= match.position <= last
+            and (match.name in DIGITS or match.position == (first, last)[match.name == SUFFIX])
             and any(abs(match.position - position) < 2.3 * pitch for position in clear)
         )
 

@@ -51,6 +51,10 @@ class Spacing:
         gaps = [distance + spacing.saving(pair[0], pair[1]) for pair, distance in grouped]
         return replace(spacing, group_gap=_median(gaps))
 
+    @property
+    def has_narrow_one(self) -> bool:
+        return self.width("1") < 0.75 * self.pitch
+
     def saving(self, first: str, second: str) -> float:
         """By how much these two are known to stand closer than most."""
         return (first == "1") * (self.after_one or 0) + (second == "1") * (self.before_one or 0)

@@ -52,7 +52,7 @@ class Typeface:
     glyphs: dict[str, Glyph]
     spacing: Spacing
     unit_gap: float  # the farthest that the suffix was from the last digit
-    room: tuple[int, int]  # the least that the samples leave from the end digits to the edges
+    room: tuple[float, float]  # the least that the samples leave beside their end digits
     fit: float  # of the samples' digits to their glyphs, on average
     plausibilities: list[float]  # each sample's worst match to a generic digit
 
@@ -90,8 +90,7 @@ def learn(samples: Sequence[LabelledSample], colour: tuple[Hsv, Hsv] | None) -> 
         if affix := _affix(name, side, lines, spacing, glyphs):
             glyphs[name] = affix[0]
             unit_gap = affix[1] if side > 0 else 0.0
-    left = min(line.positions[0] for line in lines)
-    right = min(positions_on(line.strip) - line.positions[-1] for line in lines)
+    left, right = np.min([_room(line, spacing) for line in lines], axis=0).tolist()
     fit = float(np.mean([score for found in alignments for score in found.scores]))
     plausibilities = [min(found.scores) for found in search.alignments]
     return Typeface(
@@ -120,6 +119,16 @@ def _lines(
 
 def _spacing(lines: list[_Line]) -> Spacing:
     return Spacing.of([line.sample for line in lines], [line.positions for line in lines])
+
+
+def _room(line: _Line, spacing: Spacing) -> tuple[float, float]:
+    """To the left and the right, as it would be if its 1s were as wide as other digits."""
+    digits, positions = line.sample.digits, line.positions
+    growth = digits.count("1") * (spacing.pitch - spacing.width("1"))
+    left = positions[0] - spacing.width(digits[0]) / 2
+    right = positions_on(line.strip) - positions[-1] - spacing.width(digits[-1]) / 2
+    least = spacing.pitch / 4
+    return max(left - growth, min(left, least)), max(right - growth, min(right, least))
 
 
 def _digits(lines: list[_Line]) -> dict[str, Glyph]:

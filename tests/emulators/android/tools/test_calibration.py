@@ -49,8 +49,8 @@ def test_a_new_game_is_taught_and_then_read(lab):
 
     # A second number in that font, of which one frame is taught.
     calibrate(lab, "region", "mine", "again", "235,420,130,35")
-    taught = shot(lab, "few.png", hud.draw(race_at(252, seed=21)))
-    assert "It is calibrated." in calibrate(lab, "digits", "mine", "again", f"{taught}=252")
+    taught = shot(lab, "few.png", hud.draw(race_at(251, seed=21)))
+    assert "It is calibrated." in calibrate(lab, "digits", "mine", "again", f"{taught}=251")
     (seen,) = lab.json("android", "read", "mine", unseen, "--json")["images"]
     assert seen["readings"]["again"]["reliable"]
     assert seen["readings"]["again"]["value"] == 3_071

@@ -30,7 +30,7 @@ def training_samples(hud: Hud) -> list[Sample]:
 
 @cache
 def reader(hud: Hud) -> DigitReader:
-    return DigitReader.taught(training_samples(hud))
+    return DigitReader.from_samples(training_samples(hud))
 
 
 def reliable(reader: DigitReader, frames) -> list[float | None]:
@@ -49,14 +49,14 @@ def test_reads_numbers_it_was_not_taught(hud):
 
 @pytest.mark.parametrize("taught", [TAUGHT, (1493, 1204, 87, 560, 352, 7968), (111, 113, *TAUGHT)])
 def test_no_narrow_one_is_lost_whatever_the_samples_show_beside_one(taught):
-    own = DigitReader.taught(samples(CONDENSED, [CONDENSED.text(value) for value in taught]))
+    own = DigitReader.from_samples(samples(CONDENSED, [CONDENSED.text(value) for value in taught]))
     values = [111, 113, 11_111, 411, 116_159, 1, 7_117]
     assert reliable(own, film(CONDENSED, [CONDENSED.text(v) for v in values], seed=1)) == values
 
 
 def test_a_reader_takes_the_digits_that_it_lacks_from_another_of_its_font():
     hud = replace(BOLD, height=18, region=(150, 32), fill=WHITE, unit="km")
-    own = DigitReader.taught(samples(hud, ["253km", "520km"]))
+    own = DigitReader.from_samples(samples(hud, ["253km", "510km"]))
     frames = film(hud, ["9 876km", "14km"], seed=1)
     assert reliable(own, frames) == [None, None]
     completed = own.with_digits_of(reader(BOLD))
@@ -64,8 +64,24 @@ def test_a_reader_takes_the_digits_that_it_lacks_from_another_of_its_font():
     assert reliable(completed, frames) == [9876, 14]
 
 
+def test_a_wide_one_is_not_lent_since_it_would_overlook_narrow_ones():
+    wide = Hud("DejaVuSans-Bold", 18, (150, 32), codec="jpeg")
+    narrow = replace(wide, has_narrow_one=True)
+    own = DigitReader.from_samples(samples(narrow, ["250m"])).with_digits_of(reader(wide))
+    assert own.missing == "1"
+    frames = film(narrow, ["111m", "118m", "411m", "468m"], seed=3)
+    assert reliable(own, frames) == [None, None, None, 468]
+
+
+def test_digits_may_touch_the_top_of_the_region():
+    hud = replace(CONDENSED, wobble=0)
+    cut = [replace(sample, crop=sample.crop[6:]) for sample in training_samples(hud)]
+    frames = [frame[6:] for frame in film(hud, ["263m", "8 057m"], seed=1)]
+    assert reliable(DigitReader.from_samples(cut), frames) == [263, 8057]
+
+
 def test_a_reader_takes_no_digits_from_another_font():
-    own = DigitReader.taught(samples(BOLD, ["253", "520"]))
+    own = DigitReader.from_samples(samples(BOLD, ["253", "520"]))
     assert own.with_digits_of(reader(HUDS["dark ink"])).missing == "146789"
 
 
@@ -74,11 +90,14 @@ def test_the_unit_and_the_separators_need_not_be_typed():
         replace(s, text=str(value))
         for s, value in zip(training_samples(PLAIN), TAUGHT, strict=True)
     ]
-    assert reliable(DigitReader.taught(bare), film(PLAIN, ["54 230m", "7m"], seed=2)) == [54230, 7]
+    assert reliable(DigitReader.from_samples(bare), film(PLAIN, ["54 230m", "7m"], seed=2)) == [
+        54230,
+        7,
+    ]
 
 
 def test_reads_a_taught_point_and_minus():
-    taught = DigitReader.taught(samples(BOLD, ["12.5", "-3", "40.6", "-78.9", "215", "-60"]))
+    taught = DigitReader.from_samples(samples(BOLD, ["12.5", "-3", "40.6", "-78.9", "215", "-60"]))
     frames = film(BOLD, ["-4.2", "90.1", "-57", "386"], seed=3)
     assert reliable(taught, frames) == [-4.2, 90.1, -57, 386]
 
@@ -88,7 +107,9 @@ def test_an_untaught_point_or_minus_is_not_reliable():
 
 
 def test_a_colour_hint_may_be_off():
-    hinted = DigitReader.taught(training_samples(PLAIN), colour=((28, 200, 240), (40, 255, 255)))
+    hinted = DigitReader.from_samples(
+        training_samples(PLAIN), colour=((28, 200, 240), (40, 255, 255))
+    )
     assert reliable(hinted, film(PLAIN, ["2 718m"], seed=4)) == [2718]
 
 
@@ -104,7 +125,7 @@ def test_the_region_may_be_resized():
 
 @pytest.mark.parametrize("hud", [PLAIN, BOLD], ids=["thin", "bold"])
 def test_an_untaught_digit_is_named_and_never_reliable(hud):
-    taught = DigitReader.taught(
+    taught = DigitReader.from_samples(
         samples(hud, [hud.text(value) for value in (453, 1204, 37, 510, 72)])
     )
     assert taught.missing == "689"
@@ -143,7 +164,7 @@ def test_a_crop_without_a_number_is_not_reliable():
 def test_readers_and_threads_agree():
     frames = film(PLAIN, [PLAIN.text(value) for value in range(990, 1010)], seed=11)
     with ThreadPoolExecutor(4) as threads:
-        together = list(threads.map(DigitReader.taught(training_samples(PLAIN)).read, frames))
+        together = list(threads.map(DigitReader.from_samples(training_samples(PLAIN)).read, frames))
     assert together == [reader(PLAIN).read(frame) for frame in frames]
 
 
@@ -151,21 +172,21 @@ def test_readers_and_threads_agree():
 def test_a_mistyped_sample_is_named(text):
     first, *others = training_samples(PLAIN)
     with pytest.raises(UserError, match=r"0\.png"):
-        DigitReader.taught([replace(first, text=text), *others])
+        DigitReader.from_samples([replace(first, text=text), *others])
 
 
 def test_a_sample_that_shows_no_number_is_named():
     empty = Sample("empty.png", film(PLAIN, [""], seed=12)[0], "12m")
     with pytest.raises(UserError, match=r"empty\.png: its picture shows nothing like 12"):
-        DigitReader.taught([*training_samples(PLAIN), empty])
+        DigitReader.from_samples([*training_samples(PLAIN), empty])
 
 
 def test_one_glyph_typed_as_two_digits_is_refused():
     slip, *others = samples(PLAIN, ["453m", "1 204m", "37m", "510m"])
     with pytest.raises(UserError, match=r"0\.png"):
-        DigitReader.taught([replace(slip, text="458m"), *others])
+        DigitReader.from_samples([replace(slip, text="458m"), *others])
 
 
 def test_no_samples_are_refused():
     with pytest.raises(UserError, match="none"):
-        DigitReader.taught([])
+        DigitReader.from_samples([])

@@ -57,6 +57,18 @@ def test_a_bar_is_read_where_it_ends_under_text_that_hides_all_but_its_top():
         assert read.confidence >= 0.85
 
 
+def test_a_vivid_frame_is_not_taken_for_the_fill():
+    picture = bar(0.3)
+    picture[:3] = (255, 160, 0)
+    assert read_bar(picture, fills="right").value == pytest.approx(0.3, abs=0.02)
+
+
+def test_a_bar_whose_end_is_hidden_is_not_reliable():
+    picture = np.full((16, 120, 3), (108, 143, 156), np.uint8)
+    picture[:, :60], picture[:, 52:68] = (60, 255, 0), (255, 255, 255)
+    assert read_bar(picture, fills="right").confidence < 0.85
+
+
 @pytest.mark.parametrize(("fills", "turns"), [("up", 1), ("left", 2), ("down", 3)])
 def test_a_bar_fills_in_any_direction(fills, turns):
     assert read_bar(np.rot90(bar(0.3), turns), fills=fills).value == pytest.approx(0.3, abs=0.02)
