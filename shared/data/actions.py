@@ -148,7 +148,8 @@ class ActionCodec:
 
     def from_network(self, unit: Array) -> Array:
         """Actions that are always inside the space, with its shape and dtype."""
-        actions = self.centre + self.radius * np.where(np.isnan(unit), 0, unit)
+        # Infinity times the radius of a number that has only one value would be NaN.
+        actions = self.centre + self.radius * np.where(np.isnan(unit) | (self.radius == 0), 0, unit)
         actions = np.where(self._is_whole, np.rint(actions), actions)
         actions = actions.clip(self._low, self._high).astype(self._space.dtype)
         shaped: Array = actions.reshape((*unit.shape[:-1], *self._space.shape))

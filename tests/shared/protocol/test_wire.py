@@ -108,6 +108,7 @@ def test_weights_that_are_not_finite_cannot_be_read():
 SUBSCRIPTION = {"id": "actor-0.3", "detail": "large", "is_taken": False, "is_recording": False}
 COMMAND = {"id": "actor-0.3", "verb": "restart_env", "fingers": {}, "is_wide": True}
 EPISODE = {"policy": "a", "score": 2.0, "length": 1, "ending": "truncated", "figures": {"x": 1.0}}
+EPISODE |= {"end_reason": "fuel"}
 
 
 @pytest.mark.parametrize(
