@@ -78,6 +78,12 @@ class Duel(Game):
         return seen, rewards, dict.fromkeys(seen, True), dict.fromkeys(seen, False), infos
 
 
+class DuelWithReasons(Duel):
+    def step(self, actions):
+        *rest, infos = super().step(actions)
+        return *rest, {agent: info | {"end_reason": "guessed"} for agent, info in infos.items()}
+
+
 class ChoosingDuel(Duel):
     def action_space(self, agent):
         return spaces.Discrete(2)

@@ -164,7 +164,7 @@ def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
 
     lab.run_dir = lab.folder / "prioritised"
     stages = '--set=curriculum.stages=[{name="past", opponents.right="left@past"}]'
-    lab.train(f"{GAMES}:Duel", LONG, duel, stages, f"--http={launched}", "--actors=0")
+    lab.train(f"{GAMES}:DuelWithReasons", LONG, duel, stages, f"--http={launched}", "--actors=0")
     until(lambda: lacks_an_actor(launched))
     lab.call("scale", lab.run_dir, "--actors=2")
     until(lambda: actors(launched) == {"actor-0", "actor-1"})
