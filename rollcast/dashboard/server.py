@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from rollcast.shared.process.health import Service
 from rollcast.shared.process.lifecycle import first_of
 from rollcast.shared.storage.run_directory import RunDirectory
 
+log = logging.getLogger(__name__)
+
 _MAX_MESSAGE_BYTES = 64 << 10
 _POLL_SECONDS = 0.3
 
@@ -38,7 +41,8 @@ async def of_a_run(
         return directory.config().android.profile
 
     source = RunSource(directory, broker, keys)
-    await _serve(source, _calibration(profile, lambda files: None), http, stop)
+    with _calibration(profile, lambda files: None) as calibration:
+        await _serve(source, [calibration], http, stop)
 
 
 async def of_devices(
@@ -51,21 +55,24 @@ async def of_devices(
 ) -> None:
     require_android()
     from rollcast.android_target import target_of
+    from rollcast.dashboard.android import device_routes
     from rollcast.dashboard.android.device_source import DeviceSource
 
     target = target_of(game, serials, overrides)
     with (
         target.reached() as (names, fleet),
         contextlib.closing(DeviceSource(names, target.settings, fleet, demos)) as source,
+        _calibration(lambda: target.settings.profile, source.learn) as calibration,
     ):
         if target.game:
             source.learn(target.game)
-        await _serve(
-            source, _calibration(lambda: target.settings.profile, source.learn), http, stop
-        )
+        await _serve(source, [calibration, device_routes.router_for(source)], http, stop)
 
 
-def _calibration(profile: Callable[[], str], on_read: Callable[[GameFiles], None]) -> APIRouter:
+@contextlib.contextmanager
+def _calibration(
+    profile: Callable[[], str], on_read: Callable[[GameFiles], None]
+) -> Iterator[APIRouter]:
     try:
         require_android()
     except UserError as lacking:
@@ -75,11 +82,20 @@ def _calibration(profile: Callable[[], str], on_read: Callable[[GameFiles], None
         def refuse() -> None:
             raise UserError(advice)
 
-        return router
+        yield router
+        return
     from rollcast.dashboard.android.calibration_routes import router_for
     from rollcast.emulators.android.tools.profile_editor import ProfileEditor
 
-    return router_for(ProfileEditor(profile, on_read))
+    editor = ProfileEditor(profile, on_read)
+    try:
+        yield router_for(editor)
+    finally:
+        try:
+            if folder := editor.rescue():
+                log.warning("The changes to the profile were not saved. They are in %s.", folder)
+        except OSError as error:
+            log.error("The unsaved changes to the profile are lost: %s.", error)
 
 
 class _Server(uvicorn.Server):
@@ -90,12 +106,13 @@ class _Server(uvicorn.Server):
 
 
 async def _serve(
-    source: DashboardSource, calibration: APIRouter, http: str, stop: asyncio.Event
+    source: DashboardSource, routers: Sequence[APIRouter], http: str, stop: asyncio.Event
 ) -> None:
     access, listener = Access.listen(http, "--http")
     viewers, service = Viewers(source), Service()
     app = routes.app_for(source, viewers)
-    app.include_router(calibration)
+    for router in routers:
+        app.include_router(router)
     routes.add_page(app)
     config = uvicorn.Config(
         Authentication(app, access.token),

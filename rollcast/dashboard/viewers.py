@@ -79,6 +79,13 @@ class Viewers:
         update: dict[str, Any] = {
             "listed": [tile.model_dump(exclude_defaults=True) for tile in self._listed],
             "shown": list(map(_for_a_page, fresh)),
+            "taken_by_others": [
+                subscription.id
+                for other in self._viewers - {viewer}
+                if time.monotonic() - other.heard < _SILENCE_SECONDS
+                for subscription in other.subscriptions
+                if subscription.is_taken
+            ],
         }
         if self._summary and self._summary is not viewer.summary:
             update["summary"] = self._summary.model_dump(mode="json")

@@ -64,7 +64,7 @@ class Mark(Record):
 
     label: Words
     box: tuple[float, float, float, float]  # x, y, width and height, as shares
-    kind: Literal["screen", "observation", "button", "reading"]
+    kind: Literal["screen", "observation", "button", "gesture", "reading"]
     is_sure: bool = True
 
 
@@ -85,3 +85,4 @@ class Tile(Record):
     buttons: dict[Name, tuple[Share, Share]] = Field(default={}, max_length=64)
     can_record: bool = False
     recorded: int = 0  # episodes
+    note: Words | None = None  # such as what came of a trial episode

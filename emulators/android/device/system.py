@@ -31,6 +31,12 @@ def is_installed(adb: Adb, package: str) -> bool:
     return adb.run(f"pm path {package}", SERVICE_SECONDS).text.startswith("package:")
 
 
+def apps(adb: Adb) -> list[str]:
+    """The packages that did not come with Android."""
+    listing = adb.check("pm list packages -3", SERVICE_SECONDS)
+    return sorted(re.findall(r"(?m)^package:([\w.]+)\s*$", listing))
+
+
 def is_running(adb: Adb, package: str) -> bool:
     return bool(adb.run(f"pidof {package}").text)
 

@@ -35,6 +35,11 @@ class Play(Section):
     notice_dialogs: bool = True
     leave: tuple[str, ...] = ()
 
+    @property
+    def has_time_limit(self) -> bool:
+        """One that was chosen, and is not merely the default."""
+        return "max_steps" in self.model_fields_set
+
 
 class Navigation(Section):
     unknown_after: Seconds = 10

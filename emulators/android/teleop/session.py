@@ -4,17 +4,19 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from rollcast.emulators.android.device import system
+from rollcast.emulators.android.device.adb import Adb
 from rollcast.emulators.android.device.device import Device
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.device.touch import lift_stray_finger
 from rollcast.emulators.android.fleet import Fleet
 from rollcast.emulators.android.game.game import Game
-from rollcast.emulators.android.play.controls import Interrupted
+from rollcast.emulators.android.play.controls import DeviceControls, Interrupted
 from rollcast.emulators.android.teleop.preview import DeviceState
 from rollcast.emulators.android.teleop.takeover import Takeover
+from rollcast.emulators.android.teleop.trial import trial_episode
 from rollcast.emulators.android.vision.screen_reader import ScreenReader
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.errors import UserError
@@ -48,7 +50,9 @@ class DeviceSession:
         self._device: Device | None = None
         self._status, self._trouble = "not connected", ""
         self._wanted_until = 0.0
-        self._is_stopping = False
+        self._is_stopping = self._is_on_trial = False
+        self._progress: tuple[float, int, str] | None = None  # of a trial episode
+        self.note = ""
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
 
@@ -63,8 +67,28 @@ class DeviceSession:
             status=self._status,
             trouble=self._trouble or None,
             can_record=bool(game),
+            note=self.note or None,
         )
+        if self._progress:
+            tile.episode_return, tile.steps, tile.action = self._progress
         return DeviceState(tile, self._device, screen_reader)
+
+    def apps(self) -> list[str]:
+        with self._adb() as adb:
+            return system.apps(adb)
+
+    def start_app(self, package: str) -> None:
+        with self._adb() as adb:
+            if package not in system.apps(adb):  # nothing else may reach its shell
+                raise UserError(f"{self._name} has no app {package[:80]!r}.")
+            system.restart(adb, package, "")
+
+    def set_trial(self, *, is_on: bool) -> None:
+        if is_on and not self._knowledge()[1]:
+            raise UserError("A trial needs a profile that is calibrated and saved.")
+        if is_on != self._is_on_trial:
+            self._is_on_trial = is_on
+            self.takeover.waiter.interrupt()
 
     def close(self, timeout: float) -> None:
         self._is_stopping = True
@@ -92,14 +116,44 @@ class DeviceSession:
         if takeover.restarts:
             self._restart(is_whole_device=takeover.restarts.pop().verb == "restart_env")
         elif takeover.is_taken:
+            self._is_on_trial = False
             device, self._status = self._connected(), "taken over"
             takeover.serve(device, self._knowledge()[1])
+        elif self._is_on_trial and (game := self._knowledge()[1]):
+            self._try(game)
         elif time.monotonic() < self._wanted_until:
             self._connected().capture.wait(0, 0)  # which raises if the stream has broken
             self._status = "connected"
         else:
             self._disconnect()
         takeover.waiter.wait(_POLL_SECONDS)
+
+    def _try(self, game: Game) -> None:
+        def follow(*progress: *tuple[float, int, str]) -> None:
+            self._progress = progress
+            if time.monotonic() > self._wanted_until:  # nobody is watching
+                self.set_trial(is_on=False)
+
+        self.note = ""
+        try:
+            controls = DeviceControls(self._connected(), game.screen_reader, self.takeover.waiter)
+            self._status = "on trial"
+            self.note = printable(trial_episode(game, controls, follow), MAX_REASON)
+        except (DeviceError, UserError) as error:
+            self.note = printable(f"The trial failed: {error}", MAX_REASON)
+        finally:
+            self._progress = None
+        self._is_on_trial = False
+
+    @contextlib.contextmanager
+    def _adb(self) -> Iterator[Adb]:
+        """For another thread than the device's own."""
+        if not (device := self._device):
+            raise UserError(f"{self._name} is not connected.")
+        try:
+            yield device.adb
+        except DeviceError as error:
+            raise UserError(f"{self._name}: {error}.") from None
 
     def _restart(self, *, is_whole_device: bool) -> None:
         if is_whole_device:

@@ -9,6 +9,7 @@ from rollcast.emulators.android.play.controls import DeviceControls, Waiter
 from rollcast.emulators.android.teleop.demonstration import episodes_played
 from rollcast.emulators.android.teleop.remote_touch import RemoteTouch
 from rollcast.shared.data import demonstrations
+from rollcast.shared.data.rows import End
 from rollcast.shared.data.spec import DEFAULT_POLICY
 from rollcast.shared.protocol.previews import EnvCommand, Subscription
 from rollcast.shared.records import Array
@@ -82,6 +83,11 @@ class Takeover:
             self.let_go()
 
     def save(self, rows: Array, game: Game) -> None:
+        """Unless it is a stub: unfinished, and without a touch."""
+        touches = [bool(parts) for parts in game.profile.actions.values()]
+        is_idle = not any(touches[action] for action in rows["action"][1:])
+        if is_idle and rows["end"][-1] != End.TERMINATED:
+            return
         self._save_episode(demonstrations.encode(rows, game.spec.policies[DEFAULT_POLICY]))
         self.recorded += 1
 

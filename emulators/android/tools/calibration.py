@@ -156,7 +156,10 @@ class Calibration:
             theirs, ours = (
                 "{}×{}".format(*s) for s in (pictures.size_of(image), self.profile.size)
             )
-            raise UserError(f"The picture is {theirs}, and the profile {ours}. Is the game in it?")
+            raise UserError(
+                f"The picture is {theirs}, and the profile {ours}. Is the game in it? If so, "
+                "remove what was taught the other way up, and change the profile's size."
+            )
         return image
 
     def _cut(self, image: Array, region: Region) -> Array:

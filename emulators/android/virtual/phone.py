@@ -1,4 +1,4 @@
-"""The state of a virtual device: its screen, its fingers, its files and its one game."""
+"""The state of a virtual device: its screen, its fingers, its files and its games."""
 
 import math
 import time
@@ -12,14 +12,16 @@ from rollcast.emulators.android.device.system import FULL_SCREEN_NOTICE, NOTIFIC
 from rollcast.emulators.android.game.profile import KEYS
 from rollcast.emulators.android.virtual.options import Options
 from rollcast.emulators.android.vision.pictures import resized
+from rollcast.emulators.worlds import lanes
 from rollcast.emulators.worlds.hillclimb import menus
-from rollcast.emulators.worlds.hillclimb.app import App
+from rollcast.emulators.worlds.hillclimb.app import PACKAGE, App
 from rollcast.emulators.worlds.hillclimb.lettering import write
 from rollcast.emulators.worlds.hillclimb.scenery import HEIGHT, WIDTH
 from rollcast.shared.records import Array
 
 PHYSICAL_SIZE, PHYSICAL_DENSITY = (HEIGHT, WIDTH), 160  # upright
 MAX_FILES = 1_000
+APPS: dict[str, type[App | lanes.Lanes]] = {PACKAGE: App, lanes.PACKAGE: lanes.Lanes}
 
 Watcher = Callable[[int, Spot | None], None]  # a pointer, and where it is if it is down
 
@@ -32,7 +34,7 @@ class Phone:
         self.settings: dict[str, str] = {}
         self.files = {SERVER_PATH: 1}  # only their sizes are kept
         self.watchers: set[Watcher] = set()
-        self.app: App | None = None
+        self.app: App | lanes.Lanes | None = None
         self._random = np.random.default_rng(options.seed)
         self._fingers: dict[int, Spot] = {}
         self._came_down_on: dict[int, str | None] = {}  # it taps no screen that comes later
@@ -40,6 +42,11 @@ class Phone:
         self._verifying_until = self._dialog_until = 0.0
         self._has_notice = False  # of Android's own, over the game
         self._clock, self._last_look = 0.0, time.monotonic()  # the game's, which can stop
+
+    @property
+    def package(self) -> str | None:
+        """Of the game that is running. Only one does at a time."""
+        return next((name for name, kind in APPS.items() if isinstance(self.app, kind)), None)
 
     @property
     def rotation(self) -> int:
@@ -81,9 +88,11 @@ class Phone:
         if len(self.files) < MAX_FILES:
             self.files[path] = size
 
-    def launch(self) -> None:
+    def launch(self, package: str = PACKAGE) -> None:
         self._catch_up()
-        self.app = self.app or App(self._random, self._clock)
+        if package != self.package:
+            self.stop()
+            self.app = APPS[package](self._random, self._clock)
         is_confirmed = self.settings.get(FULL_SCREEN_NOTICE) == "confirmed"
         self._has_notice = self.asks_about_notifications or not is_confirmed
 

@@ -1,10 +1,10 @@
 """Android's commands for properties, files, settings and apps, as far as rollcast uses them."""
 
 from rollcast.emulators.android.device.shell import ShellChannel
-from rollcast.emulators.android.virtual.phone import PHYSICAL_DENSITY, PHYSICAL_SIZE, Phone
+from rollcast.emulators.android.virtual.phone import APPS, PHYSICAL_DENSITY, PHYSICAL_SIZE, Phone
 from rollcast.emulators.android.virtual.shell import Program
 from rollcast.emulators.android.virtual.terminal import Terminal
-from rollcast.emulators.worlds.hillclimb.app import ACTIVITY, PACKAGE
+from rollcast.emulators.worlds.hillclimb.app import ACTIVITY
 
 _SIDES = range(200, 4097)
 _ZIP = b"PK"
@@ -86,8 +86,8 @@ class SystemPrograms:
                 raise ValueError
 
     async def _dumpsys(self, arguments: list[str], terminal: Terminal) -> None:
-        front = f"{PACKAGE}/{ACTIVITY}" if self._phone.app else "com.android.launcher3/.Launcher"
         phone = self._phone
+        front = f"{phone.package}/{ACTIVITY}" if phone.app else "com.android.launcher3/.Launcher"
         viewports = (
             _VIEWPORT.format(-1, 0, [0] * 4, [0] * 4, [0] * 2),
             _VIEWPORT.format(
@@ -101,17 +101,17 @@ class SystemPrograms:
         await terminal.print(answers[arguments[0]])
 
     async def _pidof(self, arguments: list[str], terminal: Terminal) -> int:
-        if is_running := arguments == [PACKAGE] and self._phone.app is not None:
+        if is_running := arguments == [self._phone.package]:
             await terminal.print(1234)
         return int(not is_running)
 
     async def _am(self, arguments: list[str], terminal: Terminal) -> None:
         match arguments:
             case ["force-stop", package]:
-                if package == PACKAGE:
+                if package == self._phone.package:
                     self._phone.stop()
-            case ["start", *_, name] if name == f"{PACKAGE}/{ACTIVITY}":
-                self._phone.launch()
+            case ["start", *_, name] if name in (f"{package}/{ACTIVITY}" for package in APPS):
+                self._phone.launch(name.partition("/")[0])
             case ["start", *_, name]:
                 await terminal.print(f"Error: Activity {name} does not exist.", ShellChannel.STDERR)
             case _:
@@ -123,8 +123,8 @@ class SystemPrograms:
 
     async def _cmd(self, arguments: list[str], terminal: Terminal) -> None:
         match arguments:
-            case ["package", "resolve-activity", "--brief", *_, package] if package == PACKAGE:
-                await terminal.print(f"priority=0 isDefault=false\n{PACKAGE}/{ACTIVITY}")
+            case ["package", "resolve-activity", "--brief", *_, package] if package in APPS:
+                await terminal.print(f"priority=0 isDefault=false\n{package}/{ACTIVITY}")
             case ["package", "resolve-activity", *_]:
                 await terminal.print("No activity found")
             case _:
@@ -133,12 +133,12 @@ class SystemPrograms:
     async def _pm(self, arguments: list[str], terminal: Terminal) -> int:
         """Any archive installs, and is then forgotten."""
         match arguments:
-            case ["path", package] if package != PACKAGE:
+            case ["path", package] if package not in APPS:
                 return 1
-            case ["path", _]:
-                await terminal.print(f"package:/data/app/{PACKAGE}/base.apk")
+            case ["path", package]:
+                await terminal.print(f"package:/data/app/{package}/base.apk")
             case ["list", "packages", *_]:
-                await terminal.print(f"package:{PACKAGE}")
+                await terminal.print("\n".join(f"package:{package}" for package in APPS))
             case ["set-permission-flags", _, _, "user-fixed"]:
                 self._phone.asks_about_notifications = False
             case ["install-create" | "install-abandon", *_]:

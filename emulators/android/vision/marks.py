@@ -63,6 +63,14 @@ def marks_of(profile: GameProfile, screen: str | None, reads: Mapping[str, Read]
     return marks
 
 
+def gesture_mark(profile: GameProfile, name: str) -> Mark:
+    gesture = profile.gestures[name]
+    (x0, y0), (x1, y1) = gesture.start, gesture.end or gesture.start
+    arrow = "←→"[x1 > x0] if abs(x1 - x0) > abs(y1 - y0) else "↑↓"[y1 > y0]
+    box = box_of((min(x0, x1), min(y0, y1), abs(x1 - x0), abs(y1 - y0)), profile)
+    return Mark(label=f"{name} {arrow}" if gesture.end else name, box=box, kind="gesture")
+
+
 def button_mark(profile: GameProfile, name: str) -> Mark:
     x, y = (max(0, each - _BUTTON // 2) for each in profile.buttons[name])
     return Mark(label=name, box=box_of((x, y, _BUTTON, _BUTTON), profile), kind="button")

@@ -75,7 +75,7 @@ class Readers:
         """None until it has samples."""
         if name not in self._taught:
             samples = [
-                Sample(path, picture(data, path), _text_of(path))
+                Sample(path, picture(data, path), text_of(path))
                 for path, data in self._files.under(f"readouts/{name}").items()
             ]
             colour = next(iter(self._readouts[name].colours), None)
@@ -88,7 +88,7 @@ class Readers:
         return self._taught[name]
 
 
-def _text_of(path: str) -> str:
+def text_of(path: str) -> str:
     return unquote(PurePosixPath(path).stem.split(_SEPARATOR)[-1])
 
 

@@ -60,7 +60,9 @@ class ScreenReader:
         screens, lacks = {profile.play.screen: Screen()} | profile.screens, []
         for name, screen in screens.items():
             short = screen.samples - len(self._files.under(f"screens/{name}"))
-            if short > 0 and (name == profile.play.screen or not screen.optional):
+            if name == profile.play.screen and name not in profile.screens and profile.screens:
+                lacks.append(f"the screen on which the game is played: play.screen is {name}")
+            elif short > 0 and (name == profile.play.screen or not screen.optional):
                 lacks.append(
                     f"{f'{short} samples' if short > 1 else 'a sample'} of the screen {name}"
                 )
@@ -68,5 +70,18 @@ class ScreenReader:
             if digits := self.readers.of(name).missing_digits:
                 lacks.append(f"the digits {' '.join(digits)} of the readout {name}")
         if len(profile.actions) < 2:
-            lacks.append("two [actions] at least, in profile.toml")
+            lacks.append("two [actions] at least")
+        if not any(term.weight for term in profile.reward):
+            lacks.append("a [[reward]]")
         return lacks
+
+    def lacks(self) -> list[str]:
+        """What is `missing`, and an ending: a game is played without one, for the default time."""
+        profile = self.profile
+        has_screen = any(screen.ends for screen in profile.screens.values())
+        if has_screen or profile.termination or profile.play.has_time_limit:
+            return self.missing()
+        return [
+            *self.missing(),
+            "an ending: a screen that `ends`, a [[termination]] or a time limit",
+        ]

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 
-from rollcast.emulators.android.tools.profile_editor import Edit, EditorState, ProfileEditor
+from rollcast.emulators.android.tools.profile_editor import EditorState, ProfileEditor
+from rollcast.emulators.android.tools.profile_edits import Edit
 
 _MAX_PICTURE_BYTES = 32 << 20
 
@@ -38,6 +39,10 @@ def router_for(editor: ProfileEditor) -> APIRouter:
 
     @router.post("/discard")
     def discard() -> EditorState:
-        return doing(editor.reopen)
+        return doing(editor.discard)
+
+    @router.post("/undo")
+    def undo() -> EditorState:
+        return doing(editor.undo)
 
     return router

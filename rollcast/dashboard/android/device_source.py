@@ -1,6 +1,7 @@
 """Devices with no run, which this process reaches itself."""
 
 import logging
+import tempfile
 import threading
 import time
 from collections import deque
@@ -25,6 +26,8 @@ from rollcast.shared.data import demonstrations
 from rollcast.shared.errors import UserError
 from rollcast.shared.outputs import replacing
 from rollcast.shared.protocol.previews import EnvCommand, Subscription, Tile, period_of
+from rollcast.shared.protocol.status import MAX_REASON
+from rollcast.shared.records import printable
 from rollcast.shared.telemetry import logs
 
 log = logging.getLogger(__name__)
@@ -66,6 +69,11 @@ class DeviceSource:
         except UserError:  # it is not calibrated yet
             self._knowledge = ScreenReader(files), None
 
+    def session(self, name: str) -> DeviceSession:
+        if name not in self._sessions:
+            raise UserError(f"There is no device {name[:80]!r}.")
+        return self._sessions[name]
+
     async def summary(self) -> Summary:
         names = list(self._sessions)
         title = f"{len(names)} device{'s' * (len(names) != 1)}"
@@ -79,6 +87,7 @@ class DeviceSource:
             time.monotonic(),
             [subscription for subscription in subscriptions if subscription.id in self._sessions],
         )
+        known = [self._checked(subscription) for subscription in known]
         self._previews.set_subscriptions(known)
         for subscription in known:
             self._sessions[subscription.id].want()
@@ -101,6 +110,20 @@ class DeviceSource:
         give_up = time.monotonic() + _CLOSING_SECONDS
         for session in self._sessions.values():
             session.close(max(0.05, give_up - time.monotonic()))
+
+    def _checked(self, subscription: Subscription) -> Subscription:
+        """A recording begins only if it could be kept."""
+        session = self._sessions[subscription.id]
+        if subscription.is_recording and not session.takeover.is_recording:
+            try:
+                self._demos.mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=self._demos).close()
+            except OSError as error:
+                why = f"--demos: cannot write in {self._demos}: {error.strerror}."
+                session.note = printable(f"Nothing is being recorded. {why}", MAX_REASON)
+                return subscription.model_copy(update={"is_recording": False})
+            session.note = ""
+        return subscription
 
     def _save(self, device: str, npz: bytes) -> None:
         with self._saving:  # each device has a thread of its own

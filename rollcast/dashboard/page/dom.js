@@ -38,5 +38,5 @@ export async function post(path, body) {
   }).catch(() => Promise.reject(new Error("The dashboard does not answer.")));
   const result = await answer.json().catch(() => ({ detail: answer.statusText }));
   if (answer.ok) return result;
-  throw new Error(result.detail[0]?.msg ?? result.detail);
+  throw new Error(result.detail[0]?.msg ? `${result.detail[0].loc.findLast(isNaN)}: ${result.detail[0].msg}` : result.detail);
 }

@@ -17,8 +17,8 @@ let forgetting;
 
 const send = (word) => socket?.readyState === WebSocket.OPEN && socket.send(JSON.stringify(word));
 const onChange = () => send({ wishes: subscriptions() });
-const profileEditor = new ProfileEditor({ onChange });
-const closeup = new Closeup({ onChange, onCalibrate: (id) => profileEditor.open(id), send: (command) => send({ order: command }) });
+const profileEditor = new ProfileEditor({ onChange, onTrial: () => closeup.tryProfile(true) });
+const closeup = new Closeup({ onChange, onCalibrate: (...device) => profileEditor.open(...device), send: (command) => send({ order: command }) });
 const grid = new Grid({ onChange, onOpen: (tile) => closeup.open(tile) });
 
 /** A page that is out of sight subscribes to nothing, but for a while keeps a device that it has taken. */
@@ -31,21 +31,22 @@ function subscriptions() {
 function connect() {
   socket = new WebSocket(new URL("ws", location.href.replace(/^http/, "ws")));
   socket.onmessage = ({ data }) => {
-    const { summary, listed, shown, error } = JSON.parse(data);
+    const { summary, listed, shown, taken_by_others, error } = JSON.parse(data);
     if (summary) {
       state = summary.broker === "none" ? null : summary.state;
+      closeup.hasRun = profileEditor.hasRun = summary.broker !== "none";
       showSummary(summary);
     }
     grid.update(listed, shown, state);
-    closeup.update(listed, shown);
-    profileEditor.update(shown);
+    closeup.update(listed, shown, taken_by_others);
+    profileEditor.update(listed, shown);
     if (error) closeup.complain(error);
     onChange();
   };
   socket.onclose = () => {
     warn("The dashboard is away, so this page is out of date. Trying again…");
     closeup.handBack();
-    closeup.update([], []);
+    closeup.update([], [], []);
     setTimeout(connect, RETRY_MS);
   };
 }

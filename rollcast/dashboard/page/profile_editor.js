@@ -2,41 +2,49 @@
 
 import { byId, element, post, say } from "./dom.js";
 import { drawn, Picture, place } from "./picture.js";
+import { ProfileForms } from "./profile_forms.js";
 
 const dialog = byId("profile-editor");
 const problem = dialog.querySelector(".problem");
 const placing = byId("place");
 const LEAST_DRAG = 4; // pixels of the profile
-const NAMES = { readout: "readout", button: "button", screen_region: "screen" };
+const GESTURES = ["swipe", "drag", "long_press"];
 
-const options = (names = []) => names.map((value) => element("option", { value }));
+const quoted = (word) => (/^[\w./:,=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 export class ProfileEditor {
   #picture = new Picture(byId("profile-editor-stage"));
+  #forms = new ProfileForms((edit) => this.#ask("edit", edit));
   #device = null;
+  #devices = [];
   #awaitsScreenshot = false;
-  #state = {};
+  #state = { is_saved: true };
+  hasRun = true;
 
-  constructor({ onChange }) {
+  constructor({ onChange, onTrial }) {
     this.onChange = onChange;
     dialog.querySelector(".close").onclick = () => dialog.close();
     dialog.onclose = () => this.#askForScreenshot(false);
     byId("screenshot").onclick = () => this.#askForScreenshot(true);
     byId("open-file").onclick = () => byId("file").click();
     byId("file").onchange = async ({ target }) => {
+      this.#askForScreenshot(false);
       if (target.files.length) await this.#lookAt(target.files[0]);
       target.value = "";
     };
     byId("save").onclick = async () => {
       if (await this.#ask("save")) say(byId("saved"), "Saved. A run takes it up when its broker next starts.");
     };
+    byId("save-and-try").onclick = async () => {
+      if (!(await this.#ask("save"))) return;
+      dialog.close();
+      onTrial();
+    };
+    byId("undo").onclick = () => this.#ask("undo");
     byId("discard").onclick = () => this.#ask("discard");
-    this.#onSubmit(byId("new-profile"), (fields) => ({ ...fields, verb: "new" }));
-    this.#onSubmit(byId("name-screen"), (fields) => ({ ...fields, verb: "screen" }));
-    this.#onSubmit(placing, ({ region }) => this.#placement(region.match(/\d+/g)?.map(Number) ?? []));
-    byId("remove").onclick = () =>
-      placing.elements.name.reportValidity() && this.#ask("edit", { ...this.#placement(), removes: true });
-    placing.elements.verb.onchange = () => this.#offerNames();
+    addEventListener("beforeunload", (event) => this.#state.is_saved || event.preventDefault());
+    this.#forms.onSubmit(placing, ({ region }) => this.#typedPlacement(region.match(/\d+/g)?.map(Number)));
+    (placing.elements.verb.onchange = () => this.#fitToKind())();
     this.#picture.frame.onpointerdown = (event) => this.#drag(event);
   }
 
@@ -44,16 +52,22 @@ export class ProfileEditor {
     return this.#awaitsScreenshot ? { id: this.#device, detail: "exact" } : null;
   }
 
-  open(device) {
+  open(device, app) {
     this.#device = device;
+    if (app) byId("new-profile").elements.package.value = app;
+    byId("save-and-try").hidden = this.hasRun;
     this.#picture.show({ no_picture: "Taking a screenshot…" });
     dialog.showModal();
     this.#askForScreenshot(true);
   }
 
-  update(shown) {
-    const tile = shown.find(({ id, picture }) => id === this.#device && picture?.startsWith("data:image/png"));
-    if (!(tile && this.#awaitsScreenshot)) return;
+  update(listed, shown) {
+    this.#devices = listed.map(({ id }) => id);
+    if (!this.#awaitsScreenshot) return;
+    const tile = shown.find(({ id }) => id === this.#device);
+    const excuse = this.#devices.includes(this.#device) ? tile?.no_picture : "It is out of reach just now.";
+    if (excuse) this.#picture.show({ no_picture: `${excuse} The screenshot is taken once it is back. Or open a file.` });
+    if (!tile?.picture?.startsWith("data:image/png")) return;
     this.#askForScreenshot(false);
     const bytes = Uint8Array.from(atob(tile.picture.split(",")[1]), (each) => each.charCodeAt(0));
     this.#lookAt(new Blob([bytes], { type: "image/png" }));
@@ -86,54 +100,49 @@ export class ProfileEditor {
     }
   }
 
-  #onSubmit(form, editOf) {
-    form.onsubmit = (event) => {
-      event.preventDefault();
-      this.#ask("edit", editOf(Object.fromEntries(new FormData(form))));
-    };
-  }
-
   #show(state) {
     this.#state = state;
     this.#picture.mark(state.marks);
+    this.#forms.show(state);
+    const isCalibrated = Boolean(state.folder) && !state.lacks.length;
     say(byId("profile-editor-folder"), state.folder ?? "");
-    byId("new-profile").hidden = Boolean(state.folder);
-    byId("editing").hidden = !state.folder;
     byId("save").disabled = byId("discard").disabled = state.is_saved;
+    byId("save-and-try").disabled = !isCalibrated;
+    byId("undo").disabled = !state.can_undo;
     say(byId("saved"), state.is_saved ? "" : "Not saved yet.");
-    say(byId("screen-seen"), state.screen ?? "unknown");
-    byId("screen-names").replaceChildren(...options(state.names.screen));
-    this.#offerNames();
-    const focused = document.activeElement.form?.dataset.name;
-    byId("readings").replaceChildren(...Object.entries(state.readings).map((each) => this.#reading(...each)));
-    [...byId("readings").children].find(({ dataset }) => dataset.name === focused)?.elements.text.focus();
-    byId("no-readings").hidden = byId("readings").children.length > 0;
-    say(byId("lacks-heading"), state.lacks.length ? "It still lacks" : "It is calibrated");
+    say(byId("calibrate"), state.is_saved ? "Calibrate" : "Calibrate (not saved)");
+    say(byId("lacks-heading"), isCalibrated ? "It is calibrated" : "It still lacks");
     byId("lacks").replaceChildren(...state.lacks.map((each) => element("li", {}, each)));
+    byId("train-with").hidden = this.hasRun || !isCalibrated;
+    if (isCalibrated) say(byId("train-with").lastChild, this.#command());
   }
 
-  #reading(name, text) {
-    const field = element("input", { name: "text", required: "", placeholder: "the number shown", autocomplete: "off" });
-    const label = element("label", {}, `${name}: ${text}`, field);
-    const form = element("form", { class: "row", "data-name": name }, label, element("button", {}, "Teach"));
-    const isTaught = this.#state.names.number.includes(name);
-    field.hidden = form.lastChild.hidden = !isTaught;
-    this.#onSubmit(form, (fields) => ({ ...fields, name, verb: "digits" }));
-    return form;
+  #command() {
+    const isVirtual = this.#devices.every((id) => id.startsWith("virtual-"));
+    const devices = isVirtual ? `android.virtual=${this.#devices.length}` : `android.devices=${this.#devices}`;
+    const settings = [`android.profile=${this.#state.folder}`, devices, "env.frame_stack=4"];
+    return ["rollcast train --env android", ...settings.map((each) => `--set ${quoted(each)}`)].join(" ");
   }
 
-  #offerNames() {
+  #fitToKind() {
     const { verb, name } = placing.elements;
     name.disabled = verb.value === "observation";
-    byId("place-names").replaceChildren(...options(this.#state.names[NAMES[verb.value]]));
+    name.setAttribute("list", verb.value === "landmark" ? "screen-names" : "");
+    say(byId("typed-place"), GESTURES.includes(verb.value) ? "Or type from x, y to x, y" : "Or type x, y, w, h");
   }
 
-  #placement(region) {
+  #typedPlacement(numbers) {
+    if (!numbers) return say(problem, "Drag on the picture to place it, or type its four numbers.");
+    return this.#placement(numbers, numbers.slice(0, 2), numbers.slice(2));
+  }
+
+  #placement(region, start, end) {
     const { verb, name } = placing.elements;
-    return { verb: verb.value, name: name.disabled ? verb.value : name.value, region };
+    const where = GESTURES.includes(verb.value) ? { start, end } : { region };
+    return { verb: verb.value, name: name.disabled ? verb.value : name.value, ...where };
   }
 
-  /** On a mark it moves that, and anywhere else it draws a new one. */
+  /** On a button or on a reading's label it moves that, and anywhere else it places a new one. */
   #drag(down) {
     const { frame, marks } = this.#picture;
     const held = down.target.closest(".mark");
@@ -145,21 +154,27 @@ export class ProfileEditor {
     frame.onpointermove = (event) => place(node, boxAt(event));
     frame.onpointerup = frame.onpointercancel = (event) => {
       frame.onpointermove = frame.onpointerup = frame.onpointercancel = null;
-      const edit = this.#editOf(held?.mark, boxAt(event));
-      const isTiny = edit.verb !== "button" && Math.min(...edit.region.slice(2)) < LEAST_DRAG;
+      const region = this.#regionOf(boxAt(event));
+      const ends = [start, this.#picture.spotOf(event)].map((spot) => this.#regionOf([...spot, 0, 0]).slice(0, 2));
+      const edit = held ? movedTo(held.mark, region) : this.#placement(region, ...ends);
+      const size = GESTURES.includes(edit.verb) ? Math.max(...region.slice(2)) : Math.min(...region.slice(2));
+      const isTiny = !["button", "long_press"].includes(edit.verb) && size < LEAST_DRAG;
       const isUnmoved = held && `${boxAt(event)}` === `${held.mark.box}`;
       if (event.type === "pointercancel" || isTiny || isUnmoved) this.#picture.mark(this.#state.marks);
       else this.#ask("edit", edit);
     };
   }
 
-  #editOf(mark, box) {
+  #regionOf(box) {
     const { size } = this.#state;
     const [x, y, width, height] = box.map((share, index) => Math.round(share * size[index % 2]));
-    const region = [x, y, Math.min(width, size[0] - x) || 1, Math.min(height, size[1] - y) || 1];
-    if (!mark) return this.#placement(region);
-    return { verb: mark.kind === "button" ? "button" : "readout", name: mark.label.split(" ")[0], region };
+    const [left, top] = [Math.min(x, size[0] - 1), Math.min(y, size[1] - 1)];
+    return [left, top, Math.min(width, size[0] - left) || 1, Math.min(height, size[1] - top) || 1];
   }
+}
+
+function movedTo({ kind, label }, region) {
+  return { verb: kind === "button" ? "button" : "number", name: label.split(" ")[0], region };
 }
 
 function spanned([x0, y0], [x1, y1]) {

@@ -29,7 +29,7 @@ export class RemoteTouch {
     frame.onlostpointercapture = (event) => this.#lift(`p${event.pointerId}`);
     frame.oncontextmenu = () => !this.#isOn;
     dialog.addEventListener("keydown", (event) => this.#press(event));
-    dialog.addEventListener("keyup", ({ code }) => this.#lift(code));
+    addEventListener("keyup", ({ code }) => this.#lift(code)); // another dialog may have the focus by then
     addEventListener("blur", () => this.#liftAll()); // the page would never hear those keys go up
   }
 

@@ -121,8 +121,10 @@ def test_a_readout_a_button_and_a_screen_are_calibrated_with_the_mouse(lab, rack
     tab.locator("#place input[name=name]").fill("astray")
     drag((100, 100), (100, 100))
     expect(tab.locator("#profile-editor .mark.button")).to_have_text(["gas", "astray"])
-    button(tab, "Remove").click()
+    button(tab, "Remove astray: a button").click()
     expect(tab.locator("#profile-editor .mark.button")).to_have_text(["gas"])
+    button(tab, "Place").click()
+    expect(tab.locator("#profile-editor .problem")).to_contain_text("type its four numbers")
     assert not (lab.folder / "profiles").exists()
     button(tab, "Save the profile").click()
     expect(tab.locator("#saved")).to_contain_text("Saved")
@@ -135,6 +137,43 @@ def test_a_readout_a_button_and_a_screen_are_calibrated_with_the_mouse(lab, rack
     [seen] = lab.json("android", "read", "mine", FRAME, "--json")["images"]
     assert (seen["screen"], seen["readings"]["distance"]["value"]) == ("playing", 3058)
     assert "Warning" not in board.process.output
+    assert not board.faults
+
+    with tab.expect_response("**/calibration/edit"):
+        drag((100, 100), (100, 100))
+    board.process.terminate()
+    board.process.says("were not saved")
+    assert "astray" in profile_of(GameFiles.read(lab.folder / "profiles/mine-unsaved-1")).buttons
+
+
+def test_the_page_says_who_else_has_a_device_and_what_it_cannot_do(lab, rack, chromium):
+    launch(adb := rack.device())
+    fingers = rack.fingers(adb)
+    (lab.folder / "taken").touch()
+    board = of_devices(lab, rack, adb, "hillclimb", "--demos=taken/demos")
+    tab, other = enlarged(board, chromium), enlarged(board, chromium)
+    take_over(other)
+    expect(tab.locator("#shared")).to_be_visible()
+    expect(other.locator("#shared")).to_be_hidden()
+    other.close()
+    expect(tab.locator("#shared")).to_be_hidden()
+
+    button(tab, "Record").click()
+    expect(tab.locator("#note")).to_contain_text("cannot write in taken/demos")
+    button(tab, "Restart the game").click()
+    expect(tab.locator("#closeup-stage")).to_be_focused()
+    shows(tab, WIDE)
+    tab.keyboard.down("2")
+    until(fingers)
+    button(tab, "Calibrate").click()
+    tab.keyboard.up("2")
+    until(lambda: not fingers(), "a key that is let go in another dialog to be lifted")
+
+    tell(adb, "fault offline 600")
+    tab.keyboard.press("Escape")
+    expect(tab.locator("#closeup-stage")).to_contain_text("not connected", use_inner_text=True)
+    button(tab, "Calibrate").click()
+    expect(tab.locator("#profile-editor-stage")).to_contain_text("not connected")
     assert not board.faults
 
 

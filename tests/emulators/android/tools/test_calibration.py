@@ -12,6 +12,8 @@ from tests.devices import hillclimb, launch
 from tests.emulators.android.calibrated import DISTANCES, race_at, screens
 from tests.lab import until
 
+ONE_DEVICE = "--set=android.virtual=1"
+
 
 def shot(lab, name, image):
     (lab.folder / name).write_bytes(as_png(image))
@@ -37,7 +39,11 @@ def test_a_new_game_is_taught_and_then_read(lab):
     calibrate(lab, "screen", "mine", "playing", *racing)
     calibrate(lab, "region", "mine", "playing", "15,378,80,84", "710,388,80,84")
     keys = ["buttons.gas=[750,430]", "actions.coast=[]", 'actions.go=["gas"]']
-    assert "It is calibrated." in calibrate(lab, "set", "mine", *keys)
+    assert "a [[reward]]" in calibrate(lab, "set", "mine", *keys)
+    refusal = lab.call("train", "--env=android", "--set=android.profile=mine", ONE_DEVICE, code=2)
+    assert "a [[reward]]" in refusal
+    assert "an ending" in calibrate(lab, "set", "mine", 'reward=[{signal="metres_change"}]')
+    assert "It is calibrated." in calibrate(lab, "set", "mine", "play.max_steps=500")
 
     unseen = shot(lab, "unseen.png", resized(hud.draw(race_at(3_071, seed=20)), (1200, 720)))
     other = shot(lab, "menu.png", menus.draw("main_menu"))

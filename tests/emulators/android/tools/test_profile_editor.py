@@ -3,7 +3,16 @@ import shutil
 import pytest
 
 from rollcast.emulators.android.game.profile_file import profile_of
-from rollcast.emulators.android.tools.profile_editor import Edit, ProfileEditor
+from rollcast.emulators.android.tools.profile_editor import ProfileEditor
+from rollcast.emulators.android.tools.profile_edits import (
+    Digits,
+    Place,
+    Removal,
+    RewardTerm,
+    ScreenRole,
+    Termination,
+    TimeLimit,
+)
 from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.errors import UserError
 from tests.lab import ROOT
@@ -28,9 +37,9 @@ def write_by_hand(folder, comment):
 
 def test_what_is_written_by_hand_is_never_overwritten(editor, folder):
     write_by_hand(folder, "before an edit")
-    editor.edit(Edit(verb="button", name="horn", region=(10, 10, 2, 2)))
+    editor.edit(Place(verb="button", name="horn", region=(10, 10, 2, 2)))
     editor.save()
-    editor.edit(Edit(verb="button", name="lamp", region=(20, 20, 2, 2)))
+    editor.edit(Place(verb="button", name="lamp", region=(20, 20, 2, 2)))
     write_by_hand(folder, "after an edit")
     with pytest.raises(UserError, match="has been changed since it was opened"):
         editor.save()
@@ -39,13 +48,54 @@ def test_what_is_written_by_hand_is_never_overwritten(editor, folder):
 
 
 def test_a_number_is_removed_with_its_samples_unless_the_profile_needs_it(editor, folder):
-    editor.edit(Edit(verb="readout", name="spare", region=(245, 425, 110, 25)))
-    editor.edit(Edit(verb="digits", name="spare", text="3058m"))
+    editor.edit(Place(verb="number", name="spare", region=(245, 425, 110, 25)))
+    editor.edit(Digits(name="spare", text="3058m"))
     editor.save()
-    editor.edit(Edit(verb="readout", name="spare", removes=True))
+    editor.edit(Removal(kind="readout", name="spare"))
     with pytest.raises(UserError, match="distance"):
-        editor.edit(Edit(verb="readout", name="distance", removes=True))
+        editor.edit(Removal(kind="readout", name="distance"))
     editor.save()
     saved = GameFiles.read(folder)
     assert [*profile_of(saved).readouts] == ["distance", "fuel"]
     assert not saved.under("readouts/spare")
+
+
+def lines(editor, group):
+    return [line.text for line in editor.state().outline if line.group == group]
+
+
+def test_rewards_and_endings_are_added_to_those_of_the_file_and_removed(editor, folder):
+    before = profile_of(GameFiles.read(folder))
+    editor.edit(RewardTerm(source="signal", name="fuel_change", weight=2))
+    editor.edit(Termination(signal="distance_idle", side="above", bound=8))
+    editor.edit(TimeLimit(seconds=66))
+    assert lines(editor, "rewards")[-1] == "2 × fuel_change"
+    assert "when distance_idle is above 8" in lines(editor, "endings")
+    editor.edit(Removal(kind="reward", name=str(len(before.reward))))
+    editor.save()
+    after = profile_of(GameFiles.read(folder))
+    assert after.reward == before.reward
+    assert after.termination[:-1] == before.termination
+    assert after.play.max_steps == round(66 / after.play.period)
+
+
+def test_one_mistyped_sample_is_removed_and_the_profiles_own_file_cannot_be(editor):
+    editor.edit(Place(verb="number", name="spare", region=(245, 425, 110, 25)))
+    editor.edit(Digits(name="spare", text="3056"))
+    editor.edit(Removal(kind="sample", name="readouts/spare/1=3056.png"))
+    assert [each for each in lines(editor, "readouts") if "spare" in each] == ["spare: a number"]
+    with pytest.raises(UserError, match="no sample"):
+        editor.edit(Removal(kind="sample", name="profile.toml"))
+
+
+def test_edits_and_a_discard_are_undone_in_turn(editor):
+    saved = editor.state().outline
+    editor.edit(Place(verb="bar", name="health", region=(10, 10, 100, 10)))
+    with pytest.raises(UserError, match="where the game is played"):
+        editor.edit(ScreenRole(name="racing", role="ending"))
+    editor.discard()
+    editor.undo()
+    assert "health: a bar" in lines(editor, "readouts")
+    editor.undo()
+    state = editor.state()
+    assert (state.outline, state.is_saved, state.can_undo) == (saved, True, False)
