@@ -93,7 +93,11 @@ def _calibration(
     finally:
         try:
             if folder := editor.rescue():
-                log.warning("The changes to the profile were not saved. They are in %s.", folder)
+                log.warning(
+                    "The changes to the profile were not saved. They are in %s, "
+                    "which you can name as a profile.",
+                    folder,
+                )
         except OSError as error:
             log.error("The unsaved changes to the profile are lost: %s.", error)
 

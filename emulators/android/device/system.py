@@ -41,11 +41,17 @@ def is_running(adb: Adb, package: str) -> bool:
     return bool(adb.run(f"pidof {package}").text)
 
 
-def is_at_home(adb: Adb) -> bool | None:
-    """Whether the launcher is in front, if Android will say."""
+def app_in_front(adb: Adb) -> str | None:
+    """Its package, if Android will say."""
     text = adb.run("dumpsys activity activities", SERVICE_SECONDS).text
     front = re.search(r"(?:Resumed|Focused)Activity[:=].*? u\d+ ([\w.]+)/", text)
-    return bool(re.search(r"launcher|\.home\b", front[1])) if front else None
+    return front[1] if front else None
+
+
+def is_at_home(adb: Adb) -> bool | None:
+    """Whether the launcher is in front, if Android will say."""
+    front = app_in_front(adb)
+    return bool(re.search(r"launcher|\.home\b", front)) if front else None
 
 
 def restart(adb: Adb, package: str, activity: str) -> None:

@@ -18,7 +18,8 @@ class Game:
         limit = math.inf if is_training else config.eval.max_episode_steps
         self.task, self.screen_reader = Task(files, limit), ScreenReader(files)
         self.profile, self.is_training = self.task.profile, is_training
-        if lacks := self.screen_reader.missing():
+        # With no ending, episodes last for the default `play.max_steps`.
+        if lacks := self.screen_reader.missing(needs_ending=False):
             raise UserError(uncalibrated(files, lacks))
         settings = config.android
         fingers = max(map(len, self.profile.actions.values()))
@@ -38,6 +39,8 @@ def uncalibrated(files: GameFiles, lacks: list[str]) -> str:
     return (
         f"The profile {name} is not calibrated yet. It lacks:\n"
         + "".join(f"  - {each}\n" for each in lacks)
-        + f"Teach it with `rollcast android calibrate screen {name} NAME IMAGE...` and "
-        f"`rollcast android calibrate digits {name} NAME IMAGE=NUMBER...`."
+        + f"Teach it in `rollcast dashboard {name} --devices`, or with "
+        f"`rollcast android calibrate screen {name} NAME IMAGE...`, "
+        f"`rollcast android calibrate digits {name} NAME IMAGE=NUMBER...` and "
+        f"`rollcast android calibrate set {name} KEY=VALUE...`."
     )

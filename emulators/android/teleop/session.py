@@ -22,7 +22,7 @@ from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.errors import UserError
 from rollcast.shared.protocol.previews import Tile
 from rollcast.shared.protocol.status import MAX_REASON
-from rollcast.shared.records import printable
+from rollcast.shared.records import Record, printable
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,11 @@ _RETRY_SECONDS = 2.0
 _LINGER_SECONDS = 5.0  # for which it stays connected, so that scrolling past it costs nothing
 
 Knowledge = tuple[ScreenReader | None, Game | None]  # a game needs a profile that is calibrated
+
+
+class Apps(Record):
+    installed: list[str]
+    in_front: str | None
 
 
 class DeviceSession:
@@ -73,9 +78,10 @@ class DeviceSession:
             tile.episode_return, tile.steps, tile.action = self._progress
         return DeviceState(tile, self._device, screen_reader)
 
-    def apps(self) -> list[str]:
+    def apps(self) -> Apps:
         with self._adb() as adb:
-            return system.apps(adb)
+            installed, front = system.apps(adb), system.app_in_front(adb)
+        return Apps(installed=installed, in_front=front if front in installed else None)
 
     def start_app(self, package: str) -> None:
         with self._adb() as adb:
@@ -86,9 +92,11 @@ class DeviceSession:
     def set_trial(self, *, is_on: bool) -> None:
         if is_on and not self._knowledge()[1]:
             raise UserError("A trial needs a profile that is calibrated and saved.")
-        if is_on != self._is_on_trial:
-            self._is_on_trial = is_on
-            self.takeover.waiter.interrupt()
+        is_waiting = is_on and self.takeover.is_taken
+        self.note = "The trial begins once the device is handed back." if is_waiting else ""
+        self._is_on_trial = is_on
+        if not is_waiting:
+            self.takeover.waiter.interrupt()  # so one that is under way begins again
 
     def close(self, timeout: float) -> None:
         self._is_stopping = True
@@ -116,7 +124,6 @@ class DeviceSession:
         if takeover.restarts:
             self._restart(is_whole_device=takeover.restarts.pop().verb == "restart_env")
         elif takeover.is_taken:
-            self._is_on_trial = False
             device, self._status = self._connected(), "taken over"
             takeover.serve(device, self._knowledge()[1])
         elif self._is_on_trial and (game := self._knowledge()[1]):
@@ -131,8 +138,9 @@ class DeviceSession:
     def _try(self, game: Game) -> None:
         def follow(*progress: *tuple[float, int, str]) -> None:
             self._progress = progress
-            if time.monotonic() > self._wanted_until:  # nobody is watching
+            if time.monotonic() > self._wanted_until:
                 self.set_trial(is_on=False)
+                self.note = "The trial was stopped, since nobody was watching."
 
         self.note = ""
         try:
@@ -141,6 +149,10 @@ class DeviceSession:
             self.note = printable(trial_episode(game, controls, follow), MAX_REASON)
         except (DeviceError, UserError) as error:
             self.note = printable(f"The trial failed: {error}", MAX_REASON)
+        except Interrupted:
+            if self.takeover.is_taken or self.takeover.restarts:
+                self._is_on_trial = False
+            raise
         finally:
             self._progress = None
         self._is_on_trial = False

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable
 
+from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.play.controls import DeviceControls
 from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode
@@ -46,6 +47,10 @@ def trial_episode(game: Game, controls: DeviceControls, on_step: Progress) -> st
         words.append(f"It stopped at {screen}. Teach that screen, and say what it is for.")
     except CutShort:
         words.append("Play gave way to a screen that is no ending. Say what that screen is for.")
+    except DeviceError as error:
+        words.append(
+            f"It failed, as {error}. If it is stuck, give that screen the taps that leave it."
+        )
     finally:
         controls.device.release()
     return " ".join(words)

@@ -11,7 +11,7 @@ import tomlkit
 
 from rollcast.emulators.android.game.profile import FORMAT, GameProfile, Region
 from rollcast.emulators.android.game.profile_file import profile_of
-from rollcast.emulators.android.tools.toml_edit import with_key
+from rollcast.emulators.android.tools.toml_edit import with_items, with_key
 from rollcast.emulators.android.vision import elements, pictures
 from rollcast.emulators.android.vision.readouts import sample_name
 from rollcast.emulators.android.vision.screen_reader import ScreenReader
@@ -56,12 +56,13 @@ class Calibration:
 
     def set(self, key: str, value: Any) -> None:
         """Comments and layout are kept. None removes the key."""
-        data, path = self.game.files[PROFILE].tobytes(), self.folder / PROFILE
-        parse_table(data, path)  # which explains a file that cannot be parsed
-        text = with_key(as_text(data, path), key, value)
-        if text is None:
-            raise UserError(f"{key} cannot be set in {path}. Edit it by hand.")
-        self._put(PROFILE, text.encode())
+        self._rewrite(key, lambda text: with_key(text, key, value))
+
+    def append(self, key: str, table: dict[str, Any]) -> None:
+        self._rewrite(key, lambda text: with_items(text, key, lambda items: items.append(table)))
+
+    def remove_item(self, key: str, index: int) -> None:
+        self._rewrite(key, lambda text: with_items(text, key, lambda items: items.pop(index)))
 
     def forget(self, prefix: str) -> None:
         """The samples whose paths begin so."""
@@ -72,7 +73,7 @@ class Calibration:
     def learn_screen(self, name: str, image: Array) -> None:
         if name not in self.profile.screens:
             self.set(f"screens.{name}", {})
-        small = thumbnail(self._upright(image), self.profile.size)
+        small = thumbnail(self.upright(image), self.profile.size)
         self._add(f"screens/{name}", lambda number: f"{number}.png", small)
 
     def number_in(self, name: str, image: Array) -> Array:
@@ -103,7 +104,7 @@ class Calibration:
 
     def find_elements(self, images: Sequence[Array]) -> dict[str, elements.Found | None]:
         """Each button whose picture is found is moved there."""
-        screens = [pictures.resized(self._upright(image), self.profile.size) for image in images]
+        screens = [pictures.resized(self.upright(image), self.profile.size) for image in images]
         places = {}
         for path, data in self.game.under("buttons").items():
             template, name = pictures.picture(data, path), Path(path).stem
@@ -145,13 +146,20 @@ class Calibration:
         self._on_disk = self._read_profile()
         return screen_reader
 
+    def _rewrite(self, key: str, change: Callable[[str], str | None]) -> None:
+        data, path = self.game.files[PROFILE].tobytes(), self.folder / PROFILE
+        parse_table(data, path)  # which explains a file that cannot be parsed
+        if (text := change(as_text(data, path))) is None:
+            raise UserError(f"{key} cannot be set in {path}. Edit it by hand.")
+        self._put(PROFILE, text.encode())
+
     def _read_profile(self) -> bytes | None:
         try:
             return (self.folder / PROFILE).read_bytes()
         except OSError:
             return None
 
-    def _upright(self, image: Array) -> Array:
+    def upright(self, image: Array) -> Array:
         if pictures.is_turned(image, self.profile.size):
             theirs, ours = (
                 "{}×{}".format(*s) for s in (pictures.size_of(image), self.profile.size)
@@ -163,7 +171,7 @@ class Calibration:
         return image
 
     def _cut(self, image: Array, region: Region) -> Array:
-        crop = pictures.crop(self._upright(image), region, self.profile.size)
+        crop = pictures.crop(self.upright(image), region, self.profile.size)
         return pictures.resized(crop, region[2:])
 
     def _add(self, folder: str, name_of: Callable[[int], str], image: Array) -> None:

@@ -27,7 +27,7 @@ def examine(target: AndroidTarget) -> list[CheckResult]:
     if target.game:
         Task(target.game)  # for its functions
         screen_reader = ScreenReader(target.game)
-        lacks = screen_reader.lacks()
+        lacks = screen_reader.missing()
         found += [CheckResult("problem", "profile", f"It lacks {each}.") for each in lacks]
         found += (
             [] if lacks else [CheckResult("ok", "profile", f"{target.game.folder} is calibrated.")]

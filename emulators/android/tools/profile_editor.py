@@ -1,6 +1,7 @@
 """A profile that is being calibrated with the mouse, on one screenshot at a time."""
 
 import itertools
+import shutil
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +16,7 @@ from rollcast.emulators.android.tools.profile_outline import Line, outline, role
 from rollcast.emulators.android.tools.screen_report import read_screen
 from rollcast.emulators.android.vision import marks, pictures
 from rollcast.emulators.android.vision.screen_reader import ScreenReader
+from rollcast.shared.android_profiles import files
 from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.errors import UserError
 from rollcast.shared.protocol.previews import Mark
@@ -27,6 +29,7 @@ class EditorState(Record):
     """All that the page shows of the profile."""
 
     folder: str | None = None
+    package: str = ""
     size: tuple[int, int] | None = None
     is_saved: bool = True
     can_undo: bool = False
@@ -59,7 +62,7 @@ class ProfileEditor:
         self._image = pictures.picture(np.frombuffer(data, np.uint8), "That")
         if self._is_saved:
             self._reopen()
-        self._fit_if_blank(self._image)
+        self._fit_if_blank()
 
     def edit(self, edit: Start | Change) -> None:
         """One that leaves the profile unusable changes nothing."""
@@ -67,6 +70,11 @@ class ProfileEditor:
             raise UserError("Take or open a screenshot first.")
         if self._is_saved:  # its file may have been edited since
             self._reopen()
+        self._fit_if_blank()
+        if isinstance(edit, Start) and files.find(name := edit.name):
+            self._profile = lambda: name
+            self.discard()
+            return
         if isinstance(edit, Start):
             self._adopt(Calibration.new(edit.name, edit.package.strip(), pictures.size_of(image)))
             return
@@ -80,17 +88,19 @@ class ProfileEditor:
             why = str(error).removeprefix(f"{calibration.folder / 'profile.toml'}: ")
             intro = "Something else needs that, so it stays: " * isinstance(edit, Removal)
             raise UserError(intro + why) from None
-        self._fit_if_blank(image)
+        self._fit_if_blank()
 
     def undo(self) -> None:
         """The last edit or discard, back to when the profile was saved."""
         if self._earlier:
             self._draft, self._is_saved = self._earlier.pop()
+            self._fit_if_blank()
 
     def discard(self) -> None:
         earlier = self._draft, self._is_saved
         self._reopen()
         self._earlier.append(earlier)
+        self._fit_if_blank()
 
     def save(self) -> None:
         if self._draft:
@@ -108,6 +118,8 @@ class ProfileEditor:
         folders = (own.with_name(f"{own.name}-unsaved-{n}") for n in itertools.count(1))
         folder = next(each for each in folders if not each.exists())
         self._draft.calibration.game.write(folder)
+        for script in own.glob("*.py"):  # which its functions may name
+            shutil.copy(script, folder)
         return folder
 
     def state(self) -> EditorState:
@@ -118,10 +130,11 @@ class ProfileEditor:
         controls = [*profile.buttons, *profile.gestures]
         state = EditorState(
             folder=str(calibration.folder),
+            package=profile.package,
             size=profile.size,
             is_saved=self._is_saved,
             can_undo=bool(self._earlier),
-            lacks=screen_reader.lacks(),
+            lacks=screen_reader.missing(),
             names={
                 "number": [n for n, own in profile.readouts.items() if own.kind == "number"],
                 "screen": [*profile.screens],
@@ -157,9 +170,9 @@ class ProfileEditor:
         if calibration:
             self._on_read(calibration.game)
 
-    def _fit_if_blank(self, image: Array) -> None:
+    def _fit_if_blank(self) -> None:
         """A profile may have been begun on the launcher, which lies another way than the game."""
-        if self._draft is None:
+        if self._draft is None or (image := self._image) is None:
             return
         calibration, profile = self._draft.calibration.copy(), self._draft.screen_reader.profile
         places = profile.screens, profile.buttons, profile.gestures, profile.readouts

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 
-from rollcast.emulators.android.game import profile as keys
 from rollcast.emulators.android.game.profile import Point, Region, Word
 from rollcast.emulators.android.tools.calibration import Calibration
 from rollcast.shared.errors import UserError
@@ -43,17 +42,17 @@ class Place(_Edit):
     region: Region  # at the profile's size
 
     def apply(self, draft: Calibration, shot: Screenshot) -> None:
+        draft.upright(shot.image)
         name, (x, y, width, height), profile = self.name, self.region, draft.profile
         match self.verb:
             case "number" | "bar":
                 draft.set(f"readouts.{name}.region", list(self.region))
-                if name in profile.readouts:  # it is only being moved
-                    return
-                if self.verb == "bar":
+                if self.verb == "bar" and name not in profile.readouts:
                     draft.set(f"readouts.{name}.kind", "bar")
                     draft.set(f"readouts.{name}.fills", "right" if width >= height else "up")
-                if shot.screen not in (None, profile.play.screen):
-                    draft.set(f"readouts.{name}.screen", shot.screen)
+                if shot.screen:
+                    is_play = shot.screen == profile.play.screen
+                    draft.set(f"readouts.{name}.screen", None if is_play else shot.screen)
             case "observation":
                 draft.set("observation.region", list(self.region))
             case "button":
@@ -70,6 +69,7 @@ class Gesture(_Edit):
     end: Point
 
     def apply(self, draft: Calibration, shot: Screenshot) -> None:
+        draft.upright(shot.image)
         gesture: dict[str, Any] = {"start": list(self.start)}
         if self.verb != "long_press":
             gesture["end"] = list(self.end)
@@ -131,8 +131,7 @@ class RewardTerm(_Edit):
     weight: Number
 
     def apply(self, draft: Calibration, shot: Screenshot) -> None:
-        term = {self.source: self.name, "weight": self.weight}
-        draft.set("reward", [*_tables(draft.profile.reward), term])
+        draft.append("reward", {self.source: self.name, "weight": self.weight})
 
 
 class Termination(_Edit):
@@ -142,16 +141,27 @@ class Termination(_Edit):
     bound: Number
 
     def apply(self, draft: Calibration, shot: Screenshot) -> None:
-        rule = {"signal": self.signal, self.side: self.bound, "steps": 3}  # one may be misread
-        draft.set("termination", [*_tables(draft.profile.termination), rule])
+        # One value may be misread, but a change shows in only one step.
+        steps = 1 if self.signal.endswith("_change") else 3
+        draft.append("termination", {"signal": self.signal, self.side: self.bound, "steps": steps})
 
 
 class TimeLimit(_Edit):
     verb: Literal["time_limit"] = "time_limit"
-    seconds: Annotated[Number, Field(gt=0, le=1e6)]
+    steps: Annotated[int, Field(ge=1, le=10**9)]
 
     def apply(self, draft: Calibration, shot: Screenshot) -> None:
-        draft.set("play.max_steps", max(round(self.seconds / draft.profile.play.period), 1))
+        draft.set("play.max_steps", self.steps)
+
+
+class Package(_Edit):
+    verb: Literal["package"] = "package"
+    package: Words
+
+    def apply(self, draft: Calibration, shot: Screenshot) -> None:
+        if self.package.strip() != draft.profile.package:
+            draft.set("package", self.package.strip())
+            draft.set("activity", None)
 
 
 class Removal(_Edit):
@@ -160,8 +170,11 @@ class Removal(_Edit):
     name: Words  # a sample's path in the profile, or the index of a reward or a termination
 
     def apply(self, draft: Calibration, shot: Screenshot) -> None:
-        name, profile = self.name, draft.profile
-        match self.kind:
+        kind, name, profile = self.kind, self.name, draft.profile
+        if kind == "screen":  # its readouts keep their digits, and go to the play screen
+            for readout in [each for each, own in profile.readouts.items() if own.screen == name]:
+                draft.set(f"readouts.{readout}.screen", None)
+        match kind:
             case "screen" | "readout" | "button" | "gesture" | "action" if name in getattr(
                 profile, section := f"{self.kind}s"
             ):
@@ -175,20 +188,14 @@ class Removal(_Edit):
                 draft.set("observation.region", None)
             case "time_limit":
                 draft.set("play.max_steps", None)
-            case "reward" | "termination":
-                tables = _tables(getattr(profile, self.kind))
-                kept = [each for index, each in enumerate(tables) if str(index) != name]
-                draft.set(self.kind, kept or None)
+            case "reward" | "termination" if name in map(str, range(len(getattr(profile, kind)))):
+                draft.remove_item(kind, int(name))
             case _:
                 raise UserError(f"The profile has no {self.kind} called {name!r}.")
 
 
 Change = (
     Place | Gesture | Digits | ScreenSample | ScreenRole | Action | RewardTerm | Termination
-    | TimeLimit | Removal
+    | TimeLimit | Package | Removal
 )  # fmt: skip
 Edit = Annotated[Start | Change, Field(discriminator="verb")]
-
-
-def _tables(terms: tuple[keys.Reward, ...] | tuple[keys.Termination, ...]) -> list[dict[str, Any]]:
-    return [term.model_dump(mode="json", exclude_unset=True) for term in terms]

@@ -82,9 +82,13 @@ def _rewards(profile: GameProfile) -> _Lines:
 
 def _endings(profile: GameProfile) -> _Lines:
     for index, rule in enumerate(profile.termination):
-        yield "termination", str(index), f"when {_condition(rule)}"
+        yield (
+            "termination",
+            str(index),
+            f"when {_condition(rule)}" + f", for {rule.steps} steps" * (rule.steps > 1),
+        )
     if profile.play.has_time_limit:
-        yield "time_limit", "", f"after {profile.play.max_steps * profile.play.period:g} seconds"
+        yield "time_limit", "", f"after {profile.play.max_steps:,} steps"
 
 
 def _amount(term: Reward) -> str:

@@ -3,7 +3,7 @@
 import contextlib
 import tomllib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import tomlkit
 
@@ -20,6 +20,17 @@ def with_key(text: str, key: str, value: Any) -> str | None:
             if _same(tomllib.loads(changed), meant, removes=value is None):
                 return changed
     return None
+
+
+def with_items(text: str, key: str, change: Callable[[list[Any]], None]) -> str | None:
+    """`change` adds to a top-level list of tables, or deletes from it. None, if it cannot."""
+    document, meant = tomlkit.parse(text), tomllib.loads(text)
+    change(meant.setdefault(key, []))
+    if key not in document or not meant[key]:
+        return with_key(text, key, meant[key] or None)
+    change(cast(list[Any], document[key]))
+    changed = tomlkit.dumps(document)
+    return changed if tomllib.loads(changed) == meant else None
 
 
 def _set(table: Any, key: str, value: Any, new_table: Callable[[], Any]) -> None:

@@ -54,14 +54,14 @@ class ScreenReader:
         crop = pictures.crop(image, region, self.profile.size)
         return self.readers.of(name).read(pictures.resized(crop, region[2:]))
 
-    def missing(self) -> list[str]:
-        """What must still be calibrated before the game can be played."""
+    def missing(self, *, needs_ending: bool = True) -> list[str]:
+        """What must still be calibrated before training can learn from the game."""
         profile = self.profile
         screens, lacks = {profile.play.screen: Screen()} | profile.screens, []
         for name, screen in screens.items():
             short = screen.samples - len(self._files.under(f"screens/{name}"))
             if name == profile.play.screen and name not in profile.screens and profile.screens:
-                lacks.append(f"the screen on which the game is played: play.screen is {name}")
+                lacks.append(f"the screen on which the game is played, as there is no {name}")
             elif short > 0 and (name == profile.play.screen or not screen.optional):
                 lacks.append(
                     f"{f'{short} samples' if short > 1 else 'a sample'} of the screen {name}"
@@ -69,19 +69,11 @@ class ScreenReader:
         for name in profile.readouts_on(profile.play.screen):
             if digits := self.readers.of(name).missing_digits:
                 lacks.append(f"the digits {' '.join(digits)} of the readout {name}")
-        if len(profile.actions) < 2:
-            lacks.append("two [actions] at least")
+        if len(set(map(frozenset, profile.actions.values()))) < 2:
+            lacks.append("two actions that touch differently")
         if not any(term.weight for term in profile.reward):
-            lacks.append("a [[reward]]")
-        return lacks
-
-    def lacks(self) -> list[str]:
-        """What is `missing`, and an ending: a game is played without one, for the default time."""
-        profile = self.profile
+            lacks.append("a reward")
         has_screen = any(screen.ends for screen in profile.screens.values())
-        if has_screen or profile.termination or profile.play.has_time_limit:
-            return self.missing()
-        return [
-            *self.missing(),
-            "an ending: a screen that `ends`, a [[termination]] or a time limit",
-        ]
+        if needs_ending and not (has_screen or profile.termination or profile.play.has_time_limit):
+            lacks.append("an ending: a screen, a bound on a reading, or a time limit")
+        return lacks

@@ -160,7 +160,7 @@ def check(profile: Profile) -> None:
     from rollcast.shared.android_profiles import files
 
     game = files.load(profile)
-    if lacks := ScreenReader(game).lacks():
+    if lacks := ScreenReader(game).missing():
         raise UserError(uncalibrated(game, lacks))
     print(f"The profile in {game.folder} is calibrated.")
 
@@ -173,7 +173,7 @@ def _open(profile: str) -> "Calibration":
 
 def _save(calibration: "Calibration") -> "ScreenReader":
     screen_reader = calibration.save()
-    lacks = "".join(f"\n  - {each}" for each in screen_reader.lacks())
+    lacks = "".join(f"\n  - {each}" for each in screen_reader.missing())
     print(
         f"Saved {calibration.folder}. "
         + (f"It still lacks:{lacks}" if lacks else "It is calibrated.")

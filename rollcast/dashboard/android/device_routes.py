@@ -5,13 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Body
 
 from rollcast.dashboard.android.device_source import DeviceSource
+from rollcast.emulators.android.teleop.session import Apps
 
 
 def router_for(source: DeviceSource) -> APIRouter:
     router = APIRouter(prefix="/devices")
 
     @router.post("/apps")
-    def apps(id: Annotated[str, Body(embed=True)]) -> list[str]:
+    def apps(id: Annotated[str, Body(embed=True)]) -> Apps:
         return source.session(id).apps()
 
     @router.post("/start")

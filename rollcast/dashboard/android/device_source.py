@@ -66,8 +66,11 @@ class DeviceSource:
         try:
             game = Game(files, Config(android=self._settings))
             self._knowledge = game.screen_reader, game
-        except UserError:  # it is not calibrated yet
-            self._knowledge = ScreenReader(files), None
+        except UserError as error:
+            self._knowledge = (screen_reader := ScreenReader(files)), None
+            if not screen_reader.missing():  # which the page lists
+                for session in self._sessions.values():
+                    session.note = printable(str(error), MAX_REASON)
 
     def session(self, name: str) -> DeviceSession:
         if name not in self._sessions:

@@ -88,10 +88,11 @@ export class Closeup {
   async #offerApps({ id }) {
     this.#hasApps = true;
     const apps = await post("devices/apps", { id }).catch(({ message }) => this.complain(message));
-    const chosen = byId("apps").value;
-    byId("apps").replaceChildren(...(apps ?? []).map((each) => element("option", {}, each)));
-    if (apps?.includes(chosen)) byId("apps").value = chosen;
-    byId("launcher").hidden = !apps?.length;
+    const { installed = [], in_front } = apps ?? {};
+    const chosen = in_front ?? byId("apps").value;
+    byId("apps").replaceChildren(...installed.map((each) => element("option", {}, each)));
+    if (installed.includes(chosen)) byId("apps").value = chosen;
+    byId("launcher").hidden = !installed.length;
   }
 
   #show(tile) {

@@ -54,7 +54,7 @@ export class ProfileEditor {
 
   open(device, app) {
     this.#device = device;
-    if (app) byId("new-profile").elements.package.value = app;
+    if (!this.hasRun && !this.#state.folder) this.#suggestPackage(app);
     byId("save-and-try").hidden = this.hasRun;
     this.#picture.show({ no_picture: "Taking a screenshot…" });
     dialog.showModal();
@@ -71,6 +71,14 @@ export class ProfileEditor {
     this.#askForScreenshot(false);
     const bytes = Uint8Array.from(atob(tile.picture.split(",")[1]), (each) => each.charCodeAt(0));
     this.#lookAt(new Blob([bytes], { type: "image/png" }));
+  }
+
+  /** The game may have been started by its icon, and not from the list. */
+  async #suggestPackage(listed) {
+    const field = byId("new-profile").elements.package;
+    field.value = listed;
+    const { in_front } = await post("devices/apps", { id: this.#device }).catch(() => ({}));
+    if (in_front && field.value === listed && document.activeElement !== field) field.value = in_front;
   }
 
   #askForScreenshot(isWanted) {

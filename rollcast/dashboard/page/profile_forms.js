@@ -33,7 +33,8 @@ export class ProfileForms {
       return { verb: "reward", source: kind, name, weight: Number(weight) };
     });
     this.onSubmit(byId("add-termination"), (fields) => ({ ...fields, verb: "termination", bound: Number(fields.bound) }));
-    this.onSubmit(byId("time-limit"), ({ seconds }) => ({ verb: "time_limit", seconds: Number(seconds) }));
+    this.onSubmit(byId("time-limit"), ({ steps }) => ({ verb: "time_limit", steps: Number(steps) }));
+    this.onSubmit(byId("set-package"), (fields) => ({ ...fields, verb: "package" }));
   }
 
   onSubmit(form, editOf, isCleared = false) {
@@ -56,6 +57,7 @@ export class ProfileForms {
     offer(byId("screen-names"), screen.map((each) => option(each)));
     offer(byId("tap-names"), tap.map((each) => option(each)));
     this.#showRole(before);
+    if (state.package !== before.package) byId("set-package").elements.package.value = state.package;
     if (`${control}` !== `${before.names?.control}`) byId("action-parts").replaceChildren(...control.map(checkbox));
     const changesFirst = signal.toSorted((a, b) => b.endsWith("_change") - a.endsWith("_change"));
     offer(byId("add-reward").elements.source, [

@@ -132,10 +132,14 @@ def test_a_game_goes_from_the_launcher_to_training_by_mouse_and_keyboard(lab, ra
     person.places("a button", "astray", (100, 40), (100, 40))  # inside the number's box
     person.clicks("Undo", "undo")
     expect(tab.locator("[data-group=controls]")).not_to_contain_text("astray")
-    while "the digits" in tab.locator("#lacks").inner_text():
+
+    def teach_a_frame():
         score = person.catches("running")
         tab.get_by_placeholder("the number shown").fill(score)
         person.clicks("Teach")
+        return "the digits" not in tab.locator("#lacks").inner_text()
+
+    assert any(teach_a_frame() for _ in range(100))
 
     for action in ("wait", "up", "down"):
         if action != "wait":
@@ -161,6 +165,7 @@ def test_a_game_goes_from_the_launcher_to_training_by_mouse_and_keyboard(lab, ra
     board.process.ends_with(0)
 
     flags = [f"--run-dir={lab.run_dir}", "--actors=2", "--dashboard=127.0.0.1:0"]
+    flags += ["--set=eval.interval=0"]  # which would borrow a device
     board = Board(lab.start(*command[1:], *flags, variables=rack.variables))
     lab.when(lambda status: len({each.holder for each in status.devices if each.steps}) == 2)
     holders = [each.holder for each in lab.status().devices]

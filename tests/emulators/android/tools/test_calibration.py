@@ -39,9 +39,9 @@ def test_a_new_game_is_taught_and_then_read(lab):
     calibrate(lab, "screen", "mine", "playing", *racing)
     calibrate(lab, "region", "mine", "playing", "15,378,80,84", "710,388,80,84")
     keys = ["buttons.gas=[750,430]", "actions.coast=[]", 'actions.go=["gas"]']
-    assert "a [[reward]]" in calibrate(lab, "set", "mine", *keys)
+    assert "- a reward" in calibrate(lab, "set", "mine", *keys)
     refusal = lab.call("train", "--env=android", "--set=android.profile=mine", ONE_DEVICE, code=2)
-    assert "a [[reward]]" in refusal
+    assert "- a reward" in refusal
     assert "an ending" in calibrate(lab, "set", "mine", 'reward=[{signal="metres_change"}]')
     assert "It is calibrated." in calibrate(lab, "set", "mine", "play.max_steps=500")
 

@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import pytest
 
 from rollcast.emulators.android.game.profile_file import profile_of
@@ -10,11 +11,15 @@ from rollcast.emulators.android.tools.profile_edits import (
     Removal,
     RewardTerm,
     ScreenRole,
+    ScreenSample,
+    Start,
     Termination,
     TimeLimit,
 )
+from rollcast.emulators.android.vision.pictures import as_png
 from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.errors import UserError
+from tests.devices import hillclimb
 from tests.lab import ROOT
 
 
@@ -68,15 +73,15 @@ def test_rewards_and_endings_are_added_to_those_of_the_file_and_removed(editor, 
     before = profile_of(GameFiles.read(folder))
     editor.edit(RewardTerm(source="signal", name="fuel_change", weight=2))
     editor.edit(Termination(signal="distance_idle", side="above", bound=8))
-    editor.edit(TimeLimit(seconds=66))
+    editor.edit(TimeLimit(steps=66))
     assert lines(editor, "rewards")[-1] == "2 × fuel_change"
-    assert "when distance_idle is above 8" in lines(editor, "endings")
+    assert "when distance_idle is above 8, for 3 steps" in lines(editor, "endings")
     editor.edit(Removal(kind="reward", name=str(len(before.reward))))
     editor.save()
     after = profile_of(GameFiles.read(folder))
     assert after.reward == before.reward
     assert after.termination[:-1] == before.termination
-    assert after.play.max_steps == round(66 / after.play.period)
+    assert after.play.max_steps == 66
 
 
 def test_one_mistyped_sample_is_removed_and_the_profiles_own_file_cannot_be(editor):
@@ -99,3 +104,43 @@ def test_edits_and_a_discard_are_undone_in_turn(editor):
     editor.undo()
     state = editor.state()
     assert (state.outline, state.is_saved, state.can_undo) == (saved, True, False)
+
+
+def test_a_reward_is_added_and_removed_without_losing_the_comments_on_others(tmp_path, folder):
+    hillclimb(game := tmp_path / "game")
+    editor = ProfileEditor(lambda: str(game), lambda files: None)
+    editor.load_screenshot(bytearray((folder / "frame.png").read_bytes()))
+    editor.edit(RewardTerm(source="signal", name="fuel", weight=2))
+    editor.edit(Termination(signal="fuel_change", side="below", bound=-0.5))
+    editor.edit(Removal(kind="reward", name="1"))
+    editor.save()
+    text = (game / "profile.toml").read_text()
+    assert all(comment in text for comment in ("# metres gained", "# a crash", "# an empty tank"))
+    assert "# speed" not in text
+    assert profile_of(GameFiles.read(game)).termination[-1].steps == 1  # a change lasts no longer
+
+
+def test_a_profile_begun_on_the_launcher_turns_once_it_is_blank_and_can_be_opened_again(
+    tmp_path, folder, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    frame = bytearray((folder / "frame.png").read_bytes())
+    editor = ProfileEditor(lambda: "", lambda files: None)
+    editor.load_screenshot(bytearray(as_png(np.zeros((800, 480, 3), np.uint8))))
+    editor.edit(Start(name="new", package="com.example.game"))
+    editor.edit(ScreenSample(name="home"))
+    editor.load_screenshot(frame)
+    with pytest.raises(UserError, match="The picture is 800×480"):
+        editor.edit(Place(verb="button", name="gas", region=(1, 1, 1, 1)))
+    editor.undo()
+    assert editor.state().size == (800, 480)
+
+    editor.edit(ScreenSample(name="misnamed"))
+    editor.edit(Place(verb="number", name="metres", region=(245, 425, 110, 25)))
+    editor.edit(Digits(name="metres", text="3058"))
+    editor.edit(Removal(kind="screen", name="misnamed"))
+    editor.save()
+    later = ProfileEditor(lambda: "", lambda files: None)
+    later.load_screenshot(frame)
+    later.edit(Start(name="new", package=""))
+    assert lines(later, "readouts") == ["metres: a number", "metres taught as 3058"]
