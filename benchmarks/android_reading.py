@@ -45,7 +45,7 @@ def main() -> None:
     print(machine())
     phone, loop = Driven(Options(fps=150)), asyncio.new_event_loop()
     serial = loop.run_until_complete(Daemon(phone).listen())
-    threading.Thread(target=loop.run_forever, daemon=True).start()
+    (device := threading.Thread(target=loop.run_forever, daemon=True)).start()
     screen_reader = ScreenReader(files.load("hillclimb"))
     right = wrong = recognised = 0
     fuel_error = 0.0
@@ -60,6 +60,8 @@ def main() -> None:
                     wrong += read.value != distance
                 recognised += screen_reader.view(image).screen == "racing"
                 fuel_error += abs((screen_reader.read("fuel", image).value or 0) - fuel) / frames
+    loop.call_soon_threadsafe(loop.stop)  # an exit in the middle of drawing would abort
+    device.join()
     print(f"{frames:,} frames, up to {max(d for d, _ in phone.drawn[:frames]):,} m")
     print(f"Right and reliable: {right / frames:.2%}. Wrong but reliable: {wrong} frames.")
     print(f"Taken for a race: {recognised / frames:.2%}. Mean error of the fuel: {fuel_error:.3f}.")
