@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import contextlib
-import threading
 
 from benchmarks.harness import machine
 from rollcast.emulators.android.device.adb import Adb
@@ -37,15 +36,7 @@ class Driven(Phone):
         return hud.draw(race)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frames", type=int, default=10_000)
-    frames = parser.parse_args().frames
-
-    print(machine())
-    phone, loop = Driven(Options(fps=150)), asyncio.new_event_loop()
-    serial = loop.run_until_complete(Daemon(phone).listen())
-    (device := threading.Thread(target=loop.run_forever, daemon=True)).start()
+def measure(phone: Driven, serial: str, frames: int) -> None:
     screen_reader = ScreenReader(files.load("hillclimb"))
     right = wrong = recognised = 0
     fuel_error = 0.0
@@ -60,11 +51,22 @@ def main() -> None:
                     wrong += read.value != distance
                 recognised += screen_reader.view(image).screen == "racing"
                 fuel_error += abs((screen_reader.read("fuel", image).value or 0) - fuel) / frames
-    loop.call_soon_threadsafe(loop.stop)  # an exit in the middle of drawing would abort
-    device.join()
     print(f"{frames:,} frames, up to {max(d for d, _ in phone.drawn[:frames]):,} m")
     print(f"Right and reliable: {right / frames:.2%}. Wrong but reliable: {wrong} frames.")
     print(f"Taken for a race: {recognised / frames:.2%}. Mean error of the fuel: {fuel_error:.3f}.")
+
+
+async def serve_and_measure(frames: int) -> None:
+    phone = Driven(Options(fps=150))
+    await asyncio.to_thread(measure, phone, await Daemon(phone).listen(), frames)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--frames", type=int, default=10_000)
+    frames = parser.parse_args().frames
+    print(machine())
+    asyncio.run(serve_and_measure(frames))
 
 
 if __name__ == "__main__":
