@@ -12,6 +12,7 @@ from rollcast.actors.bad_steps import BadStreaks, HeldActions
 from rollcast.actors.multi_agent.match import Match
 from rollcast.actors.policies.base import Decision, Policy
 from rollcast.actors.shield.goal import GoalFunction
+from rollcast.emulators.info import end_reason_in
 from rollcast.emulators.pool import Begun, NumericInfo, Over, Pool, StepType, Timesteps
 from rollcast.shared.data.rows import END_REASON, MAX_INFO_KEYS, SUCCESS, Ending, Episode
 from rollcast.shared.records import Array
@@ -213,14 +214,15 @@ class EnvironmentLoop:
         told = self._player(match, side).conclude(slot)
         if corrected := self._corrected.pop(slot, 0):
             told["corrections"] = corrected
-        reason = next((name for name in info if name.startswith(f"{END_REASON}.")), None)
-        numbers = ((name, value) for name, value in (told | info).items() if name != reason)
+        reason = end_reason_in(info)
+        reason_name = None if reason is None else f"{END_REASON}.{reason}"
+        numbers = ((name, value) for name, value in (told | info).items() if name != reason_name)
         episode = Episode(
             policy=side,
             episode_return=float(episode_return),
             length=int(length),
             ending=ending,
-            end_reason=reason and reason.partition(".")[2],
+            end_reason=reason,
             info=dict(islice(numbers, MAX_INFO_KEYS)),
         )
         match.episodes.append(episode)

@@ -72,3 +72,9 @@ def info_at(infos: object, slot: int) -> object:
         elif isinstance(values, np.ndarray) and values.ndim and slot < len(values):
             info[key] = values[slot]
     return info
+
+
+def end_reason_in(info: Mapping[str, float]) -> str | None:
+    """The word that `numeric_info` has kept as a name."""
+    prefix = f"{END_REASON}."
+    return next((name.removeprefix(prefix) for name in info if name.startswith(prefix)), None)

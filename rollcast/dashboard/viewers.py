@@ -32,6 +32,9 @@ class Viewer:
     sent: dict[str, Tile] = field(default_factory=dict)
     summary: Summary | None = None
 
+    def is_present(self, now: float) -> bool:
+        return now - self.heard < _SILENCE_SECONDS
+
     def has_taken(self, tile: str) -> bool:
         return any(
             subscription.id == tile and subscription.is_taken for subscription in self.subscriptions
@@ -82,7 +85,7 @@ class Viewers:
             "taken_by_others": [
                 subscription.id
                 for other in self._viewers - {viewer}
-                if time.monotonic() - other.heard < _SILENCE_SECONDS
+                if other.is_present(time.monotonic())
                 for subscription in other.subscriptions
                 if subscription.is_taken
             ],
@@ -97,7 +100,7 @@ class Viewers:
         while True:
             self._changed.clear()
             started = time.monotonic()
-            present = [each for each in self._viewers if started - each.heard < _SILENCE_SECONDS]
+            present = [each for each in self._viewers if each.is_present(started)]
             wanted = merged(
                 subscription for viewer in present for subscription in viewer.subscriptions
             ).values()

@@ -8,8 +8,8 @@ from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.play.controls import DeviceControls
 from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode
 from rollcast.emulators.android.play.navigator import Navigator, NeedsPerson
+from rollcast.emulators.info import end_reason_in
 from rollcast.emulators.pool import StepType
-from rollcast.shared.data.rows import END_REASON
 from rollcast.shared.protocol.status import DeviceStatus
 
 Progress = Callable[[float, int, str], None]  # the return, the steps and the action so far
@@ -31,9 +31,8 @@ def trial_episode(game: Game, controls: DeviceControls, on_step: Progress) -> st
             total, rewarded = total + step.reward, rewarded + bool(step.reward)
             on_step(total, status.steps, actions[action])
         controls.let_go()
-        reason = next((name for name in step.info if name.startswith(f"{END_REASON}.")), "")
         words.append(
-            f"The episode ended by {reason.partition('.')[2]}, with a return of {total:g}. "
+            f"The episode ended by {end_reason_in(step.info)}, with a return of {total:g}. "
             f"{rewarded} of its {status.steps} steps had a reward."
         )
         if not rewarded:

@@ -101,9 +101,12 @@ class Confidence:
         spacing, pitch = self._spacing, self._spacing.pitch
         gaps = []
         for before, after in pairwise(row.matches):
-            usual = {SUFFIX: self._face.unit_gap}.get(after.name, spacing.group_gap or 1.3 * pitch)
             if before.name == PREFIX:
                 usual = pitch
+            elif after.name == SUFFIX:
+                usual = self._face.unit_gap
+            else:
+                usual = spacing.group_gap or 1.3 * pitch
             # A narrow 1 can hide in a gap that is no wider than a separator's.
             could_hide_one = after.name != SUFFIX and spacing.has_narrow_one
             widest = 1.2 * pitch if could_hide_one else usual + pitch / 2
