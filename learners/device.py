@@ -1,9 +1,11 @@
 """A learner's device: choosing it, tuning torch for it, and getting bundles onto it."""
 
+import contextlib
 import ctypes
 import os
 import platform
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -40,6 +42,31 @@ def tune_training_thread() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+@contextlib.contextmanager
+def torch_tuned() -> Iterator[None]:
+    """torch as a learner's process has it, whatever the caller has set."""
+    threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
+    with denormals_flushed():  # which the tuning turns on, and only the learner is to have
+        tune_training_thread()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.set_default_dtype(dtype)
+
+
+@contextlib.contextmanager
+def denormals_flushed() -> Iterator[None]:
+    was_flushing = sys.float_info.min / 2 == 0  # torch has no way to ask
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_flushing)
 
 
 def pinned(array: Array) -> Array:

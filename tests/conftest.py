@@ -2,6 +2,7 @@ import contextlib
 import os
 import shutil
 import signal
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -48,6 +49,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if SLOW_FIXTURES & set(item.fixturenames) or item.path.stem in SLOW_FILES:
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def leaves_arithmetic_as_it_was():
+    """Hypothesis refuses to draw floats on a thread that flushes denormals, as a learner's does."""
+    yield
+    assert sys.float_info.min / 2 > 0
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from rollcast.broker.replay.scaler import scaler_for
 from rollcast.broker.storage import opening
 from rollcast.broker.validation import game_for
 from rollcast.emulators.environments import describe
-from rollcast.learners.device import choose_device, tune_training_thread
+from rollcast.learners.device import choose_device, denormals_flushed, torch_tuned
 from rollcast.offline.cloning import Cloning, Examples, HeldOut
 from rollcast.settings import Request
 from rollcast.shared import seeds
@@ -70,11 +70,10 @@ def pretrain(request: Request, demos: Path, updates: int, device: str) -> Pretra
             f"{update:,}/{updates:,} updates, held-out score {held_out.score:.3f}", file=sys.stderr
         )
 
-    tune_training_thread()
     torch.manual_seed(seeds.derive(config.seed, "cloning"))
     cloning = Cloning(own, architecture_for(own.algo, spec), choose_device(device))
     cloning.require_gradient(next(iter(examples.held_out())))
-    with directory.locked():
+    with directory.locked(), torch_tuned(), denormals_flushed():
         artefact, held_out = cloning.fit(examples, updates, show)
         directory.commit(
             config, continuation(directory, config, whole, code, given=request.given).identity

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import random
-import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
@@ -11,7 +10,6 @@ import numpy as np
 import torch
 
 from rollcast.launch.display import Display
-from rollcast.learners.device import tune_training_thread
 from rollcast.shared.process import global_generators
 from rollcast.shared.telemetry import logs
 
@@ -51,31 +49,6 @@ class PrivateGenerators:
     def __exit__(self, *_: object) -> None:
         self._own = _GeneratorStates.now()
         self._outer.restore()
-
-
-@contextlib.contextmanager
-def torch_tuned() -> Iterator[None]:
-    """torch as a learner's process has it, whatever the caller has set."""
-    threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
-    with denormals_flushed():  # which the tuning turns on, and only the learner is to have
-        tune_training_thread()
-    torch.set_default_dtype(torch.float32)
-    try:
-        with torch.enable_grad():
-            yield
-    finally:
-        torch.set_num_threads(threads)
-        torch.set_default_dtype(dtype)
-
-
-@contextlib.contextmanager
-def denormals_flushed() -> Iterator[None]:
-    was_flushing = sys.float_info.min / 2 == 0  # torch has no way to ask
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(was_flushing)
 
 
 @contextlib.contextmanager

@@ -21,7 +21,7 @@ from rollcast.launch.in_process.environments import Environments
 from rollcast.launch.in_process.interrupts import Interrupts
 from rollcast.launch.placement import ASKED_FOR, Placement
 from rollcast.launch.preparation import has_nothing_to_do, prepare
-from rollcast.learners.device import choose_device
+from rollcast.learners.device import choose_device, torch_tuned
 from rollcast.reporting import summary
 from rollcast.settings import Request
 from rollcast.shared.code.importing import require_main_guard
@@ -60,7 +60,7 @@ def _launch(
         )
     with contextlib.ExitStack() as cleanup:
         cleanup.enter_context(isolation.PrivateGenerators(config.seed))
-        cleanup.enter_context(isolation.torch_tuned())
+        cleanup.enter_context(torch_tuned())
         if given:
             cleanup.enter_context(given.digests.ignoring_changes())
         envs = cleanup.enter_context(environments.opened(config, given))

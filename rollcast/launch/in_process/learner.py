@@ -5,7 +5,8 @@ import torch
 from rollcast.broker.data.learner_feed import LearnerFeed
 from rollcast.launch.in_process.broker import LocalBroker
 from rollcast.launch.in_process.interrupts import Interrupts
-from rollcast.launch.in_process.isolation import PrivateGenerators, denormals_flushed
+from rollcast.launch.in_process.isolation import PrivateGenerators
+from rollcast.learners.device import denormals_flushed
 from rollcast.learners.trainer import Trainer
 from rollcast.shared import seeds
 from rollcast.shared.data.bundle import Bundle
