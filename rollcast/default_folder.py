@@ -19,7 +19,7 @@ _NOT_IN_DIGEST |= {*browser.CONNECTION_KEYS, layers.DECLARATION}
 _NOT_IN_DIGEST |= {"algo.scaling"}  # which a run inherits with init.policy, and so is in that
 # Nor, with init.policy, these: it settles them, and earlier releases had none of them.
 _INHERITED = {"env.action_masks", "algo.torso", "algo.cnn", "algo.attention_layers"}
-_INHERITED |= {"algo.memory", "algo.memory_width", "algo.burn_in"}
+_INHERITED |= {"algo.memory", "algo.memory_width", "algo.burn_in", "env.action_history"}
 
 
 def for_settings(changes: Layer) -> Path:

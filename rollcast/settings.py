@@ -266,6 +266,7 @@ def _inherited(changes: Layer) -> Layer:
         ) from None
     keys = [
         "env.frame_stack",
+        "env.action_history",
         "env.action_masks",
         "algo.name",
         "algo.burn_in",

@@ -167,6 +167,22 @@ class Corridor(gymnasium.Env):
         return np.float32([0, self.steps == self.length - 1]), reward, is_over, False, {}
 
 
+class Lagging(gymnasium.Env):
+    """Pays when a lever changes sides. A choice reaches it a step late, and nothing is shown."""
+
+    observation_space = spaces.Box(-1, 1, (1,))
+    action_space = spaces.Discrete(2, start=1)
+
+    def reset(self, *, seed=None, options=None):
+        self.chosen = [1, 1]
+        return np.float32([0]), {}
+
+    def step(self, action):
+        self.chosen.append(action)
+        reward = float(self.chosen[-2] != self.chosen[-3])
+        return np.float32([0]), reward, False, len(self.chosen) == 22, {}
+
+
 class Reader:
     def act(self, observation):
         self.sign = int(observation[0] > 0) if observation[0] else self.sign

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 
 from rollcast.actors.policies.base import Decision, Policy
-from rollcast.actors.policies.frame_stack import FrameStack
 from rollcast.actors.policies.held_noise import HeldNoise
+from rollcast.actors.policies.history import History
 from rollcast.actors.policies.memories import Memories
 from rollcast.shared.data.actions import ActionCodec
 from rollcast.shared.data.artefact import Artefact
@@ -33,7 +33,7 @@ class NetworkPolicy(Policy):
         self.random = random
         self._with_extras = with_extras
         self._codec = ActionCodec(artefact.architecture.spec.action)
-        self._frames = FrameStack(artefact.architecture.spec)
+        self._history = History(artefact.architecture.spec)
         self._artefact, self._network = artefact, network_of(artefact)
         self._memories = Memories(self._network)
 
@@ -46,7 +46,7 @@ class NetworkPolicy(Policy):
 
     @torch.inference_mode()
     def act(self, slots: Array, observations: Array) -> Decision:
-        seen = as_tensors(self._frames.push(slots, observations))
+        seen = as_tensors(self._history.push(slots, observations))
         pi, state = self._network(seen, self._memories.of(slots))
         actions = self._codec.from_network(self._choose(pi, slots).numpy())
         self._remember(slots, actions, state)
@@ -64,7 +64,7 @@ class NetworkPolicy(Policy):
 
     @torch.inference_mode()
     def reset(self, slots: Array) -> None:
-        self._frames.reset(slots)
+        self._history.reset(slots)
         self._memories.reset(slots)
         if self._held_noise:
             self._held_noise.reset(slots)
@@ -77,6 +77,7 @@ class NetworkPolicy(Policy):
         return pi.sample(self.random) if self.random else pi.mode()
 
     def _remember(self, slots: Array, actions: Array, state: State) -> None:
+        self._history.take(slots, actions)
         if state:
             taken = torch.from_numpy(self._codec.to_network(actions))
             self._memories.keep(slots, self._network.after(taken, state))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rollcast.actors.policies.base import Decision, Policy
-from rollcast.actors.policies.frame_stack import FrameStack
+from rollcast.actors.policies.history import History
 from rollcast.actors.policies.scripted import scripted
 from rollcast.actors.shield import rule
 from rollcast.actors.shield.critics import Critic, Critics
@@ -40,7 +40,7 @@ class Shield(Policy):
         self._distance = GoalFunction(path, spec, "calf.distance") if path else None
         self.agent: Policy | None = None
         self._critics = Critics()
-        self._frames = FrameStack(spec)
+        self._history = History(spec)
         self._episodes = np.zeros(0, _EPISODE)
 
     def guard(self, agent: Policy, critic: Critic | None) -> None:
@@ -68,9 +68,11 @@ class Shield(Policy):
         self._episodes["steps"][slots, modes] += 1
         actions = nominal.copy()
         actions[certified | relaxed] = proposed[certified | relaxed]
+        self.overrule(slots, actions)
         return Decision(actions, {"mode": modes, "certificate": certificate})
 
     def overrule(self, slots: Array, actions: Array) -> None:
+        self._history.take(slots, actions)
         if self.agent:
             self.agent.overrule(slots, actions)
 
@@ -79,7 +81,7 @@ class Shield(Policy):
             self._episodes = np.append(self._episodes, np.zeros(lacking, _EPISODE))
         self._episodes[slots] = np.nan, 0
         self._critics.begin(slots)
-        self._frames.reset(slots)
+        self._history.reset(slots)
         self._nominal.reset(slots)
         if self.agent:
             self.agent.reset(slots)
@@ -94,7 +96,7 @@ class Shield(Policy):
         self, slots: Array, observations: Array, proposed: Array, nominal: Array, is_first: Array
     ) -> tuple[Array, Array]:
         """Q of each proposal, and its certificate, which starts as Q of the nominal action."""
-        seen = self._frames.push(slots, observations)
+        seen = self._history.push(slots, observations)
         q, certificate = np.full(len(slots), np.nan), self._episodes["certificate"][slots]
         for critic, own in self._critics.among(slots):
             first = own[is_first[own]]

@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from rollcast.broker.replay.links import Links
+from rollcast.shared.data.actions import ActionCodec
 from rollcast.shared.data.bundle import Sequences, Transitions
 from rollcast.shared.data.rows import End, row_dtype
-from rollcast.shared.data.spec import PolicySpec
+from rollcast.shared.data.spec import LATEST_ACTIONS, PolicySpec
 from rollcast.shared.data.windows import SEQUENCE_STEPS
 from rollcast.shared.records import Array
 
@@ -27,6 +28,7 @@ class ReplayBuffer:
         self.size = 0  # transitions
         self._dtype = row_dtype(spec, extras)
         self._frames, self._stacked = spec.frames, spec.stacked
+        self._action_history, self._codec = spec.action_history, ActionCodec(spec.action)
         self._extras = {name: np.zeros(capacity, self._dtype[name]) for name in extras}
         leaves = spec.stored
         self._observation = {name: np.zeros(capacity, leaf.field) for name, leaf in leaves.items()}
@@ -169,15 +171,24 @@ class ReplayBuffer:
     def observations(self, rows: Array, *, stack: bool = True) -> dict[str, Array]:
         """A stream's oldest frame is repeated to fill a stack, as it is for actors."""
         stacked = self._stacked if stack else []
-        history = [indices := rows % self.capacity]
-        while stacked and len(history) < self._frames:
-            history.append((history[-1] - self._back[history[-1]]) % self.capacity)
-        return {
-            name: column.take(
-                np.stack(history[::-1], axis=-1) if name in stacked else indices, axis=0
-            )
+        indices = rows % self.capacity
+        frames = self._latest(indices, self._frames) if stacked else indices
+        found = {
+            name: column.take(frames if name in stacked else indices, axis=0)
             for name, column in self._observation.items()
         }
+        if stack and self._action_history:
+            latest = self._latest(indices, self._action_history)
+            features = self._codec.features(self.actions(latest))
+            found[LATEST_ACTIONS] = features * self.is_transition(latest)[..., None]
+        return found
+
+    def _latest(self, indices: Array, count: int) -> Array:
+        """Each row and those before it in its stream, along a new last axis, the newest last."""
+        history = [indices]
+        while len(history) < count:
+            history.append((history[-1] - self._back[history[-1]]) % self.capacity)
+        return np.stack(history[::-1], axis=-1)
 
     def _append(self, rows: Array) -> int:
         start = self.end % self.capacity

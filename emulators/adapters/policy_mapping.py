@@ -129,7 +129,7 @@ def _require_judges(config: Config, spec: Spec) -> None:
 
 
 def _as_seen(spaces: PolicySpec, config: Config) -> PolicySpec:
-    spec = spaces.model_copy(update={"frames": config.env.frame_stack})
+    spec = spaces.model_copy(update=config.env.history)
     if config.algo.scaling == "fixed":
         spec.observation = without_pictures(spec.observation)
     if spec.frames > 1 and not spec.stacked:

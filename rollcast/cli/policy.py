@@ -221,6 +221,11 @@ def export(
         print(f"  {name}: {example.dtype} [{', '.join(map(str, ['batch', *example.shape[1:]]))}]")
     if (frames := artefact.architecture.spec.frames) > 1:
         print(f"A stacked input's second axis is its last {frames} frames, the newest last.")
+    if artefact.architecture.spec.action_history:
+        print(
+            "`latest_actions` has a row for each, the newest last: its numbers in [-1, 1], and "
+            "then each choice one-hot. Rows from before the episode began are zeros."
+        )
     if "state" in inputs:
         print("`state` is zeros at the start of an episode, and after that the last `next_state`.")
     if warning:

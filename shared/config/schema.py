@@ -53,8 +53,15 @@ class EnvSettings(Section):
     """The environment cannot wait: its actor is never held back, and evaluates it too."""
     frame_stack: Whole = Field(default=1, ge=1, le=32)
     """The policy sees this many of the latest images, or of each Box if there is no image."""
+    action_history: Whole = Field(default=0, ge=0, le=32)
+    """The policy sees this many of its own latest actions, to cover a delay. On Android, 4."""
     action_masks: bool = True
     """Keep to the environment's `action_mask`, if it has one."""
+
+    @property
+    def history(self) -> dict[str, int]:
+        """As a policy's spec has it."""
+        return {"frames": self.frame_stack, "action_history": self.action_history}
 
     @property
     def is_users_code(self) -> bool:

@@ -160,3 +160,9 @@ class ActionCodec:
         offset = actions.reshape(*batch, self.size).clip(self._low, self._high) - self.centre
         unit: Array = offset / np.where(self.radius > 0, self.radius, 1)
         return unit.astype(np.float32 if self.numbers else np.int64)
+
+    def features(self, actions: Array) -> Array:
+        """As an input to a network: its numbers in [-1, 1], and then each choice one-hot."""
+        numbers, choices = np.split(self.to_network(actions), [self.numbers], axis=-1)
+        one_hots = (choices[..., [i]] == np.arange(count) for i, count in enumerate(self.choices))
+        return np.concatenate([numbers, *one_hots], axis=-1, dtype=np.float32)

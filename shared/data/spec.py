@@ -15,6 +15,7 @@ from rollcast.shared.records import Name, Record
 DEFAULT_POLICY = "default"
 STATE = "state"  # the name of the global state, beside an observation's arrays
 MASK = "action_mask"  # and of a mask that is not one of them
+LATEST_ACTIONS = "latest_actions"  # and of the agent's own, under `env.action_history`
 
 
 class PolicySpec(Record):
@@ -25,6 +26,7 @@ class PolicySpec(Record):
     action_tree: Branch | None = None  # as the environment has it, if that is a Dict or a Tuple
     action_mask: tuple[str, ...] = ()  # the arrays that say which choices are legal
     frames: int = Field(default=1, ge=1, le=32)  # how many of each stacked array the policy sees
+    action_history: int = Field(default=0, ge=0, le=32)  # and how many of its own latest actions
     state: Leaf | None = None  # of the whole game, which only the critics see
 
     @model_validator(mode="after")
@@ -109,11 +111,14 @@ class PolicySpec(Record):
 
     @property
     def seen(self) -> dict[str, Leaf]:
-        """The observation's arrays, once they are stacked."""
+        """The observation's arrays, once they are stacked, and then any latest actions."""
         leaves = self.leaves
         for name in self.stacked:
             shape = (self.frames, *leaves[name].shape)
             leaves[name] = leaves[name].model_copy(update={"shape": shape})
+        if self.action_history:
+            shape = (self.action_history, self.action.numbers + sum(self.action.choices))
+            leaves[LATEST_ACTIONS] = Leaf(kind="Box", shape=shape, dtype="float32")
         return leaves
 
     @property
@@ -134,6 +139,8 @@ class PolicySpec(Record):
         """Why a policy for these spaces cannot act in those."""
         if found.frames != self.frames:
             return f"env.frame_stack is {found.frames}, not {self.frames}"
+        if found.action_history != self.action_history:
+            return f"env.action_history is {found.action_history}, not {self.action_history}"
         ours, theirs = self.arrays(), found.arrays()
         if list(ours) != list(theirs):
             return f"its spaces hold {list(theirs)}, not {list(ours)}"

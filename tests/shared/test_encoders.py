@@ -7,7 +7,7 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rollcast.actors.policies.frame_stack import FrameStack
+from rollcast.actors.policies.history import History
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.emulators.adapters.gym_spaces import describe
 from rollcast.learners.augmentation import RandomShift
@@ -81,7 +81,7 @@ def test_attention_ignores_the_order_of_slots_and_what_empty_ones_hold(layers, o
 @given(st.lists(st.tuples(st.integers(0, 2), st.booleans()), min_size=1, max_size=30))
 def test_replay_builds_the_stacks_that_the_actor_saw(events):
     spec = POLICY_SPEC.model_copy(update={"frames": 3})
-    actor, buffer, seen = FrameStack(spec), ReplayBuffer(spec, 100), []
+    actor, buffer, seen = History(spec), ReplayBuffer(spec, 100), []
     steps = {}
     for number, (slot, begins) in enumerate(events):
         if begins or slot not in steps:

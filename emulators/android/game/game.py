@@ -29,8 +29,7 @@ class Game:
                 "Use scrcpy for android.capture and android.touch."
             )
         own = gym_spaces.describe(self.task.observation_space, self.task.action_space)
-        stacked = own.model_copy(update={"frames": config.env.frame_stack})
-        self.spec = Spec(policies={DEFAULT_POLICY: stacked})
+        self.spec = Spec(policies={DEFAULT_POLICY: own.model_copy(update=config.env.history)})
 
 
 def uncalibrated(files: GameFiles, lacks: list[str]) -> str:

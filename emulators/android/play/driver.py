@@ -16,13 +16,14 @@ from rollcast.emulators.android.play.controls import DeviceControls, Interrupted
 from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode, DeviceStep, KeepFrame
 from rollcast.emulators.android.play.navigator import NeedsPerson
 from rollcast.emulators.android.play.supervisor import DeviceSupervisor
-from rollcast.emulators.android.play.timing import too_slow
+from rollcast.emulators.android.play.timing import too_late, too_slow
 from rollcast.emulators.android.teleop.corrections import Corrections
 from rollcast.emulators.android.teleop.preview import DeviceState
 from rollcast.emulators.android.teleop.takeover import Takeover
 from rollcast.emulators.android.vision.screen_reader import View
 from rollcast.emulators.pool import StepType
 from rollcast.shared.config.android import AndroidSettings
+from rollcast.shared.data.spec import DEFAULT_POLICY
 from rollcast.shared.protocol.previews import Tile
 from rollcast.shared.protocol.status import DeviceStatus
 
@@ -210,7 +211,9 @@ class Driver:
         raise CutShort
 
     def _check_step_time(self, seconds: float, device: Device) -> None:
-        warning = too_slow(device, seconds, self._game.profile.play.period)
+        period, latency = self._game.profile.play.period, self._status.latency_seconds
+        history = self._game.spec.policies[DEFAULT_POLICY].action_history
+        warning = too_slow(device, seconds, period) or too_late(latency, period, history)
         if warning and not self._has_warned:
             self._has_warned = True
             log.warning("%s: %s", self._status.name, warning)

@@ -30,6 +30,17 @@ def too_slow(device: Device, seconds: float, period: float) -> str | None:
     )
 
 
+def too_late(latency: float, period: float, action_history: int) -> str | None:
+    """A warning, if the policy cannot see all its actions that have yet to show in the picture."""
+    needed = math.ceil(latency / period) + 1  # for the age of a frame when it arrives
+    if not 0 < action_history < needed:
+        return None
+    return (
+        f"a touch comes {1e3 * latency:.0f} ms after its frame, and the policy sees too few of its "
+        f"latest actions to cover that. Use fewer devices, or env.action_history = {needed}."
+    )
+
+
 class StepClock:
     """Steps fall due on a fixed grid, so that one's lateness is made up by the next."""
 

@@ -6,7 +6,7 @@ import numpy as np
 import trimesh
 from trimesh.visual.material import PBRMaterial
 
-from rollcast.actors.policies.frame_stack import FrameStack
+from rollcast.actors.policies.history import History
 from rollcast.actors.policies.network import NetworkPolicy
 from rollcast.actors.shield.network_critic import NetworkCritic
 from rollcast.shared.data.artefact import Artefact
@@ -33,7 +33,7 @@ class ValueFunction:
             axis.write(states, values.ravel())
         self._policy.reset(slots)
         actions = self._policy.act(slots, states).actions
-        values = self._critic(FrameStack(self._spec).push(slots, states), actions)
+        values = self._critic(History(self._spec).push(slots, states), actions)
         return np.nan_to_num(values, posinf=0, neginf=0).reshape(size, size)
 
 

@@ -25,6 +25,8 @@ def derived_defaults(config: Config, given: Collection[str], streams: int = 0) -
     if config.env.id.startswith("ALE/"):
         # One frame does not show motion. Ten long games would leave the best policy far behind.
         derived |= {"env.frame_stack": 4, "eval.episodes": 2}
+    if config.env_kind.has_game_profile:  # a touch shows in the picture some steps later
+        derived["env.action_history"] = 4
     for follower, leader in config.algorithm.follows.items():
         derived[f"algo.{follower}"] = getattr(config.algo, leader)
     derived |= for_its_parts(config)

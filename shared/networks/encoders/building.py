@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from rollcast.shared.code import user_code
 from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.data.spaces import ObservationCodec
+from rollcast.shared.data.spec import LATEST_ACTIONS
 from rollcast.shared.errors import UserError
 from rollcast.shared.networks.encoders.attention import SetAttention
 from rollcast.shared.networks.encoders.flat import FlatEncoder
@@ -77,7 +78,9 @@ class UsersEncoder(Encoder):
     def forward(self, observation: Observation) -> Tensor:
         floats = {name: array.float() for name, array in observation.items()}
         features: Tensor = self.module(self._nest(floats))
-        return features
+        if LATEST_ACTIONS not in observation:
+            return features
+        return torch.cat([features, observation[LATEST_ACTIONS].flatten(1)], dim=1)
 
 
 ENCODERS: dict[str, Callable[[Architecture], Encoder]] = {
