@@ -17,6 +17,10 @@ services:
       file: android/sizes.yaml
       service: broker-of-${ROLLCAST_DEVICES:-2}
 
+  # Devices and actors have deadlines, and learners have none. A container's share is 1,024.
+  critic: { cpu_shares: 128 }
+  policy: { cpu_shares: 128 }
+
   actor: *player
   evaluator: *player
 

@@ -16,6 +16,7 @@ from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array, Record
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_NICENESS = 10
 _MAX_THREADS = 4  # small matrices gain nothing from more
 
 
@@ -42,6 +43,11 @@ def tune_training_thread() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+def give_way() -> None:
+    """To actors that have deadlines. On Linux only this thread does, so heartbeats stay prompt."""
+    os.nice(max(0, _NICENESS - os.nice(0)))
 
 
 @contextlib.contextmanager

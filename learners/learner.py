@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 
 import torch
 
-from rollcast.learners.device import choose_device, staged, tune_training_thread
+from rollcast.learners.device import choose_device, give_way, staged, tune_training_thread
 from rollcast.learners.divergence import Diverged
 from rollcast.learners.pipeline import Pipeline
 from rollcast.learners.trainer import Trainer
@@ -67,6 +67,8 @@ class Learner:
 
     def _prepare(self, start: wire.Start) -> None:
         """Build for the current config, from the newer of the broker's state and this process's."""
+        if self._link.config.env.realtime:
+            give_way()
         self._link.meter.keep_only(start.positions)
         self._link.weights_version = 0
         earlier_trainers, self._trainers = self._trainers, {}

@@ -1,9 +1,11 @@
 """Roles started one by one, as systemd or compose would start them."""
 
+import os
 import shutil
 import signal
 
 import numpy as np
+import psutil
 import pytest
 
 import rollcast
@@ -154,6 +156,17 @@ def test_a_real_time_actor_waits_for_neither_learners_nor_broker(lab):
     status = lab.status()
     assert status.dropped == 0
     assert 0 < status.updates["critic"] <= 16 + 80  # the other owed batches are skipped
+
+
+@pytest.mark.parametrize("is_realtime", [True, False])
+def test_a_learner_gives_way_only_to_real_time_actors(lab, is_realtime):
+    lab.broker("Counter", LONG, {"env.realtime": is_realtime, "env.kwargs.seconds": 0.002})
+    lab.member("actor")
+    learner = lab.member("learner", "both")
+    lab.when(lambda status: status.weights_version > 0)
+    threads = psutil.Process(learner.pid).threads()
+    nicest = max(os.getpriority(os.PRIO_PROCESS, thread.id) for thread in threads)
+    assert nicest == (max(os.nice(0), 10) if is_realtime else os.nice(0))
 
 
 def test_a_slow_environments_steps_arrive_one_by_one(lab):
