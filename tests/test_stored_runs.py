@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 import rollcast
+from rollcast.broker.storage.store import Store
 from rollcast.shared.data import demonstrations
 from rollcast.shared.storage.run_directory import RunDirectory
 from tests.lab import ROOT
@@ -25,6 +26,8 @@ CHECKPOINT_2 = FORMAT_1.with_name("run-format-3-checkpoint-2")
 FLASHSAC, DQN = (FORMAT_1.with_name(f"run-format-3-{name}") for name in ("flashsac", "dqn"))
 # 140 steps of FlashSAC on golf, with a GRU.
 GOLF = FORMAT_1.with_name("run-format-3-golf")
+# 96 steps, of which a person took every fourth, with an action history of 2.
+CORRECTED = FORMAT_1.with_name("run-format-3-corrections")
 
 
 def go_on(lab, steps):
@@ -192,3 +195,14 @@ def test_a_run_with_memory_masks_and_a_hybrid_action_opens_whole_and_goes_on(lab
     go_on(lab, 160)
     snapshots = RunDirectory(lab.run_dir).checkpoints.latest().policies["default"].snapshots
     assert snapshots["policy"]["choices.optimizer.step_0"] == 30
+
+
+def test_a_run_with_corrections_and_an_action_history_opens_whole_and_goes_on(lab):
+    directory = RunDirectory(shutil.copytree(CORRECTED, lab.run_dir))
+    policy = rollcast.load_policy(lab.run_dir)
+    forces = [policy.act([1])["force"].item() for _ in range(3)]
+    assert forces == pytest.approx([6.192974, 1.230719, 3.040241], abs=1e-3)
+    # Its environment shares a file with those of other tests.
+    rollcast.train(run_dir=lab.run_dir, steps=104, in_process=True, accept_env_change=True)
+    store = Store.load(directory.replay, directory.config(), directory.identity().spec)
+    assert len(store.buffers["default"].corrections()) == 26

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 _CPU_FLAGS = {"avx512_bf16", "amx_bf16"}
+_LARGE_LAYER = 1 << 16  # weights
 
 
 class MixedPrecision(nn.Module):
@@ -18,6 +19,16 @@ class MixedPrecision(nn.Module):
         if not self.uses_bfloat16:
             return contextlib.nullcontext()
         return torch.autocast(like.device.type, torch.bfloat16)
+
+
+class MixedLinear(MixedPrecision, nn.Linear):
+    """For a hidden layer. In a small one, the conversions would cost more than they save."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if self.weight.numel() < _LARGE_LAYER:
+            return super().forward(inputs)
+        with self.autocast(inputs):
+            return super().forward(inputs).float()
 
 
 def use_bfloat16(network: nn.Module) -> None:

@@ -134,7 +134,8 @@ def test_dqns_values_follow_the_reward_scale():
 
 @pytest.mark.parametrize(("algo", "action"), [("flashsac", BOX), ("dqn", DISCRETE)], ids=str)
 def test_bfloat16_trains_much_as_float32_does_and_is_published_as_float32(algo, action):
-    full, mixed = (Subject("both", algo, action, **{"algo.bfloat16": False}) for _ in range(2))
+    settings = {"algo.bfloat16": False} | ({"algo.hidden": [256, 256]} if algo == "dqn" else {})
+    full, mixed = (Subject("both", algo, action, **settings) for _ in range(2))
     use_bfloat16(mixed.trainer.algorithm)
     for subject in (full, mixed):
         tensors = subject.train(1).artefact.tensors
