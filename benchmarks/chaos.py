@@ -62,7 +62,7 @@ class Tormentor:
     def __init__(self, run: Run, seed: int) -> None:
         self._run = run
         self._random = random.Random(seed)
-        self._counts = [0, 0, 0, 0]
+        self._counts = [0]  # the steps, and then others
         self.blows: Counter[str] = Counter()
 
     def strike(self, role: str, freeze_seconds: float = 0) -> None:
@@ -95,7 +95,7 @@ class Tormentor:
 
     def _check(self, status: Status) -> bool:
         counts = [status.env_steps, status.weights_version, *status.updates.values()]
-        if any(now < before for now, before in zip(counts, self._counts, strict=True)):
+        if any(now < before for now, before in zip(counts, self._counts, strict=False)):
             raise AssertionError(f"counts went back, from {self._counts} to {counts}")
         self._counts = counts
         return status.state == "running"

@@ -23,7 +23,7 @@ class Slow(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 class Numbered(gymnasium.ObservationWrapper[Any, Any, Any]):
-    """Pendulum, whose observations say which instance made them, and at which of its steps.
+    """Its observations also say which instance made them, and at which of its steps.
 
     The two numbers are scaled far below anything that a network could notice. Each instance also
     keeps its count in a file in `folder`, which is the truth that replay is checked against.
@@ -31,9 +31,10 @@ class Numbered(gymnasium.ObservationWrapper[Any, Any, Any]):
 
     SCALE = 2.0**-60
 
-    def __init__(self, folder: str) -> None:
-        super().__init__(gymnasium.make("Pendulum-v1"))
-        self.observation_space = gymnasium.spaces.Box(-8, 8, (5,), np.float64)
+    def __init__(self, folder: str, env: str = "Pendulum-v1") -> None:
+        super().__init__(gymnasium.make(env))
+        size = gymnasium.spaces.flatdim(self.env.observation_space) + 2
+        self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (size,), np.float64)
         self._instance = secrets.randbits(40)
         self._file = os.open(Path(folder, str(self._instance)), os.O_WRONLY | os.O_CREAT)
         self._count = 0

@@ -76,7 +76,7 @@ def test_earlier_formats_keep_the_scaling_and_settings_that_they_began_with():
     for run, normalizes in ((FORMAT_1, True), (SELF_PLAY, False), (SHIELDED, False)):
         algo = RunDirectory(run).config_under({"steps": 10_000}).algo
         assert (algo.scaling, algo.normalize_observations) == ("fixed", normalizes)
-        assert (algo.reward_scale, algo.target_interval) == (1, 1)
+        assert (algo.reward_scale, algo.target_interval, algo.bfloat16) == (1, 1, False)
         assert algo.max_grad_norm > 0
         assert RunDirectory(run).config().init.pull_steps == 0
 

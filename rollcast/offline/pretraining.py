@@ -24,7 +24,7 @@ from rollcast.shared.config.algorithms import architecture_for, require_fit
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data import controls, demonstrations
 from rollcast.shared.data.bundle import Transitions
-from rollcast.shared.data.spec import PolicySpec
+from rollcast.shared.data.spec import LATEST_ACTIONS, PolicySpec
 from rollcast.shared.data.statistics import Measurements
 from rollcast.shared.errors import UserError
 from rollcast.shared.process.lifecycle import run_loop
@@ -116,7 +116,13 @@ def _examples(episodes: list[Array], config: Config, spec: PolicySpec) -> tuple[
 
     def draw() -> Transitions:
         samples = reader.samples_for(random.choice(training, (1, draws)), random)
-        return reader.transitions(samples, n_step=1)
+        batch = reader.transitions(samples, n_step=1)
+        # A teacher mostly repeats itself, and a clone that saw so would learn only to do the same
+        # (the copycat problem, arXiv 2010.14876). Those of other steps teach it to ignore them.
+        if LATEST_ACTIONS in batch.observation:
+            latest = batch.observation[LATEST_ACTIONS]
+            batch.observation[LATEST_ACTIONS] = random.permutation(latest, axis=1)
+        return batch
 
     def held_out() -> Iterator[Transitions]:
         for start in range(0, held, draws):

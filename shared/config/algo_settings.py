@@ -60,7 +60,7 @@ class CommonSettings(Section):
     loss_limit: Real = Field(default=1e12, gt=0)
     """An update is skipped if its loss is larger than this, or not finite."""
     bfloat16: bool = True
-    """Learners run convolutions, residual blocks and DQN's large layers in bfloat16, if they can."""
+    """Learners run convolutions and other large layers in bfloat16, if their hardware has it."""
     normalize_observations: bool = True
     """Standardise Box observations, entities included, by their running mean and spread."""
     scaling: Annotated[Scaling, AnyCase] = "measured"

@@ -7,7 +7,7 @@ from rollcast.shared.config.schema import Config
 
 # Keys that an earlier release lacked, by section, each with the value that it behaved as.
 _ADDED_KEYS: dict[str, dict[str, Any]] = {
-    "algo": {"name": "sac", "encoder": "flat", "scaling": "fixed"},
+    "algo": {"name": "sac", "encoder": "flat", "scaling": "fixed", "bfloat16": False},
     "env": {"action_masks": False, "action_history": 0},
     "init": {"pull_steps": 0},
 }

@@ -41,6 +41,17 @@ def test_a_unit_lets_its_environment_close(unit):
     assert float(settings["TimeoutStopSec"]) > ACTOR_PARTING_SECONDS
 
 
+def test_learners_and_actors_share_a_slice_in_which_learners_weigh_less():
+    require_program("systemd-analyze")
+    found = {}
+    for unit in ("rollcast-learner@.service", "rollcast-actor@.service"):
+        command = ["systemd-analyze", "verify", "--recursive-errors=no", "--man=no", UNITS / unit]
+        dump = subprocess.check_output(command, env={"SYSTEMD_LOG_LEVEL": "debug"}, text=True)
+        found[unit] = dict(re.findall(r"^\s*(Slice|CPUWeight): (\S+)", dump, re.M))
+    learner, actor = found.values()
+    assert learner == {"Slice": actor["Slice"], "CPUWeight": "20"}
+
+
 class Unit:
     """A service, started as its file and the drop-in describe it."""
 

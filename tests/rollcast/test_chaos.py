@@ -11,17 +11,20 @@ from tests.lab import PATIENCE, SMALL
 
 @pytest.mark.parametrize(
     ("algo", "memory", "victims"),
-    [("sac", "none", ("broker", "critic", "policy")), ("flashsac", "gru", chaos.ROLES)],
+    [
+        ("sac", "none", ("broker", "critic", "policy")),
+        ("flashsac", "gru", chaos.ROLES),
+        ("dqn", "none", ("broker", "critic", "actor")),
+    ],
 )
 def test_no_acknowledged_transition_is_missing_or_doubled(algo, memory, victims):
+    settings = SMALL | {"replay.prioritized": True, "algo.memory": memory}
+    env, members = ("CartPole-v1", 4) if algo == "dqn" else ("Pendulum-v1", 5)
     with scratch_run() as run:
         chaos.train(
-            run,
-            "--steps=1e6",
-            f"--algo={algo}",
-            settings=SMALL | {"replay.prioritized": True, "algo.memory": memory},
+            run, "--steps=1e6", f"--algo={algo}", settings=settings | {"env.kwargs.env": env}
         )
-        run.when(lambda status: status.updates["policy"] > 0, patience=PATIENCE)
+        run.when(lambda status: status.weights_version > 0, patience=PATIENCE)
         tormentor = chaos.Tormentor(run, seed=0)
         for role in victims:
             tormentor.strike(role)
@@ -29,7 +32,7 @@ def test_no_acknowledged_transition_is_missing_or_doubled(algo, memory, victims)
         tormentor.strike("broker", freeze_seconds=7)  # long enough for everybody to give up on it
         tormentor.rampage(victims, kills=len(victims) + 4)
 
-        _, status = run.when(lambda status: len(status.members) == 5, patience=PATIENCE)
+        _, status = run.when(lambda status: len(status.members) == members, patience=PATIENCE)
         run.when(lambda later: later.env_steps > status.env_steps + 200, patience=PATIENCE)
         run.processes[0].send_signal(signal.SIGTERM)
         assert run.processes[0].wait(PATIENCE) == 0

@@ -37,7 +37,8 @@ def too_late(latency: float, period: float, action_history: int) -> str | None:
         return None
     return (
         f"a touch comes {1e3 * latency:.0f} ms after its frame, and the policy sees too few of its "
-        f"latest actions to cover that. Use fewer devices, or env.action_history = {needed}."
+        f"latest actions to cover that. Use fewer devices, or start a new run with "
+        f"env.action_history = {needed}."
     )
 
 

@@ -11,6 +11,8 @@ from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.spec import Spec
 
+_OF_THE_ENVIRONMENT = ("env.", "android.", "browser.")
+
 
 def algorithm_for(spec: Spec, config: Config, changes: Layer) -> str:
     """The config's own, unless the user named none and it cannot choose these actions."""
@@ -39,9 +41,14 @@ def refitted(spec: Spec, stored: Config, changes: Layer, *, has_gpu: bool) -> La
     """For a config that was stored before the spaces were known: all that goes on top of it."""
     if is_path(stored.algo.name):
         return changes
-    plain = layers.resolve({"algo.name": stored.algo.name, "init.policy": stored.init.policy})
-    before, defaults = (layers.flatten(each.model_dump()) for each in (stored, plain))
-    given = {key: own for key, own in before.items() if own != defaults.get(key)} | changes
+    before = layers.flatten(stored.model_dump())
+    # Other defaults follow from these.
+    given = {key: own for key, own in before.items() if key.startswith(_OF_THE_ENVIRONMENT)}
+    plain = layers.resolve(
+        given, {"algo.name": stored.algo.name, "init.policy": stored.init.policy}
+    )
+    defaults = layers.flatten(plain.model_dump())
+    given |= {key: own for key, own in before.items() if own != defaults.get(key)} | changes
     given["algo.name"] = algorithm_for(spec, stored, given)
     config = layers.resolve(defaults_for(spec, given, has_gpu=has_gpu), given)
     return layers.flatten(config.model_dump())

@@ -33,7 +33,10 @@ class Task(NamedTuple):
     def of(cls, spec: Spec, config: Config, has_gpu: bool, given_width: int) -> "Task":
         policies = spec.policies.values()
         return cls(
-            numbers=max(each.features * each.frames + each.action.size for each in policies),
+            numbers=max(
+                each.features * each.frames + each.action.size * (1 + each.action_history)
+                for each in policies
+            ),
             choices=max(sum(each.action.choices) for each in policies),
             row_bytes=sum(each.dtype.itemsize for each in policies),
             seen_bytes=max(each.input_bytes for each in policies) * config.algo.steps_per_sample,

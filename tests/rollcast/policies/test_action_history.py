@@ -3,6 +3,7 @@
 import numpy as np
 import onnxruntime
 import pytest
+import torch
 from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,7 +16,9 @@ from rollcast.emulators.android.play.timing import too_late
 from rollcast.shared.config.layers import resolve
 from rollcast.shared.data.actions import ActionCodec
 from rollcast.shared.data.rows import row_dtype
+from rollcast.shared.networks.policy import network_of
 from rollcast.shared.storage.migrations import migrated_config
+from rollcast.shared.storage.run_directory import RunDirectory
 from tests.lab import POLICY_ENVS, SMALL_PPO
 from tests.rollcast.test_default_learners import QUICK
 
@@ -83,6 +86,22 @@ def test_it_works_beside_an_own_encoder_and_a_shield_and_cannot_change(lab):
     assert lab.status().updates["critic"] > 0
     refusal = lab.run("train", f"--run-dir={lab.run_dir}", "--set=env.action_history=3", code=2)
     assert "env.action_history is 3, not 2" in refusal
+
+
+def test_a_clone_does_not_learn_to_repeat_itself(lab):
+    """Its teacher does, and nothing else foretells what that will choose."""
+    (lab.folder / "teacher.py").write_text(
+        "import itertools\n"
+        "steps = itertools.count()\n"
+        "def act(seen): return 1 + next(steps) // 20 % 2\n"
+    )
+    given = (f"--env={LAGGING}", "--set=env.action_history=2")
+    lab.call("record", *given, "--scripted=teacher.py:act", "--episodes=40", "--out=demos")
+    cloned = lab.json("pretrain", *given, "--demos=demos", "--updates=100", "--json")
+    artefact = RunDirectory(lab.folder / cloned["run_dir"]).checkpoints.initial()["default"]
+    repeated = torch.eye(2)[:, None].expand(2, 2, 2)
+    pi, _ = network_of(artefact)({"observation": torch.zeros(2, 1), "latest_actions": repeated})
+    assert pi.log_prob(torch.arange(2)[:, None]).exp().mean() < 0.6
 
 
 def test_a_new_android_run_has_it_and_a_stored_one_goes_on_without():

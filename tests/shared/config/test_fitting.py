@@ -95,6 +95,20 @@ def test_the_papers_algorithms_keep_their_settings():
         assert fitted(spec_of(PUSH), {"algo.name": name}) == resolve({"algo.name": name})
 
 
-def test_a_broker_that_restarts_before_any_actor_joins_keeps_what_it_was_given():
-    given, spec = {"algo.hidden": [7], "algo.gamma": 0.5, "steps": 90_000}, spec_of(CHOOSE)
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"algo.hidden": [7], "algo.gamma": 0.5, "steps": 90_000},
+        {"env.id": "ALE/Pong-v5", "env.frame_stack": 1},
+        {"env.realtime": True, "actors.count": 2},
+        {
+            "env.id": "android",
+            "android.profile": "a",
+            "android.virtual": 1,
+            "env.action_history": 0,
+        },
+    ],
+)
+def test_a_broker_that_restarts_before_any_actor_joins_keeps_what_it_was_given(given):
+    spec = spec_of(CHOOSE)
     assert resolve(refitted(spec, resolve(given), {}, has_gpu=False)) == fitted(spec, given)
