@@ -72,6 +72,12 @@ def _named(
     return Row(name, env, steps, seeds, peer=peer, flags=flags, episodes=episodes)
 
 
+def _ppo(env: str, published: float, peer: Peer, episodes: int) -> Row:
+    """The target is what CleanRL's documentation gives for its PPO, on the task's v4."""
+    row = _named(f"ppo-{env.partition('-')[0].lower()}", env, 1_000_000, 2, peer, episodes)
+    return replace(row, target=Target(published))
+
+
 _CARTPOLE = _default("CartPole-v1", 50_000, 5, Target(475, every_seed=True), zoo.DQN_CARTPOLE)
 _HALFCHEETAH = replace(
     _default("HalfCheetah-v5", 50_000, 3, Target(5_500), zoo.SAC_DEFAULTS, episodes=10),
@@ -128,9 +134,9 @@ _NAMED_ALGORITHMS = (
     replace(_named("sac-cartpole", "CartPole-v1", 50_000, 3), peer_row=_CARTPOLE),
     _named("td3-pendulum", "Pendulum-v1", 20_000, 3, zoo.TD3_PENDULUM),
     _named("ppo-cartpole", "CartPole-v1", 100_000, 3, zoo.PPO_CARTPOLE),
-    _named("ppo-halfcheetah", "HalfCheetah-v5", 1_000_000, 2, zoo.PPO_HALFCHEETAH, episodes=10),
-    _named("ppo-hopper", "Hopper-v5", 1_000_000, 2, zoo.PPO_HOPPER, episodes=30),
-    _named("ppo-walker2d", "Walker2d-v5", 1_000_000, 2, zoo.PPO_WALKER, episodes=30),
+    _ppo("HalfCheetah-v5", 1_443, zoo.PPO_HALFCHEETAH, episodes=10),
+    _ppo("Hopper-v5", 2_383, zoo.PPO_HOPPER, episodes=30),
+    _ppo("Walker2d-v5", 2_288, zoo.PPO_WALKER, episodes=30),
 )
 
 _REPEAT_PREVIOUS = Row(
