@@ -31,7 +31,7 @@ from tests.samples import chunk
 ACTION = spaces.Box(-1, 1, (1,))
 SHIELD = {"calf.nominal": "rollcast.baselines:PointMassPD"}
 SMALL = {"algo.hidden": [8], "algo.batch_size": 16, "algo.attention_width": 4}
-SMALL["replay.capacity"] = 1_000
+SMALL |= {"replay.capacity": 1_000, "algo.bfloat16": False}  # whose rounding would hide a fault
 PACE = {
     "flashsac": {"algo.warmup_steps": 0},
     "dqn": {"algo.warmup_steps": 0},

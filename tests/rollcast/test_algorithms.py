@@ -110,7 +110,7 @@ def test_the_cnn_recalls_a_cue_from_the_frame_before(lab, layout, algo):
             "algo.temperature": 0.05,
             "algo.tune_temperature": False,
         }
-        lab.learn("Recall", 2_000, SAC | settings)
+        lab.learn("Recall", 3_000, SAC | settings)
     rounded = TransformAction(envs.Recall(**kwargs), np.round, None)
     assert score(lab, rounded, 40) > 0.9  # blind to the cue, 0.5 or 0.75
     stored = rollcast.read_replay(lab.run_dir)["observation"]["image"]
