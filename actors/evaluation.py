@@ -1,6 +1,7 @@
 """Plays a fixed number of whole games, for the evaluator and for `rollcast eval`."""
 
 import contextlib
+import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
@@ -10,10 +11,14 @@ from rollcast.actors.policies.base import Policy
 from rollcast.actors.shield.goal import GoalFunction
 from rollcast.emulators.pool import Pool
 from rollcast.emulators.simulator.pool import MAX_FAILURES, KeepsFailing, SimulatorPool
+from rollcast.shared.config.schema import ENDLESS_EPISODES_CURE
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.telemetry.stopwatch import Stopwatch
 
+log = logging.getLogger(__name__)
+
 MAX_INTERRUPTIONS = 20  # in a row, for each game that is played at once
+_SUSPECT_STEPS = 30_000  # of an episode; Atari's longest have 27,000
 
 
 @dataclass
@@ -95,6 +100,7 @@ async def play(
     )
     env_loop = EnvironmentLoop(pool, policies, scoreboard, stopwatch, opponent_fn, goals)
     pool.reset(seed)
+    has_warned = False
     with contextlib.suppress(KeepsFailing):
         while len(scoreboard.matches) < games and scoreboard.crashes_in_a_row < MAX_FAILURES:
             try:
@@ -104,6 +110,13 @@ async def play(
                     scoreboard.crashed(*pool.take_failures())
             if after_step and len(scoreboard.matches) < games:
                 await after_step()
-            if env_loop.lengths.max() >= max_steps:
+            longest = env_loop.lengths.max()
+            if longest >= _SUSPECT_STEPS and not (has_warned or scoreboard.matches):
+                has_warned = True
+                log.warning(
+                    "An evaluation episode has not ended in %s steps, and may go on for %s. %s",
+                    *(f"{longest:,}", f"{max_steps:,}", ENDLESS_EPISODES_CURE),
+                )
+            if longest >= max_steps:
                 pool.reset()
     return scoreboard.matches

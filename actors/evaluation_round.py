@@ -30,15 +30,21 @@ def evaluation_seed(config: Config) -> int:
 
 
 class EvaluationRound:
-    """The caller gives `opponents` any past policies that they want."""
+    """The caller gives `opponents` any past policies that they want.
+
+    With no artefacts at all, it scores random play.
+    """
 
     def __init__(self, config: Config, pool: Pool, artefacts: Mapping[str, Artefact]) -> None:
         self._config, self._pool = config, pool
-        random, calf = np.random.default_rng(evaluation_seed(config)), config.calf
-        self._scored = {name for name, own in artefacts.items() if is_playable(own, calf)}
+        # Not the environments' seed, or a random action would be the very number that they drew.
+        random = np.random.default_rng(seeds.derive(evaluation_seed(config), "players"))
+        calf = config.calf
+        playable = {name for name, own in artefacts.items() if is_playable(own, calf)}
+        self._scored = playable if artefacts else set(pool.spec.policies)
         self._policies = {
             name: trained(artefacts[name], calf, random)
-            if name in self._scored
+            if name in playable
             else untrained(spec, calf, random)  # it is still warming up
             for name, spec in pool.spec.policies.items()
         }

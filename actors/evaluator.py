@@ -81,7 +81,7 @@ async def _evaluate(link: Link, config: Config, loan: Loan, stopwatch: Stopwatch
     if link.config != config:
         return
     await load_torch()
-    if link.role == "evaluator":
+    if link.role == "evaluator" and due.artefacts:
         link.weights_version = max(artefact.version for artefact in due.artefacts.values())
     async with loan as pool:
         scores = await _score(link, config, pool, due, stopwatch)

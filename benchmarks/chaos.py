@@ -62,12 +62,12 @@ class Tormentor:
     def __init__(self, run: Run, seed: int) -> None:
         self._run = run
         self._random = random.Random(seed)
-        self._counts = [0]  # the steps, and then others
+        self._counts: list[int] = []  # the steps, and then others
         self.blows: Counter[str] = Counter()
 
     def strike(self, role: str, freeze_seconds: float = 0) -> None:
         """Once the run has advanced again, kill that role, or freeze it for a while."""
-        steps = self._counts[0]
+        steps = self._counts[0] if self._counts else 0
         self._run.when(
             lambda status: self._check(status) and status.env_steps > steps, 0.1, patience=120
         )
@@ -95,7 +95,7 @@ class Tormentor:
 
     def _check(self, status: Status) -> bool:
         counts = [status.env_steps, status.weights_version, *status.updates.values()]
-        if any(now < before for now, before in zip(counts, self._counts, strict=False)):
+        if any(now < before for now, before in zip(counts, self._counts or counts, strict=True)):
             raise AssertionError(f"counts went back, from {self._counts} to {counts}")
         self._counts = counts
         return status.state == "running"

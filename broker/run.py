@@ -14,8 +14,8 @@ from rollcast.broker.monitoring.phase_timings import PhaseTimings
 from rollcast.broker.monitoring.preview_relay import PreviewRelay
 from rollcast.broker.scheduling.checkpointer import Checkpointer
 from rollcast.broker.scheduling.device_leases import Leases
-from rollcast.broker.scheduling.evaluations import Assignment, EvaluationSchedule
 from rollcast.broker.scheduling.league import League
+from rollcast.broker.scheduling.scorekeeper import Scorekeeper
 from rollcast.broker.server.membership import Member, Membership
 from rollcast.broker.storage import opening, repairs
 from rollcast.broker.storage.store import Store
@@ -30,7 +30,7 @@ from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.bundle import Outcome
 from rollcast.shared.data.rows import Chunk
 from rollcast.shared.data.spec import Spec
-from rollcast.shared.protocol.status import State
+from rollcast.shared.protocol.status import State, StopRule
 from rollcast.shared.protocol.wire import Scores
 from rollcast.shared.records import PartName, Role, parts_of
 from rollcast.shared.schedule import Schedule
@@ -94,22 +94,24 @@ class Run:
             self.meter.stopwatch,
             checkpoint,
         )
-        self._forget_stale_scores()
-        self.csv_logs = CsvLogs(directory, config.logs, self.ledger.env_steps)
+        self.csv_logs = CsvLogs(directory, config, self.ledger.env_steps)
         self.phase_timings = PhaseTimings()
         self.members = Membership(self.ledger.parts)
         self.credit: CreditQueue[Member] = CreditQueue()
         self.leases = Leases(config.android.names if self.game else (), now)
         self.preview_relay = PreviewRelay(self.members, self.leases)
         self._plan()
+        self.evaluations.forget_stale_scores()
 
         self.outcome: State | None = None
         self.reason: str | None = None
+        self.stop_rule: StopRule | None = None  # that has been met
         self.wanted_actors: int | None = None  # for a launcher to read
         self._steps_at_start = self.ledger.env_steps
         self._epoch = now - self.ledger.seconds
         self._stopping_since: float | None = None
         self._trained_since: float | None = None
+        self._check_stop_rules(now)
 
     # What arrives
 
@@ -123,7 +125,8 @@ class Run:
         if self._continuation.take_environment(code or {}, accepts_change=self._accepts_change):
             self._accepts_change = False
             self.checkpointer.best.policies.clear()
-            self._forget_stale_scores()
+            self.evaluations.forget_stale_scores()
+            self.ledger.tally.random_returns.clear()
         if self.identity.fingerprint != known:
             self._commit({})
 
@@ -142,37 +145,28 @@ class Run:
         if chunk.episodes:
             steps = self.ledger.env_steps
             self.csv_logs.episodes(self.seconds(now), steps, actor.name, chunk.episodes)
+            self.evaluations.baseline.count(
+                each for each in chunk.episodes if self.feeds[each.policy].is_untrained
+            )
         self.csv_logs.results(chunk.results)
         note_progress()
 
-    def learn(self, policy: str, part: PartName, bundle: int, outcome: Outcome) -> None:
+    def learn(self, policy: str, part: PartName, bundle: int, outcome: Outcome, now: float) -> None:
         feed = self.feeds[policy]
         progress = feed.validate(part, bundle, outcome)
         self.write_ahead_log.record(Learned(policy=policy, part=part, progress=progress))
         feed.accept(part, bundle, outcome)
+        learner, tried = self.members.holder(part, policy), progress.updates + progress.skipped
+        role = learner.role if learner else part
+        if outcome.metrics and (
+            point := self.csv_logs.update_means.add(policy, role, tried, outcome.metrics)
+        ):
+            self.csv_logs.update(self.seconds(now), self.ledger.env_steps, point)
         note_progress()
 
     def record_evaluation(self, evaluator: Member, played: Scores, now: float) -> None:
-        work = self.evaluations.take_back(evaluator)
-        if work is None:  # it was handed out over an earlier connection
-            return
-        players = self.config.opponents_by_stage[self.config.eval_stage]
-        scores = work.summarise(played)
-        # Against others who learn, a higher score may only mean that they were weaker. A team that
-        # shares its return has no such rivals.
-        is_relative = len({each.mean_return for each in scores.values()}) > 1 or any(
-            own.kind == "policy" for side, own in players.items() if side not in work.artefacts
-        )
-        is_relative |= bool(played.matchups)  # random play is soon beaten, and then ranks nothing
-        for policy, evaluation in scores.items():
-            whose = f" of {policy}" if len(self.feeds) > 1 else ""
-            score = f"{evaluation.mean_return:.4g}" if evaluation.episodes else "no episode ended"
-            log.info("Evaluation%s at %d steps: %s.", whose, evaluation.env_steps, score)
-            self.csv_logs.evaluation(self.seconds(now), policy, evaluation)
-            latest = self.ledger.tally.evaluations.get(policy)
-            if latest is None or evaluation.weights_version >= latest.weights_version:
-                self.ledger.tally.evaluations[policy] = evaluation
-            self.checkpointer.update_best(policy, work.artefacts[policy], evaluation, is_relative)
+        self.evaluations.record(evaluator, played, self.seconds(now))
+        self._check_stop_rules(now)
 
     def stop(self, now: float) -> None:
         if self._stopping_since is None:
@@ -206,11 +200,9 @@ class Run:
             )
 
     def evaluation_for(self, evaluator: Member) -> dict[str, Artefact] | None:
-        work = Assignment(self.ledger.env_steps, self.published())
-        is_final = self._trained_since is not None
-        is_ready = work.artefacts and (is_final or self.is_collecting)
-        if is_ready and self.evaluations.assign(evaluator, work, is_final=is_final):
-            return work.artefacts
+        is_final = self._trained_since is not None and self._wants_final_evaluation
+        if is_final or self.is_collecting:
+            return self.evaluations.assign(evaluator, self.feeds, is_final=is_final)
         return None
 
     # How it stands
@@ -227,6 +219,11 @@ class Run:
     @property
     def is_stopping(self) -> bool:
         return self._stopping_since is not None
+
+    @property
+    def is_draining(self) -> bool:
+        """Whether it takes no more steps, and only has to learn from the last."""
+        return self.ledger.env_steps >= self.config.steps or self.stop_rule is not None
 
     @property
     def is_collecting(self) -> bool:
@@ -252,6 +249,7 @@ class Run:
         """Do whatever has become due."""
         if self.outcome:
             return
+        self._check_stop_rules(now)
         mode = self._mode
         for feed in self.feeds.values():
             feed.refill(mode, now)
@@ -274,7 +272,22 @@ class Run:
     def _mode(self) -> FeedMode:
         if self.is_stopping or self.ledger.tally.paused:
             return FeedMode.HALT
-        return FeedMode.DRAIN if self.ledger.env_steps >= self.config.steps else FeedMode.RUN
+        return FeedMode.DRAIN if self.is_draining else FeedMode.RUN
+
+    @property
+    def _wants_final_evaluation(self) -> bool:
+        """Not if evaluations are what has ended the run."""
+        return self.stop_rule in (None, "stop.seconds")
+
+    def _check_stop_rules(self, now: float) -> None:
+        rules = self.evaluations.stop_rules
+        if self.ledger.env_steps >= self.config.steps or not self.feeds:
+            return
+        rules.tick(self.seconds(now))
+        before, self.stop_rule = self.stop_rule, rules.met()
+        if self.stop_rule and self.stop_rule != before:
+            self.write_ahead_log.record_tally()
+            log.info("Finishing, since %s.", rules.in_words(self.stop_rule))
 
     def _is_held(self, part: PartName) -> bool:
         policies: list[str | None] = [*self.feeds]
@@ -297,8 +310,14 @@ class Run:
     def _finish_when_evaluated(self, now: float) -> None:
         if self._trained_since is None:
             self._trained_since = now
+        if (
+            self.stop_rule
+            and self.credit.outstanding
+            and now - self._trained_since < STOP_SECONDS[1]
+        ):
+            return  # for the steps that actors still hold
         kind = self.config.env_kind
-        has_evaluator = self.members.count(kind.evaluated_by)
+        has_evaluator = self.members.count(kind.evaluated_by) and self._wants_final_evaluation
         is_awaited = has_evaluator and self.evaluations.needs_evaluation(self.published())
         timeout = max(kind.final_evaluation_seconds, _FINAL_EVALUATION_SHARE * self.ledger.seconds)
         if is_awaited and now - self._trained_since <= timeout:
@@ -309,11 +328,15 @@ class Run:
                 timeout,
             )
         self.outcome = "finished"
+        if self.stop_rule:
+            self.reason = self.evaluations.stop_rules.in_words(self.stop_rule)
 
     def _plan(self) -> None:
         config, ledger = self.config, self.ledger
         self.league = League(config, ledger, self.directory.past, self.schedule)
-        self.evaluations = EvaluationSchedule(config.eval.interval, ledger.tally.evaluations)
+        self.evaluations = Scorekeeper(config, ledger, self.checkpointer, self.csv_logs)
+        if self.identity.spec:
+            self.csv_logs.settings(config, ledger.env_steps)
 
     def _adopt(self, spec: Spec) -> None:
         fitted = fitting.refitted(spec, self.config, self._changes, has_gpu=self._has_gpu)
@@ -362,13 +385,6 @@ class Run:
             elif len(spec.policies) > 1:  # or one that is slow to warm up would delay checkpoints
                 feeds[name].request_snapshot()
         return feeds
-
-    def _forget_stale_scores(self) -> None:
-        """Make a policy with no best checkpoint due for evaluation, whatever it last scored."""
-        scores = self.ledger.tally.evaluations
-        for policy in scores.keys() - self.checkpointer.best.policies.keys():
-            if scores[policy].episodes:
-                del scores[policy]
 
     def _commit(self, initial: dict[str, Artefact]) -> None:
         self.directory.commit(self.config, self.identity)

@@ -18,7 +18,7 @@ from gymnasium.envs.registration import (
     parse_env_id,
 )
 
-from rollcast.emulators import suites
+from rollcast.emulators import suites, unknown_ids
 from rollcast.emulators.worlds.registry import WORLDS
 from rollcast.shared.code import importing, user_code
 from rollcast.shared.errors import UserError, extra
@@ -27,8 +27,6 @@ WORKER_ID = "worker_id"
 
 # Begins the `env.id` of an environment that only the process which trained on it had.
 OBJECT_PREFIX = "python-"
-
-_FORMS = "a Gymnasium or PettingZoo id, package.module:factory or path/to/file.py:factory"
 
 
 @dataclass(frozen=True)
@@ -101,23 +99,18 @@ def _registered(env_id: str, render_kwargs: dict[str, str], prefers_vector: bool
         ]:
             if (normal := re.sub(r"_(v\d+)$", r"-\1", env_id)) in registry:
                 return _of_callable(partial(pettingzoo.make, kind, normal), render_kwargs)
-    raise _unknown(env_id, known)
+    raise unknown_ids.refusal(env_id, known)
 
 
 def _of_suite(suite: suites.Suite, env_id: str, render_kwargs: dict[str, str]) -> Factory:
     suite.register(env_id)
     if (spec := spec_of(env_id)) is None:
-        raise _unknown(env_id, list(suite.specs))
+        raise unknown_ids.refusal(env_id, list(suite.specs))
 
     def make(kwargs: dict[str, Any], count: int) -> Any:
         return suite.make(spec.id, kwargs | render_kwargs)
 
     return Factory(make, takes_worker_id=False, takes_count=False)
-
-
-def _unknown(env_id: str, known: list[str]) -> UserError:
-    advice = user_code.suggest(env_id, known) or f"Give {_FORMS}."
-    return UserError(f"env.id: unknown environment {env_id!r}. {advice}")
 
 
 def spec_of(env_id: str) -> EnvSpec | None:

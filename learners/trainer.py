@@ -112,12 +112,14 @@ class Trainer:
         self._bundles |= dict.fromkeys(parts, bundle.number)
 
         self._stopwatch.enter("export_weights")
-        self._metrics.report(info, (self._state.reward_scale or 1) if set_scale == "auto" else 1)
+        measured_scale = (self._state.reward_scale or 1) if set_scale == "auto" else 1
+        metrics = self._metrics.report(info, measured_scale)
         self._plain.warn_of_changes()
         self._fall_back_if_diverging(info)
         if any(info.applied.get(self._state.publisher, ())):
             self._state.update_published()
         outcomes = {part: self._outcome(part, bundle, info) for part in parts}
+        outcomes[parts[0]].metrics = metrics
         self._stopwatch.enter("wait_for_bundle")
         return outcomes
 
@@ -125,6 +127,7 @@ class Trainer:
         snapshot = self.snapshot(part) if bundle.wants_snapshot else None
         return Outcome(
             updates=sum(info.applied[part]),
+            skipped=info.applied[part].count(False),
             weights=self._state.share(part) if self.peers else {},
             artefact=self._artefact(bundle.number) if part == self._state.publisher else None,
             errors=self._safe_errors(info) if part == "critic" else None,

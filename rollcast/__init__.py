@@ -10,14 +10,16 @@ from rollcast.emulators.worlds import registry
 
 if TYPE_CHECKING:
     from rollcast.launch.api import train
+    from rollcast.launch.callbacks import Evaluation
     from rollcast.shared.errors import RunFailed, UserError
     from rollcast.stored_replay import read_replay
     from rollcast.trained_policy import load_policy
 
-__all__ = ["RunFailed", "UserError", "load_policy", "read_replay", "train"]
+__all__ = ["Evaluation", "RunFailed", "UserError", "load_policy", "read_replay", "train"]
 
 # Imported on first use, so that `rollcast --help` and the broker never wait for torch.
 _MODULES = {
+    "Evaluation": "launch.callbacks",
     "RunFailed": "shared.errors",
     "UserError": "shared.errors",
     "load_policy": "trained_policy",

@@ -13,6 +13,7 @@ from rollcast.shared.storage.run_directory import RunDirectory
 # A folder's name leaves out the first two, so that a run goes on with them changed. It
 # spells out the others, and has a digest of any further keys that are given.
 _NOT_IN_DIGEST = {"steps", "actors.count", "env.id", "algo.name", "seed"}
+_NOT_IN_DIGEST |= {key for key in layers.KEYS if key.startswith("stop.")}
 # Nor does it matter which devices play, and how they are reached.
 _NOT_IN_DIGEST |= {key for key in layers.KEYS if key.startswith("android.")} - {"android.profile"}
 _NOT_IN_DIGEST |= {*browser.CONNECTION_KEYS, layers.DECLARATION}

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.broker.storage import opening
 from rollcast.broker.storage.store import Store
 from rollcast.shared.config.algo_settings import DqnSettings, FlashSacSettings, OffPolicySettings
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.spaces import ObservationCodec
-from rollcast.shared.data.spec import DEFAULT_POLICY
+from rollcast.shared.data.spec import DEFAULT_POLICY, PolicySpec
 from rollcast.shared.errors import UserError
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.storage.selection import named
@@ -23,14 +24,8 @@ def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, 
     `next_action_mask`.
     """
     directory = RunDirectory.existing(run_dir)
-    opening.examine(directory)
-    config, spec = directory.config(), directory.identity().spec
-    if spec is None:
-        raise UserError(f"{run_dir} has no replay yet: no actor has joined it.")
-    policy = named({name: name for name in spec.policies}, policy)
-    own, config = spec.policies[policy], config.of(policy)
-    codec = ObservationCodec(own.observation)
-    buffer = Store.load(directory.replay, directory.config(), spec).buffers[policy]
+    policy, own, buffer = replay_of(directory, policy)
+    config, codec = directory.config().of(policy), ObservationCodec(own.observation)
     n_step = _n_step(config, policy, directory.identity().given)
     transitions = buffer.transitions(
         buffer.all_transitions(), gamma=config.algo.gamma, n_step=n_step, stack=False
@@ -46,6 +41,16 @@ def read_replay(run_dir: str | Path, policy: str = DEFAULT_POLICY) -> dict[str, 
         found[name] = transitions.observation[name]
         found[f"next_{name}"] = transitions.next_observation[name]
     return found
+
+
+def replay_of(directory: RunDirectory, policy: str) -> tuple[str, PolicySpec, ReplayBuffer]:
+    """With the policy's own name, for which `default` may stand."""
+    opening.examine(directory)
+    if (spec := directory.identity().spec) is None:
+        raise UserError(f"{directory.path} has no replay yet: no actor has joined it.")
+    policy = named({name: name for name in spec.policies}, policy)
+    store = Store.load(directory.replay, directory.config(), spec)
+    return policy, spec.policies[policy], store.buffers[policy]
 
 
 def _n_step(config: Config, policy: str, given: list[str]) -> int:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Which = Literal["latest", "best"]
+Which = Literal["latest", "best"] | int
 
 _THE_SLOT = np.zeros(1, np.int64)
 
@@ -33,7 +33,7 @@ _THE_SLOT = np.zeros(1, np.int64)
 class TrainedPolicy:
     """Acts in one environment, taking and giving that environment's own values."""
 
-    checkpoint = ""  # which of its run's policies it is: "best", "latest" or "initial"
+    checkpoint = ""  # which of its run's policies it is: "best", "latest", "evaluated" or "initial"
     steps = 0  # that the run had taken by then
 
     def __init__(self, artefact: Artefact, calf: CalfSettings | None = None) -> None:
@@ -91,6 +91,7 @@ def load_policy(
 ) -> TrainedPolicy:
     """A run's policy: the one that evaluated best if there is one, and else the latest.
 
+    `checkpoint` may also be the step of an evaluation.
     If the run has a shield, the policy acts under it, unless it is asked for `bare`.
     """
     directory = RunDirectory.existing(run_dir)

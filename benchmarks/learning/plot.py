@@ -13,7 +13,7 @@ from matplotlib.ticker import EngFormatter
 
 from benchmarks.learning.rows import Row
 from benchmarks.learning.series import Series, labels
-from rollcast.reporting.comparison_plot import band
+from rollcast.reporting.bands import band
 
 _COLOURS = {"rollcast": ("C0", "C2", "C4", "C9", "C6", "C7"), "sb3": ("C1", "C3", "C5")}
 
@@ -43,7 +43,7 @@ def _draw_row(row: Row, found: Sequence[Series], pair: Sequence[Axes]) -> None:
         curves = [np.array(each.curve, float).reshape(-1, 3).T for each in series.results]
         legend = textwrap.fill(f"{label} ({len(curves)})", 40)
         for against, axes in enumerate(pair):
-            grid, low, middle, high = band(curves, against)
+            grid, low, middle, high = band([curve[[against, 2]] for curve in curves])
             axes.fill_between(grid, low, high, color=colour, alpha=0.18, linewidth=0)
             marker = "o" if len(grid) == 1 else ""
             axes.plot(grid, middle, color=colour, marker=marker, label=legend)

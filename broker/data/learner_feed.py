@@ -15,7 +15,7 @@ from rollcast.shared.storage.ledger import Progress
 from rollcast.shared.telemetry.stopwatch import Stopwatch
 
 SNAPSHOT_SECONDS = 2.0  # the most work that a killed learner loses
-_PROBE_SECONDS = 10.0
+_PROBE_SECONDS, _PROBE_BUNDLES = 10.0, 125  # whichever comes first
 
 SOURCES: dict[str, type[ReplaySource | RolloutQueue]] = {
     "replay": ReplaySource,
@@ -81,6 +81,11 @@ class LearnerFeed:
         return self._artefact if has_learnt or not self._warms_up else None
 
     @property
+    def is_untrained(self) -> bool:
+        """Whether actors still act at random, or with a new network."""
+        return self.initial is None and not self._progress[self._publisher].batches
+
+    @property
     def is_ready(self) -> bool:
         """Whether actors have what they should act with."""
         return self._warms_up or self._artefact is not None
@@ -112,7 +117,7 @@ class LearnerFeed:
             self._stopwatch.enter("sample")
             self._issued += 1
             bundle = self.bundles[self._issued] = self.source.draw(self._issued, batches)
-            if batches and now >= self._probe_due:
+            if batches and (now >= self._probe_due or self._issued % _PROBE_BUNDLES == 0):
                 bundle.probe, self._probe_due = self.source.probe(), now + _PROBE_SECONDS
             if is_shared and (not batches or now >= self._snapshot_due):
                 bundle.wants_snapshot = True
@@ -142,6 +147,7 @@ class LearnerFeed:
             bundle=number,
             batches=bundle.first_batch + bundle.batches,
             updates=self._progress[part].updates + outcome.updates,
+            skipped=self._progress[part].skipped + outcome.skipped,
             cursor=bundle.cursor,
         )
 

@@ -1,43 +1,55 @@
-"""What the run directory records for people: episodes, evaluations, metrics and logs."""
+"""What the run directory records for people: episodes, evaluations, updates, metrics and logs."""
 
-from collections import deque
+from collections import defaultdict, deque
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
+from rollcast.broker.monitoring.update_means import UpdateMeans, UpdatePoint
 from rollcast.broker.storage.tables import COLUMNS, Cell, CsvTable
-from rollcast.shared.config.schema import LogSettings
+from rollcast.shared.config.schema import Config
 from rollcast.shared.data.rows import END_REASON, MAX_INFO_KEYS, SUCCESS, Episode, mean_info
 from rollcast.shared.protocol.league import Result
-from rollcast.shared.protocol.status import Evaluation
+from rollcast.shared.protocol.status import Evaluation, RandomReturn
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.telemetry.logs import LogFile
-from rollcast.shared.telemetry.metrics import METRICS, MetricReading
+from rollcast.shared.telemetry.metrics import ALGORITHM_METRICS, METRICS, OWN, MetricReading
 
 _RECENT_EPISODES = 10
 _RECENT_GAMES = 100
-_METRICS_SPACING = 0.001  # of the run's age
+_RECENT_EVALUATIONS = 3
+_SPACING = 0.001  # of the run's age, so that tables of metrics grow logarithmically
 _MAX_LOG_FILES = 512
 _NOT_TABULATED = ("phase", "le", "state")  # labels that would make most of the rows
 
 
 class CsvLogs:
-    def __init__(self, directory: RunDirectory, settings: LogSettings, env_steps: int) -> None:
+    def __init__(self, directory: RunDirectory, config: Config, env_steps: int) -> None:
         self._board = None
-        if settings.tensorboard:
+        if config.logs.tensorboard:
             from rollcast.broker.monitoring.tensorboard_log import TensorBoardLog
 
             self._board = TensorBoardLog(directory.tensorboard, env_steps)
         self._logs = directory.logs
-        self._episodes, self._evaluations, self._metrics = (
+        self._episodes, self._evaluations, self._metrics, self._updates = (
             CsvTable(path, COLUMNS[path.name]) for path in directory.tables
         )
         self._metrics_due = 0.0
+        self._updates_due: dict[tuple[str, str], float] = {}
+        self.update_means = UpdateMeans()
+        # The latest evaluations, each with the training returns of that time.
+        self.comparisons: dict[str, deque[tuple[Evaluation, list[float]]]] = defaultdict(
+            lambda: deque(maxlen=_RECENT_EVALUATIONS)
+        )
         self._info_keys: set[str] = set()  # the first names to come, which bounds their series
         self.recent: dict[str, deque[Episode]] = {}
         self.wins: dict[str, deque[bool]] = {}
         self.end_reasons: dict[str, deque[str]] = {}
         self.goals: dict[str, deque[bool]] = {}
+
+    def settings(self, config: Config, env_steps: int) -> None:
+        if self._board:
+            self._board.write_config(env_steps, config)
 
     def episodes(self, seconds: float, env_steps: int, actor: str, episodes: list[Episode]) -> None:
         rows: list[dict[str, Cell]] = []
@@ -65,6 +77,8 @@ class CsvLogs:
                 new = (name for name in episode.info if name not in self._info_keys)
                 self._info_keys.update(islice(new, MAX_INFO_KEYS - len(self._info_keys)))
         self._episodes.append(rows)
+        if self._board:
+            self._board.write_episodes(env_steps, episodes)
 
     def results(self, results: list[Result]) -> None:
         for result in results:
@@ -75,25 +89,40 @@ class CsvLogs:
         means = mean_info(self.recent[policy])
         return {name: mean for name, mean in means.items() if name in self._info_keys}
 
-    def evaluation(self, seconds: float, policy: str, evaluation: Evaluation) -> None:
+    def evaluation(
+        self, seconds: float, policy: str, evaluation: Evaluation, random: RandomReturn | None
+    ) -> None:
         row = _when(seconds, evaluation.env_steps) | {"policy": policy}
         row |= evaluation.model_dump(exclude={"matchups"}, exclude_none=True)
         for each in evaluation.matchups:
             counts = each.model_dump(include={"wins", "draws", "losses"})
             row |= {f"{each.opponent}.{each.seat}.{name}": n for name, n in counts.items()}
         self._evaluations.append([row])
+        if evaluation.episodes and policy in self.recent:
+            training = [each.episode_return for each in self.recent[policy]]
+            self.comparisons[policy].append((evaluation, training))
         if self._board and evaluation.episodes:
-            self._board.write(
-                evaluation.env_steps, {f"evaluation/{policy}": evaluation.mean_return}
-            )
+            scalars = {f"evaluation/{policy}": evaluation.mean_return}
+            scalars |= {f"evaluation/{policy}/random": random.mean_return} if random else {}
+            self._board.write(evaluation.env_steps, scalars)
+
+    def update(self, seconds: float, env_steps: int, point: UpdatePoint) -> None:
+        if self._board:
+            self._board.write_update(env_steps, point)
+        if point.updates >= self._updates_due.get((point.policy, point.role), 0):
+            self._updates_due[point.policy, point.role] = point.updates * (1 + _SPACING)
+            row = _when(seconds, env_steps) | {"policy": point.policy, "learner": point.role}
+            row["updates"] = point.updates
+            for name, mean in point.means.items():
+                row[name if name in ALGORITHM_METRICS else f"{OWN}.{name}"] = float(f"{mean:.6g}")
+            self._updates.append([row])
 
     def metrics(
         self, seconds: float, env_steps: int, readings: list[MetricReading], *, is_last: bool
     ) -> None:
-        """Log metrics less often as a run ages, so that the file grows logarithmically."""
         if seconds < self._metrics_due and not is_last:
             return
-        self._metrics_due = seconds * (1 + _METRICS_SPACING)
+        self._metrics_due = seconds * (1 + _SPACING)
         readings = [each for each in readings if METRICS[each.name].label not in _NOT_TABULATED]
         if self._board:
             self._board.write_readings(env_steps, readings)

@@ -8,7 +8,7 @@ from typing import get_args
 
 from rollcast.broker.monitoring.phase_timings import PhaseTimings
 from rollcast.broker.run import Run
-from rollcast.shared.protocol.status import Bottleneck, DeviceStatus, State, Status
+from rollcast.shared.protocol.status import Bottleneck, Cause, DeviceStatus, State, Status
 from rollcast.shared.records import PARTS, Role
 from rollcast.shared.telemetry.meter import MetricSample
 from rollcast.shared.telemetry.metrics import (
@@ -93,9 +93,12 @@ def _of_policy(run: Run, policy: str, status: Status) -> Iterator[MetricReading]
         "episode_return": own.recent_return,
         "episode_length": own.survival_steps,
         "win_rate": own.win_rate,
+        "random_return": own.random.mean_return if own.random else None,
         "evaluation_win_rate": own.evaluation.win_rate if own.evaluation else None,
     }
     yield from (MetricReading(name, value) for name, value in recent.items() if value is not None)
+    causes = {each.cause for each in status.diagnoses if each.policy == policy}
+    yield from _labelled("diagnosis", {cause: cause in causes for cause in get_args(Cause)})
     if goals := run.csv_logs.goals.get(policy):
         yield MetricReading("goal_rate", sum(goals) / len(goals))
     if reasons := run.csv_logs.end_reasons.get(policy):

@@ -38,5 +38,7 @@ class Reporter:
     def write_final_state(self, status: Status, now: float) -> None:
         self._metrics_due = self._durations_due = 0.0
         self.report(status, now)
+        for point in self._run.csv_logs.update_means.flush():
+            self._run.csv_logs.update(self._run.seconds(now), status.env_steps, point)
         self._run.save_checkpoint(now)
         self._run.write_ahead_log.sync()

@@ -6,16 +6,20 @@ from collections import deque
 from statistics import fmean
 
 from rollcast.broker.monitoring.bottleneck import bottleneck
+from rollcast.broker.monitoring.diagnosis import diagnose
+from rollcast.broker.monitoring.evidence import evidence_of
 from rollcast.broker.run import Run
 from rollcast.broker.scheduling.curriculum import standings
+from rollcast.broker.scheduling.stop_rules import StopRules
 from rollcast.broker.storage import opening
 from rollcast.shared.config.schema import Config
-from rollcast.shared.protocol.status import OVER, MemberStatus, PolicyStatus, Status
+from rollcast.shared.protocol.status import OVER, Diagnosis, MemberStatus, PolicyStatus, Status
 from rollcast.shared.storage.ledger import Ledger
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.telemetry.stopwatch import TimingProfile
 
 _TREND_SECONDS = 10.0
+_DIAGNOSIS_SECONDS = 5.0
 _MAX_PROFILE_ROWS = 10_000  # what a message's header has room for
 
 
@@ -25,6 +29,8 @@ class Trend:
     def __init__(self) -> None:
         self._marks: deque[tuple[float, int, int]] = deque()
         self._was_starved: deque[bool] = deque()
+        self._diagnoses: list[Diagnosis] = []
+        self._diagnosed: object = None  # when
 
     def mark(self, run: Run, now: float) -> None:
         ledger = run.ledger
@@ -40,6 +46,14 @@ class Trend:
         """The share of the time for which the learners were short of steps."""
         return fmean(self._was_starved or [True])
 
+    def diagnoses(self, run: Run) -> list[Diagnosis]:
+        """They take a pass over replay, so they are made every few seconds, and at the end."""
+        when = self._marks[-1][0] // _DIAGNOSIS_SECONDS if self._marks else 0, run.outcome
+        if when != self._diagnosed:
+            found = (diagnose(policy, evidence_of(run, policy)) for policy in run.feeds)
+            self._diagnosed, self._diagnoses = when, [each for own in found for each in own]
+        return self._diagnoses
+
     def per_second(self) -> tuple[float, float]:
         """Steps and updates."""
         if len(self._marks) < 2:
@@ -54,6 +68,8 @@ def status_of(run: Run, trend: Trend) -> Status:
     status = _counted(Status(state=run.state, steps=run.config.steps), run.ledger)
     missing = ("an actor" if role == "actor" else f"a {role} learner" for role in run.missing)
     status.reason = f"for {', '.join(missing)}" if run.state == "waiting" else run.reason
+    status.stop_rule = run.stop_rule if run.outcome == "finished" else None
+    status.diagnoses = trend.diagnoses(run)
     status.wanted_actors = run.wanted_actors
     status.replay_size = sum(buffer.size for buffer in run.store.buffers.values())
     status.steps_per_second, status.updates_per_second = trend.per_second()
@@ -104,6 +120,7 @@ def _policy_status(run: Run, policy: str) -> PolicyStatus:
         weights_version=run.ledger.counts(policy).weights_version,
         evaluation=run.ledger.tally.evaluations.get(policy),
         best_evaluation=best.evaluation if best else None,
+        random=run.ledger.tally.random_returns.get(policy),
     )
 
 
@@ -116,13 +133,16 @@ def stored_status(directory: RunDirectory) -> Status:
     if status is None or status.env_steps > ledger.env_steps:
         status = _rebuilt(config, contents)
     has_lost_its_networks = ledger.has_checkpoint and not contents.checkpoint
-    if status.state not in OVER or status.steps != steps or has_lost_its_networks:
+    has_other_rule = status.stop_rule not in (None, StopRules(config.stop, ledger.tally).met())
+    if status.state not in OVER or status.steps != steps or has_other_rule or has_lost_its_networks:
         status.state, status.reason, status.steps = "stopped", None, steps
+        status.stop_rule = None
     best = directory.checkpoints.best().up_to(ledger.env_steps).policies
     status.best_evaluation = next((each.evaluation for each in best.values()), None)
     for name, policy in status.policies.items():
         policy.weights_version = ledger.counts(name).weights_version
         policy.evaluation = ledger.tally.evaluations.get(name)
+        policy.random = ledger.tally.random_returns.get(name)
         policy.best_evaluation = best[name].evaluation if name in best else None
     status.members, status.bottleneck, status.wanted_actors = [], None, None
     status.devices, status.stages = [], standings(config.curriculum, ledger.wins)

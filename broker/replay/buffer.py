@@ -1,6 +1,6 @@
 """A ring of rows, linked within their streams, from which transitions are built."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -59,6 +59,10 @@ class ReplayBuffer:
         named = (*self._observation.values(), *self._extras.values())
         return sum(column[: self.end - self.oldest].nbytes for column in (*named, *columns))
 
+    @property
+    def longest_open_stream(self) -> int:
+        return self._links.longest
+
     def append(self, rows: Array) -> int:
         """Returns how many rows came after a gap, and so lack the observation before them."""
         orphans = 0
@@ -94,6 +98,22 @@ class ReplayBuffer:
         """The numbers of the rows that stand for one, oldest first."""
         rows = np.arange(self.oldest, self.end)
         return rows[self.is_transition(rows)]
+
+    def outcomes(self) -> tuple[Array, int]:
+        """Each transition's reward, in no order, and how many of them were terminal."""
+        held = slice(min(self.end, self.capacity))
+        return self._reward[held][self._back[held] > 0], int(self._terminated[held].sum())
+
+    def streams(self) -> Iterator[Array]:
+        """The rows that are held of each stream, oldest first. One without an end is truncated."""
+        rows = self.all_transitions()
+        previous = self.previous(rows)
+        following = dict(zip(previous.tolist(), rows.tolist(), strict=True))
+        for head in previous[~self.is_transition(previous)].tolist():
+            numbers = [head]
+            while numbers[-1] in following:
+                numbers.append(following[numbers[-1]])
+            yield self._as_rows(np.array(numbers) % self.capacity)
 
     def transitions(
         self,
@@ -182,6 +202,15 @@ class ReplayBuffer:
             features = self._codec.features(self.actions(latest))
             found[LATEST_ACTIONS] = features * self.is_transition(latest)[..., None]
         return found
+
+    def _as_rows(self, indices: Array) -> Array:
+        rows = np.zeros(len(indices), self._dtype)
+        rows["step"], rows["action"] = np.arange(len(rows)), self._action[indices]
+        rows["reward"] = self._reward[indices]
+        rows["end"][-1] = End.TERMINATED if self._terminated[indices[-1]] else End.TRUNCATED
+        for name, column in self._observation.items():
+            rows["observation"][name] = column[indices]
+        return rows
 
     def _latest(self, indices: Array, count: int) -> Array:
         """Each row and those before it in its stream, along a new last axis, the newest last."""

@@ -12,6 +12,11 @@ class Links:
         # The number of each open stream's newest row, and the step that is due after it.
         self._tails: dict[int, tuple[int, int]] = {}
 
+    @property
+    def longest(self) -> int:
+        """The steps of the longest stream that is open."""
+        return max((due - 1 for _, due in self._tails.values()), default=0)
+
     def back(self, rows: Array, first: int, oldest: int) -> Array:
         """How far back each one's previous step is, or 0. `first` is the number of the first."""
         streams, steps, ends = rows["stream"], rows["step"].astype(np.int64), rows["end"]

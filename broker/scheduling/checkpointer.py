@@ -1,9 +1,10 @@
-"""Decides what goes into `checkpoints/`, and when: matched snapshots, and the best policy."""
+"""Decides what goes into `checkpoints/`, and when: matched snapshots, and evaluated policies."""
 
 from rollcast.broker.data.learner_feed import LearnerFeed
 from rollcast.broker.storage.write_ahead_log import WriteAheadLog
 from rollcast.shared.config.schema import CheckpointSettings
 from rollcast.shared.data.artefact import Artefact
+from rollcast.shared.protocol.league import Past
 from rollcast.shared.protocol.status import Evaluation
 from rollcast.shared.storage.checkpoints import BestPolicy, Checkpoint, Checkpoints
 from rollcast.shared.telemetry.stopwatch import Stopwatch
@@ -44,6 +45,11 @@ class Checkpointer:
         self._write_ahead_log.record_checkpoint()
         self._saved, self.due = number, now + self._settings.interval
 
+    def keep_evaluated(self, evaluated: Past) -> None:
+        if keep := self._settings.keep_evaluated:
+            self._write_ahead_log.sync()
+            self._checkpoints.evaluated.save_thinned(evaluated, keep)
+
     def update_best(
         self, policy: str, artefact: Artefact, evaluation: Evaluation, is_relative: bool = False
     ) -> None:
@@ -53,8 +59,8 @@ class Checkpointer:
         """
 
         def rank(score: Evaluation) -> tuple[bool, float, int]:
-            is_mostly_whole = score.episodes > score.crashes
-            return is_mostly_whole, 0 if is_relative else score.mean_return, score.weights_version
+            mean_return = 0 if is_relative else score.mean_return
+            return score.is_mostly_whole, mean_return, score.weights_version
 
         best = self.best.policies.get(policy)
         if evaluation.episodes and (best is None or rank(evaluation) >= rank(best.evaluation)):

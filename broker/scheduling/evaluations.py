@@ -18,7 +18,8 @@ class Assignment:
     def summarise(self, played: Scores) -> dict[str, Evaluation]:
         scores, episodes, results = {}, played.episodes, played.results
         for policy, artefact in self.artefacts.items():
-            returns = [episode.episode_return for episode in episodes if episode.policy == policy]
+            own = [episode for episode in episodes if episode.policy == policy]
+            returns = [episode.episode_return for episode in own]
             if returns or (played.crashes and not episodes):
                 wins = [each.outcomes[policy] == 1 for each in results if policy in each.outcomes]
                 scores[policy] = Evaluation(
@@ -29,6 +30,7 @@ class Assignment:
                     std_return=float(np.std(returns or 0)),
                     win_rate=float(np.mean(wins)) if wins else None,
                     crashes=played.crashes,
+                    cut_off=sum(episode.ending == "interrupted" for episode in own),
                     matchups=[each for each in played.matchups if each.policy == policy],
                 )
         return scores
@@ -65,8 +67,11 @@ class EvaluationSchedule:
         if not (is_time or is_final):
             return False
         self._last_started = work.env_steps
-        self._assigned[evaluator] = work
+        self.hand_out(evaluator, work)
         return True
+
+    def hand_out(self, evaluator: Hashable, work: Assignment) -> None:
+        self._assigned[evaluator] = work
 
     def take_back(self, evaluator: Hashable) -> Assignment | None:
         return self._assigned.pop(evaluator, None)

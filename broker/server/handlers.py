@@ -104,7 +104,7 @@ def answer(
                 raise Malformed(f"{member.name} does not hold the {request.part}")
             if run.outcome:
                 return None
-            run.learn(request.policy, request.part, request.bundle, request.outcome)
+            run.learn(request.policy, request.part, request.bundle, request.outcome, now)
             return wire.Done()
 
         case wire.AskSnapshot():
@@ -141,7 +141,7 @@ def _devices(run: Run, member: Member, request: wire.AskDevices, now: float) -> 
 
 def _evaluation(run: Run, evaluator: Member) -> wire.Policies | None:
     artefacts = run.evaluation_for(evaluator)
-    return wire.Policies(artefacts=artefacts) if artefacts else None
+    return None if artefacts is None else wire.Policies(artefacts=artefacts)
 
 
 def _start(run: Run, learner: Member) -> wire.Message | None:

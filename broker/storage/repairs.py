@@ -45,7 +45,7 @@ def needed(directory: RunDirectory, contents: RunContents) -> Iterator[Repair]:
     checkpoints = directory.checkpoints
     kinds: dict[Path, type[Checkpoint | Best | Past]] = {checkpoints.best_path: Best}
     kinds |= dict.fromkeys(checkpoints.paths(), Checkpoint)
-    kinds |= dict.fromkeys(directory.past.paths(), Past)
+    kinds |= dict.fromkeys([*directory.past.paths(), *checkpoints.evaluated.paths()], Past)
     for path, kind in kinds.items():
         try:
             with contextlib.suppress(FileNotFoundError):
@@ -59,9 +59,8 @@ def needed(directory: RunDirectory, contents: RunContents) -> Iterator[Repair]:
     if status is None and directory.status.exists():
         yield Repair(directory.status, "is damaged")
     elif status and status.env_steps > steps:
-        yield from (
-            Repair(path, later) for path in (directory.status, directory.curve) if path.exists()
-        )
+        reports = (directory.status, directory.curve, directory.update_curves)
+        yield from (Repair(path, later) for path in reports if path.exists())
 
 
 def _earlier_part(record: Checkpoint | Best | Past, contents: RunContents) -> bytes | None:

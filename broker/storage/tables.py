@@ -24,6 +24,7 @@ COLUMNS = {
     "episodes.csv": (*_WHEN, "actor", "policy", "return", "length", "ending"),
     "evaluations.csv": (*_WHEN, "policy", *_SCORES),
     "metrics.csv": (*_WHEN, "member", "policy", "metric", "value", "label"),
+    "updates.csv": (*_WHEN, "policy", "learner", "updates"),
 }
 _NUMBERS = ("seconds", "env_steps", "return", "length", "value", *_SCORES)
 

@@ -80,7 +80,9 @@ def _action(space: object) -> Space:
         if not all(abs(bound) < min(MAX_BOUND, float(largest)) for bound in low + high):
             raise UserError(
                 f"env.id: the action space {space} has infinite bounds, or as good as. Give the "
-                "Box the finite low and high that the environment really accepts."
+                "Box the finite low and high that the environment really accepts. If it is "
+                "wrapped in Gymnasium's ClipAction, which makes such a Box, leave that out: "
+                "rollcast's actions are always within the bounds."
             )
         return Leaf(kind="Box", shape=leaf.shape, dtype=leaf.dtype, low=low, high=high)
     if isinstance(space, spaces.MultiBinary):

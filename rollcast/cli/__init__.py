@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from rollcast.cli import android, control, dashboard, inspect, policy, roles, train
+from rollcast.cli import android, control, dashboard, inspect, policy, roles, sweep, train
 from rollcast.shared.errors import RollcastError
 from rollcast.shared.telemetry.terminal import guard_streams
 
@@ -17,6 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(train.train)
+app.command()(sweep.sweep)
 app.command()(inspect.status)
 app.command()(inspect.profile)
 app.command()(dashboard.dashboard)

@@ -4,12 +4,15 @@ import contextlib
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from rollcast.cli.options import Json, OrBroker, RoleKeys, Run
 from rollcast.shared.telemetry.terminal import ascii_json
+
+if TYPE_CHECKING:
+    from rollcast.shared.records import Record
 
 
 class PresetChoice(StrEnum):
@@ -43,27 +46,27 @@ def profile(
     from rollcast import control
     from rollcast.reporting import timings
     from rollcast.shared.process.lifecycle import run_loop
+    from rollcast.shared.telemetry.stopwatch import PhaseProfile
 
     found = run_loop(control.profile(run_dir, broker, keys))
     if csv:
-        _require_no_other_file(csv)
+        _require_no_other_file(csv, PhaseProfile, "profile")
         timings.write_csv(found, csv)
     if reset:  # only now, so that a file that cannot be written loses nothing
         run_loop(control.reset_profile(run_dir, broker, keys))
     print(ascii_json(found.model_dump_json(indent=2)) if as_json else timings.as_text(found, top))
 
 
-def _require_no_other_file(path: Path) -> None:
-    """An earlier profile may be replaced, but not a table such as the run's episodes.csv."""
+def _require_no_other_file(path: Path, row: "type[Record]", what: str) -> None:
+    """An earlier table of such rows may be replaced, but not one like the run's episodes.csv."""
     from rollcast.shared.outputs import refuse_to_overwrite
-    from rollcast.shared.telemetry.stopwatch import PhaseProfile
 
-    heading = ",".join(list(PhaseProfile.model_fields)[:2]).encode()
+    heading = ",".join(list(row.model_fields)[:2]).encode()
     with contextlib.suppress(OSError):  # writing will say what is wrong
         if path.is_file() and path.stat().st_size:
             with path.open("rb") as file:
                 if heading not in file.read(100):
-                    refuse_to_overwrite(path, "--csv", "no earlier profile")
+                    refuse_to_overwrite(path, "--csv", f"no earlier {what}")
 
 
 def view(
@@ -92,10 +95,20 @@ def compare(
     out: Annotated[Path, Option(metavar="FILE", help="The picture: PNG, SVG or PDF.")] = Path(
         "comparison.png"
     ),
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Write the table here.")] = None,
+    as_json: Json = False,
 ) -> None:
-    """Plot and tabulate runs' returns, with each one's seeds as a group."""
+    """Plot and tabulate runs' returns and losses, with each one's seeds as a group."""
     from rollcast.reporting import comparison, comparison_plot
+    from rollcast.shared.outputs import replacing
 
     groups = comparison.grouped(run_dirs)
+    compared = comparison.compare(groups)
+    if csv:
+        _require_no_other_file(csv, comparison.Row, "comparison")
     comparison_plot.draw(groups, out)
-    print(f"{comparison.as_table(groups)}\n\nThe curves are in {out}.")
+    if csv:
+        with replacing(csv, "--csv") as draft:
+            draft.write_bytes(comparison.as_csv_of(compared.groups))
+    text = f"{comparison.as_table(compared)}\n\nThe curves are in {out}."
+    print(ascii_json(compared.model_dump_json(indent=2)) if as_json else text)

@@ -5,7 +5,6 @@ import json
 import shlex
 import signal
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,11 +24,6 @@ _UNSHIELDED = (
 )
 
 
-class CheckpointChoice(StrEnum):
-    LATEST = "latest"
-    BEST = "best"
-
-
 Played = Annotated[
     str | None,
     Argument(metavar="[RUN_DIR]", help="The run directory; with scripts, also a config or recipe."),
@@ -41,8 +35,8 @@ Scripted = Annotated[
 Episodes = Annotated[int, Option(metavar="N", min=1, help="How many episodes, or games, to play.")]
 EnvSeed = Annotated[int, Option(metavar="N", min=0, max=2**53, help="The environment's seed.")]
 Which = Annotated[
-    CheckpointChoice | None,
-    Option(case_sensitive=False, help="Which of the run's policies. By default the best, if any."),
+    str | None,
+    Option(metavar="latest|best|STEP", help="Which of the run's policies. By default the best."),
 ]
 Bare = Annotated[bool, Option("--bare", help="Leave out the run's CALF shield.")]
 
@@ -91,10 +85,13 @@ def evaluate(
 
 
 def record(
-    out: Annotated[
-        Path, Option(metavar="DIR", help="The folder to add a file to for each episode.")
-    ],
     source: Played = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The folder to add a file to for each episode.")
+    ] = None,
+    minari: Annotated[
+        str | None, Option(metavar="ID", help="Or a new Minari dataset, such as cart/expert-v0.")
+    ] = None,
     episodes: Episodes = 20,
     seed: EnvSeed = 0,
     checkpoint: Which = None,
@@ -111,13 +108,15 @@ def record(
     from rollcast.offline.eval_setup import EvalEnvironment, EvalSetup
     from rollcast.shared.process.lifecycle import STOP_SIGNALS, run_loop
 
+    if (to := out or minari) is None or (out and minari):
+        raise UserError("Say where the episodes go: either --out DIR or --minari ID.")
     if human and scripted:
         raise UserError("Give either --human or --scripted.")
     if human:
         for number in STOP_SIGNALS:  # either keeps the episode that is under way
             signal.signal(number, signal.default_int_handler)
         returns = recording.record_person(
-            EvalEnvironment.of(source, env, assignments or ()), episodes, out
+            EvalEnvironment.of(source, env, assignments or ()), episodes, to
         )
     else:
         overrides = [*(assignments or ()), *([_NO_SHIELD] if bare else [])]
@@ -127,9 +126,9 @@ def record(
             print("The policy plays under its shield, which --bare leaves out.", file=sys.stderr)
         if setup.taken:
             print(f"Recording {setup.taken}.")
-        returns = run_loop(recording.record(setup, episodes, seed, out))
+        returns = run_loop(recording.record(setup, episodes, seed, to))
     mean = f", with a mean return of {sum(returns) / len(returns):.5g}" if returns else ""
-    print(f"Saved {len(returns)} episodes in {out}{mean}.")
+    print(f"Saved {len(returns)} episodes in {to}{mean}.")
 
 
 def _require_free_devices(environment: "EvalEnvironment") -> None:
@@ -159,7 +158,9 @@ def _require_free_devices(environment: "EvalEnvironment") -> None:
 
 
 def pretrain(
-    demos: Annotated[Path, Option(metavar="PATH", help="A folder of demonstrations, or one.")],
+    demos: Annotated[
+        Path, Option(metavar="PATH", help="A folder or a file of them, or a Minari dataset.")
+    ],
     source: Source = None,
     env: Env = None,
     algo: Algo = None,
@@ -190,14 +191,43 @@ def pretrain(
 
 def export(
     run_dir: Annotated[Path, Argument(metavar="RUN_DIR", help="The run directory.")],
-    onnx: Annotated[Path, Option(metavar="FILE", help="The file to write.")],
+    onnx: Annotated[Path | None, Option(metavar="FILE", help="Write the policy here.")] = None,
+    minari: Annotated[
+        str | None, Option(metavar="ID", help="Write its replay as this new Minari dataset.")
+    ] = None,
     checkpoint: Which = None,
     policy: Annotated[str, Option(metavar="NAME", help="Which, if there are several.")] = "default",
     bare: Annotated[
         bool, Option("--bare", help="Needed for a shielded run: the file cannot hold its shield.")
     ] = False,
 ) -> None:
-    """Write a run's policy as ONNX, from raw observations to the environment's actions."""
+    """Write a run's policy as ONNX, or its replay as a Minari dataset."""
+    if not (onnx or minari):
+        raise UserError("Say what to write: --onnx FILE for the policy, or --minari ID for replay.")
+    if onnx:
+        _export_policy(run_dir, onnx, checkpoint, policy, bare)
+    if minari:
+        _export_replay(run_dir, minari, policy)
+
+
+def _export_replay(run_dir: Path, dataset_id: str, policy: str) -> None:
+    from rollcast.offline import minari_writer
+    from rollcast.shared.storage.run_directory import RunDirectory
+    from rollcast.stored_replay import replay_of
+
+    directory = RunDirectory.existing(run_dir)
+    _, spec, buffer = replay_of(directory, policy)
+    if not buffer.size:
+        raise UserError(f"{run_dir} has no steps in replay.")
+    with minari_writer.writing(dataset_id, spec, directory.config()) as add:
+        for rows in buffer.streams():
+            add(rows)
+    print(f"Wrote {buffer.size:,} steps as the Minari dataset {dataset_id}.")
+
+
+def _export_policy(
+    run_dir: Path, onnx: Path, checkpoint: str | None, policy: str, bare: bool
+) -> None:
     from rollcast.shared.errors import extra
     from rollcast.shared.storage.run_directory import RunDirectory
     from rollcast.shared.storage.selection import named, select

@@ -13,13 +13,15 @@ from rollcast.dashboard.events import MAX_EVENTS, Event, LogEvents, frame_events
 from rollcast.dashboard.tail import Tail
 from rollcast.shared.records import Record
 from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.telemetry.metrics import PLOTTED
 
 _MAX_POINTS = 240
 _MAX_CURVES = 200
-_RECORDS_OF_RETURN = 5  # the latest so many; an info key has only its latest
 
-Kind = Literal["return", "evaluation", "figure"]
+Kind = Literal["return", "evaluation", "figure", "update"]
 Point = tuple[int, int, float, float]  # steps, count, mean and best
+
+_RECORDS: dict[Kind, int] = {"return": 5, "evaluation": 5, "figure": 1, "update": 0}  # the latest
 
 
 class Series(Record):
@@ -79,19 +81,24 @@ class HistoryReader:
 
     def __init__(self, directory: RunDirectory) -> None:
         self._directory = directory
-        self._tails = Tail(directory.episodes), Tail(directory.evaluations)
+        self._tails = Tail(directory.episodes), Tail(directory.evaluations), Tail(directory.updates)
         self._curves: dict[tuple[Kind, str, str], Curve] = {}
         self._logs = LogEvents(directory.logs)
         self._lock = threading.Lock()
 
     def read(self) -> History:
         with self._lock, contextlib.suppress(FileNotFoundError):
-            episodes, evaluations = self._tails
+            episodes, evaluations, updates = self._tails
             if episodes.is_rewritten():
                 self._forget("return", "figure")
             if evaluations.is_rewritten():
                 self._forget("evaluation")
+            if updates.is_rewritten():
+                self._forget("update")
             self._take_in(episodes.new_rows(), evaluations.new_rows())
+            for row in updates.new_rows():
+                for column, title in PLOTTED.items():
+                    self._add("update", title, row, column)
             events = [*self._records(), *self._logs.read(), *frame_events(self._directory.frames)]
             return History(
                 series=[curve.series(*key) for key, curve in self._curves.items()],
@@ -123,7 +130,7 @@ class HistoryReader:
         has_room = key in self._curves or kind != "figure" or len(self._curves) < _MAX_CURVES
         if has_room and math.isfinite(value):
             if key not in self._curves:
-                self._curves[key] = Curve(1 if kind == "figure" else _RECORDS_OF_RETURN)
+                self._curves[key] = Curve(_RECORDS[kind])
             self._curves[key].add(steps, value, when)
 
     def _records(self) -> Iterable[Event]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from rollcast import settings
+from rollcast.launch.callbacks import Callback, EvaluationRelay
 from rollcast.launch.display import Display
 from rollcast.launch.in_process import env_objects
 from rollcast.launch.in_process.env_objects import EnvObject
@@ -44,12 +45,16 @@ def train(
     quiet: bool = False,
     accept_env_change: bool = False,
     in_process: bool | None = None,
+    callback: Callback | None = None,
 ) -> Path:
     """Do what `rollcast train` does, and return the run directory.
 
     `config` is a file, a recipe's name or a mapping. `overrides` is `--set`, as in
     `{"algo.gamma": 0.98}`. `env` may also be an environment, or a class or function that makes one.
     By default, a run is `in_process` only if other processes cannot import `env` or `algo`.
+
+    `callback` gets each `Evaluation`, on the caller's thread, and stops the run by returning True.
+    If it raises, the run is checkpointed and stopped, and the exception is raised here.
 
     Raises UserError for a mistake, and RunFailed if the run fails. In process, whatever users' code
     raises is raised as it is.
@@ -75,12 +80,28 @@ def train(
     placement = Placement(
         bind, http, device, Path(keys) if keys else None, on, ray_address, dashboard, why
     )
-    if not placement.in_process:
-        return run_blocking(request, placement, display)
-    from rollcast.launch.in_process.launcher import launch_in_process  # which imports torch
+    _require_usable(callback, request)
+    relay = EvaluationRelay(callback)
+    if placement.in_process:
+        from rollcast.launch.in_process.launcher import launch_in_process  # which imports torch
 
-    with imports.undone(request.config()):
-        return launch_in_process(request, placement, display, given)
+        with imports.undone(request.config()):
+            path = launch_in_process(request, placement, display, given, relay)
+    else:
+        path = run_blocking(request, placement, display, relay)
+    relay.raise_any_error()
+    return path
+
+
+def _require_usable(callback: object, request: settings.Request) -> None:
+    if callback is None:
+        return
+    if not callable(callback):
+        raise UserError(
+            f"callback is a function that takes an evaluation, not a {type(callback).__name__}."
+        )
+    if not request.config().eval.interval:
+        raise UserError("callback gets evaluations, and eval.interval is 0. Raise it.")
 
 
 def _why_in_process(wanted: bool | None, env: EnvObject | None, algo: str | type | None) -> str:
@@ -102,14 +123,19 @@ def _why_in_process(wanted: bool | None, env: EnvObject | None, algo: str | type
     return f"{cause}, so the run stays in this process"
 
 
-def run_blocking(request: settings.Request, placement: Placement, display: Display) -> Path:
+def run_blocking(
+    request: settings.Request,
+    placement: Placement,
+    display: Display,
+    relay: EvaluationRelay | None = None,
+) -> Path:
     """An interruption stops the run in good order, and is raised again afterwards."""
     require_main_guard()
-    interrupted = threading.Event()
+    interrupted, evaluations = threading.Event(), relay or EvaluationRelay()
 
     async def main() -> Path:
         stop = asyncio.Event()
-        launcher = asyncio.create_task(launch(request, placement, display, stop))
+        launcher = asyncio.create_task(launch(request, placement, display, stop, evaluations))
         while not (await asyncio.wait([launcher], timeout=0.1))[0]:
             if interrupted.is_set():
                 stop.set()
@@ -118,7 +144,10 @@ def run_blocking(request: settings.Request, placement: Placement, display: Displ
     with concurrent.futures.ThreadPoolExecutor(1) as thread:
         result = thread.submit(asyncio.run, main())
         try:
-            concurrent.futures.wait([result])
+            is_over = False
+            while not is_over:
+                is_over = bool(concurrent.futures.wait([result], timeout=0.05).done)
+                is_over |= evaluations.deliver()
         finally:
             interrupted.set()
             while not result.done():

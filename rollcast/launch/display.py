@@ -23,7 +23,7 @@ _LINE_SECONDS = 5.0
 
 class Display:
     def __init__(self, *, quiet: bool = False) -> None:
-        self._console = Console(
+        self.console = Console(
             file=terminal.unguarded(sys.stdout),
             quiet=quiet,
             markup=False,
@@ -37,7 +37,7 @@ class Display:
     @contextlib.contextmanager
     def showing(self, *, shares_terminal: bool = False) -> Iterator[None]:
         """On a terminal that users' code shares, a bar would overwrite its prints and prompts."""
-        console, starting = self._console, self._text("Starting…", "dim")
+        console, starting = self.console, self._text("Starting…", "dim")
         with contextlib.ExitStack() as stack:
             if console.is_jupyter and not console.quiet:  # where rich's Live would need ipywidgets
                 output = importlib.import_module("IPython.display").display(
@@ -64,7 +64,7 @@ class Display:
     def say(self, text: str, style: str = "") -> None:
         """A terminal that has gone away is no reason to end the run."""
         with contextlib.suppress(OSError, SystemExit):  # rich exits on a broken pipe
-            self._console.print(self._text(text, style), soft_wrap=True)
+            self.console.print(self._text(text, style), soft_wrap=True)
 
     def _panel(self, status: Status) -> Table:
         bar = Table.grid(Column(), Column(overflow="crop"), padding=(0, 1))  # not with a "…"
@@ -77,7 +77,7 @@ class Display:
         return panel
 
     def _text(self, text: str, style: str = "") -> Text:
-        return Text(terminal.for_stream(text, self._console.encoding), style)
+        return Text(terminal.for_stream(text, self.console.encoding), style)
 
 
 def _steps(status: Status) -> str:

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from rollcast.launch import fork_server
@@ -20,8 +20,9 @@ _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 class ForkSpawner:
-    def __init__(self, preload: Sequence[str]) -> None:
-        self._preload = preload
+    def __init__(self, preload: Sequence[str], variables: Mapping[str, str] = {}) -> None:
+        """`variables` are for its processes, where the environment does not set them."""
+        self._preload, self._variables = preload, {**_ENVIRONMENT, **variables}
         self._processes: dict[str, Process] = {}
         self._start_server()
 
@@ -74,7 +75,7 @@ class ForkSpawner:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
-            env=_ENVIRONMENT | child_environment(),
+            env=self._variables | child_environment(),
             start_new_session=True,  # Ctrl-C is for the launcher, which stops things in order
         )
         assert self._server.stdin

@@ -9,6 +9,7 @@ from rollcast.broker.validation import game_for
 from rollcast.emulators.environments import describe
 from rollcast.emulators.simulator.pool import Description
 from rollcast.launch import dashboard
+from rollcast.launch.callbacks import EvaluationRelay
 from rollcast.launch.display import Display
 from rollcast.launch.fork_spawner import ForkSpawner
 from rollcast.launch.gpu import has_gpu
@@ -26,7 +27,11 @@ from rollcast.shared.process.lifecycle import first_of
 
 
 async def launch(
-    request: Request, placement: Placement, display: Display, stop: asyncio.Event
+    request: Request,
+    placement: Placement,
+    display: Display,
+    stop: asyncio.Event,
+    relay: EvaluationRelay,
 ) -> Path:
     """Train until the run is over or `stop` is set. Returns the run directory."""
     placement.check()
@@ -59,6 +64,7 @@ async def launch(
                 return request.directory.path
             config, directory = request.config(), request.directory
             prepare(request, environment, display, cleanup)
+            relay.follow(directory)
             jobs = Jobs(config, directory, placement, spawners[0], spawners[1])
             if access:
                 display.say(f"The dashboard is at {access.url}")

@@ -33,7 +33,7 @@ def has_nothing_to_do(request: Request, display: Display, code: Fingerprint | No
     if fingerprint.changes(directory.identity().fingerprint, found):
         return False
     status = stored_status(directory)
-    is_done = status.state == "finished" and status.env_steps >= config.steps
+    is_done = status.state == "finished" and (status.stop_rule or status.env_steps >= config.steps)
     # Only a broker's own last word shows that no update was still owed.
     if not (is_done and directory.last_status()) or any(repairs.needed(directory, contents)):
         return False

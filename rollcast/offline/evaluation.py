@@ -59,6 +59,7 @@ class Score(ReturnStatistics):
     matchups: list[Matchup] = []  # of a turn-based game. The rest is against the first opponent.
     crashes: int = 0  # games that the environment spoilt, which are not among `games`
     last_crash: str | None = None
+    cut_off: int = 0  # of `games`, those that reached `eval.max_episode_steps` without an end
     checkpoint: str | None = None  # which of a run's policies played, if any did
     checkpoint_steps: int | None = None
 
@@ -87,6 +88,7 @@ class Score(ReturnStatistics):
             matchups=seating.matchups(played),
             crashes=crashes.count,
             last_crash=crashes.last_cause,
+            cut_off=sum(not match.is_whole for match in matches),
         )
 
     def require_no_crash(self) -> None:
@@ -97,6 +99,8 @@ class Score(ReturnStatistics):
     def as_text(self, policy: str) -> str:
         """`policy` says which of a run's policies played, and is empty if none did."""
         text = self._summary(policy) if self.games else "No episode could be finished."
+        if self.cut_off:
+            text += f"\nCut off at eval.max_episode_steps, with no end: {self.cut_off} episodes"
         return f"{text}\nCrashed or hung: {self.crashes} episodes" if self.crashes else text
 
     def _summary(self, policy: str) -> str:

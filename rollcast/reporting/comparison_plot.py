@@ -1,14 +1,17 @@
-"""Plots groups of runs: a row for each environment, against steps and against time."""
+"""Plots groups of runs. Each environment has its returns, and then what the learners saw."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
+from matplotlib.figure import Figure, FigureBase
+from matplotlib.ticker import ScalarFormatter
 
 from rollcast.broker.storage.tables import has_return, read_rows
+from rollcast.reporting import update_plot
+from rollcast.reporting.bands import band
 from rollcast.reporting.comparison import Group
 from rollcast.shared.errors import UserError
 from rollcast.shared.outputs import replacing
@@ -16,48 +19,75 @@ from rollcast.shared.records import Array
 from rollcast.shared.storage.log_end import read_ledger
 
 _FORMATS = (".png", ".svg", ".pdf")
-_POINTS = 60  # of each line
 _STEPS, _MINUTES, _RETURN = range(3)
+_RETURNS_INCHES = 3.6
 
 
 def draw(groups: Sequence[Group], path: Path) -> None:
     if path.suffix.lower() not in _FORMATS:
-        raise UserError(f"--out takes a file that ends in {', '.join(_FORMATS)}, not {path}.")
-    envs = list(dict.fromkeys(group.env for group in groups))
-    labels = list(dict.fromkeys(group.label for group in groups))
-    figure = Figure(figsize=(11, 0.4 + 3.6 * len(envs)), dpi=100, layout="constrained")
+        tables = " Tables come from --csv and --json." * (path.suffix.lower() in (".csv", ".json"))
+        raise UserError(
+            f"--out takes a file that ends in {', '.join(_FORMATS)}, not {path}.{tables}"
+        )
+    labels = dict.fromkeys(group.label for group in groups)
+    colours = {label: f"C{index}" for index, label in enumerate(labels)}
+    by_env = {group.env: [each for each in groups if each.env == group.env] for group in groups}
+    updates = {env: _update_lines(own, colours) for env, own in by_env.items()}
+    heights = [(_RETURNS_INCHES, update_plot.height_for(lines)) for lines in updates.values()]
+    ratios = [height for pair in heights for height in pair if height]
+    figure = Figure(figsize=(11, 0.4 + sum(ratios)), dpi=100, layout="constrained")
     figure.supxlabel(
-        "Solid: training episodes, as the median and range of the seeds. Dotted: evaluations.",
+        "Solid: the median and range of the seeds, in training. Dotted: evaluations.",
         fontsize="small",
     )
-    for env, pair in zip(
-        envs, figure.subplots(len(envs), 2, sharey="row", squeeze=False), strict=True
-    ):
-        for group in (group for group in groups if group.env == env):
-            _plot(group, pair, f"C{labels.index(group.label)}")
-        pair[_STEPS].set_title(env, loc="left", parse_math=False)
-        pair[_STEPS].set(xlabel="environment steps", ylabel="return")
-        pair[_STEPS].xaxis.set_major_formatter(EngFormatter(sep=""))
-        pair[_MINUTES].set(xlabel="minutes")
-        for axes in pair:
-            axes.set_xlim(left=0)
-            axes.spines[["top", "right"]].set_visible(False)
-            axes.grid(alpha=0.25)
-        for text in pair[_STEPS].legend(frameon=False, fontsize="small").get_texts():
-            text.set_parse_math(False)
+    rows = iter(figure.subfigures(len(ratios), height_ratios=ratios, squeeze=False).flat)
+    for env, own in by_env.items():
+        _plot_returns(next(rows), env, own, colours)
+        if update_plot.height_for(updates[env]):
+            update_plot.plot(next(rows), updates[env])
     with replacing(path, "--out") as draft:
         figure.savefig(draft, format=path.suffix[1:].lower())
 
 
-def _plot(group: Group, pair: Sequence[Axes], colour: str) -> None:
+def _update_lines(groups: Sequence[Group], colours: dict[str, str]) -> list[update_plot.Line]:
+    lines = []
+    for group in groups:
+        runs = [update_plot.curves_of(run) for run in group.runs]
+        for policy in dict.fromkeys(policy for run in runs for _, policy in run):
+            lines.append(update_plot.Line(group.label, colours[group.label], policy, runs))
+    return lines
+
+
+def _plot_returns(
+    figure: FigureBase, env: str, groups: Sequence[Group], colours: dict[str, str]
+) -> None:
+    pair = figure.subplots(1, 2, sharey=True)
+    for group in groups:
+        _plot_group(group, pair, colours[group.label])
+    ledgers = [read_ledger(run.replay) for group in groups for run in group.runs]
+    randoms = [own.mean_return for each in ledgers for own in each.tally.random_returns.values()]
+    for axes in pair:
+        if randoms:
+            axes.axhline(fmean(randoms), color="grey", linestyle="--", lw=1, label="random play")
+        axes.set_xlim(left=0)
+        update_plot.style(axes)
+    pair[_STEPS].set_title(env, loc="left", parse_math=False)
+    pair[_STEPS].set(xlabel="environment steps", ylabel="return")
+    pair[_MINUTES].set(xlabel="minutes")
+    pair[_MINUTES].xaxis.set_major_formatter(ScalarFormatter())
+    for text in pair[_STEPS].legend(frameon=False, fontsize="small").get_texts():
+        text.set_parse_math(False)
+
+
+def _plot_group(group: Group, pair: Sequence[Axes], colour: str) -> None:
     ends = {run: read_ledger(run.replay).env_steps for run in group.runs}
     training = [_points(run.episodes, "return", end) for run, end in ends.items()]
     evaluations = [_points(run.evaluations, "mean_return", end) for run, end in ends.items()]
     for against, axes in enumerate(pair):
-        grid, low, middle, high = band(training, against)
+        grid, low, middle, high = band([each[[against, _RETURN]] for each in training])
         axes.fill_between(grid, low, high, color=colour, alpha=0.15, linewidth=0)
         axes.plot(grid, middle, color=colour, label=f"{group.label} ({len(group.runs)})")
-        grid, _, middle, _ = band(evaluations, against)
+        grid, _, middle, _ = band([each[[against, _RETURN]] for each in evaluations])
         axes.plot(grid, middle, ":", color=colour)
 
 
@@ -69,27 +99,3 @@ def _points(table: Path, column: str, up_to: int) -> Array:
         if has_return(row)
     ]
     return np.array(found).reshape(-1, 3).T
-
-
-def band(runs: list[Array], against: int) -> tuple[Array, Array, Array, Array]:
-    """A grid, and the lowest, median and highest of the runs at each of its points.
-
-    All the runs count at every point, or the median would jump as each came and went. So it starts
-    with the last to start, and a run that has ended keeps its last value.
-    """
-    lines = [_binned(run[against], run[_RETURN]) for run in runs if run.size]
-    if not lines:
-        return (np.zeros(0),) * 4
-    grid = np.unique(np.concatenate([x for x, _ in lines]))
-    grid = grid[grid >= max(x[0] for x, _ in lines)]
-    values = [np.interp(grid, x, y) for x, y in lines]
-    low, middle, high = np.quantile(values, [0, 0.5, 1], axis=0)
-    return grid, low, middle, high
-
-
-def _binned(x: Array, y: Array) -> tuple[Array, Array]:
-    """The mean of each stretch of x that has any points."""
-    bins = (_POINTS * x / (x.max() or 1)).astype(int).clip(max=_POINTS - 1)
-    counts = np.bincount(bins)
-    xs, ys = (np.bincount(bins, each)[counts > 0] / counts[counts > 0] for each in (x, y))
-    return xs, ys

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from rollcast.shared.protocol.league import Matchup
-from rollcast.shared.protocol.status import MAX_REASON, Evaluation, Status
+from rollcast.shared.protocol.status import MAX_REASON, Diagnosis, Evaluation, Status
 from rollcast.shared.records import printable
 from rollcast.shared.storage.run_directory import RunDirectory
 
@@ -24,7 +24,7 @@ def of_status(status: Status) -> str:
         *_scores(status),
     ]
     if not status.members:
-        return aligned(rows) + _league(status)
+        return aligned(rows) + _league(status) + _diagnoses(status)
     rates = f"{status.steps_per_second:,.1f} steps/s, {status.updates_per_second:,.1f} updates/s"
     rows.append(("Rates", rates))
     if status.bottleneck:
@@ -43,7 +43,18 @@ def of_status(status: Status) -> str:
     ]
     heading = ("NAME", "ROLE", "HOST", "PID", "WEIGHTS", "BUSY", "DEVICE")
     devices = f"\n\n{aligned(_devices(status))}" if status.devices else ""
-    return f"{aligned(rows)}{_league(status)}\n\n{aligned([heading, *members])}{devices}"
+    tables = f"{aligned(rows)}{_league(status)}\n\n{aligned([heading, *members])}{devices}"
+    return tables + _diagnoses(status)
+
+
+def _diagnoses(status: Status) -> str:
+    def paragraph(diagnosis: Diagnosis) -> str:
+        whose = f"{diagnosis.policy}: " if len(status.policies) > 1 else ""
+        evidence, advice = whose + diagnosis.evidence, f"Try: {diagnosis.advice}"
+        return f"\n- {printable(evidence, 1000)}\n  {printable(advice, 1000)}"
+
+    paragraphs = "".join(map(paragraph, status.diagnoses))
+    return paragraphs and f"\n\nWhy it may not be learning:{paragraphs}"
 
 
 def _league(status: Status) -> str:
@@ -107,14 +118,18 @@ def of_ending(status: Status, directory: RunDirectory) -> str:
     rows = _scores(status)
     if status.state == "finished" and directory.curve.exists():
         rows.append(("Curve", str(directory.curve)))
+    if status.state == "finished" and directory.update_curves.exists():
+        rows.append(("Losses", str(directory.update_curves)))
     if checkpoints := directory.checkpoints.paths():
         best = directory.checkpoints.best_path
         rows.append(("Policy", str(best if best.exists() else checkpoints[0])))
         rows.append(("Try it", f"rollcast eval {folder}"))
     more = f" --steps {2 * status.steps}" if status.state == "finished" else ""
+    more = f" --set {status.stop_rule}=off" if status.stop_rule else more
     rows.append(("Go on", f"rollcast train --run-dir {folder}{more}"))
-    heading = f"The run has {status.state} at {status.env_steps:,} steps."
-    return f"{heading}\n{aligned(rows)}{_league(status)}"
+    why = f": {status.reason}" if status.stop_rule else ""
+    heading = f"The run has {status.state} at {status.env_steps:,} steps{why}."
+    return f"{heading}\n{aligned(rows)}{_league(status)}{_diagnoses(status)}"
 
 
 def _scores(status: Status) -> list[tuple[str, str]]:
@@ -123,9 +138,10 @@ def _scores(status: Status) -> list[tuple[str, str]]:
             return f"none: all {score.crashes} episodes crashed, at {score.env_steps:,} steps"
         wins = "" if score.win_rate is None else f", winning {score.win_rate:.0%}"
         crashes = f"; {score.crashes} more crashed" if score.crashes else ""
+        cut_off = f"; {score.cut_off} never ended, and were cut off" if score.cut_off else ""
         return (
             f"{score.mean_return:.5g} ± {score.std_return:.3g} over {score.episodes} "
-            f"evaluation episodes{wins}, at {score.env_steps:,} steps{crashes}"
+            f"evaluation episodes{wins}, at {score.env_steps:,} steps{cut_off}{crashes}"
         )
 
     if len(status.policies) > 1:
@@ -138,6 +154,9 @@ def _scores(status: Status) -> list[tuple[str, str]]:
         rows.append(("Score", f"{status.recent_return:.5g}, the mean of recent training episodes"))
     if status.best_evaluation and status.best_evaluation != status.evaluation:
         rows.append(("Best", describe(status.best_evaluation)))
+    for random in (own.random for own in status.policies.values() if own.random):
+        spread = f"{random.mean_return:.5g} ± {random.std_return:.3g}"
+        rows.append(("Random", f"{spread} over {random.episodes:,} episodes of random play"))
     return rows
 
 

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails, PydanticSerializationError
 
-from rollcast.shared.config import files, limits
+from rollcast.shared.config import files, limits, sb3_keys
 from rollcast.shared.config.algo_settings import CommonSettings
 from rollcast.shared.config.algorithms import (
     ALGORITHMS,
@@ -99,6 +99,8 @@ def _entries(table: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]
 
 
 def _unknown(key: str, keys: Collection[str] = KEYS) -> str:
+    if advice := sb3_keys.advice_for(key):
+        return f"Unknown key {key}. {advice}"
     name = key.rpartition(".")[2].lower()
     elsewhere = [known for known in keys if known.rpartition(".")[2] == name]
     close = difflib.get_close_matches(key.lower(), elsewhere, n=1, cutoff=0) or (

@@ -13,6 +13,7 @@ from pydantic import (
 
 from rollcast.shared.code.user_code import suggest
 from rollcast.shared.config import android as android_section
+from rollcast.shared.config import sb3_keys
 from rollcast.shared.config.algo_settings import AlgoSettings, OffPolicySettings, SacSettings
 from rollcast.shared.config.algorithms import (
     ALGORITHMS,
@@ -38,6 +39,14 @@ from rollcast.shared.records import first_problem
 MAX_ACTORS = 1024  # that a launcher starts
 # Three rollouts may be held at once, and every second row may begin an episode.
 ROWS_PER_ROLLOUT_STEP = 6
+
+ENDLESS_EPISODES_CURE = (
+    "Give episodes a time limit: --set env.kwargs.max_episode_steps=1000 for a Gymnasium id, or "
+    "gymnasium.wrappers.TimeLimit round your own. For a task with no end, lower "
+    "eval.max_episode_steps."
+)
+
+Off = Literal["off"]
 
 
 class EnvSettings(Section):
@@ -92,7 +101,7 @@ class ReplaySettings(Section):
 
 class DemoSettings(Section):
     path: str = ""
-    """A folder or a file of demonstrations on the broker's host, to mix into off-policy batches."""
+    """Demonstrations or a Minari dataset on the broker's host, to mix into off-policy batches."""
     share: Real = Field(default=0.25, gt=0, lt=1)
     """The share of each batch that comes from them, and from a person's corrections."""
 
@@ -100,8 +109,8 @@ class DemoSettings(Section):
 class InitSettings(Section):
     policy: str = ""
     """The directory of an earlier run, or of `rollcast pretrain`, whose policy to start from."""
-    checkpoint: Annotated[Literal["auto", "latest", "best"], AnyCase] = "auto"
-    """Which of that run's policies: `latest`, `best`, or `auto` for the best if it has one."""
+    checkpoint: Annotated[Literal["auto", "latest", "best"] | Whole, AnyCase] = "auto"
+    """Which of that run's policies: `latest`, `best`, a step, or `auto` for the best if any."""
     hold_steps: Whole = Field(default=3_000, ge=0)
     """That policy is left as it is for this many steps, while the new critics learn its value."""
     pull_steps: Whole = Field(default=5_000, ge=0)
@@ -136,6 +145,17 @@ class CheckpointSettings(Section):
     """Seconds between checkpoints."""
     keep: Whole = Field(default=3, ge=2)
     """Checkpoints kept, besides the best policy."""
+    keep_evaluated: Whole = Field(default=24, ge=0, le=10_000)
+    """Evaluated policies kept, spread over the run, to be loaded by their step."""
+
+
+class StopSettings(Section):
+    mean_return: Annotated[Real | Off, AnyCase] = "off"
+    """The run finishes once an evaluation reaches this."""
+    patience: Annotated[Annotated[Whole, Field(ge=1)] | Off, AnyCase] = "off"
+    """The run finishes after this many evaluations in a row without a new highest return."""
+    seconds: Annotated[Annotated[Real, Field(gt=0)] | Off, AnyCase] = "off"
+    """The run finishes once it has trained for this long, over all its starts."""
 
 
 class Config(Section):
@@ -157,6 +177,7 @@ class Config(Section):
     init: InitSettings = InitSettings()
     actors: ActorSettings = ActorSettings()
     eval: EvalSettings = EvalSettings()
+    stop: StopSettings = StopSettings()
     checkpoint: CheckpointSettings = CheckpointSettings()
     logs: LogSettings = LogSettings()
 
@@ -214,6 +235,9 @@ class Config(Section):
         if self.eval.stage not in ("", *self.curriculum.names):
             known = ", ".join(self.curriculum.names) or "none"
             raise ValueError(f"There is no stage {self.eval.stage!r:.80}. The stages: {known}.")
+        for key in ("mean_return", "patience"):
+            if getattr(self.stop, key) != "off" and not self.eval.interval:
+                raise ValueError(f"stop.{key} needs evaluations, and eval.interval is 0. Raise it.")
         self._require_capacity()
         for name in self.policies:
             self._require_own_settings(name)
@@ -244,7 +268,8 @@ class Config(Section):
             if key == "name":
                 raise ValueError(f"{prefix}.name: one algorithm serves a run. Set algo.name.")
             if key not in known:
-                advice = suggest(key, known) or "`rollcast config` lists them."
+                advice = sb3_keys.advice_for(key) or suggest(key, known)
+                advice = advice or "`rollcast config` lists them."
                 raise ValueError(f"{prefix}.{key} is no setting of {self.algo.name}. {advice}")
         try:
             self.of(policy)._require_capacity()

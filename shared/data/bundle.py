@@ -6,9 +6,13 @@ from pydantic import Field
 
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.scaling import Scale
-from rollcast.shared.records import Array, Count, FiniteArray, Record, Tensors
+from rollcast.shared.records import Array, Count, FiniteArray, Name, Record, Tensors
+
+MAX_METRIC = 1e38  # TensorBoard keeps float32
 
 RewardScale = Annotated[float, Field(gt=0)] | None  # none while every reward has been 0
+
+Metric = Annotated[float, Field(ge=-MAX_METRIC, le=MAX_METRIC)]
 
 MAX_AHEAD = 2  # bundles that are handed out beyond what the slower part has finished
 
@@ -67,6 +71,8 @@ class Outcome(Record):
     """What one part of the algorithm returns after learning from one bundle."""
 
     updates: Count = Field(le=1 << 20)
+    skipped: Count = Field(default=0, le=1 << 20)  # updates
+    metrics: dict[Name, Metric] = Field(default={}, max_length=128)  # of the last update
     weights: Tensors  # for the other part, if another learner trains that
     artefact: Artefact | None = None  # for actors, from the last part
     errors: FiniteArray | None = None  # for prioritised replay, from the critic part

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from rollcast.shared.data import controls, npz
+from rollcast.shared.data import controls, minari_datasets, npz
 from rollcast.shared.data.controls import Controls
 from rollcast.shared.data.masks import Masks
 from rollcast.shared.data.rows import End, non_finite, row_dtype
@@ -67,22 +67,53 @@ def free_paths(folder: Path) -> Iterator[Path]:
 
 
 def read(path: Path, spec: PolicySpec, *, as_transitions: bool) -> list[Array]:
-    """The rows of each episode in a folder or a file.
+    """The rows of each episode in a folder, a file or a Minari dataset.
 
     Cloning needs neither rewards nor the last observation. Transitions need the rewards, and
     lose their last step if its result is unknown.
     """
-    episodes, room = [], _room()
-    for number, file in enumerate(_files(path)):
-        if (room := room - npz.verify(file, room).size) < 0:
-            raise UserError(f"{path} holds more than half of this machine's memory. Use fewer.")
-        episodes.append(_load(file, spec, as_transitions))
-        episodes[-1]["stream"] = number
+    data = minari_datasets.find(path)
+    found = (
+        _of_dataset(data, spec, as_transitions) if data else _of_files(path, spec, as_transitions)
+    )
+    episodes = list(found)
+    if not episodes:
+        raise UserError(f"{path} holds no episode.")
+    for number, rows in enumerate(episodes):
+        rows["stream"] = number
     return episodes
+
+
+def _of_files(path: Path, spec: PolicySpec, as_transitions: bool) -> Iterator[Array]:
+    room = _room()
+    for file in _files(path):
+        room = _room_left(room - npz.verify(file, room).size, path)
+        yield _load(file, spec, as_transitions)
+
+
+def _of_dataset(data: Path, spec: PolicySpec, as_transitions: bool) -> Iterator[Array]:
+    room = _room()
+    for arrays in minari_datasets.episodes(data):
+        try:
+            rows = _rows(data, arrays, spec, as_transitions)
+        except Malformed as error:
+            raise UserError(
+                f"The Minari dataset {data.parent} is not of this environment: {error}."
+            ) from None
+        room = _room_left(room - rows.nbytes, data.parent)
+        yield rows
+
+
+def _room_left(room: int, path: Path) -> int:
+    if room < 0:
+        raise UserError(f"{path} holds more than half of this machine's memory. Use fewer.")
+    return room
 
 
 def require_alike(folder: Path, spec: PolicySpec, origin: Origin) -> None:
     """Before episodes are added to those that are there, which would all be learnt as one task."""
+    if folder.exists() and minari_datasets.find(folder):
+        raise UserError(f"{folder} is a Minari dataset.")
     for file in filter(_is_episode, sorted(folder.glob("*"))):
         if found := _origin_of(file):
             if found.environment != origin.environment:
@@ -95,7 +126,7 @@ def require_alike(folder: Path, spec: PolicySpec, origin: Origin) -> None:
 
 def require_in_order(path: Path, wanted: Controls) -> None:
     """Refuse episodes whose actions would be taken for other controls."""
-    for file in _files(path) if wanted else ():
+    for file in _files(path) if wanted and not minari_datasets.find(path) else ():
         if found := _origin_of(file):
             controls.require_in_order(found.controls, wanted, str(file))
 

@@ -12,6 +12,20 @@ OVER: tuple[State, ...] = ("stopped", "finished", "failed")
 
 Bottleneck = Literal["actor", "critic", "policy", "both", "broker", "network"]
 
+StopRule = Literal["stop.mean_return", "stop.patience", "stop.seconds"]
+
+Cause = Literal[
+    "constant_reward",
+    "endless_episodes",
+    "constant_observations",
+    "mostly_warmup",
+    "skipped_updates",
+    "wrong_values",
+    "saturated_actions",
+    "collapsed_entropy",
+    "evaluation_gap",
+]
+
 MAX_REASON = 400
 
 
@@ -57,7 +71,29 @@ class Evaluation(Record):
     # Episodes in which the environment raised, died, hung or gave a reward that is not finite. They
     # are not among `episodes`, and if that leaves none, the returns are 0 and mean nothing.
     crashes: int = 0
+    cut_off: int = 0  # of `episodes`, those that reached `eval.max_episode_steps` without an end
     matchups: list[Matchup] = []  # in a turn-based game, where the rest is against random play
+
+    @property
+    def is_mostly_whole(self) -> bool:
+        return self.episodes > self.crashes
+
+
+class RandomReturn(Record):
+    """Of episodes that were played at random."""
+
+    episodes: int
+    mean_return: float
+    std_return: float
+
+
+class Diagnosis(Record):
+    """A likely reason why a policy is not learning."""
+
+    cause: Cause
+    policy: str
+    evidence: str
+    advice: str
 
 
 class PolicyStatus(Record):
@@ -69,6 +105,7 @@ class PolicyStatus(Record):
     weights_version: int = 0
     evaluation: Evaluation | None = None
     best_evaluation: Evaluation | None = None
+    random: RandomReturn | None = None
 
 
 class StageStatus(Record):
@@ -80,7 +117,8 @@ class StageStatus(Record):
 
 class Status(Record):
     state: State
-    reason: str | None = None  # what the run waits for, or why it failed
+    reason: str | None = None  # what the run waits for, or why it failed or finished early
+    stop_rule: StopRule | None = None  # that has finished it early
     steps: int
     env_steps: int = 0
     seconds: float = 0.0  # for which it had had a broker, at its latest step
@@ -94,6 +132,7 @@ class Status(Record):
     steps_per_second: float = 0.0
     updates_per_second: float = 0.0
     bottleneck: Bottleneck | None = None
+    diagnoses: list[Diagnosis] = []
     wanted_actors: int | None = None  # if `rollcast scale` has told this broker
     recent_return: float | None = None
     evaluation: Evaluation | None = None

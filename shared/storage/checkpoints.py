@@ -12,6 +12,7 @@ from rollcast.shared.records import Count, FiniteArray, PartName, Record, Tensor
 from rollcast.shared.storage import damage, record_file
 from rollcast.shared.storage.checked_file import CheckedFile
 from rollcast.shared.storage.ledger import Progress
+from rollcast.shared.storage.policy_pool import PolicyPool
 
 
 class StoredPriorities(Record):
@@ -65,6 +66,7 @@ class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.best_path = folder / "best.safetensors"
+        self.evaluated = PolicyPool(folder / "evaluated")
         self._initial = CheckedFile(folder / "initial.safetensors")
         self._afresh = folder / "afresh"  # a user's consent to new networks
 

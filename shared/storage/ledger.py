@@ -9,7 +9,7 @@ from rollcast.shared.data.bundle import MAX_AHEAD
 from rollcast.shared.data.rows import Chunk
 from rollcast.shared.data.statistics import Measurements
 from rollcast.shared.protocol.league import MAX_RECENT_GAMES, Result
-from rollcast.shared.protocol.status import Evaluation
+from rollcast.shared.protocol.status import Evaluation, RandomReturn
 from rollcast.shared.protocol.tagged import Tagged
 from rollcast.shared.records import MAX_COUNT, PARTS, Array, Count, PartName, Record, stored_as
 
@@ -22,6 +22,7 @@ class Progress(Record):
     bundle: Count = 0
     batches: Count = 0
     updates: Count = 0
+    skipped: Count = 0  # updates
     cursor: Count = 0  # the first row that a queue has yet to give it
 
 
@@ -51,6 +52,13 @@ class RateLimiterState(Record):
     skipped: Annotated[float, stored_as("forgiven")]
 
 
+class Plateau(Record):
+    """A policy's highest evaluation, and how many have come since."""
+
+    highest: float
+    evaluations: Count = 0
+
+
 class Tally(Tagged, tag="Tally"):
     """An entry: the small counts that follow from no other entry, written whole on a change."""
 
@@ -64,6 +72,9 @@ class Tally(Tagged, tag="Tally"):
     has_checkpoint: bool | None = None  # earlier releases did not say
     rate_limiters: Annotated[dict[str, RateLimiterState], stored_as("paces")] = {}
     evaluations: dict[str, Evaluation] = {}
+    plateaus: dict[str, Plateau] = {}
+    random_returns: dict[str, RandomReturn] = {}
+    spent_seconds: float = 0.0  # the longest `stop.seconds` that has run out
 
     def count_start(self, role: str, present: int) -> None:
         """It is a restart if the role, which has `present` other processes, has had more."""

@@ -1,4 +1,4 @@
-"""The pool of past policies, a file for each, named for its step."""
+"""A pool of past policies, a file for each, named for its step."""
 
 import logging
 from pathlib import Path
@@ -22,10 +22,16 @@ class PolicyPool:
         return sorted(self._folder.glob("[0-9]" * 16 + ".safetensors"))
 
     def save(self, past: Past, keep: int) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        record_file.save(self._path(past.env_steps), past)
-        for steps in self.steps()[:-keep]:
+        """The newest `keep` stay."""
+        for steps in self._add(past)[:-keep]:
             self._path(steps).unlink()
+
+    def save_thinned(self, past: Past, keep: int) -> None:
+        """The newest stays, and the rest of `keep` are spread as evenly as they can be."""
+        kept = self._add(past)
+        while len(kept) > keep:
+            gaps = [after - before for before, after in zip([0, *kept], kept[1:], strict=False)]
+            self._path(kept.pop(gaps.index(min(gaps)))).unlink()
 
     def load(self, steps: int) -> Past | None:
         """None if it is damaged, or has just been rotated away."""
@@ -36,6 +42,11 @@ class PolicyPool:
         except Malformed as error:
             log.warning("%s. Going on without that past policy.", error)
             return None
+
+    def _add(self, past: Past) -> list[int]:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        record_file.save(self._path(past.env_steps), past)
+        return self.steps()
 
     def _path(self, steps: int) -> Path:
         return self._folder / f"{steps:016}.safetensors"

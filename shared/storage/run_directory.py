@@ -64,12 +64,14 @@ class RunDirectory:
         self.episodes = self.path / "episodes.csv"
         self.evaluations = self.path / "evaluations.csv"
         self.metrics = self.path / "metrics.csv"
-        self.tables = (self.episodes, self.evaluations, self.metrics)
+        self.updates = self.path / "updates.csv"
+        self.tables = (self.episodes, self.evaluations, self.metrics, self.updates)
         self.tensorboard = self.path / "tensorboard"
         self.game = self.path / "game_profile"
         self.frames = self.path / "frames"
         self.demonstrations = self.path / "demos"
         self.curve = self.path / "learning_curve.png"
+        self.update_curves = self.path / "updates.png"
         self.checkpoints = Checkpoints(self.path / "checkpoints")
         self.past = PolicyPool(self.path / "checkpoints" / "past")
         self.identity_file = CheckedFile(self.path / "run.json")

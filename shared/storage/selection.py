@@ -1,5 +1,7 @@
 """Chooses the policies that a user takes away from a run."""
 
+import contextlib
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeVar
@@ -16,7 +18,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Selection:
-    checkpoint: Literal["best", "latest", "initial"]
+    checkpoint: Literal["best", "latest", "initial", "evaluated"]
     artefacts: dict[str, Artefact]
     env_steps: int
 
@@ -29,10 +31,39 @@ class Selection:
         return " ".join(filter(None, ("the", manner, self.checkpoint, f"policy{when}")))
 
 
-def select(directory: RunDirectory, which: str | None = None) -> Selection:
-    """By default the best, or the latest where none has been evaluated."""
-    if which not in (None, "auto", "best", "latest"):
-        raise UserError(f"The checkpoint is 'latest' or 'best', not {which!r}.")
+def select(directory: RunDirectory, which: str | int | None = None) -> Selection:
+    """By default the best, or the latest where none has been evaluated. A number is a step."""
+    word = str("auto" if which is None else which).strip().lower()
+    if word in ("auto", "best", "latest"):
+        found = _best_or_latest(directory, word)
+    else:
+        found = _evaluated(directory, _step_in(word))
+    with_code_of(directory.config(), found.artefacts)
+    return found
+
+
+def _step_in(word: str) -> float:
+    """Steps are printed with commas, and may be typed so."""
+    with contextlib.suppress(ValueError):
+        if 0 <= (step := float(word.replace(",", ""))) < math.inf:
+            return step
+    raise UserError(f"The checkpoint is 'latest', 'best' or a step, not {word!r:.80}.")
+
+
+def _evaluated(directory: RunDirectory, step: float) -> Selection:
+    """An evaluation begins a little after its round step, so the nearest one is meant."""
+    pool = directory.checkpoints.evaluated
+    kept = pool.steps()
+    nearest = min(kept, key=lambda each: abs(each - step), default=None)
+    is_near = nearest is not None and abs(nearest - step) <= directory.config().eval.interval / 2
+    if nearest is not None and is_near and (past := pool.load(nearest)):
+        return Selection("evaluated", past.policies, past.env_steps)
+    others = ", ".join(str(each) for each in kept if not (is_near and each == nearest))
+    have = f"It has those of steps {others}." if others else "Use 'latest' or 'best'."
+    raise UserError(f"{directory.path} has kept no policy from step {step:,.0f}. {have}")
+
+
+def _best_or_latest(directory: RunDirectory, which: str) -> Selection:
     best = {} if which == "latest" else directory.checkpoints.best().policies
     if which == "best" and not best:
         raise UserError(
@@ -44,15 +75,12 @@ def select(directory: RunDirectory, which: str | None = None) -> Selection:
     # An earlier release kept a best from before a shield, and each rival's from a different time.
     is_unfit = lacks_critic or len({each.evaluation.env_steps for each in best.values()}) > 1
     if not best or (is_unfit and which != "best"):
-        found = _latest(directory)
-    else:
-        artefacts = {name: each.artefact for name, each in best.items()}
-        spec = directory.identity().spec
-        if spec and spec.policies.keys() - best.keys():  # some were never evaluated
-            artefacts = _latest(directory).artefacts | artefacts
-        found = Selection("best", artefacts, max(e.evaluation.env_steps for e in best.values()))
-    with_code_of(config, found.artefacts)
-    return found
+        return _latest(directory)
+    artefacts = {name: each.artefact for name, each in best.items()}
+    spec = directory.identity().spec
+    if spec and spec.policies.keys() - best.keys():  # some were never evaluated
+        artefacts = _latest(directory).artefacts | artefacts
+    return Selection("best", artefacts, max(e.evaluation.env_steps for e in best.values()))
 
 
 def with_code_of(config: Config, artefacts: dict[str, Artefact]) -> None:

@@ -101,6 +101,8 @@ POLICY_METRICS = {
     "evaluation_return_std": _gauge("Standard deviation of the latest evaluation's returns."),
     "evaluation_win_rate": _gauge("Share of the latest evaluation's games that were won."),
     "best_evaluation_return": _gauge("Mean return in the best evaluation."),
+    "random_return": _gauge("Mean return of random play."),
+    "diagnosis": _gauge("1 for each likely reason why it is not learning, and else 0.", "cause"),
 }
 
 # What the broker works out about each member.
@@ -155,6 +157,16 @@ ALGORITHM_METRICS = {
     "action_mean": _gauge("Mean of the policy's actions, in [-1, 1].", "dimension", _DIMENSIONS),
     "action_std": _gauge("Standard deviation of those actions.", "dimension", _DIMENSIONS),
     "action": Metric("histogram", "Those actions, all dimensions together.", "le", _UNIT_BUCKETS),
+}
+
+# Those of them that are drawn for people, with their titles.
+PLOTTED = {
+    "critic_loss": "Critic loss",
+    "policy_loss": "Policy loss",
+    "entropy": "Entropy",
+    "critic_gradient_norm": "Critic gradient norm",
+    "policy_gradient_norm": "Policy gradient norm",
+    "predicted_return": "Value predicted",
 }
 
 # What members report.

@@ -3,14 +3,20 @@
 import { byId, compact, element, number, shape } from "./dom.js";
 
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [340, 130, 38, 334, 8, 112];
-const ORDER = ["return", "evaluation", "figure"];
+const ORDER = ["return", "evaluation", "figure", "update"];
 const TONES = { record: "good", parked: "bad", warning: "warn", unreadable: "warn", restart: "warn" };
 const FEW_POINTS = 30;
 
 let drawn = {};
+let randomReturns = {}; // by policy
+
+export function noteRandomReturns({ policies }) {
+  const measured = Object.entries(policies).filter(([, { random }]) => random);
+  randomReturns = Object.fromEntries(measured.map(([name, { random }]) => [name, random.mean_return]));
+}
 
 export function showHistory({ series, events }) {
-  const now = { series: JSON.stringify(series), events: JSON.stringify(events) };
+  const now = { series: JSON.stringify([series, randomReturns]), events: JSON.stringify(events) };
   if (now.series !== drawn.series) {
     const sorted = series.toSorted((a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind));
     const groups = Map.groupBy(sorted, ({ kind, name }) => `${kind} ${name}`);
@@ -31,11 +37,12 @@ function entry({ time, kind, text }) {
   return element("li", {}, element("time", {}, when), pill, element("span", {}, text));
 }
 
-/** One quantity, with a line for each policy. The dashed one is the highest so far. */
+/** One quantity, with a line for each policy. The dashed one is a figure's highest so far, or random play's return. */
 function chart(lines, policies) {
   const { kind, name } = lines[0];
   const hasBest = kind === "figure";
-  const values = lines.flatMap(({ mean, best }) => (hasBest ? [...mean, ...best] : mean));
+  const randomOf = (policy) => (["return", "evaluation"].includes(kind) && Object.hasOwn(randomReturns, policy) ? [randomReturns[policy]] : []);
+  const values = lines.flatMap(({ policy, mean, best }) => [...mean, ...(hasBest ? best : randomOf(policy))]);
   const levels = ticks(Math.min(...values), Math.max(...values));
   const last = Math.max(1, ...lines.map(({ steps }) => steps.at(-1)));
   const x = (steps) => LEFT + ((RIGHT - LEFT) * steps) / last;
@@ -57,12 +64,17 @@ function chart(lines, policies) {
     const ink = `ink-${policies.indexOf(policy) % 4}`;
     const points = (own) => own.map((value, index) => `${x(steps[index])},${y(value)}`).join(" ");
     if (hasBest) plot.append(shape("polyline", { class: `best ${ink}`, points: points(best) }));
+    for (const level of randomOf(policy)) {
+      plot.append(shape("polyline", { class: `random ${ink}`, points: `${LEFT},${y(level)} ${RIGHT},${y(level)}` }));
+    }
     plot.append(shape("polyline", { class: ink, points: points(mean) }));
     if (mean.length <= FEW_POINTS) {
       plot.append(...mean.map((value, index) => shape("circle", { class: ink, cx: x(steps[index]), cy: y(value), r: 2.2 })));
     }
     const whose = policies.length > 1 ? `${policy}: ` : "";
-    caption.append(element("span", { class: ink }, `${whose}${number(mean.at(-1))}, highest ${number(best.at(-1))}`));
+    const highest = kind === "update" ? [] : [`highest ${number(best.at(-1))}`];
+    const figures = [number(mean.at(-1)), ...highest, ...randomOf(policy).map((own) => `random ${number(own)}`)];
+    caption.append(element("span", { class: ink }, whose + figures.join(", ")));
   }
   return element("figure", { class: "chart" }, caption, plot);
 }

@@ -1,6 +1,7 @@
 // The top of the page: how the run stands.
 
 import { byId, element, number, post, say } from "./dom.js";
+import { noteRandomReturns } from "./history.js";
 
 const TONES = { running: "good", finished: "good", paused: "warn", waiting: "warn", failed: "bad" };
 const BOTTLENECKS = { actor: "actors", critic: "critic", policy: "policy", both: "learner" };
@@ -36,6 +37,18 @@ export function showSummary(summary) {
   );
   byId("roles").replaceChildren(...rolesOf(summary));
   warn(...troubleOf(summary));
+  noteRandomReturns(summary);
+  showDiagnoses(summary);
+}
+
+function showDiagnoses({ diagnoses, policies }) {
+  const whose = (policy) => (Object.keys(policies).length > 1 ? `${policy}: ` : "");
+  const items = diagnoses.map(({ policy, evidence, advice }) =>
+    element("li", {}, element("p", {}, whose(policy) + evidence), element("p", { class: "facts" }, `Try: ${advice}`)),
+  );
+  byId("diagnoses").hidden = items.length === 0;
+  // Only on a change, so that a command can be selected and copied.
+  if (byId("causes").textContent !== items.map((item) => item.textContent).join("")) byId("causes").replaceChildren(...items);
 }
 
 function troubleOf({ state, reason, broker, trouble }) {

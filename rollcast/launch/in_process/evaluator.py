@@ -32,18 +32,20 @@ class LocalEvaluator:
         is_member = config.eval.interval and config.env_kind.evaluated_by == "evaluator"
         self._member = broker.join("evaluator", self._meter) if is_member else actor.member
 
-    def evaluate_if_due(self) -> None:
+    def evaluate_if_due(self) -> bool:
+        """Whether it was."""
         run = self._broker.run
         if self.borrows and run.is_collecting and not self._actor.is_between_episodes:
-            return
-        if not (artefacts := run.evaluation_for(self._member)):
-            return
+            return False
+        if (artefacts := run.evaluation_for(self._member)) is None:
+            return False
         loan = contextlib.nullcontext(self._pool) if self._pool else self._actor.lending()
         with loan as pool, PrivateGenerators(self._seed):
             scores = self._play(pool, artefacts)
         self._meter.stopwatch.enter("wait_for_broker")
         with self._broker.writing():
             handlers.answer(run, self._member, scores, time.monotonic())
+        return True
 
     def _play(self, pool: Pool, artefacts: dict[str, Artefact]) -> wire.Scores:
         async def after_step() -> None:

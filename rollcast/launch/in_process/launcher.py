@@ -11,6 +11,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from rollcast.broker.monitoring.reports import stored_status
 from rollcast.broker.storage import opening
+from rollcast.launch.callbacks import EvaluationRelay
 from rollcast.launch.display import Display
 from rollcast.launch.in_process import environments, isolation
 from rollcast.launch.in_process.broker import LocalBroker
@@ -32,11 +33,15 @@ from rollcast.shared.telemetry.logs import LogFile
 
 
 def launch_in_process(
-    request: Request, placement: Placement, display: Display, given: EnvObject | None = None
+    request: Request,
+    placement: Placement,
+    display: Display,
+    given: EnvObject | None = None,
+    relay: EvaluationRelay | None = None,
 ) -> Path:
     """Returns the run directory. Whatever users' code raises is raised as it is."""
     try:
-        return _launch(request, placement, display, given)
+        return _launch(request, placement, display, given, relay or EvaluationRelay())
     except SpaceMismatch as error:
         raise UserError(f"env.id: {error}") from None
     except (UserError, RuntimeError) as error:
@@ -46,7 +51,11 @@ def launch_in_process(
 
 
 def _launch(
-    request: Request, placement: Placement, display: Display, given: EnvObject | None
+    request: Request,
+    placement: Placement,
+    display: Display,
+    given: EnvObject | None,
+    relay: EvaluationRelay,
 ) -> Path:
     require_main_guard()
     placement.check()
@@ -72,7 +81,8 @@ def _launch(
                 display.say(f"{placement.in_process}.")
             for note in _notes(request, envs):
                 display.note(note)
-            _train(request.directory, envs, device, display)
+            relay.follow(request.directory)
+            _train(request.directory, envs, device, display, relay)
     if given and not given.path:
         form = f"module:{given.source.id}" if isinstance(given.source, EnvSpec) else "file.py:NAME"
         display.say(f"Those commands also need --env {form}, to make {given.name}.")
@@ -80,7 +90,11 @@ def _launch(
 
 
 def _train(
-    directory: RunDirectory, envs: Environments, device: torch.device, display: Display
+    directory: RunDirectory,
+    envs: Environments,
+    device: torch.device,
+    display: Display,
+    relay: EvaluationRelay,
 ) -> None:
     try:
         with (
@@ -92,13 +106,14 @@ def _train(
             with interrupts.allowed():  # a long log is slow to load
                 broker = LocalBroker(directory, display)
             with broker:
-                Driver(broker, envs, device, interrupts).run()
+                Driver(broker, envs, device, interrupts, relay).run()
     except (KeyboardInterrupt, SystemExit):
         display.say(summary.of_ending(stored_status(directory), directory))
         raise
-    from rollcast.reporting import curve  # matplotlib is slow to import
+    if broker.run.outcome == "finished":
+        from rollcast.reporting import curve  # matplotlib is slow to import
 
-    curve.draw(directory)
+        curve.draw(directory)
     display.say(summary.of_ending(stored_status(directory), directory))
 
 

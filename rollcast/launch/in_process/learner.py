@@ -1,5 +1,7 @@
 """The learner's turn: trains every part of each policy on the bundles that have been drawn."""
 
+import time
+
 import torch
 
 from rollcast.broker.data.learner_feed import LearnerFeed
@@ -54,4 +56,4 @@ class LocalLearner:
         self.is_intact = True
         with self._broker.writing("store_report") as run:
             for part, outcome in outcomes.items():
-                run.learn(policy, part, bundle.number, outcome)
+                run.learn(policy, part, bundle.number, outcome, time.monotonic())

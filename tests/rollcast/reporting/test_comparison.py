@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 
-from rollcast.reporting.comparison_plot import _binned
+from rollcast.reporting.bands import _binned
 from tests.lab import ROOT
 
 

@@ -1,0 +1,1 @@
+"""`rollcast sweep`: a run for each setting and seed, and a ranking of the settings."""

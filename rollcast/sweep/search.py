@@ -1,0 +1,82 @@
+"""Chooses settings with Optuna's TPE, and prunes trials that fall behind the median."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import TrialState
+
+from rollcast.shared.config.layers import Layer
+from rollcast.sweep.axes import Axis, Range
+
+_RANDOM_TRIALS = 6  # before the sampler has a model
+_TRIALS_BEFORE_PRUNING = 3
+_MARKS = 20  # trials are compared at each twentieth of their steps
+_FIRST_MARK = 5
+
+
+class SearchTrial:
+    def __init__(self, study: optuna.Study, trial: optuna.Trial, settings: Layer) -> None:
+        self._study, self._trial, self.settings = study, trial, settings
+        self._mark = -1
+
+    def is_behind(self, curve: Iterable[tuple[float, float]]) -> bool:
+        """`curve` has the share of the run's steps, and the return, of each evaluation so far."""
+        for share, mean_return in curve:
+            if (mark := round(_MARKS * share)) > self._mark:
+                self._mark = mark
+                self._trial.report(mean_return, mark)
+        return self._mark < _MARKS and self._trial.should_prune()
+
+    def conclude(self, score: float | None, *, is_pruned: bool) -> None:
+        """With no score, and not pruned, it has failed."""
+        if is_pruned or score is None:
+            self._study.tell(self._trial, state=TrialState.PRUNED)  # so that its like are avoided
+        else:
+            self._study.tell(self._trial, score)
+
+
+class Search:
+    """Its study is in memory. A sweep that is continued tells it of the earlier trials again."""
+
+    def __init__(self, axes: dict[str, Axis], seed: int) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._axes = axes
+        self._study = optuna.create_study(
+            direction="maximize",
+            sampler=optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed % 2**32),
+            pruner=optuna.pruners.MedianPruner(_TRIALS_BEFORE_PRUNING, _FIRST_MARK),
+        )
+
+    def ask(self, settings: Layer | None = None) -> SearchTrial:
+        """A new trial, or one with those settings."""
+        if settings:
+            self._study.enqueue_trial(
+                {key: _as_param(self._axes[key], value) for key, value in settings.items()}
+            )
+        trial = self._study.ask({key: _distribution(axis) for key, axis in self._axes.items()})
+        chosen = {key: _as_value(axis, trial.params[key]) for key, axis in self._axes.items()}
+        return SearchTrial(self._study, trial, chosen)
+
+
+def _distribution(axis: Axis) -> BaseDistribution:
+    """Choices go by their index, since Optuna's cannot be lists."""
+    if not isinstance(axis, Range):
+        return CategoricalDistribution(range(len(axis.values)))
+    kind = IntDistribution if axis.is_whole else FloatDistribution
+    low, high = axis.values
+    return kind(low, high, log=axis.is_logarithmic)
+
+
+def _as_param(axis: Axis, value: Any) -> Any:
+    return value if isinstance(axis, Range) else axis.values.index(value)
+
+
+def _as_value(axis: Axis, param: Any) -> Any:
+    return axis.rounded(param) if isinstance(axis, Range) else axis.values[param]
