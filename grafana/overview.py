@@ -59,7 +59,15 @@ _EPISODES = [
             "{{policy}} training": "rollcast_episode_return",
             "{{policy}} evaluation": "rollcast_evaluation_return",
             "{{policy}} evaluation's spread": "rollcast_evaluation_return_std",
+            "{{policy}} random play": "rollcast_random_return",
         },
+    ),
+    Panel(
+        "Why it may not be learning",
+        "Each likely cause, while it holds. `rollcast status` gives the evidence and what to try.",
+        "none",
+        {"{{policy}} {{cause}}": "rollcast_diagnosis"},
+        "stack",
     ),
     Panel(
         "Episode length",

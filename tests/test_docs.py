@@ -15,7 +15,7 @@ DOCS = ROOT / "docs"
 PAGES = sorted([*ROOT.glob("*.md"), *DOCS.glob("*.md"), ROOT / "examples/README.md"])
 
 
-@pytest.mark.parametrize("topic", ["commands", "config", "metrics"])
+@pytest.mark.parametrize("topic", ["commands", "config", "metrics", "stable-baselines3"])
 def test_a_generated_table_is_current(topic):
     table = subprocess.check_output([sys.executable, DOCS / f"{topic}_table.py"], text=True)
     assert table in (DOCS / f"{topic}.md").read_text()

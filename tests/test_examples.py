@@ -3,6 +3,8 @@
 import re
 import sys
 
+import pytest
+
 from tests.lab import ROOT
 
 
@@ -41,3 +43,14 @@ def test_the_notebook_learns_the_way_to_the_coin_and_reads_its_replay(lab):
     assert "Policy: > > > > o < <" in output
     assert number_after("Transitions", output) == 1_000
     assert number_after("last 200 steps", output) > number_after("first 200 steps", output)
+
+
+@pytest.mark.parametrize("tracker", ["wandb", "mlflow"])
+def test_a_tracker_gets_the_runs_evaluations(lab, isolated, tracker):
+    variables = {"HOME": str(lab.folder), "WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
+    variables |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_ALLOW_FILE_STORE": "true"}
+    variables |= {"MLFLOW_TRACKING_URI": (lab.folder / "mlruns").as_uri()}
+    program = ROOT / "examples" / f"track_{tracker}.py"
+    output = lab.spawn(*isolated, sys.executable, program, variables=variables).ends_with(0)
+    [lab.run_dir] = lab.folder.glob("runs/CartPole*")
+    assert number_after("Tracked return", output) == lab.status().evaluation.mean_return

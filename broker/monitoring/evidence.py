@@ -42,7 +42,7 @@ def evidence_of(run: Run, policy: str) -> Evidence:
             part: (own.updates, own.skipped)
             for part, own in run.ledger.counts(policy).progress.items()
         },
-        metrics=run.csv_logs.update_means.latest[policy],
+        metrics=run.csv_logs.update_means.latest(policy),
     )
 
 

@@ -27,12 +27,16 @@ class _Window:
     end: int = 0
     values: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
+    @property
+    def means(self) -> dict[str, float]:
+        return {name: fmean(own) for name, own in self.values.items()}
+
 
 class UpdateMeans:
     def __init__(self) -> None:
         self._windows: dict[tuple[str, Role], _Window] = {}
         self._names: dict[str, set[str]] = defaultdict(set)
-        self.latest: dict[str, dict[str, float]] = defaultdict(dict)  # by policy
+        self._closed: dict[str, dict[str, float]] = defaultdict(dict)  # the latest, by policy
 
     def add(
         self, policy: str, role: Role, updates: int, metrics: Mapping[str, float]
@@ -47,6 +51,10 @@ class UpdateMeans:
         is_due = updates // UPDATES_PER_POINT > window.start // UPDATES_PER_POINT
         return self._close(policy, role) if is_due and window.values else None
 
+    def latest(self, policy: str) -> dict[str, float]:
+        windows = (own for (name, _), own in self._windows.items() if name == policy)
+        return self._closed[policy] | {k: v for own in windows for k, v in own.means.items()}
+
     def flush(self) -> Iterator[UpdatePoint]:
         """The last points of a run, of fewer updates."""
         return (self._close(*key) for key, own in list(self._windows.items()) if own.values)
@@ -54,6 +62,5 @@ class UpdateMeans:
     def _close(self, policy: str, role: Role) -> UpdatePoint:
         window = self._windows[policy, role]
         self._windows[policy, role] = _Window(window.end)
-        means = {name: fmean(values) for name, values in window.values.items()}
-        self.latest[policy] |= means
-        return UpdatePoint(policy, role, window.end, means)
+        self._closed[policy] |= window.means
+        return UpdatePoint(policy, role, window.end, window.means)

@@ -1,6 +1,6 @@
 """Answers a key of Stable-Baselines3, or of its zoo, with rollcast's."""
 
-_RATIO = "algo.updates_per_step, which is gradient_steps / train_freq"
+_RATIO = "algo.updates_per_step, which is gradient_steps / (train_freq × n_envs)"
 _NETWORKS = "algo.hidden for net_arch, and algo.encoder for a features extractor"
 _EXPLORATION = "algo.exploration_steps, in steps, over which epsilon falls from 1 to algo.epsilon"
 _NOISE = 'algo.noise, "gaussian" or "ou", and algo.noise_scale'
@@ -47,7 +47,7 @@ OURS = {
     "tensorboard_log": "logs.tensorboard = true, which writes in the run directory",
 }
 
-_NOT_NEEDED = {
+NOT_NEEDED = {
     "policy": "the networks follow from the observation space",
     "vf_coef": "the critic has its own network and optimiser, with algo.critic_lr",
     "clip_range_vf": "PPO's values are not clipped",
@@ -64,6 +64,6 @@ def advice_for(key: str) -> str:
     name = key.rpartition(".")[2].lower()
     if name in OURS:
         return f"For Stable-Baselines3's {name}, set {OURS[name]}."
-    if name in _NOT_NEEDED:
-        return f"Leave out Stable-Baselines3's {name}: {_NOT_NEEDED[name]}."
+    if name in NOT_NEEDED:
+        return f"Leave out Stable-Baselines3's {name}: {NOT_NEEDED[name]}."
     return ""

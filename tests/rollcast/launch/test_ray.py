@@ -1,5 +1,6 @@
 """`rollcast train --on ray`, in a network that holds nothing but the test's own cluster."""
 
+import contextlib
 import importlib.util
 import json
 import re
@@ -11,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.lab import require, until
+from tests.lab import ENVS, SMALL, require, sets, until
 
 
 @pytest.fixture
@@ -114,4 +115,21 @@ def test_with_no_cluster_a_private_one_is_started_and_sigterm_ends_it_in_good_or
     train.says("steps/s")
     train.terminate()
     assert "The run has stopped" in train.ends_with(0)
+    until(lambda: not lab.living(), "every process to be gone")
+
+
+def test_a_sweep_runs_as_tasks_on_the_cluster(lab, confined):
+    flags = [f"--env={ENVS}:Counter", "--algo=sac", "--steps=200", "--seeds=1", "--out=sweep"]
+    flags += ["--vary=env.kwargs.length=3,4", *sets(SMALL | {"eval.interval": 200})]
+    sweep = lab.start("sweep", *flags, "--on=ray", **confined)
+
+    def placed():
+        assert sweep.poll() is None, sweep.output
+        with contextlib.suppress(psutil.Error):
+            runs = [each for each in lab.living() if "--in-process" in " ".join(each.cmdline())]
+            return [node_of(each.pid) for each in runs]
+
+    assert all(until(placed, "a run"))
+    assert "trial-001 (env.kwargs.length=4), seed 0: 4" in sweep.ends_with(0)
+    assert json.loads((lab.folder / "sweep/best.json").read_text())["env.kwargs.length"] == 4
     until(lambda: not lab.living(), "every process to be gone")
