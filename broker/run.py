@@ -101,7 +101,7 @@ class Run:
         self.leases = Leases(config.android.names if self.game else (), now)
         self.preview_relay = PreviewRelay(self.members, self.leases)
         self._plan()
-        self.evaluations.forget_stale_scores()
+        self.scorekeeper.forget_stale_scores()
 
         self.outcome: State | None = None
         self.reason: str | None = None
@@ -125,7 +125,7 @@ class Run:
         if self._continuation.take_environment(code or {}, accepts_change=self._accepts_change):
             self._accepts_change = False
             self.checkpointer.best.policies.clear()
-            self.evaluations.forget_stale_scores()
+            self.scorekeeper.forget_stale_scores()
             self.ledger.tally.random_returns.clear()
         if self.identity.fingerprint != known:
             self._commit({})
@@ -140,14 +140,14 @@ class Run:
         self.store.validate(chunk)
         results = self.league.counted(chunk.results)
         self.write_ahead_log.record(Appended.of(session, chunk, self.seconds(now), results))
-        for feed in self.feeds.values():
+        for name, feed in self.feeds.items():
             feed.source.on_insert()
+            if feed.is_untrained:
+                transitions = self.ledger.counts(name).transitions
+                self.scorekeeper.baseline.take_warm_up(name, chunk.episodes, transitions)
         if chunk.episodes:
             steps = self.ledger.env_steps
             self.csv_logs.episodes(self.seconds(now), steps, actor.name, chunk.episodes)
-            self.evaluations.baseline.count(
-                each for each in chunk.episodes if self.feeds[each.policy].is_untrained
-            )
         self.csv_logs.results(chunk.results)
         note_progress()
 
@@ -165,7 +165,7 @@ class Run:
         note_progress()
 
     def record_evaluation(self, evaluator: Member, played: Scores, now: float) -> None:
-        self.evaluations.record(evaluator, played, self.seconds(now))
+        self.scorekeeper.record(evaluator, played, self.seconds(now))
         self._check_stop_rules(now)
 
     def stop(self, now: float) -> None:
@@ -202,7 +202,7 @@ class Run:
     def evaluation_for(self, evaluator: Member) -> dict[str, Artefact] | None:
         is_final = self._trained_since is not None and self._wants_final_evaluation
         if is_final or self.is_collecting:
-            return self.evaluations.assign(evaluator, self.feeds, is_final=is_final)
+            return self.scorekeeper.assign(evaluator, self.feeds, is_final=is_final)
         return None
 
     # How it stands
@@ -277,13 +277,13 @@ class Run:
     @property
     def _wants_final_evaluation(self) -> bool:
         """Not if evaluations are what has ended the run."""
-        return self.stop_rule in (None, "stop.seconds")
+        is_spent = self.ledger.env_steps >= self.config.steps
+        return is_spent or self.stop_rule in (None, "stop.seconds")
 
     def _check_stop_rules(self, now: float) -> None:
-        rules = self.evaluations.stop_rules
-        if self.ledger.env_steps >= self.config.steps or not self.feeds:
-            return
-        rules.tick(self.seconds(now))
+        rules = self.scorekeeper.stop_rules
+        if self.feeds and not self.is_draining:
+            rules.tick(self.seconds(now))
         before, self.stop_rule = self.stop_rule, rules.met()
         if self.stop_rule and self.stop_rule != before:
             self.write_ahead_log.record_tally()
@@ -318,7 +318,7 @@ class Run:
             return  # for the steps that actors still hold
         kind = self.config.env_kind
         has_evaluator = self.members.count(kind.evaluated_by) and self._wants_final_evaluation
-        is_awaited = has_evaluator and self.evaluations.needs_evaluation(self.published())
+        is_awaited = has_evaluator and self.scorekeeper.needs_evaluation(self.published())
         timeout = max(kind.final_evaluation_seconds, _FINAL_EVALUATION_SHARE * self.ledger.seconds)
         if is_awaited and now - self._trained_since <= timeout:
             return
@@ -329,12 +329,12 @@ class Run:
             )
         self.outcome = "finished"
         if self.stop_rule:
-            self.reason = self.evaluations.stop_rules.in_words(self.stop_rule)
+            self.reason = self.scorekeeper.stop_rules.in_words(self.stop_rule)
 
     def _plan(self) -> None:
         config, ledger = self.config, self.ledger
         self.league = League(config, ledger, self.directory.past, self.schedule)
-        self.evaluations = Scorekeeper(config, ledger, self.checkpointer, self.csv_logs)
+        self.scorekeeper = Scorekeeper(config, ledger, self.checkpointer, self.csv_logs)
         if self.identity.spec:
             self.csv_logs.settings(config, ledger.env_steps)
 

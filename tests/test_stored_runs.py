@@ -28,6 +28,8 @@ FLASHSAC, DQN = (FORMAT_1.with_name(f"run-format-3-{name}") for name in ("flashs
 GOLF = FORMAT_1.with_name("run-format-3-golf")
 # 96 steps, of which a person took every fourth, with an action history of 2.
 CORRECTED = FORMAT_1.with_name("run-format-3-corrections")
+# A search of one trial on Pendulum, whose run has two evaluated policies and a random return.
+SWEEP = FORMAT_1.with_name("sweep-format-1")
 
 
 def go_on(lab, steps):
@@ -206,3 +208,14 @@ def test_a_run_with_corrections_and_an_action_history_opens_whole_and_goes_on(la
     rollcast.train(run_dir=lab.run_dir, steps=104, in_process=True, accept_env_change=True)
     store = Store.load(directory.replay, directory.config(), directory.identity().spec)
     assert len(store.buffers["default"].corrections()) == 26
+
+
+def test_a_sweep_of_format_1_goes_on_and_its_run_keeps_its_older_policy(lab):
+    shutil.copytree(SWEEP, lab.folder / "sweep")
+    flags = ["--vary=algo.gamma=0.9..0.99", "--trials=2", "--seeds=1", "--out=sweep"]
+    said = lab.run("sweep", "sweep/trial-000/config.json", *flags)
+    assert "trial-000 (gamma=0.9494), seed 0: -1210" in said
+    assert "trial-001" in said
+    lab.run_dir = lab.folder / "sweep/trial-000/seed-0"
+    assert rollcast.load_policy(lab.run_dir, checkpoint=220).steps == 224
+    assert lab.status().policies["default"].random.episodes == 1

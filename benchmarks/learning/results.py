@@ -51,6 +51,7 @@ class Outcome(BaseModel, ser_json_inf_nan="constants"):
     steps: int
     seconds: float
     resumed: bool = False
+    diagnoses: list[str] = []  # the reasons for not learning that were named at any time
     threads: int | None = None  # of a peer
 
 

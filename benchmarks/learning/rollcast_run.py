@@ -51,6 +51,13 @@ def measure(job: Job, origin: Origin, workspace: Path) -> Outcome:
         steps=status.env_steps,
         seconds=round(run.progress.seconds, 1),
         resumed=run.progress.starts > 1,
+        diagnoses=sorted(
+            {
+                row["label"]
+                for row in read_rows(run.directory.metrics)
+                if row["metric"] == "diagnosis" and float(row["value"])
+            }
+        ),
     )
 
 

@@ -98,6 +98,9 @@ def _notes(found: Mapping[Row, Sequence[Series]]) -> Iterable[str]:
     results = {row: [one for each in own for one in each.results] for row, own in found.items()}
     if any(each.resumed for own in results.values() for each in own):
         yield r"\* Interrupted and resumed, so its seconds include more than one start-up."
+    for row, own in results.items():
+        if causes := sorted({cause for each in own for cause in each.diagnoses}):
+            yield f"**`{row.name}` was diagnosed** with {', '.join(causes)}."
     machines = {row: {each.machine for each in own} for row, own in results.items()}
     for machine in sorted(set().union(*machines.values())):
         names = [f"`{row.name}`" for row, own in machines.items() if machine in own]

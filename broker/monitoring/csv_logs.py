@@ -1,6 +1,6 @@
 """What the run directory records for people: episodes, evaluations, updates, metrics and logs."""
 
-from collections import defaultdict, deque
+from collections import deque
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -17,7 +17,6 @@ from rollcast.shared.telemetry.metrics import ALGORITHM_METRICS, METRICS, OWN, M
 
 _RECENT_EPISODES = 10
 _RECENT_GAMES = 100
-_RECENT_EVALUATIONS = 3
 _SPACING = 0.001  # of the run's age, so that tables of metrics grow logarithmically
 _MAX_LOG_FILES = 512
 _NOT_TABULATED = ("phase", "le", "state")  # labels that would make most of the rows
@@ -37,10 +36,7 @@ class CsvLogs:
         self._metrics_due = 0.0
         self._updates_due: dict[tuple[str, str], float] = {}
         self.update_means = UpdateMeans()
-        # The latest evaluations, each with the training returns of that time.
-        self.comparisons: dict[str, deque[tuple[Evaluation, list[float]]]] = defaultdict(
-            lambda: deque(maxlen=_RECENT_EVALUATIONS)
-        )
+        self.interrupted = 0  # episodes
         self._info_keys: set[str] = set()  # the first names to come, which bounds their series
         self.recent: dict[str, deque[Episode]] = {}
         self.wins: dict[str, deque[bool]] = {}
@@ -65,6 +61,7 @@ class CsvLogs:
             if episode.end_reason:
                 row[END_REASON] = episode.end_reason
             rows.append(row | {f"info.{name}": value for name, value in episode.info.items()})
+            self.interrupted += episode.ending == "interrupted"
             if episode.ending != "interrupted":
                 recent = self.recent.setdefault(episode.policy, deque(maxlen=_RECENT_EPISODES))
                 recent.append(episode)
@@ -98,9 +95,6 @@ class CsvLogs:
             counts = each.model_dump(include={"wins", "draws", "losses"})
             row |= {f"{each.opponent}.{each.seat}.{name}": n for name, n in counts.items()}
         self._evaluations.append([row])
-        if evaluation.episodes and policy in self.recent:
-            training = [each.episode_return for each in self.recent[policy]]
-            self.comparisons[policy].append((evaluation, training))
         if self._board and evaluation.episodes:
             scalars = {f"evaluation/{policy}": evaluation.mean_return}
             scalars |= {f"evaluation/{policy}/random": random.mean_return} if random else {}

@@ -85,7 +85,7 @@ class Evidence:
         """A good policy may act at its bounds, or with no doubt, so those alone show no fault."""
         wait = min((self.config.steps - self.warmup_steps) / 2, _STEPS_TO_JUDGE_LEARNING)
         has_had_time = self.env_steps >= self.warmup_steps + max(wait, _FEWEST_STEPS)
-        return has_had_time and not self.beats_random
+        return has_had_time and self.random is not None and not self.beats_random
 
 
 Finding = tuple[str, str] | None  # the evidence, and what to try
@@ -97,7 +97,9 @@ def _constant_reward(seen: Evidence) -> Finding:
         return None
     # A reward for each step that is survived does teach, if episodes end at different times.
     ends_alike = random is not None and random.episodes > 1 and random.std_return == 0
-    if rewards.low and rewards.terminations and not ends_alike:
+    # So may it if the episodes that did so have left replay, which only a baseline can rule out.
+    may_have_learnt = random is None and seen.has_ended
+    if rewards.low and (may_have_learnt or (rewards.terminations and not ends_alike)):
         return None
     never = "" if rewards.terminations or not rewards.low else ", and no episode has terminated"
     return (
@@ -226,8 +228,7 @@ def _evaluation_gap(seen: Evidence) -> Finding:
 
 
 def _without_gain(seen: Evidence) -> str:
-    if seen.random is None:
-        return ""
+    assert seen.random
     return f", and it does no better than random play ({seen.random.mean_return:.4g})"
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rollcast.broker.monitoring.diagnosis import NEAR_A_BOUND, Comparison, Evidence, Rewards
+from rollcast.broker.monitoring.diagnosis import NEAR_A_BOUND, Evidence, Rewards
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.broker.run import Run
 from rollcast.shared.config.algo_settings import OffPolicySettings
@@ -29,26 +29,19 @@ def evidence_of(run: Run, policy: str) -> Evidence:
         constant_arrays=[printable(name, 80) for name in constant],
         arrays=arrays,
         share_at_bounds=_share_at_bounds(buffer, spec),
-        has_ended=bool(recent) or policy in tally.random_returns or _has_scored(run, policy),
+        has_ended=run.ledger.episodes > run.csv_logs.interrupted,
         longest_episode=buffer.longest_open_stream,
         episode_length=float(np.mean([each.length for each in recent])) if recent else None,
         recent_returns=[each.episode_return for each in recent],
         random=tally.random_returns.get(policy),
         evaluation=tally.evaluations.get(policy),
-        comparisons=[
-            Comparison(*each) for each in run.csv_logs.comparisons[policy] if has_one_opposition
-        ],
+        comparisons=run.scorekeeper.comparisons[policy] if has_one_opposition else (),
         updates={
             part: (own.updates, own.skipped)
             for part, own in run.ledger.counts(policy).progress.items()
         },
         metrics=run.csv_logs.update_means.latest(policy),
     )
-
-
-def _has_scored(run: Run, policy: str) -> bool:
-    latest = run.ledger.tally.evaluations.get(policy)
-    return latest is not None and latest.episodes > latest.cut_off
 
 
 def _warmup_steps(run: Run, policy: str) -> int:

@@ -15,6 +15,10 @@ class Assignment:
     env_steps: int
     artefacts: dict[str, Artefact]
 
+    @property
+    def is_random_play(self) -> bool:
+        return not self.artefacts
+
     def summarise(self, played: Scores) -> dict[str, Evaluation]:
         scores, episodes, results = {}, played.episodes, played.results
         for policy, artefact in self.artefacts.items():

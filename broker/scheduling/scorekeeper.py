@@ -1,10 +1,12 @@
 """Hands policies to evaluators, and stores all that follows from their scores."""
 
 import logging
+from collections import defaultdict, deque
 from collections.abc import Collection, Hashable, Mapping
 
 from rollcast.broker.data.learner_feed import LearnerFeed
 from rollcast.broker.monitoring.csv_logs import CsvLogs
+from rollcast.broker.monitoring.diagnosis import Comparison
 from rollcast.broker.scheduling.checkpointer import Checkpointer
 from rollcast.broker.scheduling.evaluations import Assignment, EvaluationSchedule
 from rollcast.broker.scheduling.random_baseline import RandomBaseline
@@ -28,6 +30,7 @@ class Scorekeeper:
         self._schedule = EvaluationSchedule(config.eval.interval, ledger.tally.evaluations)
         self.baseline = RandomBaseline(config, ledger.tally.random_returns)
         self.stop_rules = StopRules(config.stop, ledger.tally)
+        self.comparisons: dict[str, deque[Comparison]] = defaultdict(lambda: deque(maxlen=3))
         # Whoever has set a limit of their own knows that episodes reach it.
         self._warns = config.eval.max_episode_steps == EvalSettings().max_episode_steps
 
@@ -59,8 +62,9 @@ class Scorekeeper:
         work = self._schedule.take_back(evaluator)
         if work is None:  # it was handed out over an earlier connection
             return
-        if not work.artefacts:
-            self.baseline.count(e for e in played.episodes if e.policy in self._ledger.policies)
+        if work.is_random_play:
+            for policy in self._ledger.policies:
+                self.baseline.take_evaluation(policy, played.episodes)
             return
         scores, tally = work.summarise(played), self._ledger.tally
         is_relative = self._is_relative(work, played, scores)
@@ -73,7 +77,12 @@ class Scorekeeper:
             latest = tally.evaluations.get(policy)
             if latest is None or evaluation.weights_version >= latest.weights_version:
                 tally.evaluations[policy] = evaluation
-            self.stop_rules.count(policy, evaluation)
+            if evaluation.episodes and (training := self._csv_logs.recent.get(policy)):
+                returns = [each.episode_return for each in training]
+                self.comparisons[policy].append(Comparison(evaluation, returns))
+        self.stop_rules.count(
+            scores, is_of_all=work.artefacts.keys() >= self._ledger.policies.keys()
+        )
 
     def forget_stale_scores(self) -> None:
         """Make a policy with no best checkpoint due for evaluation, whatever it last scored."""
@@ -81,6 +90,7 @@ class Scorekeeper:
         for policy in tally.evaluations.keys() - self._checkpointer.best.policies.keys():
             if tally.evaluations[policy].episodes:
                 del tally.evaluations[policy]
+                tally.reached = None
                 tally.plateaus.pop(policy, None)
                 tally.random_returns.pop(policy, None)
 

@@ -257,7 +257,7 @@ class Dispatcher:
         log.info("%s %s.", member.name, why)
         self._run.members.remove(member)
         self._run.credit.remove(member)
-        self._run.evaluations.take_back(member)
+        self._run.scorekeeper.take_back(member)
         self._run.leases.release(member)
         self._credit_ids.pop(member, None)
         self._waiting = {key: wait for key, wait in self._waiting.items() if key[0] is not member}

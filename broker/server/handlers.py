@@ -133,7 +133,7 @@ def _devices(run: Run, member: Member, request: wire.AskDevices, now: float) -> 
     if member.hello.spec is None:
         raise Malformed("a member says Hello with its spec before it asks for devices")
     actors = [each for each in run.members if each.role == "actor" and each.hello.spec]
-    borrowers = [each for each in run.members if each in run.evaluations.at_work]
+    borrowers = [each for each in run.members if each in run.scorekeeper.at_work]
     names = run.leases.renew(member, request.held, actors, borrowers, now, run.preview_relay.taken)
     parked = {name: why for name in names if (why := run.leases.devices[name].parked)}
     return wire.Devices(names=names, parked=parked, digest=run.game_digest)

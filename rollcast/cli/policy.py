@@ -219,7 +219,7 @@ def _export_replay(run_dir: Path, dataset_id: str, policy: str) -> None:
     _, spec, buffer = replay_of(directory, policy)
     if not buffer.size:
         raise UserError(f"{run_dir} has no steps in replay.")
-    with minari_writer.writing(dataset_id, spec, directory.config()) as add:
+    with minari_writer.writing(dataset_id, spec, directory.config(), keeps_part=False) as add:
         for rows in buffer.streams():
             add(rows)
     print(f"Wrote {buffer.size:,} steps as the Minari dataset {dataset_id}.")

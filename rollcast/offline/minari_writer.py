@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from rollcast.emulators import factories, suites
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data import minari_datasets
 from rollcast.shared.data.rows import End
-from rollcast.shared.data.spaces import Leaf, ObservationCodec, Space, columns
+from rollcast.shared.data.spaces import Branch, Leaf, Space, nested
 from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.errors import UserError, extra
 from rollcast.shared.records import Array
@@ -27,7 +27,9 @@ with extra("minari", "--minari"):
 
 
 @contextlib.contextmanager
-def writing(dataset_id: str, spec: PolicySpec, config: Config) -> Iterator[Callable[[Array], None]]:
+def writing(
+    dataset_id: str, spec: PolicySpec, config: Config, *, keeps_part: bool = True
+) -> Iterator[Callable[[Array], None]]:
     """Gives what adds an episode's rows. A dataset that is left with none is removed."""
     _require_free(dataset_id)
     folder = minari_datasets.folder_of(dataset_id)
@@ -38,10 +40,12 @@ def writing(dataset_id: str, spec: PolicySpec, config: Config) -> Iterator[Calla
         with _reporting_disk_errors(folder):
             dataset.update_dataset_from_buffer([_buffer(rows, spec)])
 
+    is_kept = keeps_part
     try:
         yield add
+        is_kept = True
     finally:
-        if not dataset.total_episodes:
+        if not (is_kept and dataset.total_episodes):
             shutil.rmtree(folder)
 
 
@@ -64,7 +68,10 @@ def _require_free(dataset_id: str) -> None:
 
 
 def _create(dataset_id: str, spec: PolicySpec, config: Config) -> minari.MinariDataset:
-    env = _registered(config)
+    spaces_of_ours = (spec.observation, spec.action_layout.space)
+    env = (
+        _registered(config) if all(own == _with_text_keys(own) for own in spaces_of_ours) else None
+    )
     with warnings.catch_warnings(action="ignore"):  # of each optional field, such as the author
         dataset = minari.create_dataset_from_buffers(
             dataset_id,
@@ -85,6 +92,20 @@ def _registered(config: Config) -> gymnasium.Env[Any, Any] | None:
     env = config.env
     found = None if env.is_users_code or suites.of(env.id) else factories.spec_of(env.id)
     return gymnasium.make(found.id, **env.kwargs) if found and found.entry_point else None  # type: ignore[arg-type]
+
+
+def _with_text_keys(space: Space) -> Space:
+    """HDF5 has no others."""
+    if isinstance(space, Leaf):
+        return space
+    named = ((str(key) if space.kind == "Dict" else key, own) for key, own in space.parts)
+    return Branch(kind=space.kind, parts=tuple((key, _with_text_keys(own)) for key, own in named))
+
+
+def _nested(space: Space, arrays: Iterable[Array]) -> Any:
+    """`arrays` has one for each of the space's leaves, in their order."""
+    remaining = iter(arrays)
+    return nested(_with_text_keys(space), lambda _: next(remaining))
 
 
 def _space(space: Space) -> spaces.Space[Any]:
@@ -115,9 +136,10 @@ def _range_of(dtype: np.dtype) -> tuple[Any, Any]:
 
 
 def _buffer(rows: Array, spec: PolicySpec) -> EpisodeBuffer:
+    layout = spec.action_layout
     arrays: dict[str, Any] = {
-        "observations": ObservationCodec(spec.observation).nest(columns(rows["observation"])),
-        "actions": spec.action_layout.nest(rows["action"][1:]),
+        "observations": _nested(spec.observation, (rows["observation"][n] for n in spec.leaves)),
+        "actions": _nested(layout.space, layout.split(rows["action"][1:]).values()),
         "rewards": rows["reward"][1:].astype(np.float64),
         "terminations": rows["end"][1:] == End.TERMINATED,
         "truncations": rows["end"][1:] == End.TRUNCATED,

@@ -37,7 +37,7 @@ class Row(Record):
     group: str
     policy: str | None  # if there are several
     runs: int
-    steps: float
+    env_steps: float
     seconds: float
     training_return: float | None
     evaluation_return: float | None
@@ -108,7 +108,7 @@ def _row(group: Group, statuses: Sequence[Status], policy: str | None) -> Row:
         group=group.label,
         policy=policy,
         runs=len(statuses),
-        steps=median(each.env_steps for each in statuses),
+        env_steps=median(each.env_steps for each in statuses),
         seconds=median(each.seconds for each in statuses),
         training_return=median(recent) if recent else None,
         evaluation_return=median(last) if last else None,
@@ -130,7 +130,7 @@ def as_table(comparison: Comparison) -> str:
             row.environment,
             f"{row.group} ({row.policy})" if row.policy else row.group,
             str(row.runs),
-            f"{row.steps:,.0f}",
+            f"{row.env_steps:,.0f}",
             str(timedelta(seconds=round(row.seconds))),
             shown(row.training_return),
             shown(row.evaluation_return),

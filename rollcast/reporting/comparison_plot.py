@@ -1,5 +1,6 @@
 """Plots groups of runs. Each environment has its returns, and then what the learners saw."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -17,6 +18,7 @@ from rollcast.shared.errors import UserError
 from rollcast.shared.outputs import replacing
 from rollcast.shared.records import Array
 from rollcast.shared.storage.log_end import read_ledger
+from rollcast.shared.storage.run_directory import RunDirectory
 
 _FORMATS = (".png", ".svg", ".pdf")
 _STEPS, _MINUTES, _RETURN = range(3)
@@ -64,11 +66,10 @@ def _plot_returns(
     pair = figure.subplots(1, 2, sharey=True)
     for group in groups:
         _plot_group(group, pair, colours[group.label])
-    ledgers = [read_ledger(run.replay) for group in groups for run in group.runs]
-    randoms = [own.mean_return for each in ledgers for own in each.tally.random_returns.values()]
+    levels = _random_returns([run for group in groups for run in group.runs])
     for axes in pair:
-        if randoms:
-            axes.axhline(fmean(randoms), color="grey", linestyle="--", lw=1, label="random play")
+        for index, level in enumerate(levels):
+            axes.axhline(level, color="grey", ls="--", lw=1, label=None if index else "random play")
         axes.set_xlim(left=0)
         update_plot.style(axes)
     pair[_STEPS].set_title(env, loc="left", parse_math=False)
@@ -77,6 +78,15 @@ def _plot_returns(
     pair[_MINUTES].xaxis.set_major_formatter(ScalarFormatter())
     for text in pair[_STEPS].legend(frameon=False, fontsize="small").get_texts():
         text.set_parse_math(False)
+
+
+def _random_returns(runs: Sequence[RunDirectory]) -> list[float]:
+    """One for each policy, in each variant of the environment."""
+    found = defaultdict(list)
+    for run in runs:
+        for policy, own in read_ledger(run.replay).tally.random_returns.items():
+            found[policy, repr(run.config().env.kwargs)].append(own.mean_return)
+    return list(map(fmean, found.values()))
 
 
 def _plot_group(group: Group, pair: Sequence[Axes], colour: str) -> None:

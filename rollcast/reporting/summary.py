@@ -124,8 +124,9 @@ def of_ending(status: Status, directory: RunDirectory) -> str:
         best = directory.checkpoints.best_path
         rows.append(("Policy", str(best if best.exists() else checkpoints[0])))
         rows.append(("Try it", f"rollcast eval {folder}"))
-    more = f" --steps {2 * status.steps}" if status.state == "finished" else ""
-    more = f" --set {status.stop_rule}=off" if status.stop_rule else more
+    is_spent = status.state == "finished" and status.env_steps >= status.steps
+    more = f" --steps {2 * status.steps}" if is_spent else ""
+    more += f" --set {status.stop_rule}=off" if status.stop_rule else ""
     rows.append(("Go on", f"rollcast train --run-dir {folder}{more}"))
     why = f": {status.reason}" if status.stop_rule else ""
     heading = f"The run has {status.state} at {status.env_steps:,} steps{why}."

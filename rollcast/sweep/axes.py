@@ -3,7 +3,7 @@
 import contextlib
 import math
 import re
-from typing import Any
+from typing import Any, get_args
 
 from rollcast.shared.config import layers
 from rollcast.shared.errors import UserError
@@ -65,15 +65,21 @@ def _range(key: str, *ends: str) -> Range:
     if not -math.inf < low < high < math.inf:
         raise UserError(f"--vary {key}: a range goes from a lower to a higher number.")
     is_whole = all(re.fullmatch(r"[-+\d_]+", end) for end in ends)
-    if key in layers.KEYS:  # which knows better than the spelling does
-        is_whole = layers.KEYS[key].annotation is int and low.is_integer() and high.is_integer()
+    if field := layers.KEYS.get(re.sub(r"^policies\.[^.]+\.", "", key)):  # which knows better
+        is_whole = not _admits_floats(field.annotation) and low.is_integer() and high.is_integer()
     return Range(low=low, high=high, is_whole=is_whole)
 
 
+def _admits_floats(annotation: Any) -> bool:
+    return annotation is float or any(map(_admits_floats, get_args(annotation)))
+
+
 def _choices(key: str, text: str) -> Choices:
+    if re.search(r"\d\s*\.{2,}\s*[-+]?\d", text) and not {*text} & {*"'\""}:
+        raise UserError(f"--vary {key} takes one range, LOW..HIGH, or a list, not {text!r:.80}.")
     values = _as_list(key, text)
     for index, value in enumerate(values):
-        if value in values[:index]:
+        if repr(value) in map(repr, values[:index]):
             raise UserError(f"--vary {key} has {value!r:.80} twice.")
     return Choices(values=values)
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from pydantic import ConfigDict, ValidationError
 
+from rollcast.shared.code import fingerprint
+from rollcast.shared.code.fingerprint import Fingerprint
 from rollcast.shared.config import layers
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.errors import UserError, require_known_format
@@ -36,6 +38,7 @@ class SweepRecord(Record):
     format: int = FORMAT
     base: Layer
     searched: dict[str, Axis] = {}  # a grid may gain and lose values, so it keeps none
+    code: Fingerprint = {}
     trials: list[Trial] = []
 
 
@@ -54,15 +57,23 @@ class SweepDirectory:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            with self._lock.open("a") as file:
-                if not locks.take(file):
+        with contextlib.ExitStack() as stack:
+            with self._writing():
+                self.path.mkdir(parents=True, exist_ok=True)
+                if not locks.take(stack.enter_context(self._lock.open("a"))):
                     raise UserError(f"Another sweep is running in {self.path}.")
-                self._record = self._read()
-                yield
-        except OSError as error:
-            raise UserError(f"--out: cannot write in {self.path}: {error.strerror}.") from None
+            self._record = self._read()
+            yield
+
+    def take_code(self, code: Fingerprint) -> None:
+        """Once a run has begun, refuse other code: the runs could not be ranked together."""
+        changed = fingerprint.changes(self._record.code, code)
+        if changed and any(self.path.glob("*/*/checkpoints/*.safetensors")):
+            raise UserError(
+                f"There is a change in {changed} since the sweep in {self.path} began. Undo it, "
+                "or choose another --out."
+            )
+        self._record.code |= code
 
     def add(self, settings: Layer) -> Trial:
         """It is stored by the next `save`, which must come before it runs."""
@@ -79,7 +90,6 @@ class SweepDirectory:
         """A file for `rollcast train`, written when it is first needed."""
         path = self.path / trial.name / "config.json"
         if not path.exists():
-            path.parent.mkdir(exist_ok=True)
             self.write_config(trial, path)
         return path
 
@@ -88,8 +98,20 @@ class SweepDirectory:
         given = {key: value for key, value in changes.items() if key != layers.DECLARATION}
         self._write(path, json.dumps(given, indent=2))
 
+    def write_table(self, table: bytes) -> None:
+        self._write(self.table, table.decode().rstrip("\n"))
+
     def _write(self, path: Path, text: str) -> None:
-        write_atomically(path, f"{text}\n".encode(), private="browser.token" in self._plan.base)
+        with self._writing():
+            path.parent.mkdir(exist_ok=True)
+            write_atomically(path, f"{text}\n".encode(), private="browser.token" in self._plan.base)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UserError(f"--out: cannot write in {self.path}: {error.strerror}.") from None
 
     def _read(self) -> SweepRecord:
         plan = self._plan

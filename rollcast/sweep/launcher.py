@@ -13,7 +13,6 @@ from rollcast.launch.ray import address
 from rollcast.reporting import comparison
 from rollcast.shared.errors import RunFailed, extra
 from rollcast.shared.records import printable
-from rollcast.shared.storage.files import write_atomically
 from rollcast.sweep import ranking
 from rollcast.sweep.directory import SweepDirectory
 from rollcast.sweep.plan import Plan, checked
@@ -35,14 +34,15 @@ async def sweep(
     if plan.trials:
         with extra("optuna", "A search"):
             from rollcast.sweep.search import Search
-    configs = await checked(plan, has_gpu=has_gpu(placement.device))
+    configs, code = await checked(plan, has_gpu=has_gpu(placement.device))
     # Devices, tabs and robots are not there to be had many times over.
     is_exclusive = any(each.env.realtime or not each.env_kind.has_factory for each in configs)
-    is_split |= is_exclusive
+    is_split |= is_exclusive or "actors.count" in plan.axes  # in process there is one actor
     options = [f"--device={placement.device}", *([] if is_split else ["--in-process"])]
 
     async with contextlib.AsyncExitStack() as cleanup:
         cleanup.enter_context(directory.locked())
+        directory.take_code(code)
         workers = await _workers(placement, cleanup.enter_context(contextlib.ExitStack()))
         cleanup.push_async_callback(workers.close)
         fitting = workers.cores // (_CORES_OF_A_SPLIT_RUN if is_split else 1)
@@ -87,13 +87,12 @@ def _first_of(error: Exception) -> Exception:
 
 def _report(outcomes: Sequence[Outcome], directory: SweepDirectory, display: Display) -> None:
     rows = [ranking.row_of(each) for each in outcomes]
-    write_atomically(directory.table, comparison.as_csv_of(rows))
+    directory.write_table(comparison.as_csv_of(rows))
     display.say(f"\n{ranking.as_table(rows)}\n")
     for outcome in outcomes:
         for seed, why in sorted(outcome.failures.items())[:1]:
             display.note(f"{outcome.trial.name} failed with seed {seed}: {why}")
     if rows[0].state != "finished":
-        directory.winner.unlink(missing_ok=True)
         raise RunFailed("No trial has finished. The same command tries the failed runs again.")
     directory.write_config(outcomes[0].trial, directory.winner)
     _draw([each for each in outcomes if each.runs][:_PLOTTED_TRIALS], directory.picture)

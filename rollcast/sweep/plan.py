@@ -6,12 +6,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from rollcast import settings
 from rollcast.broker.validation import game_for, validate_config
 from rollcast.emulators.environments import describe
 from rollcast.emulators.simulator.pool import Description
 from rollcast.reporting.comparison import in_words
+from rollcast.shared.code import fingerprint
+from rollcast.shared.code.fingerprint import Fingerprint
 from rollcast.shared.config import layers
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.config.schema import Config
@@ -36,7 +39,10 @@ class Plan:
     def of(
         cls, folder: Path, changes: Layer, axes: dict[str, Axis], seeds: int, trials: int | None
     ) -> "Plan":
-        first = layers.resolve({"seed": changes.get("seed", 0)}).seed
+        # Flags give numbers as text, and 1e4 steps are the same sweep as 10000.
+        numbers = layers.resolve({key: changes[key] for key in ("seed", "steps") if key in changes})
+        first = numbers.seed
+        changes = changes | ({"steps": numbers.steps} if "steps" in changes else {})
         left_out = {"seed", layers.DECLARATION, *axes}
         base = {key: value for key, value in changes.items() if key not in left_out}
         if any(isinstance(axis, Range) for axis in axes.values()):
@@ -67,8 +73,13 @@ class Plan:
         return settings.request(self.base, flags, [layers.flatten(varied)])
 
 
-async def checked(plan: Plan, *, has_gpu: bool) -> list[Config]:
-    """The configs of its samples. Raises UserError for one that could not train."""
+class Checked(NamedTuple):
+    configs: list[Config]  # of a plan's samples
+    code: Fingerprint  # that they run
+
+
+async def checked(plan: Plan, *, has_gpu: bool) -> Checked:
+    """Raises UserError for a sample that could not train."""
     samples, requests = plan.samples(), []
     for varied in samples:  # first all that is quick to check
         with _blaming(varied):
@@ -77,16 +88,19 @@ async def checked(plan: Plan, *, has_gpu: bool) -> list[Config]:
             if not request.config().eval.interval:
                 raise UserError("A sweep ranks by evaluations, and eval.interval is 0. Raise it.")
     described: dict[str, Description] = {}
+    code: Fingerprint = {}
     for varied, request in zip(samples, requests, strict=True):
         with _blaming(varied):
-            config = request.config()
+            game = game_for(request.directory, config := request.config())
             terms = f"{config.model_dump(include=_OF_THE_SPACES)} {config.algo.global_state}"
             if terms not in described:
-                described[terms] = await describe(config, game_for(request.directory, config))
-            spec, _, streams = described[terms]
+                described[terms] = await describe(config, game)
+            spec, own, streams = described[terms]
+            code |= {f"{part} ({Path(config.env.id).name})": each for part, each in own.items()}
+            code |= fingerprint.of_named_files(config, game)
             fitted = request.fitted(spec, streams, has_gpu=has_gpu)
             validate_config(request.directory, fitted.config(), spec)
-    return [request.config() for request in requests]
+    return Checked([request.config() for request in requests], code)
 
 
 @contextlib.contextmanager

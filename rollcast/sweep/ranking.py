@@ -18,6 +18,9 @@ State = Literal["finished", "pruned", "failed"]
 
 _ORDER: tuple[State, ...] = ("finished", "pruned", "failed")
 _CONFIDENCE = 0.95
+_TIE_BREAK = 1e-3
+
+Curve = list[tuple[int, float]]  # each evaluation's steps and return
 
 
 @dataclass
@@ -26,7 +29,7 @@ class Outcome:
 
     trial: Trial
     runs: dict[int, RunDirectory] = field(default_factory=dict)  # that have not failed
-    curves: dict[int, list[float]] = field(default_factory=dict)  # their evaluations' returns
+    curves: dict[int, Curve] = field(default_factory=dict)
     failures: dict[int, str] = field(default_factory=dict)
 
     @property
@@ -35,14 +38,22 @@ class Outcome:
 
     @property
     def score(self) -> float | None:
-        return None if self.failures else row_of(self).mean_return
+        """The mean final return. Past a goal it counts for no more, and fewer steps do instead."""
+        scores = []
+        for seed, curve in self.curves.items() if not self.failures else ():
+            config, (steps, final) = self.runs[seed].config(), curve[-1]
+            if (goal := config.stop.mean_return) != "off" and max(r for _, r in curve) >= goal:
+                final = goal + _TIE_BREAK * max(1, abs(goal)) / (1 + steps)
+            scores.append(final)
+        return fmean(scores) if scores else None
 
 
 class Row(Record):
     trial: str
     state: State
     seeds: int
-    mean_return: float | None = None  # of the final evaluations
+    env_steps: float | None = None  # the mean, at the final evaluations
+    mean_return: float | None = None  # of those
     interval_low: float | None = None
     interval_high: float | None = None
     mean_over_training: float | None = None  # of all the evaluations
@@ -50,10 +61,11 @@ class Row(Record):
 
 
 def row_of(outcome: Outcome) -> Row:
-    trial, curves = outcome.trial, [each for each in outcome.curves.values() if each]
+    trial, curves = outcome.trial, list(outcome.curves.values())
     row = Row(trial=trial.name, state=outcome.state, seeds=len(curves), settings=trial.settings)
-    if finals := [curve[-1] for curve in curves]:
-        row.mean_return, row.mean_over_training = fmean(finals), fmean(map(fmean, curves))
+    if finals := [curve[-1][1] for curve in curves]:
+        row.env_steps, row.mean_return = fmean(curve[-1][0] for curve in curves), fmean(finals)
+        row.mean_over_training = fmean(fmean(own for _, own in curve) for curve in curves)
     if len(finals) > 1:
         row.interval_low, row.interval_high = interval(finals)
     return row
@@ -64,7 +76,7 @@ def ranked(outcomes: Sequence[Outcome]) -> list[Outcome]:
 
     def place(outcome: Outcome) -> tuple[int, bool, float, float, str]:
         row = row_of(outcome)
-        scores = -(row.mean_return or 0), -(row.mean_over_training or 0)
+        scores = -(outcome.score or row.mean_return or 0), -(row.mean_over_training or 0)
         return _ORDER.index(row.state), not row.seeds, *scores, row.trial
 
     return sorted(outcomes, key=place)
@@ -90,13 +102,14 @@ def as_table(rows: Sequence[Row]) -> str:
         return "-" if value is None else f"{value:.5g}"
 
     keys = list(rows[0].settings)
-    heading = ("TRIAL", *keys, "STATE", "SEEDS", "RETURN", "95% INTERVAL", "OVER TRAINING")
+    heading = ("TRIAL", *keys, "STATE", "SEEDS", "STEPS", "RETURN", "95% INTERVAL", "OVER TRAINING")
     lines = [
         (
             row.trial,
             *(printable(str(row.settings[key]), 40) for key in keys),
             row.state,
             str(row.seeds),
+            "-" if row.env_steps is None else f"{row.env_steps:,.0f}",
             shown(row.mean_return),
             f"{shown(row.interval_low)} to {shown(row.interval_high)}" if row.seeds > 1 else "-",
             shown(row.mean_over_training),

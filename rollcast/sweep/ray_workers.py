@@ -28,7 +28,8 @@ class RayWorkers:
             raise
         except RayError as error:
             cause = str(error).strip().splitlines()[-1]
-            raise UserError(f"Ray cannot run it: {cause}. Install rollcast on each node.") from None
+            advice = " Install rollcast on every node." * ("ModuleNotFoundError" in str(error))
+            raise UserError(f"Ray cannot run it: {cause}.{advice}") from None
         if code is None:
             raise UserError(
                 f"A node of the Ray cluster has no {log.parent}. Put --out on a file system that "

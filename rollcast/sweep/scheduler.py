@@ -15,7 +15,7 @@ from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.sweep.directory import SweepDirectory, Trial
 from rollcast.sweep.plan import Plan
 from rollcast.sweep.progress import SweepProgress
-from rollcast.sweep.ranking import Outcome
+from rollcast.sweep.ranking import Curve, Outcome
 from rollcast.sweep.workers import Workers
 
 if TYPE_CHECKING:
@@ -63,7 +63,9 @@ class Scheduler:
             for trial in list(self._directory.trials):
                 yield trial, search.ask(trial.settings)
             while len(self._directory.trials) < trials:
-                trial = self._directory.add((asked := search.ask()).settings)
+                if not (asked := search.ask_new([own.settings for own in self._directory.trials])):
+                    return
+                trial = self._directory.add(asked.settings)
                 self._directory.save()
                 yield trial, asked
 
@@ -84,16 +86,20 @@ class Scheduler:
         trial, (first, *others) = outcome.trial, self._plan.seeds
         run = self._directory.run_of(trial, first)
 
+        def report(status: Status) -> None:
+            asked.report((steps / status.steps, score) for steps, score in _curve(run))
+
         def is_behind(status: Status) -> bool:
-            curve = [(steps / status.steps, score) for steps, score in _curve(run)]
-            return asked.is_behind(curve) and status.state == "running"
+            report(status)
+            return status.state == "running" and asked.should_prune()
 
         if not trial.is_pruned:
             await self._run(outcome, first, is_behind)
         if status := run.last_status():
-            is_behind(status)  # which tells the search of its last evaluations
+            report(status)
         if trial.is_pruned:
-            outcome.runs[first], outcome.curves[first] = run, [score for _, score in _curve(run)]
+            if curve := _curve(run):
+                outcome.runs[first], outcome.curves[first] = run, curve
             self._progress.ended(f"{_title(trial)} is pruned.", len(self._plan.seeds))
             return
         async with asyncio.TaskGroup() as group:
@@ -118,16 +124,18 @@ class Scheduler:
                 finally:
                     training.cancel()
                     await asyncio.wait([training])
-        curve, title = [score for _, score in _curve(run)], f"{_title(trial)}, seed {seed}"
+        curve, title = _curve(run), f"{_title(trial)}, seed {seed}"
         if failure := training.result() or ("" if curve else "It was never evaluated."):
             outcome.failures[seed] = failure
             self._progress.ended(f"{title} has failed. {failure}", is_failure=True)
         else:
             outcome.runs[seed], outcome.curves[seed] = run, curve
-            self._progress.ended(f"{title}: {curve[-1]:.5g}")
+            self._progress.ended(f"{title}: {curve[-1][1]:.5g}")
 
     async def _train(self, trial: Trial, seed: int, run: RunDirectory) -> str:
-        """Why it has failed, if it has. One that had finished is only checked for changes."""
+        """Why it has failed, if it has."""
+        if (status := run.last_status()) and status.state == "finished" and run.curve.exists():
+            return ""
         log = run.path.with_suffix(".log")
         try:
             config = self._directory.config_of(trial)
@@ -147,7 +155,7 @@ class Scheduler:
         return f"{last.removeprefix('Error: ')} (See {log})"
 
 
-def _curve(run: RunDirectory) -> list[tuple[int, float]]:
+def _curve(run: RunDirectory) -> Curve:
     """Each evaluation's steps and return, or the mean return of several policies."""
     returns: dict[int, dict[str, float]] = defaultdict(dict)
     for each in evaluations_of(run):

@@ -1,6 +1,6 @@
 """Chooses settings with Optuna's TPE, and prunes trials that fall behind the median."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import optuna
@@ -19,6 +19,7 @@ _RANDOM_TRIALS = 6  # before the sampler has a model
 _TRIALS_BEFORE_PRUNING = 3
 _MARKS = 20  # trials are compared at each twentieth of their steps
 _FIRST_MARK = 5
+_ATTEMPTS_OF_TPE, _ATTEMPTS = 5, 300  # to find settings that have not been tried
 
 
 class SearchTrial:
@@ -26,13 +27,18 @@ class SearchTrial:
         self._study, self._trial, self.settings = study, trial, settings
         self._mark = -1
 
-    def is_behind(self, curve: Iterable[tuple[float, float]]) -> bool:
+    def report(self, curve: Iterable[tuple[float, float]]) -> None:
         """`curve` has the share of the run's steps, and the return, of each evaluation so far."""
         for share, mean_return in curve:
             if (mark := round(_MARKS * share)) > self._mark:
                 self._mark = mark
                 self._trial.report(mean_return, mark)
+
+    def should_prune(self) -> bool:
         return self._mark < _MARKS and self._trial.should_prune()
+
+    def withdraw(self) -> None:
+        self._study.tell(self._trial, state=TrialState.FAIL)  # which samplers leave out
 
     def conclude(self, score: float | None, *, is_pruned: bool) -> None:
         """With no score, and not pruned, it has failed."""
@@ -48,11 +54,22 @@ class Search:
     def __init__(self, axes: dict[str, Axis], seed: int) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._axes = axes
+        self._tpe = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed % 2**32)
+        self._random = optuna.samplers.RandomSampler(seed % 2**32)
         self._study = optuna.create_study(
             direction="maximize",
-            sampler=optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed % 2**32),
+            sampler=self._tpe,
             pruner=optuna.pruners.MedianPruner(_TRIALS_BEFORE_PRUNING, _FIRST_MARK),
         )
+
+    def ask_new(self, tried: Collection[Layer]) -> SearchTrial | None:
+        """None if there seems to be nothing left. A trial's seeds would only repeat its result."""
+        for attempt in range(_ATTEMPTS):
+            self._study.sampler = self._tpe if attempt < _ATTEMPTS_OF_TPE else self._random
+            if (trial := self.ask()).settings not in tried:
+                return trial
+            trial.withdraw()
+        return None
 
     def ask(self, settings: Layer | None = None) -> SearchTrial:
         """A new trial, or one with those settings."""

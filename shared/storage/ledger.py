@@ -72,6 +72,7 @@ class Tally(Tagged, tag="Tally"):
     has_checkpoint: bool | None = None  # earlier releases did not say
     rate_limiters: Annotated[dict[str, RateLimiterState], stored_as("paces")] = {}
     evaluations: dict[str, Evaluation] = {}
+    reached: float | None = None  # the highest return that all policies have had at one time
     plateaus: dict[str, Plateau] = {}
     random_returns: dict[str, RandomReturn] = {}
     spent_seconds: float = 0.0  # the longest `stop.seconds` that has run out

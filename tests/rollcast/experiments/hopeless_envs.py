@@ -41,6 +41,14 @@ class Spiky(Guess):
         return observation, reward + 1e9 * (self.np_random.random() < 0.04), *rest
 
 
+class FlatOut(Guess):
+    """Not hopeless at all: the highest action is the best."""
+
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, action[0], *rest
+
+
 class Alternate(gymnasium.Env):
     """It pays for changing the action, and does not show the last. Only chance can do that."""
 

@@ -50,7 +50,7 @@ def test_every_key_in_an_answer_exists():
     ("env", "cure"),
     [
         ("FetchReach-v4", "--env gymnasium_robotics:FetchReach-v4"),
-        ("VizdoomBasic-v1", "pip install vizdoom"),
+        ("VizdoomBasic-v1", "--env vizdoom.gymnasium_wrapper:VizdoomBasic-v1"),
         ("BabyAI-GoToLocal-v9", "--env minigrid:BabyAI-GoToLocal-v9"),
         ("json/Parser-v0", "--env json:json/Parser-v0"),
         ("GridWorld-v0", "--env my_package:GridWorld-v0"),

@@ -9,7 +9,7 @@ from tests.lab import SMALL, SMALL_PPO
 
 ENVS = Path(__file__).with_name("hopeless_envs.py")
 QUICK = {"algo.updates_per_step": 0.25, "algo.policy_lr": 3e-3, "algo.critic_lr": 3e-3}
-PPO = SMALL_PPO | {"algo.name": "ppo", "actors.envs": 8}
+PPO = SMALL_PPO | {"algo.name": "ppo", "actors.envs": 4}
 
 PROVOKED = {
     "constant_reward": ("Guess", 600, QUICK | {"env.kwargs.is_rewarded": False}),
@@ -37,8 +37,7 @@ def learn(lab, env, steps, settings):
 def test_a_cause_is_named_with_its_evidence_and_what_to_try(lab, cause, capsys):
     learn(lab, *PROVOKED[cause])
     ending = capsys.readouterr().out
-    found = lab.status().diagnoses[0]
-    assert found.cause == cause
+    [found] = [each for each in lab.status().diagnoses if each.cause == cause]
     for said in (lab.call("status", lab.run_dir), ending):
         assert f"- {found.evidence}\n  Try: {found.advice}" in said
     flags = {r["label"]: r["value"] for r in lab.table("metrics.csv") if r["metric"] == "diagnosis"}
@@ -62,6 +61,20 @@ def test_the_evaluator_plays_at_random_if_no_episode_fits_in_the_warm_up(lab):
     assert (random.episodes, random.mean_return) == (6, pytest.approx(-200 * 13 / 24, rel=0.1))
     assert len(lab.table("evaluations.csv")) == 2
     assert RunDirectory(lab.run_dir).checkpoints.evaluated.steps()[0] >= 400
+
+
+def test_many_environments_do_not_bias_the_random_return_to_short_episodes(lab):
+    settings = {"algo.name": "dqn", "algo.hidden": [8], "algo.warmup_steps": 500, "actors.envs": 32}
+    lab.learn("CartPole-v1", 1_200, settings | {"eval.episodes": 64}, base={})
+    assert lab.status().policies["default"].random.mean_return == pytest.approx(22, abs=5)
+
+
+def test_a_run_that_learns_to_act_at_a_bound_is_not_blamed_for_it(lab):
+    for length in (5, 150):  # with and without a random return to compare with
+        lab.run_dir = lab.folder / str(length)
+        learn(lab, "FlatOut", 1_200, QUICK | {"algo.name": "td3", "env.kwargs.length": length})
+        assert lab.status().recent_return > 0.5 * length
+        assert lab.status().diagnoses == []
 
 
 def test_an_evaluation_that_never_ends_says_so_while_it_plays_and_in_its_score(lab):

@@ -92,6 +92,18 @@ def test_any_spaces_survive_the_way_there_and_back(lab, env):
     assert lab.json(*pretrain)["steps"] == 30
 
 
+def test_keys_that_are_numbers_are_written_as_text(lab):
+    space = gymnasium.spaces.Dict({7: gymnasium.spaces.Box(-9, 9, (3,))})
+    env = gymnasium.wrappers.TransformObservation(
+        gymnasium.make("Pendulum-v1"), lambda observation: {7: observation}, space
+    )
+    rollcast.train(env=env, steps=20, run_dir=lab.run_dir, quiet=True)
+    lab.call("export", lab.run_dir, "--minari=keyed-v0")
+    [episode] = minari.load_dataset("keyed-v0")
+    stored = rollcast.read_replay(lab.run_dir)["observation"][7]
+    assert (episode.observations["7"][:-1] == stored).all()
+
+
 def at(arrays, index):
     if isinstance(arrays, dict):
         return {key: at(own, index) for key, own in arrays.items()}

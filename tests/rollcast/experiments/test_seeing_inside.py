@@ -64,6 +64,7 @@ def test_compare_writes_csv_and_json_with_the_settings_that_differ(lab):
     assert rows == [
         (str(each["settings"]["algo.gamma"]), each["evaluation_return"]) for each in groups
     ]
+    assert groups[0]["env_steps"] == 700
     for text in ("random play", "Critic loss", "Entropy", "Policy gradient norm"):
         assert text in (lab.folder / "plot.svg").read_text()
     assert "would be overwritten" in lab.call(*compare, "--csv=gamma-0.5/episodes.csv", code=2)

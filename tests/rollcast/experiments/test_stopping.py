@@ -6,6 +6,10 @@ import numpy as np
 import pytest
 
 import rollcast
+from rollcast.broker.scheduling.stop_rules import StopRules
+from rollcast.shared.config.schema import StopSettings
+from rollcast.shared.protocol.status import Evaluation
+from rollcast.shared.storage.ledger import Tally
 from rollcast.shared.storage.run_directory import RunDirectory
 from tests.lab import ENVS, SMALL
 
@@ -37,6 +41,24 @@ def test_a_run_finishes_at_its_goal_stays_finished_and_goes_on_without_it(lab, i
 def test_a_goal_that_is_not_reached_stops_nothing(lab):
     lab.learn("Counter", 600, EVALUATED | {"stop.mean_return": 5.01})
     assert (lab.status().env_steps, lab.status().reason) == (600, None)
+
+
+def test_a_goal_that_is_reached_with_the_last_step_is_named_in_the_way_on(lab, capsys):
+    lab.learn("Counter", 200, EVALUATED | {"stop.mean_return": 5}, quiet=False)
+    assert "--steps 400 --set stop.mean_return=off" in capsys.readouterr().out
+
+
+def test_several_policies_must_reach_the_goal_in_one_evaluation():
+    rules = StopRules(StopSettings(mean_return=0.5), Tally())
+
+    def met(is_of_all=True, **returns):
+        rest = {"env_steps": 0, "weights_version": 0, "episodes": 1, "std_return": 0}
+        scores = {name: Evaluation(mean_return=own, **rest) for name, own in returns.items()}
+        rules.count(scores, is_of_all=is_of_all)
+        return rules.met()
+
+    assert [met(False, red=1), met(red=1, blue=-1), met(red=-1, blue=1)] == [None] * 3
+    assert met(red=0.5, blue=0.6) == "stop.mean_return"
 
 
 def test_patience_counts_evaluations_since_the_highest_through_a_restart(lab):

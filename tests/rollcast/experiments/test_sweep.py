@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import signal
 from pathlib import Path
 
@@ -99,6 +100,19 @@ def test_a_search_finds_good_settings_prunes_bad_ones_and_goes_on(lab):
     assert "another search" in lab.call(*words, "--vary=algo.gamma=0.5..0.9", code=2)
 
 
+def test_a_search_tries_nothing_twice_ranks_by_steps_to_a_goal_and_refuses_new_code(lab):
+    source = Path(shutil.copy(ENVS, lab.folder / "mine.py"))
+    words = command("mine.py:Counter", 1_000, "--vary=algo.warmup_steps=600,100", "--trials=5")
+    words += ["--seeds=1", "--set=stop.mean_return=5"]
+    lab.run(*words)
+    rows = results(lab)
+    assert [row["algo.warmup_steps"] for row in rows] == ["100", "600"]
+    assert float(rows[0]["env_steps"]) < 600 < float(rows[1]["env_steps"])
+    source.write_text(source.read_text().replace("np.float32(1)", "np.float32(2)"))
+    assert "There is a change in" in lab.call(*words, code=2)
+    assert results(lab) == rows
+
+
 @pytest.mark.parametrize(
     ("vary", "message"),
     [
@@ -107,6 +121,7 @@ def test_a_search_finds_good_settings_prunes_bad_ones_and_goes_on(lab):
         ("algo.gamma=0.9..1.5", "algo.gamma cannot be 1.5"),
         ("algo.gamma=0.9,0.90", "has 0.9 twice"),
         ("algo.gamma=0.99..0.9", "from a lower to a higher"),
+        ("env.kwargs.length=1..10,20", "takes one range"),
         ("algo.gamma", "takes KEY=A,B"),
         ("algo.gamma=,", "takes KEY=A,B"),
         ("algo.name=sac,dqn", "Box actions"),
@@ -138,6 +153,9 @@ def test_a_folder_that_holds_other_files_is_refused(lab):
         ("algo.reward_scale=auto,.5", ["auto", ".5"]),
         ("algo.updates_per_step=1..4", [1.0, 4.0]),
         ("steps=1e3 .. 1e4", [1_000, 10_000]),
+        ("stop.patience=1..5", [1, 5]),
+        ("policies.red.algo.gamma=0..1", [0.0, 1.0]),
+        ("env.kwargs.flag=0,false", [0, False]),
         ("env.kwargs.size=-1..4", [-1, 4]),
     ],
 )
