@@ -43,7 +43,7 @@ class Bench:
         self.run.advance(self.now)
         bundle = self.feed.bundles.get(self.feed.next_bundle(part))
         if bundle:
-            self.run.learn("default", part, bundle.number, samples.outcome(part, bundle))
+            self.run.learn("default", part, bundle.number, samples.outcome(part, bundle), self.now)
         return bundle
 
     def learn_all(self):

@@ -105,7 +105,7 @@ def test_a_report_that_does_not_fit_changes_nothing(tmp_path):
         (2, {"artefact": samples.outcome("policy", bench.feed.bundles[2]).artefact}),
     ):
         with pytest.raises(Malformed):
-            bench.run.learn("default", "critic", number, good.model_copy(update=changes))
+            bench.run.learn("default", "critic", number, good.model_copy(update=changes), 0)
     assert bench.updates == [8, 0]
 
 
@@ -121,7 +121,7 @@ def test_versions_and_layouts_hold_across_a_restart(tmp_path):
     good = samples.outcome("critic", bench.feed.bundles[version + 1])
     bad = good.model_copy(update={"snapshot": {"other": np.zeros(1)}})
     with pytest.raises(Malformed, match="snapshot changed"):
-        bench.run.learn("default", "critic", version + 1, bad)
+        bench.run.learn("default", "critic", version + 1, bad, 0)
     assert bench.learn("critic")
 
 
