@@ -162,6 +162,12 @@ def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
     names = served(by_hand)
     lab.call("stop", lab.run_dir)
 
+    lab.run_dir = lab.folder / "with a warm-up"  # which alone measures random play
+    lab.train("Counter", LONG, {"algo.warmup_steps": 50_000}, f"--http={by_hand}", "--actors=1")
+    until(lambda: prometheus.now("rollcast_random_return"))
+    names |= served(by_hand)
+    lab.call("stop", lab.run_dir)
+
     lab.run_dir = lab.folder / "prioritised"
     stages = '--set=curriculum.stages=[{name="past", opponents.right="left@past"}]'
     lab.train(f"{GAMES}:DuelWithReasons", LONG, duel, stages, f"--http={launched}", "--actors=0")
