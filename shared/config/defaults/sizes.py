@@ -8,7 +8,7 @@ from rollcast.shared.data.spec import Spec
 from rollcast.shared.data.windows import SEQUENCE_STEPS
 
 # The most numbers in an observation and an action together.
-_SMALL_TASK, _MEDIUM_TASK, _LARGE_TASK, _SMALL_TABLE = 6, 12, 64, 64
+_SMALL_TASK, _MEDIUM_TASK, _LARGE_TASK, _SMALL_TABLE = 6, 12, 128, 64
 _TRIES_OF_A_CHOICE = 150  # steps of exploration
 _LONG_RUN = 200_000  # steps
 _REPLAY_BYTES, _BATCH_BYTES = 4 << 30, 32 << 20
@@ -51,26 +51,23 @@ class Task(NamedTuple):
 
 def _for_flashsac(task: Task) -> dict[str, Any]:
     is_long = task.steps >= _LONG_RUN
-    is_plain = not (is_long or task.has_images or task.has_sets or task.has_gpu)
-    is_large = task.numbers > _LARGE_TASK
+    is_modest = task.numbers <= _LARGE_TASK and not (is_long or task.has_sets or task.has_gpu)
+    narrow = 128 if is_modest and task.numbers > _SMALL_TABLE else 64
     if task.numbers <= _SMALL_TASK and not is_long:
         hidden, batch = [32], 128
-    elif task.numbers <= _MEDIUM_TASK or (is_plain and not is_large):
-        hidden, batch = [64, 64], 128
-    elif is_plain:
-        hidden, batch = [128, 128], 128
+    elif task.numbers <= _MEDIUM_TASK or is_modest:
+        hidden, batch = [narrow, narrow], 128
     elif task.has_gpu:
         hidden, batch = [256, 256], 256 if task.has_images else 512
     else:
         hidden, batch = [128, 128], 64 if task.has_images else 128 if task.has_sets else 256
     # In a short run, a narrow network learns as much as a wide one if it takes larger steps.
     width = max(task.given_width, *hidden)
-    narrow = 128 if is_plain and is_large else 64
     lr = 3e-4 if is_long or width > narrow else 1e-3 if width > 32 else 2e-3
     return {
         "algo.hidden": hidden,
         "algo.batch_size": batch,
-        "algo.updates_per_step": 0.5 if task.has_images else 2.0 if is_plain and is_large else 1.0,
+        "algo.updates_per_step": 0.5 if task.has_images else 1.0,
         "algo.warmup_steps": _share(task.steps, 0.04, 500, 10_000),
         "algo.critic_lr": lr,
         "algo.policy_lr": lr,
