@@ -8,14 +8,19 @@ const TONES = { record: "good", parked: "bad", warning: "warn", unreadable: "war
 const FEW_POINTS = 30;
 
 let drawn = {};
+let latest; // history
 let randomReturns = {}; // by policy
 
 export function noteRandomReturns({ policies }) {
   const measured = Object.entries(policies).filter(([, { random }]) => random);
-  randomReturns = Object.fromEntries(measured.map(([name, { random }]) => [name, random.mean_return]));
+  const returns = Object.fromEntries(measured.map(([name, { random }]) => [name, random.mean_return]));
+  if (JSON.stringify(returns) === JSON.stringify(randomReturns)) return;
+  randomReturns = returns;
+  if (latest) showHistory(latest);
 }
 
 export function showHistory({ series, events }) {
+  latest = { series, events };
   const now = { series: JSON.stringify([series, randomReturns]), events: JSON.stringify(events) };
   if (now.series !== drawn.series) {
     const sorted = series.toSorted((a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind));
