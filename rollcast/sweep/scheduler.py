@@ -91,7 +91,9 @@ class Scheduler:
 
         def is_behind(status: Status) -> bool:
             report(status)
-            return status.state == "running" and asked.should_prune()
+            if status.state != "running" or not (latest := status.evaluation):
+                return False
+            return asked.should_prune(latest.std_return / max(1, latest.episodes) ** 0.5)
 
         if not trial.is_pruned:
             await self._run(outcome, first, is_behind)

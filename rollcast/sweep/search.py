@@ -1,8 +1,10 @@
-"""Chooses settings with Optuna's TPE, and prunes trials that fall behind the median."""
+"""Chooses settings with Optuna's TPE, and prunes trials that fall clearly behind."""
 
+import math
 from collections.abc import Collection, Iterable
 from typing import Any
 
+import numpy as np
 import optuna
 from optuna.distributions import (
     BaseDistribution,
@@ -19,23 +21,37 @@ _RANDOM_TRIALS = 6  # before the sampler has a model
 _TRIALS_BEFORE_PRUNING = 3
 _MARKS = 20  # trials are compared at each twentieth of their steps
 _FIRST_MARK = 5
+_LEADING_PERCENT = 25  # of finished trials, which the others must keep up with
+_CLEAR_SHARE = 0.25
 _ATTEMPTS_OF_TPE, _ATTEMPTS = 5, 300  # to find settings that have not been tried
 
 
 class SearchTrial:
     def __init__(self, study: optuna.Study, trial: optuna.Trial, settings: Layer) -> None:
         self._study, self._trial, self.settings = study, trial, settings
-        self._mark = -1
+        self._mark, self._highest = -1, -math.inf
 
     def report(self, curve: Iterable[tuple[float, float]]) -> None:
         """`curve` has the share of the run's steps, and the return, of each evaluation so far."""
         for share, mean_return in curve:
             if (mark := round(_MARKS * share)) > self._mark:
-                self._mark = mark
+                self._mark, self._highest = mark, max(self._highest, mean_return)
                 self._trial.report(mean_return, mark)
 
-    def should_prune(self) -> bool:
-        return self._mark < _MARKS and self._trial.should_prune()
+    def should_prune(self, standard_error: float) -> bool:
+        """Until some trial has begun to learn, one is behind another only by chance.
+
+        So Optuna's verdict stands only if the gap is large, both against the evaluation's own
+        error and against all that the finished trials' returns have spanned.
+        """
+        if self._mark >= _MARKS or not self._trial.should_prune():
+            return False
+        finished = self._study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        curves = [each.intermediate_values for each in finished]
+        peers = [curve[self._mark] for curve in curves if self._mark in curve]
+        span = np.ptp([value for curve in curves for value in curve.values()])
+        gap = np.percentile(peers, 100 - _LEADING_PERCENT) - self._highest
+        return bool(gap > max(_CLEAR_SHARE * span, 2 * standard_error))
 
     def withdraw(self) -> None:
         self._study.tell(self._trial, state=TrialState.FAIL)  # which samplers leave out
@@ -59,7 +75,11 @@ class Search:
         self._study = optuna.create_study(
             direction="maximize",
             sampler=self._tpe,
-            pruner=optuna.pruners.MedianPruner(_TRIALS_BEFORE_PRUNING, _FIRST_MARK),
+            pruner=optuna.pruners.PercentilePruner(
+                _LEADING_PERCENT,
+                n_startup_trials=_TRIALS_BEFORE_PRUNING,
+                n_warmup_steps=_FIRST_MARK,
+            ),
         )
 
     def ask_new(self, tried: Collection[Layer]) -> SearchTrial | None:

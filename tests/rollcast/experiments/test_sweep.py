@@ -10,6 +10,7 @@ import pytest
 
 import rollcast
 from rollcast.sweep import axes, ranking
+from rollcast.sweep.search import Search
 from tests.lab import ENVS, SMALL, sets, until
 
 GUESS = f"{Path(__file__).with_name('hopeless_envs.py')}:Guess"
@@ -98,6 +99,25 @@ def test_a_search_finds_good_settings_prunes_bad_ones_and_goes_on(lab):
     steps = [lab.json("status", f"sweep/{name}/seed-0", "--json")["env_steps"] for name in pruned]
     assert min(steps) < 1_000
     assert "another search" in lab.call(*words, "--vary=algo.gamma=0.5..0.9", code=2)
+
+
+@pytest.mark.parametrize(
+    ("learners", "returns", "is_pruned"),
+    [
+        (1, [-1_200, -1_190], False),  # nobody has learnt by then
+        (1, [-1_200, -1_190, -1_180], True),
+        (1, [-1_200, -1_190, -700], False),
+        (0, [-1_200, -1_190, -1_180], False),  # within its own error of the others
+    ],
+)
+def test_a_trial_is_pruned_only_once_it_is_clearly_behind(learners, returns, is_pruned):
+    search, shares = Search(axes.parse(["algo.gamma=0.1..0.9"]), 0), (0.25, 0.5, 0.75, 1)
+    for number in range(3):
+        curve = [-1_100, -1_100, *([-200, -150] if number < learners else [-1_100, -1_090])]
+        (trial := search.ask()).report(zip(shares, curve, strict=True))
+        trial.conclude(curve[-1], is_pruned=False)
+    (trial := search.ask()).report(zip(shares, returns, strict=False))
+    assert trial.should_prune(standard_error=60) == is_pruned
 
 
 def test_a_search_tries_nothing_twice_ranks_by_steps_to_a_goal_and_refuses_new_code(lab):
