@@ -94,7 +94,7 @@ class Run:
             self.meter.stopwatch,
             checkpoint,
         )
-        self.csv_logs = CsvLogs(directory, config, self.ledger.env_steps)
+        self.csv_logs = CsvLogs(directory, config.logs, self.ledger.env_steps)
         self.phase_timings = PhaseTimings()
         self.members = Membership(self.ledger.parts)
         self.credit: CreditQueue[Member] = CreditQueue()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rollcast.broker.monitoring.update_means import UpdateMeans, UpdatePoint
 from rollcast.broker.storage.tables import COLUMNS, Cell, CsvTable
-from rollcast.shared.config.schema import Config
+from rollcast.shared.config.schema import Config, LogSettings
 from rollcast.shared.data.rows import END_REASON, MAX_INFO_KEYS, SUCCESS, Episode, mean_info
 from rollcast.shared.protocol.league import Result
 from rollcast.shared.protocol.status import Evaluation, RandomReturn
@@ -23,9 +23,9 @@ _NOT_TABULATED = ("phase", "le", "state")  # labels that would make most of the 
 
 
 class CsvLogs:
-    def __init__(self, directory: RunDirectory, config: Config, env_steps: int) -> None:
+    def __init__(self, directory: RunDirectory, settings: LogSettings, env_steps: int) -> None:
         self._board = None
-        if config.logs.tensorboard:
+        if settings.tensorboard:
             from rollcast.broker.monitoring.tensorboard_log import TensorBoardLog
 
             self._board = TensorBoardLog(directory.tensorboard, env_steps)
@@ -61,8 +61,9 @@ class CsvLogs:
             if episode.end_reason:
                 row[END_REASON] = episode.end_reason
             rows.append(row | {f"info.{name}": value for name, value in episode.info.items()})
-            self.interrupted += episode.ending == "interrupted"
-            if episode.ending != "interrupted":
+            if episode.ending == "interrupted":
+                self.interrupted += 1
+            else:
                 recent = self.recent.setdefault(episode.policy, deque(maxlen=_RECENT_EPISODES))
                 recent.append(episode)
                 if SUCCESS in episode.info or episode.policy in self.goals:

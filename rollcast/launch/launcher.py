@@ -21,7 +21,7 @@ from rollcast.launch.spawner import Spawner
 from rollcast.launch.supervisor import Supervisor
 from rollcast.reporting import summary
 from rollcast.settings import Request
-from rollcast.shared.config.algorithms import ALGORITHMS
+from rollcast.shared.config.algorithms import built_in_modules
 from rollcast.shared.errors import extra
 from rollcast.shared.process.lifecycle import first_of
 
@@ -95,7 +95,7 @@ async def _site(
     preload = [
         "rollcast.control",
         "rollcast.learners.learner",
-        *(algorithm.path.partition(":")[0] for algorithm in ALGORITHMS.values()),
+        *built_in_modules(),
         "rollcast.actors.actor",
         "rollcast.actors.evaluator",
     ]

@@ -10,7 +10,7 @@ from statistics import median
 from rollcast.broker.monitoring.reports import stored_status
 from rollcast.broker.storage import opening
 from rollcast.broker.storage.tables import as_csv
-from rollcast.reporting.summary import aligned
+from rollcast.reporting.summary import aligned, return_cell
 from rollcast.shared.config import browser, layers
 from rollcast.shared.config.algorithms import architecture_for, title_of
 from rollcast.shared.config.layers import Layer
@@ -121,9 +121,6 @@ def _row(group: Group, statuses: Sequence[Status], policy: str | None) -> Row:
 
 
 def as_table(comparison: Comparison) -> str:
-    def shown(value: float | None) -> str:
-        return "-" if value is None else f"{value:.5g}"
-
     heading = "ENVIRONMENT GROUP RUNS STEPS TIME TRAINING EVALUATION RANGE BEST"
     rows = [
         (
@@ -132,11 +129,11 @@ def as_table(comparison: Comparison) -> str:
             str(row.runs),
             f"{row.env_steps:,.0f}",
             str(timedelta(seconds=round(row.seconds))),
-            shown(row.training_return),
-            shown(row.evaluation_return),
-            f"{shown(row.lowest_evaluation)} to {shown(row.highest_evaluation)}"
+            return_cell(row.training_return),
+            return_cell(row.evaluation_return),
+            f"{return_cell(row.lowest_evaluation)} to {return_cell(row.highest_evaluation)}"
             * (row.runs > 1 and row.evaluation_return is not None),
-            shown(row.best_return),
+            return_cell(row.best_return),
         )
         for row in comparison.groups
     ]

@@ -172,6 +172,10 @@ def _bottleneck(status: Status) -> str:
     return f"{who}, busy {busy:.0%} of the time. More actors would not help."
 
 
+def return_cell(value: float | None) -> str:
+    return "-" if value is None else f"{value:.5g}"
+
+
 def aligned(rows: Sequence[tuple[str, ...]], numbers_from: int | None = None) -> str:
     """A table, whose columns from `numbers_from` on are flush right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -81,7 +81,7 @@ class SweepDirectory:
         return self.trials[-1]
 
     def save(self) -> None:
-        self._write(self._file, self._record.model_dump_json(indent=2))
+        self._write(self._file, f"{self._record.model_dump_json(indent=2)}\n".encode())
 
     def run_of(self, trial: Trial, seed: int) -> RunDirectory:
         return RunDirectory(self.path / trial.name / f"seed-{seed}")
@@ -96,15 +96,15 @@ class SweepDirectory:
     def write_config(self, trial: Trial, path: Path) -> None:
         changes = self._plan.request(trial.settings).changes
         given = {key: value for key, value in changes.items() if key != layers.DECLARATION}
-        self._write(path, json.dumps(given, indent=2))
+        self._write(path, f"{json.dumps(given, indent=2)}\n".encode())
 
     def write_table(self, table: bytes) -> None:
-        self._write(self.table, table.decode().rstrip("\n"))
+        self._write(self.table, table)
 
-    def _write(self, path: Path, text: str) -> None:
+    def _write(self, path: Path, data: bytes) -> None:
         with self._writing():
             path.parent.mkdir(exist_ok=True)
-            write_atomically(path, f"{text}\n".encode(), private="browser.token" in self._plan.base)
+            write_atomically(path, data, private="browser.token" in self._plan.base)
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from rollcast.reporting.summary import aligned
+from rollcast.reporting.summary import aligned, return_cell
 from rollcast.shared.config.layers import Layer
 from rollcast.shared.records import Record, printable
 from rollcast.shared.storage.run_directory import RunDirectory
@@ -98,9 +98,6 @@ def interval(values: Sequence[float]) -> tuple[float, float]:
 
 
 def as_table(rows: Sequence[Row]) -> str:
-    def shown(value: float | None) -> str:
-        return "-" if value is None else f"{value:.5g}"
-
     keys = list(rows[0].settings)
     heading = ("TRIAL", *keys, "STATE", "SEEDS", "STEPS", "RETURN", "95% INTERVAL", "OVER TRAINING")
     lines = [
@@ -110,9 +107,11 @@ def as_table(rows: Sequence[Row]) -> str:
             row.state,
             str(row.seeds),
             "-" if row.env_steps is None else f"{row.env_steps:,.0f}",
-            shown(row.mean_return),
-            f"{shown(row.interval_low)} to {shown(row.interval_high)}" if row.seeds > 1 else "-",
-            shown(row.mean_over_training),
+            return_cell(row.mean_return),
+            f"{return_cell(row.interval_low)} to {return_cell(row.interval_high)}"
+            if row.seeds > 1
+            else "-",
+            return_cell(row.mean_over_training),
         )
         for row in rows
     ]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from rollcast.launch.fork_spawner import ForkSpawner
-from rollcast.shared.config.algorithms import ALGORITHMS
+from rollcast.shared.config.algorithms import built_in_modules
 
 _PARTING_SECONDS = 30.0
 
@@ -28,8 +28,11 @@ class LocalWorkers:
     def __init__(self) -> None:
         has_affinity = hasattr(os, "sched_getaffinity")
         self.cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-        algorithms = (each.path.partition(":")[0] for each in ALGORITHMS.values())
-        preload = ["rollcast.launch.api", "rollcast.launch.in_process.launcher", *algorithms]
+        preload = [
+            "rollcast.launch.api",
+            "rollcast.launch.in_process.launcher",
+            *built_in_modules(),
+        ]
         self._spawner = ForkSpawner(preload, {"OMP_NUM_THREADS": "1"})
 
     async def run(self, arguments: list[str], log: Path) -> int:

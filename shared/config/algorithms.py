@@ -213,3 +213,8 @@ def architecture_for(settings: CommonSettings, spec: PolicySpec) -> Architecture
     if settings.encoder == "auto" and not (architecture.convolved or spec.sets):
         architecture.encoder = "flat"
     return architecture
+
+
+def built_in_modules() -> list[str]:
+    """Those of the built-in algorithms, for a fork server to import beforehand."""
+    return [algorithm.path.partition(":")[0] for algorithm in ALGORITHMS.values()]
