@@ -63,7 +63,7 @@ class Actor:
         """Stream previews of simulators or tabs for ever. For devices, `leased_pool` does that."""
         if isinstance(collector.pool, SimulatorPool | TabPool):
             previews = SimulatorPreviews(collector, collector.pool)
-            self._link.list_env_indices = previews.env_indices
+            self._link.describe_envs = previews.describe
             await PreviewStreamer(self._link, previews).run()
         await asyncio.Event().wait()
 

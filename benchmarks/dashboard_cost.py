@@ -3,6 +3,8 @@
 import argparse
 import contextlib
 import json
+import os
+import secrets
 import statistics
 import threading
 import time
@@ -24,6 +26,7 @@ ROWS = {
     "hillclimb-android": {"android.virtual": 4},
 }
 ON_SCREEN = 12  # tiles
+TOKEN = os.environ.setdefault("ROLLCAST_DASHBOARD_TOKEN", secrets.token_urlsafe())
 
 
 @contextlib.contextmanager
@@ -33,7 +36,9 @@ def viewer(port: int) -> Iterator[list[str]]:
     leaving = threading.Event()
 
     def watch() -> None:
-        with connect(f"ws://127.0.0.1:{port}/ws", proxy=None, max_size=None) as socket:
+        with connect(
+            f"ws://127.0.0.1:{port}/ws?token={TOKEN}", proxy=None, max_size=None
+        ) as socket:
             while not leaving.is_set():
                 update = json.loads(socket.recv())
                 pictures.extend(tile["id"] for tile in update["shown"] if tile.get("picture"))

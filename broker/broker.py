@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 from rollcast.broker.monitoring.prometheus import Exporter
-from rollcast.broker.monitoring.readings import readings_of
+from rollcast.broker.monitoring.readings import for_grafana, readings_of
 from rollcast.broker.monitoring.reporter import Reporter
 from rollcast.broker.run import Run
 from rollcast.broker.server.dispatcher import Dispatcher
@@ -17,11 +17,12 @@ from rollcast.broker.storage import opening
 from rollcast.shared.config.layers import Layer, differences
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.process.health import Service
-from rollcast.shared.process.lifecycle import first_of
+from rollcast.shared.process.lifecycle import first_of, hurried
 from rollcast.shared.protocol import codec, wire
 from rollcast.shared.protocol.status import State
 from rollcast.shared.storage.run_directory import LiveBroker, RunDirectory
 from rollcast.shared.telemetry import logs
+from rollcast.shared.telemetry.events import EventRecorder, event
 from rollcast.shared.telemetry.metrics import MetricReading
 from rollcast.shared.transport import endpoints
 from rollcast.shared.transport.keys import BrokerKeys
@@ -48,7 +49,7 @@ async def serve(
     """Be the run's broker until it is over, and say how it ended."""
     opening.examine(directory)  # before even the lock is written; `Run` looks again under it
     opening.require_writable(directory)
-    with directory.locked():
+    with directory.locked(), EventRecorder("broker").listening(logs.ROOT) as events:
         config = directory.config_under(changes)
         changed = differences(directory.written_config(), config) if directory.holds_run else []
         exporter = Exporter(*http) if http else None
@@ -71,33 +72,39 @@ async def serve(
             except OSError as error:
                 raise RunFailed(disk_trouble(directory, error)) from None
             logs.attach(logs.LogFile(directory.logs, "broker"))
+            events.send_to(directory.events.append)  # only now, since a refusal changes nothing
             log.info(
                 "Listening on %s for the run in %s, at %d of %d steps.",
                 *(router.endpoint, directory.path, run.ledger.env_steps, config.steps),
             )
+            steps = run.ledger.env_steps
+            start = f"Took up the run at step {steps:,}." if steps else "Began the run."
+            log.info("%s", start, extra=event("started"))
             if changed:
-                log.info("Changed %s.", ", ".join(changed))
+                log.info("Changed %s.", ", ".join(changed), extra=event("changed"))
             if exporter:
                 log.info("Metrics are at http://%s/metrics.", exporter.address)
-            broker = Broker(run, router)
-            if exporter:
-                exporter.read = broker.readings
+            broker = Broker(run, router, exporter)
             await first_of(broker.serve(stop, linger), broker.service.run())
             return run.outcome
 
 
 class Broker:
-    def __init__(self, run: Run, router: Router) -> None:
+    def __init__(self, run: Run, router: Router, exporter: Exporter | None = None) -> None:
         self._run = run
         self._router = router
+        self._exporter = exporter
+        if exporter:
+            exporter.read, exporter.run_id = self._readings, run.identity.run_id
         self.service = Service()
         self._dispatcher = Dispatcher(run, router.send)
         self._reporter = Reporter(run)
         self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
-    def readings(self) -> list[MetricReading]:
+    def _readings(self) -> list[MetricReading]:
         with self._guarded():
-            return readings_of(self._run, self._dispatcher.status())
+            status = self._dispatcher.status()
+            return [*readings_of(self._run, status), *for_grafana(self._run, status)]
         return []
 
     async def serve(self, stop: asyncio.Event, linger: float) -> None:
@@ -107,6 +114,7 @@ class Broker:
             self._receive, lambda: self._dispatcher.reject("an unknown key.", time.monotonic())
         )
         await first_of(self._beat_until_over(), self._sync(), self._obey(stop), self._crash)
+        self._reporter.log_ending()
         with self._guarded():
             self._reporter.write_final_state(self._dispatcher.status(), time.monotonic())
         ended = time.monotonic()
@@ -117,9 +125,10 @@ class Broker:
         await first_of(
             self._linger(lambda: time.monotonic() < until and not run.is_stopping), stop.wait()
         )
+        if exporter := self._exporter:  # or the end would look like a crash
+            await self._linger(lambda: exporter.owes_a_scrape(ended) and not hurried.is_set())
         if run.outcome == "failed":
             raise RunFailed(f"The run has failed: {run.reason}")
-        log.info("The run has %s at %d steps.", run.outcome, run.ledger.env_steps)
 
     def _receive(self, peer: Peer, frames: Sequence[codec.Frame]) -> None:
         try:

@@ -30,7 +30,7 @@ from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.data.bundle import Outcome
 from rollcast.shared.data.rows import Chunk
 from rollcast.shared.data.spec import Spec
-from rollcast.shared.protocol.status import State, StopRule
+from rollcast.shared.protocol.status import RunOutcome, State, StopRule
 from rollcast.shared.protocol.wire import Scores
 from rollcast.shared.records import PartName, Role, parts_of
 from rollcast.shared.schedule import Schedule
@@ -103,7 +103,7 @@ class Run:
         self._plan()
         self.scorekeeper.forget_stale_scores()
 
-        self.outcome: State | None = None
+        self.outcome: RunOutcome | None = None
         self.reason: str | None = None
         self.stop_rule: StopRule | None = None  # that has been met
         self.wanted_actors: int | None = None  # for a launcher to read
@@ -238,12 +238,23 @@ class Run:
         return [*roles, "actor"] if needs_actor else roles
 
     @property
+    def awaited(self) -> list[str]:
+        """The missing roles, and a tab or a device if the actors have none to play on."""
+        lacking: list[str] = [*self.missing]
+        kind = self.config.env_kind.played_on
+        if kind and self._mode == FeedMode.RUN and "actor" not in lacking:
+            has_tab = any(member.heartbeat.tabs for member in self.members)
+            if not (has_tab or any(each.is_usable for each in self.leases.devices.values())):
+                lacking.append(kind)
+        return lacking
+
+    @property
     def state(self) -> State:
         if self.outcome:
             return self.outcome
         if self.ledger.tally.paused:
             return "paused"
-        return "waiting" if self.missing else "running"
+        return "waiting" if self.awaited else "running"
 
     def advance(self, now: float) -> None:
         """Do whatever has become due."""

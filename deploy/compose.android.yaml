@@ -1,14 +1,14 @@
 # Adds ReDroid devices, and ws-scrcpy to see them. docs/redroid.md explains the variables.
 #   export COMPOSE_FILE=compose.yaml:compose.android.yaml ROLLCAST_DEVICES=4    # or 2, or 8
-#   docker compose up -d ws-scrcpy    # only the devices, and that
-#   docker compose up -d --build      # the run as well
+#   docker compose up -d ws-scrcpy keeper    # only the devices, and those
+#   docker compose up -d --build             # the run as well
 include:
   - android/${ROLLCAST_DEVICES:-2}-devices.yaml
 
 x-player: &player
   build:
     args:
-      EXTRAS: android
+      ROLE_EXTRAS: android
   networks: [default, devices]
 
 services:

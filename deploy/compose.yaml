@@ -13,12 +13,14 @@ x-confined: &confined
 x-image: &image
   context: ..
   dockerfile: deploy/Dockerfile
-  args:
+  args: &arguments
+    EXTRAS: ${ROLLCAST_EXTRAS:-}
     PACKAGES: ${ROLLCAST_PACKAGES:-}
 
 x-role: &role
   <<: *confined
   build: *image
+  tmpfs: ["/tmp:exec,mode=1777"] # the one place where an environment can compile
   init: true # reaps what a killed environment leaves behind
   restart: on-failure # every role exits 0 when the run is over, and then stays down
   healthcheck:
@@ -70,6 +72,7 @@ services:
       - --run-dir=/runs/${ROLLCAST_RUN:-default}
       - --http=0.0.0.0:9100
       - --linger=30
+    stop_grace_period: 30s # for a checkpoint, and Prometheus's last scrape
     depends_on:
       keys: { condition: service_completed_successfully }
     environment:
@@ -101,12 +104,13 @@ services:
     build:
       <<: *image
       args:
-        EXTRAS: ui
+        <<: *arguments
+        ROLE_EXTRAS: ui
     command:
       - dashboard
       - /runs/${ROLLCAST_RUN:-default}
       - --broker=tcp://broker:5555
-      - --http=0.0.0.0:8090 # so it always has a token, which it prints
+      - --http=0.0.0.0:8090
     restart: unless-stopped
     depends_on:
       keys: { condition: service_completed_successfully }
@@ -116,6 +120,23 @@ services:
       ROLLCAST_KEYS: /keys
       ROLLCAST_DASHBOARD_TOKEN: ${ROLLCAST_DASHBOARD_TOKEN:-}
     volumes: ["runs:/runs:ro", "keys:/keys:ro"]
+
+  # It alone has Docker's socket. It runs only keeper.sh, and has no network.
+  keeper:
+    <<: *confined
+    image: docker:28-cli
+    entrypoint: [sh, /keeper.sh, /keeper/running]
+    restart: unless-stopped
+    network_mode: none
+    environment:
+      PROJECT: ${COMPOSE_PROJECT_NAME}
+      INTERVAL: 10
+    volumes:
+      - ./keeper.sh:/keeper.sh:ro
+      - ${ROLLCAST_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
+      - keeper:/keeper
+    healthcheck:
+      test: [CMD, docker, version]
 
   prometheus:
     <<: *confined
@@ -143,6 +164,10 @@ services:
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/overview.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true" # or it downloads some as it starts
+      GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
     volumes:
       - ./start-grafana.sh:/start-grafana.sh:ro
       - ../grafana/provisioning:/etc/grafana/provisioning:ro
@@ -156,5 +181,6 @@ volumes:
   keys:
   actor-keys:
   learner-keys:
+  keeper:
   prometheus:
   grafana:

@@ -4,7 +4,7 @@ import importlib.util
 import re
 
 from rollcast.shared.code import user_code
-from rollcast.shared.errors import UserError
+from rollcast.shared.errors import UserError, how_to_install
 
 _FORMS = "a Gymnasium or PettingZoo id, package.module:factory or path/to/file.py:factory"
 
@@ -32,7 +32,7 @@ def refusal(env_id: str, known: list[str]) -> UserError:
 def _advice(env_id: str, known: list[str]) -> str:
     for pattern, (module, distribution) in _PACKAGES.items():
         if re.fullmatch(pattern, env_id):
-            install = "" if _is_installed(module) else f"Run `pip install {distribution}`. "
+            install = "" if _is_installed(module) else f"{how_to_install(distribution)} "
             return f"{module} registers such ids. {install}Name it too: --env {module}:{env_id}"
     namespace = env_id.rpartition("/")[0]
     is_new = not any(each.startswith(f"{namespace}/") for each in known)

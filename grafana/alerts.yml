@@ -3,10 +3,18 @@ groups:
   - name: rollcast
     rules:
       - alert: RollcastBrokerDown
-        # A broker leaves when its run is finished. `rollcast broker --linger` lets that be seen.
+        # By the latest run at that address, so that an earlier one's end hides no crash. The second
+        # part is for an address at which no run has been seen.
         expr: |
-          up{job="rollcast"} == 0
-          unless on (instance) last_over_time(rollcast_state{state="finished"}[15d]) == 1
+          (
+            topk by (instance) (1, last_over_time(rollcast_seen_timestamp_seconds[15d]))
+            and on (instance) up{job="rollcast"} == 0
+            unless on (instance, run_id)
+            last_over_time(rollcast_state{state=~"finished|stopped"}[15d]) == 1
+          ) or (
+            up{job="rollcast"} == 0
+            unless on (instance) last_over_time(rollcast_seen_timestamp_seconds[15d])
+          )
         for: 2m
         labels: { severity: critical }
         annotations:
@@ -19,11 +27,19 @@ groups:
           or (
             rollcast_role_members{role="evaluator"} == 0
             and max_over_time(rollcast_role_members[1d]) > 0
+            unless on (instance) rollcast_state{state=~"finished|stopped"} == 1
           )
         for: 2m
         labels: { severity: critical }
         annotations:
           summary: The run has no {{ $labels.role }}. Read that role's log.
+
+      - alert: RollcastNothingToPlayOn
+        expr: rollcast_awaited{what=~"tab|device"} == 1
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: The run waits for a {{ $labels.what }}.
 
       - alert: RollcastRestartLoop
         expr: increase(rollcast_restarts_total[15m]) > 3 * clamp_min(rollcast_role_members, 1)
@@ -53,9 +69,9 @@ groups:
 
       - alert: RollcastDiverging
         expr: |
-          sum by (instance, policy) (increase(rollcast_snapshot_restores_total[15m])) > 0
-          or sum by (instance, policy) (increase(rollcast_skipped_updates_total[15m])) > 10
-          or max by (instance, policy) (
+          sum by (instance, run_id, policy) (increase(rollcast_snapshot_restores_total[15m])) > 0
+          or sum by (instance, run_id, policy) (increase(rollcast_skipped_updates_total[15m])) > 10
+          or max by (instance, run_id, policy) (
             min_over_time(rollcast_predicted_return[15m])
             > 1000 + 2 * abs(max_over_time(rollcast_realised_return[15m]))
           )
@@ -81,13 +97,13 @@ groups:
         annotations:
           summary: The run directory's disk is nearly full, or will be within a day. Make room.
 
-  # Each is silent unless the run is running. Those that look back need it to have run throughout.
+  # Each is silent once the run is paused or over. Those that look back need it to have run throughout.
   - name: rollcast-devices
     rules:
       - alert: RollcastDeviceParked
         expr: |
           rollcast_device_parked == 1
-          and on (instance) rollcast_state{state="running"} == 1
+          and on (instance) rollcast_state{state=~"running|waiting"} == 1
         for: 1m
         labels: { severity: critical }
         annotations:

@@ -2,6 +2,8 @@
 
 from grafana.panels import Board, Panel, increase, rate
 
+_ACTIONS = 'rollcast_action_bucket{policy=~"$policy"}'
+
 _POLICY = [
     Panel(
         "Policy loss",
@@ -38,11 +40,12 @@ _POLICY = [
         },
     ),
     Panel(
-        "Action histogram",
+        "Action histogram of $policy",
         "Scaled to [-1, 1]. If all lies at the edges, the policy is saturated.",
         "none",
-        {"{{le}}": f"sum by (le) ({increase('rollcast_action_bucket')})"},
+        {"{{le}}": f"sum by (le) ({increase(_ACTIONS)})"},
         "heatmap",
+        per_policy=True,
     ),
 ]
 
@@ -100,9 +103,18 @@ _CRITICS = [
         "Updates with a dangerous loss, and returns to a good snapshot. Both should be zero.",
         "short",
         {
-            "{{member}} skipped": increase("rollcast_skipped_updates_total"),
-            "{{member}} restored": increase("rollcast_snapshot_restores_total"),
+            "{{policy}} {{member}} skipped": increase("rollcast_skipped_updates_total"),
+            "{{policy}} {{member}} restored": increase("rollcast_snapshot_restores_total"),
         },
+    ),
+]
+
+_DQN = [
+    Panel(
+        "Exploration",
+        "The share of actions that are random. It falls over algo.exploration_steps.",
+        "percentunit",
+        {"{{policy}}": "rollcast_epsilon"},
     ),
 ]
 
@@ -204,6 +216,7 @@ BOARD = Board(
     {
         "Policy": _POLICY,
         "Critics": _CRITICS,
+        "DQN": _DQN,
         "PPO": _PPO,
         "Replay": _REPLAY,
         "Your algorithm": _OWN,

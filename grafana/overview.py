@@ -1,37 +1,34 @@
 """The overview dashboard."""
 
-from grafana.panels import Board, Panel, rate
+from grafana.panels import STATE, Board, Panel, final, rate
 
 _NOW = [
     Panel(
         "State",
-        "Blank when the broker is down.",
+        "As `rollcast status` says it. Out of date, if the broker has vanished without an ending.",
         "none",
-        {"{{state}}": "rollcast_state == 1"},
+        {"{{state}}": STATE},
         "word",
     ),
     Panel(
         "Progress",
         "The share of the run's steps that are taken.",
         "percentunit",
-        {"steps": "rollcast_env_steps_total / rollcast_planned_steps"},
+        {"steps": f"{final('rollcast_env_steps_total')} / {final('rollcast_planned_steps')}"},
         "number",
     ),
     Panel(
         "Time left",
-        "At the pace of the last ten minutes.",
+        "At the pace of its last five minutes of work. Blank unless it is running.",
         "dtdurations",
-        {
-            "left": "clamp_min(rollcast_planned_steps - rollcast_env_steps_total, 0)"
-            " / (rate(rollcast_env_steps_total[10m]) > 0)"
-        },
+        {"left": "rollcast_seconds_left"},
         "number",
     ),
     Panel(
         "Best evaluation",
         "The return of the best checkpoint.",
         "short",
-        {"{{policy}}": "rollcast_best_evaluation_return"},
+        {"{{policy}}": final("rollcast_best_evaluation_return")},
         "number",
     ),
     Panel(

@@ -16,6 +16,10 @@ from grafana.panels import Board, Panel
 _SOURCE = options.DataSourceRef(type_val="prometheus", uid="rollcast-prometheus")
 _TAG = "rollcast"
 _COLUMNS = 24  # of Grafana's grid
+_SEEN = "last_over_time(rollcast_seen_timestamp_seconds[$__range])"
+_EVENTS = (
+    "max_over_time(rollcast_event_timestamp_seconds[10m]) * 1000"  # Grafana wants milliseconds
+)
 _SELECTOR = re.compile(r"\b(rollcast_\w+|ALERTS)(?:\{([^}]*)\})?")
 
 
@@ -23,10 +27,21 @@ def as_json(board: Board) -> str:
     run = (
         dashboard.QueryVariable("run")
         .label("Run")
-        .description("A run is known by its broker's address.")
+        .description("The runs that were seen in this time range, the latest first.")
         .datasource(_SOURCE)
-        .query('label_values(up{job="rollcast"}, instance)')
+        .query("query_result(sort_desc(max by (run_id, title) (" + _SEEN + ")))")
+        .regex('/run_id="(?<value>[^"]+)".*title="(?<text>.*)"}/')
         .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
+    )
+    policy = (
+        dashboard.QueryVariable("policy")
+        .label("Policy")
+        .datasource(_SOURCE)
+        .query('label_values(rollcast_weights_version{run_id="$run"}, policy)')
+        .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
+        .multi(True)
+        .include_all(True)
+        .current(model.VariableOption(text="All", value="$__all"))
     )
     siblings = (
         dashboard.DashboardLink("rollcast")
@@ -46,6 +61,8 @@ def as_json(board: Board) -> str:
         .with_variable(run)
         .link(siblings)
     )
+    if any(panel.per_policy for panels in board.rows.values() for panel in panels):
+        built.with_variable(policy)
     ids = itertools.count(1)
     for title, panels in board.rows.items():
         built.with_row(dashboard.Row(title).id(next(ids)))
@@ -55,8 +72,24 @@ def as_json(board: Board) -> str:
     whole: Any = built.build()
     for link in whole.links or []:
         link.placement = None  # the SDK's default hides them in a menu
+    whole.annotations.list_val = [_annotations()]
     text: str = JSONEncoder(sort_keys=True, indent=1).encode(whole)
     return f"{text}\n"
+
+
+def _annotations() -> dict[str, Any]:
+    """The SDK has no fields for the options of Prometheus's annotations."""
+    return {
+        "name": "Events",
+        "datasource": _SOURCE,
+        "enable": True,
+        "iconColor": "orange",
+        "expr": _SELECTOR.sub(_of_the_run, _EVENTS),
+        "step": "60s",
+        "useValueForTime": True,
+        "titleFormat": "{{kind}}",
+        "tagKeys": "source,text",  # tags are shown as text, and an annotation's body as HTML
+    }
 
 
 def _is_current(panel: Panel) -> bool:
@@ -76,13 +109,15 @@ def _panel(panel: Panel) -> Any:
         query.expr(_SELECTOR.sub(_of_the_run, expression)).datasource(_SOURCE)
         if panel.kind == "heatmap":
             query.format(PromQueryFormat.HEATMAP)
-        built.with_target(query.instant() if panel.kind == "word" else query.range())
+        built.with_target(query.instant() if _is_current(panel) else query.range())
+    if panel.per_policy:
+        built.repeat("policy").repeat_direction("v")
     built.title(panel.title).description(panel.help).unit(panel.unit).datasource(_SOURCE)
     return built.height(4 if _is_current(panel) else 8)
 
 
 def _of_the_run(selector: re.Match[str]) -> str:
-    matchers = filter(None, ['instance="$run"', selector[2]])
+    matchers = filter(None, ['run_id="$run"', selector[2]])
     return f"{selector[1]}{{{', '.join(matchers)}}}"
 
 

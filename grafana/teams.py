@@ -1,6 +1,6 @@
 """The dashboard for several agents, self-play and the curriculum."""
 
-from grafana.panels import Board, Panel
+from grafana.panels import Board, Panel, final
 
 _POLICIES = [
     Panel(
@@ -56,7 +56,7 @@ _CURRICULUM = [
         "Past policies",
         "Those kept for self-play.",
         "short",
-        {"kept": "rollcast_past_policies"},
+        {"kept": final("rollcast_past_policies")},
         "number",
     ),
 ]

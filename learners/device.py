@@ -2,10 +2,12 @@
 
 import contextlib
 import ctypes
+import logging
 import os
 import platform
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,29 +15,41 @@ import torch
 
 from rollcast.shared.data.bundle import Bundle
 from rollcast.shared.errors import UserError
+from rollcast.shared.process import cores
 from rollcast.shared.records import Array, Record
 
+log = logging.getLogger(__name__)
+
+_NVIDIA_DRIVER = Path("/proc/driver/nvidia")
+_DRIVER_FOR_CUDA = {"12": 525, "13": 580}
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _NICENESS = 10
 _MAX_THREADS = 4  # small matrices gain nothing from more
 
 
 def choose_device(wanted: str) -> torch.device:
-    if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
-    if not torch.cuda.is_available():
-        raise UserError(
-            "--device cuda: torch finds no GPU here. "
-            "Use --device cpu, or install a CUDA build of torch and its driver."
-        )
-    return torch.device("cuda", torch.cuda.current_device())
+    if wanted != "cpu" and torch.cuda.is_available():
+        return torch.device("cuda", torch.cuda.current_device())
+    if wanted == "cuda":
+        raise UserError(f"--device cuda: torch finds no GPU here. {_cure()} Or use --device cpu.")
+    is_hidden = "CUDA_VISIBLE_DEVICES" in os.environ  # as by a scheduler
+    if wanted == "auto" and _NVIDIA_DRIVER.exists() and not is_hidden:
+        log.warning("Training on the CPU, since torch cannot use this host's GPU. %s", _cure())
+    return torch.device("cpu")
+
+
+def _cure() -> str:
+    if not torch.version.cuda:
+        return "Install a CUDA build of torch."
+    driver = _DRIVER_FOR_CUDA.get(torch.version.cuda.partition(".")[0])
+    needed = f"NVIDIA's driver {driver} or later" if driver else "a driver for that"
+    return f"This torch has CUDA {torch.version.cuda}, which needs {needed}, and /dev/nvidia-uvm."
 
 
 def tune_training_thread() -> None:
     """Call this on the thread that will train, since torch keeps these settings by thread."""
     if "OMP_NUM_THREADS" not in os.environ:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 2
-        torch.set_num_threads(max(1, min(_MAX_THREADS, (cores - 2) // 2)))
+        torch.set_num_threads(max(1, min(_MAX_THREADS, (cores.count() - 2) // 2)))
     # Adam's moments for a dead unit decay into denormals, which are many times slower.
     torch.set_flush_denormal(True)
     if platform.libc_ver()[0] == "glibc":

@@ -12,14 +12,16 @@ from rollcast.shared.config.schema import MAX_ACTORS
 from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.process import variables
 from rollcast.shared.protocol import wire
-from rollcast.shared.protocol.status import Status
+from rollcast.shared.protocol.status import CUT_OFF, Status
 from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.telemetry.metrics import LAST_SCRAPE_SECONDS
 from rollcast.shared.telemetry.stopwatch import TimingProfile
 from rollcast.shared.transport import endpoints, keys
 from rollcast.shared.transport.connection import Address, Answer, Disconnected, ask_once
 
 _ANSWER_SECONDS = 5.0
 _COMMAND_SECONDS = 30.0
+_STOP_SECONDS = _COMMAND_SECONDS + LAST_SCRAPE_SECONDS
 
 
 def address_of(broker: str, key_folder: Path | None, *holders: keys.Holder) -> Address:
@@ -134,7 +136,9 @@ def status_at_rest(directory: RunDirectory) -> Status:
     if is_in_process(directory) and (written := directory.last_status()):
         return written
     stored = _stored_status(directory.path.absolute(), directory.stamp())
-    is_coming = directory.live_broker() or (directory.has_launcher and stored.state == "stopped")
+    is_restarting = stored.reason == CUT_OFF and directory.has_launcher
+    is_continued = stored.state == "stopped" and directory.has_new_launcher
+    is_coming = directory.live_broker() or is_restarting or is_continued
     return stored.model_copy(
         update={"state": "waiting", "reason": "for the broker"} if is_coming else {}
     )
@@ -177,9 +181,9 @@ async def command(
     if control.command != "stop" or target.directory is None:
         return (await target.ask_live(control, wire.StatusReport)).status
     # It is said again and again, since a launcher's next broker will not have heard it.
-    give_up = time.monotonic() + _COMMAND_SECONDS
+    give_up = time.monotonic() + _STOP_SECONDS
     while await target.ask_if_live(control, wire.StatusReport):
         if time.monotonic() > give_up:
-            raise RunFailed(f"The run is still stopping after {_COMMAND_SECONDS:g} s.")
+            raise RunFailed(f"The run is still stopping after {_STOP_SECONDS:g} s.")
         await asyncio.sleep(0.25)
     return stored_status(target.directory)

@@ -1,8 +1,10 @@
 """The failures that rollcast reports as a message rather than a traceback."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 
+from rollcast.shared.process import variables
 from rollcast.shared.telemetry.terminal import escape_controls
 
 
@@ -36,10 +38,18 @@ def extra(name: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        cure = f"in its folder, run `pip install '.[{name}]'`"
+        if variables.EXTRAS in os.environ:
+            cure = f"add it to {variables.EXTRAS}, and run `docker compose up --build`"
         raise UserError(
-            f"{purpose} needs {error.name}. Install rollcast's `{name}` extra: "
-            f"in its folder, run `pip install '.[{name}]'`."
+            f"{purpose} needs {error.name}. Install rollcast's `{name}` extra: {cure}."
         ) from None
+
+
+def how_to_install(distribution: str) -> str:
+    if variables.EXTRAS in os.environ:
+        return f"Add {distribution} to ROLLCAST_PACKAGES, and run `docker compose up --build`."
+    return f"Run `pip install {distribution}`."
 
 
 def require_known_format(what: str, found: object, newest: int) -> None:

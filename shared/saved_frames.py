@@ -10,6 +10,11 @@ MAX_BYTES = 32 << 20
 _KEPT = 50  # of each kind
 
 
+def unreadable_in(why: str) -> str:
+    """The readout for whose sake a frame is kept, if that is why."""
+    return why.partition("unreadable-")[2]
+
+
 def save_frame(folder: Path, device: str, why: str, png: bytes) -> Path:
     """Save a frame, and delete the oldest beyond the limit."""
     kind = folder / (why if why in ("parked", "failed") else "unreadable")

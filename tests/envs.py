@@ -348,3 +348,18 @@ class PowerStation(gymnasium.Env):
 
     def step(self, action):
         return self.seen, self.PRICE * (action == self.right), True, False, {}
+
+
+class Rising(Counter):
+    """Each episode's return is 1 more than the last, until it has risen by 4."""
+
+    def __init__(self, lowest):
+        super().__init__()
+        self._lowest, self._episodes = lowest, 0
+
+    def step(self, action):
+        observation, _, terminated, truncated, info = super().step(action)
+        is_over = terminated or truncated
+        reward = is_over * (self._lowest + min(4, self._episodes))
+        self._episodes += is_over
+        return observation, reward, terminated, truncated, info

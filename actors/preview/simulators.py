@@ -7,6 +7,7 @@ import numpy as np
 from rollcast.actors.collector import Collector
 from rollcast.emulators.browser.pool import TabPool
 from rollcast.emulators.simulator.pool import EnvFailure, SimulatorPool
+from rollcast.shared.protocol import wire
 from rollcast.shared.protocol.previews import MAX_PREVIEWED_ENVS, EnvCommand, Subscription, Tile
 from rollcast.shared.records import Array, printable
 
@@ -18,6 +19,13 @@ class SimulatorPreviews:
         self._env_loop, self._adder, self._pool = collector.env_loop, collector.adder, pool
         self._stages = collector.config.curriculum.names
         self._no_picture = "It is in a tab of its own." if isinstance(pool, TabPool) else None
+
+    def describe(self, heartbeat: wire.Heartbeat) -> None:
+        heartbeat.env_indices = self.env_indices()
+        if isinstance(self._pool, TabPool):
+            heartbeat.tabs = self._pool.tabs
+        else:
+            heartbeat.hung_seconds = int(self._pool.hung_seconds)
 
     def env_indices(self) -> list[int]:
         if isinstance(self._pool, SimulatorPool):
@@ -46,7 +54,7 @@ class SimulatorPreviews:
                     [(_env_index_of(w.id), w.detail) for w in subscriptions]
                 )
             except EnvFailure as failure:  # and it is never asked again, since that may crash it
-                self._no_picture = printable(f"It cannot be rendered: {failure}", 300)
+                self._no_picture = printable(failure.as_sentence("Its render()"), 300)
         pictures = previews.pictures if previews else [None] * len(subscriptions)
         return list(map(self._tile, subscriptions, pictures)), previews.cost if previews else 0
 

@@ -19,7 +19,7 @@ _RECENT_EPISODES = 10
 _RECENT_GAMES = 100
 _SPACING = 0.001  # of the run's age, so that tables of metrics grow logarithmically
 _MAX_LOG_FILES = 512
-_NOT_TABULATED = ("phase", "le", "state")  # labels that would make most of the rows
+_NOT_TABULATED = ("phase", "le", "state", "what")  # labels that would make most of the rows
 
 
 class CsvLogs:

@@ -96,6 +96,8 @@ class PreviewRelay:
             if is_device:
                 device = self._leases.devices[key]
                 tile.status, tile.trouble = device.activity, device.parked
+            elif owner and (seconds := owner.heartbeat.hung_seconds):
+                tile.trouble = f"It has not answered for {seconds:,} s."
             tiles.append(tile)
         return tiles
 

@@ -2,14 +2,16 @@
 
 import contextlib
 import shutil
+import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
 from typing import get_args
 
 from rollcast.broker.monitoring.phase_timings import PhaseTimings
 from rollcast.broker.run import Run
-from rollcast.shared.protocol.status import Bottleneck, Cause, DeviceStatus, State, Status
-from rollcast.shared.records import PARTS, Role
+from rollcast.shared.protocol.status import AWAITED, Bottleneck, Cause, DeviceStatus, State, Status
+from rollcast.shared.records import MAX_NAME_LENGTH, PARTS, Role, printable
 from rollcast.shared.telemetry.meter import MetricSample
 from rollcast.shared.telemetry.metrics import (
     DEVICE_METRICS,
@@ -20,6 +22,7 @@ from rollcast.shared.telemetry.metrics import (
 )
 
 _ROLES: tuple[Role, ...] = get_args(Role)
+_EVENTS = 20  # that Prometheus is given
 
 
 def readings_of(run: Run, status: Status, *, is_last: bool = False) -> list[MetricReading]:
@@ -40,6 +43,20 @@ def readings_of(run: Run, status: Status, *, is_last: bool = False) -> list[Metr
     return found
 
 
+def for_grafana(run: Run, status: Status) -> Iterator[MetricReading]:
+    name = printable(run.directory.path.resolve().name, MAX_NAME_LENGTH)
+    yield MetricReading("seen_timestamp_seconds", time.time(), f"{name} {run.identity.run_id[:6]}")
+    words = status.state_in_words() if status.state == "waiting" else status.state
+    yield MetricReading("state_info", 1, words)
+    # Warnings may repeat without end, and each new text would be a new series.
+    notable = (each for each in run.directory.events.latest() if each.kind != "warning")
+    latest = reversed([*islice(notable, _EVENTS)])
+    times = {(each.kind, each.source, each.text): each.time for each in latest}
+    for (kind, source, text), when in times.items():
+        details = ("source", source), ("text", text)
+        yield MetricReading("event_timestamp_seconds", when, kind, details=details)
+
+
 def _of_run(run: Run, status: Status) -> Iterator[MetricReading]:
     yield MetricReading("env_steps", status.env_steps)
     yield MetricReading("planned_steps", status.steps)
@@ -49,6 +66,8 @@ def _of_run(run: Run, status: Status) -> Iterator[MetricReading]:
     yield MetricReading("rejected_messages", status.rejected)
     yield MetricReading("members", len(status.members))
     yield MetricReading("waiting_actors", run.credit.waiting)
+    if status.seconds_left is not None:
+        yield MetricReading("seconds_left", status.seconds_left)
     if (age := run.directory.checkpoints.age()) is not None:
         yield MetricReading("checkpoint_age_seconds", age)
     with contextlib.suppress(OSError):
@@ -69,6 +88,7 @@ def _of_run(run: Run, status: Status) -> Iterator[MetricReading]:
     yield from _labelled(
         "bottleneck", {each: each == status.bottleneck for each in get_args(Bottleneck)}
     )
+    yield from _labelled("awaited", {each: each in status.awaited for each in AWAITED})
     yield from _labelled("role_missing", {role: role in missing for role in ("actor", *PARTS)})
     yield from _labelled(
         "role_members", {role: run.members.count(role) for role in _ROLES} | {"broker": 1}

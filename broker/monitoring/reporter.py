@@ -1,10 +1,15 @@
 """Writes a run's status, metrics and profile into its directory, as each falls due."""
 
+import logging
+
 from rollcast.broker.monitoring.readings import readings_of
 from rollcast.broker.monitoring.reports import profile_of
 from rollcast.broker.run import Run
 from rollcast.shared.protocol.status import Status
+from rollcast.shared.telemetry.events import event
 from rollcast.shared.telemetry.stopwatch import REPORT_SECONDS
+
+log = logging.getLogger(__name__)
 
 _METRICS_SECONDS = 10.0
 
@@ -34,6 +39,16 @@ class Reporter:
     def write_profile(self) -> None:
         if self._run.has_advanced:  # or an earlier broker's profile is the better one
             self._run.directory.write_profile(profile_of(self._run))
+
+    def log_ending(self) -> None:
+        run = self._run
+        assert run.outcome
+        why = f": {run.reason.rstrip('.')}" if run.reason else ""
+        log.info(
+            "The run has %s at %d steps%s.",
+            *(run.outcome, run.ledger.env_steps, why),
+            extra=event(run.outcome),
+        )
 
     def write_final_state(self, status: Status, now: float) -> None:
         self._metrics_due = self._durations_due = 0.0

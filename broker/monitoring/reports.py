@@ -2,77 +2,42 @@
 
 import os
 import socket
-from collections import deque
 from statistics import fmean
 
 from rollcast.broker.monitoring.bottleneck import bottleneck
-from rollcast.broker.monitoring.diagnosis import diagnose
-from rollcast.broker.monitoring.evidence import evidence_of
+from rollcast.broker.monitoring.trend import Trend
 from rollcast.broker.run import Run
 from rollcast.broker.scheduling.curriculum import standings
 from rollcast.broker.scheduling.stop_rules import StopRules
 from rollcast.broker.storage import opening
 from rollcast.shared.config.schema import Config
-from rollcast.shared.protocol.status import OVER, Diagnosis, MemberStatus, PolicyStatus, Status
+from rollcast.shared.protocol.status import (
+    AWAITED,
+    CUT_OFF,
+    OVER,
+    MemberStatus,
+    PolicyStatus,
+    Status,
+)
 from rollcast.shared.storage.ledger import Ledger
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.telemetry.stopwatch import TimingProfile
 
-_TREND_SECONDS = 10.0
-_DIAGNOSIS_SECONDS = 5.0
+_EVENTS = 10  # in a status
 _MAX_PROFILE_ROWS = 10_000  # what a message's header has room for
-
-
-class Trend:
-    """How the run has gone over the last few seconds."""
-
-    def __init__(self) -> None:
-        self._marks: deque[tuple[float, int, int]] = deque()
-        self._was_starved: deque[bool] = deque()
-        self._diagnoses: list[Diagnosis] = []
-        self._diagnosed: object = None  # when
-
-    def mark(self, run: Run, now: float) -> None:
-        ledger = run.ledger
-        updates = sum(counts.progress["critic"].updates for counts in ledger.policies.values())
-        self._marks.append((now, ledger.env_steps, updates))
-        self._was_starved.append(all(feed.source.is_starved for feed in run.feeds.values()))
-        while now - self._marks[0][0] > _TREND_SECONDS:
-            self._marks.popleft()
-            self._was_starved.popleft()
-
-    @property
-    def starved(self) -> float:
-        """The share of the time for which the learners were short of steps."""
-        return fmean(self._was_starved or [True])
-
-    def diagnoses(self, run: Run) -> list[Diagnosis]:
-        """They take a pass over replay, so they are made every few seconds, and at the end."""
-        when = self._marks[-1][0] // _DIAGNOSIS_SECONDS if self._marks else 0, run.outcome
-        if when != self._diagnosed:
-            found = (diagnose(policy, evidence_of(run, policy)) for policy in run.feeds)
-            self._diagnosed, self._diagnoses = when, [each for own in found for each in own]
-        return self._diagnoses
-
-    def per_second(self) -> tuple[float, float]:
-        """Steps and updates."""
-        if len(self._marks) < 2:
-            return 0.0, 0.0
-        seconds, steps, updates = (
-            b - a for a, b in zip(self._marks[0], self._marks[-1], strict=True)
-        )
-        return steps / max(seconds, 1e-3), updates / max(seconds, 1e-3)
 
 
 def status_of(run: Run, trend: Trend) -> Status:
     status = _counted(Status(state=run.state, steps=run.config.steps), run.ledger)
-    missing = ("an actor" if role == "actor" else f"a {role} learner" for role in run.missing)
-    status.reason = f"for {', '.join(missing)}" if run.state == "waiting" else run.reason
+    status.run_id, status.reason = run.identity.run_id, run.reason
+    if status.state == "waiting":
+        status.awaited = run.awaited
+        status.reason = f"for {', '.join(AWAITED[each] for each in status.awaited)}"
+    status.events = run.directory.events.latest()[:_EVENTS]
     status.stop_rule = run.stop_rule if run.outcome == "finished" else None
     status.diagnoses = trend.diagnoses(run)
     status.wanted_actors = run.wanted_actors
     status.replay_size = sum(buffer.size for buffer in run.store.buffers.values())
-    status.steps_per_second, status.updates_per_second = trend.per_second()
     if recent := [
         each.episode_return for episodes in run.csv_logs.recent.values() for each in episodes
     ]:
@@ -104,9 +69,11 @@ def status_of(run: Run, trend: Trend) -> Status:
     ]
     status.devices = list(run.leases.devices.values())
     if status.state == "running":
+        status.steps_per_second, status.updates_per_second = trend.pace.per_second()
+        status.seconds_left = trend.pace.seconds_for(max(0, status.steps - status.env_steps))
         by_load = sorted(status.members, key=lambda member: member.busy or 0)
         busy: dict[str, float | None] = {member.role: member.busy for member in by_load}
-        status.bottleneck = bottleneck(trend.starved, busy)
+        status.bottleneck = bottleneck(trend.pace.starved, busy)
     return status
 
 
@@ -135,8 +102,10 @@ def stored_status(directory: RunDirectory) -> Status:
     has_lost_its_networks = ledger.has_checkpoint and not contents.checkpoint
     has_other_rule = status.stop_rule not in (None, StopRules(config.stop, ledger.tally).met())
     if status.state not in OVER or status.steps != steps or has_other_rule or has_lost_its_networks:
-        status.state, status.reason, status.steps = "stopped", None, steps
-        status.stop_rule = None
+        status.reason = None if status.state in OVER else CUT_OFF
+        status.state, status.steps, status.stop_rule = "stopped", steps, None
+    status.run_id, status.events = directory.identity().run_id, directory.events.latest()[:_EVENTS]
+    status.awaited, status.seconds_left = [], None
     best = directory.checkpoints.best().up_to(ledger.env_steps).policies
     status.best_evaluation = next((each.evaluation for each in best.values()), None)
     for name, policy in status.policies.items():

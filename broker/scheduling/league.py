@@ -12,6 +12,7 @@ from rollcast.shared.protocol.status import StageStatus
 from rollcast.shared.schedule import Schedule
 from rollcast.shared.storage.ledger import Ledger
 from rollcast.shared.storage.policy_pool import PolicyPool
+from rollcast.shared.telemetry.events import event
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +69,12 @@ class League:
         for stage in stages:
             if stage.share and stage.name not in self._announced:
                 self._announced.add(stage.name)
-                log.info("The stage %s has opened at %d steps.", stage.name, self._ledger.env_steps)
+                log.info(
+                    "The stage %s has opened at %d steps.",
+                    stage.name,
+                    self._ledger.env_steps,
+                    extra=event("changed"),
+                )
         is_stuck = stages[1:] and not stages[1].share and not self._has_warned
         wins = self._ledger.wins.get(stages[0].name, []) if is_stuck else []
         if len(wins) == MAX_RECENT_GAMES and not any(wins):

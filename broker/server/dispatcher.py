@@ -4,7 +4,8 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from rollcast.broker.monitoring.reports import Trend, profile_of, reset_profile, status_of
+from rollcast.broker.monitoring.reports import profile_of, reset_profile, status_of
+from rollcast.broker.monitoring.trend import Trend
 from rollcast.broker.run import Run
 from rollcast.broker.server import handlers, permissions
 from rollcast.broker.server.membership import MAX_MEMBERS, Member
@@ -15,6 +16,7 @@ from rollcast.shared.protocol import codec, wire
 from rollcast.shared.protocol.previews import EnvCommand
 from rollcast.shared.protocol.status import Status
 from rollcast.shared.records import parts_of, printable
+from rollcast.shared.telemetry.events import event
 from rollcast.shared.telemetry.logs import Throttle
 from rollcast.shared.telemetry.stopwatch import Phase
 
@@ -81,7 +83,7 @@ class Dispatcher:
 
     def beat(self, now: float) -> None:
         for member in self._run.members.silent(now):
-            self._remove(member, "has gone silent")
+            self._remove(member, "has gone silent", is_lost=True)
         self._run.preview_relay.forget(now)
         self.pulse(list(self._run.members))
         self._trend.mark(self._run, now)
@@ -153,9 +155,9 @@ class Dispatcher:
     def _obey(self, control: wire.Control, now: float) -> None:
         if control.command == "stop":
             self._run.stop(now)
-        else:
-            log.info("Told to %s.", control.command)
-            self._run.ledger.tally.paused = control.command == "pause"
+        elif (pauses := control.command == "pause") != self._run.ledger.tally.paused:
+            log.info("Told to %s.", control.command, extra=event("paused" if pauses else "resumed"))
+            self._run.ledger.tally.paused = pauses
 
     def _watch(self, peer: Peer, watch: wire.Watch, now: float) -> wire.Tiles:
         preview_relay = self._run.preview_relay
@@ -170,7 +172,7 @@ class Dispatcher:
             if owner is None:
                 raise UserError(f"no actor has an environment called {command.id!r} just now")
             what = "the game on " if command.verb == "restart_game" else ""
-            log.info("Told to restart %s%s.", what, command.id)
+            log.info("Told to restart %s%s.", what, command.id, extra=event("restart"))
         if owner:
             self.pulse([owner], [command])
 
@@ -180,7 +182,7 @@ class Dispatcher:
                 "`rollcast train` did not start this run. Add or remove actors the way that "
                 "they were started: by hand, with systemctl, or with `docker compose up --scale`."
             )
-        log.info("Told to have %d actors.", actors)
+        log.info("Told to have %d actors.", actors, extra=event("changed"))
         self._run.wanted_actors = actors
 
     def _greet(
@@ -249,12 +251,17 @@ class Dispatcher:
 
     def _reply(self, route: bytes, message: wire.Message, request_id: int) -> None:
         if not self._send(route, message, request_id) and (member := self._run.members.at(route)):
-            self._remove(member, "is gone")
+            self._remove(member, "is gone", is_lost=True)
 
-    def _remove(self, member: Member, why: str) -> None:
+    def _remove(self, member: Member, why: str, *, is_lost: bool = False) -> None:
         if self._run.members.at(member.route) is not member:  # it has gone with another
             return
-        log.info("%s %s.", member.name, why)
+        log.info(
+            "%s %s.",
+            member.name,
+            why,
+            extra=event("lost") if is_lost and not self._run.outcome else None,
+        )
         self._run.members.remove(member)
         self._run.credit.remove(member)
         self._run.scorekeeper.take_back(member)

@@ -12,6 +12,7 @@ from rollcast.shared.data import demonstrations
 from rollcast.shared.errors import Malformed
 from rollcast.shared.protocol import wire
 from rollcast.shared.storage.files import write_atomically
+from rollcast.shared.telemetry.events import event
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +28,13 @@ def answer(
         case wire.Heartbeat():
             if request.log:
                 run.csv_logs.log(member.name, request.log)
+            for each in request.events:
+                run.directory.events.append(each.model_copy(update={"source": member.name}))
             if request.durations:
                 member.phase_timings.add(request.durations)
-            member.heartbeat = request.model_copy(update={"log": [], "durations": None})
+            member.heartbeat = request.model_copy(
+                update={"log": [], "events": [], "durations": None}
+            )
             held = run.parts_held_by(member)
             versions = [run.ledger.counts(name).weights_version for name in held]
             newest = max(versions, default=run.ledger.weights_version)
@@ -74,6 +79,12 @@ def answer(
             saved_frames.save_frame(
                 run.directory.frames, request.device, request.why, request.png.tobytes()
             )
+            if readout := saved_frames.unreadable_in(request.why):
+                log.info(
+                    "%s: its %s could not be read. See frames/unreadable.",
+                    *(request.device, readout),
+                    extra=event("unreadable"),
+                )
             return wire.Done()
 
         case wire.Show():
@@ -86,7 +97,7 @@ def answer(
             path = next(demonstrations.free_paths(run.directory.demonstrations))
             path.parent.mkdir(exist_ok=True)
             write_atomically(path, request.npz.tobytes())
-            log.info("Recorded %s on %s.", path, request.device)
+            log.info("Recorded %s on %s.", path, request.device, extra=event("recorded"))
             return wire.Done()
 
         case wire.AskStart():

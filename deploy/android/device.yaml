@@ -11,6 +11,7 @@ services:
       - androidboot.redroid_gpu_mode=${ROLLCAST_DEVICE_GPU:-guest}
       - androidboot.use_memfd=true # Linux 5.18 dropped ashmem
     # With any other policy, Docker could start them all at once after the host has crashed.
+    # The keeper starts them in turn, and restarts one that is unhealthy.
     restart: "no"
     networks: [devices] # only one, since ReDroid sets up eth0 alone
     # Room above the usual 3 GB and 1.2 cores. Threads count as processes.
@@ -20,10 +21,20 @@ services:
     logging:
       driver: local
     healthcheck:
-      # The next device waits for this. It uses only what Android itself has.
-      test: [CMD, /system/bin/sh, -c, '[ "$$(/system/bin/getprop sys.boot_completed)" = 1 ]']
+      # The next device waits for this. It uses only what Android itself has. `cmd` waits for
+      # system_server, so a hung Android runs into the timeout.
+      test:
+        - CMD
+        - /system/bin/sh
+        - -c
+        - >-
+          [ "$$(/system/bin/getprop sys.boot_completed)" = 1 ]
+          && [ "$$(/system/bin/getprop init.svc.adbd)" = running ]
+          && /system/bin/cmd window size
+      timeout: 15s
       interval: 5s
       retries: 6
       start_period: 5m
-    labels: # so that CasaOS lists it
-      casaos: casaos
+    labels:
+      casaos: casaos # so that CasaOS lists it
+      rollcast.device: "true" # so that the keeper knows it

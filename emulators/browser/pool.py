@@ -43,6 +43,7 @@ class TabPool:
     def __init__(self, config: Config, num_envs: int, seed: int) -> None:
         self.spec, self.agents_per_env = spaces.spec_of(config), sum(config.browser.agents.values())
         self.size = num_envs * self.agents_per_env
+        self.tabs = 0  # that are connected
         self._config, self._arguments = config, arguments_by_stage(config)
         self._layout = Layout(self.spec, config.env, self.agents_per_env, counts_wins=True)
         self._random = np.random.default_rng(seed)

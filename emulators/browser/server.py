@@ -54,7 +54,6 @@ class Bridge:
         self._settings, self._pool = settings, pool
         self._max_bytes = spaces.max_reply_bytes(settings)
         self._numbers = itertools.count(1)
-        self._tabs = 0
         self._refusals = Throttle(log)
 
     async def listen(self, waits_for_port: bool) -> Server:
@@ -81,7 +80,10 @@ class Bridge:
 
     def _check_request(self, socket: ServerConnection, request: Request) -> Response | None:
         if "Upgrade" not in request.headers:
-            if request.path.partition("?")[0] != "/example":
+            path = request.path.partition("?")[0]
+            if path == "/refusal":  # a script is never told why its socket was refused
+                return socket.respond(HTTPStatus.OK, self._refusal(request) or "")
+            if path != "/example":
                 return socket.respond(HTTPStatus.NOT_FOUND, "Connect by WebSocket, or see /example")
             page = socket.respond(HTTPStatus.OK, EXAMPLE.read_text(encoding="utf-8"))
             del page.headers["Content-Type"]
@@ -96,6 +98,8 @@ class Bridge:
         """Any site that is open in a browser can reach loopback, but cannot forge its Origin."""
         settings = self._settings
         listed = [origin.strip().rstrip("/").lower() for origin in settings.origins]
+        if settings.token:  # the example page, by any name for this host
+            listed += [f"http://{host.lower()}" for host in request.headers.get_all("Host")]
         for origin in request.headers.get_all("Origin"):
             if origin.lower() not in listed and not _is_local(origin):
                 return (
@@ -108,10 +112,10 @@ class Bridge:
 
     async def _serve_tab(self, socket: ServerConnection) -> None:
         number, tab = next(self._numbers), Tab(socket, self._settings)
-        self._tabs += 1
+        self._pool.tabs += 1
         log.info("Tab %d has connected.", number)
         try:
-            if self._tabs > self._settings.tabs:
+            if self._pool.tabs > self._settings.tabs:
                 raise BadReply(f"{self._settings.tabs} tabs are connected already (browser.tabs)")
             while True:
                 await self._pool.host(tab)
@@ -126,7 +130,7 @@ class Bridge:
                 )
             log.info("Tab %d has closed.", number)
         finally:
-            self._tabs -= 1
+            self._pool.tabs -= 1
 
 
 async def _dismiss(socket: ServerConnection, number: int, why: str) -> None:

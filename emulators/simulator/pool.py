@@ -18,6 +18,7 @@ from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.protocol.league import StageWeights
 from rollcast.shared.protocol.previews import Detail
 from rollcast.shared.records import Array, Record
+from rollcast.shared.telemetry.events import event
 from rollcast.shared.telemetry.meter import Meter
 
 __all__ = ["Description", "EnvFailure", "KeepsFailing", "SimulatorPool", "describe"]
@@ -25,7 +26,6 @@ __all__ = ["Description", "EnvFailure", "KeepsFailing", "SimulatorPool", "descri
 log = logging.getLogger(__name__)
 
 MAX_FAILURES = 5  # in a row, with no step in between
-REPLACING = "Replacing the environment: "  # a supervisor listens for it
 _TRIAL_RESETS, _TRIAL_SECONDS = 10, 0.25
 
 
@@ -144,8 +144,14 @@ class SimulatorPool:
             self._causes: deque[str] = deque(maxlen=MAX_FAILURES)  # no poll can meet more
 
     def restart(self, env_index: int) -> None:
-        """Cut that game short, at the next poll."""
+        """Cut that game short, at the next poll. If the child hangs, it is replaced."""
         self._restarts.add(env_index)
+        if self._child:
+            self._child.lose_patience()
+
+    @property
+    def hung_seconds(self) -> float:
+        return self._child.hung_seconds if self._child else 0
 
     async def poll(self) -> list[Event]:
         while True:
@@ -175,7 +181,8 @@ class SimulatorPool:
         try:
             return await self._child.ask(messages.Render(), Picture, self._timeout)
         except EnvFailure as failure:
-            raise UserError(f"The environment cannot be filmed: {failure}") from None
+            why = failure.as_sentence("Its render()")
+            raise UserError(f"The environment cannot be filmed. {why}") from None
 
     async def render_text(self) -> str:
         assert self._child, "the pool is not open"
@@ -238,7 +245,8 @@ class SimulatorPool:
         if not may_pass:
             raise UserError(str(failure)) from None
         self._failures += 1
-        log.warning("%s", f"{REPLACING}{failure}\n{failure.raised.trace}".strip())
+        cause = f"{failure}\n{failure.raised.trace}".strip()
+        log.warning("Replacing the environment: %s", cause, extra=event("env_failed"))
         self._is_resetting, self._next_seed = True, seeds.derive(self._seed, self._crashes)
         await self.close()
         self._child = None

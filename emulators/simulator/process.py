@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import os
 import secrets
 import signal
@@ -10,6 +11,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from typing import TypeVar
 
 from rollcast.emulators.simulator import messages, watchdog
@@ -27,6 +29,8 @@ Reply = TypeVar("Reply", bound=Record)
 
 _OPENING_SECONDS = 120.0  # at least, since imports can take far longer than a step
 _SLOW_CLOSE_SECONDS = 5.0
+# An answer is overdue after this long, and this many times as long as the slowest so far.
+_OVERDUE_SECONDS, _OVERDUE_FACTOR = 5.0, 3
 _FROZEN_WATCHDOG_SECONDS = watchdog.CLOSING_SECONDS  # after those
 
 
@@ -34,6 +38,10 @@ class EnvFailure(Exception):
     def __init__(self, raised: messages.Raised) -> None:
         super().__init__(raised.summary)
         self.raised = raised
+
+    def as_sentence(self, subject: str) -> str:
+        """A mistake's summary is one already."""
+        return str(self) if self.raised.is_mistake else f"{subject} {self}"
 
 
 class SimulatorProcess:
@@ -59,6 +67,19 @@ class SimulatorProcess:
         self._turn = asyncio.Lock()  # a dashboard's requests come beside the steps
         self._has_failed = self._has_hung = False
         self._ending: asyncio.Task[int] | None = None
+        self._awaited: tuple[float, asyncio.Timeout] | None = None  # since when, and until when
+        self._patience = _OVERDUE_SECONDS
+
+    @property
+    def hung_seconds(self) -> float:
+        """For how long an answer has been awaited, if it is overdue."""
+        waited = asyncio.get_running_loop().time() - self._awaited[0] if self._awaited else 0
+        return waited if waited > self._patience else 0
+
+    def lose_patience(self) -> None:
+        """Give up on the answer that is awaited as soon as it is overdue."""
+        if self._awaited and not (timeout := self._awaited[1]).expired():
+            timeout.reschedule(min(timeout.when() or math.inf, self._awaited[0] + self._patience))
 
     async def open(self, request: messages.Open) -> messages.Opened:
         seconds = max(request.config.env.step_timeout, _OPENING_SECONDS)
@@ -85,17 +106,25 @@ class SimulatorProcess:
     async def _exchange(self, request: Record, reply: type[Reply], seconds: float) -> Reply:
         self._streams = self._streams or await asyncio.open_unix_connection(sock=self._socket)
         reader, writer = self._streams
+        clock = asyncio.get_running_loop().time
+        asked = clock()
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout_at(asked + seconds) as timeout:
                 if writer.is_closing():
                     raise ConnectionResetError
                 writer.write(messages.pack(request))
-                (length,) = messages.LENGTH.unpack(await reader.readexactly(messages.LENGTH.size))
-                answer = messages.unpack(await reader.readexactly(length))
+                with self._awaiting(request, asked, timeout):
+                    header = await reader.readexactly(messages.LENGTH.size)
+                    answer = messages.unpack(
+                        await reader.readexactly(*messages.LENGTH.unpack(header))
+                    )
         except TimeoutError:
             self._has_hung = True  # and so may its close()
+            summary = f"hung for {seconds:g} s (env.step_timeout)"
+            if timeout.when() != asked + seconds:
+                summary = f"had hung for {clock() - asked:.0f} s, and a restart was asked for"
             await self.close()
-            answer = messages.Raised(summary=f"hung for {seconds:g} s (env.step_timeout)")
+            answer = messages.Raised(summary=summary)
         except (asyncio.IncompleteReadError, ConnectionError):
             answer = messages.Raised(summary=describe_exit(await self.close()))
         if isinstance(answer, messages.Raised):
@@ -103,6 +132,19 @@ class SimulatorProcess:
             raise EnvFailure(answer)
         assert isinstance(answer, reply)
         return answer
+
+    @contextlib.contextmanager
+    def _awaiting(self, request: Record, asked: float, timeout: asyncio.Timeout) -> Iterator[None]:
+        if isinstance(request, messages.Open):  # whose imports say nothing of its steps
+            yield
+            return
+        self._awaited = asked, timeout
+        try:
+            yield
+        finally:
+            self._awaited = None
+            waited = asyncio.get_running_loop().time() - asked
+            self._patience = max(self._patience, _OVERDUE_FACTOR * waited)
 
     async def _end(self) -> int:
         (self._streams[1] if self._streams else self._socket).close()

@@ -143,7 +143,8 @@ def main(owner: int, requests: int) -> None:
     alarm.setblocking(False)
     signal.set_wakeup_fd(alarm.fileno())
     # A service manager may signal a whole unit. The owner decides when this process is done.
-    for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    to_stop = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+    for number in (signal.SIGCHLD, *to_stop):
         signal.signal(number, lambda *_: None)
     with socket.socket(fileno=owner) as lifeline:
         code = Watchdog(lifeline, requests).watch(signals)

@@ -12,12 +12,13 @@ import socket
 import sys
 import time
 import traceback
+from collections.abc import Sequence
 
 from rollcast.emulators.adapters.base import EnvBatch
 from rollcast.emulators.adapters.pettingzoo_parallel import GameList
 from rollcast.emulators.opening import fingerprint_of, open_batch
 from rollcast.emulators.pool import Picture
-from rollcast.emulators.rendering import as_rgb
+from rollcast.emulators.rendering import Frames, as_rgb
 from rollcast.emulators.simulator import no_terminal
 from rollcast.emulators.simulator.messages import (
     LENGTH,
@@ -43,7 +44,7 @@ from rollcast.shared.code import user_code
 from rollcast.shared.data.spaces import SpaceMismatch
 from rollcast.shared.errors import UserError
 from rollcast.shared.process import global_generators
-from rollcast.shared.process.lifecycle import die_with_parent
+from rollcast.shared.process.lifecycle import END_SIGNALS, die_with_parent
 from rollcast.shared.records import Record
 from rollcast.shared.telemetry.terminal import guard_streams
 
@@ -104,7 +105,7 @@ class Simulator:
             return self._open(request)
         assert self._batch, "it is opened first"
         if isinstance(request, Render):
-            [frame], metadata = self._batch.render([0])
+            [frame], metadata = _render(self._batch, [0])
             return Picture(
                 pixels=as_rgb(frame), per_second=metadata.get("render_fps") or _DEFAULT_FPS
             )
@@ -122,12 +123,23 @@ class Simulator:
         return Stepped.of(self._batch.step(request.moves, request.stage_weights))
 
 
+def _render(batch: EnvBatch, env_indices: Sequence[int]) -> Frames:
+    with contextlib.suppress(NotImplementedError):  # as Gymnasium's own `render` raises
+        frames, metadata = batch.render(env_indices)
+        if all(frame is not None for frame in frames):
+            return frames, metadata
+    raise UserError(
+        'It draws no picture. To see it, give it a render() and list "rgb_array" in its '
+        "render_modes."
+    )
+
+
 def _render_previews(batch: EnvBatch, request: RenderPreview) -> Previews:
     from rollcast.emulators.thumbnails import encoded  # most runs are never looked at
 
     cpu_before, started = time.process_time(), time.monotonic()
     env_indices, details = zip(*request.envs, strict=True)
-    frames, _ = batch.render(env_indices)
+    frames, _ = _render(batch, env_indices)
     pictures = list(map(encoded, map(as_rgb, frames), details))
     waiting = _WAITING_WEIGHT * (time.monotonic() - started)
     return Previews(pictures=pictures, cost=max(time.process_time() - cpu_before, waiting))
@@ -141,7 +153,8 @@ def main(owner_descriptor: int, watchdog_descriptor: int) -> None:
     die_with_parent(signal.SIGKILL)
     del sys.argv[1:]  # they are nothing to a user's parse_args()
     # A service manager may signal a whole unit. The owner decides when this process is done.
-    signal.signal(signal.SIGTERM, lambda *_: None)
+    for number in END_SIGNALS:
+        signal.signal(number, lambda *_: None)
     signal.signal(INTERRUPT, signal.default_int_handler)
     faulthandler.enable()
     guard_streams()

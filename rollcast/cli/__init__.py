@@ -44,5 +44,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="rollcast")
     except RollcastError as error:
+        from rollcast.shared.telemetry.events import ToLauncher, error_record
+
         print(f"Error: {error}", file=sys.stderr)
+        ToLauncher().handle(error_record(error))
         sys.exit(error.exit_code)

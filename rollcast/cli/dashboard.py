@@ -24,9 +24,7 @@ def dashboard(
         str | None,
         Option(metavar="ENDPOINT", help="The broker's address, if it is not on this machine."),
     ] = None,
-    http: Annotated[
-        str, Option(metavar="HOST:PORT", help="Where to listen. Off loopback, it needs a token.")
-    ] = "127.0.0.1:8090",
+    http: Annotated[str, Option(metavar="HOST:PORT", help="Where to listen.")] = "127.0.0.1:8090",
     devices: Annotated[
         bool, Option("--devices", help="Show Android devices, with no run.")
     ] = False,

@@ -106,14 +106,14 @@ def record(
     """Save a policy's episodes, or a person's, as demonstrations."""
     from rollcast.offline import recording
     from rollcast.offline.eval_setup import EvalEnvironment, EvalSetup
-    from rollcast.shared.process.lifecycle import STOP_SIGNALS, run_loop
+    from rollcast.shared.process.lifecycle import STOP_SIGNALS, heeded, run_loop
 
     if (to := out or minari) is None or (out and minari):
         raise UserError("Say where the episodes go: either --out DIR or --minari ID.")
     if human and scripted:
         raise UserError("Give either --human or --scripted.")
     if human:
-        for number in STOP_SIGNALS:  # either keeps the episode that is under way
+        for number in heeded(STOP_SIGNALS):  # each keeps the episode that is under way
             signal.signal(number, signal.default_int_handler)
         returns = recording.record_person(
             EvalEnvironment.of(source, env, assignments or ()), episodes, to

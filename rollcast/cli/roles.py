@@ -211,5 +211,5 @@ def keygen(
 
 def _exit_quietly_on_signals() -> None:
     """For the seconds of importing, before the role has anything to save."""
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2):
         signal.signal(number, lambda *_: os._exit(0))

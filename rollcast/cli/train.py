@@ -62,7 +62,7 @@ def train(
     assignments: Assignments = None,
 ) -> None:
     """Start every role, on this machine or on Ray, and train."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2):
         if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
             signal.signal(number, lambda *_: sys.exit(0))
     signal.signal(signal.SIGINT, signal.default_int_handler)

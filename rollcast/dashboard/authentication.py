@@ -1,17 +1,12 @@
-"""Lets in only the dashboard's own page and programs, and only with the token if there is one."""
-
-import hashlib
-import secrets
-from urllib.parse import urlsplit
+"""Puts the gate before the dashboard, and tells browsers how little its page may do."""
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from rollcast.access import is_loopback
+from rollcast.access import Gate
 
-_COOKIE_SECONDS = 365 * 24 * 3600
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'; "
@@ -25,10 +20,8 @@ _HEADERS = {
 
 
 class Authentication:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
-        # Ports share cookies, so each dashboard on a host needs a name of its own.
-        self._cookie = f"rollcast-{hashlib.sha256((token or '').encode()).hexdigest()[:8]}"
+    def __init__(self, app: ASGIApp, gate: Gate) -> None:
+        self._app, self._gate = app, gate
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -36,39 +29,12 @@ class Authentication:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        answer = self._answer(HTTPConnection(scope))
-        if answer and scope["type"] == "websocket":
+        query, headers = scope["query_string"].decode("latin-1"), HTTPConnection(scope).headers
+        answer = self._gate.answer(scope["path"], query, headers.get)
+        if answer is None:
+            await self._app(scope, receive, send_guarded)
+        elif scope["type"] == "websocket":
             await send({"type": "websocket.close"})  # before it is accepted, that is a 403
         else:
-            await (answer or self._app)(scope, receive, send_guarded)
-
-    def _answer(self, request: HTTPConnection) -> Response | None:
-        """None lets the request through."""
-        host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
-        if origin is not None and origin.lower().partition("://")[2] != host:
-            return _refusal(403, "Another site's page may not use this dashboard.")
-        if not self._token:  # a site can have its own name resolve to loopback
-            return None if _is_local(host) else _refusal(403, "Open it as 127.0.0.1 or localhost.")
-        in_link = request.query_params.get("token")
-        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if not any(map(self._is_token, (in_link, bearer, request.cookies.get(self._cookie)))):
-            return _refusal(401, "Open the address that the dashboard printed, with its token.")
-        if in_link and request.scope["path"] == "/":  # so that it leaves the address bar
-            moved = RedirectResponse("./", 303)
-            moved.set_cookie(self._cookie, self._token, _COOKIE_SECONDS, httponly=True)
-            return moved
-        return None
-
-    def _is_token(self, given: str | None) -> bool:
-        return secrets.compare_digest((given or "").encode(), (self._token or "").encode())
-
-
-def _is_local(host: str) -> bool:
-    try:
-        return is_loopback(urlsplit(f"//{host}").hostname or "")
-    except ValueError:
-        return False
-
-
-def _refusal(code: int, detail: str) -> Response:
-    return JSONResponse({"detail": detail}, code)
+            response = JSONResponse({"detail": answer.detail}, answer.status, answer.headers)
+            await response(scope, receive, send_guarded)

@@ -9,10 +9,12 @@ from datetime import datetime
 from typing import Literal
 
 from rollcast.broker.storage.tables import has_return
-from rollcast.dashboard.events import MAX_EVENTS, Event, LogEvents, frame_events
 from rollcast.dashboard.tail import Tail
+from rollcast.shared.errors import UserError
+from rollcast.shared.protocol.events import Event
 from rollcast.shared.records import Record
 from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.telemetry.event_log import newest_first
 from rollcast.shared.telemetry.metrics import PLOTTED
 
 _MAX_POINTS = 240
@@ -38,6 +40,7 @@ class Series(Record):
 class History(Record):
     """`GET /api/history`."""
 
+    run_id: str | None = None
     series: list[Series] = []
     events: list[Event] = []  # the newest first
 
@@ -81,13 +84,13 @@ class HistoryReader:
 
     def __init__(self, directory: RunDirectory) -> None:
         self._directory = directory
-        self._tails = Tail(directory.episodes), Tail(directory.evaluations), Tail(directory.updates)
-        self._curves: dict[tuple[Kind, str, str], Curve] = {}
-        self._logs = LogEvents(directory.logs)
         self._lock = threading.Lock()
+        self._follow(None)
 
     def read(self) -> History:
-        with self._lock, contextlib.suppress(FileNotFoundError):
+        with self._lock, contextlib.suppress(FileNotFoundError, UserError):
+            if (run_id := self._directory.identity().run_id) != self._run_id:
+                self._follow(run_id)
             episodes, evaluations, updates = self._tails
             if episodes.is_rewritten():
                 self._forget("return", "figure")
@@ -99,12 +102,16 @@ class HistoryReader:
             for row in updates.new_rows():
                 for column, title in PLOTTED.items():
                     self._add("update", title, row, column)
-            events = [*self._records(), *self._logs.read(), *frame_events(self._directory.frames)]
-            return History(
-                series=[curve.series(*key) for key, curve in self._curves.items()],
-                events=sorted(events, key=lambda event: -event.time)[:MAX_EVENTS],
-            )
+            events = [*self._records(), *reversed(self._directory.events.latest())]
+            series = [curve.series(*key) for key, curve in self._curves.items()]
+            if self._directory.identity().run_id == run_id:  # or another has just taken its place
+                return History(run_id=run_id, series=series, events=newest_first(events))
         return History()
+
+    def _follow(self, run_id: str | None) -> None:
+        directory, self._run_id = self._directory, run_id
+        self._tails = Tail(directory.episodes), Tail(directory.evaluations), Tail(directory.updates)
+        self._curves: dict[tuple[Kind, str, str], Curve] = {}
 
     def _forget(self, *kinds: Kind) -> None:
         self._curves = {key: own for key, own in self._curves.items() if key[0] not in kinds}
@@ -142,5 +149,6 @@ class HistoryReader:
                     yield Event(
                         time=datetime.fromisoformat(when).timestamp(),
                         kind="record",
-                        text=f"Highest {what} so far: {value:.5g}",
+                        source="broker",
+                        text=f"Highest {what[:200]} so far: {value:.5g}",
                     )

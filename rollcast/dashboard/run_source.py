@@ -13,7 +13,7 @@ from rollcast.dashboard.source import Away, Summary
 from rollcast.shared.errors import UserError
 from rollcast.shared.protocol import wire
 from rollcast.shared.protocol.previews import EnvCommand, Subscription, Tile
-from rollcast.shared.protocol.status import Status
+from rollcast.shared.protocol.status import OVER, Status
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.transport.connection import Answer, Connection, Disconnected, Refusal
 
@@ -40,19 +40,16 @@ class RunSource:
             status = self._last = (await self._ask(wire.AskStatus(), wire.StatusReport)).status
             if time.monotonic() > self._listed_until:  # else a page's round has just listed them
                 self._note(await self._ask(wire.Watch(), wire.Tiles))
+            return Summary(**dict(status), title=self._title(), broker="here", envs=self._envs)
         except Away as away:
-            status = await asyncio.to_thread(self._last_known)
-            if not self._is_in_process:
-                return Summary(
-                    **dict(status), title=self._title(), broker="away", trouble=str(away)
-                )
-        rate, left = status.steps_per_second, max(0, status.steps - status.env_steps)
+            trouble = str(away)
+        stored = await asyncio.to_thread(self._stored_status)
         return Summary(
-            **dict(status),
+            **dict(stored or self._last_known()),
             title=self._title(),
-            broker="in process" if self._is_in_process else "here",
-            seconds_left=left / rate if rate and status.state == "running" else None,
-            envs=self._envs,
+            broker="in process" if self._is_in_process else "away",
+            trouble=None if self._is_in_process else self._directory_trouble() or trouble,
+            is_current=bool(stored or (self._last.state in OVER and not self._directory)),
         )
 
     async def history(self) -> History:
@@ -115,19 +112,24 @@ class RunSource:
             raise Away("The run has no broker just now.")
         return Connection(control.address_of(str(self._directory.path), self._keys, "operator"))
 
-    def _last_known(self) -> Status:
-        """A broker that is there and does not answer has not stopped."""
+    def _stored_status(self) -> Status | None:
+        """None for a broker that is there and does not answer, since that has not stopped."""
         directory = self._directory
         try:
-            if (
-                directory
-                and directory.holds_run
-                and (self._is_in_process or not directory.live_broker())
-            ):
+            live = directory and directory.live_broker()
+            if directory and directory.holds_run and not (live and live.endpoint):
                 return control.status_at_rest(directory)
         except UserError as error:  # the directory is damaged
             return Status(state="failed", reason=str(error), steps=self._last.steps)
+        return None
+
+    def _last_known(self) -> Status:
         return self._last.model_copy(update={"members": [], "devices": [], "bottleneck": None})
+
+    def _directory_trouble(self) -> str | None:
+        if self._directory and not self._directory.identity_file.path.exists():
+            return f"There is no run in {self._directory.path} just now."
+        return None
 
     def _title(self) -> str:
         directory = self._directory

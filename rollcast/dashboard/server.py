@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _MAX_MESSAGE_BYTES = 64 << 10
 _POLL_SECONDS = 0.3
+_PARTING_SECONDS = 6.0
 
 
 async def of_a_run(
@@ -119,7 +120,7 @@ async def _serve(
         app.include_router(router)
     routes.add_page(app)
     config = uvicorn.Config(
-        Authentication(app, access.token),
+        Authentication(app, access.gate),
         lifespan="off",
         ws="websockets-sansio",
         ws_max_size=_MAX_MESSAGE_BYTES,
@@ -137,3 +138,5 @@ async def _serve(
     serving = asyncio.ensure_future(_Server(config).serve([listener]))
     await first_of(asyncio.shield(serving), viewers.run(), service.run(), stay_healthy())
     await source.watch([])  # so that any device is handed back at once
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(viewers.bid_farewell(), _PARTING_SECONDS)

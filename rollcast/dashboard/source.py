@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 from rollcast.dashboard.history import History
 from rollcast.shared.errors import RollcastError
 from rollcast.shared.protocol.previews import EnvCommand, Subscription, Tile
-from rollcast.shared.protocol.status import Status
+from rollcast.shared.protocol.status import OVER, Status
 
 
 class Away(RollcastError):
@@ -19,8 +19,12 @@ class Summary(Status):
     title: str
     broker: Literal["here", "in process", "away", "none"]  # there is none without a run
     trouble: str | None = None  # why it is away
-    seconds_left: float | None = None
+    is_current: bool = True  # or else it is what was last known
     envs: list[str] = []  # their ids
+
+    @property
+    def is_over(self) -> bool:
+        return self.is_current and self.broker != "none" and self.state in OVER
 
 
 class DashboardSource(Protocol):

@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
+from rollcast.dashboard.history import History
 from rollcast.dashboard.source import DashboardSource, Summary
 from rollcast.shared.protocol.previews import (
     MAX_SUBSCRIPTIONS,
@@ -50,6 +51,7 @@ class Viewers:
         self._summary_due = 0.0
         self._listed: list[Tile] = []
         self._tiles: dict[str, Tile] = {}
+        self._last_history: History | None = None
 
     def hear(self, viewer: Viewer, subscriptions: list[Subscription]) -> None:
         now = time.monotonic()
@@ -66,6 +68,17 @@ class Viewers:
     def refresh(self) -> None:
         self._summary_due = 0.0
         self._changed.set()
+
+    async def bid_farewell(self) -> None:
+        """Send each page how things are left, and wait until it has hung up."""
+        if not self._viewers:
+            return
+        self._summary, self._listed = await self._source.summary(), []
+        self._last_history = await self._source.history()
+        for viewer in self._viewers:
+            viewer.has_news.set()
+        while self._summary.is_over and any(v.is_present(time.monotonic()) for v in self._viewers):
+            await asyncio.sleep(0.05)
 
     async def update_for(self, viewer: Viewer) -> dict[str, Any]:
         """Wait until it is ready for one, and there is one."""
@@ -92,6 +105,8 @@ class Viewers:
         }
         if self._summary and self._summary is not viewer.summary:
             update["summary"] = self._summary.model_dump(mode="json")
+        if self._last_history:
+            update["last_history"] = self._last_history.model_dump(mode="json")
         viewer.sent, viewer.summary = own, self._summary
         return update
 

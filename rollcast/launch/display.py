@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
+from typing import TextIO, cast
 
 from rich.console import Console
 from rich.live import Live
@@ -14,7 +15,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from rollcast.shared.protocol.status import PolicyStatus, Status
+from rollcast.shared.protocol.status import OUT_OF_DATE, PolicyStatus, Status
 from rollcast.shared.records import printable
 from rollcast.shared.telemetry import terminal
 
@@ -24,7 +25,7 @@ _LINE_SECONDS = 5.0
 class Display:
     def __init__(self, *, quiet: bool = False) -> None:
         self.console = Console(
-            file=terminal.unguarded(sys.stdout),
+            file=sys.stdout and cast(TextIO, terminal.Expendable(terminal.unguarded(sys.stdout))),
             quiet=quiet,
             markup=False,
             highlight=False,
@@ -51,29 +52,37 @@ class Display:
             yield
 
     def show(self, status: Status) -> None:
-        if self._redraw:
-            with contextlib.suppress(OSError):
-                self._redraw(self._panel(status))
-        elif time.monotonic() >= self._next_line or status.state != self._state:
-            self._next_line, self._state = time.monotonic() + _LINE_SECONDS, status.state
-            self.say("  ".join([time.strftime("%F %T"), _steps(status), *_statistics(status)]))
+        self._show(status, status.state, _steps(status), _statistics(status))
+
+    def show_out_of_date(self, last: Status) -> None:
+        steps = f"{last.env_steps:,}/{last.steps:,} steps, {OUT_OF_DATE}"
+        self._show(last, OUT_OF_DATE, steps, ["The broker does not answer."])
 
     def note(self, message: str) -> None:
         self.say(printable(message, 1000), style="yellow")
 
     def say(self, text: str, style: str = "") -> None:
-        """A terminal that has gone away is no reason to end the run."""
-        with contextlib.suppress(OSError, SystemExit):  # rich exits on a broken pipe
-            self.console.print(self._text(text, style), soft_wrap=True)
+        self.console.print(self._text(text, style), soft_wrap=True)
 
-    def _panel(self, status: Status) -> Table:
+    def say_even_if_quiet(self, text: str) -> None:
+        """For what the user cannot do without, such as a token."""
+        was_quiet, self.console.quiet = self.console.quiet, False
+        self.say(text)
+        self.console.quiet = was_quiet
+
+    def _show(self, status: Status, state: str, steps: str, statistics: list[str]) -> None:
+        if self._redraw:
+            self._redraw(self._panel(status, steps, statistics))
+        elif time.monotonic() >= self._next_line or state != self._state:
+            self._next_line, self._state = time.monotonic() + _LINE_SECONDS, state
+            self.say("  ".join([time.strftime("%F %T"), steps, *statistics]))
+
+    def _panel(self, status: Status, steps: str, statistics: list[str]) -> Table:
         bar = Table.grid(Column(), Column(overflow="crop"), padding=(0, 1))  # not with a "…"
-        bar.add_row(
-            ProgressBar(status.steps, status.env_steps, width=40), self._text(_steps(status))
-        )
+        bar.add_row(ProgressBar(status.steps, status.env_steps, width=40), self._text(steps))
         panel = Table.grid(Column(overflow="crop"))
         panel.add_row(bar)
-        panel.add_row(self._text(" · ".join(_statistics(status)), "cyan"))
+        panel.add_row(self._text(" · ".join(statistics), "cyan"))
         return panel
 
     def _text(self, text: str, style: str = "") -> Text:
@@ -86,10 +95,9 @@ def _steps(status: Status) -> str:
         return f"{steps}, {status.state if status.state == 'failed' else status.state_in_words()}"
     if status.env_steps >= status.steps:
         return f"{steps}, finishing"
-    if not (status.steps_per_second and status.updates_per_second):
+    if status.seconds_left is None:
         return steps
-    seconds = (status.steps - status.env_steps) / status.steps_per_second
-    return f"{steps}, {timedelta(seconds=round(min(seconds, 1e10)))} left"
+    return f"{steps}, {timedelta(seconds=round(min(status.seconds_left, 1e10)))} left"
 
 
 def _statistics(status: Status) -> list[str]:

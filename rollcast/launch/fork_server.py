@@ -3,6 +3,9 @@
 Its arguments are the function that runs a command, and modules to import beforehand. It reads
 requests and writes events, one JSON line each. When its input ends, however the launcher has
 gone, it ends its children.
+
+On macOS, a fork is unsafe once the system's frameworks are loaded, as torch loads them. There it
+imports nothing beforehand, and each child is a new interpreter.
 """
 
 import contextlib
@@ -23,7 +26,7 @@ from typing import NoReturn
 from rollcast.shared.process.lifecycle import STOP_SIGNALS, die_with_parent, exit_now
 
 GRACE_SECONDS = 5.0  # between SIGTERM and SIGKILL
-_MAX_LINE_BYTES = 8192
+_MAX_LINE_BYTES = 60_000  # which holds any event
 
 
 @dataclass
@@ -110,13 +113,31 @@ class Server:
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
             os.dup2(output, 1)
             os.dup2(output, 2)
-            _retitle(" ".join(["rollcast", *arguments]))
             self._command(arguments)
         except SystemExit as leaving:
             code = leaving.code if isinstance(leaving.code, int) else 0
         except BaseException:
             traceback.print_exc()
         exit_now(code)
+
+
+def _preloaded(function: str, *modules: str) -> Callable[[list[str]], None]:
+    gc.disable()  # imports leave little garbage
+    for module in modules:
+        importlib.import_module(module)
+    gc.freeze()  # or each child's collections would copy all these pages
+    gc.enable()
+    command = pkgutil.resolve_name(function)
+
+    def run(arguments: list[str]) -> None:
+        _retitle(" ".join(["rollcast", *arguments]))
+        command(arguments)
+
+    return run
+
+
+def _start_afresh(arguments: list[str]) -> None:
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "rollcast", *arguments])
 
 
 def _retitle(title: str) -> None:
@@ -135,10 +156,5 @@ def _emit(**event: object) -> None:
 if __name__ == "__main__":
     for stop_signal in STOP_SIGNALS:  # a signal to the whole unit is for the launcher to act on
         signal.signal(stop_signal, lambda *_: None)
-    gc.disable()  # imports leave little garbage
-    for module in sys.argv[2:]:
-        importlib.import_module(module)
-    gc.freeze()  # or each child's collections would copy all these pages
-    gc.enable()
-    Server(pkgutil.resolve_name(sys.argv[1])).serve()
+    Server(_start_afresh if sys.platform == "darwin" else _preloaded(*sys.argv[1:])).serve()
     exit_now(0)

@@ -14,13 +14,15 @@ from pathlib import Path
 from rollcast.launch import fork_server
 from rollcast.launch.spawner import ACTOR_PARTING_SECONDS, Process
 from rollcast.shared.process.lifecycle import child_environment, hurried
+from rollcast.shared.process.variables import HAS_LAUNCHER
 
 # NumPy's threads would only spin beside the learners, and must not exist at a fork.
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1"}
+_FOR_ROLES = {HAS_LAUNCHER: "1"}
 
 
 class ForkSpawner:
-    def __init__(self, preload: Sequence[str], variables: Mapping[str, str] = {}) -> None:
+    def __init__(self, preload: Sequence[str], variables: Mapping[str, str] = _FOR_ROLES) -> None:
         """`variables` are for its processes, where the environment does not set them."""
         self._preload, self._variables = preload, {**_ENVIRONMENT, **variables}
         self._processes: dict[str, Process] = {}

@@ -1,18 +1,15 @@
 """Decides when a supervised role is restarted, given up on, or taken for frozen."""
 
-import re
 from collections import deque
 
-from rollcast.emulators.simulator.pool import REPLACING
 from rollcast.shared.process.lifecycle import describe_exit
-from rollcast.shared.telemetry.logs import PROGRESS
+from rollcast.shared.protocol.events import Event
 
 MAX_DEATHS_WITHOUT_PROGRESS = 6  # in a row
 _MAX_FAILED_STARTS = 2  # errors of its own, from a role that has never worked
 FROZEN_SECONDS = 120.0
 STARTING_SECONDS = 900.0  # a broker may have a long log to load
 _FIRST_DELAY = 0.1
-_ERROR = re.compile(r"^(?:\S+ \S+ ERROR|Error:) ")
 
 
 class Health:
@@ -27,13 +24,19 @@ class Health:
     def started(self, now: float) -> None:
         self._has_progressed = False
         self._frozen_after = now + STARTING_SECONDS
-        self._output: deque[str] = deque(maxlen=40)
+        self._output: deque[str] = deque(maxlen=5)
+        self._error = ""
 
     def said(self, line: str) -> None:
         self._output.append(line)
-        if line.endswith(f" INFO {PROGRESS}"):
+
+    def reported(self, event: Event) -> None:
+        if event.kind == "progress":
             self._has_progressed = self.has_ever_worked = True
-        self.env_failure = line.partition(f" WARNING {REPLACING}")[2] or self.env_failure
+        elif event.kind == "env_failed":
+            self.env_failure = event.headline
+        elif event.kind == "error":
+            self._error = event.text
 
     def seen(self, now: float) -> None:
         self._frozen_after = now + FROZEN_SECONDS
@@ -63,8 +66,6 @@ class Health:
 
     def last_words(self, code: int) -> str:
         """The error that it ended with, or else how it ended."""
-        lines = list(self._output)
-        starts = [index for index, line in enumerate(lines) if _ERROR.match(line)]
-        if code > 0 and starts:
-            return _ERROR.sub("", "\n".join(lines[starts[-1] :]))
-        return "\n".join([f"It {describe_exit(code)}.", *(lines[-5:] if code > 0 else [])])
+        if code > 0 and self._error:
+            return self._error
+        return "\n".join([f"It {describe_exit(code)}.", *(self._output if code > 0 else [])])

@@ -8,8 +8,8 @@ from rollcast.broker.storage import opening
 from rollcast.broker.validation import game_for
 from rollcast.emulators.environments import describe
 from rollcast.emulators.simulator.pool import Description
-from rollcast.launch import dashboard
 from rollcast.launch.callbacks import EvaluationRelay
+from rollcast.launch.dashboard import Dashboard
 from rollcast.launch.display import Display
 from rollcast.launch.fork_spawner import ForkSpawner
 from rollcast.launch.gpu import has_gpu
@@ -41,8 +41,10 @@ async def launch(
     if not request.config().env.is_users_code and has_nothing_to_do(request, display):
         return request.directory.path
 
-    access = dashboard.access_to(placement.dashboard) if placement.dashboard else None
-    with contextlib.ExitStack() as cleanup:
+    async with contextlib.AsyncExitStack() as ending:
+        if dashboard := Dashboard(placement.dashboard) if placement.dashboard else None:
+            ending.push_async_callback(dashboard.close)  # last, so that it sees how the run is left
+        cleanup = ending.enter_context(contextlib.ExitStack())
         spawners: list[Spawner] = [ForkSpawner(["rollcast.broker.broker", "rollcast.settings"])]
 
         async def start_up() -> tuple[Placement, Description]:
@@ -66,10 +68,8 @@ async def launch(
             prepare(request, environment, display, cleanup)
             relay.follow(directory)
             jobs = Jobs(config, directory, placement, spawners[0], spawners[1])
-            if access:
-                display.say(f"The dashboard is at {access.url}")
-                beside = dashboard.keep_alive(access, directory.path, placement.keys, display)
-                cleanup.callback(asyncio.create_task(beside).cancel)
+            if dashboard:
+                dashboard.start(directory.path, placement.keys, display)
             with display.showing():
                 status = await Supervisor(jobs, display).run(stop)
         finally:

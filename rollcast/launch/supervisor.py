@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 import signal
 import time
 
@@ -11,16 +10,20 @@ from rollcast.broker.monitoring.reports import stored_status
 from rollcast.launch.display import Display
 from rollcast.launch.health import Health
 from rollcast.launch.jobs import Job, Jobs
+from rollcast.launch.spawner import Process
 from rollcast.shared.errors import RollcastError, RunFailed, UserError
-from rollcast.shared.process.lifecycle import describe_exit, first_of
+from rollcast.shared.process.lifecycle import describe_exit, first_of, hurried
 from rollcast.shared.protocol import wire
+from rollcast.shared.protocol.events import Event, EventKind
 from rollcast.shared.protocol.status import OVER, Status
+from rollcast.shared.telemetry.events import split_output
 from rollcast.shared.telemetry.logs import LogFile
+from rollcast.shared.telemetry.metrics import LAST_SCRAPE_SECONDS
 from rollcast.shared.transport.connection import Address, Connection, Disconnected, ask_once
 
 _POLL_SECONDS = 0.5
 _STOP_SECONDS = 6.0
-_WARNING = re.compile(r"^\S+ \S+ WARNING (?!Lost the broker|No broker answers)(.*)")
+_STALE_SECONDS = 3.0
 
 
 class Supervisor:
@@ -67,7 +70,7 @@ class Supervisor:
         if health and health.env_failure and not health.has_ever_worked:
             raise RunFailed(
                 f"The run has finished in {self._directory.path}, but was never evaluated: the "
-                f"evaluator could not open the environment, which {health.env_failure}\n"
+                f"evaluator could not open the environment. {health.env_failure}\n"
                 "If each copy needs a port or a file of its own, give the factory a `worker_id` "
                 "parameter. If there can be only one copy, set env.realtime = true."
             )
@@ -124,14 +127,18 @@ class Supervisor:
                     f"The run has failed: {job.name} died {job.health.deaths_without_progress} "
                     f"times in a row without making progress. {job.health.last_words(code)}"
                 )
-            self._announce(f"{job.name} {describe_exit(code)}. Restarting it.")
+            self._announce("restart", f"{job.name} {describe_exit(code)}. Restarting it.")
             await asyncio.sleep(delay)
 
     async def _watch(self) -> None:
-        now = time.monotonic()
+        now = answered = time.monotonic()
         while True:
             status = await self._poll()
             before, now = now, time.monotonic()
+            if status:
+                answered = now
+            elif self._status and not self._is_over and now - answered > _STALE_SECONDS:
+                self._display.show_out_of_date(self._status)
             present = {(each.host, each.pid) for each in status.members} if status else set()
             was_suspended = now - before > wire.SILENCE_SECONDS
             for job in (self._broker, *self._members.values()):
@@ -142,7 +149,9 @@ class Supervisor:
                 elif was_suspended or (status is None and job is not self._broker):
                     job.health.excuse(now)
                 elif job.health.is_frozen(now):
-                    self._announce(f"{job.name} is frozen, or its host is gone. Killing it.")
+                    self._announce(
+                        "lost", f"{job.name} is frozen, or its host is gone. Killing it."
+                    )
                     job.spawner.signal(job.name, signal.SIGKILL)
                     job.health.excuse(now)
             await asyncio.sleep(_POLL_SECONDS if self._address else 0.02)
@@ -166,7 +175,7 @@ class Supervisor:
             return None
         self._status = status
         if status.wanted_actors is not None and status.wanted_actors != self._actors:
-            self._announce(f"Scaling actors from {self._actors} to {status.wanted_actors}.")
+            self._display.note(f"Scaling actors from {self._actors} to {status.wanted_actors}.")
             self._actors = status.wanted_actors
         self._display.show(status)
         return status
@@ -177,7 +186,16 @@ class Supervisor:
         if self._address and broker.process and not broker.process.exit_code.done():
             with contextlib.suppress(Disconnected):
                 await ask_once(self._address, request, answer, 1)
-                await asyncio.wait([broker.process.exit_code], timeout=_STOP_SECONDS)
+                await self._await_exit(broker.process)
+
+    async def _await_exit(self, broker: Process) -> None:
+        """One that serves metrics stays until Prometheus has seen the end."""
+        await asyncio.wait([broker.exit_code], timeout=_STOP_SECONDS)
+        if self._jobs.placement.http and not broker.exit_code.done():
+            self._display.say("Waiting for Prometheus's next scrape. Ctrl-C skips that.")
+            give_up = time.monotonic() + LAST_SCRAPE_SECONDS
+            while not (broker.exit_code.done() or hurried.is_set()) and time.monotonic() < give_up:
+                await asyncio.sleep(_POLL_SECONDS)
 
     def _record_failure(self, reason: str) -> None:
         """For `status`, since it may be the broker that could not be kept alive."""
@@ -186,13 +204,24 @@ class Supervisor:
             with contextlib.suppress(OSError):
                 failed = status.model_copy(update={"state": "failed", "reason": reason})
                 self._directory.write_status(failed)
+            self._record("failed", reason[: wire.MAX_TEXT])
 
     def _hear(self, job: Job, line: str) -> None:
-        job.health.said(line)
-        self._console.write(f"{job.name} | {line}")
-        if warning := _WARNING.match(line):
-            self._display.note(f"{job.name}: {warning[1]}")
+        printed, event = split_output(line)
+        if printed or not event:
+            job.health.said(printed)
+            self._console.write(f"{job.name} | {printed}")
+        if event:
+            job.health.reported(event)
+            if event.is_trouble and event.kind not in ("offline", "error"):  # which ends the role
+                self._display.note(f"{job.name}: {event.headline}")
 
-    def _announce(self, message: str) -> None:
+    def _announce(self, kind: EventKind, message: str) -> None:
+        self._record(kind, message)
         self._console.write(f"launcher | {time.strftime('%F %T')} WARNING {message}")
         self._display.note(message)
+
+    def _record(self, kind: EventKind, text: str) -> None:
+        self._directory.events.append(
+            Event(time=time.time(), kind=kind, source="launcher", text=text, is_trouble=True)
+        )

@@ -2,16 +2,21 @@
 
 import shlex
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
+from rollcast.shared.protocol.events import Event
 from rollcast.shared.protocol.league import Matchup
 from rollcast.shared.protocol.status import MAX_REASON, Diagnosis, Evaluation, Status
 from rollcast.shared.records import printable
 from rollcast.shared.storage.run_directory import RunDirectory
 
+_EVENTS_SHOWN = 5
+
 
 def of_status(status: Status) -> str:
     rows = [
         ("State", status.state_in_words()),
+        *([("Run", status.run_id)] if status.run_id else []),
         ("Steps", f"{status.env_steps:,} of {status.steps:,}, in {status.episodes:,} episodes"),
         ("Updates", ", ".join(f"{part} {count:,}" for part, count in status.updates.items())),
         ("Weights", f"version {status.weights_version:,}"),
@@ -24,7 +29,7 @@ def of_status(status: Status) -> str:
         *_scores(status),
     ]
     if not status.members:
-        return aligned(rows) + _league(status) + _diagnoses(status)
+        return aligned(rows) + _league(status) + _events(status) + _diagnoses(status)
     rates = f"{status.steps_per_second:,.1f} steps/s, {status.updates_per_second:,.1f} updates/s"
     rows.append(("Rates", rates))
     if status.bottleneck:
@@ -44,7 +49,16 @@ def of_status(status: Status) -> str:
     heading = ("NAME", "ROLE", "HOST", "PID", "WEIGHTS", "BUSY", "DEVICE")
     devices = f"\n\n{aligned(_devices(status))}" if status.devices else ""
     tables = f"{aligned(rows)}{_league(status)}\n\n{aligned([heading, *members])}{devices}"
-    return tables + _diagnoses(status)
+    return tables + _events(status) + _diagnoses(status)
+
+
+def _events(status: Status) -> str:
+    def row(event: Event) -> tuple[str, ...]:
+        when = datetime.fromtimestamp(event.time, UTC).strftime("%F %T")
+        return when, event.kind, event.source, event.headline
+
+    rows = list(map(row, status.events[:_EVENTS_SHOWN]))
+    return f"\n\n{aligned([('TIME (UTC)', 'EVENT', 'FROM', ''), *rows])}" if rows else ""
 
 
 def _diagnoses(status: Status) -> str:

@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
-import os
 import signal
 from pathlib import Path
 from typing import Protocol
 
 from rollcast.launch.fork_spawner import ForkSpawner
 from rollcast.shared.config.algorithms import built_in_modules
+from rollcast.shared.process import cores
 
 _PARTING_SECONDS = 30.0
 
@@ -26,8 +26,7 @@ class LocalWorkers:
     """Their commands stop in good order however this process ends."""
 
     def __init__(self) -> None:
-        has_affinity = hasattr(os, "sched_getaffinity")
-        self.cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+        self.cores = cores.count()
         preload = [
             "rollcast.launch.api",
             "rollcast.launch.in_process.launcher",

@@ -2,6 +2,7 @@
 
 import asyncio
 from pathlib import Path
+from typing import Literal
 
 from rollcast import control
 from rollcast.shared.data.artefact import Artefact
@@ -13,11 +14,16 @@ from rollcast.shared.storage.selection import select
 from rollcast.shared.telemetry.stopwatch import TimingProfile
 
 
+class Replaced(Exception):
+    """The directory holds another run now."""
+
+
 class Follower:
     def __init__(self, directory: RunDirectory, keys: Path | None) -> None:
         self.directory = directory
         self._run = (directory.path, None, keys)
         self._target = control.RunTarget.of(*self._run)
+        self._run_id = directory.identity().run_id
         self._checkpoints: list[Path] | None = None
         self.artefacts: dict[str, Artefact] = {}
         self.status: Status | None = None
@@ -29,29 +35,34 @@ class Follower:
         return self._target.at_rest is None
 
     async def refresh(self) -> None:
-        """What was last known stands while the broker does not answer."""
+        """What was last known stands while the broker does not answer, but is out of date."""
         try:
-            self.status = await control.status(*self._run)
-            self.profile = await control.profile(*self._run)
-            await self._fetch_weights()
-            self.trouble = ""
-        except RollcastError as error:
+            status = await control.status(*self._run)
+            self._require_same_run()
+            profile, artefacts = await control.profile(*self._run), await self._newest_weights()
+            self._require_same_run()
+        except (RollcastError, OSError) as error:  # the run may be being deleted
             if self.status is None and isinstance(error, UserError):
                 raise
             self.trouble = str(error)
+            return
+        self.status, self.profile, self.artefacts, self.trouble = status, profile, artefacts, ""
 
-    async def toggle_pause(self) -> None:
-        is_paused = self.status and self.status.state == "paused"
-        self.status = await control.command(
-            wire.Control(command="resume" if is_paused else "pause"), *self._run
-        )
+    async def steer(self, command: Literal["pause", "resume"]) -> None:
+        self._require_same_run()
+        self.status = await control.command(wire.Control(command=command), *self._run)
 
-    async def _fetch_weights(self) -> None:
+    def _require_same_run(self) -> None:
+        if self.directory.identity().run_id != self._run_id:
+            raise Replaced
+
+    async def _newest_weights(self) -> dict[str, Artefact]:
         have = {name: artefact.version for name, artefact in self.artefacts.items()}
         found = await self._target.look(wire.FetchPolicies(have=have), wire.Policies)
         if isinstance(found, wire.Policies):
-            self.artefacts = self.artefacts | found.artefacts
-        elif (paths := found.checkpoints.paths()) != self._checkpoints:
-            if paths or found.checkpoints.initial():
-                self.artefacts = (await asyncio.to_thread(select, found, "latest")).artefacts
-            self._checkpoints = paths
+            return self.artefacts | found.artefacts
+        artefacts, paths = self.artefacts, found.checkpoints.paths()
+        if paths != self._checkpoints and (paths or found.checkpoints.initial()):
+            artefacts = (await asyncio.to_thread(select, found, "latest")).artefacts
+        self._checkpoints = paths
+        return artefacts

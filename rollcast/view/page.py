@@ -1,32 +1,43 @@
-"""The page's server: viser, for this machine alone."""
+"""The page's server: viser, for this machine alone, and for whoever has its token."""
 
 import asyncio
 import contextlib
 import io
-import re
 import time
 from collections.abc import Iterator
 from typing import Any
 
 import viser
 import websockets.asyncio.server
+from websockets import Request
+from websockets.asyncio.server import ServerConnection
 
+from rollcast.access import Gate
 from rollcast.shared.errors import UserError
 
-# Any site that is open in a browser can reach loopback, but cannot forge its Origin.
-_ORIGINS = [None, re.compile(r"https?://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")]
 _IDLE_SECONDS = 0.1
 
 
 @contextlib.contextmanager
-def _checking_origins() -> Iterator[None]:
+def _behind(gate: Gate) -> Iterator[None]:
     """viser has no option for that, so it is slipped into viser's call of websockets."""
     module: Any = websockets.asyncio.server
     serve, calls = module.serve, []
 
-    def guarded(*arguments: Any, **options: Any) -> Any:
+    def guarded(*arguments: Any, process_request: Any, **options: Any) -> Any:
+        def check(connection: ServerConnection, request: Request) -> Any:
+            path, _, query = request.path.partition("?")
+            answer = gate.answer(
+                path, query, lambda n: "; ".join(request.headers.get_all(n)) or None
+            )
+            if answer is None:
+                return process_request(connection, request)
+            response = connection.respond(answer.status, answer.detail)
+            response.headers.update(answer.headers)
+            return response
+
         calls.append(arguments)
-        return serve(*arguments, **options, origins=_ORIGINS)
+        return serve(*arguments, process_request=check, **options)
 
     module.serve = guarded
     try:
@@ -34,13 +45,16 @@ def _checking_origins() -> Iterator[None]:
     finally:
         module.serve = serve
     if not calls:
-        raise UserError(f"viser {viser.__version__} cannot be closed to other sites. Install 1.1.")
+        raise UserError(
+            f"viser {viser.__version__} cannot be made to ask for a token. Install 1.1."
+        )
 
 
 class Page(viser.ViserServer):
     def __init__(self, port: int, title: str) -> None:
         """It takes the first free port from `port` on."""
-        with _checking_origins(), contextlib.redirect_stdout(io.StringIO()):
+        self._gate = Gate()
+        with _behind(self._gate), contextlib.redirect_stdout(io.StringIO()):
             super().__init__("127.0.0.1", port, label=title, verbose=False)
         self.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False)
         self.gui.main_panel.dock_right()
@@ -50,7 +64,11 @@ class Page(viser.ViserServer):
 
     @property
     def address(self) -> str:
-        return f"http://127.0.0.1:{self.get_port()}"
+        return f"http://127.0.0.1:{self.get_port()}/?token={self._gate.token}"
+
+    def clear(self) -> None:
+        self.scene.reset()
+        self.gui.reset()
 
     @contextlib.contextmanager
     def frame(self) -> Iterator[None]:

@@ -1,6 +1,9 @@
 """Chooses the scene that suits a run, and serves it until it is told to stop."""
 
 import asyncio
+import contextlib
+import functools
+from collections.abc import Callable
 from pathlib import Path
 
 from rollcast.emulators.environments import describe
@@ -10,7 +13,7 @@ from rollcast.shared.process.lifecycle import first_of
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.view import film
 from rollcast.view.critic import axes
-from rollcast.view.following import Follower
+from rollcast.view.following import Follower, Replaced
 from rollcast.view.page import Page
 from rollcast.view.run_panel import RunPanel
 
@@ -18,22 +21,40 @@ from rollcast.view.run_panel import RunPanel
 async def view(
     directory: RunDirectory, keys: Path | None, port: int, preset: str, stop: asyncio.Event
 ) -> None:
-    follower, environment = (
-        Follower(directory, keys),
-        EvalEnvironment.of(str(directory.path), None, ()),
-    )
-    if reason := environment.config.env_kind.why_not_viewable:
-        raise UserError(reason)
-    await follower.refresh()
     page = Page(port, directory.path.resolve().name)
-    panel = RunPanel(page, follower)
-    await first_of(_show(page, follower, environment, preset), panel.keep_current(), stop.wait())
 
-
-async def _show(page: Page, follower: Follower, environment: EvalEnvironment, preset: str) -> None:
+    @functools.cache
     def ready() -> None:
         print(f"Open {page.address} in a browser. Ctrl-C ends the view.", flush=True)
 
+    async def follow() -> None:
+        while True:
+            with contextlib.suppress(Replaced):
+                await _view_run(page, directory, keys, preset, ready)
+            page.clear()
+
+    await first_of(follow(), stop.wait())
+
+
+async def _view_run(
+    page: Page, directory: RunDirectory, keys: Path | None, preset: str, ready: Callable[[], None]
+) -> None:
+    follower = Follower(directory, keys)
+    environment = EvalEnvironment.of(str(directory.path), None, ())
+    if reason := environment.config.env_kind.why_not_viewable:
+        raise UserError(reason)
+    await follower.refresh()
+    panel = RunPanel(page, follower)
+    await first_of(_show(page, follower, environment, preset, ready), panel.keep_current())
+
+
+async def _show(
+    page: Page,
+    follower: Follower,
+    environment: EvalEnvironment,
+    preset: str,
+    ready: Callable[[], None],
+) -> None:
     config = environment.config
     if config.calf.is_on and not environment.game:
         spec = follower.directory.identity().spec or (await describe(config, None)).spec

@@ -57,7 +57,9 @@ class BrowserSettings(Section):
 
     @property
     def address(self) -> str:
-        return f"ws://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+        """As a tab on this machine reaches it."""
+        host = "127.0.0.1" if self.host == "0.0.0.0" else "::1" if self.host == "::" else self.host
+        return f"ws://{f'[{host}]' if ':' in host else host}:{self.port}"
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:

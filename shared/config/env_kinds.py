@@ -2,6 +2,7 @@
 
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
 
 from rollcast.shared.config import android, browser
 from rollcast.shared.records import Role
@@ -15,6 +16,7 @@ class EnvKind:
 
     has_factory = True  # `env.id` names Python code that makes one
     has_game_profile = False
+    played_on = ""  # what actors must be given, if they cannot make their environments
     evaluated_by: Role = "evaluator"
     final_evaluation_seconds = 15.0  # the least that a finished run waits for it
 
@@ -82,6 +84,7 @@ class Browser(EnvKind):
     """One actor serves every tab, and lends one of them to each evaluation."""
 
     has_factory = False
+    played_on = "tab"
     evaluated_by = "actor"
 
     def require_settings(self) -> None:
@@ -90,9 +93,10 @@ class Browser(EnvKind):
 
     @property
     def instructions(self) -> str:
-        url = self._config.browser.address
-        example = url.replace("ws", "http", 1) + "/example"
-        return f"Tabs connect to {url}. The example game is at {example}"
+        settings = self._config.browser
+        query = f"?{urlencode({'token': settings.token})}" if settings.token else ""
+        example = f"{settings.address.replace('ws', 'http', 1)}/example{query}"
+        return f"Tabs connect to {settings.address}/{query} and the example game is at {example}"
 
     @property
     def reward_settings(self) -> dict[str, Any]:
@@ -112,6 +116,7 @@ class Android(EnvKind):
 
     has_factory = False
     has_game_profile = True
+    played_on = "device"
 
     def require_settings(self) -> None:
         config = self._config

@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, NoReturn, TypeVar
 
 import uvloop
@@ -21,22 +21,26 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# Schedulers such as SLURM send the last two as a warning, before they kill a job.
+END_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+STOP_SIGNALS = (signal.SIGINT, *END_SIGNALS)
 _PR_SET_PDEATHSIG = 1
 
 # Set by a second Ctrl-C. Environments then get less time to close.
 hurried = threading.Event()
 
 
+def heeded(numbers: Iterable[signal.Signals]) -> list[signal.Signals]:
+    """Without a SIGHUP that nohup has had this process ignore."""
+    is_ignored = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [each for each in numbers if not (each == signal.SIGHUP and is_ignored)]
+
+
 def run_loop(program: Coroutine[Any, Any, T]) -> T:
-    """SIGTERM and SIGHUP cancel it as Ctrl-C does, and end the process once it has cleared up."""
+    """SIGTERM and its like cancel it as Ctrl-C does, and end the process once it has cleared up."""
     heard: list[int] = []
     is_main = threading.current_thread() is threading.main_thread()
-    fatal = [
-        number
-        for number in (signal.SIGTERM, signal.SIGHUP)
-        if is_main and signal.getsignal(number) == signal.SIG_DFL
-    ]
+    fatal = [each for each in END_SIGNALS if is_main and signal.getsignal(each) == signal.SIG_DFL]
 
     async def main() -> T:
         task = asyncio.current_task()
@@ -61,12 +65,13 @@ def run_loop(program: Coroutine[Any, Any, T]) -> T:
 
 
 def run_role(role: Callable[[asyncio.Event], Awaitable[None]]) -> NoReturn:
-    """Run `role`, whose argument is set by SIGINT or SIGTERM, and end the process after it."""
+    """Run `role`, whose argument is set by a signal to stop, and end the process after it."""
 
     async def main() -> NoReturn:
         stop = asyncio.Event()
         loop = asyncio.get_running_loop()
-        loop.add_signal_handler(signal.SIGTERM, stop.set)
+        for number in heeded(END_SIGNALS):
+            loop.add_signal_handler(number, stop.set)
         loop.add_signal_handler(signal.SIGINT, lambda: (hurried if stop.is_set() else stop).set())
         try:
             await role(stop)

@@ -4,11 +4,24 @@ from typing import Literal
 
 from pydantic import Field
 
+from rollcast.shared.protocol.events import Event
 from rollcast.shared.protocol.league import Matchup
 from rollcast.shared.records import Count, Name, PartName, Record, Role
 
-State = Literal["waiting", "running", "paused", "stopped", "finished", "failed"]
+RunOutcome = Literal["stopped", "finished", "failed"]
+State = Literal["waiting", "running", "paused", RunOutcome]
 OVER: tuple[State, ...] = ("stopped", "finished", "failed")
+OUT_OF_DATE = "out of date"  # said in a state's place, by whatever cannot learn the state
+CUT_OFF = "it was killed, or its machine went down"  # why it has stopped, if nobody stopped it
+
+# What a run can wait for, in words.
+AWAITED = {
+    "critic": "a critic learner",
+    "policy": "a policy learner",
+    "actor": "an actor",
+    "tab": "a tab",
+    "device": "a device",
+}
 
 Bottleneck = Literal["actor", "critic", "policy", "both", "broker", "network"]
 
@@ -57,6 +70,10 @@ class DeviceStatus(Record):
     reconnections: Count = 0
     game_restarts: Count = 0
     restarts: Count = 0
+
+    @property
+    def is_usable(self) -> bool:
+        return not self.parked and self.activity not in ("free", "connecting", "recovering")
 
 
 class Evaluation(Record):
@@ -116,8 +133,10 @@ class StageStatus(Record):
 
 
 class Status(Record):
+    run_id: str | None = None
     state: State
-    reason: str | None = None  # what the run waits for, or why it failed or finished early
+    reason: str | None = None  # what the run waits for, or why it ended early
+    awaited: list[str] = []  # the keys of AWAITED
     stop_rule: StopRule | None = None  # that has finished it early
     steps: int
     env_steps: int = 0
@@ -131,6 +150,7 @@ class Status(Record):
     rejected: int = 0
     steps_per_second: float = 0.0
     updates_per_second: float = 0.0
+    seconds_left: float | None = None
     bottleneck: Bottleneck | None = None
     diagnoses: list[Diagnosis] = []
     wanted_actors: int | None = None  # if `rollcast scale` has told this broker
@@ -141,6 +161,7 @@ class Status(Record):
     stages: list[StageStatus] = []
     members: list[MemberStatus] = []
     devices: list[DeviceStatus] = []
+    events: list[Event] = []  # the latest, the newest first
 
     def state_in_words(self) -> str:
         if self.reason is None:

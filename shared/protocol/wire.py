@@ -21,6 +21,7 @@ from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import Malformed, require_known_format
 from rollcast.shared.protocol import codec
 from rollcast.shared.protocol.codec import Frame
+from rollcast.shared.protocol.events import Event
 from rollcast.shared.protocol.league import Matchup, Past, Result, StageWeights
 from rollcast.shared.protocol.previews import (
     MAX_PREVIEWED_ENVS,
@@ -52,6 +53,7 @@ BEAT_SECONDS = 0.5
 SILENCE_SECONDS = 6.0  # after which either side takes the other for gone
 
 MAX_LOG_LINES = 100
+MAX_EVENTS = 50  # in a heartbeat
 MAX_TEXT = 8192
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 
@@ -96,6 +98,9 @@ class Heartbeat(Message, tag="Heartbeat"):
     env_indices: Annotated[list[Count], stored_as("places")] = Field(
         default=[], max_length=MAX_PREVIEWED_ENVS
     )  # that an actor can show
+    events: list[Event] = Field(default=[], max_length=MAX_EVENTS)
+    tabs: Count = 0  # that are connected to an actor
+    hung_seconds: Count = 0  # for which an actor's simulator has not answered, if that is unusual
 
 
 class Pulse(Message, tag="Pulse"):

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
@@ -28,6 +29,7 @@ from rollcast.shared.storage.files import OWNER_ONLY, set_aside
 from rollcast.shared.storage.log_end import read_ledger, read_log_end
 from rollcast.shared.storage.migrations import migrated_config, unknown_files
 from rollcast.shared.storage.policy_pool import PolicyPool
+from rollcast.shared.telemetry.event_log import EventLog
 from rollcast.shared.telemetry.stopwatch import TimingProfile
 
 FORMAT = 3
@@ -66,6 +68,7 @@ class RunDirectory:
         self.metrics = self.path / "metrics.csv"
         self.updates = self.path / "updates.csv"
         self.tables = (self.episodes, self.evaluations, self.metrics, self.updates)
+        self.events = EventLog(self.path / "events.jsonl")
         self.tensorboard = self.path / "tensorboard"
         self.game = self.path / "game_profile"
         self.frames = self.path / "frames"
@@ -213,7 +216,7 @@ class RunDirectory:
     def stamp(self) -> tuple[object, ...]:
         """It changes whenever a file does that a status is read from."""
         stamps = []
-        files = (self.identity_file.path, self.config_file.path, self.status)
+        files = (self.identity_file.path, self.config_file.path, self.status, self.events.path)
         for path in (*files, *segments.paths_in(self.replay), *self.checkpoints.folder.glob("*")):
             with contextlib.suppress(FileNotFoundError):
                 stat = path.stat()
@@ -248,6 +251,7 @@ class RunDirectory:
         """Hold the launcher's lock, which also covers the gaps between its brokers."""
         with (self.path / _LAUNCHER_LOCK).open("a") as file:
             self._acquire(file)
+            os.utime(file.fileno())
             yield
 
     @property
@@ -256,6 +260,15 @@ class RunDirectory:
         with contextlib.suppress(FileNotFoundError), damage.reading(path), path.open() as file:
             return locks.is_held(file)
         return False
+
+    @property
+    def has_new_launcher(self) -> bool:
+        """One that has come since the last status was written."""
+        if not self.has_launcher:
+            return False
+        with contextlib.suppress(FileNotFoundError):
+            return (self.path / _LAUNCHER_LOCK).stat().st_mtime > self.status.stat().st_mtime
+        return True
 
     def announce(self, broker: LiveBroker) -> None:
         assert self._held, "only the lock's holder has an endpoint"
@@ -293,7 +306,7 @@ class RunDirectory:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             ours = (self.identity_file.path, self.config_file.path, self.config_file.copy)
-            reports = (self.status, self._profile, *self.tables)
+            reports = (self.status, self._profile, self.events.path, *self.tables)
             for path in () if self.holds_run or self._lock.exists() else (*ours, *reports):
                 if path.exists():
                     raise UserError(

@@ -9,12 +9,13 @@ import time
 from collections import deque
 from pathlib import Path
 
+from rollcast.shared.protocol.events import EventKind
 from rollcast.shared.records import printable
+from rollcast.shared.telemetry.events import ToLauncher, event
 from rollcast.shared.telemetry.terminal import escape_controls
 
 MAX_FILE_BYTES = 2 << 20
 OLD_FILES = 2
-PROGRESS = "At work."
 
 
 class _Formatter(logging.Formatter):
@@ -30,7 +31,7 @@ ROOT = logging.getLogger("rollcast")
 @functools.cache
 def note_progress() -> None:
     """Say, once, that this process's work has reached the run. A supervisor listens for it."""
-    ROOT.info(PROGRESS)
+    ROOT.info("At work.", extra=event("progress"))
 
 
 def log_to_stderr() -> None:
@@ -38,6 +39,7 @@ def log_to_stderr() -> None:
     ROOT.setLevel(logging.INFO)
     ROOT.propagate = False
     attach(logging.StreamHandler(sys.stderr))
+    ROOT.addHandler(ToLauncher())
 
 
 def attach(handler: logging.Handler) -> None:
@@ -83,8 +85,10 @@ class Backlog(logging.Handler):
 class Throttle:
     """Lets a warning through once in a while, and then says how many were held back."""
 
-    def __init__(self, log: logging.Logger, seconds: float = 10.0) -> None:
-        self._log = log
+    def __init__(
+        self, log: logging.Logger, seconds: float = 10.0, kind: EventKind = "warning"
+    ) -> None:
+        self._log, self._kind = log, kind
         self._seconds = seconds
         self._quiet_until = -float("inf")
         self._held = 0
@@ -94,5 +98,6 @@ class Throttle:
         if now < self._quiet_until:
             self._held += 1
             return
-        self._log.warning("%s%s", message, f" ({self._held} more before)" if self._held else "")
+        held = f" ({self._held} more before)" if self._held else ""
+        self._log.warning("%s%s", message, held, extra=event(self._kind))
         self._quiet_until, self._held = now + self._seconds, 0

@@ -28,6 +28,7 @@ class MetricReading(NamedTuple):
     policy: str | None = None
     member: str | None = None
     role: str | None = None
+    details: tuple[tuple[str, str], ...] = ()  # more labels, with their values
 
 
 def _gauge(text: str, label: str | None = None, values: tuple[str, ...] = ()) -> Metric:
@@ -37,6 +38,8 @@ def _gauge(text: str, label: str | None = None, values: tuple[str, ...] = ()) ->
 def _counter(text: str, label: str | None = None, values: tuple[str, ...] = ()) -> Metric:
     return Metric("counter", text, label, values)
 
+
+LAST_SCRAPE_SECONDS = 70.0  # the most that a broker waits, for Prometheus to see a run's end
 
 SHIELD_MODES = ("certified", "relaxed", "fallback")
 
@@ -50,6 +53,10 @@ _UNIT_BUCKETS = (*(f"{tenths / 10:.1f}" for tenths in range(-8, 11, 2)), "+Inf")
 # What the broker knows of the whole run.
 RUN_METRICS = {
     "state": _gauge("1 for the state that the run is in, and 0 for the others.", "state"),
+    "awaited": _gauge("1 while the run waits for this: a role, a tab or a device.", "what"),
+    "seconds_left": _gauge(
+        "Time that the rest will take, at the pace of its last minutes of work."
+    ),
     "bottleneck": _gauge("1 for what holds the run back, and 0 for the others.", "role"),
     "env_steps": _counter("Acknowledged training steps."),
     "planned_steps": _gauge("Training steps in the whole run."),
@@ -68,6 +75,13 @@ RUN_METRICS = {
     "stage_win_rate": _gauge("Share of a stage's latest games that were won.", "stage"),
     "stage_share": _gauge("Share of new games that a stage gets; 0 while it is closed.", "stage"),
     "past_policies": _gauge("Past policies that are kept for self-play."),
+}
+
+# What Grafana needs in order to tell runs apart, and to speak of them. metrics.csv has none of it.
+GRAFANA_METRICS = {
+    "seen_timestamp_seconds": _gauge("The broker's clock, with the run's name.", "title"),
+    "state_info": _gauge("1, with the state in the words of `rollcast status`.", "words"),
+    "event_timestamp_seconds": _gauge("When a recent event was, with `source` and `text`.", "kind"),
 }
 
 # What the broker knows of each policy.
@@ -144,6 +158,7 @@ ALGORITHM_METRICS = {
     "predicted_return": _gauge("Mean value that the critics give some recent steps."),
     "realised_return": _gauge("Mean discounted reward that followed those same steps."),
     "explained_variance": _gauge("PPO: the share of the returns' variance that V accounts for."),
+    "epsilon": _gauge("DQN: the share of actions that actors take at random."),
     # The policy part
     "policy_loss": _gauge("The policy's loss."),
     "policy_gradient_norm": _gauge("Norm of the policy's gradient before clipping."),
@@ -190,4 +205,11 @@ MEMBER_METRICS = {
     OWN: _gauge("Mean of a metric that an algorithm records under a name of its own.", "name"),
 }
 
-METRICS = RUN_METRICS | POLICY_METRICS | DERIVED_METRICS | DEVICE_METRICS | MEMBER_METRICS
+METRICS = (
+    RUN_METRICS
+    | GRAFANA_METRICS
+    | POLICY_METRICS
+    | DERIVED_METRICS
+    | DEVICE_METRICS
+    | MEMBER_METRICS
+)

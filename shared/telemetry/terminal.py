@@ -1,9 +1,13 @@
 """Makes any text safe to print: it cannot steer a terminal, and every encoding can hold it."""
 
+import contextlib
+import errno
 import json
+import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, TextIO
 
 # Controls but for tab and newline, the marks that break or reorder a line, and lone surrogates.
@@ -48,6 +52,35 @@ class _GuardedStream:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.unguarded, name)
+
+
+class Expendable:
+    """A stream whose terminal or pipe may go away. What is written from then on is dropped."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        with self._dropped_if_gone():
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with self._dropped_if_gone():
+            self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    @contextlib.contextmanager
+    def _dropped_if_gone(self) -> Iterator[None]:
+        """Or what is left in its buffer would fail the process as it exits."""
+        try:
+            yield
+        except OSError as error:
+            if error.errno in (errno.EIO, errno.EPIPE):
+                with contextlib.suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+                    os.dup2(nowhere.fileno(), self._stream.fileno())
 
 
 def guard_streams() -> None:

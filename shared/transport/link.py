@@ -22,6 +22,7 @@ from rollcast.shared.protocol import wire
 from rollcast.shared.protocol.status import OVER
 from rollcast.shared.records import MAX_NAME_LENGTH, printable
 from rollcast.shared.telemetry import logs
+from rollcast.shared.telemetry.events import EventRecorder, error_record, event
 from rollcast.shared.telemetry.meter import Meter
 from rollcast.shared.telemetry.stopwatch import REPORT_SECONDS
 from rollcast.shared.transport.connection import (
@@ -61,7 +62,7 @@ class Link:
         self.meter = Meter()
         self.pulse = wire.Pulse(state="waiting")
         self.on_pulse: Callable[[wire.Pulse], None] = lambda pulse: None
-        self.list_env_indices: Callable[[], list[int]] = list
+        self.describe_envs: Callable[[wire.Heartbeat], None] = lambda heartbeat: None
         self._address = address
         self._hello = wire.Hello(
             role=role,
@@ -77,9 +78,11 @@ class Link:
         self._durations_due = 0.0
         self._joined = asyncio.Event()
         self._over = asyncio.Event()
-        self._waiting = logs.Throttle(log, 30.0)
+        self._waiting = logs.Throttle(log, 30.0, "offline")
         self._backlog = logs.Backlog(wire.MAX_LOG_LINES, wire.MAX_TEXT)
         logs.attach(self._backlog)
+        self._events = EventRecorder(role)
+        logs.ROOT.addHandler(self._events)
 
     async def serve(
         self,
@@ -109,9 +112,8 @@ class Link:
             )
         except Exception as error:
             # The caller reports it here; this is for the log in the run directory.
-            self._backlog.handle(
-                logging.makeLogRecord({"levelname": "ERROR", "msg": str(error) or repr(error)})
-            )
+            for handler in (self._backlog, self._events):
+                handler.handle(error_record(error))
             raise
         finally:
             await self._leave()
@@ -146,7 +148,11 @@ class Link:
                 if time.monotonic() - connection.last_heard > wire.SILENCE_SECONDS:
                     connection.close(Disconnected("it has gone silent"))
             self._joined.clear()
-            log.warning("Lost the broker at %s. Reconnecting.", self._address.endpoint)
+            log.warning(
+                "Lost the broker at %s. Reconnecting.",
+                self._address.endpoint,
+                extra=event("offline"),
+            )
 
     async def _join(self) -> Connection:
         self._service.describe(f"Waiting for a broker at {self._address.endpoint}")
@@ -203,13 +209,15 @@ class Link:
         durations = None
         if (now := time.monotonic()) >= self._durations_due:
             durations, self._durations_due = self.meter.stopwatch.take(), now + REPORT_SECONDS
-        return wire.Heartbeat(
+        heartbeat = wire.Heartbeat(
             weights_version=self.weights_version,
             metrics=self.meter.samples(),
             durations=durations,
             log=self._backlog.take(),
-            env_indices=self.list_env_indices(),
+            events=[each.shortened() for each in self._events.take(wire.MAX_EVENTS)],
         )
+        self.describe_envs(heartbeat)
+        return heartbeat
 
     async def _leave(self) -> None:
         if connection := self._connection:

@@ -2,26 +2,60 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
 
+from rollcast.shared.errors import UserError, extra
 from tests.deploy.compose import DEPLOY, published, services
 from tests.deploy.sandbox import PATH, fetched, sandboxed, write_project
 from tests.lab import require_program, until
 
+SOCKET = "/var/run/docker.sock"
 ROLES = ("broker", "critic", "policy", "actor", "evaluator")
 
 
 def test_every_lasting_service_is_checked_and_only_monitoring_restarts_for_ever():
     found = services()
-    assert set(found) == {"keys", *ROLES, "dashboard", "prometheus", "grafana"}
+    assert set(found) == {"keys", *ROLES, "dashboard", "keeper", "prometheus", "grafana"}
     assert {name for name, each in found.items() if "healthcheck" not in each} == {"keys"}
     assert {found[role]["restart"] for role in ROLES} == {"on-failure"}
     assert not {"container_name", "ports"} & found["actor"].keys()  # either would stop --scale
     assert {found[role]["stop_grace_period"] for role in ("actor", "evaluator")} == {"1m30s"}
     for volume in (volume for each in found.values() for volume in each["volumes"]):
-        assert volume["type"] == "volume" or Path(volume["source"]).exists()
+        is_ours = volume["type"] == "bind" and volume["source"] != SOCKET
+        assert not is_ours or Path(volume["source"]).exists()
+
+
+def test_only_the_keeper_has_dockers_socket_and_it_has_no_network():
+    found = services("compose.android.yaml")
+    holders = {name for name, each in found.items() if SOCKET in str(each.get("volumes"))}
+    assert holders == {"keeper"}
+    assert (found["keeper"]["network_mode"], found["keeper"]["restart"]) == (
+        "none",
+        "unless-stopped",
+    )
+    assert found["keeper"]["environment"]["PROJECT"] == "rollcast"
+
+
+def test_every_role_gets_the_users_extras_and_may_run_what_it_compiles():
+    found = services(ROLLCAST_EXTRAS="worlds,mujoco")
+    for name in (*ROLES, "dashboard"):
+        assert found[name]["build"]["args"]["EXTRAS"] == "worlds,mujoco"
+        assert found[name]["tmpfs"] == ["/tmp:exec,mode=1777"]
+
+
+def test_in_the_image_a_missing_extra_is_cured_by_a_variable(monkeypatch):
+    assert "\nENV ROLLCAST_EXTRAS=" in (DEPLOY / "Dockerfile").read_text()
+    monkeypatch.setenv("ROLLCAST_EXTRAS", "")
+    advice = "add it to ROLLCAST_EXTRAS, and run `docker compose up --build`"
+    with pytest.raises(UserError, match=advice), extra("worlds", "tanks"):
+        raise ModuleNotFoundError(name="numba")
+
+
+def test_grafana_downloads_nothing_as_it_starts():
+    assert services()["grafana"]["environment"]["GF_PLUGINS_PREINSTALL_DISABLED"] == "true"
 
 
 def test_the_gpu_overlay_gives_the_learners_a_gpu_and_a_torch_for_it():
@@ -33,14 +67,16 @@ def test_the_gpu_overlay_gives_the_learners_a_gpu_and_a_torch_for_it():
         [device] = found[part]["deploy"]["resources"]["reservations"]["devices"]
         assert device["capabilities"] == ["gpu"]
         assert "cpu" not in found[part]["build"]["args"]["TORCH_INDEX"]
+    older = services("compose.gpu.yaml", ROLLCAST_TORCH_INDEX="https://example.org/cu126")
+    assert older["critic"]["build"]["args"]["TORCH_INDEX"].endswith("cu126")
 
 
 class Engine:
     """Starts services as the files describe them, with this machine's programs for the images'."""
 
-    def __init__(self, lab, network, **variables):
+    def __init__(self, lab, network, *files, **variables):
         self._lab, self._network = lab, network
-        self._services = services(**variables)
+        self._services = services(*files, **variables)
         self._hosts = lab.folder / "hosts"
         self._hosts.write_text(f"127.0.0.1 localhost {' '.join(self._services)}\n")
         self._dockerfile = dict(
@@ -134,6 +170,44 @@ def test_the_services_train_a_mounted_project_and_then_stay_down(lab, isolated):
     broker, actor = engine.up("broker"), engine.up("actor")
     assert "The run has finished" in actor.ends_with(0)
     assert f"{status.env_steps} of 400" in inside_broker("status")
+
+
+PLAYER = """
+import json, socket, sys
+from websockets.sync.client import connect
+
+link = socket.create_connection(("127.0.0.1", 8765))
+with connect(sys.argv[1], origin="http://rig.lan:8765", sock=link) as tab:
+    for request in map(json.loads, tab):
+        seen = {"player": [0, 0, 0, 0]}
+        step = {"type": "step_result", "observations": seen, "rewards": {"player": 1}, "done": True}
+        first = {"type": "observation", "data": seen}
+        tab.send(json.dumps(first if request["type"] == "reset" else step))
+"""
+
+
+def test_the_browser_overlay_trains_a_single_part_algorithm_from_a_tab_on_the_lan(lab, isolated):
+    (project := lab.folder / "project").mkdir()
+    (project / "config.toml").write_text(
+        'steps = 200\nenv.id = "browser"\neval.interval = 0\nreplay.capacity = 1_000\n'
+        'algo = {name = "dqn", hidden = [16], batch_size = 16, warmup_steps = 100}\n'
+        'browser = {observation = 4, actions = {move = 3}, token = "sixteen-letters-or-more"}\n'
+    )
+    overlay = "compose.browser.yaml"
+    assert ("actor", "127.0.0.1") in published(services(overlay))
+    engine = Engine(lab, isolated, overlay, ROLLCAST_PROJECT=str(project))
+    lab.run_dir = engine.volume("runs") / "default"
+    engine.up("keys").ends_with(0)
+    engine.up("broker")
+    members = [engine.up(role) for role in ROLES[1:]]
+    until(lambda: engine.is_healthy("actor"))
+    until(lambda: "waiting for a tab" in engine.run("broker", "rollcast", "status").ends_with(0))
+    for member in members:
+        member.says("Joined the run")
+    address = "ws://rig.lan:8765/?token=sixteen-letters-or-more"
+    lab.spawn(*isolated, sys.executable, "-c", PLAYER, address)
+    for member in members:
+        assert "The run has finished" in member.ends_with(0)
 
 
 @pytest.mark.parametrize(("host", "is_open"), [(None, "true"), ("0.0.0.0", "false")])

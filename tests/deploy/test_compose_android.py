@@ -66,12 +66,22 @@ def test_devices_boot_in_turn_and_the_run_waits_for_the_last(size):
     assert started_with("actor", found) == {"actor", "broker", "keys", *devices}
 
 
-@pytest.mark.parametrize(("answer", "is_healthy"), [("", False), ("0", False), ("1", True)])
-def test_a_device_is_healthy_once_android_has_booted(tmp_path, answer, is_healthy):
+@pytest.mark.parametrize(
+    ("booted", "adbd", "answers", "is_healthy"),
+    [
+        ("", "running", 0, False),
+        (1, "stopped", 0, False),
+        (1, "running", 20, False),
+        (1, "running", 0, True),
+    ],
+)
+def test_a_device_is_healthy_while_android_answers(tmp_path, booted, adbd, answers, is_healthy):
     kind, *words = fleet(2)["redroid-0"]["healthcheck"]["test"]
     assert kind == "CMD"
     (tmp_path / "sh").symlink_to("/bin/sh")
-    write_program(tmp_path / "getprop", f'[ "$1" = sys.boot_completed ] && echo {answer}')
+    properties = f"sys.boot_completed) echo {booted};; init.svc.adbd) echo {adbd};;"
+    write_program(tmp_path / "getprop", f'case "$1" in {properties} esac')
+    write_program(tmp_path / "cmd", f"exit {answers}")
     words = [word.replace("/system/bin", str(tmp_path)).replace("$$", "$") for word in words]
     assert (subprocess.call(words, env={"PATH": str(tmp_path)}) == 0) == is_healthy
 
@@ -117,19 +127,25 @@ def test_the_internet_can_be_cut_off_without_losing_the_ports(variables):
 def test_only_those_that_play_get_the_android_extra_also_beside_a_gpu():
     found = fleet(2, "compose.gpu.yaml")
     arguments = {name: each["build"]["args"] for name, each in found.items() if "build" in each}
-    extras = {name: each["EXTRAS"] for name, each in arguments.items() if "EXTRAS" in each}
+    extras = {
+        name: each["ROLE_EXTRAS"] for name, each in arguments.items() if "ROLE_EXTRAS" in each
+    }
     assert extras == {"actor": "android", "evaluator": "android", "dashboard": "ui"}
     assert "TORCH_INDEX" in arguments["critic"]
     package = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert "android" in package["optional-dependencies"]
 
 
-@pytest.mark.parametrize(("extras", "suffix"), [("", ""), ("android", "[android]")])
-def test_the_image_asks_pip_for_the_extras_that_it_is_given(extras, suffix):
-    dockerfile = (DEPLOY / "Dockerfile").read_text()
-    assert "\nARG EXTRAS=" in dockerfile
-    [arguments] = re.findall(r"pip install (.*/tmp/rollcast.*) &&", dockerfile)
-    asked = subprocess.check_output(["/bin/sh", "-c", f"echo {arguments}"], env={"EXTRAS": extras})
+@pytest.mark.parametrize(
+    ("users", "roles", "suffix"),
+    [("", "", ""), ("", "android", "[android]"), ("worlds, mujoco", "ui", "[worlds,mujoco,ui]")],
+)
+def test_the_image_asks_pip_for_the_extras_that_it_is_given(users, roles, suffix):
+    [line] = re.findall(r"RUN (extras=.*?) && rm", (DEPLOY / "Dockerfile").read_text(), re.S)
+    variables = {"EXTRAS": users, "ROLE_EXTRAS": roles, "PATH": os.defpath}
+    asked = subprocess.check_output(
+        ["sh", "-c", line.replace("pip install", "echo")], env=variables
+    )
     assert asked.decode() == f"/tmp/rollcast{suffix}\n"
 
 

@@ -18,6 +18,7 @@ from tests.deploy.sandbox import fetched, sandboxed, write_project
 from tests.lab import PATIENCE, ROOT, require_program
 
 UNITS = ROOT / "deploy" / "systemd"
+NODE_EXPORTERS_PORT = 9100
 SERVICES = sorted(path.name for path in UNITS.glob("*.service"))
 
 
@@ -50,6 +51,15 @@ def test_learners_and_actors_share_a_slice_in_which_learners_weigh_less():
         found[unit] = dict(re.findall(r"^\s*(Slice|CPUWeight): (\S+)", dump, re.M))
     learner, actor = found.values()
     assert learner == {"Slice": actor["Slice"], "CPUWeight": "20"}
+
+
+@pytest.mark.parametrize("unit", ["rollcast-learner@.service", "rollcast-broker.service"])
+def test_the_gpus_device_files_are_made_before_a_unit_looks_for_them(unit):
+    text = (UNITS / unit).read_text()
+    for relation in ("Wants", "After"):
+        assert re.search(rf"^{relation}=.*rollcast-gpu.service", text, re.M)
+    assert "\nPrivateDevices" not in text
+    assert "ExecStart=-+/usr/bin/nvidia-modprobe" in (UNITS / "rollcast-gpu.service").read_text()
 
 
 class Unit:
@@ -110,6 +120,10 @@ def test_the_units_train_and_tell_systemd_how_they_are(lab, isolated):
     lab.run_dir = lab.folder / "root/var/lib/rollcast/mine"
     Unit(lab, isolated, "rollcast-keys").process.ends_with(0)
 
+    lab.spawn(
+        *isolated, sys.executable, "-m", "http.server", "--bind=127.0.0.1", NODE_EXPORTERS_PORT
+    )
+
     # A member is ready without a broker, or it could not start before one on another host.
     evaluator = Unit(lab, isolated, "rollcast-evaluator")
     for notice in ("READY=1", "STATUS=Waiting for a broker", "WATCHDOG=1"):
@@ -118,8 +132,9 @@ def test_the_units_train_and_tell_systemd_how_they_are(lab, isolated):
     broker.notifies("READY=1")
     evaluator.notifies("STATUS=In the run as evaluator")
 
-    Unit(lab, isolated, "rollcast-dashboard").notifies("READY=1")
-    assert fetched(lab, isolated, "http://127.0.0.1:8090/api/status")["broker"] == "here"
+    (dashboard := Unit(lab, isolated, "rollcast-dashboard")).notifies("READY=1")
+    token = re.search(r"\?token=\S+", dashboard.process.output)[0]
+    assert fetched(lab, isolated, f"http://127.0.0.1:8090/api/status{token}")["broker"] == "here"
 
     names = ("actor@1", "actor@2", "learner@critic", "learner@policy")
     members = [Unit(lab, isolated, f"rollcast-{name}") for name in names]

@@ -3,16 +3,30 @@ rule_files: [../../grafana/alerts.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: a broker is missed, unless it left because its run was finished
+  - name: a broker is missed, unless its latest run was seen to end
     interval: 1m
     input_series:
       - series: up{instance="crashed", job="rollcast"}
         values: 1 1 0x60
-      - series: rollcast_state{instance="crashed", state="finished"}
-        values: 0 0 stale
+      - series: rollcast_seen_timestamp_seconds{instance="crashed", run_id="earlier"}
+        values: 0 stale
+      - series: rollcast_state{instance="crashed", run_id="earlier", state="finished"}
+        values: 1 stale
+      - series: rollcast_seen_timestamp_seconds{instance="crashed", run_id="latest"}
+        values: _ 60 stale
+      - series: rollcast_state{instance="crashed", run_id="latest", state="finished"}
+        values: _ 0 stale
       - series: up{instance="finished", job="rollcast"}
         values: 1 1 0x60
+      - series: rollcast_seen_timestamp_seconds{instance="finished"}
+        values: 0 60 stale
       - series: rollcast_state{instance="finished", state="finished"}
+        values: 0 1 stale
+      - series: up{instance="stopped", job="rollcast"}
+        values: 1 1 0x60
+      - series: rollcast_seen_timestamp_seconds{instance="stopped"}
+        values: 0 60 stale
+      - series: rollcast_state{instance="stopped", state="stopped"}
         values: 0 1 stale
       - series: up{instance="restarted", job="rollcast"}
         values: 1 1 0 1x60
@@ -38,6 +52,10 @@ tests:
         values: 0 1 0x10
       - series: rollcast_role_members{instance="lost-evaluator", role="evaluator"}
         values: 1 0x10
+      - series: rollcast_role_members{instance="lingering", role="evaluator"}
+        values: 1 0x10
+      - series: rollcast_state{instance="lingering", state="finished"}
+        values: 0 1x10
       - series: rollcast_role_members{instance="never-evaluated", role="evaluator"}
         values: 0x10
     promql_expr_test:
@@ -49,6 +67,19 @@ tests:
         exp_samples:
           - { labels: '{instance="lost-critic"}', value: 1 }
           - { labels: '{instance="lost-evaluator"}', value: 1 }
+
+  - name: a run with no tab or device is told of, after a while
+    interval: 1m
+    input_series:
+      - series: rollcast_awaited{instance="closed", what="tab"}
+        values: 0 1x20
+      - series: rollcast_awaited{instance="booting", what="device"}
+        values: 1x5 0x15
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="RollcastNothingToPlayOn", alertstate="firing"})
+        eval_time: 12m
+        exp_samples:
+          - { labels: '{instance="closed"}', value: 1 }
 
   - name: restarts are judged against the number of members
     interval: 1m

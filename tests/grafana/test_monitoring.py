@@ -1,12 +1,8 @@
 """The dashboards and the alerts, against real Prometheus."""
 
-import json
-import math
 import re
-import shutil
 import subprocess
 import sys
-import time
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -15,9 +11,9 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from rollcast.shared.telemetry.metrics import METRICS
+from tests.grafana.prometheus import GRAFANA, Prometheus, filled, panels, shipped_config
 from tests.lab import GAMES, ROOT, free_port, require_program, until
 
-GRAFANA = ROOT / "grafana"
 LONG = 1_000_000
 RECORDING = """
 from rollcast.learners.algorithms.ppo import Ppo
@@ -26,20 +22,6 @@ class Recording(Ppo):
     def update_targets(self):
         self.record(a_metric_of_its_own=1)
 """
-
-
-def panels():
-    for path in sorted((GRAFANA / "dashboards").glob("*.json")):
-        yield from (
-            each for each in json.loads(path.read_text())["panels"] if each["type"] != "row"
-        )
-
-
-def shipped_config(folder):
-    """Side by side, as compose mounts them."""
-    require_program("promtool")
-    shutil.copy(GRAFANA / "alerts.yml", folder)
-    return Path(shutil.copy(ROOT / "deploy" / "prometheus.yml", folder))
 
 
 def test_the_dashboards_are_what_their_code_generates(tmp_path):
@@ -60,6 +42,17 @@ def test_each_panel_has_a_unit_help_and_the_provisioned_source():
         assert panel["gridPos"]["x"] + panel["gridPos"]["w"] <= 24
 
 
+def test_a_number_is_asked_for_as_it_is_now_and_a_policys_panels_say_whose_they_are():
+    for panel in panels():
+        for target in panel["targets"]:
+            assert target.get("instant", False) == (panel["type"] == "stat")
+    by_title = {panel["title"]: panel for panel in panels()}
+    assert by_title["Action histogram of $policy"]["repeat"] == "policy"
+    assert all(
+        "{{policy}}" in each["legendFormat"] for each in by_title["Skipped updates"]["targets"]
+    )
+
+
 def test_alerts_name_only_metrics_that_exist():
     named = set(re.findall(r"rollcast_\w+", (GRAFANA / "alerts.yml").read_text()))
     assert named <= {metric.series(name) for name, metric in METRICS.items()}
@@ -73,40 +66,6 @@ def test_promtool_passes_the_config_and_the_unit_tests_of_every_alert(tmp_path):
     assert [name for name in alerts if f'alertname="{name}"' not in cases.read_text()] == []
 
 
-class Prometheus:
-    """With the shipped config, but quicker, and with a second broker found through /targets."""
-
-    def __init__(self, lab, static, discovered):
-        path = shipped_config(lab.folder)
-        config = YAML().load(path)
-        config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
-        [job] = config["scrape_configs"]
-        job["static_configs"] = [{"targets": [static]}]
-        job["http_sd_configs"] = [{"url": f"http://{discovered}/targets", "refresh_interval": "1s"}]
-        YAML().dump(config, path)
-        self._address, self._started = f"127.0.0.1:{free_port()}", time.time()
-        lab.spawn("prometheus", f"--config.file={path}", f"--web.listen-address={self._address}")
-
-    def now(self, query):
-        return self._ask("query", query=query)
-
-    def ever(self, query):
-        found = self._ask("query_range", query=query, start=self._started, end=time.time(), step=1)
-        return any(math.isfinite(float(value)) for each in found for _, value in each["values"])
-
-    def _ask(self, route, **parameters):
-        url = f"http://{self._address}/api/v1/{route}?{urllib.parse.urlencode(parameters)}"
-        try:
-            with urllib.request.urlopen(url, timeout=30) as answer:
-                return json.load(answer)["data"]["result"]
-        except urllib.error.HTTPError as error:
-            if error.code != 503:  # it is still starting
-                raise
-        except urllib.error.URLError:
-            pass
-        return []
-
-
 def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
     require_program("prometheus")
     by_hand, launched = (f"127.0.0.1:{free_port()}" for _ in range(2))
@@ -118,16 +77,12 @@ def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
         found = prometheus.now(f'rollcast_cpu_seconds_total{{instance="{run}", role="actor"}}')
         return {each["metric"]["member"] for each in found}
 
-    def queries_without_data(*runs):
+    def anywhere(query):
+        return filled(query.replace('run_id="$run"', 'run_id!=""'), "").replace("[4s]", "[10s]")
+
+    def queries_without_data():
         queries = {target["expr"] for panel in panels() for target in panel["targets"]}
-        return {
-            query
-            for query in queries
-            if not any(
-                prometheus.ever(query.replace("$run", run).replace("$__rate_interval", "10s"))
-                for run in runs
-            )
-        }
+        return {query for query in queries if not prometheus.ever(anywhere(query))}
 
     def served(run):
         with urllib.request.urlopen(f"http://{run}/metrics") as page:
@@ -163,8 +118,9 @@ def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
     lab.call("stop", lab.run_dir)
 
     lab.run_dir = lab.folder / "with a warm-up"  # which alone measures random play
-    lab.train("Counter", LONG, {"algo.warmup_steps": 50_000}, f"--http={by_hand}", "--actors=1")
-    until(lambda: prometheus.now("rollcast_random_return"))
+    dqn = {"algo.hidden": [16], "algo.warmup_steps": 1_000, "replay.capacity": 5_000}
+    lab.train("CartPole-v1", LONG, dqn, f"--http={by_hand}", "--actors=1", base={})
+    until(lambda: prometheus.now("rollcast_random_return and on () rollcast_epsilon"))
     names |= served(by_hand)
     lab.call("stop", lab.run_dir)
 
@@ -174,6 +130,6 @@ def test_prometheus_sees_actors_come_and_go_and_has_data_for_every_panel(lab):
     until(lambda: lacks_an_actor(launched))
     lab.call("scale", lab.run_dir, "--actors=2")
     until(lambda: actors(launched) == {"actor-0", "actor-1"})
-    until(lambda: not queries_without_data(by_hand, launched), "data for every query")
+    until(lambda: not queries_without_data(), "data for every query")
     every = {metric.series(name) for name, metric in METRICS.items()}
     until(lambda: names | served(launched) >= every, "every metric in the table")

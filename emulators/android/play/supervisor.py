@@ -18,6 +18,7 @@ from rollcast.emulators.android.vision.screen_reader import View
 from rollcast.shared.config.android import AndroidSettings
 from rollcast.shared.protocol.status import MAX_REASON, DeviceStatus
 from rollcast.shared.records import printable
+from rollcast.shared.telemetry.events import event
 
 log = logging.getLogger(__name__)
 
@@ -115,7 +116,13 @@ class DeviceSupervisor:
         if self._remedy == "park":
             self._park(str(trouble))
         else:
-            log.warning("%s: %s. Trying to %s.", self._status.name, str(trouble), self._remedy)
+            log.warning(
+                "%s: %s. Trying to %s.",
+                self._status.name,
+                str(trouble),
+                self._remedy,
+                extra=event("restart"),
+            )
 
     def worked(self) -> None:
         self._escalation.worked()
@@ -198,12 +205,17 @@ class DeviceSupervisor:
     def _park(self, why: str) -> None:
         why = printable(why, MAX_REASON)
         if why != self._status.parked:
-            log.warning("%s is parked, and needs a person: %s.", self._status.name, why)
+            log.warning(
+                "%s is parked, and needs a person: %s.",
+                self._status.name,
+                why,
+                extra=event("parked"),
+            )
         self._status.parked = why
 
     def _unpark(self) -> None:
         if self._status.parked:
-            log.warning("%s is no longer parked.", self._status.name)
+            log.warning("%s is no longer parked.", self._status.name, extra=event("unparked"))
         self._status.parked, self._may_be_covered = None, False
 
     def _count_restart(self) -> None:
@@ -213,4 +225,4 @@ class DeviceSupervisor:
             raise DeviceError("the game keeps quitting")
         self._status.game_restarts += 1
         if self._status.steps:  # or it had only not been started yet
-            log.warning("%s: restarting the game.", self._status.name)
+            log.warning("%s: restarting the game.", self._status.name, extra=event("restart"))

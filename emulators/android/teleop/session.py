@@ -23,6 +23,7 @@ from rollcast.shared.errors import UserError
 from rollcast.shared.protocol.previews import Tile
 from rollcast.shared.protocol.status import MAX_REASON
 from rollcast.shared.records import Record, printable
+from rollcast.shared.telemetry.events import event
 
 log = logging.getLogger(__name__)
 
@@ -171,10 +172,10 @@ class DeviceSession:
         if is_whole_device:
             self._disconnect()
         if is_whole_device and self._fleet.can_restart:
-            log.info("Restarting %s.", self._name)
+            log.info("Restarting %s.", self._name, extra=event("restart"))
             self._fleet.restart(self._name)
         elif screen_reader := self._knowledge()[0]:
-            log.info("Restarting the game on %s.", self._name)
+            log.info("Restarting the game on %s.", self._name, extra=event("restart"))
             system.restart(
                 self._connected().adb, screen_reader.profile.package, screen_reader.profile.activity
             )

@@ -10,7 +10,7 @@ from rollcast.emulators.android.virtual.options import Options
 from rollcast.emulators.android.virtual.process import VirtualDevice
 from rollcast.shared import seeds
 from rollcast.shared.errors import RunFailed, UserError
-from rollcast.shared.process.lifecycle import STOP_SIGNALS, describe_exit
+from rollcast.shared.process.lifecycle import STOP_SIGNALS, describe_exit, heeded
 
 _MAX_PORT = 65_535
 
@@ -19,7 +19,7 @@ def serve(count: int, first: Options) -> None:
     """Each device has the port after the one before, unless the first is 0."""
     if first.port + count - 1 > _MAX_PORT:
         raise UserError(f"--port leaves no room for {count} devices below {_MAX_PORT + 1}.")
-    for stop in STOP_SIGNALS:
+    for stop in heeded(STOP_SIGNALS):
         signal.signal(stop, lambda *_: sys.exit(0))
     with contextlib.ExitStack() as running:
         devices = []

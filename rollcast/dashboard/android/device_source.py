@@ -4,13 +4,11 @@ import logging
 import tempfile
 import threading
 import time
-from collections import deque
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from rollcast.dashboard.events import MAX_EVENTS, Event, event_of
 from rollcast.dashboard.history import History
 from rollcast.dashboard.source import Away, Summary
 from rollcast.emulators.android.fleet import Fleet
@@ -29,19 +27,12 @@ from rollcast.shared.protocol.previews import EnvCommand, Subscription, Tile, pe
 from rollcast.shared.protocol.status import MAX_REASON
 from rollcast.shared.records import printable
 from rollcast.shared.telemetry import logs
+from rollcast.shared.telemetry.event_log import newest_first
+from rollcast.shared.telemetry.events import EventRecorder, event
 
 log = logging.getLogger(__name__)
 
 _CLOSING_SECONDS = 1.5
-
-
-class EventLog(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__()
-        self.events: deque[Event] = deque(maxlen=MAX_EVENTS)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.events.appendleft(event_of(record.created, record.levelname, record.getMessage()))
 
 
 class DeviceSource:
@@ -50,8 +41,8 @@ class DeviceSource:
     ) -> None:
         self._settings, self._demos = settings, demos
         self._knowledge: Knowledge = None, None
-        self._event_log, self._saving = EventLog(), threading.Lock()
-        logs.ROOT.addHandler(self._event_log)
+        self._events, self._saving = EventRecorder("dashboard"), threading.Lock()
+        logs.ROOT.addHandler(self._events)
         self._sessions = {
             name: DeviceSession(
                 name, settings, fleet, Takeover(partial(self._save, name)), lambda: self._knowledge
@@ -83,7 +74,7 @@ class DeviceSource:
         return Summary(state="stopped", steps=0, title=title, broker="none", envs=names)
 
     async def history(self) -> History:
-        return History(events=list(self._event_log.events))
+        return History(events=newest_first(each.shortened() for each in self._events.held.copy()))
 
     async def watch(self, subscriptions: Sequence[Subscription]) -> tuple[list[Tile], list[Tile]]:
         now, known = (
@@ -133,4 +124,4 @@ class DeviceSource:
             path = next(demonstrations.free_paths(self._demos))
             with replacing(path, "--demos") as draft:
                 draft.write_bytes(npz)
-        log.info("Recorded %s on %s.", path, device)
+        log.info("Recorded %s on %s.", path, device, extra=event("recorded"))

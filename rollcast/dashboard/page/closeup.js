@@ -53,10 +53,10 @@ export class Closeup {
     if (!this.#subscription) return;
     byId("shared").hidden = !takenByOthers.includes(this.#subscription.id);
     const tile = shown.find(({ id }) => id === this.#subscription.id);
-    if (tile) this.#show(tile);
-    if (!listed.some(({ id }) => id === this.#subscription.id)) {
-      this.#show({ id: this.#subscription.id, no_picture: "It is out of reach just now." });
-    }
+    const entry = listed.find(({ id }) => id === this.#subscription.id);
+    if (!entry) this.#show({ id: this.#subscription.id, no_picture: "It is out of reach just now." });
+    else if (tile) this.#show(tile);
+    else if (entry.trouble && !entry.is_device) say(byId("closeup-facts"), entry.trouble); // a hung one sends no tile
   }
 
   handBack() {

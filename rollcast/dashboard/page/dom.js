@@ -25,9 +25,6 @@ export function say(node, text, tone) {
 export const number = (value) =>
   value.toLocaleString("en", Math.abs(value) >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 });
 
-export const compact = (value) =>
-  value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
-
 /** Throws an error that is fit to be shown. */
 export async function post(path, body) {
   const isJson = body && !(body instanceof Blob);

@@ -2,6 +2,7 @@
 
 import { byId, element, number, say } from "./dom.js";
 import { Picture } from "./picture.js";
+import { isOver } from "./summary.js";
 
 export function statusOf({ status, trouble }) {
   if (trouble) return ["needs you", "bad"];
@@ -34,7 +35,7 @@ export class Grid {
     return [...this.#tiles.keys()].filter((id) => this.#inView.has(id)).map((id) => ({ id }));
   }
 
-  update(listed, shown, state) {
+  update(listed, shown, summary) {
     const ids = new Set(listed.map(({ id }) => id));
     for (const [id, { node }] of this.#tiles) {
       if (ids.has(id)) continue;
@@ -52,7 +53,7 @@ export class Grid {
       const there = byId("grid").children[index];
       if (there !== tile.node) byId("grid").insertBefore(tile.node, there ?? null);
       const now = { status: "", ...tile.known, trouble: null, ...entry };
-      if (state === "paused" && !entry.is_device) now.status = "paused";
+      if (summary?.state === "paused" && !entry.is_device) now.status = "paused";
       const [status, tone] = statusOf(now);
       say(tile.status, status, (tile.node.dataset.tone = tone));
       tile.status.hidden = !status;
@@ -60,8 +61,8 @@ export class Grid {
     });
     byId("marks-choice").hidden = !listed.some(({ is_device }) => is_device);
     byId("no-environments").hidden = listed.length > 0;
-    say(byId("no-environments"), "No actor is in the run, so there is nothing to see.");
-    byId("environments").hidden = !listed.length && ["finished", "stopped", "failed"].includes(state);
+    say(byId("no-environments"), summary?.awaited.includes("tab") ? "No tab is connected. Open the game's page." : "No environment is in play.");
+    byId("environments").hidden = !listed.length && Boolean(isOver(summary));
   }
 
   #add(entry) {

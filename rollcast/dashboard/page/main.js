@@ -2,20 +2,21 @@
 
 import { Closeup } from "./closeup.js";
 import { Grid } from "./grid.js";
-import { showHistory } from "./history.js";
-import { showSummary, warn } from "./summary.js";
+import { followRun, showHistory } from "./history.js";
+import { Link } from "./link.js";
+import { isOver, showClosed, showOutOfDate, showSummary } from "./summary.js";
 import { ProfileEditor } from "./profile_editor.js";
 
 const MAX_SUBSCRIPTIONS = 64;
 const HISTORY_MS = 3000;
-const RETRY_MS = 1000;
+const PATIENCE_MS = 60_000; // a long run's first history is slow to read
 const FORGOTTEN_MS = 30_000;
 
-let socket;
-let state;
+let latest; // summary
+let isRefused = false;
 let forgetting;
 
-const send = (word) => socket?.readyState === WebSocket.OPEN && socket.send(JSON.stringify(word));
+const send = (word) => link.send(word);
 const onChange = () => send({ wishes: subscriptions() });
 const profileEditor = new ProfileEditor({ onChange, onTrial: () => closeup.tryProfile(true) });
 const closeup = new Closeup({ onChange, onCalibrate: (...device) => profileEditor.open(...device), send: (command) => send({ order: command }) });
@@ -28,40 +29,54 @@ function subscriptions() {
   return subscription ? [{ ...subscription, ...profileEditor.subscription }] : grid.subscriptions.slice(0, MAX_SUBSCRIPTIONS);
 }
 
-function connect() {
-  socket = new WebSocket(new URL("ws", location.href.replace(/^http/, "ws")));
-  socket.onmessage = ({ data }) => {
-    const { summary, listed, shown, taken_by_others, error } = JSON.parse(data);
-    if (summary) {
-      state = summary.broker === "none" ? null : summary.state;
-      closeup.hasRun = profileEditor.hasRun = summary.broker !== "none";
-      showSummary(summary);
-    }
-    grid.update(listed, shown, state);
-    closeup.update(listed, shown, taken_by_others);
-    profileEditor.update(listed, shown);
-    if (error) closeup.complain(error);
-    onChange();
-  };
-  socket.onclose = () => {
-    warn("The dashboard is away, so this page is out of date. Trying again…");
-    closeup.handBack();
-    closeup.update([], [], []);
-    setTimeout(connect, RETRY_MS);
-  };
+function onUpdate({ summary, listed, shown, taken_by_others, error, last_history }) {
+  if (summary) {
+    latest = summary;
+    closeup.hasRun = profileEditor.hasRun = summary.broker !== "none";
+    followRun(summary);
+  }
+  if (latest && (summary || document.body.classList.contains("is-stale"))) showSummary(latest);
+  grid.update(listed, shown, latest);
+  closeup.update(listed, shown, taken_by_others);
+  profileEditor.update(listed, shown);
+  if (error) closeup.complain(error);
+  onChange();
+  if (last_history && isOver(latest)) {
+    showHistory(last_history);
+    showClosed(latest);
+    link.close();
+  }
+}
+
+function onStale() {
+  showOutOfDate(isRefused ? "The token has changed. Open the address that rollcast printed." : "The dashboard does not answer. Trying again…");
+}
+
+function onCut() {
+  closeup.handBack();
+  closeup.update([], [], []);
 }
 
 async function followHistory() {
-  const answer = document.hidden ? null : await fetch("api/history").catch(() => null);
-  setTimeout(followHistory, HISTORY_MS);
-  if (answer?.status === 401) warn("The token has changed. Open the address that the dashboard printed.");
-  if (answer?.ok) showHistory(await answer.json());
+  if (link.isOver) return;
+  try {
+    const answer = document.hidden ? null : await fetch("api/history", { signal: AbortSignal.timeout(PATIENCE_MS) });
+    isRefused = answer?.status === 401;
+    if (answer?.ok) showHistory(await answer.json());
+  } catch (error) {
+    if (!(error instanceof TypeError || error instanceof DOMException)) throw error; // else the link shows it
+  } finally {
+    setTimeout(followHistory, HISTORY_MS);
+  }
 }
+
+// A double click on a switch would turn it on and off again.
+addEventListener("click", (click) => click.detail > 1 && click.target.matches(".switch") && click.stopPropagation(), true);
 
 document.onvisibilitychange = () => {
   clearTimeout(forgetting);
   if (document.hidden) forgetting = setTimeout(() => closeup.handBack(), FORGOTTEN_MS);
   onChange();
 };
-connect();
+const link = new Link({ onUpdate, onStale, onCut });
 followHistory();

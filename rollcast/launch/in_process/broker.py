@@ -11,7 +11,8 @@ from typing import Literal, Self
 
 from rollcast.broker.broker import disk_trouble
 from rollcast.broker.monitoring.reporter import Reporter
-from rollcast.broker.monitoring.reports import Trend, status_of
+from rollcast.broker.monitoring.reports import status_of
+from rollcast.broker.monitoring.trend import Trend
 from rollcast.broker.run import STOP_SECONDS, Run
 from rollcast.broker.server import handlers
 from rollcast.broker.server.membership import Member
@@ -21,6 +22,7 @@ from rollcast.shared.protocol import wire
 from rollcast.shared.protocol.status import Status
 from rollcast.shared.records import MAX_NAME_LENGTH, printable
 from rollcast.shared.storage.run_directory import LiveBroker, RunDirectory
+from rollcast.shared.telemetry.events import event
 from rollcast.shared.telemetry.meter import Meter
 from rollcast.shared.telemetry.stopwatch import Phase
 
@@ -57,7 +59,7 @@ class LocalBroker:
             elif not run.outcome:
                 run.stop(now)
                 run.advance(now + max(STOP_SECONDS))  # there is nobody to wait for
-            log.info("The run has %s at %d steps.", run.outcome, run.ledger.env_steps)
+            self._reporter.log_ending()
             status = self._status(now)
             self._reporter.write_final_state(status, now)
             self._reporter.log_metrics(status, now)
@@ -85,7 +87,9 @@ class LocalBroker:
         """From now on, other commands read this run's status from its file."""
         self.beat()
         with self.writing() as run:
-            log.info("Training in process, from step %d.", run.ledger.env_steps)
+            log.info(
+                "Training in process, from step %d.", run.ledger.env_steps, extra=event("started")
+            )
             run.directory.announce(LiveBroker(caller_pid=os.getpid()))
 
     def beat(self) -> None:

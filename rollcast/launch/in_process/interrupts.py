@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Self
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+from rollcast.shared.process.lifecycle import STOP_SIGNALS
 
 
 class Interrupts:
@@ -16,20 +16,28 @@ class Interrupts:
 
     def __init__(self) -> None:
         self._handlers: dict[int, Callable[[int, FrameType | None], object]] = {}
+        self._fatal: list[int] = []  # those that have no handler, and so end the process
+        self._killed_by: int | None = None
         self._pending: list[int] = []
         self._needed = math.inf  # signals, for one to be delivered at once
 
     def __enter__(self) -> Self:
         is_main = threading.current_thread() is threading.main_thread()
-        for number in _SIGNALS if is_main else ():
-            if callable(handler := signal.getsignal(number)):
+        for number in STOP_SIGNALS if is_main else ():
+            if (handler := signal.getsignal(number)) == signal.SIG_DFL:
+                self._fatal.append(number)
+                handler = self._leave
+            if callable(handler):
                 self._handlers[number] = handler
                 signal.signal(number, self._receive)
         return self
 
     def __exit__(self, *_: object) -> None:
         for number, handler in self._handlers.items():
-            signal.signal(number, handler)
+            signal.signal(number, signal.SIG_DFL if number in self._fatal else handler)
+        for number in self._fatal:
+            if number in (self._killed_by, *self._pending):
+                signal.raise_signal(number)
         self._needed = 0  # pdb may yet put back the handler that it found
         self.deliver()
 
@@ -48,6 +56,11 @@ class Interrupts:
         numbers, self._pending = self._pending, []
         for number in numbers:
             self._handlers[number](number, frame)
+
+    def _leave(self, number: int, frame: FrameType | None) -> None:
+        """So that the run is checkpointed before the signal has its way."""
+        self._killed_by = number
+        raise SystemExit(128 + number)
 
     def _receive(self, number: int, frame: FrameType | None) -> None:
         self._pending.append(number)

@@ -11,7 +11,9 @@ import torch
 
 from rollcast.launch.display import Display
 from rollcast.shared.process import global_generators
+from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.telemetry import logs
+from rollcast.shared.telemetry.events import EventRecorder
 
 
 class _GeneratorStates(NamedTuple):
@@ -52,11 +54,13 @@ class PrivateGenerators:
 
 
 @contextlib.contextmanager
-def logging_to(file: logs.LogFile, display: Display) -> Iterator[None]:
+def logging_to(directory: RunDirectory, display: Display) -> Iterator[None]:
     """rollcast's log goes to the run directory, and its warnings to the display too."""
     root = logs.ROOT
     level, propagates, handlers = root.level, root.propagate, root.handlers
-    root.propagate, root.handlers = False, [_Warnings(display)]
+    file, events = logs.LogFile(directory.logs, "broker"), EventRecorder("broker")
+    events.send_to(directory.events.append)
+    root.propagate, root.handlers = False, [_Warnings(display), events]
     root.setLevel(logging.INFO)
     logs.attach(file)
     try:

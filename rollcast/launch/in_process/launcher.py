@@ -29,7 +29,6 @@ from rollcast.shared.code.importing import require_main_guard
 from rollcast.shared.data.spaces import SpaceMismatch
 from rollcast.shared.errors import UserError
 from rollcast.shared.storage.run_directory import RunDirectory
-from rollcast.shared.telemetry.logs import LogFile
 
 
 def launch_in_process(
@@ -99,7 +98,7 @@ def _train(
     try:
         with (
             directory.locked(),
-            isolation.logging_to(LogFile(directory.logs, "broker"), display),
+            isolation.logging_to(directory, display),
             display.showing(shares_terminal=True),
             Interrupts() as interrupts,
         ):

@@ -1,11 +1,14 @@
 """Runs a role once on a Ray node. Ray runs it again if the role or the node dies."""
 
 import asyncio
+import os
 import signal
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from rollcast.launch.fork_spawner import ForkSpawner
 
@@ -13,6 +16,7 @@ _RELAY_SECONDS = 0.5
 _RETRY_SECONDS = 1.0
 _MAX_LINES = 1_000  # in one piece of news
 _MAX_NEWS = 10_000
+_THREADS = "OMP_NUM_THREADS"
 
 
 class RoleDied(Exception):
@@ -56,6 +60,9 @@ class Mailbox:
 
 
 def run_role(name: str, arguments: list[str], key_files: dict[str, bytes], mailbox: Any) -> None:
+    # Ray sets this to a task's CPUs, or 1, where nobody else has. Only the node's own is a wish.
+    if _THREADS not in psutil.Process(os.getppid()).environ():
+        os.environ.pop(_THREADS, None)
     with tempfile.TemporaryDirectory(prefix="rollcast-keys-") as folder:
         for file, contents in key_files.items():
             Path(folder, file).write_bytes(contents)

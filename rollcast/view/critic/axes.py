@@ -28,6 +28,11 @@ class Axis:
         number = f"{self.leaf}[{self.index}]"
         return f"angle of {self.leaf}[{self.index}:{self.index + 2}]" if self.is_angle else number
 
+    def overlaps(self, other: "Axis") -> bool:
+        """Whether they share a number, so that a surface over both would be false."""
+        first, second = sorted((self, other), key=lambda axis: (axis.index, not axis.is_angle))
+        return self.leaf == other.leaf and second.index <= first.index + first.is_angle
+
     def read(self, observations: Array) -> Array:
         numbers = _numbers(observations, self.leaf)[:, self.index :].astype(float)
         return np.arctan2(numbers[:, 1], numbers[:, 0]) if self.is_angle else numbers[:, 0]

@@ -74,6 +74,9 @@ class Landscape:
                 return
             if laid_out != (layout := (preset.trail, [axis.name for axis in axes])):
                 trails, laid_out = Trails(axes, len(swarm.modes), preset.trail), layout
+                trails.extend(swarm, moved / _FRAMES_PER_STEP, is_step_new=True)  # if it is paused
+                for axis in axes if swarm.has_moved.any() else ():
+                    axis.cover(swarm.after[swarm.has_moved])
             if not panel.is_paused.value:
                 moved = moved % _FRAMES_PER_STEP + 1
                 if moved == 1:

@@ -32,6 +32,7 @@ class ShieldPanel:
         self._gui = gui
         self._choices: list[viser.GuiDropdownHandle[str]] = []
         self._axes: dict[str, Axis] = {}
+        self._chosen: list[Axis] = []
         with gui.add_folder("Shield"):
             self._shares = gui.add_html("")
             self._plot = gui.add_uplot(
@@ -53,13 +54,22 @@ class ShieldPanel:
 
     @property
     def axes(self) -> list[Axis]:
-        """The two that are chosen."""
-        return [self._axes[choice.value] for choice in self._choices]
+        """The two that are chosen. If a choice overlaps the other, that one gives way."""
+        wanted = [self._axes[choice.value] for choice in self._choices]
+        if wanted and wanted[0].overlaps(wanted[1]):
+            changed = int(wanted[0] is self._chosen[0])
+            wanted[1 - changed] = self._beside(wanted[changed], self._chosen[changed])
+            self._choices[1 - changed].value = wanted[1 - changed].name
+        self._chosen = wanted
+        return wanted
 
     def offer(self, axes: Sequence[Axis]) -> None:
-        self._axes = {axis.name: axis for axis in axes}
+        """An angle that is the whole state would leave no other axis, and so is left out."""
+        usable = [axis for axis in axes if not all(map(axis.overlaps, axes))]
+        self._axes = {axis.name: axis for axis in usable}
+        self._chosen = [usable[0], self._beside(usable[0])]
         for index, label in enumerate(("Across", "Along")):
-            first, order = axes[index].name, self._count.order + (index + 1) / 10
+            first, order = self._chosen[index].name, self._count.order + (index + 1) / 10
             choice = self._gui.add_dropdown(
                 label, list(self._axes), initial_value=first, order=order
             )
@@ -73,6 +83,9 @@ class ShieldPanel:
             counts = np.sum(swarm.counts, axis=0)
             bars = zip(SHIELD_MODES, counts / counts.sum(), COLOURS.tolist(), strict=True)
             self._shares.content = block("".join(_bar(*each) for each in bars))
+
+    def _beside(self, axis: Axis, *preferred: Axis) -> Axis:
+        return next(each for each in (*preferred, *self._axes.values()) if not each.overlaps(axis))
 
     def _take_presets_agents(self, _: object) -> None:
         self._set_agents(PRESETS[self._preset.value].agents)

@@ -2,9 +2,8 @@
 
 from statistics import fmean
 
-from playwright.sync_api import Error
-
 from tests.lab import free_port, until
+from tests.rollcast.dashboard.pages import opens
 
 
 def test_a_person_can_play_it_and_a_policy_learns_it_through_a_reload(lab, chromium):
@@ -14,15 +13,9 @@ def test_a_person_can_play_it_and_a_policy_learns_it_through_a_reload(lab, chrom
     train.says(address := f"http://127.0.0.1:{port}/example")
     errors, tabs = [], [chromium.new_page() for _ in range(2)]
 
-    def opens(tab):
-        try:
-            return tab.goto(address).ok
-        except Error:  # the actor is not listening yet
-            return False
-
     for tab in tabs:
         tab.on("pageerror", lambda error: errors.append(error))
-        until(lambda tab=tab: opens(tab))
+        until(lambda tab=tab: opens(tab, address))
     until(lambda: len(lab.table("episodes.csv")) > 40)
     tabs[0].reload()
     train.ends_with(0)

@@ -6,7 +6,7 @@ import re
 import urllib.error
 import urllib.request
 
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 from websockets.sync.client import connect
 
 from tests.lab import PATIENCE, until
@@ -18,13 +18,16 @@ class Board:
     def __init__(self, process):
         process.says("The dashboard is at")
         self.process = process
-        self.port = int(re.search(r"is at http://\S+:(\d+)/", process.output)[1])
-        self.url = f"http://127.0.0.1:{self.port}"
+        port, self.token = re.search(
+            r"is at http://\S+:(\d+)/\?token=(\S+)", process.output
+        ).groups()
+        self.port, self.url = int(port), f"http://127.0.0.1:{port}"
         self.faults = []
         until(lambda: self.ask("/api/status")[0])
 
     def ask(self, path, method="GET", data=None, **headers):
         """The code and the JSON, or no code if nothing is listening."""
+        headers = {"Authorization": f"Bearer {self.token}"} | headers
         request = urllib.request.Request(self.url + path, data, headers, method=method)
         try:
             with urllib.request.urlopen(request, timeout=PATIENCE) as answer:
@@ -34,16 +37,19 @@ class Board:
         except OSError:
             return None, None
 
-    def socket(self, **options):
-        return connect(f"ws://127.0.0.1:{self.port}/ws", proxy=None, max_size=None, **options)
+    def socket(self, token=None, **options):
+        address = f"ws://127.0.0.1:{self.port}/ws?token={token or self.token}"
+        return connect(address, proxy=None, max_size=None, **options)
 
-    def tab(self, chromium, path="/", **options):
+    def tab(self, chromium, port=None, **options):
+        """`port` is that of a relay before the dashboard."""
+        url = f"http://127.0.0.1:{port or self.port}"
         tab = chromium.new_page(**options)
         tab.set_default_timeout(PATIENCE * 1000)
         tab.on("pageerror", lambda error: self.faults.append(error))
-        own = (self.url, "data:", "blob:")
+        own = (url, "data:", "blob:")
         tab.on("request", lambda each: each.url.startswith(own) or self.faults.append(each))
-        tab.goto(self.url + path)
+        tab.goto(f"{url}/?token={self.token}")
         return tab
 
 
@@ -54,6 +60,13 @@ def tile_from(socket, subscription, holds=lambda tile: True):
         return next(filter(holds, shown), None)
 
     return until(look, f"a tile for {subscription}")
+
+
+def opens(tab, address):
+    try:
+        return tab.goto(address).ok
+    except Error:  # nothing listens there yet
+        return False
 
 
 def button(tab, name):

@@ -1,8 +1,19 @@
+import time
+
 import pytest
 
 from rollcast.broker.storage.tables import CsvTable
 from rollcast.dashboard.history import Curve, HistoryReader
-from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.config.schema import Config
+from rollcast.shared.protocol.events import Event
+from rollcast.shared.storage.run_directory import Identity, RunDirectory
+
+
+@pytest.fixture
+def directory(tmp_path):
+    directory = RunDirectory(tmp_path)
+    directory.commit(Config(), Identity(run_id="first"))
+    return directory
 
 
 def episode(steps, score, **more):
@@ -21,8 +32,7 @@ def test_a_curve_of_any_length_has_few_points_and_keeps_its_best():
     assert list(curve.records) == [("1", 1), ("5000", 7_777)]
 
 
-def test_it_follows_a_table_through_a_torn_row_and_a_new_column(tmp_path):
-    directory = RunDirectory(tmp_path)
+def test_it_follows_a_table_through_a_torn_row_and_a_new_column(directory):
     history_reader = HistoryReader(directory)
     assert not history_reader.read().series
     table = CsvTable(directory.episodes, ())
@@ -40,33 +50,30 @@ def test_it_follows_a_table_through_a_torn_row_and_a_new_column(tmp_path):
     }
 
 
-def test_events_come_from_logs_and_saved_frames_each_once(tmp_path):
-    directory = RunDirectory(tmp_path)
-    directory.logs.mkdir()
-    parked = "2026-01-01 10:00:01 WARNING d is parked, and needs a person: it shows a screen."
-    (directory.logs / "actor-0.log").write_text(f"2026-01-01 10:00:00 INFO Leased d.\n{parked}\n")
-    (directory.logs / "console.log").write_text(
-        f"actor-0 | {parked}\nlauncher | 2026-01-01 10:00:02 WARNING critic died. Restarting it.\n"
-    )
-    (directory.frames / "unreadable").mkdir(parents=True)
-    (directory.frames / "unreadable" / "20260101-100003-d-unreadable-fuel.png").touch()
-    assert [(each.kind, each.text[:12]) for each in HistoryReader(directory).read().events] == [
-        ("unreadable", "d: its fuel "),
-        ("restart", "launcher: cr"),
-        ("parked", "actor-0: d i"),
+def test_events_of_one_second_are_in_order_whatever_the_time_zone(directory, monkeypatch):
+    CsvTable(directory.episodes, ()).append([episode(n, n) for n in (1, 2, 3)])
+    midnight = 1_767_225_600
+    for kind in ("paused", "resumed"):
+        directory.events.append(Event(time=midnight + 0.5, kind=kind, source="broker", text=kind))
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    time.tzset()
+    try:
+        events = HistoryReader(directory).read().events
+    finally:
+        monkeypatch.undo()
+        time.tzset()
+    assert [(each.time - midnight, each.text[-7:]) for each in events] == [
+        (0.5, "resumed"),
+        (0.5, "paused"),
+        (0, " far: 3"),
+        (0, " far: 2"),
     ]
 
 
-def test_an_event_outlasts_a_long_log_and_its_rotation(tmp_path):
-    directory = RunDirectory(tmp_path)
-    directory.logs.mkdir()
-    log, history_reader = directory.logs / "actor-0.log", HistoryReader(directory)
-    chatter = "2026-01-01 10:00:01 INFO Leased d.\n" * 5_000
-    log.write_text(f"2026-01-01 10:00:00 WARNING First.\n{chatter}2026-01-01 10:00:02 WARNING To")
-    assert [each.text for each in history_reader.read().events] == ["actor-0: First."]
-    log.rename(log.with_suffix(".log.1"))
-    log.write_text("2026-01-01 10:00:03 WARNING Second.\n")
-    assert [each.text for each in history_reader.read().events] == [
-        "actor-0: Second.",
-        "actor-0: First.",
-    ]
+def test_a_run_that_takes_anothers_very_files_has_curves_of_its_own(directory):
+    reader = HistoryReader(directory)
+    CsvTable(directory.episodes, ()).append([episode(1, 5)])
+    assert reader.read().series[0].mean == [5]
+    directory.commit(Config(), Identity(run_id="second"))
+    directory.episodes.write_text(directory.episodes.read_text().replace(",5,", ",7,"))
+    assert (reader.read().run_id, reader.read().series[0].mean) == ("second", [7])

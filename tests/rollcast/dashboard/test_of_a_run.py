@@ -1,10 +1,8 @@
 """The dashboard of real runs on simulators."""
 
 import json
-import re
 import shutil
 import signal
-import sys
 import time
 from collections import defaultdict
 from statistics import fmean
@@ -22,20 +20,6 @@ from tests.rollcast.dashboard.pages import Board, button, tile_from
 LONG = 1_000_000
 STORED = ROOT / "tests" / "fixtures" / "run-format-2"
 TOKEN = "a-token-of-twenty-letters"
-ASK = """
-import http.client, sys, time
-
-def code(query):
-    connection = http.client.HTTPConnection("127.0.0.1", 8090)
-    try:
-        connection.request("GET", "/api/status" + query)
-    except ConnectionRefusedError:
-        time.sleep(0.2)
-        return code(query)
-    return connection.getresponse().status
-
-print([code(query) for query in sys.argv[1:]])
-"""
 
 
 def advances(lab):
@@ -72,7 +56,7 @@ def test_a_page_pauses_and_resumes_a_run_and_outlasts_its_broker(lab, chromium):
     assert len(lab.table("episodes.csv")) == 1
 
     broker.kill()
-    expect(tab.get_by_role("alert").first).to_contain_text("The broker is away")
+    expect(tab.get_by_role("alert").first).to_contain_text("stopped: it was killed")
     assert board.ask("/api/pause", "POST")[0] == 503
     lab.broker("Painted", LONG, {"actors.envs": 2})
     expect(tab.locator(".tile img").last).to_be_visible()
@@ -81,7 +65,7 @@ def test_a_page_pauses_and_resumes_a_run_and_outlasts_its_broker(lab, chromium):
     actor.kill()
     expect(tab.locator("#roles")).to_contain_text(f"{name} gone")
     board.process.kill()
-    expect(tab.locator("#banner")).to_contain_text("The dashboard is away")
+    expect(tab.locator("#banner")).to_contain_text("The dashboard does not answer")
     assert not board.faults
     assert tab.locator("img[src=x]").count() == 0
 
@@ -200,18 +184,14 @@ class TestAFinishedRun:
             {"Origin": "https://example.org"},
             {"Origin": "null"},
             {"Origin": "http://127.0.0.1:1"},
-            {"Host": "example.org"},
-            {"Host": "localhost.example.org", "Origin": "http://localhost.example.org"},
-            {"Host": "["},
         ],
     )
     def test_another_site_can_neither_read_nor_steer(self, finished, headers):
         _, board = finished
         for path, method in (("/", "GET"), ("/api/status", "GET"), ("/api/pause", "POST")):
             assert board.ask(path, method, **headers)[0] == 403
-        if "Host" not in headers:
-            with pytest.raises(InvalidStatus, match="403"):
-                board.socket(origin=headers["Origin"])
+        with pytest.raises(InvalidStatus, match="403"):
+            board.socket(origin=headers["Origin"])
 
     def test_nonsense_on_the_socket_is_named_and_costs_nothing(self, finished):
         with finished[1].socket() as socket:
@@ -219,29 +199,23 @@ class TestAFinishedRun:
                 socket.send(nonsense)
                 until(lambda: json.loads(socket.recv())["error"])
 
-    def test_off_loopback_it_makes_a_token_and_demands_it(self, finished, isolated):
-        lab, _ = finished
-        process = lab.start("dashboard", lab.run_dir, "--http=0.0.0.0:8090", inside=isolated)
-        process.says(":8090/?token=")
-        token = re.search(r"token=(\S+)", process.output)[1]
-        lab.spawn(*isolated, sys.executable, "-c", ASK, "", f"?token={token}").says("[401, 200]")
-
-    def test_a_token_is_needed_for_everything_and_leaves_the_address_bar(self, finished, chromium):
-        lab, _ = finished
-        variables = {"ROLLCAST_DASHBOARD_TOKEN": TOKEN}
-        board = Board(
-            lab.start("dashboard", lab.run_dir, "--http=127.0.0.1:0", variables=variables)
-        )
+    def test_on_loopback_too_everything_needs_the_token(self, finished, chromium):
+        _, board = finished
         for path in ("/", "/main.js", "/api/history", "/api/status?token=%C3%A9"):
-            assert board.ask(path)[0] == 401
+            assert board.ask(path, Authorization="")[0] == 401
+        assert board.ask("/api/pause", "POST", Authorization="Bearer another")[0] == 401
         with pytest.raises(InvalidStatus, match="403"):
-            board.socket()
-        bearer = {"Authorization": f"Bearer {TOKEN}"}
-        assert board.ask("/api/status", **bearer)[1]["state"] == "finished"
-        assert board.ask("/api/status", **bearer, Origin="https://example.org")[0] == 403
-        tab = board.tab(chromium, f"/?token={TOKEN}")
+            board.socket("another")
+        assert board.ask(f"/api/status?token={board.token}", Authorization="")[0] == 200
+        tab = board.tab(chromium)
         expect(tab.locator("#state")).to_have_text("finished")
         assert tab.url == f"{board.url}/"
+
+    def test_a_variable_sets_a_token_that_lasts(self, finished):
+        lab, first = finished
+        variables = {"ROLLCAST_DASHBOARD_TOKEN": TOKEN}
+        process = lab.start("dashboard", lab.run_dir, "--http=127.0.0.1:0", variables=variables)
+        assert Board(process).token == TOKEN != first.token
 
     def test_mistakes_are_named(self, finished):
         lab, board = finished

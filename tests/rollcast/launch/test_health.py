@@ -1,7 +1,7 @@
 from rollcast.launch.health import FROZEN_SECONDS, STARTING_SECONDS, Health
-from rollcast.shared.telemetry.logs import PROGRESS
+from rollcast.shared.protocol.events import Event
 
-AT_WORK = f"2026-01-01 10:00:00 INFO {PROGRESS}"
+AT_WORK = Event(time=0, kind="progress", source="role", text="")
 
 
 def test_restarts_back_off_and_then_give_up():
@@ -13,14 +13,14 @@ def test_a_role_that_makes_progress_between_deaths_is_never_given_up_on():
     health = Health()
     for _ in range(100):
         health.started(0)
-        health.said(AT_WORK)
+        health.reported(AT_WORK)
         assert health.died(-9) == 0.1
 
 
 def test_errors_of_its_own_are_retried_longer_once_a_role_has_worked():
     never, once = Health(), Health()
     assert [never.died(1) for _ in range(2)] == [0.2, None]
-    once.said(AT_WORK)
+    once.reported(AT_WORK)
     once.started(0)
     assert [once.died(1) for _ in range(2)] == [0.2, 0.4]
 
@@ -37,11 +37,8 @@ def test_a_role_is_frozen_if_it_never_appears_or_could_have_been_seen_and_was_no
 
 def test_the_cause_of_death_is_the_last_error_with_all_its_lines():
     health = Health()
-    for line in (
-        "2026-01-01 10:00:00 INFO Joined.",
-        "2026-01-01 10:00:01 ERROR Crashed.",
-        "KeyError",
-    ):
-        health.said(line)
+    health.said("2026-01-01 10:00:01 ERROR A user's print, which only looks like one.")
+    assert health.last_words(1).startswith("It exited with code 1.")
+    health.reported(Event(time=0, kind="error", source="role", text="Crashed.\nKeyError"))
     assert health.last_words(1) == "Crashed.\nKeyError"
     assert "SIGKILL" in health.last_words(-9)

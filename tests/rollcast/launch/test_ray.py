@@ -110,9 +110,15 @@ def test_with_no_cluster_a_private_one_is_started_and_sigterm_ends_it_in_good_or
     stale = Path(confined["variables"]["RAY_TMPDIR"], "ray", "ray_current_cluster")
     stale.parent.mkdir()
     stale.write_text("127.0.0.1:1")
+    confined["inside"] = [*confined["inside"], "env", "--unset=OMP_NUM_THREADS"]
     train = lab.train("Counter", 1_000_000, {}, "--on=ray", "--actors=1", **confined)
     train.says("Starting a private Ray cluster")
-    train.says("steps/s")
+
+    def learners():
+        with contextlib.suppress(psutil.Error):
+            return [each for each in lab.living() if "learner critic" in " ".join(each.cmdline())]
+
+    assert "OMP_NUM_THREADS" not in until(learners)[0].environ()  # which Ray sets for its tasks
     train.terminate()
     assert "The run has stopped" in train.ends_with(0)
     until(lambda: not lab.living(), "every process to be gone")

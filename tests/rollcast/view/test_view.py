@@ -1,7 +1,12 @@
 """`rollcast view`: its geometry, and the page in real Chromium."""
 
 import io
+import os
 import re
+import shutil
+import signal
+import urllib.error
+import urllib.request
 
 import numpy as np
 import pytest
@@ -33,6 +38,8 @@ def test_a_cosine_and_sine_make_one_axis_and_a_one_hot_pair_does_not():
     assert [axis.index for axis in numbers] == [0, 1, 2, 3, 4]
     assert angle.read(sample) == pytest.approx([2, -1])
     assert (numbers[2].low, numbers[2].high) == (-4, 8)
+    assert [angle.overlaps(axis) for axis in numbers] == [False, False, False, True, True]
+    assert [numbers[2].overlaps(axis) for axis in numbers] == [False, False, True, False, False]
     angle.write(sample, np.array([0, np.pi / 2]))
     assert sample["observation"][:, 2:] == pytest.approx(
         np.array([[7, 1, 0], [-3, 0, 1]]), abs=1e-6
@@ -60,17 +67,22 @@ def test_rays_are_drawn_to_what_they_met_and_not_mirrored():
     )
 
 
-def test_it_is_for_this_machines_own_pages_and_shares_nothing():
+def test_it_is_for_its_own_page_with_its_token_and_shares_nothing():
     assert Page.request_share_url is not viser.ViserServer.request_share_url  # which opens a tunnel
     page = Page(0, "run")
     try:
-        address, protocols = page.address.replace("http", "ws"), [f"viser-v{viser.__version__}"]
+        address, own = page.address.replace("http", "ws"), page.address.partition("/?")[0]
+        options = {"subprotocols": [f"viser-v{viser.__version__}"], "proxy": None}
         assert page.get_host() == "127.0.0.1"
-        with connect(address, origin=page.address, subprotocols=protocols, proxy=None) as client:
+        with connect(address, origin=own, **options) as client:
             assert client.recv()
-        for origin in ("https://example.org", "http://localhost.example.org", "null"):
+        for origin in ("https://example.org", "http://localhost:1", "null"):
             with pytest.raises(InvalidStatus, match="403"):
-                connect(address, origin=origin, subprotocols=protocols, proxy=None)
+                connect(address, origin=origin, **options)
+        with pytest.raises(InvalidStatus, match="401"):
+            connect(address[:-1], origin=own, **options)
+        with pytest.raises(urllib.error.HTTPError, match="401"):
+            urllib.request.urlopen(own)
         assert page.request_share_url() is None
     finally:
         page.stop()
@@ -79,12 +91,12 @@ def test_it_is_for_this_machines_own_pages_and_shares_nothing():
 def opened(lab, chromium, *flags):
     view = lab.start("view", lab.run_dir, "--port=0", *flags)
     view.says("in a browser")
-    address = re.search(r"http://[\d.:]+", view.output)[0]
+    link, address = re.search(r"((http://[\d.:]+)\S+)", view.output).groups()
     tab, faults = chromium.new_page(viewport={"width": 900, "height": 500}), []
     tab.set_default_timeout(PATIENCE * 1000)
     tab.on("pageerror", faults.append)
     tab.on("request", lambda r: r.url.startswith((address, "blob:", "data:")) or faults.append(r))
-    tab.goto(address)
+    tab.goto(link)
     return view, tab, faults
 
 
@@ -99,6 +111,19 @@ def is_green(red, green, blue):
     return (green > red + 20) & (green > blue + 20)
 
 
+def is_an_agent(red, green, blue):
+    return abs(red - blue) > 80
+
+
+def dropdown(tab, name):
+    return tab.get_by_role("textbox", name=name).or_(tab.get_by_role("combobox", name=name))
+
+
+def choose(tab, name, choice):
+    dropdown(tab, name).click()
+    tab.get_by_role("option", name=choice).click()
+
+
 def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
     lab.run_dir = lab.folder / "<b>run"
     flags = ["--steps=1e6", "--set=algo.warmup_steps=200", "--set=eval.interval=0"]
@@ -108,9 +133,9 @@ def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
     view, tab, faults = opened(lab, chromium, "--preset=low")
     expect(tab.get_by_text("<b>run")).to_be_visible()
 
-    tab.get_by_role("button", name="Resume the training").click()
+    tab.get_by_role("button", name="Resume the training").dblclick()
     lab.when(lambda status: status.state == "running")
-    tab.get_by_role("button", name="Pause the training").click()
+    tab.get_by_role("button", name="Pause the training").dblclick()
     lab.when(lambda status: status.state == "paused")
     until(lambda: f"version {lab.status().weights_version:,}." in tab.inner_text("body"))
     for text in ("Agents: 10", "train_critic", re.compile(r"fallback \d+%"), "Certificate"):
@@ -118,16 +143,23 @@ def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
     until(lambda: has_pixels(tab, is_green, 2_000), "the surface")
     tab.get_by_role("checkbox", name="Surface").click()
     until(lambda: not has_pixels(tab, is_green, 2_000), "the surface to go")
-    until(lambda: has_pixels(tab, lambda r, g, b: (r > b + 80) | (b > r + 80), 30), "the swarm")
+    until(lambda: has_pixels(tab, is_an_agent, 30), "the swarm")
 
     tab.get_by_role("button", name="More").click()
     expect(tab.get_by_text("Agents: 15")).to_be_visible()
-    for name, choice in (("Preset", "medium"), ("Across", "observation[1]")):
-        tab.get_by_role("textbox", name=name).or_(tab.get_by_role("combobox", name=name)).click()
-        tab.get_by_role("option", name=choice).click()
+    choose(tab, "Preset", "medium")
     tab.get_by_role("button", name="Fewer").click()
     expect(tab.get_by_text("Agents: 20")).to_be_visible()
+    until(lambda: has_pixels(tab, is_an_agent, 30), "the new swarm")
     tab.get_by_role("checkbox", name="Pause swarm").click()
+    choose(tab, "Across", "observation[1]")
+    expect(dropdown(tab, "Along")).to_have_value("observation[0]")
+    until(lambda: has_pixels(tab, is_an_agent, 30), "the paused swarm")
+
+    broker = lab.signal("broker", signal.SIGSTOP)
+    expect(tab.get_by_text("This is out of date.")).to_be_visible()
+    expect(tab.get_by_role("button", name="Resume the training")).to_be_disabled()
+    os.kill(broker, signal.SIGCONT)
     tab.get_by_role("checkbox", name="Grid").click()
     lab.call("stop", lab.run_dir)
     expect(tab.get_by_text("The run is stopped.")).to_be_visible()
@@ -137,28 +169,23 @@ def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
     view.ends_with(0)
 
 
-@pytest.mark.parametrize(
-    ("env", "holds"),
-    [("hide-and-seek", is_green), ("CartPole-v1", lambda r, g, b: (r > 190) & (b > 190))],
-)
-def test_a_finished_run_is_shown_as_voxels_or_as_its_frames(lab, chromium, env, holds):
-    lab.start(
-        "train",
-        f"--env={env}",
-        "--steps=300",
-        f"--run-dir={lab.run_dir}",
-        "--algo=ppo",
-        "--in-process",
-        *sets(SMALL_PPO),
-    ).ends_with(0)
+def test_a_finished_run_is_shown_as_frames_and_one_in_its_place_as_voxels(lab, chromium):
+    lab.learn("CartPole-v1", 300, base=SMALL_PPO, algo="ppo")
     _, tab, faults = opened(lab, chromium)
     expect(tab.get_by_text("The run is finished.")).to_be_visible()
-    until(lambda: has_pixels(tab, holds, 20_000), "the picture")
+    until(lambda: has_pixels(tab, lambda r, g, b: (r > 190) & (b > 190), 20_000), "the frames")
+
+    shutil.rmtree(lab.run_dir)
+    expect(tab.get_by_text("This is out of date.")).to_be_visible()
+    flags = ["--env=hide-and-seek", "--steps=400", "--algo=ppo", "--in-process", *sets(SMALL_PPO)]
+    lab.run("train", f"--run-dir={lab.run_dir}", *flags)
+    expect(tab.get_by_text("of 400 steps")).to_be_visible()
+    until(lambda: has_pixels(tab, is_green, 20_000), "the voxels")
     assert not faults
 
 
 @pytest.mark.parametrize(
-    ("is_realtime", "reason"), [(True, "real equipment"), (False, "be filmed")]
+    ("is_realtime", "reason"), [(True, "real equipment"), (False, "It draws no picture")]
 )
 def test_what_cannot_be_shown_is_refused_with_the_reason(lab, is_realtime, reason):
     lab.broker("Counter", 1_000, {"env.realtime": is_realtime})
