@@ -45,7 +45,8 @@ class Prometheus:
             job["http_sd_configs"] = [found]
         YAML().dump(config, path)
         self._address, self._started = f"127.0.0.1:{free_port()}", time.time()
-        lab.spawn("prometheus", f"--config.file={path}", f"--web.listen-address={self._address}")
+        flags = [f"--config.file={path}", f"--web.listen-address={self._address}"]
+        lab.spawn("prometheus", *flags, f"--storage.tsdb.path={lab.folder / 'prometheus'}")
 
     def now(self, query):
         return self._ask("query", query=query)

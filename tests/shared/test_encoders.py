@@ -17,7 +17,7 @@ from rollcast.shared.config.layers import resolve
 from rollcast.shared.data.rows import row_dtype
 from rollcast.shared.errors import UserError
 from rollcast.shared.networks.encoders.building import build_encoder
-from rollcast.shared.networks.encoders.images import as_planes
+from rollcast.shared.networks.encoders.images import Cnn, Foreground, as_planes
 from tests.envs import Marked
 from tests.lab import USERS_CODE
 from tests.samples import POLICY_SPEC, scaled, stream
@@ -119,6 +119,27 @@ def test_a_random_shift_moves_each_sample_by_its_own_amount_in_all_its_frames(sh
     assert shifted.count_nonzero() == images.count_nonzero()
     places = {tuple(place) for place in shifted.nonzero()[:, 2:4].tolist()}
     assert places == {(y, x) for y in range(8, 13) for x in range(18, 23)}
+
+
+def test_the_nature_cnn_sees_what_moves_and_little_of_a_still_background():
+    frames = torch.full((1, 2, 5, 2, 2), 0.5)  # height, width, frame and channel
+    frames[0, 0, 0, 0, 1] = frames[0, 0, 1, 1, 1] = 1  # a ball in the second channel moves right
+    seen = Foreground(frames=2, channels=2)(frames.flatten(3)).view_as(frames)
+    assert seen[0, 0, :3, 0].tolist() == [[0, 2], [0, -2], [0, 0]]
+    newest = [0.05, 0.005, 0.05, 0.505, 0.05, 0.005]
+    assert seen[0, 0, :3, 1].flatten().tolist() == pytest.approx(newest, abs=1e-6)
+
+
+def test_on_a_grey_background_the_nature_cnns_features_are_mostly_of_the_ball():
+    torch.manual_seed(0)
+    encoder = Cnn("observation", architecture(image(84, 84), frames=4, name="dqn"))
+    encoder.scaling.std.fill_(255)
+    screens = torch.full((16, 4, 84, 84), 87, dtype=torch.uint8)
+    for index in range(16):
+        for frame in range(4):
+            screens[index, frame, 10 + 4 * index : 12 + 4 * index, 30 + 2 * frame] = 236
+    features = encoder(screens)
+    assert features.std(dim=0).norm() > 0.3 * features.mean(dim=0).norm()
 
 
 def test_an_encoder_that_does_not_fit_the_space_is_named():

@@ -59,7 +59,7 @@ class ShieldPanel:
         if wanted and wanted[0].overlaps(wanted[1]):
             changed = int(wanted[0] is self._chosen[0])
             wanted[1 - changed] = self._beside(wanted[changed], self._chosen[changed])
-            self._choices[1 - changed].value = wanted[1 - changed].name
+            self._choices[1 - changed].value = wanted[1 - changed].name  # type: ignore[misc]
         self._chosen = wanted
         return wanted
 

@@ -16,6 +16,8 @@ _IMPALA_CHANNELS = (32, 64, 64)
 _NATURE_SIDE, _IMPALA_SIDE = 7, 6  # of their last feature maps, at most
 _GRID_CHANNELS, _GRID_PATTERNS = 16, 32
 _CELL_SCALE = 0.25
+_MOTION_GAIN = 4.0
+_BACKGROUND_SHARE = 0.9  # of a frame's mean. What is left still shows its brightness.
 
 
 def as_planes(images: Tensor, is_channels_last: bool) -> Tensor:
@@ -85,6 +87,34 @@ class WhereAndWhat(nn.Module):
         return torch.cat([_CELL_SCALE * maps.flatten(1), anywhere.flatten(1)], dim=1)
 
 
+class Foreground(nn.Module):
+    """The newest frame less most of its mean, and each older one as its difference from that.
+
+    Nothing is lost. But a background that is the same in every frame would outweigh a small ball,
+    and the Nature CNN then settles on giving every screen the same value.
+    """
+
+    mixing: Tensor
+    background: Tensor
+
+    def __init__(self, frames: int, channels: int) -> None:
+        super().__init__()
+        by_frame = _MOTION_GAIN * torch.eye(frames)
+        by_frame[-1] = -_MOTION_GAIN
+        by_frame[-1, -1] = 1
+        background = torch.zeros(frames * channels)
+        background[-channels:] = _BACKGROUND_SHARE
+        self.register_buffer("mixing", torch.kron(by_frame, torch.eye(channels)), persistent=False)
+        self.register_buffer("background", background, persistent=False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """Of [batch, height, width, planes]. Whole rows are quicker than a pixel's few planes."""
+        _, _, width, planes = pixels.shape
+        rows = (pixels @ self.mixing).flatten(2)
+        means = rows.mean(dim=1).unflatten(1, (width, planes)).mean(dim=1)
+        return (rows - (self.background * means).repeat(1, width).unsqueeze(1)).view_as(pixels)
+
+
 class Pooled(nn.Module):
     """Maxima over a fixed number of windows, so that a larger screen adds no weights."""
 
@@ -107,6 +137,10 @@ class Cnn(MixedPrecision):
         blank = as_planes(torch.zeros(1, *spec.seen[name].shape), self._is_channels_last)
         # It takes a whole row of pixels at a time, which is quicker than one pixel's few planes.
         self.scaling = standardised(name, blank.shape[3] * blank.shape[1], architecture)
+        self.foreground: nn.Module = nn.Identity()
+        if architecture.cnn == "nature" and name in spec.images:
+            frames = spec.frames if name in spec.stacked else 1
+            self.foreground = Foreground(frames, blank.shape[1] // frames)
         layers = _CNNS[architecture.cnn] if name in spec.images else for_a_grid
         self.convolutions = nn.Sequential(*layers(blank.shape[1]), nn.Flatten())
         with torch.no_grad():
@@ -133,7 +167,8 @@ class Cnn(MixedPrecision):
         # Convolutions on a CPU are half as fast again with the planes last in memory.
         raw = as_planes(images, self._is_channels_last).movedim(1, -1).contiguous()
         rows = self.scaling(raw.flatten(2)) if self.scaling else raw.float() / 255
+        pixels = self.foreground(rows.view_as(raw))
         with self.autocast(rows):
-            maps = self.convolutions(rows.view_as(raw).movedim(-1, 1))
+            maps = self.convolutions(pixels.movedim(-1, 1))
         features: Tensor = self.summary(maps.float())
         return features
