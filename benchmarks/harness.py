@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from rollcast import control
@@ -40,12 +40,15 @@ def end_with_parent() -> None:
 
 class Run:
     def __init__(self, directory: Path) -> None:
-        self.directory = directory
+        self.directory, self.scratch = directory, directory.parent
+        self.counts = self.scratch / "counts"  # for an environment that numbers its steps
+        self.variables: dict[str, str] = {}
         self.processes: list[subprocess.Popen[bytes]] = []
 
-    def start(self, *arguments: str) -> subprocess.Popen[bytes]:
-        with (self.directory.parent / "output.log").open("ab") as output:
-            process = subprocess.Popen([*COMMAND, *arguments], stdout=output, stderr=output)
+    def start(self, *arguments: str, inside: Sequence[str] = ()) -> subprocess.Popen[bytes]:
+        command, variables = [*inside, *COMMAND, *arguments], os.environ | self.variables
+        with (self.scratch / "output.log").open("ab") as output:
+            process = subprocess.Popen(command, stdout=output, stderr=output, env=variables)
         self.processes.append(process)
         return process
 
@@ -69,7 +72,7 @@ class Run:
         return answer.artefacts.get(DEFAULT_POLICY) if isinstance(answer, wire.Policies) else None
 
     def output(self) -> str:
-        return (self.directory.parent / "output.log").read_text()[-3000:]
+        return (self.scratch / "output.log").read_text()[-3000:]
 
     def when(
         self, holds: Callable[[Status], bool], every: float = 0.5, patience: float = 1800

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
+from benchmarks.resilience.network import namespace
 from tests.devices import Rack
 from tests.lab import Lab, require
-from tests.namespaces import namespace
+from tests.namespaces import require_namespaces
 
 settings.register_profile(
     "seeded",
@@ -41,7 +42,7 @@ CHROMIUM_FLAGS = [
 
 SLOW_FIXTURES = {"lab", "nim", "chromium", "rack", "isolated"}
 # These start processes or import much by other means.
-SLOW_FILES = {"test_calf", "test_chaos", "test_env_loop", "test_export", "test_learning_suite"}
+SLOW_FILES = {"test_calf", "test_resilience", "test_env_loop", "test_export", "test_learning_suite"}
 SLOW_FILES |= {"test_of_a_run", "test_process", "test_suites", "test_train"}
 
 
@@ -83,5 +84,6 @@ def rack():
 @pytest.fixture
 def isolated():
     """The start of a command that runs with only a loopback network, which is the test's own."""
+    require_namespaces()
     with namespace() as network:
         yield network.inside

@@ -11,7 +11,7 @@ from rollcast.shared import saved_frames
 from rollcast.shared.data import demonstrations
 from rollcast.shared.errors import Malformed
 from rollcast.shared.protocol import wire
-from rollcast.shared.storage.files import write_atomically
+from rollcast.shared.storage.files import make_folder, write_atomically
 from rollcast.shared.telemetry.events import event
 
 log = logging.getLogger(__name__)
@@ -95,7 +95,7 @@ def answer(
             if request.device not in run.leases.devices:
                 raise Malformed("the demonstration is of no device of this run")
             path = next(demonstrations.free_paths(run.directory.demonstrations))
-            path.parent.mkdir(exist_ok=True)
+            make_folder(path.parent)
             write_atomically(path, request.npz.tobytes())
             log.info("Recorded %s on %s.", path, request.device, extra=event("recorded"))
             return wire.Done()

@@ -1,5 +1,6 @@
 """Writing a file so that a crash leaves the old one or the new one, and never a part."""
 
+import contextlib
 import itertools
 import os
 from pathlib import Path
@@ -28,6 +29,15 @@ def write_atomically(
         sync(path.parent)
 
 
+def make_folder(path: Path) -> None:
+    """With any parents. Unless its name is on the disk, syncing what it holds saves nothing."""
+    new = [each for each in (path.absolute(), *path.absolute().parents) if not each.exists()]
+    path.mkdir(parents=True, exist_ok=True)
+    for each in new:
+        with contextlib.suppress(PermissionError):  # one may write in a folder and not read it
+            sync(each.parent)
+
+
 def set_aside(path: Path, replacement: bytes | None = None) -> Path:
     """Give a file a name under which nothing reads or deletes it, and return that."""
     names = (path.with_name(f"{path.name}.set-aside-{n}") for n in itertools.count(1))
@@ -38,6 +48,7 @@ def set_aside(path: Path, replacement: bytes | None = None) -> Path:
     write_atomically(draft, replacement)  # first, so that a full disk leaves the file in its place
     path.rename(kept)
     draft.rename(path)
+    sync(path.parent)
     return kept
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from rollcast.shared.errors import Malformed
 from rollcast.shared.protocol.league import Past
 from rollcast.shared.storage import record_file
+from rollcast.shared.storage.files import make_folder
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ class PolicyPool:
             return None
 
     def _add(self, past: Past) -> list[int]:
-        self._folder.mkdir(parents=True, exist_ok=True)
+        make_folder(self._folder)
         record_file.save(self._path(past.env_steps), past)
         return self.steps()
 

@@ -25,7 +25,7 @@ from rollcast.shared.schedule import Schedule
 from rollcast.shared.storage import caches, damage, locks, segments
 from rollcast.shared.storage.checked_file import CheckedFile
 from rollcast.shared.storage.checkpoints import Checkpoint, Checkpoints
-from rollcast.shared.storage.files import OWNER_ONLY, set_aside
+from rollcast.shared.storage.files import OWNER_ONLY, make_folder, set_aside, sync
 from rollcast.shared.storage.log_end import read_ledger, read_log_end
 from rollcast.shared.storage.migrations import migrated_config, unknown_files
 from rollcast.shared.storage.policy_pool import PolicyPool
@@ -210,8 +210,11 @@ class RunDirectory:
             draft = self.game.with_suffix(".part")
             shutil.rmtree(draft, ignore_errors=True)
             profile.write(draft)
+            for path in (*draft.rglob("*"), draft):
+                sync(path)
             shutil.rmtree(self.game, ignore_errors=True)
             draft.rename(self.game)
+            sync(self.path)
 
     def stamp(self) -> tuple[object, ...]:
         """It changes whenever a file does that a status is read from."""
@@ -304,7 +307,7 @@ class RunDirectory:
 
     def _open_lock(self) -> TextIO:
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
+            make_folder(self.path)
             ours = (self.identity_file.path, self.config_file.path, self.config_file.copy)
             reports = (self.status, self._profile, self.events.path, *self.tables)
             for path in () if self.holds_run or self._lock.exists() else (*ours, *reports):

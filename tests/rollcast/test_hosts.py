@@ -5,28 +5,21 @@ import shutil
 
 import pytest
 
-from benchmarks import chaos
 from benchmarks.harness import ENVS
+from benchmarks.resilience.audit import Audit, audit
+from benchmarks.resilience.network import Network
+from benchmarks.resilience.partition import HOSTS
 from tests.lab import SMALL, sets, until
-from tests.namespaces import namespace
+from tests.namespaces import require_namespaces
 
-HOSTS = {"hub": "10.77.0.1", "gpu": "10.77.0.2", "farm": "10.77.0.3"}
 BROKER = f"--broker=tcp://{HOSTS['hub']}:5555"
 
 
 @pytest.fixture
 def network():
-    """Hosts on a switch, which has a namespace too, so that this machine's network is untouched."""
+    require_namespaces()
     with contextlib.ExitStack() as stack:
-        network = {host: stack.enter_context(namespace()) for host in ("switch", *HOSTS)}
-        switch = network["switch"]
-        switch.ip("link add name switch up type bridge")
-        for host, address in HOSTS.items():
-            switch.ip(f"link add {host} type veth peer name eth0 netns {network[host].name}")
-            switch.ip(f"link set {host} master switch up")
-            network[host].ip(f"address add {address}/24 dev eth0")
-            network[host].ip("link set eth0 up")
-        yield network
+        yield Network(HOSTS, stack)
 
 
 def test_three_hosts_train_with_keys_through_a_partition_and_lose_nothing(lab, network):
@@ -35,7 +28,9 @@ def test_three_hosts_train_with_keys_through_a_partition_and_lose_nothing(lab, n
         folder.mkdir(parents=True)
 
     def on(host, *arguments):
-        return lab.start(*arguments, "--keys=keys", inside=network[host].inside, cwd=homes[host])
+        return lab.start(
+            *arguments, "--keys=keys", inside=network.hosts[host].inside, cwd=homes[host]
+        )
 
     lab.run("keygen", "keys", cwd=homes["hub"])
     for host, secret in (("gpu", "learner"), ("farm", "actor")):
@@ -60,15 +55,14 @@ def test_three_hosts_train_with_keys_through_a_partition_and_lose_nothing(lab, n
     episodes = lab.run_dir / "episodes.csv"
     until(lambda: episodes.read_text().count("\n") > 1)
 
-    network["switch"].ip("link set hub nomaster")  # packets vanish, and nobody is told
-    broker.says("critic has gone silent")
-    for member in members:
-        member.says("Lost the broker")
-    network["switch"].ip("link set hub master switch")
+    with network.without("hub"):
+        broker.says("critic has gone silent")
+        for member in members:
+            member.says("Lost the broker")
 
     for process in (broker, *members):
         process.ends_with(0)
     status = lab.status()
     assert (status.state, status.dropped) == ("finished", 0)
     assert status.updates["critic"] == status.updates["policy"] == status.env_steps - 100
-    assert chaos.audit(lab.run_dir, lab.folder / "counts") == chaos.Audit(status.env_steps, 0, 0, 0)
+    assert audit(lab.run_dir, lab.folder / "counts") == Audit(status.env_steps, 0, 0, 0)

@@ -132,7 +132,7 @@ def test_the_nature_cnn_sees_what_moves_and_little_of_a_still_background():
 
 def test_on_a_grey_background_the_nature_cnns_features_are_mostly_of_the_ball():
     torch.manual_seed(0)
-    encoder = Cnn("observation", architecture(image(84, 84), frames=4, name="dqn"))
+    encoder = Cnn("observation", architecture(image(84, 84), frames=4, cnn="nature"))
     encoder.scaling.std.fill_(255)
     screens = torch.full((16, 4, 84, 84), 87, dtype=torch.uint8)
     for index in range(16):

@@ -58,30 +58,17 @@ def version_on(adb: Adb) -> str:
     return version
 
 
-class Scrcpy:
-    def __init__(self, adb: Adb, max_fps: int) -> None:
-        self.version = version_on(adb)
-        self._flags = wire.FLAGS[int(self.version.partition(".")[0])]
+class VideoStream:
+    """The packets that follow the header, as frames."""
+
+    def __init__(self, video: Stream, flags: wire.PacketFlags) -> None:
+        self._video, self._flags = video, flags
         self._decoder = av.CodecContext.create("h264", "r")
         self._decoder.thread_count = 1  # more would hold frames back
         self._converter = VideoReformatter()
         self._converting = threading.Lock()
         self._config = b""
         self._decoded: deque[av.VideoFrame] = deque()
-        self._said = ShellResult(bytearray(), bytearray())
-
-        scid = f"{secrets.randbits(31):08x}"
-        with contextlib.ExitStack() as opened:
-            server = adb.start(f"{_LAUNCH} {self.version} scid={scid} max_fps={max_fps} {_OPTIONS}")
-            opened.callback(server.close)
-            self._listener = threading.Thread(target=self._listen_to, args=[server], daemon=True)
-            self._listener.start()
-            self._video = self._first_socket(adb, f"localabstract:scrcpy_{scid}")
-            opened.callback(self._video.close)
-            self.control = adb.open(f"localabstract:scrcpy_{scid}")
-            opened.callback(self.control.close)
-            self._read_header()
-            self._opened = opened.pop_all()
 
     def next(self) -> LazyImage:
         while not self._decoded:
@@ -93,24 +80,6 @@ class Scrcpy:
                 return self._converter.reformat(frame, format="rgb24").to_ndarray()
 
         return LazyImage((frame.width, frame.height), pixels)
-
-    def close(self) -> None:
-        self._opened.close()
-
-    def _read_header(self) -> None:
-        try:
-            self._video.read(1 + wire.NAME_BYTES)  # a dummy byte comes first
-            if self._video.read(len(wire.H264), _STARTING_SECONDS) != wire.H264:
-                raise DeviceError("scrcpy sends no H.264")
-            if not self._flags.session:
-                self._video.read(wire.SIZE.size)
-        except DeviceError as error:
-            self._listener.join(_LAST_WORDS_SECONDS)
-            if re.search(
-                rb"Could not create .*video encoder", self._said.output + self._said.errors
-            ):
-                raise NoEncoder("it has no H.264 encoder for scrcpy to use") from None
-            raise DeviceError(f"{error} ({self._said.complaint})") from None
 
     def _decode_a_packet(self) -> None:
         # A still screen sends nothing, so it is for whoever wants a frame to have a deadline.
@@ -129,6 +98,48 @@ class Scrcpy:
         except av.FFmpegError as error:
             raise DeviceError(f"scrcpy's stream cannot be decoded ({error.strerror})") from None
         self._config = b""
+
+
+class Scrcpy:
+    def __init__(self, adb: Adb, max_fps: int) -> None:
+        self.version = version_on(adb)
+        self._flags = wire.FLAGS[int(self.version.partition(".")[0])]
+        self._said = ShellResult(bytearray(), bytearray())
+
+        scid = f"{secrets.randbits(31):08x}"
+        with contextlib.ExitStack() as opened:
+            server = adb.start(f"{_LAUNCH} {self.version} scid={scid} max_fps={max_fps} {_OPTIONS}")
+            opened.callback(server.close)
+            self._listener = threading.Thread(target=self._listen_to, args=[server], daemon=True)
+            self._listener.start()
+            self._video = self._first_socket(adb, f"localabstract:scrcpy_{scid}")
+            opened.callback(self._video.close)
+            self.control = adb.open(f"localabstract:scrcpy_{scid}")
+            opened.callback(self.control.close)
+            self._read_header()
+            self._frames = VideoStream(self._video, self._flags)
+            self._opened = opened.pop_all()
+
+    def next(self) -> LazyImage:
+        return self._frames.next()
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _read_header(self) -> None:
+        try:
+            self._video.read(1 + wire.NAME_BYTES)  # a dummy byte comes first
+            if self._video.read(len(wire.H264), _STARTING_SECONDS) != wire.H264:
+                raise DeviceError("scrcpy sends no H.264")
+            if not self._flags.session:
+                self._video.read(wire.SIZE.size)
+        except DeviceError as error:
+            self._listener.join(_LAST_WORDS_SECONDS)
+            if re.search(
+                rb"Could not create .*video encoder", self._said.output + self._said.errors
+            ):
+                raise NoEncoder("it has no H.264 encoder for scrcpy to use") from None
+            raise DeviceError(f"{error} ({self._said.complaint})") from None
 
     def _first_socket(self, adb: Adb, name: str) -> Stream:
         give_up = time.monotonic() + _STARTING_SECONDS
