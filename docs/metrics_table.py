@@ -7,6 +7,7 @@ GROUPS = {
     "Each policy, by `policy`": metrics.POLICY_METRICS,
     "Each member, by `member` and `role`": metrics.DERIVED_METRICS | metrics.MEMBER_METRICS,
     "Each Android device": metrics.DEVICE_METRICS,
+    "For Grafana, and not in metrics.csv": metrics.GRAFANA_METRICS,
 }
 
 for title, group in GROUPS.items():

@@ -19,6 +19,8 @@ Stored = TypeVar("Stored", bound=Record)
 
 FORMAT = 2
 _REFERENCE = "$tensor"
+# What a record of the wrong shape raises as it is parsed and migrated.
+_OF_NONSENSE = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 def save(path: Path, record: Record) -> None:
@@ -49,7 +51,7 @@ def load(path: Path, kind: type[Stored]) -> Stored:
             raise ValueError("its checksum is wrong")
         fields = json.loads(metadata["record"], object_hook=put_back)
         return kind.model_validate(migrated_record(fields, int(metadata["rollcast_format"])))
-    except (SafetensorError, KeyError, TypeError, ValueError, Malformed) as error:
+    except (SafetensorError, Malformed, *_OF_NONSENSE) as error:
         raise Malformed(f"{path} is damaged ({printable(str(error), 200)})") from None
 
 

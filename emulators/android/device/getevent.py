@@ -25,9 +25,9 @@ LIFTED = 0xFFFFFFFF
 
 _EVENT = re.compile(
     r"\s*(?:\[\s*[\d.]+\]\s*)?(?:(?P<device>/dev/input/\w+):\s*)?"
-    r"(?P<words>(?:EV_\w+|[0-9a-f]{4})\s+\w+\s+\w+)(?:\s+rate \d+)?\s*"
+    r"(?P<words>(?:EV_\w+|[0-9a-f]{4})\s+\w+\s+\w{1,8})(?:\s+rate \d+)?\s*"
 )
-_AXIS = r"(?:\b{:04x}|{})\s*: value -?\d+, min (-?\d+), max (-?\d+)"
+_AXIS = r"(?:\b{:04x}|{})\s*: value -?\d+, min (-?\d{{1,10}}), max (-?\d{{1,10}})\b"
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def touch_screens(listing: str) -> list[TouchScreen]:
             re.search(_AXIS.format(_LABELS[label], label), about)
             for label in ("ABS_MT_POSITION_X", "ABS_MT_POSITION_Y")
         )
-        if x and y:
+        if x and y and all(int(axis[1]) < int(axis[2]) for axis in (x, y)):
             found.append(TouchScreen(device, (int(x[1]), int(x[2])), (int(y[1]), int(y[2]))))
     return found
 
