@@ -15,7 +15,7 @@ async def show(
     page: Page, follower: Follower, environment: EvalEnvironment, ready: Callable[[], None]
 ) -> None:
     is_paused = page.gui.add_checkbox("Pause", False, hint="Only what is shown here.")
-    page.initial_camera.position, page.initial_camera.look_at = (0, -0.8, 0), (0, 0, 0)
+    page.aim_camera((0, -0.8, 0), (0, 0, 0))
     async with environment.pool(seed_of(environment.config), 1, renders=True) as pool:
         live_rollout, frame_rate, screen = (
             LiveRollout(pool, environment.config),

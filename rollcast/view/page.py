@@ -17,6 +17,8 @@ from rollcast.shared.errors import UserError
 
 _IDLE_SECONDS = 0.1
 
+Point = tuple[float, float, float]
+
 
 @contextlib.contextmanager
 def _behind(gate: Gate) -> Iterator[None]:
@@ -65,6 +67,12 @@ class Page(viser.ViserServer):
     @property
     def address(self) -> str:
         return f"http://127.0.0.1:{self.get_port()}/?token={self._gate.token}"
+
+    def aim_camera(self, position: Point, look_at: Point) -> None:
+        """For pages that are open, and those to come."""
+        self.initial_camera.position, self.initial_camera.look_at = position, look_at
+        for client in self.get_clients().values():
+            client.camera.position, client.camera.look_at = position, look_at
 
     def clear(self) -> None:
         self.scene.reset()

@@ -90,7 +90,7 @@ async def show(page: Page, follower: Follower, config: Config, ready: Callable[[
     assert isinstance(batch, WorldBatch)
     assert isinstance(batch.world, HideAndSeekWorld)
     is_paused = page.gui.add_checkbox("Pause", False, hint="Only what is shown here.")
-    page.initial_camera.position, page.initial_camera.look_at = (0, -23, 27), (0, -3, 2)
+    page.aim_camera((0, -23, 27), (0, -3, 2))
     voxels, frame_rate = Voxels(page, batch.world), FrameRate(page)
     live_rollout = LiveRollout(LocalPool(batch, seed_of(config)), config, voxels)
     await live_rollout.step(follower.artefacts)

@@ -20,7 +20,7 @@ _EDGE = SIDE / 2
 class Scenery:
     def __init__(self, page: Page) -> None:
         scene = page.scene
-        page.initial_camera.position, page.initial_camera.look_at = (
+        page.aim_camera(
             (1.9, -3.0, 3.5),
             (0, -0.15, 0.45),
         )
