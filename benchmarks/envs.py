@@ -25,11 +25,11 @@ class Slow(gymnasium.Wrapper[Any, Any, Any, Any]):
 class Numbered(gymnasium.ObservationWrapper[Any, Any, Any]):
     """Its observations also say which instance made them, and at which of its steps.
 
-    The two numbers are scaled far below anything that a network could notice. Each instance also
+    The two numbers are scaled far below the least that rollcast scales up. Each instance also
     keeps its count in a file in `folder`, which is the truth that replay is checked against.
     """
 
-    SCALE = 2.0**-60
+    SCALE = 2.0**-200
 
     def __init__(self, folder: str, env: str = "Pendulum-v1") -> None:
         super().__init__(gymnasium.make(env))

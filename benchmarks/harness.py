@@ -6,6 +6,7 @@ import ctypes
 import json
 import os
 import platform
+import shutil
 import signal
 import subprocess
 import sys
@@ -42,6 +43,7 @@ class Run:
     def __init__(self, directory: Path) -> None:
         self.directory, self.scratch = directory, directory.parent
         self.counts = self.scratch / "counts"  # for an environment that numbers its steps
+        self.is_kept = False
         self.variables: dict[str, str] = {}
         self.processes: list[subprocess.Popen[bytes]] = []
 
@@ -93,12 +95,18 @@ class Run:
 
 @contextlib.contextmanager
 def scratch_run() -> Iterator[Run]:
-    with tempfile.TemporaryDirectory() as folder:
-        run = Run(Path(folder, "run"))
-        try:
-            yield run
-        finally:
-            for process in run.processes:
-                process.terminate()
-            for process in run.processes:
-                process.wait()
+    """If anything is raised, its folder is kept."""
+    run = Run(Path(tempfile.mkdtemp(prefix="rollcast-benchmark-"), "run"))
+    try:
+        yield run
+    except Exception as error:
+        error.add_note(f"The run and its output are kept in {run.scratch}.")
+        run.is_kept = True
+        raise
+    finally:
+        for process in run.processes:
+            process.terminate()
+        for process in run.processes:
+            process.wait()
+        if not run.is_kept:
+            shutil.rmtree(run.scratch, ignore_errors=True)

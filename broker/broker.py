@@ -114,9 +114,9 @@ class Broker:
             self._receive, lambda: self._dispatcher.reject("an unknown key.", time.monotonic())
         )
         await first_of(self._beat_until_over(), self._sync(), self._obey(stop), self._crash)
-        self._reporter.log_ending()
         with self._guarded():
             self._reporter.write_final_state(self._dispatcher.status(), time.monotonic())
+        self._reporter.log_ending()  # only now, since that may have failed
         ended = time.monotonic()
         await first_of(self._linger(lambda: self._awaits_members(ended)), stop.wait())
         with self._guarded():  # only now, since a member's last counts come as it leaves
@@ -156,8 +156,10 @@ class Broker:
             await asyncio.sleep(wire.BEAT_SECONDS)
 
     async def _sync(self) -> None:
+        began = time.monotonic()
         while True:
-            await asyncio.sleep(SYNC_SECONDS)
+            await asyncio.sleep(max(0, began + SYNC_SECONDS - time.monotonic()))
+            began = time.monotonic()
             with self._guarded():
                 await asyncio.to_thread(self._run.write_ahead_log.sync)
 

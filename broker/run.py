@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from rollcast.broker.continuation import continuation
 from rollcast.broker.data.credit import CreditQueue
-from rollcast.broker.data.learner_feed import SOURCES, FeedMode, LearnerFeed
+from rollcast.broker.data.feeds import feeds_for, reconcile
+from rollcast.broker.data.learner_feed import FeedMode
 from rollcast.broker.monitoring.csv_logs import CsvLogs
 from rollcast.broker.monitoring.phase_timings import PhaseTimings
 from rollcast.broker.monitoring.preview_relay import PreviewRelay
@@ -34,7 +35,6 @@ from rollcast.shared.protocol.status import RunOutcome, State, StopRule
 from rollcast.shared.protocol.wire import Scores
 from rollcast.shared.records import PartName, Role, parts_of
 from rollcast.shared.schedule import Schedule
-from rollcast.shared.storage.checkpoints import Checkpoint
 from rollcast.shared.storage.ledger import Appended, Learned
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.telemetry.logs import note_progress
@@ -76,12 +76,10 @@ class Run:
         self.store = Store.load(directory.replay, config, spec)
         self.ledger = self.store.ledger
         self.ledger.set_parts(config.algorithm.parts)
-        if checkpoint:
-            self._catch_up_with(checkpoint)
-        elif self.ledger.has_checkpoint:
-            self._owe_every_batch()
+        reconcile(self.ledger, checkpoint)
         self.meter = Meter()  # the broker's own
-        self.feeds = self._feeds_for(spec, initial, checkpoint) if spec else {}
+        stopwatch = self.meter.stopwatch
+        self.feeds = feeds_for(config, self.store, self.schedule, stopwatch, initial, checkpoint)
         self._commit(initial)  # only now, so that a refusal changes nothing
         repairs.repair(directory, contents)
         self.ledger.tally.has_checkpoint = checkpoint is not None
@@ -361,41 +359,9 @@ class Run:
         self.members.parts = config.algorithm.parts
         self.ledger.set_parts(config.algorithm.parts)
         self.store.adopt(config, spec)
-        self.feeds = self._feeds_for(spec, initial, None)
+        self.feeds = feeds_for(config, self.store, self.schedule, self.meter.stopwatch, initial)
         self._commit(initial)
         self.write_ahead_log.next_segment()  # whose ledger has the parts that were chosen
-
-    def _catch_up_with(self, checkpoint: Checkpoint) -> None:
-        """If the log has lost its tail, the checkpoint may know of later bundles."""
-        for policy, saved in checkpoint.policies.items():
-            progress = self.ledger.counts(policy).progress
-            for part in progress:
-                progress[part] = max(progress[part], saved.progress[part], key=lambda p: p.bundle)
-
-    def _owe_every_batch(self) -> None:
-        """Have new networks replace the lost ones, and train on all the stored replay."""
-        log.warning("Training new networks, since the run's checkpoints are lost.")
-        for counts in self.ledger.policies.values():
-            for progress in counts.progress.values():
-                progress.batches = 0
-
-    def _feeds_for(
-        self, spec: Spec, initial: dict[str, Artefact], checkpoint: Checkpoint | None
-    ) -> dict[str, LearnerFeed]:
-        feeds = {}
-        for name, policy in spec.policies.items():
-            source = SOURCES[self.config.algorithm.data](
-                self.config.of(name), name, self.store, self.schedule
-            )
-            progress = self.ledger.counts(name).progress
-            feeds[name] = LearnerFeed(
-                policy, source, progress, self.meter.stopwatch, initial.get(name)
-            )
-            if checkpoint:
-                feeds[name].restore(checkpoint.policies[name])
-            elif len(spec.policies) > 1:  # or one that is slow to warm up would delay checkpoints
-                feeds[name].request_snapshot()
-        return feeds
 
     def _commit(self, initial: dict[str, Artefact]) -> None:
         self.directory.commit(self.config, self.identity)

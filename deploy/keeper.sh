@@ -28,16 +28,20 @@ missed() {
   done
 }
 
+# A start can fail for a while after a boot, as when a GPU or a mount is not ready.
+restore() {
+  names=$pending pending=""
+  for name in $names; do boot start "$name" || pending="$pending $name"; done
+}
+
 touch "$notes"
 until containers >/dev/null; do pause 2; done
-for name in $(missed "$(devices --all --filter status=exited)"); do boot start "$name"; done
-for name in $(missed "$(containers --all --filter status=exited)"); do
-  echo "start $name"
-  docker start "$name" >/dev/null
-done
+down=$(missed "$(devices --all --filter status=exited)")
+pending="$down $(missed "$(containers --all --filter status=exited)" | grep -vxF "$down")"
 
 while true; do
-  if running=$(containers) && [ "$running" != "$(cat "$notes")" ]; then
+  restore
+  if running=$(containers) && running=$(printf '%s\n' $running $pending) && [ "$running" != "$(cat "$notes")" ]; then
     echo "$running" >"$notes.new" && sync "$notes.new" && mv "$notes.new" "$notes" && sync "${notes%/*}"
   fi
   pause "$INTERVAL"

@@ -1,6 +1,5 @@
 """Who may use the dashboard or the view: its own page and programs, and only with its token."""
 
-import hashlib
 import os
 import re
 import secrets
@@ -16,7 +15,8 @@ from rollcast.shared.process import variables
 from rollcast.shared.transport import endpoints
 
 _TOKEN = re.compile(r"[\w.~-]{16,200}", re.ASCII)
-_COOKIE_SECONDS = 365 * 24 * 3600
+_PORT = re.compile(r":(\d{1,5})$", re.ASCII)
+_COOKIE_SECONDS = 30 * 24 * 3600
 
 
 def _token() -> str:
@@ -48,8 +48,8 @@ class Gate:
             return Answer(HTTPStatus.FORBIDDEN, "Another site's page may not use this one.")
         in_link = parse_qs(query).get("token", [""])[0]
         bearer = (header("authorization") or "").removeprefix("Bearer ")
-        # Ports share cookies, so each page on a host needs a name of its own.
-        name = f"rollcast-{hashlib.sha256(self.token.encode()).hexdigest()[:8]}"
+        # Ports share cookies. So each has a name of its own, and a new token replaces the last.
+        name = f"rollcast-{port[1] if (port := _PORT.search(host)) else ''}"
         cookies = (each.strip() for each in (header("cookie") or "").split(";"))
         if not any(
             secrets.compare_digest(given.encode(errors="replace"), self.token.encode())

@@ -20,6 +20,7 @@ from rollcast.shared.transport import endpoints, keys
 from rollcast.shared.transport.connection import Address, Answer, Disconnected, ask_once
 
 _ANSWER_SECONDS = 5.0
+_FRESH_SECONDS = 5.0  # a run in process writes its status each second, between steps
 _COMMAND_SECONDS = 30.0
 _STOP_SECONDS = _COMMAND_SECONDS + LAST_SCRAPE_SECONDS
 
@@ -134,7 +135,8 @@ async def status(run_dir: Path | None, broker: str | None, key_folder: Path | No
 def status_at_rest(directory: RunDirectory) -> Status:
     """For a run whose broker is not listening. One in process keeps its status file fresh."""
     if is_in_process(directory) and (written := directory.last_status()):
-        return written
+        is_fresh = time.time() - directory.status.stat().st_mtime < _FRESH_SECONDS
+        return written if is_fresh else written.out_of_date()
     stored = _stored_status(directory.path.absolute(), directory.stamp())
     is_restarting = stored.reason == CUT_OFF and directory.has_launcher
     is_continued = stored.state == "stopped" and directory.has_new_launcher

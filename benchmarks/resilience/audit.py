@@ -26,7 +26,8 @@ def train(run: Run, *arguments: str, settings: dict[str, object]) -> subprocess.
     return run.train(*arguments, f"--env={ENVS}:Numbered", settings=numbered | settings)
 
 
-def audit(directory: Path, counts: Path) -> Audit:
+def audit(directory: Path, counts: Path, *, is_full: bool = False) -> Audit:
+    """If replay `is_full`, it has let each environment's oldest steps go."""
     replay = rollcast.read_replay(directory)
     before, after = (
         np.rint(replay[key][:, -2:] / Numbered.SCALE).astype(np.int64)
@@ -41,6 +42,15 @@ def audit(directory: Path, counts: Path) -> Audit:
     return Audit(
         stored=len(after),
         doubled=sum(len(steps) - len(set(steps)) for steps in stored.values()),
-        missing=sum(max(steps) - len(set(steps)) for steps in stored.values()),
+        missing=sum(
+            max(own) - (min(own) - 1 if is_full else 0) - len(set(own)) for own in stored.values()
+        ),
         unsent=sum(count - max(stored[each], default=0) for each, count in taken.items()),
     )
+
+
+def require_whole(run: Run, steps: int, *, is_full: bool = False) -> Audit:
+    found = audit(run.directory, run.counts, is_full=is_full)
+    if found.doubled or found.missing or not (is_full or found.stored == steps):
+        raise AssertionError(f"{found}, of {steps:,} acknowledged steps")
+    return found

@@ -18,7 +18,7 @@ from rollcast.shared.storage.run_directory import RunDirectory
 
 ROLES = ("broker", "critic", "policy", "actor")
 # By how often each is struck. `several` is two or more roles at once.
-VICTIMS = dict.fromkeys(ROLES, 4) | {"simulator": 2, "several": 2, "launcher": 1}
+VICTIMS = dict.fromkeys(ROLES, 4) | {"evaluator": 1, "simulator": 2, "several": 2, "launcher": 1}
 _PATIENCE = 300
 
 
@@ -37,9 +37,10 @@ class Tormentor:
         steps = max(from_step, self._counts[0] if self._counts else 0)
         self._when(lambda status: status.env_steps > steps)
         time.sleep(self._random.uniform(0, 0.3))
-        processes = self._processes_of(victim)
+        number = signal.SIGSTOP if freeze_seconds else signal.SIGKILL
+        while not _send(processes := self._processes_of(victim), number):
+            time.sleep(0.1)
         self.blows[f"{'froze' if freeze_seconds else 'killed'} {victim}"] += 1
-        _send(processes, signal.SIGSTOP if freeze_seconds else signal.SIGKILL)
         if freeze_seconds:
             time.sleep(freeze_seconds)
             _send(processes, signal.SIGCONT)
@@ -53,6 +54,7 @@ class Tormentor:
             self.strike(victim, from_step=done * steps // kills)
             if done % 25 == 24:
                 self.strike(self._random.choice(ROLES), self._random.uniform(1, 9))
+                print(f"{done + 1} kills by step {self._counts[0]:,}", flush=True)
 
     def _processes_of(self, victim: str) -> list[psutil.Process]:
         if victim == "launcher":
@@ -91,10 +93,14 @@ class Tormentor:
         return status.state == "running"
 
 
-def _send(processes: Sequence[psutil.Process], number: signal.Signals) -> None:
+def _send(processes: Sequence[psutil.Process], number: signal.Signals) -> bool:
+    """Whether any was alive to get it."""
+    was_alive = False
     for process in processes:
         with contextlib.suppress(psutil.NoSuchProcess):
+            was_alive |= process.status() != psutil.STATUS_ZOMBIE
             process.send_signal(number)
+    return was_alive
 
 
 def main() -> None:
@@ -108,6 +114,7 @@ def main() -> None:
     with scratch_run() as run:
         started = time.monotonic()
         settings = {"replay.prioritized": True, "actors.count": 2, "actors.envs": 1}
+        settings |= {"eval.interval": 10_000, "eval.episodes": 2}
 
         def launch() -> subprocess.Popen[bytes]:
             return audit.train(run, f"--steps={options.steps}", settings=settings)
@@ -120,7 +127,7 @@ def main() -> None:
         _, status = run.when(lambda status: True)
         print(f"{status.state} with exit code {code} after {time.monotonic() - started:.0f} s")
         print(f"acknowledged {status.env_steps:,}, resent chunks {status.duplicates}")
-        print(audit.audit(run.directory, run.counts))
+        print(audit.require_whole(run, status.env_steps))
         print(f"return over 100 episodes: {run.score(100):.1f}")
 
 

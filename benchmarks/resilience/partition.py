@@ -10,6 +10,8 @@ from benchmarks.resilience.network import Network
 
 HOSTS = {"hub": "10.77.0.1", "gpu": "10.77.0.2", "farm": "10.77.0.3"}
 MEMBERS = [("gpu", "learner", "critic"), ("gpu", "learner", "policy"), *[("farm", "actor")] * 2]
+MEMBERS.append(("farm", "actor", "--evaluate"))
+_PATIENCE = 900
 
 
 def main() -> None:
@@ -23,15 +25,16 @@ def main() -> None:
         keys, episodes = run.scratch / "keys", run.directory / "episodes.csv"
         run.start("keygen", str(keys)).wait()
         run.counts.mkdir()
-        flags = [f"--env={ENVS}:Numbered", f"--set=env.kwargs.folder={run.counts}", "--steps=10000"]
+        flags = [f"--env={ENVS}:Numbered", f"--set=env.kwargs.folder={run.counts}", "--steps=20000"]
         flags += [f"--run-dir={run.directory}", "--bind=tcp://*:5555", f"--keys={keys}"]
         broker = run.start("broker", *flags, inside=network.hosts["hub"].inside)
         reach = f"--broker=tcp://{HOSTS['hub']}:5555", f"--keys={keys}"
         members = [run.start(*own, *reach, inside=network.hosts[at].inside) for at, *own in MEMBERS]
 
         def until_there_are(count: int) -> None:
+            give_up = time.monotonic() + _PATIENCE
             while not episodes.exists() or episodes.read_text().count("\n") <= count:
-                if broker.poll() is not None:
+                if broker.poll() is not None or time.monotonic() > give_up:
                     raise RuntimeError(run.output())
                 time.sleep(0.1)
 
@@ -41,12 +44,12 @@ def main() -> None:
         healed, before = time.monotonic(), episodes.read_text().count("\n")
         until_there_are(before)
         print(f"The next episode ended {time.monotonic() - healed:.1f} s after the network healed.")
-        print(f"exit codes: {[process.wait() for process in (broker, *members)]}")
+        print(f"exit codes: {[process.wait(_PATIENCE) for process in (broker, *members)]}")
         _, status = run.when(lambda status: True)
         print(
             f"{status.state}: acknowledged {status.env_steps:,}, resent chunks {status.duplicates}"
         )
-        print(audit.audit(run.directory, run.counts))
+        print(audit.require_whole(run, status.env_steps))
         print(f"return over 100 episodes: {run.score(100):.1f}")
 
 

@@ -13,6 +13,8 @@ import psutil
 from benchmarks.harness import Run, machine, scratch_run
 from benchmarks.resilience import audit
 from benchmarks.resilience.disk import Disk
+from rollcast.broker.broker import SYNC_SECONDS
+from rollcast.broker.monitoring.reports import stored_status
 from rollcast.shared.storage.run_directory import RunDirectory
 
 _PATIENCE = 300
@@ -43,19 +45,13 @@ class Machine:
         audit.train(self._run, *self._arguments, settings=self._settings)
 
     def work(self, seconds: float, *, once_it_advances: bool) -> None:
-        if once_it_advances:
-            self._run.when(lambda status: status.env_steps > self.steps, 0.05, _PATIENCE)
+        give_up = time.monotonic() + _PATIENCE
+        while once_it_advances and self._look() <= self.steps:
+            if time.monotonic() > give_up:
+                raise AssertionError(f"The run does not advance:\n{self._run.output()}")
         until = time.monotonic() + seconds
         while time.monotonic() < until:
-            if self._run.processes[0].poll() is not None:
-                raise AssertionError(f"The run did not continue:\n{self._run.output()}")
-            if (
-                (live := self._directory.live_broker())
-                and live.endpoint
-                and (now := self._run.status())
-            ):
-                self._seen.append((time.monotonic(), now.env_steps))
-            time.sleep(0.03)
+            self._look()
 
     def cut_power(self, *, keeps_names: bool) -> Loss:
         """Raises AssertionError if what is left is not a whole beginning of what was stored."""
@@ -74,14 +70,25 @@ class Machine:
             checkpoints=sum(newest is None or path > newest for path in checkpoints),
         )
 
-    def _audited_steps(self) -> int:
-        status = self._run.status()
-        if not (status and status.env_steps):
+    def _look(self) -> int:
+        """The acknowledged steps, or 0 while there is no broker."""
+        time.sleep(0.03)
+        if self._run.processes[0].poll() is not None:
+            raise AssertionError(f"The run did not continue:\n{self._run.output()}")
+        live = self._directory.live_broker()
+        if not (live and live.endpoint and (status := self._run.status())):
             return 0
-        found = audit.audit(self._run.directory, self._run.counts)
-        if (found.stored, found.doubled, found.missing) != (status.env_steps, 0, 0):
-            raise AssertionError(f"{found}, of {status.env_steps} steps")
+        self._seen.append((time.monotonic(), status.env_steps))
         return status.env_steps
+
+    def _audited_steps(self) -> int:
+        if not self._directory.holds_run:
+            return 0
+        steps = stored_status(self._directory).env_steps
+        if steps:
+            is_full = steps > self._directory.config().replay.capacity // 2
+            audit.require_whole(self._run, steps, is_full=is_full)
+        return steps
 
 
 def _kill_all_at_once(launcher: subprocess.Popen[bytes]) -> float:
@@ -110,14 +117,20 @@ def _is_alive(process: psutil.Process) -> bool:
 
 
 def losses_of_a_run(cuts: int, seed: int) -> list[Loss]:
-    """Its first cut, and every fourth after that, may fall while it starts."""
+    """Its first cut, and every fifth after that, may fall while it starts.
+
+    Steps are quick, and in every other run replay is small, so that the log is often trimmed.
+    """
     chance, losses = random.Random(seed), []
     with scratch_run() as run:
-        settings = {"checkpoint.interval": 2, "eval.interval": 300, "eval.episodes": 1}
-        host = Machine(run, "--steps=10000", "--actors=1", settings=dict(settings))
+        settings = {"checkpoint.interval": 2, "eval.interval": 1_000, "eval.episodes": 1}
+        settings |= {"replay.capacity": 2_000 if seed % 2 else 400_000, "algo.warmup_steps": 500}
+        flags = "--steps=190000", "--actors=1", "--set=algo.updates_per_step=0.1"
+        host = Machine(run, *flags, settings=dict(settings))
         for cut in range(cuts):
             host.boot()
-            host.work(chance.uniform(0, 4), once_it_advances=cut % 4 != 0)
+            is_early = cut % 5 == 0
+            host.work(chance.uniform(0, 8 if is_early else 3), once_it_advances=not is_early)
             losses.append(host.cut_power(keeps_names=chance.random() < 0.5))
         host.boot()
         host.work(0, once_it_advances=True)
@@ -126,8 +139,8 @@ def losses_of_a_run(cuts: int, seed: int) -> list[Loss]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--cuts", type=int, default=5, help="in each run")
+    parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--cuts", type=int, default=10, help="in each run")
     options = parser.parse_args()
 
     print(machine())
@@ -143,6 +156,8 @@ def main() -> None:
     print(f"{sum(each.steps > 0 for each in losses)} lost steps. The worst: {worst}")
     print(f"The oldest lost step was {max(each.seconds for each in losses):.2f} s old.")
     print(f"{sum(each.checkpoints > 0 for each in losses)} lost a checkpoint that had its name.")
+    if worst.seconds > SYNC_SECONDS + worst.slowest_sync:
+        raise SystemExit("That is more than docs/guarantees.md allows.")
 
 
 if __name__ == "__main__":

@@ -61,6 +61,21 @@ def table_of(samples: Samples) -> str:
     return aligned(rows, 2)
 
 
+def soak(run: Run, port: int, started: float, seconds: float, samples: Samples) -> None:
+    with viewer(port) as pictures:
+        for actors in itertools.cycle(_ACTORS):
+            run.start("scale", str(run.directory), f"--actors={actors}").wait()
+            for _ in range(_SAMPLES_PER_TURN):
+                time.sleep(_SAMPLE_SECONDS)
+                if (share := (time.monotonic() - started) / seconds) >= 1:
+                    return
+                sample(run, samples, share)
+            if not pictures:
+                raise AssertionError("The viewer has had no picture for a minute.")
+            samples["viewer", "pictures a minute"].append((share, len(pictures)))
+            pictures.clear()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=120)
@@ -73,19 +88,12 @@ def main() -> None:
         flags = "--steps=1e8", "--http=127.0.0.1:0", f"--dashboard=127.0.0.1:{options.port}"
         run.train(*flags, settings=SETTINGS)
         started, _ = run.when(lambda status: status.weights_version > 1)
-        with viewer(options.port) as pictures:
-            for count in itertools.count():
-                if (share := (time.monotonic() - started) / 60 / options.minutes) >= 1:
-                    break
-                sample(run, samples, share)
-                turn, is_within = divmod(count, _SAMPLES_PER_TURN)
-                if not is_within:
-                    actors = _ACTORS[turn % len(_ACTORS)]
-                    run.start("scale", str(run.directory), f"--actors={actors}").wait()
-                time.sleep(_SAMPLE_SECONDS)
-        _, last = run.when(lambda status: True)
-    print(f"{last.state} at {last.env_steps:,} steps, with {len(pictures):,} pictures shown")
-    print(table_of(samples))
+        try:
+            soak(run, options.port, started, 60 * options.minutes, samples)
+            _, last = run.when(lambda status: True)
+            print(f"{last.state} at {last.env_steps:,} steps")
+        finally:
+            print(table_of(samples))
 
 
 if __name__ == "__main__":

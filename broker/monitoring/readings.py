@@ -5,7 +5,6 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import islice
 from typing import get_args
 
 from rollcast.broker.monitoring.phase_timings import PhaseTimings
@@ -48,9 +47,7 @@ def for_grafana(run: Run, status: Status) -> Iterator[MetricReading]:
     yield MetricReading("seen_timestamp_seconds", time.time(), f"{name} {run.identity.run_id[:6]}")
     words = status.state_in_words() if status.state == "waiting" else status.state
     yield MetricReading("state_info", 1, words)
-    # Warnings may repeat without end, and each new text would be a new series.
-    notable = (each for each in run.directory.events.latest() if each.kind != "warning")
-    latest = reversed([*islice(notable, _EVENTS)])
+    latest = reversed(run.directory.events.notable()[:_EVENTS])  # each text is a new series
     times = {(each.kind, each.source, each.text): each.time for each in latest}
     for (kind, source, text), when in times.items():
         details = ("source", source), ("text", text)

@@ -42,7 +42,8 @@ class Reporter:
 
     def log_ending(self) -> None:
         run = self._run
-        assert run.outcome
+        if not run.outcome:
+            return
         why = f": {run.reason.rstrip('.')}" if run.reason else ""
         log.info(
             "The run has %s at %d steps%s.",

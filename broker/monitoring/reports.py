@@ -23,7 +23,7 @@ from rollcast.shared.storage.ledger import Ledger
 from rollcast.shared.storage.run_directory import RunDirectory
 from rollcast.shared.telemetry.stopwatch import TimingProfile
 
-_EVENTS = 10  # in a status
+_EVENTS = 8  # in a status
 _MAX_PROFILE_ROWS = 10_000  # what a message's header has room for
 
 
@@ -33,7 +33,7 @@ def status_of(run: Run, trend: Trend) -> Status:
     if status.state == "waiting":
         status.awaited = run.awaited
         status.reason = f"for {', '.join(AWAITED[each] for each in status.awaited)}"
-    status.events = run.directory.events.latest()[:_EVENTS]
+    status.events = run.directory.events.latest(_EVENTS)
     status.stop_rule = run.stop_rule if run.outcome == "finished" else None
     status.diagnoses = trend.diagnoses(run)
     status.wanted_actors = run.wanted_actors
@@ -98,13 +98,13 @@ def stored_status(directory: RunDirectory) -> Status:
     steps = config.steps
     status = directory.last_status()
     if status is None or status.env_steps > ledger.env_steps:
-        status = _rebuilt(config, contents)
+        status = _rebuilt(config, contents, had_ended=status.state in OVER if status else None)
     has_lost_its_networks = ledger.has_checkpoint and not contents.checkpoint
     has_other_rule = status.stop_rule not in (None, StopRules(config.stop, ledger.tally).met())
     if status.state not in OVER or status.steps != steps or has_other_rule or has_lost_its_networks:
         status.reason = None if status.state in OVER else CUT_OFF
         status.state, status.steps, status.stop_rule = "stopped", steps, None
-    status.run_id, status.events = directory.identity().run_id, directory.events.latest()[:_EVENTS]
+    status.run_id, status.events = directory.identity().run_id, directory.events.latest(_EVENTS)
     status.awaited, status.seconds_left = [], None
     best = directory.checkpoints.best().up_to(ledger.env_steps).policies
     status.best_evaluation = next((each.evaluation for each in best.values()), None)
@@ -119,13 +119,16 @@ def stored_status(directory: RunDirectory) -> Status:
     return _counted(status, ledger)
 
 
-def _rebuilt(config: Config, contents: opening.RunContents) -> Status:
+def _rebuilt(config: Config, contents: opening.RunContents, had_ended: bool | None) -> Status:
     """A status for when status.json is lost, or counts steps that the log has lost."""
     ledger, checkpoint = contents.ledger, contents.checkpoint
     is_done = checkpoint is not None and checkpoint.env_steps >= config.steps
     held = (min(each.transitions, config.replay.capacity) for each in ledger.policies.values())
+    if had_ended is None:  # an ending leaves a checkpoint of the last step
+        had_ended = ledger.env_steps <= (checkpoint.env_steps if checkpoint else 0)
     return Status(
         state="finished" if is_done else "stopped",
+        reason=None if is_done or had_ended else CUT_OFF,
         steps=config.steps,
         replay_size=sum(held),
         policies={name: PolicyStatus() for name in ledger.policies},

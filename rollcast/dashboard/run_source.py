@@ -19,6 +19,7 @@ from rollcast.shared.transport.connection import Answer, Connection, Disconnecte
 
 _ANSWER_SECONDS = 2.5
 _FRESH_SECONDS = 0.1
+_SILENT = "The broker does not answer."
 
 
 class RunSource:
@@ -32,7 +33,7 @@ class RunSource:
         self._connections: dict[bool, Connection] = {}
         self._serial = 0
         self._envs: list[str] = []
-        self._listed_until = 0.0
+        self._listed_until = self._silent_until = 0.0
         self._last = Status(state="waiting", reason="for the broker", steps=0)
 
     async def summary(self) -> Summary:
@@ -43,13 +44,16 @@ class RunSource:
             return Summary(**dict(status), title=self._title(), broker="here", envs=self._envs)
         except Away as away:
             trouble = str(away)
-        stored = await asyncio.to_thread(self._stored_status)
+        status = await asyncio.to_thread(self._stored_status) or self._last_known()
+        if self._is_in_process:
+            trouble = "The run trains in process, and is held up in a step or an update."
         return Summary(
-            **dict(stored or self._last_known()),
+            **dict(status),
             title=self._title(),
             broker="in process" if self._is_in_process else "away",
-            trouble=None if self._is_in_process else self._directory_trouble() or trouble,
-            is_current=bool(stored or (self._last.state in OVER and not self._directory)),
+            trouble=None
+            if self._is_in_process and status.is_current
+            else self._directory_trouble() or trouble,
         )
 
     async def history(self) -> History:
@@ -88,6 +92,8 @@ class RunSource:
         self, request: wire.Message, answer: type[Answer], *, has_subscriptions: bool = False
     ) -> Answer:
         """Subscriptions belong to a connection, so they have one of their own."""
+        if time.monotonic() < self._silent_until:  # or pages would wait for each question in turn
+            raise Away(_SILENT)
         try:
             connection = self._connections.get(has_subscriptions)
             if not (connection and connection.is_open):
@@ -97,7 +103,8 @@ class RunSource:
                     return await connection.ask(request, answer)
             except (Disconnected, TimeoutError):
                 connection.close()
-                raise Away("The broker does not answer.") from None
+                self._silent_until = time.monotonic() + _FRESH_SECONDS
+                raise Away(_SILENT) from None
         except Refusal:
             raise
         except UserError as error:  # such as the wrong keys
@@ -124,7 +131,10 @@ class RunSource:
         return None
 
     def _last_known(self) -> Status:
-        return self._last.model_copy(update={"members": [], "devices": [], "bottleneck": None})
+        """An ending holds, unless a directory would have shown it."""
+        if self._last.state in OVER and not self._directory:
+            return self._last.model_copy(update={"members": [], "devices": []})
+        return self._last.out_of_date()
 
     def _directory_trouble(self) -> str | None:
         if self._directory and not self._directory.identity_file.path.exists():

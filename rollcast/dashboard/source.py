@@ -19,7 +19,6 @@ class Summary(Status):
     title: str
     broker: Literal["here", "in process", "away", "none"]  # there is none without a run
     trouble: str | None = None  # why it is away
-    is_current: bool = True  # or else it is what was last known
     envs: list[str] = []  # their ids
 
     @property

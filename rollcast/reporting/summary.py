@@ -10,8 +10,6 @@ from rollcast.shared.protocol.status import MAX_REASON, Diagnosis, Evaluation, S
 from rollcast.shared.records import printable
 from rollcast.shared.storage.run_directory import RunDirectory
 
-_EVENTS_SHOWN = 5
-
 
 def of_status(status: Status) -> str:
     rows = [
@@ -57,7 +55,7 @@ def _events(status: Status) -> str:
         when = datetime.fromtimestamp(event.time, UTC).strftime("%F %T")
         return when, event.kind, event.source, event.headline
 
-    rows = list(map(row, status.events[:_EVENTS_SHOWN]))
+    rows = list(map(row, status.events))
     return f"\n\n{aligned([('TIME (UTC)', 'EVENT', 'FROM', ''), *rows])}" if rows else ""
 
 

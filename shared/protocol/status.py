@@ -136,6 +136,7 @@ class Status(Record):
     run_id: str | None = None
     state: State
     reason: str | None = None  # what the run waits for, or why it ended early
+    is_current: bool = True  # or else all this is what was last known
     awaited: list[str] = []  # the keys of AWAITED
     stop_rule: StopRule | None = None  # that has finished it early
     steps: int
@@ -163,7 +164,15 @@ class Status(Record):
     devices: list[DeviceStatus] = []
     events: list[Event] = []  # the latest, the newest first
 
+    def out_of_date(self) -> "Status":
+        """Without what held only for the moment."""
+        rates = {"steps_per_second": 0.0, "updates_per_second": 0.0, "seconds_left": None}
+        live: dict[str, object] = {"members": [], "devices": [], "bottleneck": None}
+        return self.model_copy(update={"is_current": False, **rates, **live})
+
     def state_in_words(self) -> str:
+        if not self.is_current:
+            return f"{OUT_OF_DATE}: it was {self.state}"
         if self.reason is None:
             return self.state
         return (

@@ -68,7 +68,7 @@ class RunDirectory:
         self.metrics = self.path / "metrics.csv"
         self.updates = self.path / "updates.csv"
         self.tables = (self.episodes, self.evaluations, self.metrics, self.updates)
-        self.events = EventLog(self.path / "events.jsonl")
+        self.events = EventLog(self.path)
         self.tensorboard = self.path / "tensorboard"
         self.game = self.path / "game_profile"
         self.frames = self.path / "frames"
@@ -219,7 +219,7 @@ class RunDirectory:
     def stamp(self) -> tuple[object, ...]:
         """It changes whenever a file does that a status is read from."""
         stamps = []
-        files = (self.identity_file.path, self.config_file.path, self.status, self.events.path)
+        files = (self.identity_file.path, self.config_file.path, self.status, *self.events.paths)
         for path in (*files, *segments.paths_in(self.replay), *self.checkpoints.folder.glob("*")):
             with contextlib.suppress(FileNotFoundError):
                 stat = path.stat()
@@ -309,7 +309,7 @@ class RunDirectory:
         try:
             make_folder(self.path)
             ours = (self.identity_file.path, self.config_file.path, self.config_file.copy)
-            reports = (self.status, self._profile, self.events.path, *self.tables)
+            reports = (self.status, self._profile, *self.events.paths, *self.tables)
             for path in () if self.holds_run or self._lock.exists() else (*ours, *reports):
                 if path.exists():
                     raise UserError(

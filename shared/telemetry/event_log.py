@@ -11,19 +11,40 @@ from rollcast.shared.protocol.events import FOR_A_LAUNCHER, Event
 
 MAX_FILE_BYTES = 1 << 20
 MAX_EVENTS = 200  # that are read back
+_WARNING_SHARE = 0.25  # of those that are asked for, at most
 
 
 class EventLog:
-    """A full file replaces the one before it, so the two stay within a bound."""
+    """Plain warnings have a file of their own, so that one which repeats crowds nothing out."""
+
+    def __init__(self, folder: Path) -> None:
+        self._notable = _EventFile(folder / "events.jsonl")
+        self._warnings = _EventFile(folder / "warnings.jsonl")
+        self.paths = self._notable.path, self._warnings.path
+
+    def append(self, event: Event) -> None:
+        if event.kind not in FOR_A_LAUNCHER:
+            (self._warnings if event.kind == "warning" else self._notable).append(event)
+
+    def notable(self) -> list[Event]:
+        """The newest first."""
+        return self._notable.latest()
+
+    def latest(self, count: int = MAX_EVENTS) -> list[Event]:
+        """The newest first."""
+        warnings = self._warnings.latest()[: int(_WARNING_SHARE * count)]
+        return newest_first(reversed([*self.notable()[:count], *warnings]))[:count]
+
+
+class _EventFile:
+    """When it is full it replaces the one before it, so the two stay within a bound."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._older = path, path.with_name(f"{path.name}.1")
-        self._read: tuple[object, list[Event]] = None, []  # with the file as it then was
+        self._read: tuple[object, list[Event]] = None, []  # with the files as they then were
 
     def append(self, event: Event) -> None:
         """No run fails for the sake of an event."""
-        if event.kind in FOR_A_LAUNCHER:
-            return
         with contextlib.suppress(OSError), self.path.open("ab+", buffering=0) as file:
             size = file.seek(0, os.SEEK_END)
             is_torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
@@ -32,7 +53,7 @@ class EventLog:
                 self.path.replace(self._older)
 
     def latest(self) -> list[Event]:
-        """The newest first. Damaged lines are passed over."""
+        """Damaged lines are passed over."""
         stamp = [_stamp_of(path) for path in (self._older, self.path)]
         if stamp != self._read[0]:
             lines = _last_lines(self.path, MAX_EVENTS)

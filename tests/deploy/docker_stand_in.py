@@ -31,6 +31,9 @@ def main(verb, *words):
                     save(path, container | {"health": "healthy"})
         return
     [name] = words
+    if (obstacle := ENGINE / f"{name}.not-ready").exists():
+        obstacle.unlink()
+        sys.exit(1)
     booting = sum(each["health"] == "starting" for each in containers.values())
     container = containers[path := ENGINE / f"{name}.json"]
     is_device = "rollcast.device" in container["labels"]

@@ -68,7 +68,8 @@ def host(lab):
     return host
 
 
-def test_an_unfinished_run_comes_back_after_its_devices_have_booted_in_turn(host):
+def test_an_unfinished_run_comes_back_after_its_devices_have_booted_in_turn(host, lab):
+    (lab.folder / "engine" / "critic.not-ready").touch()
     host.reboot()
     calls = host.calls(len(DEVICES) + len(ROLES))
     assert calls[:2] == [f"start {name}" for name in DEVICES]

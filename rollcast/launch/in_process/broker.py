@@ -53,13 +53,16 @@ class LocalBroker:
         run, now = self.run, time.monotonic()
         # A failure to write must not hide the failure that came first.
         hidden = [RunFailed] if isinstance(error, Exception) else []
-        with contextlib.suppress(*hidden), self.writing(), contextlib.closing(run.write_ahead_log):
+        with contextlib.ExitStack() as ending:
+            ending.enter_context(contextlib.suppress(*hidden))
+            ending.callback(self._reporter.log_ending)  # last, since the writing may fail
+            ending.enter_context(self.writing())
+            ending.callback(run.write_ahead_log.close)
             if isinstance(error, Exception) and not isinstance(error, bdb.BdbQuit):
                 run.fail(_in_words(error), even_if_over=True)
             elif not run.outcome:
                 run.stop(now)
                 run.advance(now + max(STOP_SECONDS))  # there is nobody to wait for
-            self._reporter.log_ending()
             status = self._status(now)
             self._reporter.write_final_state(status, now)
             self._reporter.log_metrics(status, now)

@@ -210,6 +210,7 @@ class TestAFinishedRun:
         tab = board.tab(chromium)
         expect(tab.locator("#state")).to_have_text("finished")
         assert tab.url == f"{board.url}/"
+        assert [each["name"] for each in tab.context.cookies()] == [f"rollcast-{board.port}"]
 
     def test_a_variable_sets_a_token_that_lasts(self, finished):
         lab, first = finished

@@ -121,6 +121,18 @@ def test_a_run_in_the_place_of_another_is_drawn_alone_with_axes_that_differ(lab,
     assert not board.faults
 
 
+def test_a_run_that_hangs_in_process_is_out_of_date_and_one_that_dies_says_so(lab):
+    train = lab.train("Painted", LONG, {}, "--in-process")
+    lab.when(lambda status: status.steps_per_second)
+    (lab.folder / "hang").touch()
+    until(lambda: not (lab.folder / "hang").exists())
+    assert lab.when(lambda status: not status.is_current).steps_per_second == 0
+    assert "out of date: it was running" in lab.call("status", lab.run_dir)
+    train.kill()
+    train.wait()
+    assert "stopped: it was killed" in lab.call("status", lab.run_dir)
+
+
 def test_a_hung_environment_looks_hung_and_restarts_when_asked(lab, chromium):
     board = Board(lab.train("Painted", LONG, {"env.step_timeout": 3600}, *BESIDE))
     tab = board.tab(chromium)

@@ -1,0 +1,94 @@
+"""Counts the steps until `hillclimb` drives some distance alone, with corrections and without."""
+
+import argparse
+import math
+import tempfile
+from statistics import fmean
+from typing import Any
+
+import gymnasium
+
+import rollcast
+from benchmarks.harness import machine
+from rollcast import baselines
+
+GAME = "rollcast/HillClimb-v0"
+_HILLS = range(1_000, 1_008)  # seeds that no training has
+_STALLED_STEPS, _TILTED = 15, 0.7  # a second; and radians
+_TAKEOVER_STEPS = 30
+
+
+class Supervised(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """The rule stands in for a person, and takes over for 2 s when the car stalls or tips."""
+
+    def __init__(self) -> None:
+        super().__init__(gymnasium.make(GAME))
+        self._person = baselines.HillClimb()
+
+    def reset(self, **options: Any) -> Any:
+        self._person.reset()
+        self._stalled = self._takeover = 0
+        self._seen, info = super().reset(**options)
+        return self._seen, info
+
+    def step(self, action: Any) -> Any:
+        race, own = self.get_wrapper_attr("race"), self._person.act(self._seen)
+        is_tipping = abs(math.remainder(race.chassis.angle, math.tau)) > _TILTED
+        if not self._takeover and (is_tipping or self._stalled >= _STALLED_STEPS):
+            self._takeover = _TAKEOVER_STEPS
+        is_taken, before = self._takeover > 0, race.distance
+        self._seen, *outcome, info = super().step(own if is_taken else action)
+        self._takeover -= is_taken
+        self._stalled = 0 if race.distance > before + 0.05 else self._stalled + 1
+        return self._seen, *outcome, info | ({"intervene_action": own} if is_taken else {})
+
+
+def distance_of(run_dir: str, step: int) -> float:
+    """The mean, with nobody to help."""
+    policy, distances = rollcast.load_policy(run_dir, checkpoint=step), []
+    with gymnasium.make(GAME) as env:
+        for seed in _HILLS:
+            policy.reset()
+            (seen, info), is_over = env.reset(seed=seed), False
+            while not is_over:
+                seen, _, terminated, truncated, info = env.step(policy.act(seen))
+                is_over = terminated or truncated
+            distances.append(info["distance"])
+    return fmean(distances)
+
+
+def curve(env: object, seed: int, steps: int, metres: float) -> dict[int, int]:
+    """By step, up to the first that reaches the distance."""
+    found: dict[int, int] = {}
+    with tempfile.TemporaryDirectory() as folder:
+
+        def has_reached(evaluation: rollcast.Evaluation) -> bool:
+            found[evaluation.steps] = round(distance_of(folder, evaluation.steps))
+            return found[evaluation.steps] >= metres
+
+        # The run's own evaluations would have the person too, so they only mark the steps.
+        marks = {"eval.interval": 2_500, "eval.episodes": 1, "eval.max_episode_steps": 1}
+        options: dict[str, Any] = {"seed": seed, "steps": steps, "in_process": True, "quiet": True}
+        rollcast.train(
+            "hillclimb", env=env, run_dir=folder, overrides=marks, callback=has_reached, **options
+        )
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--metres", type=float, default=400)
+    parser.add_argument("--steps", type=int, default=300_000, help="at most, as in the recipe")
+    options = parser.parse_args()
+
+    print(machine())
+    for seed in options.seeds:
+        for name, env in (("corrections", Supervised), ("none", GAME)):
+            found = curve(env, seed, options.steps, options.metres)
+            step, metres = max(found.items())
+            print(f"seed {seed}, {name}: {metres} m at step {step:,}; before: {found}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
