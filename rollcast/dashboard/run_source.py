@@ -44,7 +44,8 @@ class RunSource:
             return Summary(**dict(status), title=self._title(), broker="here", envs=self._envs)
         except Away as away:
             trouble = str(away)
-        status = await asyncio.to_thread(self._stored_status) or self._last_known()
+        stored = await asyncio.to_thread(self._stored_status)
+        status = stored or self._last_known()
         if self._is_in_process:
             trouble = "The run trains in process, and is held up in a step or an update."
         return Summary(

@@ -112,7 +112,8 @@ class Foreground(nn.Module):
         _, _, width, planes = pixels.shape
         rows = (pixels @ self.mixing).flatten(2)
         means = rows.mean(dim=1).unflatten(1, (width, planes)).mean(dim=1)
-        return (rows - (self.background * means).repeat(1, width).unsqueeze(1)).view_as(pixels)
+        centred: Tensor = rows - (self.background * means).repeat(1, width).unsqueeze(1)
+        return centred.view_as(pixels)
 
 
 class Pooled(nn.Module):
