@@ -170,7 +170,8 @@ def test_metrics_are_valid_and_do_not_grow_with_restarts_or_invented_names(lab):
                 each for each in series(port) if each.labels.get("member", "broker") != "broker"
             ]
             # One series is its own, and the other is its lag.
-            return [each.labels for each in found] == [{"member": name, "role": "actor"}] * 2
+            own = {"member": name, "role": "actor", "run_id": actor.status().run_id}
+            return [each.labels for each in found] == [own] * 2
 
         until(only_this_actor)
         subprocess.run(["promtool", "check", "metrics"], input=fetch(port).encode(), check=True)

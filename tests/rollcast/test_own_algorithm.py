@@ -1,6 +1,7 @@
 """`--algo file.py:NAME`, through real roles."""
 
 import json
+import re
 import shutil
 import urllib.request
 from pathlib import Path
@@ -45,13 +46,12 @@ def test_a_single_part_is_trained_by_the_critic_learner_while_the_policy_learner
 
     with urllib.request.urlopen(f"http://{http}/metrics") as answer:
         page = answer.read().decode()
-    assert 'rollcast_role_missing{role="policy"} 0' in page
+    assert re.search(r'rollcast_role_missing{role="policy",\S* 0', page)
     assert "rollcast_policy_updates" not in page
-    until(lambda: any(row["label"] == "epsilon" for row in lab.table("metrics.csv")))
+    until(lambda: any(row["metric"] == "epsilon" for row in lab.table("metrics.csv")))
     broker.terminate()
     broker.ends_with(0)
-    rows = [row for row in lab.table("metrics.csv") if row["metric"] == "algorithm"]
-    assert {row["label"]: float(row["value"]) for row in rows}["epsilon"] == 0.25
+    assert lab.last_metric("epsilon") == 0.25
     assert load_policy(lab.run_dir).act([0.0]) == 2
 
     shutil.rmtree(lab.folder / "My Code")

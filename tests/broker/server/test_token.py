@@ -24,7 +24,7 @@ def modes_of_files_with_the_token(folder):
 
 
 def test_the_token_is_told_to_actors_alone_and_stored_for_its_owner_alone(lab):
-    flags = ("browser-example", f"--run-dir={lab.run_dir}", *sets(SETTINGS))
+    flags = ("browser-example", "--algo=ppo", f"--run-dir={lab.run_dir}", *sets(SETTINGS))
     broker = lab.start("broker", *flags, umask=0o022)  # it never listens on browser.host
     broker.says("Listening on")
     for role in ("actor", "evaluator", "critic", "policy"):

@@ -9,9 +9,8 @@ from tests.devices import hillclimb, tell
 from tests.lab import sets, until
 
 LIGHT = {
-    "algo.rollout_steps": 32,
-    "algo.batch_size": 32,
-    "algo.epochs": 1,
+    "algo.warmup_steps": 32,
+    "algo.batch_size": 8,
     "replay.capacity": 5_000,
 }
 
@@ -27,7 +26,7 @@ def test_the_recipe_starts_its_devices_trains_and_lends_one_to_the_evaluator(lab
     flags = [f"--run-dir={lab.run_dir}", "--actors=1", *sets(LIGHT | settings)]
     train = lab.start("train", "hillclimb-android", *flags)
     lab.when(lambda status: "evaluator" in [device.holder for device in status.devices])
-    lab.when(lambda status: status.evaluation and status.updates["policy"])
+    lab.when(lambda status: status.evaluation and status.updates["critic"])
     assert "virtual-1" in lab.call("status", lab.run_dir)
     lab.call("stop", lab.run_dir)
     train.ends_with(0)

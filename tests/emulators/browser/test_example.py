@@ -8,7 +8,7 @@ from tests.rollcast.dashboard.pages import opens
 
 def test_a_person_can_play_it_and_a_policy_learns_it_through_a_reload(lab, chromium):
     port = free_port()
-    flags = [f"--set=browser.port={port}", "--steps=16000", "--set=eval.interval=8000"]
+    flags = [f"--set=browser.port={port}", "--steps=8000", "--set=eval.interval=4000"]
     train = lab.start("train", "browser-example", f"--run-dir={lab.run_dir}", *flags)
     train.says(address := f"http://127.0.0.1:{port}/example")
     errors, tabs = [], [chromium.new_page() for _ in range(2)]

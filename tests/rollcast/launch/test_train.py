@@ -16,7 +16,6 @@ import pytest
 
 import rollcast
 from rollcast.launch.health import MAX_DEATHS_WITHOUT_PROGRESS
-from rollcast.shared.telemetry.logs import PROGRESS
 from tests.lab import ENVS, SMALL, Lab, names, sets, until
 
 LONG = 1_000_000
@@ -277,7 +276,7 @@ def test_roles_that_are_killed_as_soon_as_they_have_worked_are_not_in_a_crash_lo
     until(console.exists)
 
     def kill_after_progress(name, life):
-        until(lambda: len(re.findall(rf"{name} \| .* {PROGRESS}", console.read_text())) == life)
+        until(lambda: len(re.findall(rf"{name} \| .* At work", console.read_text())) == life)
         lab.signal(name)
 
     for name in ("actor-0", "critic"):
