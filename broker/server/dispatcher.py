@@ -256,12 +256,9 @@ class Dispatcher:
     def _remove(self, member: Member, why: str, *, is_lost: bool = False) -> None:
         if self._run.members.at(member.route) is not member:  # it has gone with another
             return
-        log.info(
-            "%s %s.",
-            member.name,
-            why,
-            extra=event("lost") if is_lost and not self._run.outcome else None,
-        )
+        # One that has had no heartbeat heard was still joining, and is trying again.
+        is_news = is_lost and member.heartbeat.metrics and not self._run.outcome
+        log.info("%s %s.", member.name, why, extra=event("lost") if is_news else None)
         self._run.members.remove(member)
         self._run.credit.remove(member)
         self._run.scorekeeper.take_back(member)

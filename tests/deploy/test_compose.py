@@ -144,7 +144,7 @@ def test_the_services_train_a_mounted_project_and_then_stay_down(lab, isolated):
     def inside_broker(*arguments):
         return engine.run("broker", "rollcast", *arguments).ends_with(0)
 
-    until(lambda: inside_broker("status").count("actor-") == 3 + 3)  # as names, and as hosts
+    until(lambda: inside_broker("status", "--json").count('"host": "actor-') == 3)
     token = re.search(r"\?token=\S+", dashboard.output)[0]
 
     def on_dashboard():
