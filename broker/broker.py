@@ -90,7 +90,7 @@ async def serve(
 
 
 class Broker:
-    def __init__(self, run: Run, router: Router, exporter: Exporter | None = None) -> None:
+    def __init__(self, run: Run, router: Router, exporter: Exporter | None) -> None:
         self._run = run
         self._router = router
         self._exporter = exporter

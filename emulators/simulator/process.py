@@ -29,9 +29,9 @@ Reply = TypeVar("Reply", bound=Record)
 
 _OPENING_SECONDS = 120.0  # at least, since imports can take far longer than a step
 _SLOW_CLOSE_SECONDS = 5.0
+_FROZEN_WATCHDOG_SECONDS = watchdog.CLOSING_SECONDS  # after those
 # An answer is overdue after this long, and this many times as long as the slowest so far.
 _OVERDUE_SECONDS, _OVERDUE_FACTOR = 5.0, 3
-_FROZEN_WATCHDOG_SECONDS = watchdog.CLOSING_SECONDS  # after those
 
 
 class EnvFailure(Exception):

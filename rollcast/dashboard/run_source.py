@@ -5,7 +5,7 @@ import contextlib
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from rollcast import control
 from rollcast.dashboard.history import History, HistoryReader
@@ -20,6 +20,7 @@ from rollcast.shared.transport.connection import Answer, Connection, Disconnecte
 _ANSWER_SECONDS = 2.5
 _FRESH_SECONDS = 0.1
 _SILENT = "The broker does not answer."
+_HELD_UP = "The run trains in process, and is held up in a step or an update."
 
 
 class RunSource:
@@ -46,16 +47,11 @@ class RunSource:
             trouble = str(away)
         stored = await asyncio.to_thread(self._stored_status)
         status = stored or self._last_known()
-        if self._is_in_process:
-            trouble = "The run trains in process, and is held up in a step or an update."
-        return Summary(
-            **dict(status),
-            title=self._title(),
-            broker="in process" if self._is_in_process else "away",
-            trouble=None
-            if self._is_in_process and status.is_current
-            else self._directory_trouble() or trouble,
-        )
+        known: dict[str, Any] = dict(status) | {"title": self._title()}
+        if not self._is_in_process:
+            return Summary(**known, broker="away", trouble=self._directory_trouble() or trouble)
+        held_up = self._directory_trouble() or _HELD_UP
+        return Summary(**known, broker="in process", trouble=None if status.is_current else held_up)
 
     async def history(self) -> History:
         return (
