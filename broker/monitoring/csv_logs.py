@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rollcast.broker.monitoring.update_means import UpdateMeans, UpdatePoint
 from rollcast.broker.storage.tables import COLUMNS, Cell, CsvTable
+from rollcast.broker.storage.thinned_table import ThinnedTable
 from rollcast.shared.config.schema import Config, LogSettings
 from rollcast.shared.data.rows import END_REASON, MAX_INFO_KEYS, SUCCESS, Episode, mean_info
 from rollcast.shared.protocol.league import Result
@@ -17,7 +18,6 @@ from rollcast.shared.telemetry.metrics import ALGORITHM_METRICS, METRICS, OWN, M
 
 _RECENT_EPISODES = 10
 _RECENT_GAMES = 100
-_SPACING = 0.001  # of the run's age, so that tables of metrics grow logarithmically
 _MAX_LOG_FILES = 512
 _NOT_TABULATED = ("phase", "le", "state", "what")  # labels that would make most of the rows
 
@@ -30,11 +30,10 @@ class CsvLogs:
 
             self._board = TensorBoardLog(directory.tensorboard, env_steps)
         self._logs = directory.logs
-        self._episodes, self._evaluations, self._metrics, self._updates = (
-            CsvTable(path, COLUMNS[path.name]) for path in directory.tables
-        )
-        self._metrics_due = 0.0
-        self._updates_due: dict[tuple[str, str], float] = {}
+        self._episodes = CsvTable(directory.episodes, COLUMNS[directory.episodes.name])
+        self._evaluations = CsvTable(directory.evaluations, COLUMNS[directory.evaluations.name])
+        self._metrics = ThinnedTable(directory.metrics)
+        self._updates = ThinnedTable(directory.updates, series=("policy", "learner"))
         self.update_means = UpdateMeans()
         self.interrupted = 0  # episodes
         self._info_keys: set[str] = set()  # the first names to come, which bounds their series
@@ -104,20 +103,13 @@ class CsvLogs:
     def update(self, seconds: float, env_steps: int, point: UpdatePoint) -> None:
         if self._board:
             self._board.write_update(env_steps, point)
-        if point.updates >= self._updates_due.get((point.policy, point.role), 0):
-            self._updates_due[point.policy, point.role] = point.updates * (1 + _SPACING)
-            row = _when(seconds, env_steps) | {"policy": point.policy, "learner": point.role}
-            row["updates"] = point.updates
-            for name, mean in point.means.items():
-                row[name if name in ALGORITHM_METRICS else f"{OWN}.{name}"] = float(f"{mean:.6g}")
-            self._updates.append([row])
+        row = _when(seconds, env_steps) | {"policy": point.policy, "learner": point.role}
+        row["updates"] = point.updates
+        for name, mean in point.means.items():
+            row[name if name in ALGORITHM_METRICS else f"{OWN}.{name}"] = float(f"{mean:.6g}")
+        self._updates.append([row])
 
-    def metrics(
-        self, seconds: float, env_steps: int, readings: list[MetricReading], *, is_last: bool
-    ) -> None:
-        if seconds < self._metrics_due and not is_last:
-            return
-        self._metrics_due = seconds * (1 + _SPACING)
+    def metrics(self, seconds: float, env_steps: int, readings: list[MetricReading]) -> None:
         readings = [each for each in readings if METRICS[each.name].label not in _NOT_TABULATED]
         if self._board:
             self._board.write_readings(env_steps, readings)

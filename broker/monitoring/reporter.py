@@ -31,9 +31,9 @@ class Reporter:
                 self.log_metrics(status, now)
 
     def log_metrics(self, status: Status, now: float) -> None:
-        run, is_last = self._run, bool(self._run.outcome)
-        readings = readings_of(run, status, is_last=is_last)
-        run.csv_logs.metrics(run.seconds(now), status.env_steps, readings, is_last=is_last)
+        run = self._run
+        readings = readings_of(run, status, is_last=bool(run.outcome))
+        run.csv_logs.metrics(run.seconds(now), status.env_steps, readings)
         self.write_profile()
 
     def write_profile(self) -> None:
