@@ -17,7 +17,7 @@ _PANELS = [
         "percentunit",
         {
             "{{policy}} {{mode}}": f"sum by (policy, mode) ({_STEPS}) "
-            f"/ on (policy) group_left sum by (policy) ({_STEPS})"
+            f"/ on (policy) group_left () (sum by (policy) ({_STEPS}) > 0)"
         },
         "stack",
     ),

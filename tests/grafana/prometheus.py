@@ -17,11 +17,17 @@ from tests.lab import ROOT, free_port, require_program
 GRAFANA = ROOT / "grafana"
 
 
+def boards():
+    """Each one's panels, by its name."""
+    paths = sorted((GRAFANA / "dashboards").glob("*.json"))
+    return {
+        path.stem: [p for p in json.loads(path.read_text())["panels"] if p["type"] != "row"]
+        for path in paths
+    }
+
+
 def panels():
-    for path in sorted((GRAFANA / "dashboards").glob("*.json")):
-        yield from (
-            each for each in json.loads(path.read_text())["panels"] if each["type"] != "row"
-        )
+    return [panel for own in boards().values() for panel in own]
 
 
 def shipped_config(folder):
@@ -48,8 +54,18 @@ class Prometheus:
         flags = [f"--config.file={path}", f"--web.listen-address={self._address}"]
         lab.spawn("prometheus", *flags, f"--storage.tsdb.path={lab.folder / 'prometheus'}")
 
-    def now(self, query):
-        return self._ask("query", query=query)
+    def now(self, query, at=None):
+        return self._ask("query", query=query, time=at or time.time())
+
+    def answers(self, panel, run_id, policy=".*", at=None):
+        """By legend. No two of a panel's lines may have the same one."""
+        lines = [
+            (legend(each["legendFormat"], found["metric"]), float(found["value"][1]))
+            for each in panel["targets"]
+            for found in self.now(filled(each["expr"], run_id, policy), at)
+        ]
+        assert len(dict(lines)) == len(lines), lines
+        return dict(lines)
 
     def ever(self, query, start=None, end=None):
         span = {"start": start or self._started, "end": end or time.time()}
@@ -67,6 +83,10 @@ class Prometheus:
         except urllib.error.URLError:
             pass
         return []
+
+
+def legend(form, labels):
+    return re.sub(r"\{\{(\w+)\}\}", lambda name: labels[name[1]], form)
 
 
 def filled(query, run_id, policy=".*"):

@@ -15,10 +15,6 @@ OVERVIEW = json.loads((GRAFANA / "dashboards" / "overview.json").read_text())
 LASTING = {"State", "Progress", "Best evaluation"}  # past a run's end
 
 
-def legend(form, labels):
-    return re.sub(r"\{\{(\w+)\}\}", lambda name: labels[name[1]], form)
-
-
 class Grafana:
     """The panels of one run."""
 
@@ -26,12 +22,7 @@ class Grafana:
         self._prometheus, self._run_id = prometheus, run_id
 
     def answers(self, panel):
-        """By legend."""
-        return {
-            legend(each["legendFormat"], found["metric"]): float(found["value"][1])
-            for each in panel["targets"]
-            for found in self._prometheus.now(filled(each["expr"], self._run_id))
-        }
+        return self._prometheus.answers(panel, self._run_id)
 
     def shows(self, title):
         return self.answers(next(each for each in panels() if each["title"] == title))
