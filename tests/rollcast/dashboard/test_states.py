@@ -7,10 +7,13 @@ import shutil
 import signal
 import socket
 import threading
+from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect
 
+from rollcast.shared.protocol.events import Event
+from rollcast.shared.storage.run_directory import RunDirectory
 from tests.lab import free_port, until
 from tests.rollcast.dashboard.pages import Board, button, opens
 
@@ -119,6 +122,18 @@ def test_a_run_in_the_place_of_another_is_drawn_alone_with_axes_that_differ(lab,
     assert len(set(labels)) == len(labels) > 2
     assert all(label.startswith("1,00") for label in labels)
     assert not board.faults
+
+
+def test_events_of_one_second_are_newest_first_in_the_browsers_own_time(lab, chromium):
+    lab.train("Counter", 50, {}, "--in-process").ends_with(0)
+    noon = datetime(2100, 1, 1, 12, tzinfo=UTC).timestamp()
+    for kind in ("paused", "resumed"):
+        event = Event(time=noon, kind=kind, source="broker", text=f"It {kind}.")
+        RunDirectory(lab.run_dir).events.append(event)
+    board = Board(lab.start("dashboard", lab.run_dir, "--http=127.0.0.1:0"))
+    events = board.tab(chromium, timezone_id="Asia/Tokyo").locator("#events li")
+    expect(events.nth(0)).to_have_text(re.compile(r"21:00:00resumedIt resumed"))
+    expect(events.nth(1)).to_have_text(re.compile(r"21:00:00pausedIt paused"))
 
 
 def test_a_run_that_hangs_in_process_is_out_of_date_and_one_that_dies_says_so(lab):
