@@ -7,7 +7,7 @@ FOLDERS := actors broker emulators learners shared
 # Tests and benchmarks start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run check test lint format dashboards bench clean
+.PHONY: run check test lint format dashboards docs docs-serve package-view bench clean
 
 run: $(VENV)/.core  ## Train SAC on Pendulum
 	$(BIN)/rollcast train pendulum
@@ -18,12 +18,14 @@ check: $(VENV)/.dev  ## The quick tests
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup
 
-# mypy and import-linter do not follow pyproject's mapping of folders, so they get links instead.
-lint: $(VENV)/.dev
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
+# Tools that read the source do not follow pyproject's mapping of folders, so they get links instead.
+package-view:
 	rm -rf build/view && mkdir -p build/view/rollcast
 	ln -s $(addprefix ../../../,$(FOLDERS) $(filter-out %/__pycache__,$(wildcard rollcast/*))) build/view/rollcast/
+
+lint: $(VENV)/.dev package-view
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
 	cd build/view && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p rollcast
 	$(BIN)/mypy grafana
 	cd build/view && ../../$(BIN)/lint-imports --no-logo ../../pyproject.toml --no-cache
@@ -34,6 +36,13 @@ format: $(VENV)/.dev
 
 dashboards: $(VENV)/.dev  ## Generate grafana/dashboards from the code beside it
 	$(BIN)/python -m grafana
+
+docs: $(VENV)/.dev package-view  ## Write the manual's tables from the code, and build the site in build/site
+	$(BIN)/python -m scripts.doc_tables
+	$(BIN)/mkdocs build
+
+docs-serve: docs
+	$(BIN)/mkdocs serve
 
 bench: $(VENV)/.bench  ## The timed benchmarks; keep the machine quiet
 	$(BIN)/python -m benchmarks.update_rate

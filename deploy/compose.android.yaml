@@ -1,4 +1,4 @@
-# Adds ReDroid devices, and ws-scrcpy to see them. docs/redroid.md explains the variables.
+# Adds ReDroid devices, and ws-scrcpy to see them. docs/guides/android/redroid.md explains the variables.
 #   export COMPOSE_FILE=compose.yaml:compose.android.yaml ROLLCAST_DEVICES=4    # or 2, or 8
 #   docker compose up -d ws-scrcpy keeper    # only the devices, and those
 #   docker compose up -d --build             # the run as well

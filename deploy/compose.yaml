@@ -1,5 +1,5 @@
 # In this folder: docker compose up --scale actor=8
-# docs/operating.md explains the variables, which may also go in a file `.env` here.
+# docs/guides/operating/operating.md explains the variables, which may also go in a file `.env` here.
 name: rollcast
 
 x-confined: &confined

@@ -1,5 +1,6 @@
-"""The names to write an algorithm with, for `--algo file.py:Reinforce`. See docs/extending.md.
+"""The names to write an algorithm with, for `--algo file.py:Reinforce`.
 
+```python
 class Reinforce(Algorithm):
     Settings = OnPolicySettings
     data = "rollouts"
@@ -15,6 +16,7 @@ class Reinforce(Algorithm):
         pi, _ = self.policy(rollout.observations_at(rollout.before))
         self.optimizer.minimize(-(rollout.r_t * pi.log_prob(rollout.a_t)).mean())
         self.record(reward=rollout.r_t)
+```
 """
 
 from pydantic import Field

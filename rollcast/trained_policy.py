@@ -31,10 +31,15 @@ _THE_SLOT = np.zeros(1, np.int64)
 
 
 class TrainedPolicy:
-    """Acts in one environment, taking and giving that environment's own values."""
+    """What `load_policy` returns. It acts in one environment, in that environment's own units.
 
-    checkpoint = ""  # which of its run's policies it is: "best", "latest", "evaluated" or "initial"
-    steps = 0  # that the run had taken by then
+    Attributes:
+        checkpoint: Which of its run's policies it is: `best`, `latest`, `evaluated` or `initial`.
+        steps: The training steps that the run had taken by then.
+    """
+
+    checkpoint = ""
+    steps = 0
 
     def __init__(self, artefact: Artefact, calf: CalfSettings | None = None) -> None:
         self._random = np.random.default_rng()
@@ -89,10 +94,14 @@ def load_policy(
     checkpoint: Which | None = None,
     bare: bool = False,
 ) -> TrainedPolicy:
-    """A run's policy: the one that evaluated best if there is one, and else the latest.
+    """Load a run's policy. The run may be live or over.
 
-    `checkpoint` may also be the step of an evaluation.
-    If the run has a shield, the policy acts under it, unless it is asked for `bare`.
+    Args:
+        run_dir: The run directory.
+        policy: Which policy, in a run that has several.
+        checkpoint: `"best"`, `"latest"` or the step of an evaluation. By default it is the best if
+            one has been evaluated, and otherwise the latest.
+        bare: Leave out the run's shield, if it has one.
     """
     directory = RunDirectory.existing(run_dir)
     taken = select(directory, checkpoint)

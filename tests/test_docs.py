@@ -1,7 +1,6 @@
 """The docs say what the code does."""
 
 import re
-import subprocess
 import sys
 
 import pytest
@@ -9,20 +8,20 @@ import pytest
 from rollcast import read_replay
 from rollcast.shared.protocol import wire
 from rollcast.shared.storage.run_directory import RunDirectory
+from scripts import doc_tables
 from tests.lab import ROOT
 
-DOCS = ROOT / "docs"
-PAGES = sorted([*ROOT.glob("*.md"), *DOCS.glob("*.md"), ROOT / "examples/README.md"])
+REFERENCE = ROOT / "docs/reference"
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "examples/README.md"])
 
 
-@pytest.mark.parametrize("topic", ["commands", "config", "metrics", "stable-baselines3"])
-def test_a_generated_table_is_current(topic):
-    table = subprocess.check_output([sys.executable, DOCS / f"{topic}_table.py"], text=True)
-    assert table in (DOCS / f"{topic}.md").read_text()
+@pytest.mark.parametrize("page", doc_tables.TABLES, ids=lambda page: page.stem)
+def test_a_generated_table_is_current(page):
+    assert page.read_text() == doc_tables.refreshed(page), "run `make docs`"
 
 
 def first_cells(page):
-    return " ".join(re.findall(r"^\|([^|]*)\|", (DOCS / page).read_text(), re.MULTILINE))
+    return " ".join(re.findall(r"^\|([^|]*)\|", (REFERENCE / page).read_text(), re.MULTILINE))
 
 
 def test_every_recipe_has_a_row():
@@ -31,7 +30,7 @@ def test_every_recipe_has_a_row():
 
 
 def test_the_protocol_gives_every_message_with_its_fields():
-    found = re.findall(r"`([A-Z]\w+)(?: \{([^}]*)\})?`", (DOCS / "protocol.md").read_text())
+    found = re.findall(r"`([A-Z]\w+)(?: \{([^}]*)\})?`", (REFERENCE / "protocol.md").read_text())
     documented = {(tag, frozenset(re.findall(r"\w+", fields))) for tag, fields in found}
     for kind in wire.Message.__subclasses__():
         fields = (own.serialization_alias or name for name, own in kind.model_fields.items())
@@ -39,7 +38,9 @@ def test_the_protocol_gives_every_message_with_its_fields():
 
 
 def test_the_protocols_minimal_actor_feeds_a_real_broker(lab):
-    [program] = re.findall(r"```python\n(.*?)```", (DOCS / "protocol.md").read_text(), re.DOTALL)
+    [program] = re.findall(
+        r"```python\n(.*?)```", (REFERENCE / "protocol.md").read_text(), re.DOTALL
+    )
     lab.broker("Counter", 1_000)
     lab.spawn(
         sys.executable, "-c", program, RunDirectory(lab.run_dir).live_broker().endpoint

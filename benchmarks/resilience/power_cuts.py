@@ -157,7 +157,7 @@ def main() -> None:
     print(f"The oldest lost step was {max(each.seconds for each in losses):.2f} s old.")
     print(f"{sum(each.checkpoints > 0 for each in losses)} lost a checkpoint that had its name.")
     if worst.seconds > SYNC_SECONDS + worst.slowest_sync:
-        raise SystemExit("That is more than docs/guarantees.md allows.")
+        raise SystemExit("That is more than docs/reference/guarantees.md allows.")
 
 
 if __name__ == "__main__":

@@ -47,17 +47,43 @@ def train(
     in_process: bool | None = None,
     callback: Callback | None = None,
 ) -> Path:
-    """Do what `rollcast train` does, and return the run directory.
+    """Train an agent as `rollcast train` does, or continue a run.
 
-    `config` is a file, a recipe's name or a mapping. `overrides` is `--set`, as in
-    `{"algo.gamma": 0.98}`. `env` may also be an environment, or a class or function that makes one.
-    By default, a run is `in_process` only if other processes cannot import `env` or `algo`.
+    Args:
+        config: A config file, a recipe's name, or a mapping with the same keys as a file.
+        env: An environment's id or `"file.py:factory"`; or an environment itself, or a class or
+            function that makes one.
+        algo: An algorithm's name, `"file.py:Class"` or a class. By default it is chosen to suit
+            the action space.
+        actors: The number of actor processes.
+        steps: The run's total of training steps. Raise it to train a finished run further.
+        seed: The seed from which all of the run's random streams are derived.
+        run_dir: Where the run is stored. If it holds a run already, that run continues.
+        init: A run or a clone whose policy the new run starts from.
+        demos: Demonstrations to mix into replay.
+        bind: The broker's address, for roles on other hosts.
+        http: `HOST:PORT` at which to serve metrics to Prometheus.
+        dashboard: `HOST:PORT` at which to serve the live dashboard.
+        device: Where the learners train. `"auto"` takes a GPU if there is one.
+        keys: The folder that `rollcast keygen` made, which is needed off loopback.
+        on: Whether the roles run on this machine or on Ray.
+        ray_address: The Ray cluster's address.
+        overrides: Config keys, as with `--set`. For example, `{"algo.gamma": 0.98}`.
+        quiet: Print no progress.
+        accept_env_change: Continue a run although its environment's code has changed.
+        in_process: Train in this process alone. By default that happens only if other processes
+            cannot import `env` or `algo`.
+        callback: Gets each `Evaluation`, on the caller's thread, and stops the run by returning
+            True. If it raises, the run is checkpointed and stopped, and the exception is raised
+            here.
 
-    `callback` gets each `Evaluation`, on the caller's thread, and stops the run by returning True.
-    If it raises, the run is checkpointed and stopped, and the exception is raised here.
+    Returns:
+        The run directory.
 
-    Raises UserError for a mistake, and RunFailed if the run fails. In process, whatever users' code
-    raises is raised as it is.
+    Raises:
+        UserError: There is a mistake in the arguments, the config or the environment.
+        RunFailed: The run could not go on. In process, an exception from your own code is raised
+            as it is instead.
     """
     require_main_guard()
     flags = settings.Flags(None, algo, actors, steps, seed, run_dir, init, demos, accept_env_change)

@@ -12,14 +12,25 @@ from rollcast.shared.storage.run_directory import RunDirectory
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One policy's score. `load_policy(run_dir, policy, checkpoint=steps)` loads that policy."""
+    """One policy's score. `load_policy(run_dir, policy, checkpoint=steps)` loads that policy.
 
-    steps: int  # that the run had taken
+    Attributes:
+        steps: The training steps that the run had taken.
+        mean_return: The mean over the evaluation's episodes.
+        std_return: The standard deviation of their returns.
+        episodes: How many were played.
+        win_rate: The share of games that were won, if they had outcomes.
+        seconds: For how long the run had trained.
+        policy: The policy's name, which is `default` for a single agent.
+        run_dir: The run directory.
+    """
+
+    steps: int
     mean_return: float
     std_return: float
     episodes: int
-    win_rate: float | None  # if the games had outcomes
-    seconds: float  # for which the run had trained
+    win_rate: float | None
+    seconds: float
     policy: str
     run_dir: Path
 

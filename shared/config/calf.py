@@ -1,4 +1,4 @@
-"""The `[calf]` section: a shield around the policy. docs/calf.md has the method."""
+"""The `[calf]` section: a shield around the policy. docs/guides/training/calf.md has the method."""
 
 from typing import Self
 

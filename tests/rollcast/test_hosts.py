@@ -1,4 +1,4 @@
-"""docs/hosts.md, followed on three hosts that are network namespaces."""
+"""docs/guides/operating/hosts.md, followed on three hosts that are network namespaces."""
 
 import contextlib
 import shutil

@@ -1,5 +1,7 @@
 """rollcast as a user installs it, away from this checkout."""
 
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -8,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.lab import ROOT, SMALL, require_program, sets
+from tests.lab import ROOT, require_program, sets
 
 FOLDERS = ("actors", "broker", "emulators", "learners", "shared")
 
@@ -18,7 +20,7 @@ def run(*command, **options):
 
 
 def install(into, source):
-    """Returns the `rollcast` command of a new environment."""
+    """Returns the `rollcast` command of a new environment, which has `python` beside it."""
     clone, home = into / "clone", into / "venv"
     for folder in ("rollcast", *FOLDERS):
         shutil.copytree(ROOT / folder, clone / folder, ignore=shutil.ignore_patterns("__pycache__"))
@@ -59,12 +61,31 @@ def from_wheel(tmp_path_factory):
     return install(tmp_path_factory.mktemp("wheel"), "wheel")
 
 
-def test_train_works_once_installed_from_git(lab):
-    rollcast = install(lab.folder, "git")
+def follow_the_tutorial(lab, rollcast):
+    """Saves each program under the name in its first line, and runs each command."""
     for folder in FOLDERS:  # a user's own modules of the same names are no obstacle
         (lab.folder / f"{folder}.py").write_text("raise SystemExit(9)")
-    command = [rollcast, "train", "pendulum", "--steps=150", *sets(SMALL)]
-    assert "The run has finished" in lab.spawn(*command).ends_with(0)
+    page, output = (ROOT / "docs/tutorial/first-agent.md").read_text(), ""
+    for language, block in re.findall(r"```(python|sh)\n(.*?)```", page, re.DOTALL):
+        if language == "python":
+            (lab.folder / block.split()[1]).write_text(block)
+            continue
+        for program, *arguments in map(shlex.split, block.splitlines()):
+            output += lab.spawn(rollcast.with_name(program), *arguments).ends_with(0)
+    lab.run_dir = lab.folder / "runs/heater"
+    assert lab.status().env_steps >= 3_000
+    assert float(re.search(r"The room is at (\S+)", output)[1]) == pytest.approx(21, abs=2)
+    cold, warm = map(float, re.findall(r"heat with (\S+) kW", output))
+    assert cold > warm + 2
+
+
+def test_the_tutorial_works_once_installed_from_git(lab):
+    follow_the_tutorial(lab, install(lab.folder, "git"))
+
+
+@pytest.mark.xdist_group("wheel")
+def test_the_tutorial_works_once_installed_from_a_wheel(lab, from_wheel):
+    follow_the_tutorial(lab, from_wheel)
 
 
 @pytest.mark.xdist_group("wheel")

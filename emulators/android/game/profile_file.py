@@ -50,8 +50,8 @@ def _explain(error: ValidationError) -> str:
         schema = GameProfile.model_json_schema()
         names = {n for each in (schema, *schema["$defs"].values()) for n in each["properties"]}
         last = str(problem["loc"][-1])
-        advice = user_code.suggest(last.lower(), names - {last}) or "docs/profiles.md has the keys."
-        return f"unknown key {key}. {advice}"
+        advice = user_code.suggest(last.lower(), names - {last})
+        return f"unknown key {key}. {advice or 'docs/guides/android/profiles.md has the keys.'}"
     if problem["type"] == "string_pattern_mismatch":
         message = _PATTERNS.get(key, "A name is a letter, and then letters, digits, _ or -")
     if problem["type"] == "missing":

@@ -16,7 +16,7 @@ _GB_BESIDES = 4  # for the system and the run itself
 _CORES_BESIDES = 2
 
 _LOAD_BINDER = '`sudo modprobe binder_linux devices="binder,hwbinder,vndbinder"`'
-_WITHOUT_REDROID = "use Android Studio's emulator, as docs/redroid.md shows"
+_WITHOUT_REDROID = "use Android Studio's emulator, as docs/guides/android/redroid.md shows"
 _COMPOSE_FOLDERS = ("usr/lib", "usr/libexec", "usr/local/lib", "usr/local/libexec")
 
 
@@ -107,7 +107,7 @@ def _binder(root: Path, kernel: _Kernel) -> CheckResult:
     if is_loaded or (is_built and kernel.lacks("ANDROID_BINDERFS")):
         fix = (
             "This kernel's binder has no binderfs. Boot one with CONFIG_ANDROID_BINDERFS, or give"
-            " each device binder nodes of its own, as docs/redroid.md shows."
+            " each device binder nodes of its own, as docs/guides/android/redroid.md shows."
         )
     elif is_installed:
         fix = f"It is installed, but not loaded. Run {_LOAD_BINDER} after each boot."

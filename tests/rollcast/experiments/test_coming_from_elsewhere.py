@@ -10,7 +10,7 @@ import rollcast
 from rollcast.shared.config import layers, sb3_keys
 from tests.lab import ROOT
 
-PAGE = (ROOT / "docs/stable-baselines3.md").read_text()
+PAGE = (ROOT / "docs/guides/training/stable-baselines3.md").read_text()
 PROGRAMS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 

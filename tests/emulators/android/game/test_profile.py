@@ -73,7 +73,8 @@ def test_a_profile_in_another_encoding_is_left_alone_and_opens_once_it_is_utf8(l
 
 
 def test_the_manual_names_every_key():
-    schema, manual = GameProfile.model_json_schema(), (ROOT / "docs/profiles.md").read_text()
+    schema = GameProfile.model_json_schema()
+    manual = (ROOT / "docs/guides/android/profiles.md").read_text()
     keys = {key for each in (schema, *schema["$defs"].values()) for key in each["properties"]}
     assert [key for key in sorted(keys) if not re.search(rf"[`\[.]{key}[`\].]", manual)] == []
 

@@ -1,0 +1,1 @@
+"""Tools for working on rollcast. Each module is a command."""
