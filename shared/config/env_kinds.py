@@ -117,6 +117,7 @@ class Android(EnvKind):
     has_factory = False
     has_game_profile = True
     played_on = "device"
+    final_evaluation_seconds = RealTime.final_evaluation_seconds
 
     def require_settings(self) -> None:
         config = self._config
