@@ -11,9 +11,13 @@ import numpy as np
 from rollcast.emulators.android.vision.digits.foreground import Hsv, within
 from rollcast.shared.records import Array
 
-_VIVID: tuple[Hsv, Hsv] = ((0, 100, 100), (179, 255, 255))
+_VIVID = 100  # the least saturation, and the least value
 # Quarter turns anticlockwise that make a bar fill to the right.
 _TURNS = {"right": 0, "down": 1, "left": 2, "up": 3}
+_DISTINCT = 60  # the distance in RGB between two colours that are not shades of one
+_BLEED = 60  # of saturation
+_SLIVER = 0.05  # of a bar
+_STEP_REACH = 3  # columns, over which video blurs an edge
 
 # The part of a dial's radius that is searched: clear of the hub, and of what is on the rim.
 _RADII = np.linspace(0.25, 0.7, 16)
@@ -31,19 +35,83 @@ class Level:
 _UNREAD = Level(0.0, 0.0)
 
 
-def read_bar(
-    crop: Array,
-    *,
-    fills: Literal["right", "left", "up", "down"],
-    colours: Sequence[tuple[Hsv, Hsv]] = (),
-) -> Level:
-    """`crop` is the bar's inside. With no `colours`, any vivid colour counts as filled."""
-    if not crop.size:
-        return _UNREAD
-    hsv = cv2.cvtColor(crop, cv2.COLOR_RGB2HSV)
-    mask = reduce(np.bitwise_or, (within(hsv, colour) for colour in colours or [_VIVID]))
-    is_filled = np.rot90(mask > 0, _TURNS[fills])
-    is_seen = ~_text_in(np.rot90(hsv, _TURNS[fills]))
+Direction = Literal["right", "left", "up", "down"]
+
+
+class BarReader:
+    """Reads crops of a bar's inside. With no `colours`, the fill is whatever is vivid.
+
+    What shows through the empty part may be vivid too. The fill is then the colour that the bar
+    starts with, and the other is remembered, so that an empty bar is not taken for a full one.
+    """
+
+    def __init__(self, fills: Direction, colours: Sequence[tuple[Hsv, Hsv]] = ()) -> None:
+        self._turns, self._colours = _TURNS[fills], colours
+        self._backdrop: Array | None = None
+
+    def read(self, crop: Array) -> Level:
+        if not crop.size:
+            return _UNREAD
+        bar = np.ascontiguousarray(np.rot90(crop, self._turns))
+        hsv = cv2.cvtColor(bar, cv2.COLOR_RGB2HSV)
+        masks = (within(hsv, colour) for colour in self._colours or [_vivid_in(hsv)])
+        is_filled, is_seen = reduce(np.bitwise_or, masks) > 0, ~_text_in(hsv)
+        level = _level_of(is_filled, is_seen)
+        columns = np.flatnonzero(_shares(is_filled, is_seen) > 0.5)
+        if self._colours or len(columns) < 2:
+            return level
+
+        ends = max(bar.shape[1] // 100, 1)
+        pixels, is_vivid = bar.astype(np.float32), is_filled & is_seen
+        first, last = (
+            np.median(pixels[:, own][is_vivid[:, own]], axis=0)
+            for own in (columns[:ends], columns[-2 * ends :])
+        )
+        if _distance(first, last) < _DISTINCT:
+            backdrop = self._backdrop
+            is_empty = backdrop is not None and _distance(first, backdrop) < _DISTINCT / 2
+            return Level(0.0, level.confidence) if is_empty and level.value > 0.9 else level
+        is_like_first = _distance(pixels, first) < _distance(pixels, last)
+        split = _level_of(is_filled & is_like_first, is_seen)
+        is_a_shade = _distance(first * last.max() / first.max(), last) < _DISTINCT
+        if split.value < _SLIVER and (is_a_shade or level.value < 1 - _SLIVER):
+            return level  # that was only the fill's own edge, blended with the frame
+        steps = _colour_steps(pixels, is_vivid, columns)
+        is_at_split = np.abs(columns - split.value * bar.shape[1]) <= _STEP_REACH
+        if steps[is_at_split].max(initial=0) > _distance(first, last) / 2:
+            if level.value > 0.9 and 2 * _SLIVER < split.value < 1 - 2 * _SLIVER:
+                self._backdrop = last
+            return split
+        # The fill shades from one colour to another. A sudden change within it may be its end.
+        inner = steps[_STEP_REACH : -2 * _STEP_REACH]
+        return level if inner.max(initial=0) < 2 * _DISTINCT else Level(level.value, 0.0)
+
+
+def _vivid_in(hsv: Array) -> tuple[Hsv, Hsv]:
+    """Compression bleeds the fill into the empty part, which must not make a dull colour vivid."""
+    far_end = int(np.median(_far_end(hsv[..., 1])))
+    saturation = max(_VIVID, far_end + _BLEED) if far_end < _VIVID else _VIVID
+    return (0, saturation, _VIVID), (179, 255, 255)
+
+
+def _far_end(channel: Array) -> Array:
+    return channel[:, -max(channel.shape[1] // 20, 1) :]
+
+
+def _distance(colours: Array, other: Array) -> Array:
+    distance: Array = np.linalg.norm(colours - other, axis=-1)
+    return distance
+
+
+def _colour_steps(pixels: Array, counts: Array, columns: Array) -> Array:
+    """By how much the mean colour changes across each of those columns."""
+    weights = counts[:, columns, None]
+    means = (pixels[:, columns] * weights).sum(axis=0) / weights.sum(axis=0)
+    padded = np.pad(means, ((_STEP_REACH, _STEP_REACH), (0, 0)), mode="edge")
+    return _distance(padded[2 * _STEP_REACH :], padded[: -2 * _STEP_REACH])
+
+
+def _level_of(is_filled: Array, is_seen: Array) -> Level:
     # A row that is the same all along, when most are not, belongs to the bar's frame.
     row_shares = _shares(is_filled.T, is_seen.T)
     has_step = (row_shares > 0.01) & (row_shares < 0.99)
@@ -70,9 +138,9 @@ def read_bar(
 def _text_in(hsv: Array) -> Array:
     """White and black, with their blurred edges, unless that is how the bar's far end looks."""
     saturation, value = hsv[..., 1], hsv[..., 2].astype(int)
-    far_end = np.median(value[:, -max(hsv.shape[1] // 20, 1) :], axis=1, keepdims=True)
+    far_end = np.median(_far_end(value), axis=1, keepdims=True)
     is_white, is_black = (saturation < 50) & (value > 200), value < 60
-    is_far_end_vivid = np.median(saturation[:, -max(hsv.shape[1] // 20, 1) :]) > 100
+    is_far_end_vivid = np.median(_far_end(saturation)) > _VIVID
     is_text = (is_white | is_black) & ((np.abs(value - far_end) > 40) | is_white & is_far_end_vivid)
     blurred: Array = cv2.dilate(is_text.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
     return blurred

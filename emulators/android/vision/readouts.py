@@ -13,7 +13,7 @@ from rollcast.emulators.android.game.profile import Readout
 from rollcast.emulators.android.game.profile_file import function_of
 from rollcast.emulators.android.game.signals import Reading
 from rollcast.emulators.android.vision.digits.reader import DigitReader, Sample
-from rollcast.emulators.android.vision.gauges import read_bar, read_dial
+from rollcast.emulators.android.vision.gauges import BarReader, read_dial
 from rollcast.emulators.android.vision.pictures import picture
 from rollcast.shared.android_profiles.files import GameFiles
 from rollcast.shared.errors import UserError
@@ -51,7 +51,7 @@ class Readers:
             key = f"readouts.{name}.function"
             return Reader(partial(_call, function_of(self._files, readout.function, key), key))
         if readout.kind == "bar":
-            bar = partial(read_bar, fills=readout.fills, colours=readout.colours)
+            bar = BarReader(readout.fills, readout.colours).read
             return Reader(lambda crop: Reading(*astuple(bar(crop))))
         if readout.kind == "dial":
             empty, full = readout.angles

@@ -2,12 +2,16 @@ import cv2
 import numpy as np
 import pytest
 
-from rollcast.emulators.android.vision.gauges import read_bar, read_dial
+from rollcast.emulators.android.vision.gauges import BarReader, read_dial
 from tests.emulators.android.vision.huds import compress
 
 RED = ((170, 120, 100), (10, 255, 255))
 GREEN = ((40, 100, 100), (80, 255, 255))
 LEVELS = [0.0, 0.02, 0.1, 0.37, 0.5, 0.81, 0.98, 1.0]
+
+
+def read_bar(picture, **options):
+    return BarReader(**options).read(picture)
 
 
 def bar(level, foreground=(255, 255, 255)):
@@ -55,6 +59,36 @@ def test_a_bar_is_read_where_it_ends_under_text_that_hides_all_but_its_top():
         read = read_bar(compress([picture])[0], fills="right")
         assert read.value == pytest.approx(level, abs=0.01)
         assert read.confidence >= 0.85
+
+
+@pytest.mark.parametrize("behind", [(70, 150, 235), (200, 30, 30)], ids=["sky", "red"])
+def test_a_bar_whose_empty_part_is_vivid_too_is_read_until_it_is_empty(behind):
+    reader = BarReader("right")
+    for level in (1.0, 0.86, 0.5, 0.2, 0.04, 0.0, 1.0):
+        picture = np.full((32, 240, 3), behind, np.uint8)
+        picture[:, : round(240 * level)] = (60, 255, 0)
+        for colour, thickness in (((0, 0, 0), 5), ((255, 255, 255), 2)):
+            cv2.putText(picture, "40m", (90, 26), cv2.FONT_HERSHEY_SIMPLEX, 0.8, colour, thickness)
+        read = reader.read(compress([picture])[0])
+        assert read.value == pytest.approx(level, abs=0.02)
+        assert read.confidence >= 0.85
+
+
+@pytest.mark.parametrize("behind", [(45, 45, 45), (70, 150, 235)], ids=["dark", "sky"])
+def test_a_bar_that_shades_along_its_length_is_never_misread_reliably(behind):
+    for level in (0.3, 0.7, 1.0):
+        picture = np.linspace((230, 30, 20), (30, 230, 20), 240)[None].repeat(16, 0)
+        picture[:, round(240 * level) :] = behind
+        read = read_bar(compress([picture.astype(np.uint8)])[0], fills="right")
+        if behind[2] < 100 or level == 1 or read.confidence >= 0.85:
+            assert read.value == pytest.approx(level, abs=0.02)
+            assert read.confidence >= 0.85
+
+
+def test_a_dark_edge_at_the_start_of_the_fill_is_not_the_whole_fill():
+    picture = np.full((16, 120, 3), 45, np.uint8)
+    picture[:, :100], picture[:, :2] = (60, 255, 0), (35, 150, 10)
+    assert read_bar(picture, fills="right").value == pytest.approx(100 / 120, abs=0.01)
 
 
 def test_a_vivid_frame_is_not_taken_for_the_fill():
