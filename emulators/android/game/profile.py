@@ -36,6 +36,11 @@ class Play(Section):
     leave: tuple[str, ...] = ()
 
     @property
+    def looks_for_dialogs(self) -> bool:
+        """In a game that may stand still, any move could pass for a dialog."""
+        return self.notice_dialogs and bool(self.frozen_after)
+
+    @property
     def has_time_limit(self) -> bool:
         """One that was chosen, and is not merely the default."""
         return "max_steps" in self.model_fields_set

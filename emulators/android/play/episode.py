@@ -9,7 +9,7 @@ from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.game.task import TaskState
 from rollcast.emulators.android.play.controls import DeviceControls
 from rollcast.emulators.android.play.navigator import NeedsPerson
-from rollcast.emulators.android.play.overlays import Overlay, OverlayDetector
+from rollcast.emulators.android.play.overlays import COVERED, Overlay, OverlayDetector
 from rollcast.emulators.android.play.timing import FreezeDetector, StepClock
 from rollcast.emulators.android.vision.screen_reader import View
 from rollcast.emulators.info import numeric_info
@@ -23,7 +23,7 @@ _LATENCY_MEMORY = 0.98
 _STANDING_SECONDS = 0.4  # for which a box must stand still, to be a dialog
 _ARRIVING_SECONDS = 0.5  # after that, in which a known screen may still be fading in
 
-COVERED = "something unknown over the game"
+FROZEN = "the picture has frozen"
 
 KeepFrame = Callable[[str, Array], None]  # why, and the image
 
@@ -56,9 +56,9 @@ class DeviceEpisode:
         self._clock = StepClock(game.profile.play.period, now)
         self._freeze_detector = FreezeDetector(view.small, now)
         self.frozen_after = game.profile.play.frozen_after
-        # In a game that may stand still, any move could pass for a dialog.
-        notices_dialogs = game.profile.play.notice_dialogs and self.frozen_after
-        self._overlays = OverlayDetector(view.small) if notices_dialogs else None
+        self._overlays = None
+        if game.profile.play.looks_for_dialogs:
+            self._overlays = OverlayDetector(view.small, game.screen_reader.play_samples)
         self.task_state = TaskState(game.task, controls.read(view), now)
         self.first = self._step(StepType.FIRST, 0, view)
 
@@ -101,7 +101,7 @@ class DeviceEpisode:
         if self.frozen_after and self._freeze_detector.seconds(view.small, now) > self.frozen_after:
             if self._freeze_detector.came_with_a_jump:
                 raise NeedsPerson(view, COVERED)
-            raise DeviceError("the picture has frozen")
+            raise DeviceError(FROZEN)
         reward = task_state.advance(view.image, controls.read(view), now)
         self._note_readings(view)
         step_type = StepType.TRUNCATED if task_state.is_out_of_time else StepType.MIDDLE
@@ -111,11 +111,11 @@ class DeviceEpisode:
     def _uncovered(self, view: View) -> View:
         """That view or a later one, unless a dialog has come over play. Nothing is then touched."""
         controls, play = self._controls, self._profile.play.screen
+        since = time.monotonic()
         while self._overlays and view.screen == play:
             if not (overlay := self._overlays.suspect(view.small)):
                 break
             controls.let_go()
-            since = time.monotonic()
             while overlay.stands_in(view.small) and view.screen == play:
                 if time.monotonic() > since + _STANDING_SECONDS:
                     return self._wait_out(overlay)

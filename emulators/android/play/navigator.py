@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.play.controls import DeviceControls
-from rollcast.emulators.android.play.overlays import Overlay
+from rollcast.emulators.android.play.overlays import COVERED, Overlay, panel_in
 from rollcast.emulators.android.vision.screen_reader import View
 
 _POLL_SECONDS = 0.1
@@ -53,7 +53,11 @@ class Navigator:
             if view.screen and view.screen == before:
                 if self._profile.screens[view.screen].park:
                     raise self._for_a_person(view)
-                return view
+                if not (panel := self._panel_over_play(view)):
+                    return view
+                if now - (lost_since or now) > navigation.unknown_after:
+                    self._launching_until = 0.0
+                    raise NeedsPerson(view, COVERED, panel)
             before, lost_since = view.screen, lost_since or now
             is_overdue = now - lost_since > navigation.unknown_after
             if (is_overdue or view.is_turned) and not (view.screen or self._is_launching):
@@ -65,6 +69,12 @@ class Navigator:
                 elif is_overdue:
                     raise self._for_a_person(view)
             controls.wait(0 if view.screen else _POLL_SECONDS)
+
+    def _panel_over_play(self, view: View) -> Overlay | None:
+        play = self._profile.play
+        if view.screen != play.screen or not play.looks_for_dialogs:
+            return None
+        return panel_in(view.small, self._controls.screen_reader.play_samples)
 
     def _for_a_person(self, view: View) -> NeedsPerson:
         self._launching_until = 0.0

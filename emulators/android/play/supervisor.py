@@ -10,8 +10,9 @@ from rollcast.emulators.android.device.touch import lift_stray_finger
 from rollcast.emulators.android.fleet import Fleet
 from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.play.controls import DeviceControls, Waiter
-from rollcast.emulators.android.play.episode import COVERED, KeepFrame
+from rollcast.emulators.android.play.episode import KeepFrame
 from rollcast.emulators.android.play.navigator import Navigator, NeedsPerson
+from rollcast.emulators.android.play.overlays import COVERED
 from rollcast.emulators.android.play.recovery import Escalation, Remedy
 from rollcast.emulators.android.play.timing import FreezeDetector
 from rollcast.emulators.android.vision.screen_reader import View

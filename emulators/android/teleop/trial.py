@@ -6,8 +6,9 @@ from collections.abc import Callable
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.play.controls import DeviceControls
-from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode
+from rollcast.emulators.android.play.episode import FROZEN, CutShort, DeviceEpisode
 from rollcast.emulators.android.play.navigator import Navigator, NeedsPerson
+from rollcast.emulators.android.play.overlays import COVERED
 from rollcast.emulators.info import end_reason_in
 from rollcast.emulators.pool import StepType
 from rollcast.shared.protocol.status import DeviceStatus
@@ -15,6 +16,7 @@ from rollcast.shared.protocol.status import DeviceStatus
 Progress = Callable[[float, int, str], None]  # the return, the steps and the action so far
 
 _MANY_UNREAD = 0.1
+_IF_IT_WAITS = 'If that was ordinary play, tick "The game waits for each move".'
 
 
 def trial_episode(game: Game, controls: DeviceControls, on_step: Progress) -> str:
@@ -44,12 +46,16 @@ def trial_episode(game: Game, controls: DeviceControls, on_step: Progress) -> st
         words.append("It found its way back to play.")
     except NeedsPerson as screen:
         words.append(f"It stopped at {screen}. Teach that screen, and say what it is for.")
+        if str(screen) == COVERED:
+            words.append(_IF_IT_WAITS)
     except CutShort:
         words.append("Play gave way to a screen that is no ending. Say what that screen is for.")
     except DeviceError as error:
         words.append(
             f"It failed, as {error}. If it is stuck, give that screen the taps that leave it."
         )
+        if str(error) == FROZEN:
+            words.append(_IF_IT_WAITS)
     finally:
         controls.device.release()
     return " ".join(words)

@@ -31,6 +31,8 @@ class EditorState(Record):
     folder: str | None = None
     package: str = ""
     size: tuple[int, int] | None = None
+    period: float = 0
+    waits: bool = False  # for each move
     is_saved: bool = True
     can_undo: bool = False
     lacks: list[str] = []
@@ -132,6 +134,8 @@ class ProfileEditor:
             folder=str(calibration.folder),
             package=profile.package,
             size=profile.size,
+            period=profile.play.period,
+            waits=not profile.play.frozen_after,
             is_saved=self._is_saved,
             can_undo=bool(self._earlier),
             lacks=screen_reader.missing(),

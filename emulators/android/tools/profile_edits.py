@@ -143,7 +143,9 @@ class Termination(_Edit):
     def apply(self, draft: Calibration, shot: Screenshot) -> None:
         # One value may be misread, but a change shows in only one step.
         steps = 1 if self.signal.endswith("_change") else 3
-        draft.append("termination", {"signal": self.signal, self.side: self.bound, "steps": steps})
+        rule = {"signal": self.signal, self.side: self.bound, "steps": steps}
+        is_stuck = self.signal.endswith("_idle") and self.side == "above"
+        draft.append("termination", rule | ({"reason": "stuck"} if is_stuck else {}))
 
 
 class TimeLimit(_Edit):
@@ -152,6 +154,17 @@ class TimeLimit(_Edit):
 
     def apply(self, draft: Calibration, shot: Screenshot) -> None:
         draft.set("play.max_steps", self.steps)
+
+
+class Pace(_Edit):
+    verb: Literal["pace"] = "pace"
+    period: Number
+    waits: bool  # whether the game stands still until the next move
+
+    def apply(self, draft: Calibration, shot: Screenshot) -> None:
+        if self.waits != (not draft.profile.play.frozen_after):
+            draft.set("play.frozen_after", 0 if self.waits else None)
+        draft.set("play.period", self.period)
 
 
 class Package(_Edit):
@@ -196,6 +209,6 @@ class Removal(_Edit):
 
 Change = (
     Place | Gesture | Digits | ScreenSample | ScreenRole | Action | RewardTerm | Termination
-    | TimeLimit | Package | Removal
+    | TimeLimit | Pace | Package | Removal
 )  # fmt: skip
 Edit = Annotated[Start | Change, Field(discriminator="verb")]

@@ -24,11 +24,14 @@ class ScreenReader:
     def __init__(self, files: GameFiles) -> None:
         self.profile = profile = profile_of(files)
         self._models: dict[str, ScreenModel] = {}
+        self.play_samples: list[Array] = []  # as thumbnails
         for name, screen in profile.screens.items():
             if samples := files.under(f"screens/{name}"):
                 images = [pictures.picture(data, path) for path, data in samples.items()]
                 small = [thumbnail(image, profile.size) for image in images]
                 self._models[name] = ScreenModel(name, small, screen.regions, profile.size)
+                if name == profile.play.screen:
+                    self.play_samples = small
         self._files = files
         self.readers = Readers(files, profile.readouts)
 

@@ -23,4 +23,8 @@ def router_for(source: DeviceSource) -> APIRouter:
     def trial(id: Annotated[str, Body()], is_on: Annotated[bool, Body()]) -> None:
         source.session(id).set_trial(is_on=is_on)
 
+    @router.post("/command")
+    def command(profile: Annotated[str, Body(embed=True)]) -> str:
+        return source.training_command(profile)
+
     return router

@@ -1,6 +1,7 @@
 """Devices with no run, which this process reaches itself."""
 
 import logging
+import shlex
 import tempfile
 import threading
 import time
@@ -33,6 +34,7 @@ from rollcast.shared.telemetry.events import EventRecorder, event
 log = logging.getLogger(__name__)
 
 _CLOSING_SECONDS = 1.5
+_TRAINING_STEPS = 500_000  # the default suits simulators, and is too few for pixels
 
 
 class DeviceSource:
@@ -62,6 +64,18 @@ class DeviceSource:
             if not screen_reader.missing():  # which the page lists
                 for session in self._sessions.values():
                     session.note = printable(str(error), MAX_REASON)
+
+    def training_command(self, profile: str) -> str:
+        """One that reaches the same devices in the same way."""
+        own = self._settings.model_dump(exclude_defaults=True) | {"profile": profile}
+        if not self._settings.virtual:
+            own["devices"] = list(self._sessions)
+        words = ["rollcast", "train", "--env", "android", "--steps", str(_TRAINING_STEPS)]
+        for key, value in own.items():
+            if not isinstance(value, str | int):
+                value = ",".join(value) if key == "devices" else shlex.join(value)
+            words += ["--set", f"android.{key}={value}"]
+        return shlex.join([*words, "--set", "env.frame_stack=4"])
 
     def session(self, name: str) -> DeviceSession:
         if name not in self._sessions:

@@ -10,13 +10,10 @@ const placing = byId("place");
 const LEAST_DRAG = 4; // pixels of the profile
 const GESTURES = ["swipe", "drag", "long_press"];
 
-const quoted = (word) => (/^[\w./:,=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-
 export class ProfileEditor {
   #picture = new Picture(byId("profile-editor-stage"));
   #forms = new ProfileForms((edit) => this.#ask("edit", edit));
   #device = null;
-  #devices = [];
   #awaitsScreenshot = false;
   #state = { is_saved: true };
   hasRun = true;
@@ -62,10 +59,9 @@ export class ProfileEditor {
   }
 
   update(listed, shown) {
-    this.#devices = listed.map(({ id }) => id);
     if (!this.#awaitsScreenshot) return;
     const tile = shown.find(({ id }) => id === this.#device);
-    const excuse = this.#devices.includes(this.#device) ? tile?.no_picture : "It is out of reach just now.";
+    const excuse = listed.some(({ id }) => id === this.#device) ? tile?.no_picture : "It is out of reach just now.";
     if (excuse) this.#picture.show({ no_picture: `${excuse} The screenshot is taken once it is back. Or open a file.` });
     if (!tile?.picture?.startsWith("data:image/png")) return;
     this.#askForScreenshot(false);
@@ -122,14 +118,14 @@ export class ProfileEditor {
     say(byId("lacks-heading"), isCalibrated ? "It is calibrated" : "It still lacks");
     byId("lacks").replaceChildren(...state.lacks.map((each) => element("li", {}, each)));
     byId("train-with").hidden = this.hasRun || !isCalibrated;
-    if (isCalibrated) say(byId("train-with").lastChild, this.#command());
+    if (isCalibrated && !this.hasRun) this.#showCommand();
   }
 
-  #command() {
-    const isVirtual = this.#devices.every((id) => id.startsWith("virtual-"));
-    const devices = isVirtual ? `android.virtual=${this.#devices.length}` : `android.devices=${this.#devices}`;
-    const settings = [`android.profile=${this.#state.folder}`, devices, "env.frame_stack=4"];
-    return ["rollcast train --env android", ...settings.map((each) => `--set ${quoted(each)}`)].join(" ");
+  #showCommand() {
+    post("devices/command", { profile: this.#state.folder }).then(
+      (command) => say(byId("train-with").lastChild, command),
+      ({ message }) => say(problem, message),
+    );
   }
 
   #fitToKind() {

@@ -34,6 +34,7 @@ export class ProfileForms {
     });
     this.onSubmit(byId("add-termination"), (fields) => ({ ...fields, verb: "termination", bound: Number(fields.bound) }));
     this.onSubmit(byId("time-limit"), ({ steps }) => ({ verb: "time_limit", steps: Number(steps) }));
+    this.onSubmit(byId("pace"), ({ period, waits }) => ({ verb: "pace", period: Number(period), waits: Boolean(waits) }));
     this.onSubmit(byId("set-package"), (fields) => ({ ...fields, verb: "package" }));
   }
 
@@ -57,6 +58,8 @@ export class ProfileForms {
     offer(byId("screen-names"), screen.map((each) => option(each)));
     offer(byId("tap-names"), tap.map((each) => option(each)));
     this.#showRole(before);
+    if (state.period !== before.period) byId("pace").elements.period.value = state.period;
+    if (state.waits !== before.waits) byId("pace").elements.waits.checked = state.waits;
     if (state.package !== before.package) byId("set-package").elements.package.value = state.package;
     if (`${control}` !== `${before.names?.control}`) byId("action-parts").replaceChildren(...control.map(checkbox));
     const changesFirst = signal.toSorted((a, b) => b.endsWith("_change") - a.endsWith("_change"));

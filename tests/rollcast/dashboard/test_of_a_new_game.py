@@ -143,7 +143,7 @@ def test_a_game_goes_from_the_launcher_to_training_by_mouse_and_keyboard(lab, ra
 
     for action in ("wait", "up", "down"):
         if action != "wait":
-            tab.get_by_role("checkbox", name=action).check()
+            tab.get_by_role("checkbox", name=action, exact=True).check()
         person.types("Action", action)
         person.clicks("Add the action")
     expect(tab.locator("#lacks li")).to_have_text([re.compile("reward"), re.compile("an ending")])
@@ -153,6 +153,11 @@ def test_a_game_goes_from_the_launcher_to_training_by_mouse_and_keyboard(lab, ra
     person.types("Weight", "0.01")
     person.clicks("Add the reward")
     expect(tab.locator("#lacks-heading")).to_have_text("It is calibrated")
+    tab.get_by_role("checkbox", name="The game waits for each move").check()
+    person.clicks("Set the pace")
+    person.clicks("Undo", "undo")
+    expect(tab.get_by_role("checkbox", name="The game waits for each move")).not_to_be_checked()
+    expect(tab.locator("#train-with code")).to_contain_text("--steps 500000")
     command = shlex.split(tab.locator("#train-with code").inner_text())
 
     person.clicks("Save and try it", "save")

@@ -10,7 +10,7 @@ from rollcast.emulators.android.device.system import FULL_SCREEN_NOTICE
 from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.play.controls import DeviceControls, Waiter
 from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode
-from rollcast.emulators.android.play.navigator import NeedsPerson
+from rollcast.emulators.android.play.navigator import Navigator, NeedsPerson
 from rollcast.emulators.android.virtual.options import Options
 from rollcast.emulators.android.virtual.phone import Phone
 from rollcast.emulators.pool import StepType
@@ -37,14 +37,18 @@ class Slides:
         return types.SimpleNamespace(image=image, arrived=0)
 
 
-def step_through(folder, *screens):
+def facing(folder, *screens):
     android = {"android.profile": str(folder), "android.virtual": 1}
     config = layers.resolve({"env.id": "android"} | android)
     game = Game(
         hillclimb(folder, ("grace = 1", "grace = 0"), ("unknown_after = 4", "unknown_after = 3")),
         config,
     )
-    controls = DeviceControls(Slides("racing", *screens), game.screen_reader, Waiter())
+    return game, DeviceControls(Slides(*screens), game.screen_reader, Waiter())
+
+
+def step_through(folder, *screens):
+    game, controls = facing(folder, "racing", *screens)
     return DeviceEpisode(
         game, controls, controls.look(), DeviceStatus(name="a"), lambda *_: None
     ).next()
@@ -74,6 +78,13 @@ def test_one_frame_of_an_ending_that_leads_to_none_ends_nothing(tmp_path):
 def test_an_ending_behind_a_dialog_is_left_to_a_person(tmp_path):
     with pytest.raises(NeedsPerson):
         step_through(tmp_path, *["racing covered for 0.25"] * 7, "driver_down covered for 0.25")
+
+
+def test_a_dialog_that_is_over_play_from_the_start_is_not_touched(tmp_path):
+    _, controls = facing(tmp_path, "racing covered for 0.1")
+    controls.device.touch = None  # so that any touch raises
+    with pytest.raises(NeedsPerson, match="over the game"):
+        Navigator(controls, lambda: None).to_play()
 
 
 def test_lifting_a_finger_from_the_pedal_does_not_dismiss_the_crash_screen():

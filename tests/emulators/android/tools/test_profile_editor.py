@@ -7,6 +7,7 @@ from rollcast.emulators.android.game.profile_file import profile_of
 from rollcast.emulators.android.tools.profile_editor import ProfileEditor
 from rollcast.emulators.android.tools.profile_edits import (
     Digits,
+    Pace,
     Place,
     Removal,
     RewardTerm,
@@ -63,6 +64,16 @@ def test_a_number_is_removed_with_its_samples_unless_the_profile_needs_it(editor
     saved = GameFiles.read(folder)
     assert [*profile_of(saved).readouts] == ["distance", "fuel"]
     assert not saved.under("readouts/spare")
+
+
+def test_a_game_that_waits_for_each_move_is_never_frozen_or_covered(editor, folder):
+    editor.edit(Pace(period=0.5, waits=True))
+    editor.edit(Termination(signal="distance_idle", side="above", bound=10))
+    editor.save()
+    profile = profile_of(GameFiles.read(folder))
+    assert (profile.play.period, profile.play.frozen_after) == (0.5, 0)
+    assert not profile.play.looks_for_dialogs
+    assert profile.termination[-1].reason == "stuck"
 
 
 def lines(editor, group):
