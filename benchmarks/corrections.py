@@ -1,8 +1,10 @@
 """Counts the steps until `hillclimb` drives some distance alone, with corrections and without."""
 
 import argparse
+import itertools
 import math
 import tempfile
+from collections import Counter
 from statistics import fmean
 from typing import Any
 
@@ -20,6 +22,8 @@ _TAKEOVER_STEPS = 30
 
 class Supervised(gymnasium.Wrapper[Any, Any, Any, Any]):
     """The rule stands in for a person, and takes over for 2 s when the car stalls or tips."""
+
+    steps: Counter[bool] = Counter()  # of all copies, by whether it had taken over
 
     def __init__(self) -> None:
         super().__init__(gymnasium.make(GAME))
@@ -39,6 +43,7 @@ class Supervised(gymnasium.Wrapper[Any, Any, Any, Any]):
         is_taken, before = self._takeover > 0, race.distance
         self._seen, *outcome, info = super().step(own if is_taken else action)
         self._takeover -= is_taken
+        self.steps[is_taken] += 1
         self._stalled = 0 if race.distance > before + 0.05 else self._stalled + 1
         return self._seen, *outcome, info | ({"intervene_action": own} if is_taken else {})
 
@@ -57,17 +62,23 @@ def distance_of(run_dir: str, step: int) -> float:
     return fmean(distances)
 
 
-def curve(env: object, seed: int, steps: int, metres: float) -> dict[int, int]:
-    """By step, up to the first that reaches the distance."""
+def reached(curve: dict[int, int], metres: float) -> int | None:
+    """The first step that has the distance, if the next has it too."""
+    pairs = itertools.pairwise(curve.items())
+    return next((step for (step, one), (_, other) in pairs if min(one, other) >= metres), None)
+
+
+def curve_of(env: object, seed: int, steps: int, metres: float) -> dict[int, int]:
+    """The distance by step, until it has reached that many metres."""
     found: dict[int, int] = {}
     with tempfile.TemporaryDirectory() as folder:
 
         def has_reached(evaluation: rollcast.Evaluation) -> bool:
             found[evaluation.steps] = round(distance_of(folder, evaluation.steps))
-            return found[evaluation.steps] >= metres
+            return reached(found, metres) is not None
 
         # The run's own evaluations would have the person too, so they only mark the steps.
-        marks = {"eval.interval": 2_500, "eval.episodes": 1, "eval.max_episode_steps": 1}
+        marks = {"eval.interval": 5_000, "eval.episodes": 1, "eval.max_episode_steps": 1}
         options: dict[str, Any] = {"seed": seed, "steps": steps, "in_process": True, "quiet": True}
         rollcast.train(
             "hillclimb", env=env, run_dir=folder, overrides=marks, callback=has_reached, **options
@@ -78,16 +89,18 @@ def curve(env: object, seed: int, steps: int, metres: float) -> dict[int, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--metres", type=float, default=400)
+    parser.add_argument("--metres", type=float, nargs="+", default=[400, 1_000])
     parser.add_argument("--steps", type=int, default=300_000, help="at most, as in the recipe")
     options = parser.parse_args()
 
     print(machine())
     for seed in options.seeds:
         for name, env in (("corrections", Supervised), ("none", GAME)):
-            found = curve(env, seed, options.steps, options.metres)
-            step, metres = max(found.items())
-            print(f"seed {seed}, {name}: {metres} m at step {step:,}; before: {found}", flush=True)
+            Supervised.steps.clear()
+            curve = curve_of(env, seed, options.steps, max(options.metres))
+            steps = {metres: reached(curve, metres) or "not reached" for metres in options.metres}
+            share = Supervised.steps[True] / max(Supervised.steps.total(), 1)
+            print(f"seed {seed}, {name}: {steps}, {share:.0%} corrected; {curve}", flush=True)
 
 
 if __name__ == "__main__":
