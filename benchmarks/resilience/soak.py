@@ -92,6 +92,9 @@ def main() -> None:
             soak(run, options.port, started, 60 * options.minutes, samples)
             _, last = run.when(lambda status: True)
             print(f"{last.state} at {last.env_steps:,} steps")
+            # A restart would hide a leak.
+            ages = {name: time.time() - own.create_time() for name, own in processes_of(run)}
+            print("minutes old:", {name: round(age / 60) for name, age in ages.items()})
         finally:
             print(table_of(samples))
 
