@@ -189,6 +189,11 @@ class GameProfile(Section):
         named = (name for own in self.actions.values() for name in own)
         return [name for name in dict.fromkeys(named) if name in self.buttons]
 
+    @property
+    def has_slow_actions(self) -> bool:
+        """A gesture may take longer than a period."""
+        return any(name in self.gestures for own in self.actions.values() for name in own)
+
     def spot(self, button: str) -> tuple[float, float]:
         return self.share(self.buttons[button])
 

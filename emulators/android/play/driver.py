@@ -193,7 +193,10 @@ class Driver:
                 episode_return += step.reward
                 if step.step_type >= StepType.TERMINATED or episode.seconds > proof:
                     self._supervisor.worked()
-                if episode.task_state.steps == _STEPS_TO_TIME and not self._game.profile.gestures:
+                if (
+                    episode.task_state.steps == _STEPS_TO_TIME
+                    and not self._game.profile.has_slow_actions
+                ):
                     self._check_step_time(episode.seconds / _STEPS_TO_TIME, device)
         finally:
             self._latest = None
