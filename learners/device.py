@@ -28,10 +28,19 @@ _MAX_THREADS = 4  # small matrices gain nothing from more
 
 
 def choose_device(wanted: str) -> torch.device:
+    if wanted == "mps":
+        if not torch.backends.mps.is_available():
+            raise UserError("--device mps: torch finds no Apple GPU here. Use --device cpu.")
+        return torch.device("mps")
     if wanted != "cpu" and torch.cuda.is_available():
-        return torch.device("cuda", torch.cuda.current_device())
-    if wanted == "cuda":
-        raise UserError(f"--device cuda: torch finds no GPU here. {_cure()} Or use --device cpu.")
+        index = int(wanted.partition(":")[2] or torch.cuda.current_device())
+        if index >= (count := torch.cuda.device_count()):
+            raise UserError(f"--device {wanted}: the last GPU here is cuda:{count - 1}.")
+        return torch.device("cuda", index)
+    if wanted.startswith("cuda"):
+        raise UserError(
+            f"--device {wanted}: torch finds no GPU here. {_cure()} Or use --device cpu."
+        )
     is_hidden = "CUDA_VISIBLE_DEVICES" in os.environ  # as by a scheduler
     if wanted == "auto" and _NVIDIA_DRIVER.exists() and not is_hidden:
         log.warning("Training on the CPU, since torch cannot use this host's GPU. %s", _cure())
@@ -44,6 +53,20 @@ def _cure() -> str:
     driver = _DRIVER_FOR_CUDA.get(torch.version.cuda.partition(".")[0])
     needed = f"NVIDIA's driver {driver} or later" if driver else "a driver for that"
     return f"This torch has CUDA {torch.version.cuda}, which needs {needed}, and /dev/nvidia-uvm."
+
+
+def make_current(device: torch.device) -> None:
+    """For this thread. Otherwise pinning memory would take room on the first GPU as well."""
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+
+
+def require_precision(device: torch.device, networks: torch.nn.Module) -> None:
+    if device.type == "mps" and any(each.dtype == torch.float64 for each in networks.buffers()):
+        raise UserError(
+            "--device mps has no float64, which rollcast needs for a Box of float64 or of wide "
+            "integers. Give the environment's spaces the dtype float32, or use --device cpu."
+        )
 
 
 def tune_training_thread() -> None:

@@ -9,7 +9,13 @@ from typing import Literal, TypeVar
 
 import torch
 
-from rollcast.learners.device import choose_device, give_way, staged, tune_training_thread
+from rollcast.learners.device import (
+    choose_device,
+    give_way,
+    make_current,
+    staged,
+    tune_training_thread,
+)
 from rollcast.learners.divergence import Diverged
 from rollcast.learners.pipeline import Pipeline
 from rollcast.learners.trainer import Trainer
@@ -67,6 +73,7 @@ class Learner:
 
     def _prepare(self, start: wire.Start) -> None:
         """Build for the current config, from the newer of the broker's state and this process's."""
+        make_current(self._device)
         if self._link.config.env.realtime:
             give_way()
         self._link.meter.keep_only(start.positions)
@@ -110,7 +117,11 @@ class Learner:
         return Pipeline(connection, policy, due, trainer.peers, self._stage, train)
 
     async def _stage(self, bundle: Bundle) -> Bundle:
-        return await asyncio.to_thread(staged, bundle) if self._device.type == "cuda" else bundle
+        def stage() -> Bundle:
+            make_current(self._device)
+            return staged(bundle)
+
+        return await asyncio.to_thread(stage) if self._device.type == "cuda" else bundle
 
     async def _compute(self, function: Callable[..., T], *arguments: object) -> T:
         """Run on the training thread, so that heartbeats and signals are not held up."""

@@ -10,6 +10,7 @@ from torch.optim.adam import adam
 from rollcast.shared.config.algo_settings import CommonSettings
 
 _STATE = ("mean", "square", "step")
+_CANNOT_SKIP = ("mps",)  # devices whose fused kernel is not known to clip and skip
 
 
 class OptimizerStep(NamedTuple):
@@ -64,10 +65,18 @@ class Optimizer(nn.Module):
                 network.after_step()
 
     def _step(self, loss: Tensor, gradients: list[Tensor], lr_scale: float) -> None:
-        norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
+        norm = torch.nn.utils.get_total_norm(gradients)
         is_applied = (loss.abs() <= self._settings.loss_limit) & (norm < math.inf)
         max_norm, state = self._settings.max_grad_norm, list(self.buffers())
         means, squares, counts = (state[index :: len(_STATE)] for index in range(len(_STATE)))
+        self.steps.append(OptimizerStep(loss, norm, is_applied))
+        divisor = (norm / max_norm).clamp_(min=1) if max_norm else None
+        is_skipped: Tensor | None = (~is_applied).float()
+        if loss.device.type in _CANNOT_SKIP:
+            if is_skipped:
+                return
+            gradients = gradients if divisor is None else [each / divisor for each in gradients]
+            divisor = is_skipped = None
         adam(
             self.trained,
             gradients,
@@ -76,8 +85,8 @@ class Optimizer(nn.Module):
             [],
             counts,
             fused=True,
-            grad_scale=(norm / max_norm).clamp_(min=1) if max_norm else None,
-            found_inf=(~is_applied).float(),
+            grad_scale=divisor,
+            found_inf=is_skipped,
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
@@ -86,4 +95,3 @@ class Optimizer(nn.Module):
             eps=1e-8,
             maximize=False,
         )
-        self.steps.append(OptimizerStep(loss, norm, is_applied))

@@ -9,6 +9,7 @@ import torch
 
 from rollcast.learners.algorithm import Algorithm
 from rollcast.learners.batches import BatchLoader
+from rollcast.learners.device import require_precision
 from rollcast.learners.divergence import DivergenceGuard, Verdict, diverged
 from rollcast.learners.training.metrics import LearnerMetrics
 from rollcast.learners.training.state import AlgorithmState
@@ -62,6 +63,7 @@ class Trainer:
         # Every learner builds the same networks from the same seed, so none waits for another.
         torch.manual_seed(seeds.derive(config.seed, "networks", policy))
         self.algorithm = build_algorithm(config, self._architecture)
+        require_precision(device, self.algorithm)
         self._state = AlgorithmState(self.algorithm, device)
         if config.algo.bfloat16 and has_bfloat16(device):
             use_bfloat16(self.algorithm)

@@ -9,12 +9,6 @@ from typer import Argument, Option
 from rollcast.shared.process import variables
 
 
-class DeviceChoice(StrEnum):
-    AUTO = "auto"
-    CPU = "cpu"
-    CUDA = "cuda"
-
-
 class Site(StrEnum):
     LOCAL = "local"
     RAY = "ray"
@@ -60,7 +54,17 @@ Bind = Annotated[
 ]
 Http = Annotated[str | None, Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")]
 Dashboard = Annotated[str | None, Option(metavar="HOST:PORT", help="Serve the dashboard here.")]
-OnDevice = Annotated[DeviceChoice, Option(case_sensitive=False, help="Where learners train.")]
+OnDevice = Annotated[
+    str, Option("--device", metavar="DEVICE", help="auto, cpu, cuda, cuda:N or mps.")
+]
+OnDevices = Annotated[
+    str,
+    Option(
+        "--device",
+        metavar="DEVICE,...",
+        help="Where learners train: auto, cpu, cuda, cuda:N or mps. A list is shared among them.",
+    ),
+]
 Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Set a config key, such as algo.gamma=0.98."),

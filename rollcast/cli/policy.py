@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from rollcast.cli.options import Algo, Assignments, DeviceChoice, Env, Json, OnDevice, Seed, Source
+from rollcast.cli.options import Algo, Assignments, Env, Json, OnDevice, Seed, Source
 from rollcast.shared.errors import UserError
 from rollcast.shared.telemetry.terminal import ascii_json
 
@@ -167,7 +167,7 @@ def pretrain(
     seed: Seed = None,
     run_dir: Annotated[Path | None, Option(metavar="DIR", help="Where to keep the policy.")] = None,
     updates: Annotated[int, Option(metavar="N", min=1, help="Gradient steps.")] = 5_000,
-    device: OnDevice = DeviceChoice.AUTO,
+    device: OnDevice = "auto",
     assignments: Assignments = None,
     as_json: Json = False,
 ) -> None:
@@ -176,10 +176,11 @@ def pretrain(
 
     flags = settings.Flags(env=env, algo=algo, seed=seed, run_dir=run_dir)
     request = settings.request(source, flags, assignments or ())
+    from rollcast.launch.devices import one_device
     from rollcast.offline import pretraining
 
     with contextlib.redirect_stdout(sys.stderr):  # a user's encoder may print
-        done = pretraining.pretrain(request, demos, updates, device.value)
+        done = pretraining.pretrain(request, demos, updates, one_device(device, "pretrain"))
     folder = shlex.quote(done.run_dir)
     text = (
         f"Cloned {done.episodes:,} episodes. On {done.held_out_steps:,} held-out steps of "

@@ -13,7 +13,6 @@ from rollcast.cli.options import (
     Algo,
     Assignments,
     Demos,
-    DeviceChoice,
     Env,
     Http,
     Init,
@@ -54,9 +53,10 @@ Linger = Annotated[
     ),
 ]
 LearnersDevice = Annotated[
-    DeviceChoice,
+    str,
     Option(
-        case_sensitive=False,
+        "--device",
+        metavar="DEVICE",
         envvar=variables.LEARNERS_DEVICE,
         help="The learners' device, for a new run's default sizes. auto: as on this machine.",
     ),
@@ -91,7 +91,7 @@ def broker(
     http: Http = None,
     keys: RoleKeys = None,
     linger: Linger = 0,
-    device: LearnersDevice = DeviceChoice.AUTO,
+    device: LearnersDevice = "auto",
     accept_env_change: AcceptEnvChange = False,
     assignments: Assignments = None,
 ) -> None:
@@ -101,7 +101,7 @@ def broker(
     from rollcast.broker.broker import serve
     from rollcast.broker.server.router import require_safe
     from rollcast.broker.validation import game_for
-    from rollcast.launch.gpu import has_gpu
+    from rollcast.launch.devices import has_gpu
     from rollcast.shared.process.lifecycle import run_role
     from rollcast.shared.transport import endpoints
     from rollcast.shared.transport.keys import for_broker
@@ -124,7 +124,7 @@ def broker(
     if endpoint:
         require_safe(endpoint, secrets)
     is_sized = request.directory.holds_run and request.directory.identity().spec
-    sizes_for_gpu = not is_sized and has_gpu(device.value)
+    sizes_for_gpu = not is_sized and has_gpu(device)
 
     async def role(stop: "asyncio.Event") -> None:
         directory = request.directory
@@ -156,18 +156,19 @@ def learner(
         str | None,
         Option(metavar="NAME", help="Train only this one, and not all that have no other learner."),
     ] = None,
-    device: OnDevice = DeviceChoice.AUTO,
+    device: OnDevice = "auto",
     keys: RoleKeys = None,
 ) -> None:
     """Start a learner for the critics, the policy or both."""
     _exit_quietly_on_signals()
     from rollcast.control import address_of
+    from rollcast.launch.devices import one_device
 
-    address = address_of(broker, keys, "learner")
+    address, device = address_of(broker, keys, "learner"), one_device(device, "a learner")
     from rollcast.learners.learner import Learner
     from rollcast.shared.process.lifecycle import run_role
 
-    run_role(lambda stop: Learner(address, _ROLE_OF[part], device.value, policy).run(stop))
+    run_role(lambda stop: Learner(address, _ROLE_OF[part], device, policy).run(stop))
 
 
 def actor(

@@ -9,10 +9,9 @@ from rollcast.cli.options import (
     Algo,
     Assignments,
     Demos,
-    DeviceChoice,
     Env,
     Init,
-    OnDevice,
+    OnDevices,
     RayAddress,
     Site,
     Source,
@@ -46,7 +45,7 @@ def sweep(
     split: Annotated[
         bool, Option("--split", help="Give each role its own process, as `train` does.")
     ] = False,
-    device: OnDevice = DeviceChoice.AUTO,
+    device: OnDevices = "auto",
     on: Annotated[Site, Option(case_sensitive=False, help="Where the runs train.")] = Site.LOCAL,
     ray_address: RayAddress = None,
     assignments: Assignments = None,
@@ -64,5 +63,5 @@ def sweep(
     plan = Plan.of(
         out, settings.changes_of(source, flags, assignments or ()), varied, seeds, trials
     )
-    placement = Placement(device=device.value, on=on.value, ray_address=ray_address)
+    placement = Placement(device=device, on=on.value, ray_address=ray_address)
     run_loop(launcher.sweep(plan, placement, Display(), jobs=jobs, is_split=split))

@@ -16,13 +16,12 @@ from rollcast.cli.options import (
     Bind,
     Dashboard,
     Demos,
-    DeviceChoice,
     Env,
     Http,
     Init,
     Keys,
     On,
-    OnDevice,
+    OnDevices,
     RayAddress,
     RunDir,
     Seed,
@@ -53,7 +52,7 @@ def train(
     bind: Bind = None,
     http: Http = None,
     dashboard: Dashboard = None,
-    device: OnDevice = DeviceChoice.AUTO,
+    device: OnDevices = "auto",
     keys: Keys = None,
     on: On = Site.LOCAL,
     ray_address: RayAddress = None,
@@ -76,7 +75,7 @@ def train(
     )
     request = settings.request(source, flags, assignments or ())
     why = ASKED_FOR if in_process else ""
-    placement = Placement(bind, http, device.value, keys, on.value, ray_address, dashboard, why)
+    placement = Placement(bind, http, device, keys, on.value, ray_address, dashboard, why)
     if not in_process:
         run_blocking(request, placement, Display())
         return
@@ -103,7 +102,7 @@ def config(
     bind: Bind = None,
     http: Http = None,
     dashboard: Dashboard = None,
-    device: OnDevice = DeviceChoice.AUTO,
+    device: OnDevices = "auto",
     keys: Keys = None,
     on: On = Site.LOCAL,
     ray_address: RayAddress = None,
@@ -116,14 +115,14 @@ def config(
     from rollcast.broker.validation import game_for
     from rollcast.emulators import factories
     from rollcast.emulators.environments import describe
-    from rollcast.launch.gpu import has_gpu
+    from rollcast.launch.devices import has_gpu
     from rollcast.launch.placement import ASKED_FOR, Placement
     from rollcast.shared.config.layers import without_secrets
     from rollcast.shared.errors import UserError
     from rollcast.shared.process.lifecycle import run_loop
 
     why = ASKED_FOR if in_process else ""
-    Placement(bind, http, device.value, keys, on.value, ray_address, dashboard, why).check()
+    Placement(bind, http, device, keys, on.value, ray_address, dashboard, why).check()
     flags = settings.Flags(env, algo, actors, steps, seed, run_dir, init, demos)
     request = settings.request(source, flags, assignments or ())
     resolved = request.config()
@@ -137,6 +136,6 @@ def config(
         with contextlib.suppress(UserError):  # `train` will say why it cannot be made
             found = run_loop(describe(resolved, profile))
         if found:
-            gpu = has_gpu(device.value)
+            gpu = has_gpu(device)
             resolved = request.fitted(found.spec, found.streams, has_gpu=gpu).config()
     print(ascii_json(without_secrets(resolved).model_dump_json(indent=2)))

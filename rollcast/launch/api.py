@@ -37,7 +37,7 @@ def train(
     bind: str | None = None,
     http: str | None = None,
     dashboard: str | None = None,
-    device: Literal["auto", "cpu", "cuda"] = "auto",
+    device: str = "auto",
     keys: str | Path | None = None,
     on: Literal["local", "ray"] = "local",
     ray_address: str | None = None,
@@ -64,7 +64,8 @@ def train(
         bind: The broker's address, for roles on other hosts.
         http: `HOST:PORT` at which to serve metrics to Prometheus.
         dashboard: `HOST:PORT` at which to serve the live dashboard.
-        device: Where the learners train. `"auto"` takes a GPU if there is one.
+        device: Where the learners train: `"auto"`, `"cpu"`, `"cuda"`, `"cuda:1"` or `"mps"`, or
+            several, as in `"cuda:0,cuda:1"`. `"auto"` takes a CUDA GPU if there is one.
         keys: The folder that `rollcast keygen` made, which is needed off loopback.
         on: Whether the roles run on this machine or on Ray.
         ray_address: The Ray cluster's address.

@@ -1,5 +1,6 @@
 """The role commands that make up a run."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -24,6 +25,7 @@ class Job:
 @dataclass
 class Jobs:
     config: Config
+    policies: list[str]  # that learn
     directory: RunDirectory
     placement: Placement
     for_broker: Spawner
@@ -35,9 +37,7 @@ class Jobs:
 
     def members(self, actors: int) -> dict[str, list[str]]:
         """The start of each one's command, by its name."""
-        device = f"--device={self.placement.device}"
-        parts = self.config.algorithm.parts
-        commands: dict[str, list[str]] = {part: ["learner", part, device] for part in parts}
+        commands = self._learners()
         if self.config.eval.interval and self.config.env_kind.evaluated_by == "evaluator":
             commands["evaluator"] = ["actor", "--evaluate"]
         names = (f"actor-{number}" for number in range(actors))
@@ -47,6 +47,18 @@ class Jobs:
         assert self.endpoint
         reach = self.for_members.options_to_reach(self.endpoint, self.placement.keys)
         return Job(name, self.for_members, lambda: [*command, *reach])
+
+    def _learners(self) -> dict[str, list[str]]:
+        """Each part gets the next device. If that would leave some idle, each policy's parts do."""
+        parts, devices = self.config.algorithm.parts, self.placement.devices
+        commands: dict[str, list[str]] = {part: [part] for part in parts}
+        if len(devices) > len(parts) and len(self.policies) > 1:
+            commands = {
+                f"{part}-{policy}": [part, f"--policy={policy}"]
+                for policy, part in itertools.product(self.policies, parts)
+            }
+        dealt = zip(commands.items(), itertools.cycle(devices))
+        return {name: ["learner", *own, f"--device={device}"] for (name, own), device in dealt}
 
     def _broker_arguments(self) -> list[str]:
         placement = self.placement

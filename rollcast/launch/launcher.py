@@ -10,9 +10,9 @@ from rollcast.emulators.environments import describe
 from rollcast.emulators.simulator.pool import Description
 from rollcast.launch.callbacks import EvaluationRelay
 from rollcast.launch.dashboard import Dashboard
+from rollcast.launch.devices import has_gpu
 from rollcast.launch.display import Display
 from rollcast.launch.fork_spawner import ForkSpawner
-from rollcast.launch.gpu import has_gpu
 from rollcast.launch.jobs import Jobs
 from rollcast.launch.placement import Placement
 from rollcast.launch.preparation import has_nothing_to_do, prepare
@@ -67,7 +67,8 @@ async def launch(
             config, directory = request.config(), request.directory
             prepare(request, environment, display, cleanup)
             relay.follow(directory)
-            jobs = Jobs(config, directory, placement, spawners[0], spawners[1])
+            policies = [*environment.spec.policies]
+            jobs = Jobs(config, policies, directory, placement, spawners[0], spawners[1])
             if dashboard:
                 dashboard.start(directory.path, placement.keys, display)
             with display.showing():

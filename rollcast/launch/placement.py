@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rollcast.broker.server.router import require_safe
+from rollcast.launch.devices import devices_in, one_device
 from rollcast.settings import http_address
 from rollcast.shared.errors import UserError
 from rollcast.shared.transport import endpoints, keys
@@ -23,15 +24,20 @@ class Placement:
     # Why every role runs in the caller's process, as the start of a sentence. Empty if they do not.
     in_process: str = ""
 
+    @property
+    def devices(self) -> list[str]:
+        return devices_in(self.device)
+
     def check(self) -> None:
-        if self.device not in ("auto", "cpu", "cuda"):
-            raise UserError(f"The device is auto, cpu or cuda, not {self.device!r}.")
+        if self.devices not in (["auto"], ["cpu"], ["cuda"]) and self.on == "ray":
+            raise UserError("Ray gives out the GPUs, so with it --device is auto, cpu or cuda.")
         if self.on not in ("local", "ray"):
             raise UserError(f"--on is local or ray, not {self.on!r}.")
         if self.ray_address and self.on != "ray":
             raise UserError("--ray-address goes with --on ray. Add that, or leave it out.")
         if self.in_process:
             self._require_no_socket()
+            one_device(self.device, "a run in process")
         http_address(self.http)
         http_address(self.dashboard, "--dashboard")
         broker_keys = keys.for_broker(self.keys)

@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from rollcast.launch.devices import has_gpu
 from rollcast.launch.display import Display
-from rollcast.launch.gpu import has_gpu
 from rollcast.launch.placement import Placement
 from rollcast.launch.ray import address
 from rollcast.reporting import comparison
@@ -38,7 +38,7 @@ async def sweep(
     # Devices, tabs and robots are not there to be had many times over.
     is_exclusive = any(each.env.realtime or not each.env_kind.has_factory for each in configs)
     is_split |= is_exclusive or "actors.count" in plan.axes  # in process there is one actor
-    options = [f"--device={placement.device}", *([] if is_split else ["--in-process"])]
+    options = [] if is_split else ["--in-process"]
 
     async with contextlib.AsyncExitStack() as cleanup:
         cleanup.enter_context(directory.locked())
@@ -54,7 +54,7 @@ async def sweep(
             f"in {plan.folder}"
         )
         progress = SweepProgress(trials * len(plan.seeds), display)
-        scheduler = Scheduler(plan, directory, workers, jobs, options, progress)
+        scheduler = Scheduler(plan, directory, workers, jobs, placement.devices, options, progress)
         try:
             with progress:
                 if plan.trials:
@@ -78,7 +78,7 @@ async def _workers(placement: Placement, cleanup: contextlib.ExitStack) -> Worke
         from rollcast.launch.ray import cluster
         from rollcast.sweep.ray_workers import RayWorkers
     await cluster.join(head, placement, cleanup)
-    return RayWorkers(uses_gpus=placement.device != "cpu")
+    return RayWorkers(uses_gpus=placement.devices != ["cpu"])
 
 
 def _first_of(error: Exception) -> Exception:

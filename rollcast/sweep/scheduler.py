@@ -1,8 +1,9 @@
 """Takes each of a sweep's trials through its seeds, a few runs at a time."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -33,6 +34,7 @@ class Scheduler:
         directory: SweepDirectory,
         workers: Workers,
         jobs: int,
+        devices: list[str],
         options: list[str],
         progress: SweepProgress,
     ) -> None:
@@ -40,6 +42,7 @@ class Scheduler:
         self._plan, self._directory, self._workers = plan, directory, workers
         self._jobs, self._slots = jobs, asyncio.Semaphore(jobs)
         self._options, self._progress = options, progress
+        self._runs_on = Counter(dict.fromkeys(devices, 0))
 
     async def run_grid(self) -> list[Outcome]:
         """Every setting has its first seed before any has its second."""
@@ -145,7 +148,7 @@ class Scheduler:
             for _ in range(_TRIES):
                 while run.has_launcher:  # that of a sweep which was killed is still stopping
                     await asyncio.sleep(_POLL_SECONDS)
-                if (code := await self._workers.run([*command, *self._options], log)) >= 0:
+                if (code := await self._on_a_device([*command, *self._options], log)) >= 0:
                     break
         except UserError as error:
             return str(error)
@@ -155,6 +158,15 @@ class Scheduler:
         said = log.read_text(encoding="utf-8").splitlines() if log.exists() and code > 0 else []
         last = next(filter(str.strip, reversed(said)), f"It {describe_exit(code)}.")
         return f"{last.removeprefix('Error: ')} (See {log})"
+
+    async def _on_a_device(self, command: list[str], log: Path) -> int:
+        """The one that has the fewest runs."""
+        device = min(self._runs_on, key=self._runs_on.__getitem__)
+        self._runs_on[device] += 1
+        try:
+            return await self._workers.run([*command, f"--device={device}"], log)
+        finally:
+            self._runs_on[device] -= 1
 
 
 def _curve(run: RunDirectory) -> Curve:

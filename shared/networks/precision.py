@@ -41,5 +41,7 @@ def has_bfloat16(device: torch.device) -> bool:
     """In hardware. Emulating it is slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    if device.type != "cpu":
+        return False
     info = Path("/proc/cpuinfo")
     return info.exists() and not _CPU_FLAGS.isdisjoint(info.read_text().split())

@@ -61,6 +61,12 @@ def state(trainer, prefix=""):
     return torch.cat([value.flatten() for name, value in tensors if name.startswith(prefix)])
 
 
+@pytest.fixture(params=[(), ("cpu",)], ids=["in the kernel", "as on mps"])
+def either_way_of_skipping(request, monkeypatch):
+    monkeypatch.setattr("rollcast.learners.optimizer._CANNOT_SKIP", request.param)
+
+
+@pytest.mark.usefixtures("either_way_of_skipping")
 def test_the_optimiser_is_adam_with_clipping():
     ours, theirs = (nn.Parameter(torch.tensor([1.0, -2.0])) for _ in range(2))
     guarded = Optimizer(nn.ParameterList([ours]), lr=0.1, settings=SacSettings(max_grad_norm=10))
@@ -78,6 +84,7 @@ def test_the_optimiser_is_adam_with_clipping():
     "loss",
     [lambda x: x * np.nan, lambda x: x * np.inf, lambda x: x * -101, lambda x: (x - 1).sqrt()],
 )
+@pytest.mark.usefixtures("either_way_of_skipping")
 def test_a_dangerous_update_touches_neither_weights_nor_moments(loss):
     weight = nn.Parameter(torch.ones(()))
     optimizer = Optimizer(nn.ParameterList([weight]), lr=0.1, settings=SacSettings(loss_limit=100))

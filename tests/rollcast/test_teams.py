@@ -95,6 +95,20 @@ def test_a_split_run_goes_through_its_curriculum_although_its_broker_is_killed(l
     lab.when(lambda status: [stage.games for stage in status.stages] == [40] * 3)
 
 
+def test_a_list_of_devices_is_dealt_out_over_policies_and_parts(lab):
+    lab.train(DUEL, 1_000_000, {}, "--device=cpu,CPU,cpu", base=OFF_POLICY)
+    lab.when(lambda status: status.policies)
+    status = lab.when(lambda status: all(each.weights_version for each in status.policies.values()))
+    learners = {each.name for each in status.members if each.device}
+    assert learners == {"critic-left", "policy-left", "critic-right", "policy-right"}
+    for flags, cause in (
+        (["--device=gpu"], "It cannot be 'gpu'"),
+        (["--device=cpu,cpu", "--in-process"], "trains on one device"),
+        (["--device=cuda:1", "--on=ray"], "Ray gives out the GPUs"),
+    ):
+        assert cause in lab.call("train", "pendulum", *flags, code=2)
+
+
 def test_a_policys_own_learner_takes_it_over_and_gives_it_back(lab):
     lab.broker(DUEL, 1_000_000, base=OFF_POLICY)
     lab.member("actor")

@@ -60,7 +60,7 @@ def _launch(
     placement.check()
     request.require_env_file()
     opening.examine(request.directory)
-    config, device = request.config(), choose_device(placement.device)
+    config, device = request.config(), choose_device(placement.devices[0])
     if not config.env_kind.has_factory:
         raise UserError(
             f"env.id: {config.env.id} games are reached over sockets, so they cannot train in "

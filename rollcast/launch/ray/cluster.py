@@ -61,7 +61,7 @@ def _joined(head: str | None, placement: Placement) -> Iterator[Cluster]:
             _connect(head)
             stack.callback(ray.shutdown)
         has_gpu = ray.cluster_resources().get("GPU", 0) > 0
-        if placement.device == "cuda" and not has_gpu:
+        if placement.devices == ["cuda"] and not has_gpu:
             raise UserError("--device cuda: the Ray cluster has no GPU. Use --device cpu.")
         folder = placement.keys
         if folder is None:
@@ -73,7 +73,7 @@ def _joined(head: str | None, placement: Placement) -> Iterator[Cluster]:
             replace(placement, bind=placement.bind or f"tcp://{host}:0", keys=folder),
             host,
             ray.get_runtime_context().get_node_id(),
-            learner_gpus=0.5 if has_gpu and placement.device != "cpu" else 0,
+            learner_gpus=0.5 if has_gpu and placement.devices != ["cpu"] else 0,
         )
 
 
