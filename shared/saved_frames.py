@@ -7,12 +7,13 @@ from pathlib import Path
 from rollcast.shared.storage.files import write_atomically
 
 MAX_BYTES = 32 << 20
+UNREADABLE = "unreadable-"  # and a readout's name, as the reason for keeping one
 _KEPT = 50  # of each kind
 
 
 def unreadable_in(why: str) -> str:
     """The readout for whose sake a frame is kept, if that is why."""
-    return why.partition("unreadable-")[2]
+    return why.partition(UNREADABLE)[2]
 
 
 def save_frame(folder: Path, device: str, why: str, png: bytes) -> Path:

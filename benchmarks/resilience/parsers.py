@@ -61,12 +61,14 @@ def _message(data: bytes) -> None:
 
 def _messages() -> Iterator[bytes]:
     spec = json.loads((_RUN / "run.json").read_text())["spec"]
+    rows = {"default": np.zeros(2, np.uint8)}
     messages = [
         wire.Hello(role="actor", session="s", host="h", pid=1, spec=spec),
         wire.Heartbeat(log=["line"], events=[Event(time=1, kind="lost", source="a", text="t")]),
         wire.SaveFrame(device="d", why="parked", png=np.zeros(3, np.uint8)),
         wire.Weights(version=1, tensors={"w": np.ones((2, 2), np.float32)}),
         wire.Watch(subscriptions=[{"id": "actor-0.0"}]),
+        wire.Push(chunk={"sequence": 1, "steps": 2, "rows": rows, "corrections": rows}),
         wire.Control(command="pause"),
     ]
     yield from (codec.join(wire.encode(message, 1)) for message in messages)

@@ -44,7 +44,8 @@ from rollcast.shared.code import user_code
 from rollcast.shared.data.spaces import SpaceMismatch
 from rollcast.shared.errors import UserError
 from rollcast.shared.process import global_generators
-from rollcast.shared.process.lifecycle import END_SIGNALS, die_with_parent
+from rollcast.shared.process.lifecycle import die_with_parent
+from rollcast.shared.process.signals import END_SIGNALS
 from rollcast.shared.records import Record
 from rollcast.shared.telemetry.terminal import guard_streams
 

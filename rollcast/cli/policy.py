@@ -106,7 +106,8 @@ def record(
     """Save a policy's episodes, or a person's, as demonstrations."""
     from rollcast.offline import recording
     from rollcast.offline.eval_setup import EvalEnvironment, EvalSetup
-    from rollcast.shared.process.lifecycle import STOP_SIGNALS, heeded, run_loop
+    from rollcast.shared.process.lifecycle import run_loop
+    from rollcast.shared.process.signals import STOP_SIGNALS, heeded
 
     if (to := out or minari) is None or (out and minari):
         raise UserError("Say where the episodes go: either --out DIR or --minari ID.")

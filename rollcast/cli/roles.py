@@ -24,6 +24,7 @@ from rollcast.cli.options import (
     Steps,
 )
 from rollcast.shared.process import variables
+from rollcast.shared.process.signals import STOP_SIGNALS, heeded
 
 if TYPE_CHECKING:
     import asyncio
@@ -212,5 +213,5 @@ def keygen(
 
 def _exit_quietly_on_signals() -> None:
     """For the seconds of importing, before the role has anything to save."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2):
+    for number in heeded(STOP_SIGNALS):
         signal.signal(number, lambda *_: os._exit(0))

@@ -29,6 +29,7 @@ from rollcast.cli.options import (
     Source,
     Steps,
 )
+from rollcast.shared.process.signals import END_SIGNALS, heeded
 from rollcast.shared.telemetry.terminal import ascii_json
 
 InProcess = Annotated[
@@ -61,9 +62,8 @@ def train(
     assignments: Assignments = None,
 ) -> None:
     """Start every role, on this machine or on Ray, and train."""
-    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
-            signal.signal(number, lambda *_: sys.exit(0))
+    for number in heeded(END_SIGNALS):
+        signal.signal(number, lambda *_: sys.exit(0))
     signal.signal(signal.SIGINT, signal.default_int_handler)
     from rollcast import settings
     from rollcast.launch.api import run_blocking

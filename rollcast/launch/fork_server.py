@@ -23,7 +23,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
-from rollcast.shared.process.lifecycle import STOP_SIGNALS, die_with_parent, exit_now
+from rollcast.shared.process.lifecycle import die_with_parent, exit_now
+from rollcast.shared.process.signals import STOP_SIGNALS
 
 GRACE_SECONDS = 5.0  # between SIGTERM and SIGKILL
 _MAX_LINE_BYTES = 60_000  # which holds any event

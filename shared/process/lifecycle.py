@@ -8,32 +8,24 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, NoReturn, TypeVar
 
 import uvloop
 
 from rollcast.shared.errors import RollcastError
 from rollcast.shared.process import variables
+from rollcast.shared.process.signals import END_SIGNALS, heeded
 from rollcast.shared.telemetry.logs import log_to_stderr
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-# Schedulers such as SLURM send the last two as a warning, before they kill a job.
-END_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
-STOP_SIGNALS = (signal.SIGINT, *END_SIGNALS)
 _PR_SET_PDEATHSIG = 1
 
 # Set by a second Ctrl-C. Environments then get less time to close.
 hurried = threading.Event()
-
-
-def heeded(numbers: Iterable[signal.Signals]) -> list[signal.Signals]:
-    """Without a SIGHUP that nohup has had this process ignore."""
-    is_ignored = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    return [each for each in numbers if not (each == signal.SIGHUP and is_ignored)]
 
 
 def run_loop(program: Coroutine[Any, Any, T]) -> T:

@@ -17,6 +17,7 @@ from rollcast.emulators.pool import NumericInfo, StepType
 from rollcast.shared.data.rows import END_REASON
 from rollcast.shared.protocol.status import DeviceStatus
 from rollcast.shared.records import Array
+from rollcast.shared.saved_frames import UNREADABLE
 
 _MISSES_TO_KEEP = 3  # in a row, and the frame is saved
 _LATENCY_MEMORY = 0.98
@@ -171,7 +172,7 @@ class DeviceEpisode:
             self._status.readings += 1
             self._status.unreliable_readings += tracker.misses > 0
             if tracker.misses == _MISSES_TO_KEEP:
-                self._keep_frame(f"unreadable-{name}", view.image)
+                self._keep_frame(UNREADABLE + name, view.image)
 
     def _step(
         self, step_type: StepType, reward: float, view: View, end_reason: str | None = None

@@ -10,7 +10,8 @@ from rollcast.emulators.android.virtual.options import Options
 from rollcast.emulators.android.virtual.process import VirtualDevice
 from rollcast.shared import seeds
 from rollcast.shared.errors import RunFailed, UserError
-from rollcast.shared.process.lifecycle import STOP_SIGNALS, describe_exit, heeded
+from rollcast.shared.process.lifecycle import describe_exit
+from rollcast.shared.process.signals import STOP_SIGNALS, heeded
 
 _MAX_PORT = 65_535
 

@@ -13,7 +13,8 @@ from rollcast.emulators.android.virtual.screen_programs import ScreenPrograms
 from rollcast.emulators.android.virtual.system_programs import SystemPrograms
 from rollcast.emulators.android.virtual.terminal import Terminal
 from rollcast.emulators.android.virtual.transport import Service, Transport
-from rollcast.shared.process.lifecycle import STOP_SIGNALS, exit_now, run_loop
+from rollcast.shared.process.lifecycle import exit_now, run_loop
+from rollcast.shared.process.signals import STOP_SIGNALS
 
 HOST = "127.0.0.1"
 

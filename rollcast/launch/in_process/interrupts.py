@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Self
 
-from rollcast.shared.process.lifecycle import STOP_SIGNALS
+from rollcast.shared.process.signals import STOP_SIGNALS
 
 
 class Interrupts:
