@@ -75,6 +75,7 @@ def curve_of(env: object, seed: int, steps: int, metres: float) -> dict[int, int
 
         def has_reached(evaluation: rollcast.Evaluation) -> bool:
             found[evaluation.steps] = round(distance_of(folder, evaluation.steps))
+            print(f"  step {evaluation.steps:,}: {found[evaluation.steps]} m", flush=True)
             return reached(found, metres) is not None
 
         # The run's own evaluations would have the person too, so they only mark the steps.
@@ -100,7 +101,7 @@ def main() -> None:
             curve = curve_of(env, seed, options.steps, max(options.metres))
             steps = {metres: reached(curve, metres) or "not reached" for metres in options.metres}
             share = Supervised.steps[True] / max(Supervised.steps.total(), 1)
-            print(f"seed {seed}, {name}: {steps}, {share:.0%} corrected; {curve}", flush=True)
+            print(f"seed {seed}, {name}: {steps}, {share:.0%} corrected", flush=True)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ class Batch:
     r_t: Tensor  # [batch]
     discount_t: Tensor  # [batch]: `algo.gamma` to the power of the steps, or 0 after a termination
     importance: Tensor | None  # [batch]: weights that undo prioritised sampling
+    corrections: int  # how many of its last transitions have an action that a person chose
     index: int  # in the whole run
     env_steps: int  # that the run has collected
     progress: float  # of the run, from 0 to 1
@@ -140,6 +141,7 @@ class BatchLoader:
                 r_t=r_t[i],
                 discount_t=discount_t[i],
                 importance=None if importance is None else importance[i],
+                corrections=bundle.corrections,
                 index=bundle.first_batch + i,
                 env_steps=bundle.env_steps,
                 progress=bundle.progress,

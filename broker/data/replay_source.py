@@ -135,6 +135,8 @@ class ReplaySource(DataSource):
         if corrected:
             rows = self._random.choice(corrections, (batches, corrected))
             bundle.transitions = joined(bundle.transitions, self._read(reader, rows))
+            # With memory a draw is a window, which may hold the policy's own steps too.
+            bundle.corrections = corrected if each == 1 else 0
         bundle.scales = self._scaler.scales(self._counts)
         bundle.reward_scale = self._scaler.reward_scale(self._counts)
         return bundle

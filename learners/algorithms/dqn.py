@@ -1,7 +1,8 @@
 """DQN in the class of Beyond The Rainbow (Clark and others, arXiv 2411.03820).
 
 A dueling network (arXiv 1511.06581) learns quantiles (arXiv 1710.10044) of Munchausen targets
-(arXiv 2007.14430). The broker supplies n-step returns and priorities.
+(arXiv 2007.14430). The broker supplies n-step returns and priorities. A person's corrections are
+also imitated, by DQfD's margin (arXiv 1704.03732).
 """
 
 import copy
@@ -22,6 +23,7 @@ from rollcast.shared.networks.shapes import shaped
 from rollcast.shared.networks.weights import polyak_update
 
 _MUNCHAUSEN_SCALE = 0.9
+_MARGIN = 0.8
 
 
 @shaped(r_t="batch", log_pi_t="batch")
@@ -51,6 +53,13 @@ def quantile_loss(*, z_t: Tensor, target_t: Tensor, importance: Tensor | None = 
     return (losses if importance is None else importance * losses).mean()
 
 
+@shaped(q_t="batch choice", a_t="batch 1")
+def margin_loss(*, q_t: Tensor, a_t: Tensor) -> Tensor:
+    """max [Q(s, a) + 0.8·(a ≠ a*)] − Q(s, a*), which is 0 once a* leads by that margin."""
+    margins = torch.full_like(q_t, _MARGIN).scatter_(1, a_t, 0)
+    return ((q_t + margins).amax(dim=1) - q_t.gather(1, a_t).squeeze(1)).mean()
+
+
 class Dqn(Algorithm[DqnSettings]):
     Settings = DqnSettings
     data = "replay"
@@ -74,6 +83,10 @@ class Dqn(Algorithm[DqnSettings]):
         loss = quantile_loss(z_t=z_t, target_t=target_t, importance=batch.importance)
         if batch.prior:  # in a run that started from another policy
             loss = loss + TEMPERATURE * batch.prior.imitation(values_t.soft, batch.o_t)
+        if (last := batch.corrections) and not batch.is_shielded:
+            q_t = TEMPERATURE * values_t.soft.logits.squeeze(1)  # with no illegal choice on top
+            share = last / len(q_t)
+            loss = loss + share * margin_loss(q_t=q_t[-last:], a_t=batch.a_t[-last:])
         self.optimizer.minimize(loss, cosine(batch.progress, settings.final_lr_scale))
 
         epsilon = settings.epsilon_at(batch.env_steps)

@@ -61,6 +61,7 @@ class Bundle(Record):
     sequences: Sequences | None = None  # from the queue, as one batch
     transitions: Transitions | None = None  # from replay
     importance: Array | None = None  # weights that undo prioritised sampling
+    corrections: Count = 0  # how many transitions at the end of each batch have a person's action
     probe: Transitions | None = None  # one batch, with all the rewards that followed each step
     scales: dict[str, Scale] = {}  # of the observation's arrays
     reward_scale: RewardScale = None  # as measured
