@@ -12,40 +12,54 @@ import gymnasium
 
 import rollcast
 from benchmarks.harness import machine
-from rollcast import baselines
+from rollcast.emulators.worlds.hillclimb.race import Race
 
 GAME = "rollcast/HillClimb-v0"
 _HILLS = range(1_000, 1_008)  # seeds that no training has
-_STALLED_STEPS, _TILTED = 15, 0.7  # a second; and radians
+_NOTHING, _GAS, _BRAKE = range(3)
+_AHEAD_SECONDS = 0.3
+_STALLED_STEPS, _TILTED, _TOO_FAST = 15, 0.6, 14  # a second; radians; and metres a second
 _TAKEOVER_STEPS = 30
 
 
+def coming_tilt(race: Race) -> float:
+    """Of the car against the ground, a moment from now. It is positive with the nose up."""
+    car = race.chassis
+    x = car.position.x + _AHEAD_SECONDS * car.velocity.x
+    slope = math.atan2(race.hills.height(x + 2) - race.hills.height(x - 2), 4)
+    return math.remainder(car.angle, math.tau) + _AHEAD_SECONDS * car.angular_velocity - slope
+
+
+def persons_action(race: Race) -> int:
+    """A good driver, who keeps the car level and its speed moderate."""
+    if (tilt := coming_tilt(race)) > 0.3:
+        return _BRAKE
+    return _GAS if tilt < -0.2 or race.chassis.velocity.x < 9 else _NOTHING
+
+
 class Supervised(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """The rule stands in for a person, and takes over for 2 s when the car stalls or tips."""
+    """A script stands in for a person, and takes over for 2 s if the car stalls, tips or speeds."""
 
     steps: Counter[bool] = Counter()  # of all copies, by whether it had taken over
 
     def __init__(self) -> None:
         super().__init__(gymnasium.make(GAME))
-        self._person = baselines.HillClimb()
 
     def reset(self, **options: Any) -> Any:
-        self._person.reset()
         self._stalled = self._takeover = 0
-        self._seen, info = super().reset(**options)
-        return self._seen, info
+        return super().reset(**options)
 
     def step(self, action: Any) -> Any:
-        race, own = self.get_wrapper_attr("race"), self._person.act(self._seen)
-        is_tipping = abs(math.remainder(race.chassis.angle, math.tau)) > _TILTED
-        if not self._takeover and (is_tipping or self._stalled >= _STALLED_STEPS):
+        race = self.get_wrapper_attr("race")
+        is_in_danger = abs(coming_tilt(race)) > _TILTED or race.chassis.velocity.x > _TOO_FAST
+        if not self._takeover and (is_in_danger or self._stalled >= _STALLED_STEPS):
             self._takeover = _TAKEOVER_STEPS
-        is_taken, before = self._takeover > 0, race.distance
-        self._seen, *outcome, info = super().step(own if is_taken else action)
+        is_taken, own, before = self._takeover > 0, persons_action(race), race.distance
+        *outcome, info = super().step(own if is_taken else action)
         self._takeover -= is_taken
         self.steps[is_taken] += 1
         self._stalled = 0 if race.distance > before + 0.05 else self._stalled + 1
-        return self._seen, *outcome, info | ({"intervene_action": own} if is_taken else {})
+        return *outcome, info | ({"intervene_action": own} if is_taken else {})
 
 
 def distance_of(run_dir: str, step: int) -> float:

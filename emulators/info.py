@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rollcast.emulators import corrections
 from rollcast.emulators.pool import NumericInfo
 from rollcast.shared.data.rows import END_REASON, MAX_INFO_KEYS
 from rollcast.shared.data.spaces import SpaceMismatch
@@ -29,7 +30,11 @@ def numeric_info(info: object) -> NumericInfo:
         outcome = 1 if outcome else -1
     reason = info.get(END_REASON) if isinstance(info, Mapping) else None
     named = _numbers(1, (END_REASON, reason)) if isinstance(reason, str) and reason else ()
-    others = (pair for pair in _numbers(info, ()) if pair[0] != OUTCOME)
+    others = (
+        (name, value)
+        for name, value in _numbers(info, ())
+        if name != OUTCOME and name.partition(".")[0] != corrections.KEY
+    )
     return dict(islice(chain(_numbers(outcome, (OUTCOME,)), named, others), MAX_INFO_KEYS))
 
 
