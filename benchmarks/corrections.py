@@ -20,6 +20,7 @@ _NOTHING, _GAS, _BRAKE = range(3)
 _AHEAD_SECONDS = 0.3
 _STALLED_STEPS, _TILTED, _TOO_FAST = 15, 0.6, 14  # a second; radians; and metres a second
 _TAKEOVER_STEPS = 30
+_WATCHED_STEPS = 15_000  # of the run, which is about 17 minutes of play. The person then leaves.
 
 
 def coming_tilt(race: Race) -> float:
@@ -52,7 +53,8 @@ class Supervised(gymnasium.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> Any:
         race = self.get_wrapper_attr("race")
         is_in_danger = abs(coming_tilt(race)) > _TILTED or race.chassis.velocity.x > _TOO_FAST
-        if not self._takeover and (is_in_danger or self._stalled >= _STALLED_STEPS):
+        is_watching = not self._takeover and self.steps.total() < _WATCHED_STEPS
+        if is_watching and (is_in_danger or self._stalled >= _STALLED_STEPS):
             self._takeover = _TAKEOVER_STEPS
         is_taken, own, before = self._takeover > 0, persons_action(race), race.distance
         *outcome, info = super().step(own if is_taken else action)
@@ -104,7 +106,7 @@ def curve_of(env: object, seed: int, steps: int, metres: float) -> dict[int, int
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--metres", type=float, nargs="+", default=[400, 1_000])
+    parser.add_argument("--metres", type=float, nargs="+", default=[500])
     parser.add_argument("--steps", type=int, default=300_000, help="at most, as in the recipe")
     options = parser.parse_args()
 
@@ -114,8 +116,7 @@ def main() -> None:
             Supervised.steps.clear()
             curve = curve_of(env, seed, options.steps, max(options.metres))
             steps = {metres: reached(curve, metres) or "not reached" for metres in options.metres}
-            share = Supervised.steps[True] / max(Supervised.steps.total(), 1)
-            print(f"seed {seed}, {name}: {steps}, {share:.0%} corrected", flush=True)
+            print(f"seed {seed}, {name}: {steps}, {Supervised.steps[True]:,} corrected", flush=True)
 
 
 if __name__ == "__main__":
