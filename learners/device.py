@@ -62,10 +62,14 @@ def make_current(device: torch.device) -> None:
 
 
 def require_precision(device: torch.device, networks: torch.nn.Module) -> None:
-    if device.type == "mps" and any(each.dtype == torch.float64 for each in networks.buffers()):
+    """float64 scales wide observations, and scores actions that are rounded to a bin."""
+    if device.type == "mps" and any(
+        buffer.dtype == torch.float64 or name.endswith("half_bin")
+        for name, buffer in networks.named_buffers()
+    ):
         raise UserError(
-            "--device mps has no float64, which rollcast needs for a Box of float64 or of wide "
-            "integers. Give the environment's spaces the dtype float32, or use --device cpu."
+            "--device mps has no float64, which rollcast needs for observations of float64 or of "
+            "wide integers, and for PPO with a Box of whole or fixed actions. Use --device cpu."
         )
 
 

@@ -53,11 +53,12 @@ def quantile_loss(*, z_t: Tensor, target_t: Tensor, importance: Tensor | None = 
     return (losses if importance is None else importance * losses).mean()
 
 
-@shaped(q_t="batch choice", a_t="batch 1")
-def margin_loss(*, q_t: Tensor, a_t: Tensor) -> Tensor:
-    """max [Q(s, a) + 0.8·(a ≠ a*)] − Q(s, a*), which is 0 once a* leads by that margin."""
+@shaped(q_t="batch choice", a_t="batch 1", legal="batch choice")
+def margin_loss(*, q_t: Tensor, a_t: Tensor, legal: Tensor) -> Tensor:
+    """max [Q(s, a) + 0.8·(a ≠ a*)] − Q(s, a*), over legal a. It is 0 once a* leads by 0.8."""
     margins = torch.full_like(q_t, _MARGIN).scatter_(1, a_t, 0)
-    return ((q_t + margins).amax(dim=1) - q_t.gather(1, a_t).squeeze(1)).mean()
+    best = torch.where(legal, q_t + margins, -torch.inf).amax(dim=1, keepdim=True)
+    return torch.where(legal.gather(1, a_t), best - q_t.gather(1, a_t), 0).mean()
 
 
 class Dqn(Algorithm[DqnSettings]):
@@ -84,9 +85,8 @@ class Dqn(Algorithm[DqnSettings]):
         if batch.prior:  # in a run that started from another policy
             loss = loss + TEMPERATURE * batch.prior.imitation(values_t.soft, batch.o_t)
         if (last := batch.corrections) and not batch.is_shielded:
-            q_t = TEMPERATURE * values_t.soft.logits.squeeze(1)  # with no illegal choice on top
-            share = last / len(q_t)
-            loss = loss + share * margin_loss(q_t=q_t[-last:], a_t=batch.a_t[-last:])
+            q_t, a_t, legal = (each[-last:] for each in (values_t.q, batch.a_t, values_t.is_legal))
+            loss = loss + last / len(z_t) * margin_loss(q_t=q_t, a_t=a_t, legal=legal)
         self.optimizer.minimize(loss, cosine(batch.progress, settings.final_lr_scale))
 
         epsilon = settings.epsilon_at(batch.env_steps)

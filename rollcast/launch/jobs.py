@@ -48,6 +48,10 @@ class Jobs:
         reach = self.for_members.options_to_reach(self.endpoint, self.placement.keys)
         return Job(name, self.for_members, lambda: [*command, *reach])
 
+    @property
+    def unused_devices(self) -> list[str]:
+        return self.placement.devices[len(self._learners()) :]
+
     def _learners(self) -> dict[str, list[str]]:
         """Each part gets the next device. If that would leave some idle, each policy's parts do."""
         parts, devices = self.config.algorithm.parts, self.placement.devices

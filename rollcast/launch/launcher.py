@@ -69,6 +69,8 @@ async def launch(
             relay.follow(directory)
             policies = [*environment.spec.policies]
             jobs = Jobs(config, policies, directory, placement, spawners[0], spawners[1])
+            if unused := jobs.unused_devices:
+                display.note(f"No learner is left for {', '.join(unused)}: each trains one part.")
             if dashboard:
                 dashboard.start(directory.path, placement.keys, display)
             with display.showing():

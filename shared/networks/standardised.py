@@ -39,7 +39,7 @@ class Standardised(nn.Module):
     def adopt(self, scale: Scale) -> None:
         """It is that of one frame or pixel, and serves for each."""
         for own, new in ((self.mean, scale.centre), (self.std, scale.spread)):
-            tiled = as_tensor(new, own.device).repeat(self.size // new.size)
+            tiled = as_tensor(new).to(own.dtype).to(own.device).repeat(self.size // new.size)
             own.copy_(torch.where(self.is_frozen, own, tiled))
 
     def freeze(self) -> None:

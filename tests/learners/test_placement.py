@@ -15,7 +15,7 @@ META = torch.device("meta")
 
 
 class LikeAGpu(TorchDispatchMode):
-    """Fails on a CPU tensor among the device's, as CUDA would. What is read back is made up."""
+    """Fails on a stray CPU tensor as CUDA would, and on float64 as mps would. Reads are faked."""
 
     def __init__(self):
         super().__init__()
@@ -32,6 +32,7 @@ class LikeAGpu(TorchDispatchMode):
             return torch.ones(args[0].shape, dtype=kwargs.get("dtype") or args[0].dtype)
         if operation != aten.copy_.default:
             assert all(each.is_meta or not each.ndim for each in tensors), operation
+        assert not any(each.is_meta and each.dtype == torch.float64 for each in tensors), operation
         self.operations.add(operation)
         return operation(*args, **kwargs)
 
@@ -80,6 +81,10 @@ def test_a_device_that_is_not_here_is_refused(device, cause):
         choose_device(device)
 
 
-def test_float64_observations_are_refused_for_apples_gpu():
+@pytest.mark.parametrize(
+    ("seen", "action"),
+    [(spaces.Box(-1, 1, (2,), "float64"), BOX), (BOX, spaces.Box(0, 5, (2,), "int8"))],
+)
+def test_what_needs_float64_is_refused_for_apples_gpu(seen, action):
     with pytest.raises(UserError, match="no float64"):
-        Subject("both", "sac", BOX, torch.device("mps"), seen=spaces.Box(-1, 1, (2,), "float64"))
+        Subject("both", "ppo", action, torch.device("mps"), seen=seen)

@@ -48,6 +48,7 @@ class Navigator:
         """A known screen, seen twice running. A game that has quit is started first."""
         controls, navigation = self._controls, self._profile.navigation
         before, lost_since, has_launched = None, None, bool(self._launching_until)
+        covered_since = None
         while True:
             view, now = controls.look(), time.monotonic()
             if view.screen and view.screen == before:
@@ -55,9 +56,9 @@ class Navigator:
                     raise self._for_a_person(view)
                 if not (panel := self._panel_over_play(view)):
                     return view
-                if now - (lost_since or now) > navigation.unknown_after:
-                    self._launching_until = 0.0
-                    raise NeedsPerson(view, COVERED, panel)
+                covered_since = covered_since or now
+                if now - covered_since > navigation.unknown_after and not self._is_launching:
+                    raise self._for_a_person(view, COVERED, panel)
             before, lost_since = view.screen, lost_since or now
             is_overdue = now - lost_since > navigation.unknown_after
             if (is_overdue or view.is_turned) and not (view.screen or self._is_launching):
@@ -76,9 +77,11 @@ class Navigator:
             return None
         return panel_in(view.small, self._controls.screen_reader.play_samples)
 
-    def _for_a_person(self, view: View) -> NeedsPerson:
+    def _for_a_person(
+        self, view: View, what: str | None = None, overlay: Overlay | None = None
+    ) -> NeedsPerson:
         self._launching_until = 0.0
-        return NeedsPerson(view)
+        return NeedsPerson(view, what, overlay)
 
     @property
     def _is_launching(self) -> bool:

@@ -42,7 +42,7 @@ class BarReader:
     """Reads crops of a bar's inside. With no `colours`, the fill is whatever is vivid.
 
     What shows through the empty part may be vivid too. The fill is then the colour that the bar
-    starts with, and the other is remembered, so that an empty bar is not taken for a full one.
+    starts with. The other is remembered: a bar that is all of that colour may be full or empty.
     """
 
     def __init__(self, fills: Direction, colours: Sequence[tuple[Hsv, Hsv]] = ()) -> None:
@@ -69,8 +69,12 @@ class BarReader:
         )
         if _distance(first, last) < _DISTINCT:
             backdrop = self._backdrop
-            is_empty = backdrop is not None and _distance(first, backdrop) < _DISTINCT / 2
-            return Level(0.0, level.confidence) if is_empty and level.value > 0.9 else level
+            if backdrop is None or _distance(first, backdrop) > _DISTINCT / 2:
+                return level
+            if level.value < 1 - _SLIVER / 2:  # it ends, so now this is the colour of the fill
+                self._backdrop = None
+                return level
+            return _UNREAD
         is_like_first = _distance(pixels, first) < _distance(pixels, last)
         split = _level_of(is_filled & is_like_first, is_seen)
         is_a_shade = _distance(first * last.max() / first.max(), last) < _DISTINCT

@@ -32,6 +32,13 @@ class QuantileValues(Distribution):
         return self.z.mean(dim=2)
 
     @property
+    def is_legal(self) -> Tensor:
+        """[batch, choice]"""
+        if self.legal is None:
+            return self.z.new_ones(self.z.shape[:2], dtype=torch.bool)
+        return self.legal.squeeze(1)
+
+    @property
     def soft(self) -> Categorical:
         """Without ε."""
         return self._over_legal((self.q / TEMPERATURE).unsqueeze(1))

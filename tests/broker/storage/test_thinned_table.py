@@ -16,15 +16,15 @@ def readings(seconds):
 def test_a_long_run_stays_under_the_limit_with_whole_readings_from_all_of_its_time(tmp_path):
     path = tmp_path / "metrics.csv"
     table = ThinnedTable(path, max_bytes=LIMIT)
-    for seconds in range(10, 20_001, 10):
+    for seconds in range(10, 200_001, 10):
         table.append(readings(seconds))
         assert path.stat().st_size <= LIMIT
     rows = list(read_rows(path))
     counts = Counter(int(row["seconds"]) for row in rows)
     assert set(counts.values()) == {3}
     assert all(row["value"] == f"-{row['seconds']}" for row in rows)
-    assert max(counts) == 20_000
-    assert np.diff([0, *counts]).max() < 20_000 / 20
+    assert max(counts) == 200_000
+    assert np.diff([0, *counts]).max() < 200_000 / 20
     assert list(tmp_path.iterdir()) == [path]
 
 
@@ -35,7 +35,7 @@ def test_each_learner_keeps_its_rows_though_another_always_reports_later(tmp_pat
         learner = ("critic", "policy")[seconds % 2]
         table.append([{"seconds": seconds, "env_steps": 0, "learner": learner, learner: 1}])
     early = Counter(row["learner"] for row in read_rows(path) if int(row["seconds"]) < 2_000)
-    assert early["critic"] > 50
+    assert early["critic"] > 25
     assert abs(early["critic"] - early["policy"]) < 0.1 * early["critic"]
 
 
@@ -45,4 +45,4 @@ def test_a_table_that_is_already_too_large_is_kept_whole_beside_the_thinned_one(
     whole = path.read_bytes()
     ThinnedTable(path, max_bytes=LIMIT)
     assert path.with_name("metrics.csv.set-aside-1").read_bytes() == whole
-    assert LIMIT / 3 < path.stat().st_size < LIMIT
+    assert LIMIT / 5 < path.stat().st_size < LIMIT

@@ -82,7 +82,10 @@ def test_dqn_learns_to_act_as_it_is_corrected(lab):
 
 def test_the_margin_loss_is_what_a_correction_lacks_of_its_lead():
     q_t, a_t = torch.tensor([[1.0, 2.0], [3.0, 1.0], [1.0, 1.5]]), torch.tensor([[0], [0], [1]])
-    assert margin_loss(q_t=q_t, a_t=a_t).item() == pytest.approx((1.8 + 0 + 0.3) / 3)
+    legal = torch.ones(3, 2, dtype=torch.bool)
+    assert margin_loss(q_t=q_t, a_t=a_t, legal=legal).item() == pytest.approx((1.8 + 0 + 0.3) / 3)
+    legal[:, 0] = False  # which is the first two's own action, and the third's rival
+    assert margin_loss(q_t=q_t, a_t=a_t, legal=legal).item() == 0
 
 
 def test_an_on_policy_learner_leaves_corrections_out(lab):

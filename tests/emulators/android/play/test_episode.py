@@ -87,6 +87,12 @@ def test_a_dialog_that_is_over_play_from_the_start_is_not_touched(tmp_path):
         Navigator(controls, lambda: None).to_play()
 
 
+def test_a_banner_over_play_is_timed_from_when_it_appears(tmp_path):
+    splash, banner = "main_menu covered for 3.2", "racing covered for 0"
+    _, controls = facing(tmp_path, "loading", splash, banner, banner, banner, "racing")
+    assert Navigator(controls, lambda: None).settled().screen == "racing"
+
+
 def test_lifting_a_finger_from_the_pedal_does_not_dismiss_the_crash_screen():
     phone = Phone(Options())
     phone.settings[FULL_SCREEN_NOTICE] = "confirmed"

@@ -62,7 +62,7 @@ def test_a_bar_is_read_where_it_ends_under_text_that_hides_all_but_its_top():
 
 
 @pytest.mark.parametrize("behind", [(70, 150, 235), (200, 30, 30)], ids=["sky", "red"])
-def test_a_bar_whose_empty_part_is_vivid_too_is_read_until_it_is_empty(behind):
+def test_a_bar_whose_empty_part_is_vivid_too_is_read_and_never_taken_for_full_when_empty(behind):
     reader = BarReader("right")
     for level in (1.0, 0.86, 0.5, 0.2, 0.04, 0.0, 1.0):
         picture = np.full((32, 240, 3), behind, np.uint8)
@@ -71,7 +71,19 @@ def test_a_bar_whose_empty_part_is_vivid_too_is_read_until_it_is_empty(behind):
             cv2.putText(picture, "40m", (90, 26), cv2.FONT_HERSHEY_SIMPLEX, 0.8, colour, thickness)
         read = reader.read(compress([picture])[0])
         assert read.value == pytest.approx(level, abs=0.02)
-        assert read.confidence >= 0.85
+        assert (read.confidence >= 0.85) == (level > 0)
+
+
+def test_a_fill_of_a_colour_that_was_once_behind_the_bar_is_never_taken_for_empty():
+    def read(level, fill, behind):
+        picture = np.full((16, 120, 3), behind, np.uint8)
+        picture[:, : round(120 * level)] = fill
+        found = reader.read(picture)
+        return found.value if found.confidence >= 0.85 else None
+
+    reader, red, green, grey = BarReader("right"), (230, 30, 20), (60, 220, 30), (90, 90, 90)
+    seen = [(0.2, red, green), (1, green, green), (0.95, green, grey), (1, green, grey)]
+    assert [read(*each) for each in seen] == [0.2, None, 0.95, 1]
 
 
 @pytest.mark.parametrize("behind", [(45, 45, 45), (70, 150, 235)], ids=["dark", "sky"])
