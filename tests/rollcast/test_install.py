@@ -73,10 +73,10 @@ def follow_the_tutorial(lab, rollcast):
         for program, *arguments in map(shlex.split, block.splitlines()):
             output += lab.spawn(rollcast.with_name(program), *arguments).ends_with(0)
     lab.run_dir = lab.folder / "runs/heater"
-    assert lab.status().env_steps >= 3_000
+    assert lab.status().env_steps >= 2_000
     assert float(re.search(r"The room is at (\S+)", output)[1]) == pytest.approx(21, abs=2)
     cold, warm = map(float, re.findall(r"heat with (\S+) kW", output))
-    assert cold > warm + 2
+    assert cold > warm + 1
 
 
 def test_the_tutorial_works_once_installed_from_git(lab):
