@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -69,6 +70,8 @@ class Learner:
                 start = await connection.ask(wire.AskStart(), wire.Start)
                 await self._compute(self._prepare, start)
                 pipelines = [self._pipeline(connection, start, each) for each in start.positions]
+                # The last connection's trainers are in cycles, which Python seldom looks for.
+                await self._compute(gc.collect)
                 await first_of(connection.ended(), *(each.run() for each in pipelines))
 
     def _prepare(self, start: wire.Start) -> None:

@@ -4,7 +4,7 @@ import argparse
 import contextlib
 import itertools
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import median
 
@@ -13,6 +13,7 @@ import psutil
 from benchmarks.dashboard_cost import viewer
 from benchmarks.harness import Run, machine, scratch_run
 from rollcast.reporting.summary import aligned
+from rollcast.shared.storage.run_directory import RunDirectory
 
 SETTINGS: dict[str, object] = {
     "env.id": "rollcast/HillClimb-v0",
@@ -95,6 +96,8 @@ def main() -> None:
             # A restart would hide a leak.
             ages = {name: time.time() - own.create_time() for name, own in processes_of(run)}
             print("minutes old:", {name: round(age / 60) for name, age in ages.items()})
+            events = RunDirectory(run.directory).events.latest()
+            print("latest events:", dict(Counter((each.source, each.kind) for each in events)))
         finally:
             print(table_of(samples))
 

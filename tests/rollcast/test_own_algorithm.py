@@ -70,6 +70,33 @@ def test_an_exception_in_an_update_fails_the_run_at_once_and_names_its_line(lab)
     assert "Restarting" not in said
 
 
+COUNTED = """
+import gc, pathlib, weakref
+from rollcast.learners.algorithms.dqn import Dqn
+
+gc.disable()  # as good as so in a long run, whose oldest objects are seldom looked at
+ALIVE = weakref.WeakSet()
+
+class Counted(Dqn):
+    def update_targets(self):
+        if self not in ALIVE:
+            ALIVE.add(self)
+            with pathlib.Path(__file__).with_name("alive").open("a") as file:
+                file.write(str(len(ALIVE)))
+"""
+
+
+def test_a_learner_lets_go_of_its_old_networks_when_it_reconnects(lab):
+    (lab.folder / "counted.py").write_text(COUNTED)
+    (alive := lab.folder / "alive").touch()
+    lab.train(bandit(lab), 1_000_000, None, "--algo=counted.py:Counted", "--actors=1")
+    for connections in (1, 2):
+        until(lambda count=connections: len(alive.read_text()) >= count)
+        lab.signal("broker")
+    until(lambda: len(alive.read_text()) >= 3)
+    assert set(alive.read_text()) == {"1"}
+
+
 def test_a_misspelt_setting_is_refused_before_anything_is_written(lab):
     flags = f"--algo={OWN}:Dqn", "--set=algo.epsilom=0", f"--run-dir={lab.run_dir}"
     assert "Did you mean algo.epsilon?" in lab.run("broker", *flags, code=2)
