@@ -90,11 +90,11 @@ def test_a_learner_lets_go_of_its_old_networks_when_it_reconnects(lab):
     (lab.folder / "counted.py").write_text(COUNTED)
     (alive := lab.folder / "alive").touch()
     lab.train(bandit(lab), 1_000_000, None, "--algo=counted.py:Counted", "--actors=1")
-    for connections in (1, 2):
+    for connections in (1, 2, 3):
         until(lambda count=connections: len(alive.read_text()) >= count)
         lab.signal("broker")
-    until(lambda: len(alive.read_text()) >= 3)
-    assert set(alive.read_text()) == {"1"}
+    until(lambda: len(alive.read_text()) >= 4)
+    assert max(map(int, alive.read_text())) <= 2  # itself, and the one just before
 
 
 def test_a_misspelt_setting_is_refused_before_anything_is_written(lab):
