@@ -44,7 +44,6 @@ class ShieldPanel:
                 ),
                 title="Certificate",
                 scales={"x": {"time": False}},
-                axes=({"stroke": "#c8c8c8"}, {"stroke": "#c8c8c8"}),
                 aspect=1.7,
                 padding=(10, 5, 0, 0),
             )
