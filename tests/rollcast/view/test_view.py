@@ -138,8 +138,9 @@ def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
     tab.get_by_role("button", name="Pause the training").dblclick()
     lab.when(lambda status: status.state == "paused")
     until(lambda: f"version {lab.status().weights_version:,}." in tab.inner_text("body"))
-    for text in ("Agents: 10", "train_critic", re.compile(r"fallback \d+%"), "Certificate"):
+    for text in ("Agents: 10", re.compile(r"fallback \d+%"), "Certificate"):
         expect(tab.get_by_text(text)).to_be_attached()
+    expect(tab.get_by_role("cell", name=re.compile(r"\d ms")).first).to_be_attached()
     until(lambda: has_pixels(tab, is_green, 2_000), "the surface")
     tab.get_by_role("checkbox", name="Surface").click()
     until(lambda: not has_pixels(tab, is_green, 2_000), "the surface to go")
