@@ -48,6 +48,8 @@ bench: $(VENV)/.bench  ## The timed benchmarks; keep the machine quiet
 	$(BIN)/python -m benchmarks.update_rate
 	$(BIN)/python -m benchmarks.time_to_solve
 	$(BIN)/python -m benchmarks.intake
+	$(BIN)/python -m benchmarks.serving
+	$(BIN)/python -m benchmarks.evaluation_speed
 	$(BIN)/python -m benchmarks.priorities
 	$(BIN)/python -m benchmarks.start_up
 	$(BIN)/python -m benchmarks.actor_scaling

@@ -3,18 +3,21 @@
 import asyncio
 import itertools
 import time
+from collections.abc import Mapping
 
 from rollcast.actors.adder import Adder
 from rollcast.actors.collector import Collector
 from rollcast.actors.evaluator import evaluate_in_actor
 from rollcast.actors.multi_agent import league_client
 from rollcast.actors.outbox import Outbox
+from rollcast.actors.policies.behaviour import Behaviour
 from rollcast.actors.preview.simulators import SimulatorPreviews
 from rollcast.actors.preview.streamer import PreviewStreamer
 from rollcast.actors.startup import declared_pool
 from rollcast.emulators.browser.pool import TabPool
 from rollcast.emulators.simulator.pool import SimulatorPool
 from rollcast.shared import seeds
+from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.process import global_generators
 from rollcast.shared.process.lifecycle import first_of
 from rollcast.shared.protocol import wire
@@ -25,6 +28,7 @@ from rollcast.shared.transport.link import Link
 _CHUNK_SECONDS = 0.25  # after which a chunk ends, even if it has room
 _REALTIME_CHUNK_STEPS = 1024
 _FOLLOW_SECONDS = 1.0  # between checks for new weights, when no chunk prompts one
+_NO_CREDIT = wire.Credit(steps=0)
 
 
 class Actor:
@@ -36,6 +40,8 @@ class Actor:
         self._emptied = asyncio.Event()
         self._emptied.set()
         self._adder: Adder | None = None
+        self._behaviour: Behaviour | None = None  # while it collects on credit
+        self._credit = _NO_CREDIT  # that came with the last acknowledgement
         self._leaving = False
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -55,6 +61,7 @@ class Actor:
                     config, pool, seeds.derive(seed, "behaviour"), link.welcome.name, link.meter
                 )
                 self._adder = collector.adder
+                self._behaviour = None if config.env.realtime else collector.behaviour
                 run = self._run_freely if config.env.realtime else self._run_on_credit
                 beside = evaluate_in_actor(link, collector), self._show(collector)
                 await first_of(run(collector), *beside)
@@ -72,13 +79,20 @@ class Actor:
             self._stopwatch.enter("wait_for_broker")
             await self._emptied.wait()
             self._stopwatch.enter("wait_for_credit")
-            credit = asyncio.ensure_future(self._link.ask(wire.AskCredit(), wire.Credit))
-            await first_of(credit, self._follow(collector))
+            credit, self._credit = self._credit, _NO_CREDIT
+            if not credit.steps:
+                credit = await self._wait_for_credit(collector)
             if self._link.config != collector.config:
                 return
             self._stopwatch.enter("fetch_weights")
-            await self._refresh(collector)
-            await self._fill_chunk(collector, credit.result().steps)
+            await self._adopt(collector, credit.artefacts)
+            await self._fill_chunk(collector, credit.steps)
+
+    async def _wait_for_credit(self, collector: Collector) -> wire.Credit:
+        request = wire.AskCredit(have=collector.behaviour.versions)
+        credit = asyncio.ensure_future(self._link.ask(request, wire.Credit))
+        await first_of(credit, self._follow(collector))
+        return credit.result()
 
     async def _run_freely(self, collector: Collector) -> None:
         async def collect() -> None:
@@ -101,10 +115,13 @@ class Actor:
             await self._refresh(collector)
 
     async def _refresh(self, collector: Collector) -> None:
-        """Fetch the newest weights, the curriculum's stage weights and any past opponents."""
+        request = wire.FetchPolicies(have=collector.behaviour.versions)
+        await self._adopt(collector, (await self._link.ask(request, wire.Policies)).artefacts)
+
+    async def _adopt(self, collector: Collector, artefacts: Mapping[str, Artefact]) -> None:
+        """Take these weights, and fetch the curriculum's stage weights and any past opponents."""
         link, behaviour = self._link, collector.behaviour
-        newer = await link.ask(wire.FetchPolicies(have=behaviour.versions), wire.Policies)
-        for name, artefact in newer.artefacts.items():
+        for name, artefact in artefacts.items():
             await behaviour.set_weights(name, artefact)
             link.weights_version = max(behaviour.versions.values())
         if collector.has_league:
@@ -134,7 +151,11 @@ class Actor:
     async def _push(self) -> None:
         while await self._filled.wait():
             chunk = self._outbox.first()
-            await self._link.ask(wire.Push(chunk=chunk), wire.Done)
+            if self._behaviour and not self._leaving:
+                push = wire.Push(chunk=chunk, have=self._behaviour.versions)
+                self._credit = await self._link.ask(push, wire.Credit)
+            else:
+                await self._link.ask(wire.Push(chunk=chunk), wire.Done)
             if chunk.steps:
                 note_progress()
             self._outbox.acknowledge()

@@ -1,6 +1,7 @@
 """Plays a fixed number of whole games, for the evaluator and for `rollcast eval`."""
 
 import contextlib
+import itertools
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -44,10 +45,11 @@ class Scoreboard(Observer):
     def __init__(self, num_envs: int, games: int, max_steps: int, crashes: Crashes) -> None:
         self._games, self._max_steps = games, max_steps
         self._interruptions, self._max_interruptions = 0, MAX_INTERRUPTIONS * num_envs
-        self._counting: set[int] = set()  # env indices
+        self._counting: dict[int, int] = {}  # by env index, its game's place in the order of starts
+        self._places = itertools.count()
         self._crashes = crashes
         self.crashes_in_a_row = 0
-        self.matches: list[Match] = []
+        self.matches: dict[int, Match] = {}  # by that place
 
     def crashed(self, *causes: str) -> None:
         for cause in causes:
@@ -57,17 +59,17 @@ class Scoreboard(Observer):
 
     def begun(self, match: Match) -> None:
         if len(self.matches) + len(self._counting) < self._games:
-            self._counting.add(match.env_index)
+            self._counting[match.env_index] = next(self._places)
 
     def over(self, match: Match) -> None:
         if match.env_index not in self._counting:
             return
-        self._counting.remove(match.env_index)
+        place = self._counting.pop(match.env_index)
         if match.has_lost_reward:
             self.crashed("gave a reward that was NaN or infinite")
         elif match.is_whole or any(each.length >= self._max_steps for each in match.episodes):
             self._interruptions = self.crashes_in_a_row = 0
-            self.matches.append(match)
+            self.matches[place] = match
         elif match.episodes:
             self._interruptions += 1
         if self._interruptions >= self._max_interruptions:
@@ -119,4 +121,4 @@ async def play(
                 )
             if longest >= max_steps:
                 pool.reset()
-    return scoreboard.matches
+    return [match for _, match in sorted(scoreboard.matches.items())]

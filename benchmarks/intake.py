@@ -6,6 +6,7 @@ client's are those of one endless episode.
 """
 
 import argparse
+import resource
 import time
 
 import gymnasium
@@ -99,14 +100,17 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=4)
     options = parser.parse_args()
     print(machine())
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    zmq.Context.instance().max_sockets = 4_096
     contestants = {
         f"{count} actors, chunks of {size}": lambda _, c=count, s=size: saturate(
             c, s, options.seconds
         )
-        for count, size in ((8, 256), (8, 32), (256, 32))
+        for count, size in ((8, 256), (8, 32), (1_000, 32))
     }
     results = in_turns(contestants, options.rounds, "transitions/s")
-    compare(results, "256 actors, chunks of 32", "8 actors, chunks of 32")
+    compare(results, "1000 actors, chunks of 32", "8 actors, chunks of 32")
 
 
 if __name__ == "__main__":

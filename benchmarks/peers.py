@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from benchmarks.harness import end_with_parent
 from rollcast import settings
 from rollcast.shared.config import layers
-from rollcast.shared.config.algo_settings import PpoSettings, SacSettings
+from rollcast.shared.config.algo_settings import DqnSettings, PpoSettings, SacSettings
 from rollcast.shared.config.schema import Config
 
 T = TypeVar("T")
@@ -80,10 +80,10 @@ def library(peer: str) -> Any:
     return importlib.import_module(_MODULES[peer])
 
 
-def with_settings_of(recipe: str) -> Maker:
+def with_settings_of(recipe: str, overrides: layers.Layer | None = None) -> Maker:
     """The same networks, batches and number of updates as that recipe of rollcast's."""
     changes = settings.changes_of(recipe, settings.Flags(), [])
-    return functools.partial(_like, layers.resolve(changes))
+    return functools.partial(_like, layers.resolve(changes, overrides or {}))
 
 
 def _like(config: Config, peer: str, seed: int) -> Any:
@@ -104,6 +104,16 @@ def _like(config: Config, peer: str, seed: int) -> Any:
             policy_kwargs={"net_arch": list(algo.hidden)},
             **shared,
         )
+    if isinstance(algo, DqnSettings):
+        assert (algo.cnn, algo.hidden) == ("nature", (512,))  # as the peer's own
+        return library(peer).DQN(
+            "CnnPolicy",
+            _stacked_frames(config),
+            buffer_size=config.replay.capacity,
+            learning_starts=algo.warmup_steps,
+            train_freq=round(1 / algo.updates_per_step),
+            **shared,
+        )
     assert isinstance(algo, PpoSettings)
     envs = config.actors.count * config.actors.envs
     return library(peer).PPO(
@@ -114,3 +124,12 @@ def _like(config: Config, peer: str, seed: int) -> Any:
         policy_kwargs={"net_arch": list(algo.hidden), "activation_fn": torch.nn.ReLU},
         **shared,
     )
+
+
+def _stacked_frames(config: Config) -> Any:
+    """The very game that rollcast's actors play."""
+    from gymnasium.wrappers import FrameStackObservation
+
+    from rollcast.emulators import factories
+
+    return FrameStackObservation(factories.find(config.env.id)({}, 1), config.env.frame_stack)

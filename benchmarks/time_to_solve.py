@@ -1,94 +1,141 @@
-"""Seconds from the command until a policy averages −200 on Pendulum, start-up included.
+"""Seconds from the command until a policy reaches a return, start-up included.
 
-Every policy is judged on the same starts, about every 250 steps, and judging costs nobody any
-time: a peer's clock is stopped for it, and rollcast's policies are judged after its run. The
-`pendulum` recipe runs as it ships, its own evaluator included. The peers have the RL Zoo's tuned
-settings for SAC on Pendulum, which are their defaults with a learning rate of 1e-3. A seed that
-never gets there takes `inf` seconds.
+Every policy is judged on the same starts, and judging costs nobody any time: a peer's clock is
+stopped for it, and rollcast's policies are judged after its run. A seed that never gets there, or
+not within --limit, takes `inf` seconds. The settings are in races.py.
 """
 
 import argparse
 import math
 import time
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import gymnasium
 import numpy as np
 
 from benchmarks import peers
 from benchmarks.harness import machine, scratch_run
+from benchmarks.learning.peer_settings import Peer
+from benchmarks.races import RACES, Entry, Race
 from benchmarks.turns import Contestant, compare, in_turns
+from rollcast.shared.data.artefact import Artefact
 
-ENV, GOAL, EPISODES = "Pendulum-v1", -200, 30
-INTERVAL, MAX_STEPS = 250, 20_000
-
-
-def is_solved(act: Callable[[np.ndarray], np.ndarray]) -> bool:
-    envs = gymnasium.make_vec(ENV, EPISODES, vectorization_mode="sync")
-    (observations, _), total = envs.reset(seed=1000), 0.0
-    for _ in range(gymnasium.spec(ENV).max_episode_steps):
-        observations, rewards, *_ = envs.step(act(observations))
-        total += rewards.mean()
-    return total >= GOAL
+_POLL_SECONDS = 0.1
 
 
-def tuned(peer: str, seed: int) -> Any:
-    return peers.library(peer).SAC("MlpPolicy", ENV, learning_rate=1e-3, seed=seed, device="cpu")
+class Finish(NamedTuple):
+    """Of the first policy that reached the goal, or else of the last."""
+
+    seconds: float
+    start_up: float  # the seconds before the first step
+    steps: int
+    mean_return: float
+
+    def report(self, race: Race) -> float:
+        print(
+            f"  {self.mean_return:,.0f} at step {self.steps:,}, after {self.seconds:.1f} s, "
+            f"of which {self.start_up:.1f} were start-up"
+        )
+        return self.seconds if self.mean_return >= race.goal else math.inf
 
 
-def solve(peer: str, seed: int) -> float:
+def mean_return(race: Race, act: Callable[[np.ndarray], np.ndarray]) -> float:
+    envs = gymnasium.make_vec(race.env, race.episodes, vectorization_mode="sync")
+    observations, _ = envs.reset(seed=1000)
+    returns, is_playing = np.zeros(race.episodes), np.ones(race.episodes, bool)
+    while is_playing.any():
+        observations, rewards, terminated, truncated, _ = envs.step(act(observations))
+        returns += is_playing * rewards
+        is_playing &= ~(terminated | truncated)
+    return float(returns.mean())
+
+
+def train_peer(race: Race, library: str, peer: Peer, seed: int, limit: float) -> Finish:
     started = time.monotonic()  # so a peer has Python, NumPy and Gymnasium for nothing
-    model, judging, solved = tuned(peer, seed), 0.0, math.inf
+    model = peer.make(race.env, library, seed)
+    start_up, judging = time.monotonic() - started, 0.0
+    normalizer, judged = model.get_vec_normalize_env(), []
+
+    def act(observations: np.ndarray) -> np.ndarray:
+        seen = normalizer.normalize_obs(observations) if normalizer else observations
+        return np.asarray(model.predict(seen, deterministic=True)[0])
 
     def goes_on(*_: object) -> bool:
-        nonlocal judging, solved
-        if model.num_timesteps % INTERVAL == 0:
-            paused = time.monotonic()
-            if is_solved(lambda seen: model.predict(seen, deterministic=True)[0]):
-                solved = paused - started - judging
-            judging += time.monotonic() - paused
-        return solved == math.inf
+        nonlocal judging
+        # PPO's callback for a rollout's last step comes before that rollout is learnt from.
+        if model.num_timesteps <= race.interval * (len(judged) + 1):
+            return True
+        paused = time.monotonic()
+        seconds = paused - started - judging
+        judged.append(Finish(seconds, start_up, model.num_timesteps, mean_return(race, act)))
+        judging += time.monotonic() - paused
+        return judged[-1].mean_return < race.goal and seconds < limit
 
-    model.learn(MAX_STEPS, callback=goes_on)
-    return solved
-
-
-def theirs(peer: str) -> Contestant:
-    threads = peers.best_threads(peer, tuned)
-    return lambda seed: peers.afresh(threads, solve, peer, seed)
+    model.learn(race.max_steps, callback=goes_on)
+    return judged[-1]
 
 
-def ours(seed: int) -> float:
-    from rollcast.trained_policy import TrainedPolicy  # which a peer's process must not pay for
+def theirs(race: Race, library: str, peer: Peer, limit: float) -> Contestant:
+    warm = replace(peer, settings={**peer.settings, "learning_starts": 100})
+    trial = warm if "learning_starts" in peer.settings else peer
+    threads = peers.best_threads(library, partial(trial.make, race.env))
+    return lambda seed: peers.afresh(threads, train_peer, race, library, peer, seed, limit).report(
+        race
+    )
 
-    published, due = [], 0
+
+def ours(race: Race, entry: Entry, seed: int) -> float:
+    published, due, start_up = [], 1, math.inf
     with scratch_run() as run:
         started = time.monotonic()
-        launcher = run.train("pendulum", "--device=cpu", f"--seed={seed}", settings={})
+        flags = *filter(None, [entry.recipe]), "--device=cpu", f"--seed={seed}"
+        launcher = run.train(*flags, settings=dict(entry.settings))
         while launcher.poll() is None:
             if (status := run.status()) and status.env_steps >= due and (policy := run.policy()):
-                published.append((time.monotonic() - started, policy))
-                due = (status.env_steps // INTERVAL + 1) * INTERVAL
-            time.sleep(0.2)
+                seconds = time.monotonic() - started
+                start_up = min(start_up, seconds)
+                published.append((seconds, status.env_steps, policy))
+                due = (status.env_steps // race.interval + 1) * race.interval
+            time.sleep(_POLL_SECONDS)
         if launcher.returncode:
             raise RuntimeError(f"The run failed:\n{run.output()}")
-    for seconds, artefact in published:
-        act = TrainedPolicy(artefact).act
-        if is_solved(lambda seen, act=act: np.stack([act(each) for each in seen])):
-            return seconds
-    return math.inf
+    for seconds, steps, artefact in published:
+        finish = Finish(seconds, start_up, steps, mean_return(race, acting(artefact)))
+        if finish.mean_return >= race.goal:
+            break
+    return finish.report(race)
+
+
+def acting(artefact: Artefact) -> Callable[[np.ndarray], np.ndarray]:
+    from rollcast.actors.policies.network import NetworkPolicy  # not in a peer's process
+    from rollcast.shared.data.spaces import ObservationCodec
+
+    policy = NetworkPolicy(artefact)
+    codec = ObservationCodec(artefact.architecture.spec.observation)
+    return lambda seen: policy.act(np.arange(len(seen)), codec.flatten(seen, len(seen))).actions
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--race", choices=RACES, action="append", help="default: all")
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--limit", type=float, default=math.inf, help="seconds, for a peer")
     options = parser.parse_args()
     print(machine())
-    rivals = {peer: theirs(peer) for peer in (peers.SB3, peers.SBX)}
-    results = in_turns(rivals | {"rollcast": ours}, options.seeds, "s")
-    for peer in rivals:
-        compare(results, peer, "rollcast")
+    for race in map(RACES.__getitem__, options.race or RACES):
+        print(f"{race.env}, to {race.goal:,g}")
+        contestants: dict[str, Contestant] = {
+            name: partial(ours, race, entry) for name, entry in race.ours.items()
+        }
+        for name, (library, peer) in race.theirs.items():
+            contestants[name] = theirs(race, library, peer, options.limit)
+        results = in_turns(contestants, options.seeds, "s")
+        for name in race.ours:
+            for rival in race.theirs:
+                compare(results, rival, name)
 
 
 if __name__ == "__main__":

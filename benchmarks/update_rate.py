@@ -5,14 +5,16 @@ one for each step. Timing starts once learning is under way. Each peer gets its 
 """
 
 import argparse
+import subprocess
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 
 from benchmarks import peers
 from benchmarks.harness import machine, scratch_run
 from benchmarks.turns import Contestant, compare, in_turns
-from rollcast.shared.protocol.status import Status
+from rollcast.shared.config.layers import Layer
 
 UNTIMED_UPDATES = 100
 
@@ -21,34 +23,83 @@ UNTIMED_UPDATES = 100
 class Row:
     recipe: str
     peers: tuple[str, ...]
-    unit: str
-    count: Callable[[Status], int]
+    settings: Layer = field(default_factory=dict)
+    updates_per_step: float = 0  # without which it is steps that are counted
+    has_large_layers: bool = False  # so it is timed in bfloat16 too
 
 
-def updates(status: Status) -> int:
-    return min(status.updates.values())
-
-
-ROWS = {
-    "sac": Row(peers.PAPER_RECIPE, (peers.SB3, peers.SBX), "updates/s", updates),
-    "ppo": Row("cartpole-ppo", (peers.SB3,), "steps/s", lambda status: status.env_steps),
+_LARGE_BATCHES = {
+    "actors.envs": 512,
+    "algo.rollout_steps": 16_384,
+    "algo.batch_size": 4_096,
+    "algo.epochs": 2,
+}
+_NATURE_DQN = {
+    "algo.name": "dqn",
+    "algo.cnn": "nature",
+    "algo.hidden": [512],
+    "algo.batch_size": 32,
+    "algo.updates_per_step": 0.25,
+    "algo.warmup_steps": 500,
+    "replay.capacity": 20_000,
 }
 
+ROWS = {
+    "sac": Row(peers.PAPER_RECIPE, (peers.SB3, peers.SBX), {}, 1, has_large_layers=True),
+    "ppo": Row("cartpole-ppo", (peers.SB3,)),
+    "ppo-large": Row("cartpole-ppo", (peers.SB3,), _LARGE_BATCHES),
+    "pixels": Row("atari", (peers.SB3,), _NATURE_DQN, 0.25, has_large_layers=True),
+}
 
-def ours(row: Row, seconds: float) -> float:
+_SAMPLE_FACTORY = Path(__file__).with_name("sample_factory_peer.py")
+_SAMPLE_FACTORY_LAYOUTS = [
+    f"--num_workers={workers} --num_envs_per_worker={splits} --worker_num_splits={splits} "
+    f"--serial_mode={is_serial} --async_rl={not is_serial}".split()
+    for workers, splits, is_serial in ((1, 1, True), (1, 1, False), (1, 2, False), (2, 1, False))
+]
+
+
+def ours(row: Row, seconds: float, *, bfloat16: bool) -> float:
+    settings = row.settings | {"algo.bfloat16": bfloat16, "eval.interval": 0}
     with scratch_run() as run:
-        settings = {"eval.interval": 0, "checkpoint.interval": seconds}  # so that one is timed
+        settings["checkpoint.interval"] = seconds  # so that one is timed
         run.train(row.recipe, "--device=cpu", "--steps=1e9", settings=settings)
-        started, before = run.when(lambda status: updates(status) >= UNTIMED_UPDATES)
+        started, before = run.when(
+            lambda status: min(status.updates.values(), default=0) >= UNTIMED_UPDATES
+        )
         time.sleep(seconds)
         ended, after = run.when(lambda status: status.state == "running")
-    return (row.count(after) - row.count(before)) / (ended - started)
+    if row.updates_per_step:
+        return (min(after.updates.values()) - min(before.updates.values())) / (ended - started)
+    return (after.env_steps - before.env_steps) / (ended - started)
 
 
 def theirs(peer: str, row: Row, seconds: float) -> Contestant:
-    make = peers.with_settings_of(row.recipe)
-    threads = peers.best_threads(peer, make)
-    return lambda _: peers.afresh(threads, peers.steps_a_second, peer, make, seconds)
+    make = peers.with_settings_of(row.recipe, row.settings)
+    threads, share = peers.best_threads(peer, make), row.updates_per_step or 1
+    return lambda _: share * peers.afresh(threads, peers.steps_a_second, peer, make, seconds)
+
+
+def sample_factory(python: str, seconds: float) -> Contestant:
+    """With the best of a few layouts of its processes."""
+
+    def rate(layout: list[str], seconds: float) -> float:
+        command = [python, _SAMPLE_FACTORY, str(round(seconds)), *layout]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        found = float(done.stdout.split()[-1])
+        print(f"  Sample Factory, {' '.join(layout)}: {found:,.0f}")
+        return found
+
+    best = max(_SAMPLE_FACTORY_LAYOUTS, key=partial(rate, seconds=4))
+    return lambda _: rate(best, seconds)
+
+
+def has_bfloat16() -> bool:
+    import torch  # not in a peer's process, which must first set its threads
+
+    from rollcast.shared.networks import arithmetic
+
+    return arithmetic.has_bfloat16(torch.device("cpu"))
 
 
 def main() -> None:
@@ -56,16 +107,26 @@ def main() -> None:
     parser.add_argument("--row", choices=ROWS, action="append", help="default: all")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=15)
+    parser.add_argument("--sample-factory", metavar="PYTHON", help="an interpreter that has it")
     options = parser.parse_args()
 
     print(machine())
-    for row in map(ROWS.__getitem__, options.row or ROWS):
-        print(row.recipe)
-        contestants = {peer: theirs(peer, row, options.seconds) for peer in row.peers}
-        contestants["rollcast"] = lambda _, row=row: ours(row, options.seconds)
-        results = in_turns(contestants, options.rounds, row.unit)
-        for peer in row.peers:
-            compare(results, "rollcast", peer)
+    for name in options.row or ROWS:
+        print(name)
+        row, seconds = ROWS[name], options.seconds
+        rivals = {peer: theirs(peer, row, seconds) for peer in row.peers}
+        if options.sample_factory and name == "ppo-large":
+            rivals["Sample Factory"] = sample_factory(options.sample_factory, seconds)
+        own: dict[str, Contestant] = {
+            "rollcast": lambda _, r=row, s=seconds: ours(r, s, bfloat16=False)
+        }
+        if row.has_large_layers and has_bfloat16():
+            own["rollcast in bfloat16"] = lambda _, r=row, s=seconds: ours(r, s, bfloat16=True)
+        unit = "updates/s" if row.updates_per_step else "steps/s"
+        results = in_turns(rivals | own, options.rounds, unit)
+        for above in own:
+            for below in rivals:
+                compare(results, above, below)
 
 
 if __name__ == "__main__":

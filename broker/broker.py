@@ -5,20 +5,21 @@ import contextlib
 import errno
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from rollcast.broker.monitoring.prometheus import Exporter
 from rollcast.broker.monitoring.readings import for_grafana, readings_of
 from rollcast.broker.monitoring.reporter import Reporter
 from rollcast.broker.run import Run
 from rollcast.broker.server.dispatcher import Dispatcher
-from rollcast.broker.server.router import Peer, Router
+from rollcast.broker.server.router import Router
 from rollcast.broker.storage import opening
 from rollcast.shared.config.layers import Layer, differences
 from rollcast.shared.errors import RunFailed
 from rollcast.shared.process.health import Service
 from rollcast.shared.process.lifecycle import first_of, hurried
-from rollcast.shared.protocol import codec, wire
+from rollcast.shared.protocol import wire
 from rollcast.shared.protocol.status import State
 from rollcast.shared.storage.run_directory import LiveBroker, RunDirectory
 from rollcast.shared.telemetry import logs
@@ -111,7 +112,9 @@ class Broker:
         """Serve until the run ends. Unless it was stopped, answer for `linger` seconds more."""
         run = self._run
         self._router.listen(
-            self._receive, lambda: self._dispatcher.reject("an unknown key.", time.monotonic())
+            partial(self._dispatch, self._dispatcher.receive),
+            partial(self._dispatch, self._dispatcher.finish_pushes),
+            lambda: self._dispatcher.reject("an unknown key.", time.monotonic()),
         )
         await first_of(self._beat_until_over(), self._sync(), self._obey(stop), self._crash)
         with self._guarded():
@@ -130,10 +133,12 @@ class Broker:
         if run.outcome == "failed":
             raise RunFailed(f"The run has failed: {run.reason}")
 
-    def _receive(self, peer: Peer, frames: Sequence[codec.Frame]) -> None:
+    def _dispatch(self, handle: Callable[..., None], *arguments: object) -> None:
+        if self._router.is_closed:
+            return
         try:
             with self._guarded():
-                self._dispatcher.receive(peer, frames, time.monotonic())
+                handle(*arguments, time.monotonic())
         except Exception as error:
             # Memory may no longer match the log, so hear nothing more. A restart rebuilds it.
             self._router.close()

@@ -4,7 +4,7 @@ It uses no socket and takes the time as an argument, so it can be tested without
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from rollcast.broker.continuation import continuation
 from rollcast.broker.data.credit import CreditQueue
@@ -129,7 +129,14 @@ class Run:
             self._commit({})
 
     def append(self, actor: Member, chunk: Chunk, now: float) -> None:
-        """Once this returns, the chunk is in the log exactly once."""
+        self.log_chunk(actor, chunk, now)
+        self.insert_logged()
+
+    def log_chunk(self, actor: Member, chunk: Chunk, now: float) -> None:
+        """Once this returns, the chunk is in the log exactly once.
+
+        Call `insert_logged` before anything but this is done with the run.
+        """
         self.credit.release(actor)
         session = actor.hello.session
         if self.ledger.has(session, chunk.sequence):
@@ -137,9 +144,8 @@ class Run:
             return
         self.store.validate(chunk)
         results = self.league.counted(chunk.results)
-        self.write_ahead_log.record(Appended.of(session, chunk, self.seconds(now), results))
+        self.write_ahead_log.append(Appended.of(session, chunk, self.seconds(now), results))
         for name, feed in self.feeds.items():
-            feed.source.on_insert()
             if feed.is_untrained:
                 transitions = self.ledger.counts(name).transitions
                 self.scorekeeper.baseline.take_warm_up(name, chunk.episodes, transitions)
@@ -147,6 +153,11 @@ class Run:
             steps = self.ledger.env_steps
             self.csv_logs.episodes(self.seconds(now), steps, actor.name, chunk.episodes)
         self.csv_logs.results(chunk.results)
+
+    def insert_logged(self) -> None:
+        self.write_ahead_log.insert_logged()
+        for feed in self.feeds.values():
+            feed.source.on_insert()
         note_progress()
 
     def learn(self, policy: str, part: PartName, bundle: int, outcome: Outcome, now: float) -> None:
@@ -177,8 +188,13 @@ class Run:
 
     # What goes out
 
-    def published(self) -> dict[str, Artefact]:
-        return {name: feed.published for name, feed in self.feeds.items() if feed.published}
+    def published(self, *, unless: Mapping[str, int] | None = None) -> dict[str, Artefact]:
+        """`unless` has the versions to leave out. A policy that it lacks counts as version 0."""
+        return {
+            name: own
+            for name, feed in self.feeds.items()
+            if (own := feed.published) and (unless is None or own.version != unless.get(name, 0))
+        }
 
     def parts_held_by(self, member: Member) -> dict[str, list[PartName]]:
         """The parts of the algorithm that this member trains, by policy."""

@@ -21,22 +21,26 @@ from rollcast.shared.code.fingerprint import Fingerprint
 from rollcast.shared.config.schema import Config
 from rollcast.shared.errors import UserError
 
+_DRAW_ONLY_IN_RESET = ("gymnasium.envs.classic_control.", "gymnasium.envs.mujoco.")
+
 
 def open_batch(
     config: Config,
     count: int,
     *,
     renders: bool = False,
+    in_series: bool = False,
     resources: Resources | None = None,
     source: object = None,
 ) -> EnvBatch:
     """Every environment that is made is added to `resources`, even if it is then refused.
 
-    A `source` is a Python object to use in place of what `env.id` names.
+    A `source` is a Python object to use in place of what `env.id` names. `in_series` is for an id
+    of which `plays_in_series` holds.
     """
     arguments, has_stages = arguments_by_stage(config)[0], bool(config.curriculum.stages)
     # By what the actors step, so that checks, evaluations and films meet the same class.
-    prefers_vector = max(count, config.actors.envs) > 1 and not has_stages
+    prefers_vector = max(count, config.actors.envs) > 1 and not (has_stages or in_series)
     if source is None:
         factory = factories.find(config.env.id, renders=renders, prefers_vector=prefers_vector)
     else:
@@ -63,7 +67,13 @@ def open_batch(
     if isinstance(first, VectorEnv):
         return SoloBatch(NativeVector(first, config.env), config)
     envs = [first, *(make(arguments, 1) for _ in range(count - 1))]
-    return SoloBatch(EnvList(envs, config.env), config)
+    return SoloBatch(EnvList(envs, config.env, in_series=in_series), config)
+
+
+def plays_in_series(config: Config) -> bool:
+    """Whether copies that share a generator play just the episodes that one would, in a loop."""
+    spec = None if config.env.is_users_code else factories.spec_of(config.env.id)
+    return spec is not None and str(spec.entry_point).startswith(_DRAW_ONLY_IN_RESET)
 
 
 def fingerprint_of(config: Config, loaded: Iterable[str]) -> Fingerprint:

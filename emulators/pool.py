@@ -96,19 +96,21 @@ def reward_of(value: Any) -> float:
         ) from None
 
 
-class Begun(Record):
+@dataclass(slots=True)
+class Begun:
     """A new game has begun. Any that was under way in that environment is interrupted."""
 
     env_index: int
     stage: int
 
 
-class Over(Record):
+@dataclass(slots=True)
+class Over:
     """A game has ended. Unless `is_whole`, it was cut short and its last actions had no result."""
 
     env_index: int
     is_whole: bool
-    outcomes: dict[str, Verdict] = {}  # of a turn-based game, by seat
+    outcomes: dict[str, Verdict] = field(default_factory=dict)  # of a turn-based game, by seat
 
 
 Event = Timesteps | Begun | Over

@@ -4,20 +4,26 @@
 ρ is 1, and V-trace is generalised advantage estimation (Schulman and others, arXiv 1506.02438).
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from rollcast.learners.batches import Rollout
 from rollcast.shared.networks.critics import Critic
 from rollcast.shared.networks.layers import Observation
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.shapes import shaped
+from rollcast.shared.records import Array
 
-_AT_ONCE = 1_024  # observations, so that a rollout of images needs no more memory than this many
+# Observations that a network sees at once, so that a rollout of images needs little memory.
+_AT_ONCE, _SMALL_AT_ONCE = 1_024, 4_096
+_SMALL_OBSERVATION = 256  # numbers
 
 
 @shaped(log_pi_t="step", log_mu_t="step")
@@ -34,7 +40,7 @@ def vtrace(
     r_t: Tensor,
     discount_t: Tensor,
     rho_t: Tensor,
-    successor: Sequence[int],
+    successor: Array,
     gae_lambda: float,
 ) -> tuple[Tensor, Tensor]:
     """The targets and advantages of V-trace(λ) (Espeholt and others, arXiv 1802.01561).
@@ -42,12 +48,15 @@ def vtrace(
     A_t = δ_t + discount·λ·ρ_{t+1}·A_{t+1}, and the target is V + ρ·A. Episodes are interleaved:
     `successor` has the index of each step's next one, which is later, or -1.
     """
-    advantages = (r_t + discount_t * v_tp1 - v_t).tolist()  # δ, to begin with
-    decays, rhos = (gae_lambda * discount_t).tolist(), rho_t.tolist()
-    for t in reversed(range(len(advantages))):
-        if (tp1 := successor[t]) >= 0:
-            advantages[t] += decays[t] * rhos[tp1] * advantages[tp1]
-    advantage_t = v_t.new_tensor(advantages)
+    ahead = np.array(successor)  # a copy, which torch may index by
+    advantage_t = r_t + discount_t * v_tp1 - v_t  # δ, to begin with
+    decay_t = gae_lambda * discount_t * rho_t[ahead]
+    # After k passes each step has summed 2^k terms, and points that many steps ahead.
+    while (ahead >= 0).any():
+        later = torch.from_numpy(np.where(ahead >= 0, ahead, len(ahead))).to(v_t.device)
+        advantage_t = advantage_t + decay_t * pad(advantage_t, (0, 1)).index_select(0, later)
+        decay_t = decay_t * pad(decay_t, (0, 1)).index_select(0, later)
+        ahead = np.where(ahead >= 0, ahead[ahead], -1)
     return v_t + rho_t * advantage_t, advantage_t
 
 
@@ -85,13 +94,14 @@ class Advantages:
         for _ in range(epochs):
             order = rollout.shuffled()
             for steps in order.tensor_split(max(1, len(order) // size)):
+                pick = partial(torch.index_select, dim=0, index=steps)
                 yield Minibatch(
-                    o_t=rollout.observations_at(rollout.before[steps]),
-                    a_t=rollout.a_t[steps],
-                    log_pi_t=self.log_pi_t[steps],
-                    rho_t=self.rho_t[steps],
-                    target_t=self.target_t[steps],
-                    advantage_t=self.advantage_t[steps],
+                    o_t=rollout.observations_at(pick(rollout.before)),
+                    a_t=pick(rollout.a_t),
+                    log_pi_t=pick(self.log_pi_t),
+                    rho_t=pick(self.rho_t),
+                    target_t=pick(self.target_t),
+                    advantage_t=pick(self.advantage_t),
                     progress=rollout.progress,
                 )
 
@@ -108,9 +118,11 @@ class Advantages:
 def compute_advantages(
     rollout: Rollout, critic: Critic, policy: PolicyNetwork, gae_lambda: float
 ) -> Advantages:
+    numbers = sum(each[0].numel() for each in rollout.observations.values())
+    at_once = _SMALL_AT_ONCE if numbers <= _SMALL_OBSERVATION and not rollout.windows else _AT_ONCE
     everything = torch.arange(int(rollout.after.max()) + 1, device=rollout.after.device)
-    values = torch.cat([critic(rollout.observations_at(i)) for i in everything.split(_AT_ONCE)])
-    pieces = zip(rollout.before.split(_AT_ONCE), rollout.a_t.split(_AT_ONCE), strict=True)
+    values = torch.cat([critic(rollout.observations_at(i)) for i in everything.split(at_once)])
+    pieces = zip(rollout.before.split(at_once), rollout.a_t.split(at_once), strict=True)
     log_pi_t = torch.cat([policy(rollout.observations_at(i))[0].log_prob(a) for i, a in pieces])
     rho_t = truncated_importance(log_pi_t=log_pi_t, log_mu_t=rollout.log_mu_t)
     v_t = values[rollout.before]
@@ -120,7 +132,7 @@ def compute_advantages(
         r_t=rollout.r_t,
         discount_t=rollout.discount_t,
         rho_t=rho_t,
-        successor=rollout.successor.tolist(),
+        successor=rollout.successor,
         gae_lambda=gae_lambda,
     )
     return Advantages(rollout, v_t, log_pi_t, rho_t, target_t, advantage_t)

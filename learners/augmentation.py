@@ -16,21 +16,24 @@ class RandomShift:
         spec = architecture.spec
         # To a flat encoder, an image is only numbers.
         images = spec.images if self._pixels and architecture.encoder != "flat" else []
-        self._axes = {
-            name: (-3, -2) if spec.leaves[name].is_channels_last else (-2, -1) for name in images
-        }
+        self._is_channels_last = {name: spec.leaves[name].is_channels_last for name in images}
 
     def __call__(self, observation: Observation) -> Observation:
         shifted = dict(observation)
-        for name, axes in self._axes.items():
-            for axis in axes:
-                shifted[name] = self._along(axis, shifted[name])
+        for name, is_channels_last in self._is_channels_last.items():
+            images = shifted[name] if is_channels_last else shifted[name].unsqueeze(-1)
+            planes = images.reshape(len(images), -1, *images.shape[-3:])
+            shifted[name] = self._shifted(planes).view_as(shifted[name])
         return shifted
 
-    def _along(self, axis: int, images: Tensor) -> Tensor:
-        count, length, device = len(images), images.shape[axis], images.device
-        shifts = torch.randint(-self._pixels, self._pixels + 1, (count, 1), device=device)
-        sources = (torch.arange(length, device=device) + shifts).clamp(0, length - 1)
-        shape = [count] + [1] * (images.ndim - 1)
-        shape[axis] = length
-        return images.gather(axis, sources.view(shape).expand_as(images))
+    def _shifted(self, images: Tensor) -> Tensor:
+        """Of [sample, plane, height, width, channel]. It copies whole rows, which is quick."""
+        count, planes, height, width, channels = images.shape
+        most, device = self._pixels, images.device
+        down, right = torch.randint(-most, most + 1, (2, count, 1, 1), device=device)
+        first, last = (images.narrow(3, x, 1).expand(-1, -1, -1, most, -1) for x in (0, -1))
+        padded = torch.cat([first, images, last], dim=3)
+        tops = height * torch.arange(count * planes, device=device).view(count, planes, 1)
+        rows = tops + (torch.arange(height, device=device) + down).clamp(0, height - 1)
+        starts = (rows * (width + 2 * most) + most + right) * channels
+        return padded.flatten().unfold(0, width * channels, 1).index_select(0, starts.flatten())

@@ -71,7 +71,7 @@ class Rollout:
     def observations_at(self, indices: Tensor) -> Observation:
         """With memory, each comes in a window of the steps before it."""
         if not self.windows:
-            return {name: array[indices] for name, array in self.observations.items()}
+            return {name: own.index_select(0, indices) for name, own in self.observations.items()}
         needed, window = self.windows.window[indices].unique(return_inverse=True)
         held = self.windows.observations[needed]
         position = window * held.shape[1] + self.windows.step[indices]
@@ -107,7 +107,9 @@ class BatchLoader:
         if (data := bundle.sequences) is None:
             return None
         return Rollout(
-            observations=as_tensors(data.observation, self._device),
+            observations=_stacked(
+                as_tensors(data.observation, self._device), as_tensors(data.frames, self._device)
+            ),
             before=self._tensor(data.before),
             after=self._tensor(data.after),
             a_t=self._tensor(self._actions.to_network(data.action)),
@@ -128,6 +130,7 @@ class BatchLoader:
             return []
         o_t = as_tensors(data.observation, self._device)
         o_tp1 = as_tensors(data.next_observation, self._device)
+        frames = as_tensors(data.frames, self._device)
         a_t = self._tensor(self._actions.to_network(data.action))
         r_t = reward_scale * self._tensor(data.reward)
         discount_t = self._tensor(data.discount)
@@ -136,7 +139,7 @@ class BatchLoader:
         prior = Prior(self.initial, weight) if self.initial and weight else None
         return [
             Batch(
-                o_t=self._augmented(o_t, i),
+                o_t=self._augmented(o_t, frames, i),
                 a_t=a_t[i],
                 r_t=r_t[i],
                 discount_t=discount_t[i],
@@ -148,13 +151,22 @@ class BatchLoader:
                 measured_scale=reward_scale if self._config.algo.reward_scale == "auto" else 1.0,
                 is_shielded=self._config.calf.is_on,
                 prior=prior,
-                load_o_tp1=partial(self._augmented, o_tp1, i),
+                load_o_tp1=partial(self._augmented, o_tp1, frames, i),
             )
             for i in range(len(r_t))
         ]
 
-    def _augmented(self, observations: Observation, index: int) -> Observation:
-        return self._shift({name: tensor[index] for name, tensor in observations.items()})
+    def _augmented(self, observations: Observation, frames: Observation, index: int) -> Observation:
+        batch = {name: tensor[index] for name, tensor in observations.items()}
+        return self._shift(_stacked(batch, frames))
 
     def _tensor(self, array: Array) -> Tensor:
         return as_tensor(array, self._device)
+
+
+def _stacked(observation: Observation, frames: Observation) -> Observation:
+    """With frames in place of their indices."""
+    stacks = dict(observation)
+    for name, own in frames.items():
+        stacks[name] = own.index_select(0, stacks[name].flatten()).unflatten(0, stacks[name].shape)
+    return stacks

@@ -1,6 +1,7 @@
 """Adam with clipping, which skips an update whose loss or gradient is dangerous."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import torch
@@ -64,11 +65,16 @@ class Optimizer(nn.Module):
             for network in self._constrained:
                 network.after_step()
 
+    @cached_property
+    def _state(self) -> list[list[Tensor]]:
+        """As of the first step, by when it is on its device."""
+        buffers = list(self.buffers())
+        return [buffers[index :: len(_STATE)] for index in range(len(_STATE))]
+
     def _step(self, loss: Tensor, gradients: list[Tensor], lr_scale: float) -> None:
         norm = torch.nn.utils.get_total_norm(gradients)
         is_applied = (loss.abs() <= self._settings.loss_limit) & (norm < math.inf)
-        max_norm, state = self._settings.max_grad_norm, list(self.buffers())
-        means, squares, counts = (state[index :: len(_STATE)] for index in range(len(_STATE)))
+        max_norm, (means, squares, counts) = self._settings.max_grad_norm, self._state
         self.steps.append(OptimizerStep(loss, norm, is_applied))
         divisor = (norm / max_norm).clamp_(min=1) if max_norm else None
         is_skipped: Tensor | None = (~is_applied).float()

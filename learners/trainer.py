@@ -23,8 +23,8 @@ from rollcast.shared.config.schema import Config
 from rollcast.shared.data.artefact import Architecture, Artefact
 from rollcast.shared.data.bundle import Bundle, Outcome, Snapshot
 from rollcast.shared.data.spec import PolicySpec
+from rollcast.shared.networks import arithmetic
 from rollcast.shared.networks.policy import converted
-from rollcast.shared.networks.precision import has_bfloat16, use_bfloat16
 from rollcast.shared.networks.q_functions import kind_of
 from rollcast.shared.networks.weights import weights_of
 from rollcast.shared.records import Array, PartName, Tensors
@@ -65,12 +65,15 @@ class Trainer:
         self.algorithm = build_algorithm(config, self._architecture)
         require_precision(device, self.algorithm)
         self._state = AlgorithmState(self.algorithm, device)
-        if config.algo.bfloat16 and has_bfloat16(device):
-            use_bfloat16(self.algorithm)
+        if config.algo.bfloat16 and arithmetic.has_bfloat16(device):
+            arithmetic.use_bfloat16(self.algorithm)
+        is_users = config.algo.name not in ALGORITHMS  # and so may need second derivatives
+        if arithmetic.prefers_onednn(device) and not is_users:
+            arithmetic.use_onednn(self.algorithm)
         self._device = device
         self._plain = PlainAttributes(self.algorithm)
         loader = BatchLoader(config, self._architecture, device)
-        ownership = OwnershipCheck(self.algorithm, is_on=config.algo.name not in ALGORITHMS)
+        ownership = OwnershipCheck(self.algorithm, is_on=is_users)
         self._loop = UpdateLoop(self._state, loader, meter.stopwatch, ownership)
         self.parts = [part for part in self._state.parts if part in parts]
         self.peers = [part for part in self._state.parts if part not in parts]
@@ -127,7 +130,7 @@ class Trainer:
 
     def _outcome(self, part: PartName, bundle: Bundle, info: UpdateInfo) -> Outcome:
         snapshot = self.snapshot(part) if bundle.wants_snapshot else None
-        return Outcome(
+        return Outcome.model_construct(  # the weights have just been found finite
             updates=sum(info.applied[part]),
             skipped=info.applied[part].count(False),
             weights=self._state.share(part) if self.peers else {},

@@ -29,7 +29,9 @@ class Peer:
     settings: Mapping[str, Any] = field(default_factory=dict, hash=False)  # of the model
     policy: Mapping[str, Any] = field(default_factory=dict, hash=False)  # its `policy_kwargs`
     envs: int = 1
-    normalize: bool = False  # observations and rewards
+    network: str = "MlpPolicy"
+    normalize: bool = False  # observations
+    normalize_rewards: bool = True  # along with them
     action_noise: float = 0.0
     tuned_steps: int = 0  # the length of its schedules, where that is more than a row's steps
     recipe: str = ""  # take the environment and every setting from this recipe of rollcast's
@@ -46,14 +48,14 @@ class Peer:
         settings, policy = dict(self.settings), dict(self.policy)
         envs = make_vec_env(env, self.envs, seed, env_kwargs={"render_mode": None})
         if self.normalize:
-            envs = VecNormalize(envs, gamma=settings["gamma"])
+            envs = VecNormalize(envs, norm_reward=self.normalize_rewards, gamma=settings["gamma"])
         if self.action_noise:
             spread = np.full(envs.action_space.shape, self.action_noise)
             settings["action_noise"] = NormalActionNoise(np.zeros_like(spread), spread)
         if "activation_fn" in policy:
             policy["activation_fn"] = getattr(torch.nn, policy["activation_fn"])
         model = getattr(peers.library(library), self.algorithm)
-        return model("MlpPolicy", envs, policy_kwargs=policy, seed=seed, device="cpu", **settings)
+        return model(self.network, envs, policy_kwargs=policy, seed=seed, device="cpu", **settings)
 
 
 # On MuJoCo the Zoo adds only 10,000 random steps, which would be a fifth or more of a short row.

@@ -11,7 +11,7 @@ from rollcast.shared.data.bundle import Bundle
 from rollcast.shared.records import Array
 from rollcast.shared.schedule import Schedule
 
-_MAX_CHUNK_STEPS = 1024
+_MAX_CHUNK_STEPS = 16_384  # each may end an episode, and those must fit in a message's header
 
 
 class RolloutQueue(DataSource):

@@ -1,6 +1,6 @@
 """A ring of rows, linked within their streams, from which transitions are built."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,8 @@ from rollcast.shared.data.rows import End, row_dtype
 from rollcast.shared.data.spec import LATEST_ACTIONS, PolicySpec
 from rollcast.shared.data.windows import SEQUENCE_STEPS
 from rollcast.shared.records import Array
+
+Observe = Callable[[Array], dict[str, Array]]  # from rows
 
 
 class ReplayBuffer:
@@ -122,7 +124,7 @@ class ReplayBuffer:
         gamma: float,
         n_step: int,
         stack: bool = True,
-        observe: Callable[[Array], dict[str, Array]] | None = None,
+        observe: Observe | None = None,
     ) -> Transitions:
         """(s, a, r, s′, discount) for row numbers of any shape, over up to `n_step` rewards.
 
@@ -150,14 +152,14 @@ class ReplayBuffer:
             discount=discount.astype(np.float32),
         )
 
-    def sequences(self, rows: Array, *, gamma: float) -> Sequences:
+    def sequences(self, rows: Array, *, gamma: float, observe: Observe | None = None) -> Sequences:
         """The steps of ascending row numbers, which all stand for transitions."""
         indices = rows % self.capacity
         previous, following = rows - self._back[indices], rows + self._ahead[indices]
         seen = np.union1d(previous, rows)
         successor = np.searchsorted(rows, following).clip(max=len(rows) - 1)
         return Sequences(
-            observation=self.observations(seen),
+            observation=(observe or self.observations)(seen),
             before=np.searchsorted(seen, previous),
             after=np.searchsorted(seen, rows),
             action=self._action.take(indices, axis=0),
@@ -188,14 +190,22 @@ class ReplayBuffer:
     def actions(self, rows: Array) -> Array:
         return self._action.take(rows % self.capacity, axis=0)
 
-    def observations(self, rows: Array, *, stack: bool = True) -> dict[str, Array]:
-        """A stream's oldest frame is repeated to fill a stack, as it is for actors."""
+    def frames(self, name: str, indices: Array) -> Array:
+        return self._observation[name].take(indices, axis=0)
+
+    def observations(
+        self, rows: Array, *, stack: bool = True, as_indices: Collection[str] = ()
+    ) -> dict[str, Array]:
+        """A stream's oldest frame is repeated to fill a stack, as it is for actors.
+
+        The stacks that are named in `as_indices` hold what `frames` takes, and no pixels.
+        """
         stacked = self._stacked if stack else []
         indices = rows % self.capacity
         frames = self._latest(indices, self._frames) if stacked else indices
-        found = {
-            name: column.take(frames if name in stacked else indices, axis=0)
-            for name, column in self._observation.items()
+        found = {name: frames if name in stacked else indices for name in self._observation}
+        found |= {
+            name: self.frames(name, own) for name, own in found.items() if name not in as_indices
         }
         if stack and self._action_history:
             latest = self._latest(indices, self._action_history)

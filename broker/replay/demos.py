@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,8 @@ from rollcast.shared.data.bundle import Transitions
 from rollcast.shared.data.spec import PolicySpec
 from rollcast.shared.errors import UserError
 from rollcast.shared.records import Array
+
+Named = dict[str, Array]
 
 
 def buffer_of(episodes: Sequence[Array], spec: PolicySpec) -> ReplayBuffer:
@@ -31,11 +32,21 @@ def demonstrated_episodes(path: Path, spec: PolicySpec) -> list[Array]:
 def joined(first: Transitions, second: Transitions) -> Transitions:
     """Each batch of the first, followed by that of the second."""
 
-    def join(ours: Array | dict[str, Array], theirs: Any) -> Array | dict[str, Array]:
-        if isinstance(ours, dict):
-            return {name: np.concatenate([own, theirs[name]], axis=1) for name, own in ours.items()}
+    def join(ours: Array, theirs: Array) -> Array:
         return np.concatenate([ours, theirs], axis=1)
 
-    return Transitions.model_validate(
-        {name: join(own, getattr(second, name)) for name, own in first}
+    def by_name(ours: Named, theirs: Named, axis: int = 1) -> Named:
+        return {name: np.concatenate([own, theirs[name]], axis) for name, own in ours.items()}
+
+    def shifted(observation: Named) -> Named:
+        """The second's frames will follow the first's."""
+        return observation | {n: observation[n] + len(own) for n, own in first.frames.items()}
+
+    return Transitions(
+        observation=by_name(first.observation, shifted(second.observation)),
+        action=join(first.action, second.action),
+        reward=join(first.reward, second.reward),
+        next_observation=by_name(first.next_observation, shifted(second.next_observation)),
+        discount=join(first.discount, second.discount),
+        frames=by_name(first.frames, second.frames, axis=0),
     )

@@ -20,21 +20,21 @@ class ReturnTracker:
         self._running: dict[int, float] = {}
 
     def measure(self, rows: Array, into: Measurements) -> None:
-        steps = rows[rows["step"] > 0]
-        if not len(steps):
+        is_step = rows["step"] > 0
+        if not is_step.any():
             return
-        returns, largest = [], 0.0
-        columns = (steps[name].tolist() for name in ("stream", "step", "reward", "end"))
+        gamma, running, returns, largest = self._gamma, self._running, [], 0.0
+        columns = (rows[name][is_step].tolist() for name in ("stream", "step", "reward", "end"))
         for stream, step, reward, end in zip(*columns, strict=True):
-            returns.append(g := self._gamma * self._running.pop(stream, 0.0) + reward)
-            if end == End.NO:
-                self._running[stream] = g
-            elif end == End.TRUNCATED and self._gamma < 1:
-                g /= 1 - self._gamma**step  # a critic looks past a time limit
-            largest = max(largest, abs(g))
+            returns.append(g := gamma * running.pop(stream, 0.0) + reward)
+            if not end:
+                running[stream] = g
+            elif end == End.TRUNCATED and gamma < 1:
+                largest = max(largest, abs(g / (1 - gamma**step)))  # a critic looks past a limit
+        values = np.array(returns)[:, None]
         while len(self._running) > _MAX_STREAMS:
             del self._running[next(iter(self._running))]
-        found = Returns(moments=Moments.of(np.array(returns)[:, None]), largest=largest)
+        found = Returns(moments=Moments.of(values), largest=max(largest, abs(values).max()))
         into.returns = found.after(into.returns)
 
 

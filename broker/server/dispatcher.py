@@ -34,19 +34,24 @@ class Dispatcher:
         self._send = send
         # A member has at most one waiting request of each type for each policy.
         self._waiting: dict[tuple[Member, type, str], tuple[int, handlers.Later]] = {}
-        self._credit_ids: dict[Member, int] = {}
+        self._credit_requests: dict[Member, tuple[int, wire.Versions | None]] = {}
+        self._pushers: list[Member] = []  # that have asked for credit with a chunk, in this burst
+        self._has_pushes = False  # that are logged, and have had no other effect yet
         self._trend = Trend()
         self._warnings = Throttle(log)
         self._announced = (run.outcome, run.is_collecting)
         self.is_handing_over = False  # to a broker that will be started in this one's place
 
     def receive(self, peer: Peer, frames: Sequence[codec.Frame], now: float) -> None:
+        """After the last of the messages that are waiting, call `finish_pushes`."""
         member = self._run.members.at(peer.route)
         if member:
             member.last_heard = now
         request_id = wire.UNASKED
         try:
             request_id, request = wire.decode(frames)
+            if not isinstance(request, wire.Push):
+                self.finish_pushes(now)
             self._run.meter.stopwatch.enter(_PHASES.get(type(request), "answer"))
             refused = permissions.refusal(request, peer.key, member.role if member else None)
             reply = refused or self._answer(peer, member, request_id, request, now)
@@ -62,7 +67,22 @@ class Dispatcher:
             )
         if reply:
             self._reply(peer.route, reply, request_id)
+        if not self._has_pushes:
+            self.advance(now)
+
+    def finish_pushes(self, now: float) -> None:
+        """Chunks that came together go into replay together, for about the cost of one."""
+        if not self._has_pushes:
+            return
+        self._has_pushes = False
+        self._run.meter.stopwatch.enter("store_chunk")
+        self._run.insert_logged()
         self.advance(now)
+        pushers, self._pushers = self._pushers, []
+        for actor in pushers:
+            if actor in self._credit_requests:  # its acknowledgement must not wait
+                self._run.credit.remove(actor)
+                self._give_credit(actor, 0)
 
     def reject(self, what: str, now: float) -> None:
         self._run.ledger.tally.rejected += 1
@@ -76,7 +96,7 @@ class Dispatcher:
                 del self._waiting[key]
                 self._reply(key[0].route, reply, request_id)
         for actor, steps in run.grants(now):
-            self._reply(actor.route, wire.Credit(steps=steps), self._credit_ids.pop(actor))
+            self._give_credit(actor, steps)
         if self._announced != (run.outcome, run.is_collecting):
             self._announced = (run.outcome, run.is_collecting)
             self.pulse(list(run.members))
@@ -110,14 +130,15 @@ class Dispatcher:
         self, peer: Peer, member: Member | None, request_id: int, request: wire.Message, now: float
     ) -> wire.Message | None:
         match request:
+            case wire.Push():
+                assert member
+                return self._take_chunk(member, request_id, request, now)
             case wire.Hello():
                 return self._greet(peer, member, request, now)
             case wire.AskStatus():
                 return wire.StatusReport(status=self.status())
             case wire.FetchPolicies():
-                published, have = self._run.published().items(), request.have
-                newer = {name: own for name, own in published if own.version != have.get(name, 0)}
-                return wire.Policies(artefacts=newer)
+                return wire.Policies(artefacts=self._run.published(unless=request.have))
             case wire.Control():
                 self._obey(request, now)
                 return wire.StatusReport(status=self.status())
@@ -143,14 +164,37 @@ class Dispatcher:
             self._remove(member, "has left")
             return wire.Done()
         if isinstance(request, wire.AskCredit):
-            self._run.credit.enqueue(member)
-            self._credit_ids[member] = request_id
+            self._queue_for_credit(member, request_id, request.have)
             return None
         reply = handlers.answer(self._run, member, request, now)
         if callable(reply):
             self._waiting[member, type(request), getattr(request, "policy", "")] = request_id, reply
             return None
         return reply
+
+    def _take_chunk(
+        self, actor: Member, request_id: int, push: wire.Push, now: float
+    ) -> wire.Done | None:
+        if actor.hello.spec is None:
+            raise Malformed("an actor says Hello with its spec before it pushes")
+        if self._run.outcome:
+            return None  # the log is closed, and the pulse says so
+        self._has_pushes = True
+        self._run.log_chunk(actor, push.chunk, now)
+        if push.have is None:
+            return wire.Done()
+        self._queue_for_credit(actor, request_id, push.have)
+        self._pushers.append(actor)
+        return None
+
+    def _queue_for_credit(self, actor: Member, request_id: int, have: wire.Versions | None) -> None:
+        self._run.credit.enqueue(actor)
+        self._credit_requests[actor] = request_id, have
+
+    def _give_credit(self, actor: Member, steps: int) -> None:
+        request_id, have = self._credit_requests.pop(actor)
+        newer = self._run.published(unless=have) if steps and have is not None else {}
+        self._reply(actor.route, wire.Credit(steps=steps, artefacts=newer), request_id)
 
     def _obey(self, control: wire.Control, now: float) -> None:
         if control.command == "stop":
@@ -263,7 +307,7 @@ class Dispatcher:
         self._run.credit.remove(member)
         self._run.scorekeeper.take_back(member)
         self._run.leases.release(member)
-        self._credit_ids.pop(member, None)
+        self._credit_requests.pop(member, None)
         self._waiting = {key: wait for key, wait in self._waiting.items() if key[0] is not member}
         self._reshare(member.hello)
 

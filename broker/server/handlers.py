@@ -41,14 +41,6 @@ def answer(
             member.lag = max(0, newest - request.weights_version)
             return None
 
-        case wire.Push():
-            if member.hello.spec is None:
-                raise Malformed("an actor says Hello with its spec before it pushes")
-            if run.outcome:
-                return None  # the log is closed, and the pulse says so
-            run.append(member, request.chunk, now)
-            return wire.Done()
-
         case wire.AskLeague():
             past = run.league.draw_past() if request.wants_past else None
             return wire.LeagueReply(stage_weights=run.league.stage_weights(), past=past)
@@ -179,7 +171,9 @@ def _bundle(feed: LearnerFeed, number: int) -> wire.Delivery | None:
 
 def _weights(feed: LearnerFeed, request: wire.FetchWeights) -> wire.Weights | None:
     version, tensors = feed.weights.get(request.part, (0, {}))
-    return wire.Weights(version=version, tensors=tensors) if version > request.newer_than else None
+    if version <= request.newer_than:
+        return None
+    return wire.Weights.model_construct(version=version, tensors=tensors)  # checked as they came
 
 
 def _snapshot_taken(run: Run, learner: Member, awaited: dict[str, int]) -> wire.Done | None:

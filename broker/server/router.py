@@ -74,6 +74,7 @@ class Router:
     def listen(
         self,
         on_message: Callable[[Peer, Sequence[codec.Frame]], None],
+        after_burst: Callable[[], None],
         on_stranger: Callable[[], None],
     ) -> None:
         def receive(frames: list[zmq.Frame]) -> None:
@@ -88,12 +89,16 @@ class Router:
             on_message(Peer(frames[0].bytes, key), [frame.buffer for frame in frames[1:]])
 
         self._on_stranger = on_stranger
-        self._channel = Channel(self._socket, receive)
+        self._channel = Channel(self._socket, receive, after_burst)
 
     def send(self, route: bytes, message: wire.Message, request_id: int = wire.UNASKED) -> bool:
         """False if the peer is gone or has stopped reading. It never waits."""
         assert self._channel, "nobody has been listened to yet"
         return self._channel.send([route, *wire.encode(message, request_id)])
+
+    @property
+    def is_closed(self) -> bool:
+        return self._socket.closed
 
     def close(self) -> None:
         if self._channel:

@@ -26,6 +26,7 @@ class Store:
         self.damaged: set[Path] = set()  # segments
         self._dtypes: dict[str, np.dtype] = {}
         self.scalers: dict[str, Scaler] = {}
+        self._entered: dict[str, list[Array]] = {}  # rows, as bytes
         self._extras: tuple[str, ...] = ()
         self.spec: Spec | None = None
         if spec:
@@ -59,7 +60,7 @@ class Store:
             rows = self._rows(name, data)
             if faults := non_finite(rows):
                 raise Malformed(f"{' and '.join(faults)} must be finite")
-            if rows["end"].max(initial=0) > End.TRUNCATED.value:
+            if np.count_nonzero(rows["end"] > End.TRUNCATED.value):
                 raise Malformed("end must be 0, 1 or 2")
             transitions += int(np.count_nonzero(rows["step"]))
         for name, indices in chunk.corrections.items():
@@ -72,20 +73,31 @@ class Store:
         if named.union(*(result.outcomes for result in chunk.results)) - self.buffers.keys():
             raise Malformed("an episode or a result names a policy that the run does not have")
 
-    def apply(self, entry: Appended | Learned | Tally) -> int:
-        """Returns how many of the entry's steps lacked the observation before them."""
+    def apply(self, entry: Appended | Learned | Tally) -> None:
+        self.enter(entry)
+        self.insert_entered()
+
+    def enter(self, entry: Appended | Learned | Tally) -> None:
+        """Count it in the ledger. Its rows wait for `insert_entered`."""
         self.ledger.apply(entry)
         if not isinstance(entry, Appended):
-            return 0
+            return
         for name, indices in entry.corrections.items():
-            self.buffers[name].expect_corrections(indices)
-        return sum(self._insert(name, self._rows(name, data)) for name, data in entry.rows.items())
+            waiting = self.ledger.counts(name).rows - self.buffers[name].end
+            self.buffers[name].expect_corrections(indices.astype(np.int64) + waiting)
+        for name, data in entry.rows.items():
+            self.ledger.counts(name).include(self._rows(name, data))
+            self._entered.setdefault(name, []).append(data)
 
-    def _insert(self, policy: str, rows: Array) -> int:
-        counts = self.ledger.counts(policy)
-        counts.include(rows)
-        self.scalers[policy].measure(rows, counts)
-        return self.buffers[policy].append(rows)
+    def insert_entered(self) -> int:
+        """Returns how many of their steps lacked the observation before them."""
+        orphans = 0
+        while self._entered:
+            policy, pieces = self._entered.popitem()
+            rows = self._rows(policy, np.concatenate(pieces) if pieces[1:] else pieces[0])
+            self.scalers[policy].measure(rows, self.ledger.counts(policy))
+            orphans += self.buffers[policy].append(rows)
+        return orphans
 
     def _rows(self, policy: str, data: Array) -> Array:
         dtype = self._dtypes.get(policy)
@@ -93,7 +105,7 @@ class Store:
             raise Malformed(f"the run has no policy called {policy!r}")
         if data.dtype != np.uint8 or data.ndim != 1 or data.size % dtype.itemsize:
             raise Malformed(f"rows must be a flat uint8 array, of {dtype.itemsize} bytes a row")
-        return data.view(dtype)
+        return np.frombuffer(data, dtype)
 
     def _load_segment(self, path: Path) -> None:
         for entry in (reader := segments.SegmentReader(path)):

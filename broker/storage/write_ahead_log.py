@@ -23,12 +23,21 @@ class WriteAheadLog:
         self._start_segment()
 
     def record(self, entry: Appended | Learned) -> None:
+        self.append(entry)
+        self.insert_logged()
+
+    def append(self, entry: Appended | Learned) -> None:
+        """Its counts take effect at once, and its rows at `insert_logged`."""
         if self._is_full():
             self.next_segment()
         self._writer.append(entry)
-        self._store.ledger.tally.orphans += self._store.apply(entry)
+        self._store.enter(entry)
+
+    def insert_logged(self) -> None:
+        self._store.ledger.tally.orphans += self._store.insert_entered()
 
     def next_segment(self) -> None:
+        self.insert_logged()
         self._writer.close()
         self._start_segment()
 
@@ -55,7 +64,7 @@ class WriteAheadLog:
     def _is_full(self) -> bool:
         before = self._store.segments[self._writer.path]
         return self._writer.bytes >= _SEGMENT_BYTES or any(
-            buffer.end - before.get(name, 0)
+            self._store.ledger.counts(name).rows - before.get(name, 0)
             >= max(_MIN_SEGMENT_ROWS, buffer.capacity // _SEGMENTS_PER_BUFFER)
             for name, buffer in self._store.buffers.items()
         )

@@ -36,7 +36,9 @@ class EnvList:
     the last observation of an environment that reuses its array.
     """
 
-    def __init__(self, envs: list[Any], settings: EnvSettings) -> None:
+    def __init__(self, envs: list[Any], settings: EnvSettings, *, in_series: bool = False) -> None:
+        """`in_series`, all draw from the generator of the first."""
+        self._in_series = in_series
         env = envs[0]
         if not _takes_seed(env):
             raise _old_api("reset() takes no seed")
@@ -102,7 +104,10 @@ class EnvList:
     def _begin(self, slots: Array, seed: int | None = None) -> Timesteps:
         observations = np.empty(len(slots), self._dtype)
         for slot, flat in zip(slots.tolist(), observations[:, None], strict=True):
-            observation, info = reset(self._envs[slot], None if seed is None else seed + slot)
+            own_seed = None if seed is None else seed + slot
+            if self._in_series and slot:
+                self._envs[slot].np_random, own_seed = self._envs[0].np_random, None
+            observation, info = reset(self._envs[slot], own_seed)
             self._read_mask(self._codec.fill(flat, observation), slot, info)
         return _firsts(slots, observations)
 

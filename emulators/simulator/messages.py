@@ -2,12 +2,12 @@
 
 import struct
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from rollcast.emulators.pool import Begun, Event, Move, NumericInfo, Over, Picture, Timesteps
+from rollcast.emulators.pool import Begun, Event, Move, Over, Picture, Timesteps
 from rollcast.shared.code import user_code
 from rollcast.shared.code.fingerprint import Fingerprint
 from rollcast.shared.config.schema import Config
@@ -32,6 +32,7 @@ class Open(Record):
     count: int
     seed: int
     renders: bool = False
+    in_series: bool = False
     member: Owner | None = None
     files: Fingerprint = Field(default_factory=user_code.expected.copy)
 
@@ -49,7 +50,7 @@ class Reset(Record):
     stage_weights: StageWeights
 
 
-class Step(Record):
+class Step(NamedTuple):
     moves: list[Move]
     stage_weights: StageWeights
 
@@ -80,48 +81,39 @@ class Previews(Record):
     cost: float  # CPU seconds, or what the wait was worth
 
 
-class Packed(Record):
-    """Timesteps whose structured observations have become bytes."""
+class Stepped(NamedTuple):
+    """Events as plain lists. Like `Step`, it is sent too often to be validated at each end."""
 
-    policy: str
-    slots: Array
-    step_types: Array
-    rewards: Array
-    observations: Array
-    infos: list[tuple[int, NumericInfo]]
-    corrections: list[tuple[int, Array]]
-
-    @classmethod
-    def of(cls, steps: Timesteps) -> "Packed":
-        flat = {
-            "observations": steps.observations.view(np.uint8),
-            "infos": list(steps.infos.items()),
-            "corrections": list(steps.corrections.items()),
-        }
-        return cls.model_validate(vars(steps) | flat)
-
-    def unpack(self, dtype: np.dtype) -> Timesteps:
-        observations = self.observations.view(dtype)
-        return Timesteps(
-            self.policy,
-            self.slots,
-            self.step_types,
-            self.rewards,
-            observations,
-            dict(self.infos),
-            dict(self.corrections),
-        )
-
-
-class Stepped(Record):
-    events: list[Annotated[Packed | Begun | Over, Field(union_mode="left_to_right")]]
+    events: list[list[Any]]
 
     @classmethod
     def of(cls, events: list[Event]) -> "Stepped":
-        return cls(events=[Packed.of(e) if isinstance(e, Timesteps) else e for e in events])
+        return cls(list(map(_packed, events)))
 
     def unpack(self, dtypes: Mapping[str, np.dtype]) -> list[Event]:
-        return [e.unpack(dtypes[e.policy]) if isinstance(e, Packed) else e for e in self.events]
+        return [_unpacked(kind, fields, dtypes) for kind, *fields in self.events]
+
+
+def _packed(event: Event) -> list[Any]:
+    if isinstance(event, Begun):
+        return ["Begun", event.env_index, event.stage]
+    if isinstance(event, Over):
+        return ["Over", event.env_index, event.is_whole, event.outcomes]
+    columns = event.slots, event.step_types, event.rewards, event.observations.view(np.uint8)
+    by_slot = list(event.infos.items()), list(event.corrections.items())
+    return ["Timesteps", event.policy, *columns, *by_slot]
+
+
+def _unpacked(kind: str, fields: list[Any], dtypes: Mapping[str, np.dtype]) -> Event:
+    if kind == "Begun":
+        return Begun(*fields)
+    if kind == "Over":
+        return Over(*fields)
+    policy, slots, step_types, rewards, flat, infos, corrections = fields
+    observations = flat.view(dtypes[policy])
+    return Timesteps(
+        policy, slots, step_types, rewards, observations, dict(infos), dict(corrections)
+    )
 
 
 class Raised(Record):
@@ -130,6 +122,8 @@ class Raised(Record):
     is_mistake: bool = False  # trying again would not help
 
 
+Message = Record | Step | Stepped
+
 _TYPES: dict[str, type[Record]] = {
     kind.__name__: kind
     for kind in (
@@ -137,8 +131,6 @@ _TYPES: dict[str, type[Record]] = {
         Opened,
         Reset,
         Restart,
-        Step,
-        Stepped,
         Render,
         Picture,
         RenderText,
@@ -150,11 +142,19 @@ _TYPES: dict[str, type[Record]] = {
 }
 
 
-def pack(message: Record) -> bytes:
-    data = codec.join(codec.encode([type(message).__name__, message.model_dump()]))
+def pack(message: Message) -> bytes:
+    body: object
+    if isinstance(message, Step):
+        body = message.moves, message.stage_weights.shares, message.stage_weights.progress
+    else:
+        body = message.events if isinstance(message, Stepped) else message.model_dump()
+    data = codec.join(codec.encode([type(message).__name__, body]))
     return LENGTH.pack(len(data)) + data
 
 
-def unpack(data: bytes) -> Record:
+def unpack(data: bytes) -> Message:
     kind, body = codec.decode(codec.split(data))
-    return _TYPES[kind].model_validate(body)
+    if kind == "Step":
+        moves, shares, progress = body
+        return Step(moves, StageWeights(shares=shares, progress=progress))
+    return Stepped(body) if kind == "Stepped" else _TYPES[kind].model_validate(body)

@@ -17,7 +17,7 @@ from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.protocol.league import StageWeights
 from rollcast.shared.protocol.previews import Detail
-from rollcast.shared.records import Array, Record
+from rollcast.shared.records import Array
 from rollcast.shared.telemetry.events import event
 from rollcast.shared.telemetry.meter import Meter
 
@@ -93,9 +93,10 @@ class SimulatorPool:
         meter: Meter,
         *,
         renders: bool = False,
+        in_series: bool = False,
         member: messages.Owner | None = None,
     ) -> None:
-        self._renders, self._member = renders, member
+        self._renders, self._in_series, self._member = renders, in_series, member
         self._config, self._timeout = config, config.env.step_timeout
         self._count = count
         self._meter = meter
@@ -209,7 +210,7 @@ class SimulatorPool:
                 "since it was first made. Undo that, or run the command again."
             )
 
-    def _next_request(self) -> Record:
+    def _next_request(self) -> messages.Message:
         """During a restart, the other environments' actions are kept for the next step."""
         env_indices, self._restarts = sorted(self._restarts), set()
         if env_indices and not self._is_resetting:
@@ -227,6 +228,7 @@ class SimulatorPool:
             count=self._count,
             seed=seeds.derive(self._seed, self._crashes),
             renders=self._renders,
+            in_series=self._in_series,
             member=self._member,
         )
         while True:

@@ -21,11 +21,10 @@ from rollcast.shared.process.lifecycle import (
     hurried,
     uncancellable,
 )
-from rollcast.shared.records import Record
 
 log = logging.getLogger(__name__)
 
-Reply = TypeVar("Reply", bound=Record)
+Reply = TypeVar("Reply", bound=messages.Message)
 
 _OPENING_SECONDS = 120.0  # at least, since imports can take far longer than a step
 _SLOW_CLOSE_SECONDS = 5.0
@@ -85,7 +84,7 @@ class SimulatorProcess:
         seconds = max(request.config.env.step_timeout, _OPENING_SECONDS)
         return await self.ask(request, messages.Opened, seconds)
 
-    async def ask(self, request: Record, reply: type[Reply], seconds: float) -> Reply:
+    async def ask(self, request: messages.Message, reply: type[Reply], seconds: float) -> Reply:
         async with self._turn:
             return await self._exchange(request, reply, seconds)
 
@@ -103,7 +102,9 @@ class SimulatorProcess:
         self._ending = self._ending or asyncio.create_task(self._end())
         return await uncancellable(self._ending)
 
-    async def _exchange(self, request: Record, reply: type[Reply], seconds: float) -> Reply:
+    async def _exchange(
+        self, request: messages.Message, reply: type[Reply], seconds: float
+    ) -> Reply:
         self._streams = self._streams or await asyncio.open_unix_connection(sock=self._socket)
         reader, writer = self._streams
         clock = asyncio.get_running_loop().time
@@ -134,7 +135,9 @@ class SimulatorProcess:
         return answer
 
     @contextlib.contextmanager
-    def _awaiting(self, request: Record, asked: float, timeout: asyncio.Timeout) -> Iterator[None]:
+    def _awaiting(
+        self, request: messages.Message, asked: float, timeout: asyncio.Timeout
+    ) -> Iterator[None]:
         if isinstance(request, messages.Open):  # whose imports say nothing of its steps
             yield
             return

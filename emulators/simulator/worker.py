@@ -22,6 +22,7 @@ from rollcast.emulators.rendering import Frames, as_rgb
 from rollcast.emulators.simulator import no_terminal
 from rollcast.emulators.simulator.messages import (
     LENGTH,
+    Message,
     Open,
     Opened,
     Previews,
@@ -46,7 +47,6 @@ from rollcast.shared.errors import UserError
 from rollcast.shared.process import global_generators
 from rollcast.shared.process.lifecycle import die_with_parent
 from rollcast.shared.process.signals import END_SIGNALS
-from rollcast.shared.records import Record
 from rollcast.shared.telemetry.terminal import guard_streams
 
 # A render() that waits holds up steps too. A busy machine's own delays must not count in full.
@@ -60,7 +60,7 @@ class Simulator:
         self._resources = Resources()
         self._batch: EnvBatch | None = None
 
-    def answer(self, request: Record) -> Record:
+    def answer(self, request: Message) -> Message:
         try:
             return self._carry_out(request)
         except UserError as error:
@@ -91,7 +91,11 @@ class Simulator:
         user_code.expect(request.files)
         before = set(sys.modules)
         batch = self._batch = open_batch(
-            request.config, request.count, renders=request.renders, resources=self._resources
+            request.config,
+            request.count,
+            renders=request.renders,
+            in_series=request.in_series,
+            resources=self._resources,
         )
         return Opened(
             spec=batch.spec,
@@ -101,7 +105,7 @@ class Simulator:
             code=fingerprint_of(request.config, sys.modules.keys() - before),
         )
 
-    def _carry_out(self, request: Record) -> Record:
+    def _carry_out(self, request: Message) -> Message:
         if isinstance(request, Open):
             return self._open(request)
         assert self._batch, "it is opened first"

@@ -20,7 +20,7 @@ from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.distributions.quantiles import TEMPERATURE, QuantileValues
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.shapes import shaped
-from rollcast.shared.networks.weights import polyak_update
+from rollcast.shared.networks.weights import PolyakAverage
 
 _MUNCHAUSEN_SCALE = 0.9
 _MARGIN = 0.8
@@ -71,6 +71,7 @@ class Dqn(Algorithm[DqnSettings]):
         super().__init__(settings)
         self.policy = PolicyNetwork(architecture)
         self.target = copy.deepcopy(self.policy)
+        self.target_average = PolyakAverage(self.target, self.policy)
         self.optimizer = Optimizer(self.policy, lr=settings.critic_lr, settings=settings)
 
     @property
@@ -95,7 +96,7 @@ class Dqn(Algorithm[DqnSettings]):
         return TdStats(z_t.detach().mean(dim=1), target_t.mean(dim=1))
 
     def update_targets(self) -> None:
-        polyak_update(self.target, self.policy, self.settings.tau)
+        self.target_average.update(self.settings.tau)
 
     def td_stats(self, batch: Batch) -> TdStats:
         _, z_t, target_t = self._quantiles(batch)

@@ -21,7 +21,7 @@ from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.categorical_critic import CategoricalTwinCritic
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.shapes import shaped
-from rollcast.shared.networks.weights import polyak_update
+from rollcast.shared.networks.weights import PolyakAverage
 
 _TARGET_ENTROPY = math.log(0.15 * math.sqrt(2 * math.pi * math.e))  # of a Gaussian with σ = 0.15
 
@@ -60,6 +60,7 @@ class FlashSac(Algorithm[FlashSacSettings]):
         entropy = _TARGET_ENTROPY * action.numbers
         self.critic = CategoricalTwinCritic(architecture)
         self.target = copy.deepcopy(self.critic)
+        self.target_average = PolyakAverage(self.target, self.critic)
         self.policy = PolicyNetwork(architecture, shared_encoder=self.critic.encoder)
         self.temperature = Temperature(settings, auto_entropy=entropy, is_bounded=False)
         self.critic_optimizer = Optimizer(self.critic, lr=settings.critic_lr, settings=settings)
@@ -106,7 +107,7 @@ class FlashSac(Algorithm[FlashSacSettings]):
             self.choices.tune(pi, lr_scale)
 
     def update_targets(self) -> None:
-        polyak_update(self.target, self.critic, self.settings.tau)
+        self.target_average.update(self.settings.tau)
 
     def td_stats(self, batch: Batch) -> TdStats:
         """By the running statistics, which it leaves as they are."""

@@ -19,7 +19,7 @@ from rollcast.shared.networks.distributions.categorical import Categorical
 from rollcast.shared.networks.layers import Observation
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.shapes import shaped
-from rollcast.shared.networks.weights import polyak_update
+from rollcast.shared.networks.weights import PolyakAverage
 
 # Of log n. At the 0.98 of arXiv 1910.07207, a policy that prefers any action is below its target.
 _DISCRETE_ENTROPY_SHARE = 0.5
@@ -56,6 +56,7 @@ class Sac(Algorithm[SacSettings]):
 
         self.critic = TwinCritic(architecture)
         self.target = copy.deepcopy(self.critic)
+        self.target_average = PolyakAverage(self.target, self.critic)
         self.policy = PolicyNetwork(architecture, shared_encoder=self.critic.encoder)
         self.temperature = Temperature(settings, auto_entropy=entropy, is_bounded=self.is_discrete)
         self.critic_optimizer = Optimizer(self.critic, lr=settings.critic_lr, settings=settings)
@@ -83,7 +84,7 @@ class Sac(Algorithm[SacSettings]):
         self.record(**self.temperature.tune(self.temperature_optimizer, log_pi_t, 1.0, share))
 
     def update_targets(self) -> None:
-        polyak_update(self.target, self.critic, self.settings.tau)
+        self.target_average.update(self.settings.tau)
 
     def td_stats(self, batch: Batch) -> TdStats:
         with torch.no_grad():

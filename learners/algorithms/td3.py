@@ -17,7 +17,7 @@ from rollcast.shared.data.artefact import Architecture
 from rollcast.shared.networks.critics import TwinCritic
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.shapes import shaped
-from rollcast.shared.networks.weights import polyak_update
+from rollcast.shared.networks.weights import PolyakAverage
 
 
 @shaped(a_tp1="batch action", noise="batch action")
@@ -53,6 +53,8 @@ class Td3(Algorithm[Td3Settings]):
         self.policy = PolicyNetwork(architecture, shared_encoder=self.critic.encoder)
         # Copied together, so that the target policy shares the target critic's encoder.
         self.target, self.target_policy = copy.deepcopy((self.critic, self.policy))
+        self.target_average = PolyakAverage(self.target, self.critic)
+        self.target_policy_average = PolyakAverage(self.target_policy, self.policy)
         self.critic_optimizer = Optimizer(self.critic, lr=settings.critic_lr, settings=settings)
         self.policy_optimizer = Optimizer(self.policy, lr=settings.policy_lr, settings=settings)
 
@@ -71,8 +73,8 @@ class Td3(Algorithm[Td3Settings]):
         self.record(action=pi.mode())
 
     def update_targets(self) -> None:
-        polyak_update(self.target, self.critic, self.settings.tau)
-        polyak_update(self.target_policy, self.policy, self.settings.tau)
+        self.target_average.update(self.settings.tau)
+        self.target_policy_average.update(self.settings.tau)
 
     def td_stats(self, batch: Batch) -> TdStats:
         with torch.no_grad():

@@ -1,12 +1,12 @@
 """An algorithm's weights, by part: sharing, snapshotting, rescaling and publishing them."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from rollcast.learners.algorithm import Algorithm
 from rollcast.learners.training.parts import bind_parts, within
@@ -16,7 +16,7 @@ from rollcast.shared.errors import UserError
 from rollcast.shared.networks.critics import Critic
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.standardised import scaling_layers
-from rollcast.shared.networks.weights import as_arrays, as_tensors, polyak_update
+from rollcast.shared.networks.weights import PolyakAverage, as_arrays, as_tensors
 from rollcast.shared.records import PartName, Tensors
 
 _REWARD_SCALE = "reward_scale"  # beside the weights that a part shares
@@ -45,6 +45,7 @@ class AlgorithmState:
             self._owned[self.publisher] |= {_PUBLISHED}
 
         algorithm.to(device).eval()
+        self._average = PolyakAverage(self.published, self._policy)
         self.gpus = [device] if device.type == "cuda" else []
         self.reward_scale: float | None = None  # that its values are in
         self._mode: tuple[PartName | None, bool] = None, False
@@ -71,7 +72,7 @@ class AlgorithmState:
 
     def update_published(self) -> None:
         if self.published is not self._policy:
-            polyak_update(self.published, self._policy, self.algorithm.settings.publish_tau)
+            self._average.update(self.algorithm.settings.publish_tau)
 
     def start_from(self, earlier: PolicyNetwork) -> None:
         """Every policy becomes that one, and every critic starts with its encoder."""
@@ -85,20 +86,23 @@ class AlgorithmState:
             layer.freeze()
 
     def is_finite(self, part: PartName) -> bool:
-        networks = nn.ModuleList(n for each in self.parts[part].optimizers for n in each.networks)
+        networks = (network for each in self.parts[part].optimizers for network in each.networks)
+        tensors = [each for network in networks for each in network.state_dict().values()]
         # x·0 is NaN for just those x that are not finite, and a sum of zeros cannot overflow.
-        return not sum((tensor * 0).sum() for tensor in networks.state_dict().values())
+        return not sum((tensor * 0).sum() for tensor in tensors)
 
     def share(self, part: PartName) -> Tensors:
         """The weights that the other part needs."""
-        weights = as_arrays(within(self.algorithm.state_dict(), self.parts[part].shared))
+        weights = as_arrays(self._tensors_of(self.parts[part].shared))
         return weights | {_REWARD_SCALE: np.array(self.reward_scale or 0.0)}
 
     def receive(self, shared: Tensors) -> None:
         """The other part may be a bundle ahead or behind, so this first takes on its units."""
         weights = dict(shared)
         self.rescale(weights.pop(_REWARD_SCALE).item())
-        self.algorithm.load_state_dict(as_tensors(weights), strict=False)
+        own = self._tensors_of({name.partition(".")[0] for name in weights})
+        for name, tensor in as_tensors(weights).items():
+            own[name].copy_(tensor)
 
     def snapshot(self, part: PartName) -> Snapshot:
         """All that a successor needs: the part's own state, and its copy of the other's weights."""
@@ -118,6 +122,16 @@ class AlgorithmState:
                 self.rescale(snapshot.reward_scale)
                 tensors = within(snapshot.tensors, self._owned[part])
             self.algorithm.load_state_dict(as_tensors(tensors), strict=False)
+
+    def _tensors_of(self, attributes: Collection[str]) -> dict[str, Tensor]:
+        """Their entries of the state dict, without the cost of all the others."""
+        tensors: dict[str, Tensor] = {}
+        for name in sorted(attributes):
+            if isinstance(own := getattr(self.algorithm, name), nn.Module):
+                own.state_dict(destination=tensors, prefix=f"{name}.")
+            elif isinstance(own, Tensor):
+                tensors[name] = own.detach()
+        return tensors
 
     def _require_fit(self, part: PartName, stored: Tensors) -> None:
         own = within(self.algorithm.state_dict(), self._owned[part] | self._shared)

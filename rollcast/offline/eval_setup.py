@@ -20,6 +20,7 @@ from rollcast.actors.startup import load_torch
 from rollcast.broker.control_order import require_playable
 from rollcast.broker.validation import game_for
 from rollcast.emulators.environments import game_of, tabs_of
+from rollcast.emulators.opening import plays_in_series
 from rollcast.emulators.pool import FilmablePool
 from rollcast.emulators.simulator.pool import SimulatorPool
 from rollcast.offline import eval_opponents
@@ -78,11 +79,15 @@ class EvalEnvironment:
                 print(f"Waiting for a tab at {config.browser.address}.", file=sys.stderr)
                 yield tabs
         else:
-            # One agent plays in one environment, so that a seed's episodes are those of a loop.
+            # With one agent, a seed's episodes are those of a loop over one environment.
             spec = self.run.identity().spec if self.run else None
             has_sides = bool(config.policies or config.curriculum.stages or (spec and spec.seats))
             count = min(num_envs, config.actors.envs) if has_sides else 1
-            async with SimulatorPool(config, count, seed, Meter(), renders=renders) as pool:
+            if in_series := num_envs > 1 and not has_sides and plays_in_series(config):
+                count = config.env_kind.envs_to_play(num_envs)
+            async with SimulatorPool(
+                config, count, seed, Meter(), renders=renders, in_series=in_series
+            ) as pool:
                 yield pool
 
 

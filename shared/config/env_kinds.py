@@ -1,5 +1,6 @@
 """The kinds of environment, and all that roles need to know of each without opening one."""
 
+import math
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
@@ -9,6 +10,8 @@ from rollcast.shared.records import Role
 
 if TYPE_CHECKING:
     from rollcast.shared.config.schema import Config
+
+_EVALUATED_AT_ONCE = 32
 
 
 class EnvKind:
@@ -41,7 +44,14 @@ class EnvKind:
 
     @property
     def envs_per_evaluator(self) -> int:
-        return min(self._config.actors.envs, self._config.eval.episodes)
+        return self.envs_to_play(self._config.eval.episodes)
+
+    def envs_to_play(self, episodes: int) -> int:
+        """How many to play that many episodes in. A user's own may not bear extra copies."""
+        most = self._config.actors.envs
+        if not self._config.env.is_users_code:
+            most = max(most, _EVALUATED_AT_ONCE)
+        return math.ceil(episodes / math.ceil(episodes / most))  # so that no round is nearly empty
 
     @property
     def reward_settings(self) -> dict[str, Any]:

@@ -25,7 +25,11 @@ from rollcast.shared.config.algorithms import (
     is_path,
     is_same_structure,
 )
-from rollcast.shared.config.defaults.derived import derived_defaults, for_its_parts
+from rollcast.shared.config.defaults.derived import (
+    derived_defaults,
+    for_its_parts,
+    for_its_rollouts,
+)
 from rollcast.shared.config.schema import Config
 from rollcast.shared.config.section import Section
 from rollcast.shared.config.teams import PolicySettings, Stage
@@ -143,6 +147,7 @@ def resolve(*layers: Layer) -> Config:
     declaration = _declaration_in(given, name)
     is_fine_tuning = any(layer.get("init.policy") for layer in layers)
     defaults = declaration.defaults | (declaration.fine_tuning if is_fine_tuning else {})
+    defaults |= for_its_rollouts(given, defaults)
     config = _combined(defaults, *layers, {"algo.name": name})
     derived = derived_defaults(config, given)
     return _combined(defaults, derived, *layers, {"algo.name": name}) if derived else config

@@ -14,6 +14,9 @@ RewardScale = Annotated[float, Field(gt=0)] | None  # none while every reward ha
 
 Metric = Annotated[float, Field(ge=-MAX_METRIC, le=MAX_METRIC)]
 
+# By the name of a stacked image, each of its frames once. Observations then hold their indices.
+Frames = dict[str, Array]
+
 MAX_AHEAD = 2  # bundles that are handed out beyond what the slower part has finished
 
 
@@ -25,6 +28,7 @@ class Transitions(Record):
     reward: Array
     next_observation: dict[str, Array]
     discount: Array
+    frames: Frames = {}
 
 
 class Windows(Record):
@@ -47,6 +51,7 @@ class Sequences(Record):
     log_pi: Array  # under the policy that acted
     successor: Array  # the index of its episode's next step, or -1 if that is not here
     windows: Windows | None = None
+    frames: Frames = {}
 
 
 class Bundle(Record):

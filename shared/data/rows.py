@@ -61,7 +61,7 @@ def non_finite(records: Array) -> dict[str, Array]:
                 if column.dtype.itemsize <= 4
                 else np.abs(column) <= _FLOAT32_MAX
             )
-            if not usable.all():
+            if np.count_nonzero(usable) < usable.size:
                 found[name] = ~usable.reshape(len(column), -1).all(axis=1)
     return found
 

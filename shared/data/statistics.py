@@ -71,7 +71,9 @@ class Reservoir(Record):
         fewest, most = _SAMPLE_ROWS
         size = min(max(_SAMPLE_NUMBERS // self.values.shape[1], fewest), most)
         numbers = np.arange(self.count, count := self.count + len(batch))
-        draws = np.random.default_rng(self.count).random(len(batch)) * (numbers + 1)
+        # Each row has its own draw, however the rows are cut into batches.
+        random = np.random.Generator(np.random.PCG64(0).advance(self.count))
+        draws = random.random(len(batch)) * (numbers + 1)
         indices = np.where(numbers < size, numbers, draws.astype(int))
         values = self.values
         if (is_kept := indices < size).any():

@@ -6,6 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
+
+from rollcast.shared.networks.arithmetic import MixedLinear, MixedPrecision
 
 Observation = Mapping[str, Tensor]
 
@@ -29,14 +32,15 @@ class Encoder(nn.Module):
 
 
 def mlp(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
-    layers: list[nn.Module] = []
-    for before, after in itertools.pairwise((inputs, *hidden)):
-        layers += [nn.Linear(before, after), nn.ReLU(inplace=True)]
+    """The first layer keeps float32, which would otherwise round the inputs to three digits."""
+    layers: list[nn.Module] = [nn.Linear(inputs, hidden[0]), nn.ReLU(inplace=True)]
+    for before, after in itertools.pairwise(hidden):
+        layers += [MixedLinear(before, after), nn.ReLU(inplace=True)]
     return nn.Sequential(*layers, nn.Linear(hidden[-1], outputs))
 
 
-class MlpEnsemble(nn.Module):
-    """Independent MLPs on the same input, each layer of them all as one batched product."""
+class MlpEnsemble(MixedPrecision):
+    """Independent MLPs on the same input, with each layer of them all as one batched product."""
 
     def __init__(self, members: int, inputs: int, hidden: Sequence[int], outputs: int) -> None:
         super().__init__()
@@ -51,11 +55,27 @@ class MlpEnsemble(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """From [batch, inputs] to [member, batch, outputs]."""
-        (weight, bias), *later = self._layers
+        (weight, bias), *hidden, _ = self._layers
+        if any(self._is_sped_up(inputs, each[0]) for each, _ in hidden):
+            return self._one_by_one(inputs)
         outputs = torch.baddbmm(bias, inputs.expand(len(weight), -1, -1), weight)
-        for weight, bias in later:
+        for weight, bias in self._layers[1:]:
             outputs = torch.baddbmm(bias, outputs.relu_(), weight)
         return outputs
+
+    def _is_sped_up(self, inputs: Tensor, weight: Tensor) -> bool:
+        is_on_cpu = inputs.is_cpu  # a GPU would rather have few kernels
+        return is_on_cpu and (self.suits_bfloat16(weight) or self.suits_onednn(inputs, weight))
+
+    def _one_by_one(self, inputs: Tensor) -> Tensor:
+        layers = [zip(weight.mT, bias.squeeze(1), strict=True) for weight, bias in self._layers]
+        outputs = []
+        for first, *hidden, last in zip(*layers, strict=True):
+            features = linear(inputs, *first).relu_()
+            for layer in hidden:
+                features = self.linear(features, *layer).relu_()
+            outputs.append(linear(features, *last))
+        return torch.stack(outputs)
 
     @torch.no_grad()
     def scale_outputs(self, factor: float) -> None:

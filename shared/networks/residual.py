@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import batch_norm
 
-from rollcast.shared.networks.precision import MixedPrecision
+from rollcast.shared.networks.arithmetic import MixedPrecision
 
 _EXPANSION = 4
 _MOMENTUM = 0.01

@@ -5,8 +5,8 @@ import itertools
 from torch import nn
 
 from rollcast.shared.data.artefact import Architecture
+from rollcast.shared.networks.arithmetic import MixedLinear
 from rollcast.shared.networks.layers import mlp
-from rollcast.shared.networks.precision import MixedLinear
 from rollcast.shared.networks.residual import ResidualTorso
 
 _NARROWEST = 64  # that halving may leave a block

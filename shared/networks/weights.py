@@ -9,12 +9,28 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from rollcast.shared.records import Array, Tensors
 
 
-@torch.no_grad()
+class PolyakAverage:
+    """For frequent updates. It finds the tensors once, which takes longer than to average them."""
+
+    def __init__(self, average: nn.Module, online: nn.Module) -> None:
+        self._parameters = list(average.parameters()), list(online.parameters())
+        # By name, since moving a module to a device replaces its buffers.
+        self._buffers = [
+            (own, latest, name)
+            for own, latest in zip(average.modules(), online.modules(), strict=True)
+            for name, _ in own.named_buffers(recurse=False)
+        ]
+
+    @torch.no_grad()
+    def update(self, tau: float) -> None:
+        get_ema_multi_avg_fn(1 - tau)(*self._parameters, None)
+        for own, latest, name in self._buffers:
+            getattr(own, name).copy_(getattr(latest, name))
+
+
 def polyak_update(average: nn.Module, online: nn.Module, tau: float) -> None:
     """average ← (1 − τ)·average + τ·online. Buffers, such as a normaliser's, are copied."""
-    get_ema_multi_avg_fn(1 - tau)(list(average.parameters()), list(online.parameters()), None)
-    for own, latest in zip(average.buffers(), online.buffers(), strict=True):
-        own.copy_(latest)
+    PolyakAverage(average, online).update(tau)
 
 
 def weights_of(module: nn.Module) -> Tensors:

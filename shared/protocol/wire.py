@@ -56,6 +56,7 @@ MAX_LOG_LINES = 100
 MAX_EVENTS = 50  # in a heartbeat
 MAX_TEXT = 8192
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
+Versions = dict[Name, Count]  # of the policies that a peer has
 
 
 class Message(Tagged):
@@ -143,21 +144,28 @@ class Refused(Message, tag="Refused"):
 class AskCredit(Message, tag="AskCredit"):
     """Give up unused credit, and wait in turn for more. Answered by Credit."""
 
+    have: Versions | None = None  # if given, newer policies come with the credit
+
 
 class Credit(Message, tag="Credit"):
     steps: Count
+    artefacts: dict[Name, Artefact] = {}
 
 
 class Push(Message, tag="Push"):
-    """Answered by Done once the chunk is in the log, however often it is sent."""
+    """Answered by Done once the chunk is in the log, however often it is sent.
+
+    With `have`, the answer is the next Credit instead, which is for 0 steps if none is due yet.
+    """
 
     chunk: Chunk
+    have: Versions | None = None
 
 
 class FetchPolicies(Message, tag="FetchPolicies"):
     """Answered at once, by those Policies whose versions are not the ones given."""
 
-    have: dict[Name, Count] = {}
+    have: Versions = {}
 
 
 class Policies(Message, tag="Policies"):

@@ -8,6 +8,7 @@ import zmq
 from rollcast.shared.protocol.codec import Frame
 
 _BURST = 64  # messages handled before timers and signals get their turn
+_UNCOPIED_BYTES = 1 << 20
 # As plain numbers, since combining pyzmq's enums costs more than sending a small frame.
 _LAST, _MORE, _READABLE = int(zmq.NOBLOCK), int(zmq.NOBLOCK | zmq.SNDMORE), int(zmq.POLLIN)
 
@@ -16,10 +17,14 @@ class Channel:
     """Unlike an awaited `recv`, a callback cannot lose a message by being cancelled."""
 
     def __init__(
-        self, socket: zmq.Socket[bytes], receive: Callable[[list[zmq.Frame]], None]
+        self,
+        socket: zmq.Socket[bytes],
+        receive: Callable[[list[zmq.Frame]], None],
+        after_burst: Callable[[], None] = lambda: None,
     ) -> None:
+        """`after_burst` follows each run of messages, before anything else gets a turn."""
         self._socket = socket
-        self._receive = receive
+        self._receive, self._after_burst = receive, after_burst
         self._loop = asyncio.get_running_loop()
         self._descriptor = socket.fileno()
         self._scheduled = False
@@ -27,11 +32,14 @@ class Channel:
         self._schedule()
 
     def send(self, frames: Sequence[Frame]) -> bool:
-        """Send without waiting. False if the peer is gone, or has stopped reading."""
+        """Send without waiting. False if the peer is gone, or has stopped reading.
+
+        A large frame is not copied, so its array must never change afterwards.
+        """
         try:
             for frame in frames[:-1]:
-                self._socket.send(frame, _MORE)
-            self._socket.send(frames[-1], _LAST)
+                self._socket.send(frame, _MORE, len(frame) < _UNCOPIED_BYTES)
+            self._socket.send(frames[-1], _LAST, len(frames[-1]) < _UNCOPIED_BYTES)
         except zmq.ZMQError:
             return False
         finally:
@@ -51,15 +59,18 @@ class Channel:
 
     def _drain(self) -> None:
         self._scheduled = False
-        for _ in range(_BURST):
-            if self._socket.closed or not int(self._socket.get(zmq.EVENTS)) & _READABLE:
-                return
-            try:
+        received = 0
+        try:
+            while received < _BURST and self._has_message():
+                received += 1
                 self._receive(self._next_message())
-            except BaseException:
+        finally:
+            if received:
                 self._schedule()
-                raise
-        self._schedule()
+                self._after_burst()
+
+    def _has_message(self) -> bool:
+        return not self._socket.closed and bool(int(self._socket.get(zmq.EVENTS)) & _READABLE)
 
     def _next_message(self) -> list[zmq.Frame]:
         frames = [self._socket.recv(_LAST, copy=False)]

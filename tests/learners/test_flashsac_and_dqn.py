@@ -13,12 +13,12 @@ from rollcast.learners.algorithms.flashsac import lower_twin, projected
 from rollcast.learners.optimizer import cosine
 from rollcast.learners.prior import Prior, prior_weight
 from rollcast.shared.config.schema import InitSettings
+from rollcast.shared.networks.arithmetic import use_bfloat16
 from rollcast.shared.networks.categorical_critic import cross_entropy
 from rollcast.shared.networks.distributions.base import Deterministic
 from rollcast.shared.networks.distributions.categorical import Categorical
 from rollcast.shared.networks.distributions.quantiles import TEMPERATURE, QuantileValues
 from rollcast.shared.networks.policy import network_of
-from rollcast.shared.networks.precision import use_bfloat16
 from rollcast.shared.networks.residual import UnitBatchNorm, UnitLinear
 from tests.learners.test_every_algorithm import BOX, DISCRETE, Subject
 

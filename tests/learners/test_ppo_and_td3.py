@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 from torch import tensor
@@ -20,7 +21,7 @@ def returns(rho):
         r_t=tensor([1.0, 1, 2, 8]),
         discount_t=tensor([0.5, 0.5, 0.5, 0]),
         rho_t=tensor(rho),
-        successor=[2, -1, 3, -1],
+        successor=np.array([2, -1, 3, -1]),
         gae_lambda=0.5,
     )
 

@@ -124,7 +124,9 @@ def test_a_random_shift_moves_each_sample_by_its_own_amount_in_all_its_frames(sh
 def test_the_nature_cnn_sees_what_moves_and_little_of_a_still_background():
     frames = torch.full((1, 2, 5, 2, 2), 0.5)  # height, width, frame and channel
     frames[0, 0, 0, 0, 1] = frames[0, 0, 1, 1, 1] = 1  # a ball in the second channel moves right
-    seen = Foreground(frames=2, channels=2)(frames.flatten(3)).view_as(frames)
+    seen = Foreground(frames=2, channels=2, width=frames.shape[2])(frames.flatten(3)).view_as(
+        frames
+    )
     assert seen[0, 0, :3, 0].tolist() == [[0, 2], [0, -2], [0, 0]]
     newest = [0.05, 0.005, 0.05, 0.505, 0.05, 0.005]
     assert seen[0, 0, :3, 1].flatten().tolist() == pytest.approx(newest, abs=1e-6)

@@ -1,16 +1,31 @@
 """The defaults that follow from other settings."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from rollcast.shared.config.algo_settings import MAX_ROLLOUT_STEPS, OnPolicySettings
-from rollcast.shared.config.schema import ROWS_PER_ROLLOUT_STEP, Config
+from rollcast.shared.config.schema import ROWS_PER_ROLLOUT_STEP, Config, ReplaySettings
+from rollcast.shared.config.section import Whole
 
 _SEGMENT_STEPS = 32  # of each environment in a rollout, so that advantages see some way ahead
+_STEPS = TypeAdapter(Whole)
 
 
 def for_its_parts(config: Config) -> dict[str, int]:
     """With one part, there is no critic that could learn while the policy is held."""
     return {"init.hold_steps": 0} if len(config.algorithm.parts) == 1 else {}
+
+
+def for_its_rollouts(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, int]:
+    """Replay that holds rollouts of the given size. The config would be refused without it."""
+    try:
+        steps = _STEPS.validate_python(given.get("algo.rollout_steps"))
+    except ValidationError:  # there is none, or the config's own checks will say what is wrong
+        return {}
+    capacity = defaults.get("replay.capacity", ReplaySettings().capacity)
+    return {"replay.capacity": max(capacity, ROWS_PER_ROLLOUT_STEP * steps)}
 
 
 def derived_defaults(config: Config, given: Collection[str], streams: int = 0) -> dict[str, int]:

@@ -8,7 +8,7 @@ from torch.nn.functional import max_pool2d
 from torch.nn.utils.parametrizations import spectral_norm
 
 from rollcast.shared.data.artefact import Architecture
-from rollcast.shared.networks.precision import MixedPrecision
+from rollcast.shared.networks.arithmetic import MixedPrecision
 from rollcast.shared.networks.standardised import standardised
 
 _SQUEEZED_FEATURES = 64
@@ -17,6 +17,7 @@ _NATURE_SIDE, _IMPALA_SIDE = 7, 6  # of their last feature maps, at most
 _GRID_CHANNELS, _GRID_PATTERNS = 16, 32
 _CELL_SCALE = 0.25
 _MOTION_GAIN = 4.0
+_MIXED_AT_ONCE = 16  # numbers
 _BACKGROUND_SHARE = 0.9  # of a frame's mean. What is left still shows its brightness.
 
 
@@ -97,22 +98,25 @@ class Foreground(nn.Module):
     mixing: Tensor
     background: Tensor
 
-    def __init__(self, frames: int, channels: int) -> None:
+    def __init__(self, frames: int, channels: int, width: int) -> None:
         super().__init__()
         by_frame = _MOTION_GAIN * torch.eye(frames)
         by_frame[-1] = -_MOTION_GAIN
         by_frame[-1, -1] = 1
         background = torch.zeros(frames * channels)
         background[-channels:] = _BACKGROUND_SHARE
-        self.register_buffer("mixing", torch.kron(by_frame, torch.eye(channels)), persistent=False)
+        # A product over several pixels at once is quicker than one over a pixel's few planes.
+        pixels = math.gcd(width, max(1, _MIXED_AT_ONCE // (frames * channels)))
+        mixing = torch.block_diag(*pixels * [torch.kron(by_frame, torch.eye(channels))])
+        self.register_buffer("mixing", mixing, persistent=False)
         self.register_buffer("background", background, persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
         """Of [batch, height, width, planes]. Whole rows are quicker than a pixel's few planes."""
         _, _, width, planes = pixels.shape
-        rows = (pixels @ self.mixing).flatten(2)
+        rows = (pixels.flatten(2).unflatten(2, (-1, len(self.mixing))) @ self.mixing).flatten(2)
         means = rows.mean(dim=1).unflatten(1, (width, planes)).mean(dim=1)
-        centred: Tensor = rows - (self.background * means).repeat(1, width).unsqueeze(1)
+        centred: Tensor = rows.sub_((self.background * means).repeat(1, width).unsqueeze(1))
         return centred.view_as(pixels)
 
 
@@ -141,7 +145,7 @@ class Cnn(MixedPrecision):
         self.foreground: nn.Module = nn.Identity()
         if architecture.cnn == "nature" and name in spec.images:
             frames = spec.frames if name in spec.stacked else 1
-            self.foreground = Foreground(frames, blank.shape[1] // frames)
+            self.foreground = Foreground(frames, blank.shape[1] // frames, blank.shape[3])
         layers = _CNNS[architecture.cnn] if name in spec.images else for_a_grid
         self.convolutions = nn.Sequential(*layers(blank.shape[1]), nn.Flatten())
         with torch.no_grad():

@@ -1,0 +1,88 @@
+"""The tasks of `time_to_solve`, and each program's settings for them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from benchmarks.learning.peer_settings import SAC_PENDULUM, Peer
+from benchmarks.peers import SB3, SBX
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A run of rollcast's."""
+
+    recipe: str = ""
+    settings: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Race:
+    env: str
+    goal: float  # a mean return
+    episodes: int  # that it is the mean of
+    interval: int  # steps between the policies that are judged
+    max_steps: int
+    ours: Mapping[str, Entry]
+    theirs: Mapping[str, tuple[str, Peer]]  # each one's library and settings
+
+
+_PENDULUM_LIKE_THE_PEERS = {
+    "env.id": "Pendulum-v1",
+    "steps": 10_000,
+    "algo.warmup_steps": 100,
+    **{f"algo.{name}_lr": 1e-3 for name in ("policy", "critic", "temperature")},
+}
+
+PENDULUM = Race(
+    "Pendulum-v1",
+    goal=-200,
+    episodes=30,
+    interval=250,
+    max_steps=20_000,
+    ours={
+        "rollcast, the peers' settings": Entry("halfcheetah-sac", _PENDULUM_LIKE_THE_PEERS),
+        "rollcast, its recipe": Entry("pendulum"),
+    },
+    theirs={SB3: (SB3, SAC_PENDULUM), SBX: (SBX, SAC_PENDULUM)},
+)
+
+_QUICK_PPO = Peer("PPO", {"learning_rate": 3e-3, "n_steps": 32, "batch_size": 512}, envs=32)
+
+CARTPOLE = Race(
+    "CartPole-v1",
+    goal=475,
+    episodes=30,
+    interval=2_048,
+    max_steps=200_000,
+    ours={"rollcast": Entry("cartpole-ppo")},
+    theirs={SB3: (SB3, _QUICK_PPO), SBX: (SBX, _QUICK_PPO)},
+)
+
+# The RL Zoo's random steps on MuJoCo, and what SBX's README recommends for SimBa.
+_WARM_UP = {"learning_starts": 10_000}
+_SIMBA = Peer(
+    "SAC",
+    _WARM_UP | {"gamma": 0.99},
+    {"net_arch": {"pi": [128], "qf": [256, 256]}},
+    network="SimbaPolicy",
+    normalize=True,
+    normalize_rewards=False,
+)
+
+HALFCHEETAH = Race(
+    "HalfCheetah-v5",
+    goal=4_000,
+    episodes=10,
+    interval=2_500,
+    max_steps=300_000,
+    # Stopping well past the goal is all that is set.
+    ours={"rollcast": Entry(settings={"env.id": "HalfCheetah-v5", "stop.mean_return": 4_400})},
+    theirs={
+        f"{SB3}'s SAC": (SB3, Peer("SAC", _WARM_UP)),
+        f"{SBX}'s SAC": (SBX, Peer("SAC", _WARM_UP)),
+        f"{SBX}'s CrossQ": (SBX, Peer("CrossQ", _WARM_UP)),
+        f"{SBX}'s SimBa": (SBX, _SIMBA),
+    },
+)
+
+RACES = {"pendulum": PENDULUM, "cartpole": CARTPOLE, "halfcheetah": HALFCHEETAH}
