@@ -156,12 +156,12 @@ class ReplayBuffer:
         """The steps of ascending row numbers, which all stand for transitions."""
         indices = rows % self.capacity
         previous, following = rows - self._back[indices], rows + self._ahead[indices]
-        seen = np.union1d(previous, rows)
+        seen, places = np.unique(np.concatenate([previous, rows]), return_inverse=True)
         successor = np.searchsorted(rows, following).clip(max=len(rows) - 1)
         return Sequences(
             observation=(observe or self.observations)(seen),
-            before=np.searchsorted(seen, previous),
-            after=np.searchsorted(seen, rows),
+            before=places[: len(rows)],
+            after=places[len(rows) :],
             action=self._action.take(indices, axis=0),
             reward=self._reward[indices],
             discount=np.where(self._terminated[indices], 0, gamma).astype(np.float32),

@@ -11,11 +11,12 @@ from rollcast.shared.storage.ledger import Appended, Learned, Tally
 
 _SEGMENT_BYTES = 64 << 20
 _SEGMENTS_PER_BUFFER = 8
-_MIN_SEGMENT_ROWS = 1_000  # each new segment waits for the disk
+_MIN_SEGMENT_ROWS, _MIN_SEGMENT_CHUNKS = 1_000, 8  # each new segment waits for the disk
 
 
 class WriteAheadLog:
     _written_tally: Tally
+    _chunks: int  # in the open segment
 
     def __init__(self, folder: Path, store: Store) -> None:
         self._folder = folder
@@ -31,6 +32,7 @@ class WriteAheadLog:
         if self._is_full():
             self.next_segment()
         self._writer.append(entry)
+        self._chunks += isinstance(entry, Appended)
         self._store.enter(entry)
 
     def insert_logged(self) -> None:
@@ -63,7 +65,9 @@ class WriteAheadLog:
 
     def _is_full(self) -> bool:
         before = self._store.segments[self._writer.path]
-        return self._writer.bytes >= _SEGMENT_BYTES or any(
+        if self._writer.bytes >= _SEGMENT_BYTES:
+            return True
+        return self._chunks >= _MIN_SEGMENT_CHUNKS and any(
             self._store.ledger.counts(name).rows - before.get(name, 0)
             >= max(_MIN_SEGMENT_ROWS, buffer.capacity // _SEGMENTS_PER_BUFFER)
             for name, buffer in self._store.buffers.items()
@@ -80,6 +84,7 @@ class WriteAheadLog:
         oldest = next(iter(store.segments))
         store.ledger.oldest_segment = int(oldest.stem)
         self._writer = segments.SegmentWriter(self._folder, store.ledger)
+        self._chunks = 0
         self._written_tally = store.ledger.tally.model_copy(deep=True)
         for path in itertools.takewhile(oldest.__gt__, segments.paths_in(self._folder)):
             if path in store.damaged:

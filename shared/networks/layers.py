@@ -68,7 +68,9 @@ class MlpEnsemble(MixedPrecision):
         return is_on_cpu and (self.suits_bfloat16(weight) or self.suits_onednn(inputs, weight))
 
     def _one_by_one(self, inputs: Tensor) -> Tensor:
-        layers = [zip(weight.mT, bias.squeeze(1), strict=True) for weight, bias in self._layers]
+        layers = [
+            zip(map(torch.t, weight), bias.squeeze(1), strict=True) for weight, bias in self._layers
+        ]
         outputs = []
         for first, *hidden, last in zip(*layers, strict=True):
             features = linear(inputs, *first).relu_()

@@ -40,14 +40,18 @@ class Categorical(Distribution):
         return self.logits.argmax(dim=2)
 
     def log_prob(self, action: Tensor) -> Tensor:
-        return self.logits.log_softmax(dim=2).gather(2, action.unsqueeze(2)).sum(dim=(1, 2))
+        return self._log_probs().gather(2, action.unsqueeze(2)).sum(dim=(1, 2))
 
     def entropy(self) -> Tensor:
-        log_probs = self.logits.log_softmax(dim=2)
+        log_probs = self._log_probs()
         return -(log_probs.exp() * log_probs).sum(dim=(1, 2))
 
     def masked(self, legal: Tensor) -> "Categorical":
         return Categorical(torch.where(legal, self.logits, NEVER))
+
+    def _log_probs(self) -> Tensor:
+        """torch vectorises along the last axis, where a few choices would leave it idle."""
+        return self.logits.movedim(2, 0).log_softmax(dim=0).movedim(0, 2)
 
 
 class ChoiceTable(nn.Module):
