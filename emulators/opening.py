@@ -40,7 +40,7 @@ def open_batch(
     """
     arguments, has_stages = arguments_by_stage(config)[0], bool(config.curriculum.stages)
     # By what the actors step, so that checks, evaluations and films meet the same class.
-    prefers_vector = max(count, config.actors.envs) > 1 and not (has_stages or in_series)
+    prefers_vector = config.actors.envs > 1 and not (has_stages or in_series)
     if source is None:
         factory = factories.find(config.env.id, renders=renders, prefers_vector=prefers_vector)
     else:

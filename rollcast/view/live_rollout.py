@@ -11,7 +11,7 @@ from rollcast.emulators.opening import open_batch
 from rollcast.emulators.pool import Pool
 from rollcast.emulators.simulator.pool import SimulatorPool
 from rollcast.shared import seeds
-from rollcast.shared.config.schema import Config
+from rollcast.shared.config.schema import ActorSettings, Config
 from rollcast.shared.data.artefact import Artefact
 from rollcast.shared.protocol.league import StageWeights
 from rollcast.shared.telemetry.meter import Meter
@@ -29,7 +29,8 @@ async def pool_for(config: Config, count: int) -> AsyncIterator[Pool]:
         async with SimulatorPool(config, count, seed_of(config), Meter()) as pool:
             yield pool
         return
-    local = LocalPool(open_batch(config, count), seed_of(config))
+    as_vector = config.model_copy(update={"actors": ActorSettings(envs=count)})
+    local = LocalPool(open_batch(as_vector, count), seed_of(config))
     try:
         yield local
     finally:

@@ -70,6 +70,31 @@ def test_an_acknowledged_chunk_outlives_sigkill_and_is_not_stored_again(lab):
     assert len(read_replay(lab.run_dir)["reward"]) == 20
 
 
+def test_the_answer_to_a_push_brings_credit_and_new_weights_but_never_waits_for_them(lab):
+    lab.broker("Counter", LONG, {"algo.name": "ppo"}, base={})
+    with Client(lab.run_dir) as actor, Client(lab.run_dir) as learner:
+
+        def credit_after(sequence, have):
+            rows = samples.stream(sequence, range(3), version=1)
+            return actor.ask(wire.Push(chunk=samples.chunk(sequence, rows), have=have))
+
+        until(lambda: isinstance(actor.join(session="a"), wire.Welcome))
+        assert credit_after(1, {}) == wire.Credit(steps=0)  # PPO must first have a policy
+        learner.join("both")
+        bundle = learner.ask(wire.FetchBundle(policy="default", number=1)).bundle
+        for part in ("critic", "policy"):
+            outcome = samples.outcome(part, bundle)
+            learner.ask(wire.Report(policy="default", part=part, bundle=1, outcome=outcome))
+
+        credit = credit_after(2, {})
+        assert (credit.steps, credit.artefacts["default"].version) == (512, 1)
+        assert credit_after(3, {"default": 1}) == wire.Credit(steps=512)
+        assert actor.ask(wire.AskCredit(have={})).artefacts.keys() == {"default"}
+        actor.ask(wire.Control(command="pause"))
+        assert credit_after(4, {}) == wire.Credit(steps=0)
+        assert actor.status().replay_size == 8
+
+
 def test_bad_messages_are_counted_and_the_run_goes_on(lab):
     broker = lab.broker("Counter", LONG)
     nan_reward, bad_end = (

@@ -73,7 +73,7 @@ def test_fixed_statistics_are_accepted(opened, make):
 
 
 @pytest.mark.parametrize(("envs", "expected"), [(1, "single"), (4, "vector")])
-def test_one_copy_is_of_the_class_that_the_actors_step(monkeypatch, envs, expected):
+def test_any_number_of_copies_are_of_the_class_that_the_actors_step(monkeypatch, envs, expected):
     made = []
 
     def single():
@@ -87,9 +87,9 @@ def test_one_copy_is_of_the_class_that_the_actors_step(monkeypatch, envs, expect
     spec = gymnasium.envs.registration.EnvSpec("Both-v0", single, vector_entry_point=vector)
     monkeypatch.setitem(gymnasium.registry, spec.id, spec)
     config = layers.resolve({"env.id": spec.id, "actors.envs": envs})
-    for count in (1, envs):
+    for count in (1, 4):
         open_batch(config, count)
-    assert made == [expected] * 2
+    assert set(made) == {expected}
 
 
 def test_a_worker_id_that_is_registered_or_bound_is_kept(monkeypatch, opened):

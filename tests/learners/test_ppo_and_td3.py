@@ -26,6 +26,20 @@ def returns(rho):
     )
 
 
+def test_long_interleaved_episodes_get_what_the_recursion_gives():
+    torch.manual_seed(0)
+    v_t, v_tp1, r_t, discount_t, rho_t = torch.rand(5, 300, dtype=torch.float64)
+    discount_t, rho_t = 1 - discount_t / 50, 1 - rho_t / 50
+    successor = np.arange(300) + 3
+    successor[[40, 41, 200, 297, 298, 299]] = -1
+    expected = r_t + discount_t * v_tp1 - v_t
+    for t in np.flatnonzero(successor >= 0)[::-1]:
+        expected[t] += discount_t[t] * 0.99 * rho_t[t + 3] * expected[t + 3]
+    steps = {"v_t": v_t, "v_tp1": v_tp1, "r_t": r_t, "discount_t": discount_t, "rho_t": rho_t}
+    _, advantage_t = advantages.vtrace(**steps, successor=successor, gae_lambda=0.99)
+    torch.testing.assert_close(advantage_t, expected)
+
+
 def test_on_policy_the_advantage_is_gae():
     target, advantage = returns([1.0, 1, 1, 1])  # δ is 1, 5, 2 and 4
     assert advantage.tolist() == [1 + 0.25 * 3, 5, 2 + 0.25 * 4, 4]

@@ -121,6 +121,16 @@ def test_a_random_shift_moves_each_sample_by_its_own_amount_in_all_its_frames(sh
     assert places == {(y, x) for y in range(8, 13) for x in range(18, 23)}
 
 
+def test_a_random_shift_repeats_the_edges():
+    torch.manual_seed(0)
+    picture = torch.randint(256, (36, 40, 3), dtype=torch.uint8)
+    shift = RandomShift(architecture(image(36, 40, 3)), SacSettings(random_shift=1))
+    padded = np.pad(picture, ((1, 1), (1, 1), (0, 0)), mode="edge")
+    crops = {padded[y : y + 36, x : x + 40].tobytes() for y in range(3) for x in range(3)}
+    shifted = shift({"observation": picture.expand(200, -1, -1, -1)})["observation"]
+    assert {each.numpy().tobytes() for each in shifted} == crops
+
+
 def test_the_nature_cnn_sees_what_moves_and_little_of_a_still_background():
     frames = torch.full((1, 2, 5, 2, 2), 0.5)  # height, width, frame and channel
     frames[0, 0, 0, 0, 1] = frames[0, 0, 1, 1, 1] = 1  # a ball in the second channel moves right

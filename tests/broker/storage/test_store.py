@@ -46,6 +46,26 @@ def expected(sequences):
     return [(sequence, step) for sequence in sequences for step in range(1, 11)]
 
 
+def test_chunks_that_are_inserted_together_leave_what_a_replay_of_the_log_does(tmp_path):
+    store = Store.load(tmp_path, CONFIG, SPEC)
+    write_ahead_log = WriteAheadLog(tmp_path, store)
+    for sequence in range(1, 301):  # round the ring, and over several segments
+        corrections = {"default": np.array([3], np.uint32)}
+        chunk = episode_chunk(sequence, corrections=corrections)
+        write_ahead_log.append(Appended.of("actor", chunk, 0.0, []))
+        if sequence % 50 == 0:
+            write_ahead_log.insert_logged()
+    write_ahead_log.close()
+
+    replayed = Store.load(tmp_path, CONFIG, SPEC)
+    assert observations(store) == observations(replayed)
+    assert observations(store)[-1_000:] == expected(range(201, 301))
+    for each in (store, replayed):
+        assert each.buffers["default"].corrections()[-2:].tolist() == [298 * 11 + 3, 299 * 11 + 3]
+    ours, theirs = (each.ledger.counts("default").samples for each in (store, replayed))
+    np.testing.assert_array_equal(ours["observation"].values, theirs["observation"].values)
+
+
 def test_trimming_keeps_what_the_buffer_holds_and_every_count(tmp_path):
     store, _ = write(tmp_path, range(1, 201), steps=99)
     assert len(segments.paths_in(tmp_path)) <= 4  # of the twenty that were written

@@ -9,7 +9,7 @@ from rollcast.emulators.adapters.gymnasium_envs import EnvList
 from rollcast.emulators.opening import open_batch
 from rollcast.emulators.pool import StepType, Timesteps
 from rollcast.shared.code import source_digests, user_code
-from rollcast.shared.config.schema import Config, EnvSettings
+from rollcast.shared.config.schema import ActorSettings, Config, EnvSettings
 from rollcast.shared.data.spaces import SpaceMismatch
 from rollcast.shared.errors import UserError
 from rollcast.shared.protocol.league import StageWeights
@@ -73,7 +73,8 @@ def test_a_registered_vector_entry_point_is_used_for_many_environments():
     }
     gymnasium.register("TestCounter-v0", **entry_points)
     try:
-        envs = open_batch(Config(env=EnvSettings(id="TestCounter-v0")), 4)
+        config = Config(env=EnvSettings(id="TestCounter-v0"), actors=ActorSettings(envs=4))
+        envs = open_batch(config, 4)
     finally:
         del gymnasium.registry["TestCounter-v0"]
     lengths = [[kind for kind, *_ in slot].index(StepType.TRUNCATED) for slot in history(envs, 5)]

@@ -20,7 +20,9 @@ from websockets.sync.client import connect
 from rollcast.emulators.adapters import gym_spaces
 from rollcast.emulators.worlds.hide_and_seek import rules
 from rollcast.emulators.worlds.hide_and_seek.env import HideAndSeekWorld, Settings
+from rollcast.reporting import timings
 from rollcast.shared.data.spaces import ObservationCodec
+from rollcast.shared.telemetry.stopwatch import TimingProfile
 from rollcast.view import voxels
 from rollcast.view.critic import surface
 from rollcast.view.critic.axes import axes_of
@@ -88,6 +90,13 @@ def test_it_is_for_its_own_page_with_its_token_and_shares_nothing():
         page.stop()
 
 
+def shows_the_slowest_phases(lab, tab):
+    profile = TimingProfile(phases=lab.json("profile", lab.run_dir)["phases"])
+    cells = [text for row in timings.work_of(profile)[:5] for text in (row.member, row.phase)]
+    shown = tab.get_by_role("cell").all_text_contents()
+    return len(cells) == 10 and [text for i, text in enumerate(shown) if i % 3 < 2] == cells
+
+
 def opened(lab, chromium, *flags):
     view = lab.start("view", lab.run_dir, "--port=0", *flags)
     view.says("in a browser")
@@ -140,7 +149,7 @@ def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
     until(lambda: f"version {lab.status().weights_version:,}." in tab.inner_text("body"))
     for text in ("Agents: 10", re.compile(r"fallback \d+%"), "Certificate"):
         expect(tab.get_by_text(text)).to_be_attached()
-    expect(tab.get_by_role("cell", name=re.compile(r"\d ms")).first).to_be_attached()
+    until(lambda: shows_the_slowest_phases(lab, tab), "the run's own slowest phases")
     until(lambda: has_pixels(tab, is_green, 2_000), "the surface")
     tab.get_by_role("checkbox", name="Surface").click()
     until(lambda: not has_pixels(tab, is_green, 2_000), "the surface to go")

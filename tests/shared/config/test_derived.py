@@ -31,6 +31,7 @@ def test_td3_moves_its_targets_with_its_policy(given, interval):
         ({"actors.envs": 512}, 32_768, 196_608),
         ({"actors.envs": 512, "replay.capacity": 60_000}, 10_000, 60_000),
         ({"actors.envs": 512, "algo.rollout_steps": 256}, 256, 100_000),
+        ({"algo.rollout_steps": "1e5"}, 100_000, 600_000),
     ],
 )
 def test_ppos_rollout_grows_with_the_environments(given, rollout, capacity):
