@@ -118,6 +118,15 @@ class EnvironmentLoop:
         playing = match.playing.items() if match else ()
         return next(((s, slot) for slot, s in playing if match and s not in match.opponents), None)
 
+    def cut_off(self, env_index: int) -> None:
+        """End that game for the observer. The environment plays on, in a game that never began."""
+        match = self.matches[env_index]
+        rest = Match(
+            env_index, match.stage, match.opponents, match.seats, playing={**match.playing}
+        )
+        self._close(Over(env_index=env_index, is_whole=False))
+        self.matches[env_index] = rest
+
     def _open(self, begun: Begun) -> None:
         match = self.matches[begun.env_index] = Match(
             begun.env_index, begun.stage, self._opponent_fn(begun.stage), self._pool.spec.seats

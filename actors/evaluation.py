@@ -51,6 +51,10 @@ class Scoreboard(Observer):
         self.crashes_in_a_row = 0
         self.matches: dict[int, Match] = {}  # by that place
 
+    @property
+    def is_counting(self) -> bool:
+        return bool(self._counting)
+
     def crashed(self, *causes: str) -> None:
         for cause in causes:
             self._crashes.count += 1
@@ -102,7 +106,7 @@ async def play(
     )
     env_loop = EnvironmentLoop(pool, policies, scoreboard, stopwatch, opponent_fn, goals)
     pool.reset(seed)
-    has_warned = False
+    has_warned = has_cut_off = False
     with contextlib.suppress(KeepsFailing):
         while len(scoreboard.matches) < games and scoreboard.crashes_in_a_row < MAX_FAILURES:
             try:
@@ -120,5 +124,12 @@ async def play(
                     *(f"{longest:,}", f"{max_steps:,}", ENDLESS_EPISODES_CURE),
                 )
             if longest >= max_steps:
+                has_cut_off = True
+                slots = (env_loop.lengths >= max_steps).nonzero()[0]
+                for env_index in set((slots // pool.agents_per_env).tolist()):
+                    env_loop.cut_off(env_index)
+            # A reset drops the other environments' games too, which would favour short ones.
+            if has_cut_off and not scoreboard.is_counting:
+                has_cut_off = False
                 pool.reset()
     return [match for _, match in sorted(scoreboard.matches.items())]

@@ -1,8 +1,9 @@
 """What evaluation costs: `rollcast eval` beside the peer's, and a run's own evaluator.
 
 Both programs play 100 episodes of CartPole with a PPO policy that lasts all 500 steps. The peer's
-`evaluate_policy` is timed on one environment, as its manual has it, and on 25. Times include
-loading the libraries and the policy, but the peer has Python, NumPy and Gymnasium for nothing.
+`evaluate_policy` is timed on one environment, as its manual has it, and on 25, with the better of
+one thread and two. Times include loading the libraries and the policy, but the peer has Python,
+NumPy and Gymnasium for nothing.
 
 The evaluator's cost is its share of all the CPU time of a HalfCheetah run with nothing set, its
 simulator included, from the end of one evaluation to the end of a later one.
@@ -21,7 +22,7 @@ from benchmarks.learning.peer_settings import PPO_CARTPOLE
 from benchmarks.turns import Contestant, compare, in_turns
 from rollcast.shared.protocol.status import Status
 
-ENV, EPISODES = "CartPole-v1", 100
+ENV, EPISODES, STEPS = "CartPole-v1", 100, 500
 
 
 def train_peer(path: Path) -> None:
@@ -37,13 +38,14 @@ def evaluate_peer(path: Path, envs: int) -> float:
     model, loaded = PPO.load(path), time.monotonic()
     environments = make_vec_env(ENV, envs, env_kwargs={"render_mode": None})
     mean_return, _ = evaluate_policy(model, environments, EPISODES)
-    print(f"  a return of {mean_return:.0f}; loading took {loaded - started:.1f} s")
+    assert mean_return == STEPS
+    print(f"  loading took {loaded - started:.1f} s")
     return time.monotonic() - started
 
 
 def evaluate_ours(run: Run) -> float:
     started = time.monotonic()
-    print(f"  a return of {run.score(EPISODES):.0f}")
+    assert run.score(EPISODES) == STEPS
     return time.monotonic() - started
 
 
@@ -53,7 +55,8 @@ def beside_the_peer(rounds: int) -> None:
         peers.afresh(1, train_peer, path := run.scratch / "peer.zip")
         rivals: dict[str, Contestant] = {
             f"{peers.SB3}, {envs} at once": partial(
-                lambda envs, _: peers.afresh(1, evaluate_peer, path, envs), envs
+                lambda envs, _: min(peers.afresh(n, evaluate_peer, path, envs) for n in (1, 2)),
+                envs,
             )
             for envs in (1, 25)
         }

@@ -16,10 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from rollcast import control
-from rollcast.shared.data.artefact import Artefact
-from rollcast.shared.data.spec import DEFAULT_POLICY
 from rollcast.shared.errors import RollcastError
-from rollcast.shared.protocol import wire
 from rollcast.shared.protocol.status import Status
 
 COMMAND = [sys.executable, "-m", "rollcast"]
@@ -63,15 +60,6 @@ class Run:
             return asyncio.run(control.status(self.directory, None, None))
         except RollcastError:
             return None
-
-    def policy(self) -> Artefact | None:
-        """The one that actors would be given now."""
-        try:
-            target = control.RunTarget.of(self.directory, None, None)
-            answer = asyncio.run(target.look(wire.FetchPolicies(have={}), wire.Policies))
-        except RollcastError:
-            return None
-        return answer.artefacts.get(DEFAULT_POLICY) if isinstance(answer, wire.Policies) else None
 
     def output(self) -> str:
         return (self.scratch / "output.log").read_text()[-3000:]

@@ -21,7 +21,9 @@ T = TypeVar("T")
 SB3, SBX = "Stable-Baselines3", "SBX"
 PAPER_RECIPE = "halfcheetah-sac"  # SAC with the paper's settings, which a peer can match exactly
 _MODULES = {SB3: "stable_baselines3", SBX: "sbx"}
-_TRIALS, _TRIAL_SECONDS = 2, 4
+_TRIALS, _TRIAL_SECONDS = 2, 2
+# Updates that a peer makes in a row, as in a bundle of rollcast's. SBX compiles them as one call.
+GROUP = 8
 
 Maker = Callable[[str, int], Any]  # a peer's model, from its name and a seed
 
@@ -80,14 +82,20 @@ def library(peer: str) -> Any:
     return importlib.import_module(_MODULES[peer])
 
 
-def with_settings_of(recipe: str, overrides: layers.Layer | None = None) -> Maker:
-    """The same networks, batches and number of updates as that recipe of rollcast's."""
+def with_settings_of(
+    recipe: str, overrides: layers.Layer | None = None, *, group: int = 1, own_envs: bool = False
+) -> Maker:
+    """The same networks, batches and number of updates as that recipe of rollcast's.
+
+    With `own_envs`, PPO steps its environments in turn, as the peer's manual has it.
+    """
     changes = settings.changes_of(recipe, settings.Flags(), [])
-    return functools.partial(_like, layers.resolve(changes, overrides or {}))
+    return functools.partial(_like, layers.resolve(changes, overrides or {}), group, own_envs)
 
 
-def _like(config: Config, peer: str, seed: int) -> Any:
+def _like(config: Config, group: int, own_envs: bool, peer: str, seed: int) -> Any:
     import torch
+    from stable_baselines3.common.env_util import make_vec_env
 
     from benchmarks.vector_env import VectorEnv
 
@@ -101,6 +109,8 @@ def _like(config: Config, peer: str, seed: int) -> Any:
             config.env.id,
             learning_starts=algo.warmup_steps,
             tau=algo.tau,
+            train_freq=group,
+            gradient_steps=group,
             policy_kwargs={"net_arch": list(algo.hidden)},
             **shared,
         )
@@ -111,14 +121,15 @@ def _like(config: Config, peer: str, seed: int) -> Any:
             _stacked_frames(config),
             buffer_size=config.replay.capacity,
             learning_starts=algo.warmup_steps,
-            train_freq=round(1 / algo.updates_per_step),
+            train_freq=round(group / algo.updates_per_step),
+            gradient_steps=group,
             **shared,
         )
     assert isinstance(algo, PpoSettings)
     envs = config.actors.count * config.actors.envs
     return library(peer).PPO(
         "MlpPolicy",
-        VectorEnv(config.env.id, envs),
+        (make_vec_env if own_envs else VectorEnv)(config.env.id, envs),
         n_steps=algo.rollout_steps // envs,
         n_epochs=algo.epochs,
         policy_kwargs={"net_arch": list(algo.hidden), "activation_fn": torch.nn.ReLU},

@@ -11,7 +11,7 @@ from benchmarks.peers import SB3, SBX
 class Entry:
     """A run of rollcast's."""
 
-    recipe: str = ""
+    arguments: tuple[str, ...] = ()  # of `rollcast train`
     settings: Mapping[str, object] = field(default_factory=dict)
 
 
@@ -29,6 +29,7 @@ class Race:
 _PENDULUM_LIKE_THE_PEERS = {
     "env.id": "Pendulum-v1",
     "steps": 10_000,
+    "eval.episodes": 1,
     "algo.warmup_steps": 100,
     **{f"algo.{name}_lr": 1e-3 for name in ("policy", "critic", "temperature")},
 }
@@ -40,8 +41,8 @@ PENDULUM = Race(
     interval=250,
     max_steps=20_000,
     ours={
-        "rollcast, the peers' settings": Entry("halfcheetah-sac", _PENDULUM_LIKE_THE_PEERS),
-        "rollcast, its recipe": Entry("pendulum"),
+        "rollcast, the peers' settings": Entry(("halfcheetah-sac",), _PENDULUM_LIKE_THE_PEERS),
+        "rollcast, its recipe": Entry(("pendulum",), {"eval.episodes": 1}),
     },
     theirs={SB3: (SB3, SAC_PENDULUM), SBX: (SBX, SAC_PENDULUM)},
 )
@@ -54,7 +55,7 @@ CARTPOLE = Race(
     episodes=30,
     interval=2_048,
     max_steps=200_000,
-    ours={"rollcast": Entry("cartpole-ppo")},
+    ours={"rollcast": Entry(("cartpole-ppo",))},
     theirs={SB3: (SB3, _QUICK_PPO), SBX: (SBX, _QUICK_PPO)},
 )
 

@@ -1,8 +1,10 @@
 """Seconds from the command until a policy reaches a return, start-up included.
 
 Every policy is judged on the same starts, and judging costs nobody any time: a peer's clock is
-stopped for it, and rollcast's policies are judged after its run. A seed that never gets there, or
-not within --limit, takes `inf` seconds. The settings are in races.py.
+stopped for it, and rollcast's policies are judged after its run. Those are the ones that the run
+itself has evaluated, each from the moment when it was stored, so rollcast does pay for its own
+evaluations. A seed that never gets there, or not within --limit, takes `inf` seconds. The settings
+are in races.py.
 """
 
 import argparse
@@ -22,23 +24,20 @@ from benchmarks.learning.peer_settings import Peer
 from benchmarks.races import RACES, Entry, Race
 from benchmarks.turns import Contestant, compare, in_turns
 from rollcast.shared.data.artefact import Artefact
-
-_POLL_SECONDS = 0.1
+from rollcast.shared.data.spec import DEFAULT_POLICY
+from rollcast.shared.storage.run_directory import RunDirectory
+from rollcast.shared.storage.selection import select
 
 
 class Finish(NamedTuple):
     """Of the first policy that reached the goal, or else of the last."""
 
     seconds: float
-    start_up: float  # the seconds before the first step
     steps: int
     mean_return: float
 
     def report(self, race: Race) -> float:
-        print(
-            f"  {self.mean_return:,.0f} at step {self.steps:,}, after {self.seconds:.1f} s, "
-            f"of which {self.start_up:.1f} were start-up"
-        )
+        print(f"  {self.mean_return:,.0f} at step {self.steps:,}, after {self.seconds:.1f} s")
         return self.seconds if self.mean_return >= race.goal else math.inf
 
 
@@ -56,8 +55,8 @@ def mean_return(race: Race, act: Callable[[np.ndarray], np.ndarray]) -> float:
 def train_peer(race: Race, library: str, peer: Peer, seed: int, limit: float) -> Finish:
     started = time.monotonic()  # so a peer has Python, NumPy and Gymnasium for nothing
     model = peer.make(race.env, library, seed)
-    start_up, judging = time.monotonic() - started, 0.0
-    normalizer, judged = model.get_vec_normalize_env(), []
+    print(f"  {library} started up in {time.monotonic() - started:.1f} s")
+    normalizer, judged, judging = model.get_vec_normalize_env(), [], 0.0
 
     def act(observations: np.ndarray) -> np.ndarray:
         seen = normalizer.normalize_obs(observations) if normalizer else observations
@@ -70,7 +69,7 @@ def train_peer(race: Race, library: str, peer: Peer, seed: int, limit: float) ->
             return True
         paused = time.monotonic()
         seconds = paused - started - judging
-        judged.append(Finish(seconds, start_up, model.num_timesteps, mean_return(race, act)))
+        judged.append(Finish(seconds, model.num_timesteps, mean_return(race, act)))
         judging += time.monotonic() - paused
         return judged[-1].mean_return < race.goal and seconds < limit
 
@@ -88,25 +87,22 @@ def theirs(race: Race, library: str, peer: Peer, limit: float) -> Contestant:
 
 
 def ours(race: Race, entry: Entry, seed: int) -> float:
-    published, due, start_up = [], 1, math.inf
+    kept = {"eval.interval": race.interval, "checkpoint.keep_evaluated": 10_000}
     with scratch_run() as run:
-        started = time.monotonic()
-        flags = *filter(None, [entry.recipe]), "--device=cpu", f"--seed={seed}"
-        launcher = run.train(*flags, settings=dict(entry.settings))
-        while launcher.poll() is None:
-            if (status := run.status()) and status.env_steps >= due and (policy := run.policy()):
-                seconds = time.monotonic() - started
-                start_up = min(start_up, seconds)
-                published.append((seconds, status.env_steps, policy))
-                due = (status.env_steps // race.interval + 1) * race.interval
-            time.sleep(_POLL_SECONDS)
-        if launcher.returncode:
+        started = time.time()
+        flags = *entry.arguments, "--device=cpu", f"--seed={seed}"
+        if run.train(*flags, settings={**kept, **entry.settings}).wait():
             raise RuntimeError(f"The run failed:\n{run.output()}")
-    for seconds, steps, artefact in published:
-        finish = Finish(seconds, start_up, steps, mean_return(race, acting(artefact)))
+        return first_to_finish(race, RunDirectory(run.directory), started).report(race)
+
+
+def first_to_finish(race: Race, directory: RunDirectory, started: float) -> Finish:
+    for path in sorted(directory.path.glob("checkpoints/evaluated/*.safetensors")):
+        artefact = select(directory, steps := int(path.stem)).artefacts[DEFAULT_POLICY]
+        finish = Finish(path.stat().st_mtime - started, steps, mean_return(race, acting(artefact)))
         if finish.mean_return >= race.goal:
             break
-    return finish.report(race)
+    return finish
 
 
 def acting(artefact: Artefact) -> Callable[[np.ndarray], np.ndarray]:

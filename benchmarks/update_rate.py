@@ -24,7 +24,8 @@ class Row:
     recipe: str
     peers: tuple[str, ...]
     settings: Layer = field(default_factory=dict)
-    updates_per_step: float = 0  # without which it is steps that are counted
+    updates_per_step: float = 1
+    is_in_steps: bool = False  # though it is rollcast's updates that are counted
     has_large_layers: bool = False  # so it is timed in bfloat16 too
 
 
@@ -45,9 +46,9 @@ _NATURE_DQN = {
 }
 
 ROWS = {
-    "sac": Row(peers.PAPER_RECIPE, (peers.SB3, peers.SBX), {}, 1, has_large_layers=True),
-    "ppo": Row("cartpole-ppo", (peers.SB3,)),
-    "ppo-large": Row("cartpole-ppo", (peers.SB3,), _LARGE_BATCHES),
+    "sac": Row(peers.PAPER_RECIPE, (peers.SB3, peers.SBX), has_large_layers=True),
+    "ppo": Row("cartpole-ppo", (peers.SB3,), {}, 10 / 128, is_in_steps=True),
+    "ppo-large": Row("cartpole-ppo", (peers.SB3,), _LARGE_BATCHES, 2 / 4_096, is_in_steps=True),
     "pixels": Row("atari", (peers.SB3,), _NATURE_DQN, 0.25, has_large_layers=True),
 }
 
@@ -69,14 +70,13 @@ def ours(row: Row, seconds: float, *, bfloat16: bool) -> float:
         )
         time.sleep(seconds)
         ended, after = run.when(lambda status: status.state == "running")
-    if row.updates_per_step:
-        return (min(after.updates.values()) - min(before.updates.values())) / (ended - started)
-    return (after.env_steps - before.env_steps) / (ended - started)
+    rate = (min(after.updates.values()) - min(before.updates.values())) / (ended - started)
+    return rate / row.updates_per_step if row.is_in_steps else rate
 
 
-def theirs(peer: str, row: Row, seconds: float) -> Contestant:
-    make = peers.with_settings_of(row.recipe, row.settings)
-    threads, share = peers.best_threads(peer, make), row.updates_per_step or 1
+def theirs(peer: str, row: Row, seconds: float, *, own_envs: bool = False) -> Contestant:
+    make = peers.with_settings_of(row.recipe, row.settings, group=peers.GROUP, own_envs=own_envs)
+    threads, share = peers.best_threads(peer, make), 1 if row.is_in_steps else row.updates_per_step
     return lambda _: share * peers.afresh(threads, peers.steps_a_second, peer, make, seconds)
 
 
@@ -115,14 +115,16 @@ def main() -> None:
         print(name)
         row, seconds = ROWS[name], options.seconds
         rivals = {peer: theirs(peer, row, seconds) for peer in row.peers}
-        if options.sample_factory and name == "ppo-large":
-            rivals["Sample Factory"] = sample_factory(options.sample_factory, seconds)
+        if name == "ppo-large":
+            rivals[f"{peers.SB3}, make_vec_env"] = theirs(peers.SB3, row, seconds, own_envs=True)
+            if options.sample_factory:
+                rivals["Sample Factory"] = sample_factory(options.sample_factory, seconds)
         own: dict[str, Contestant] = {
             "rollcast": lambda _, r=row, s=seconds: ours(r, s, bfloat16=False)
         }
         if row.has_large_layers and has_bfloat16():
             own["rollcast in bfloat16"] = lambda _, r=row, s=seconds: ours(r, s, bfloat16=True)
-        unit = "updates/s" if row.updates_per_step else "steps/s"
+        unit = "steps/s" if row.is_in_steps else "updates/s"
         results = in_turns(rivals | own, options.rounds, unit)
         for above in own:
             for below in rivals:

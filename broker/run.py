@@ -153,12 +153,12 @@ class Run:
             steps = self.ledger.env_steps
             self.csv_logs.episodes(self.seconds(now), steps, actor.name, chunk.episodes)
         self.csv_logs.results(chunk.results)
+        note_progress()
 
     def insert_logged(self) -> None:
         self.write_ahead_log.insert_logged()
         for feed in self.feeds.values():
             feed.source.on_insert()
-        note_progress()
 
     def learn(self, policy: str, part: PartName, bundle: int, outcome: Outcome, now: float) -> None:
         feed = self.feeds[policy]

@@ -1,6 +1,6 @@
 """Credit: the number of steps that an actor may collect, granted first come, first served."""
 
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from typing import Generic, TypeVar
 
@@ -13,7 +13,7 @@ class CreditQueue(Generic[Actor]):
     """Credit counts as collected steps from when it is granted until its chunk arrives."""
 
     def __init__(self) -> None:
-        self._waiting: deque[Actor] = deque()
+        self._waiting: OrderedDict[Actor, None] = OrderedDict()
         self._held: dict[Actor, tuple[int, float]] = {}  # steps, and when they expire
         self.outstanding = 0
 
@@ -23,7 +23,7 @@ class CreditQueue(Generic[Actor]):
 
     def enqueue(self, actor: Actor) -> None:
         self.remove(actor)
-        self._waiting.append(actor)
+        self._waiting[actor] = None
 
     def release(self, actor: Actor) -> bool:
         """The actor has pushed its chunk, and has no more use for its credit."""
@@ -32,8 +32,8 @@ class CreditQueue(Generic[Actor]):
         return steps > 0
 
     def remove(self, actor: Actor) -> None:
-        if not self.release(actor) and actor in self._waiting:
-            self._waiting.remove(actor)
+        self.release(actor)
+        self._waiting.pop(actor, None)
 
     def grant(
         self, *, now: float, chunk: int, room: float, remaining: int
@@ -42,7 +42,7 @@ class CreditQueue(Generic[Actor]):
         while self._waiting and self.outstanding < remaining:
             if self.outstanding + chunk > room:
                 return
-            actor = self._waiting.popleft()
+            actor, _ = self._waiting.popitem(last=False)
             steps = min(chunk, remaining - self.outstanding)
             self._held[actor] = (steps, now + LEASE_SECONDS)
             self.outstanding += steps

@@ -52,6 +52,7 @@ class Dispatcher:
             request_id, request = wire.decode(frames)
             if not isinstance(request, wire.Push):
                 self.finish_pushes(now)
+                member = self._run.members.at(peer.route)  # unless a failed send has removed it
             self._run.meter.stopwatch.enter(_PHASES.get(type(request), "answer"))
             refused = permissions.refusal(request, peer.key, member.role if member else None)
             reply = refused or self._answer(peer, member, request_id, request, now)

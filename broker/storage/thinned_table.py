@@ -52,9 +52,9 @@ def _spread(moments: set[_Moment], share: float) -> set[_Moment]:
     """
     if not moments:
         return moments
-    newest = {series: (when, series) for when, series in sorted(moments)}
+    in_order = sorted(moments)
+    newest = {series: (when, series) for when, series in in_order}
     spans = share * len(moments) / len(newest)
-    width = 2 ** math.frexp(max(moments)[0] / spans)[1]
-    backwards = sorted(moments, reverse=True)
-    first = {(when // width, series): (when, series) for when, series in backwards}
+    width = 2 ** math.frexp(in_order[-1][0] / spans)[1]
+    first = {(when // width, series): (when, series) for when, series in reversed(in_order)}
     return {*first.values(), *newest.values()}

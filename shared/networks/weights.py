@@ -1,6 +1,7 @@
 """Moves weights between modules, and to and from plain arrays."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -13,13 +14,18 @@ class PolyakAverage:
     """For frequent updates. It finds the tensors once, which takes longer than to average them."""
 
     def __init__(self, average: nn.Module, online: nn.Module) -> None:
-        self._parameters = list(average.parameters()), list(online.parameters())
+        self._average, self._online = average, online
         # By name, since moving a module to a device replaces its buffers.
         self._buffers = [
             (own, latest, name)
             for own, latest in zip(average.modules(), online.modules(), strict=True)
             for name, _ in own.named_buffers(recurse=False)
         ]
+
+    @cached_property
+    def _parameters(self) -> tuple[list[Tensor], list[Tensor]]:
+        """As of the first update, by when they are on their device."""
+        return list(self._average.parameters()), list(self._online.parameters())
 
     @torch.no_grad()
     def update(self, tau: float) -> None:

@@ -24,9 +24,11 @@ _LATENCY_MEMORY = 0.98
 _STANDING_SECONDS = 0.4  # for which a box must stand still, to be a dialog
 _ARRIVING_SECONDS = 0.5  # after that, in which a known screen may still be fading in
 
-FROZEN = "the picture has frozen"
-
 KeepFrame = Callable[[str, Array], None]  # why, and the image
+
+
+class Frozen(DeviceError):
+    """The picture has stood still for longer than the profile allows."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class DeviceEpisode:
         if self.frozen_after and self._freeze_detector.seconds(view.small, now) > self.frozen_after:
             if self._freeze_detector.came_with_a_jump:
                 raise NeedsPerson(view, COVERED)
-            raise DeviceError(FROZEN)
+            raise Frozen("the picture has frozen")
         reward = task_state.advance(view.image, controls.read(view), now)
         self._note_readings(view)
         step_type = StepType.TRUNCATED if task_state.is_out_of_time else StepType.MIDDLE

@@ -17,7 +17,7 @@ class NeedsPerson(Exception):
     def __init__(self, view: View, what: str | None = None, overlay: Overlay | None = None) -> None:
         named = f"the screen {view.screen}" if view.screen else "an unknown screen"
         super().__init__(what or named)
-        self.view, self.overlay = view, overlay
+        self.view, self.overlay, self.is_covered = view, overlay, what == COVERED
 
 
 class Navigator:

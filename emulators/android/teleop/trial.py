@@ -6,9 +6,8 @@ from collections.abc import Callable
 from rollcast.emulators.android.device.stream import DeviceError
 from rollcast.emulators.android.game.game import Game
 from rollcast.emulators.android.play.controls import DeviceControls
-from rollcast.emulators.android.play.episode import FROZEN, CutShort, DeviceEpisode
+from rollcast.emulators.android.play.episode import CutShort, DeviceEpisode, Frozen
 from rollcast.emulators.android.play.navigator import Navigator, NeedsPerson
-from rollcast.emulators.android.play.overlays import COVERED
 from rollcast.emulators.info import end_reason_in
 from rollcast.emulators.pool import StepType
 from rollcast.shared.protocol.status import DeviceStatus
@@ -46,7 +45,7 @@ def trial_episode(game: Game, controls: DeviceControls, on_step: Progress) -> st
         words.append("It found its way back to play.")
     except NeedsPerson as screen:
         words.append(f"It stopped at {screen}. Teach that screen, and say what it is for.")
-        if str(screen) == COVERED:
+        if screen.is_covered:
             words.append(_IF_IT_WAITS)
     except CutShort:
         words.append("Play gave way to a screen that is no ending. Say what that screen is for.")
@@ -54,7 +53,7 @@ def trial_episode(game: Game, controls: DeviceControls, on_step: Progress) -> st
         words.append(
             f"It failed, as {error}. If it is stuck, give that screen the taps that leave it."
         )
-        if str(error) == FROZEN:
+        if isinstance(error, Frozen):
             words.append(_IF_IT_WAITS)
     finally:
         controls.device.release()

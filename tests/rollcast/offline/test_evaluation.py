@@ -20,21 +20,26 @@ def drift(observation):
 
 
 @pytest.mark.parametrize(
-    ("env_id", "script"),
-    [("CartPole-v1", lean), ("Pendulum-v1", drift), ("FrozenLake-v1", go_down)],
-    ids=["in a batch, of uneven lengths", "in a batch, of one length", "random in its steps"],
+    ("env_id", "script", "most"),
+    [
+        pytest.param("CartPole-v1", lean, 500, id="in a batch, of uneven lengths"),
+        pytest.param("CartPole-v1", lean, 40, id="in a batch, of which some are cut off"),
+        pytest.param("Pendulum-v1", drift, 500, id="in a batch, of one length"),
+        pytest.param("Pendulum-v1", drift, 10, id="in a batch, of which all are cut off"),
+        pytest.param("FrozenLake-v1", go_down, 500, id="random in its steps"),
+    ],
 )
-def test_a_seeds_episodes_are_those_of_a_loop_over_one_environment(lab, env_id, script):
-    env, returns, lengths = gymnasium.make(env_id), np.zeros(40), np.zeros(40, int)
-    for episode in range(40):
+def test_a_seeds_episodes_are_those_of_a_loop_over_one_environment(lab, env_id, script, most):
+    env, returns, lengths = gymnasium.make(env_id), np.zeros(70), np.zeros(70, int)
+    for episode in range(70):
         (observation, _), ends = env.reset(seed=None if episode else 7), [False]
-        while not any(ends):
+        while not any(ends) and lengths[episode] < most:
             observation, reward, *ends, _ = env.step(script(observation))
             returns[episode] += reward
             lengths[episode] += 1
 
-    flags = f"--env={env_id}", f"--scripted={__file__}:{script.__name__}", "--seed=7"
-    score = lab.json("eval", *flags, "--episodes=40", "--json")
+    flags = f"--env={env_id}", f"--scripted={__file__}:{script.__name__}", "--seed=7", "--json"
+    score = lab.json("eval", *flags, "--episodes=70", f"--set=eval.max_episode_steps={most}")
     assert score["lengths"] == lengths.tolist()
     assert score["returns"] == pytest.approx(returns.tolist())
 
