@@ -72,7 +72,7 @@ def cpu_seconds(pid: int) -> float:
 
 def evaluators_share(evaluations: int) -> float:
     def evaluated(status: Status) -> int:
-        return max((each.env_steps for each in status.evaluations.values()), default=0)
+        return status.evaluation.env_steps if status.evaluation else 0
 
     with scratch_run() as run:
         launcher = run.train("--env=HalfCheetah-v5", "--device=cpu", settings={})

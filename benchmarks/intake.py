@@ -41,12 +41,12 @@ class Client:
         hello = wire.Hello(role="actor", session=f"s{number}", host="here", pid=1, spec=spec)
         self.socket.send_multipart(wire.encode(hello, 1))
 
-    def hear(self) -> None:
-        _, answer = wire.decode(self.socket.recv_multipart())
+    def push_next(self) -> None:
+        """Once the last request has been answered."""
+        while isinstance(answer := wire.decode(self.socket.recv_multipart())[1], wire.Pulse):
+            pass
         if isinstance(answer, wire.Refused):
             raise RuntimeError(answer.detail)
-        if isinstance(answer, wire.Pulse):
-            return
         if isinstance(answer, wire.Done):
             self.acknowledged += 1
             self._rows["step"] += len(self._rows)
@@ -68,30 +68,24 @@ def saturate(count: int, size: int, seconds: float) -> float:
         # The first to join makes the broker choose its sizes, and is told to join again.
         with Client(endpoint, count, size).socket as first:
             first.recv_multipart()
-        clients = {each.socket: each for each in (Client(endpoint, n, size) for n in range(count))}
-        poller = zmq.Poller()
-        for socket in clients:
-            poller.register(socket, zmq.POLLIN)
+        clients = [Client(endpoint, number, size) for number in range(count)]
 
-        def chunks_after(seconds: float) -> np.ndarray:
+        def chunks_after(seconds: float) -> int:
             end = time.monotonic() + seconds
             while time.monotonic() < end:
-                for socket, _ in poller.poll(100):
-                    clients[socket].hear()
-            return np.array([client.acknowledged for client in clients.values()])
+                for client in clients:  # polling a thousand sockets would be the bottleneck
+                    client.push_next()
+            return sum(client.acknowledged for client in clients)
 
         before, started = chunks_after(UNTIMED_SECONDS), time.monotonic()
         broker.cpu_percent()
         chunks, elapsed = chunks_after(seconds) - before, time.monotonic() - started
         busy = broker.cpu_percent()
-        for socket in clients:
-            socket.close()
-        assert run.status().env_steps >= size * (before + chunks).sum() - count
-    least = chunks.min() / chunks.mean()
-    print(
-        f"  the broker used {busy:.0f}% of a core; the poorest client had {least:.1%} of the mean"
-    )
-    return size * chunks.sum() / elapsed
+        for client in clients:
+            client.socket.close()
+        assert run.status().env_steps >= size * (before + chunks) - count
+    print(f"  the broker used {busy:.0f}% of a core")
+    return size * chunks / elapsed
 
 
 def main() -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from benchmarks.learning.peer_settings import SAC_PENDULUM, Peer
-from benchmarks.peers import SB3, SBX
+from benchmarks.learning.peer_settings import Peer
+from benchmarks.peers import GROUP, SB3, SBX
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,9 @@ class Race:
     theirs: Mapping[str, tuple[str, Peer]]  # each one's library and settings
 
 
+_IN_GROUPS = {"train_freq": GROUP, "gradient_steps": GROUP}
+
+_ZOO_SAC = Peer("SAC", _IN_GROUPS | {"learning_rate": 1e-3})
 _PENDULUM_LIKE_THE_PEERS = {
     "env.id": "Pendulum-v1",
     "steps": 10_000,
@@ -44,10 +47,27 @@ PENDULUM = Race(
         "rollcast, the peers' settings": Entry(("halfcheetah-sac",), _PENDULUM_LIKE_THE_PEERS),
         "rollcast, its recipe": Entry(("pendulum",), {"eval.episodes": 1}),
     },
-    theirs={SB3: (SB3, SAC_PENDULUM), SBX: (SBX, SAC_PENDULUM)},
+    theirs={SB3: (SB3, _ZOO_SAC), SBX: (SBX, _ZOO_SAC)},
 )
 
-_QUICK_PPO = Peer("PPO", {"learning_rate": 3e-3, "n_steps": 32, "batch_size": 512}, envs=32)
+# A random search for each program, on seeds from 100, found none clearly better than these.
+_QUICK_PPO = Peer(
+    "PPO",
+    {"learning_rate": 0.015, "n_steps": 32, "batch_size": 512, "n_epochs": 4, "gamma": 0.98},
+    envs=16,
+)
+_OUR_QUICK_PPO = {
+    "steps": 60_000,
+    "actors.envs": 16,
+    "algo.rollout_steps": 512,
+    "algo.batch_size": 512,
+    "algo.epochs": 4,
+    "algo.gamma": 0.98,
+    "algo.policy_lr": 0.015,
+    "algo.critic_lr": 0.015,
+    "algo.lr_schedule": "constant",
+    "eval.episodes": 1,
+}
 
 CARTPOLE = Race(
     "CartPole-v1",
@@ -55,15 +75,18 @@ CARTPOLE = Race(
     episodes=30,
     interval=2_048,
     max_steps=200_000,
-    ours={"rollcast": Entry(("cartpole-ppo",))},
+    ours={
+        "rollcast, in process": Entry(("cartpole-ppo", "--in-process"), _OUR_QUICK_PPO),
+        "rollcast, split": Entry(("cartpole-ppo",), _OUR_QUICK_PPO),
+    },
     theirs={SB3: (SB3, _QUICK_PPO), SBX: (SBX, _QUICK_PPO)},
 )
 
 # The RL Zoo's random steps on MuJoCo, and what SBX's README recommends for SimBa.
-_WARM_UP = {"learning_starts": 10_000}
+_MUJOCO = _IN_GROUPS | {"learning_starts": 10_000}
 _SIMBA = Peer(
     "SAC",
-    _WARM_UP | {"gamma": 0.99},
+    _MUJOCO | {"gamma": 0.99},
     {"net_arch": {"pi": [128], "qf": [256, 256]}},
     network="SimbaPolicy",
     normalize=True,
@@ -76,12 +99,12 @@ HALFCHEETAH = Race(
     episodes=10,
     interval=2_500,
     max_steps=300_000,
-    # Stopping well past the goal is all that is set.
+    # Stopping well past the goal is all that is set, so it uses bfloat16 where it can.
     ours={"rollcast": Entry(settings={"env.id": "HalfCheetah-v5", "stop.mean_return": 4_400})},
     theirs={
-        f"{SB3}'s SAC": (SB3, Peer("SAC", _WARM_UP)),
-        f"{SBX}'s SAC": (SBX, Peer("SAC", _WARM_UP)),
-        f"{SBX}'s CrossQ": (SBX, Peer("CrossQ", _WARM_UP)),
+        f"{SB3}'s SAC": (SB3, Peer("SAC", _MUJOCO)),
+        f"{SBX}'s SAC": (SBX, Peer("SAC", _MUJOCO)),
+        f"{SBX}'s CrossQ": (SBX, Peer("CrossQ", _MUJOCO)),
         f"{SBX}'s SimBa": (SBX, _SIMBA),
     },
 )

@@ -1,7 +1,7 @@
 """Prints Sample Factory's steps a second on the `ppo-large` row of `update_rate`.
 
 It needs NumPy 1, so this runs in a virtual environment of its own and imports nothing of rollcast.
-Its arguments are the seconds to time, and then any flags of Sample Factory's.
+Its arguments are about how many seconds to run for, and then any flags of Sample Factory's.
 """
 
 import sys
@@ -17,7 +17,8 @@ from sample_factory.cfg.arguments import parse_full_cfg, parse_sf_args
 from sample_factory.envs.env_utils import register_env
 from sample_factory.train import run_rl
 
-ENVS, UNTIMED_SECONDS = 512, 4
+ENVS = 512
+USUAL_RATE = 250_000  # Sample Factory ignores its limit in seconds, so it gets one in steps
 SETTINGS = {
     "env": "CartPole",
     "device": "cpu",
@@ -59,13 +60,13 @@ def main() -> None:
     seconds, *flags = sys.argv[1:]
     register_env("CartPole", CartPoles)
     with tempfile.TemporaryDirectory() as folder:
-        length = {"train_dir": folder, "train_for_seconds": UNTIMED_SECONDS + int(seconds)}
+        length = {"train_dir": folder, "train_for_env_steps": USUAL_RATE * int(seconds)}
         arguments = [f"--{key}={value}" for key, value in (SETTINGS | length).items()]
         arguments += ["--encoder_mlp_layers", "64", "64", *flags]
         run_rl(parse_full_cfg(parse_sf_args(arguments)[0], arguments))
         times, steps = np.loadtxt(Path(folder, "steps"), unpack=True)
-    is_timed = times > times.max() - int(seconds)
-    print(steps[is_timed].sum() / int(seconds))
+    first = len(times) // 4  # that is timed
+    print(steps[first + 1 :].sum() / (times[-1] - times[first]))
 
 
 if __name__ == "__main__":
