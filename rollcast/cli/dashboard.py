@@ -30,7 +30,8 @@ def dashboard(
     ] = False,
     serials: Serials = None,
     demos: Annotated[
-        Path | None, Option(metavar="DIR", help="With --devices: where recordings go, or demos.")
+        Path | None,
+        Option(metavar="DIR", help="With --devices, the folder for recordings. By default, demos."),
     ] = None,
     keys: RoleKeys = None,
     assignments: Assignments = None,

@@ -39,7 +39,7 @@ def profile(
     keys: RoleKeys = None,
     top: Annotated[int, Option(metavar="N", min=1, help="How many phases to show.")] = 15,
     csv: Annotated[Path | None, Option(metavar="FILE", help="Write every phase here.")] = None,
-    reset: Annotated[bool, Option("--reset", help="Then start the timings afresh.")] = False,
+    reset: Annotated[bool, Option("--reset", help="Reset the timings after showing them.")] = False,
     as_json: Json = False,
 ) -> None:
     """Show the slowest phases of each role's work."""
@@ -72,7 +72,13 @@ def _require_no_other_file(path: Path, row: "type[Record]", what: str) -> None:
 def view(
     run_dir: Annotated[Path, Argument(metavar="RUN_DIR", help="The run directory.")],
     port: Annotated[
-        int, Option(metavar="N", min=0, max=64_000, help="On loopback; or the next that is free.")
+        int,
+        Option(
+            metavar="N",
+            min=0,
+            max=64_000,
+            help="The port on 127.0.0.1. If it is taken, the next free one is used.",
+        ),
     ] = 8080,
     preset: Annotated[
         PresetChoice, Option(case_sensitive=False, help="How much of a shielded run is drawn.")
@@ -91,7 +97,9 @@ def view(
 
 
 def compare(
-    run_dirs: Annotated[list[Path], Argument(metavar="RUN_DIR...", help="The runs.")],
+    run_dirs: Annotated[
+        list[Path], Argument(metavar="RUN_DIR...", help="The run directories to compare.")
+    ],
     out: Annotated[Path, Option(metavar="FILE", help="The picture: PNG, SVG or PDF.")] = Path(
         "comparison.png"
     ),

@@ -37,7 +37,9 @@ Steps = Annotated[str | None, Option(metavar="N", help="Training steps in the wh
 Seed = Annotated[str | None, Option(metavar="N", help="The seed of every random stream.")]
 RunDir = Annotated[
     Path | None,
-    Option(metavar="DIR", help="Where the run is kept; one that is there is continued."),
+    Option(
+        metavar="DIR", help="The run directory. If it already holds a run, that run is continued."
+    ),
 ]
 Init = Annotated[
     Path | None,
@@ -77,7 +79,10 @@ RoleKeys = Annotated[
 On = Annotated[Site, Option(case_sensitive=False, help="Where learners and actors run.")]
 RayAddress = Annotated[
     str | None,
-    Option(metavar="ADDRESS", help="The Ray cluster's head. Without it, Ray looks or starts one."),
+    Option(
+        metavar="ADDRESS",
+        help="The Ray cluster's head node. Without it, Ray finds a cluster or starts one.",
+    ),
 ]
 Run = Annotated[Path | None, Argument(metavar="[RUN_DIR]", help="The run directory.")]
 OrBroker = Annotated[

@@ -65,7 +65,9 @@ def evaluate(
         Option(metavar="PLAYER", help="In a turn-based game, play this player from each seat."),
     ] = None,
     bare: Bare = False,
-    video: Annotated[Path | None, Option(metavar="FILE", help="Film it: MP4, WebM or GIF.")] = None,
+    video: Annotated[
+        Path | None, Option(metavar="FILE", help="Record a video, as MP4, WebM or GIF.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Score a policy, acting deterministically."""
@@ -90,7 +92,8 @@ def record(
         Path | None, Option(metavar="DIR", help="The folder to add a file to for each episode.")
     ] = None,
     minari: Annotated[
-        str | None, Option(metavar="ID", help="Or a new Minari dataset, such as cart/expert-v0.")
+        str | None,
+        Option(metavar="ID", help="Write a new Minari dataset instead, such as cart/expert-v0."),
     ] = None,
     episodes: Episodes = 20,
     seed: EnvSeed = 0,
@@ -160,7 +163,8 @@ def _require_free_devices(environment: "EvalEnvironment") -> None:
 
 def pretrain(
     demos: Annotated[
-        Path, Option(metavar="PATH", help="A folder or a file of them, or a Minari dataset.")
+        Path,
+        Option(metavar="PATH", help="The demonstrations: a folder, a file or a Minari dataset."),
     ],
     source: Source = None,
     env: Env = None,
@@ -198,7 +202,9 @@ def export(
         str | None, Option(metavar="ID", help="Write its replay as this new Minari dataset.")
     ] = None,
     checkpoint: Which = None,
-    policy: Annotated[str, Option(metavar="NAME", help="Which, if there are several.")] = "default",
+    policy: Annotated[
+        str, Option(metavar="NAME", help="Which policy, if the run has several.")
+    ] = "default",
     bare: Annotated[
         bool, Option("--bare", help="Needed for a shielded run: the file cannot hold its shield.")
     ] = False,

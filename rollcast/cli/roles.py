@@ -155,7 +155,10 @@ def learner(
     broker: BrokerAt,
     policy: Annotated[
         str | None,
-        Option(metavar="NAME", help="Train only this one, and not all that have no other learner."),
+        Option(
+            metavar="NAME",
+            help="Train only this policy. By default, all that have no learner of their own.",
+        ),
     ] = None,
     device: OnDevice = "auto",
     keys: RoleKeys = None,
@@ -175,7 +178,7 @@ def learner(
 def actor(
     broker: BrokerAt,
     name: Annotated[
-        str | None, Option("--name", metavar="NAME", help="Its name in logs and metrics.")
+        str | None, Option("--name", metavar="NAME", help="The actor's name in logs and metrics.")
     ] = None,
     evaluate: Annotated[
         bool, Option("--evaluate", help="Score the policy instead of collecting steps.")
@@ -195,7 +198,9 @@ def actor(
 
 
 def keygen(
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put them.")] = Path("keys"),
+    folder: Annotated[
+        Path, Argument(metavar="[DIR]", help="The folder to write the keys to.")
+    ] = Path("keys"),
     keep: Annotated[
         bool, Option("--keep", help="Keep the keys that are there, and make any that are not.")
     ] = False,

@@ -21,14 +21,19 @@ from rollcast.cli.options import (
 
 def sweep(
     out: Annotated[
-        Path, Option(metavar="DIR", help="Where the sweep is kept; one that is there is continued.")
+        Path,
+        Option(
+            metavar="DIR", help="The sweep's folder. If it already holds one, that is continued."
+        ),
     ],
     source: Source = None,
     vary: Annotated[
         list[str] | None,
         Option(metavar="KEY=A,B", help="A key's values, or a range to search, as KEY=LOW..HIGH."),
     ] = None,
-    seeds: Annotated[int, Option(metavar="N", min=1, help="Runs of each setting.")] = 3,
+    seeds: Annotated[
+        int, Option(metavar="N", min=1, help="How many seeds to train each setting with.")
+    ] = 3,
     trials: Annotated[
         int | None,
         Option(metavar="N", min=1, help="Search this many settings with Optuna; 20 for ranges."),
@@ -40,7 +45,10 @@ def sweep(
     init: Init = None,
     demos: Demos = None,
     jobs: Annotated[
-        int | None, Option(metavar="N", min=1, help="Runs at once. By default, one for each core.")
+        int | None,
+        Option(
+            metavar="N", min=1, help="How many runs train at once. By default, one for each core."
+        ),
     ] = None,
     split: Annotated[
         bool, Option("--split", help="Give each role its own process, as `train` does.")

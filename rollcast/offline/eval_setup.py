@@ -83,7 +83,7 @@ class EvalEnvironment:
             spec = self.run.identity().spec if self.run else None
             has_sides = bool(config.policies or config.curriculum.stages or (spec and spec.seats))
             count = min(num_envs, config.actors.envs) if has_sides else 1
-            if in_series := num_envs > 1 and not has_sides and plays_in_series(config):
+            if in_series := not has_sides and plays_in_series(config):
                 count = config.env_kind.envs_to_play(num_envs)
             async with SimulatorPool(
                 config, count, seed, Meter(), renders=renders, in_series=in_series

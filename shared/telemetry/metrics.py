@@ -55,9 +55,11 @@ RUN_METRICS = {
     "state": _gauge("1 for the state that the run is in, and 0 for the others.", "state"),
     "awaited": _gauge("1 while the run waits for this: a role, a tab or a device.", "what"),
     "seconds_left": _gauge(
-        "Time that the rest will take, at the pace of its last minutes of work."
+        "Estimated time until the run ends, at its speed in the last few minutes."
     ),
-    "bottleneck": _gauge("1 for what holds the run back, and 0 for the others.", "role"),
+    "bottleneck": _gauge(
+        "1 for the role that limits the run's speed, and 0 for the others.", "role"
+    ),
     "env_steps": _counter("Acknowledged training steps."),
     "planned_steps": _gauge("Training steps in the whole run."),
     "episodes": _counter("Finished training episodes."),
@@ -67,7 +69,7 @@ RUN_METRICS = {
     "members": _gauge("Processes in the run, the broker included."),
     "role_members": _gauge("Processes in each role.", "role"),
     "role_missing": _gauge("1 while the run cannot advance for lack of this role.", "role"),
-    "restarts": _counter("Processes that took a place which another had left.", "role"),
+    "restarts": _counter("Processes that joined in place of one that had left.", "role"),
     "waiting_actors": _gauge("Actors in the queue for credit."),
     "checkpoint_age_seconds": _gauge("Time since the newest checkpoint was written."),
     "disk_free_bytes": _gauge("Free space on the run directory's disk."),
@@ -81,7 +83,9 @@ RUN_METRICS = {
 GRAFANA_METRICS = {
     "seen_timestamp_seconds": _gauge("The broker's clock, with the run's name.", "title"),
     "state_info": _gauge("1, with the state in the words of `rollcast status`.", "words"),
-    "event_timestamp_seconds": _gauge("When a recent event was, with `source` and `text`.", "kind"),
+    "event_timestamp_seconds": _gauge(
+        "The time of a recent event, with its `source` and `text`.", "kind"
+    ),
 }
 
 # What the broker knows of each policy.
@@ -90,27 +94,29 @@ POLICY_METRICS = {
     "policy_updates": _counter("Gradient steps applied to the policy."),
     "weights_version": _gauge("Version of the newest published policy."),
     "queued_bundles": _gauge("Bundles that are sampled, and not yet learnt by every part."),
-    "owed_batches": _gauge("Batches that steps have earned, and that are not yet sampled."),
+    "owed_batches": _gauge("Batches that the replay ratio allows, and that are not yet sampled."),
     "replay_size": _gauge("Transitions in replay."),
     "replay_bytes": _gauge("Memory that the rows in replay take."),
     "replay_inserted": _counter("Transitions put into replay."),
     "replay_sampled_batches": _counter("Batches drawn from replay."),
     "replay_ratio": _gauge("Batches drawn per step after the warm-up, since the broker started."),
     "replay_target_ratio": _gauge("The replay ratio that the config asks for."),
-    "replay_sample_age_steps": _gauge("Mean number of rows stored after those last sampled."),
+    "replay_sample_age_steps": _gauge("Mean age of the latest samples, in rows stored since."),
     "replay_priority_mean": _gauge("Mean priority in prioritised replay."),
     "replay_priority_max": _gauge("Highest priority so far, which new transitions get."),
     "policy_lag_versions": _gauge(
         "On-policy: mean age of the policies that made the last rollout."
     ),
-    "policy_lag_max_versions": _gauge("On-policy: age of the oldest of them."),
+    "policy_lag_max_versions": _gauge("On-policy: age of the oldest policy in the last rollout."),
     "stale_steps": _counter("On-policy: steps left out for being older than algo.max_lag."),
     "episode_return": _gauge("Mean return of recent training episodes."),
     "episode_length": _gauge("Mean length of recent training episodes: an agent's survival time."),
-    "win_rate": _gauge("Share of recent training games that were won; a draw is not."),
+    "win_rate": _gauge("Share of recent training games that were won. A draw is not a win."),
     "goal_rate": _gauge("Share of the last 100 training episodes that ended at the goal."),
-    "end_reason_share": _gauge("Share of the last 100 training episodes that ended so.", "reason"),
-    "episode_figure": _gauge("Mean of a number in recent episodes' last info.", "figure"),
+    "end_reason_share": _gauge(
+        "Share of the last 100 training episodes that ended for this reason.", "reason"
+    ),
+    "episode_figure": _gauge("Mean of a number in the final info of recent episodes.", "figure"),
     "evaluation_return": _gauge("Mean return in the latest evaluation."),
     "evaluation_return_std": _gauge("Standard deviation of the latest evaluation's returns."),
     "evaluation_win_rate": _gauge("Share of the latest evaluation's games that were won."),
@@ -130,15 +136,17 @@ DERIVED_METRICS = {
 # What the broker hears of each Android device, from whichever actor holds it.
 DEVICE_METRICS = {
     "device_leased": _gauge("1 while an actor holds the device.", "device"),
-    "device_playing": _gauge("1 while it is in an episode.", "device"),
-    "device_parked": _gauge("1 while it waits for a person.", "device"),
+    "device_playing": _gauge("1 while the device is in an episode.", "device"),
+    "device_parked": _gauge("1 while the device waits for a person.", "device"),
     "device_latency_seconds": _gauge("Recent mean time from a frame to its touch.", "device"),
-    "device_frames": _counter("Frames that have come from it.", "device"),
-    "device_steps": _counter("Steps taken on it.", "device"),
+    "device_frames": _counter("Frames received from the device.", "device"),
+    "device_steps": _counter("Steps taken on the device.", "device"),
     "device_missed_deadlines": _counter("Steps that came a whole period late or more.", "device"),
     "device_readings": _counter("Readouts that have been read in play.", "device"),
-    "device_unreliable_readings": _counter("Those that were unsure or implausible.", "device"),
-    "device_reconnections": _counter("Times that its connection was made again.", "device"),
+    "device_unreliable_readings": _counter(
+        "Readings that were uncertain or implausible.", "device"
+    ),
+    "device_reconnections": _counter("Times that the device was reconnected.", "device"),
     "device_game_restarts": _counter("Times that its game was started or restarted.", "device"),
     "device_restarts": _counter("Times that android.restart_command was run for it.", "device"),
 }
@@ -170,8 +178,10 @@ ALGORITHM_METRICS = {
     "clipped_ratio": _gauge("PPO: the share of steps whose probability moved past algo.clip."),
     "importance_weight": _gauge("PPO: the mean V-trace weight, which is 1 without lag."),
     "action_mean": _gauge("Mean of the policy's actions, in [-1, 1].", "dimension", _DIMENSIONS),
-    "action_std": _gauge("Standard deviation of those actions.", "dimension", _DIMENSIONS),
-    "action": Metric("histogram", "Those actions, all dimensions together.", "le", _UNIT_BUCKETS),
+    "action_std": _gauge("Standard deviation of the policy's actions.", "dimension", _DIMENSIONS),
+    "action": Metric(
+        "histogram", "The policy's actions, over all dimensions.", "le", _UNIT_BUCKETS
+    ),
 }
 
 # Those of them that are drawn for people, with their titles.
@@ -200,7 +210,7 @@ MEMBER_METRICS = {
     "shield_certificate": _gauge("Mean certificate of the episodes under way, in reward units."),
     # Learners
     "skipped_updates": _counter("Updates left out because their loss was dangerous."),
-    "snapshot_restores": _counter("Returns to the last good snapshot."),
+    "snapshot_restores": _counter("Times that the learner restored its last good snapshot."),
     **ALGORITHM_METRICS,
     OWN: _gauge("Mean of a metric that an algorithm records under a name of its own.", "name"),
 }

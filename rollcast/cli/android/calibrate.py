@@ -20,7 +20,7 @@ app = Typer(
     no_args_is_help=True,
 )
 
-Name = Annotated[str, Argument(metavar="NAME")]
+Name = Annotated[str, Argument(metavar="NAME", help="Its name in the profile.")]
 Image = Annotated[str, Argument(metavar="IMAGE", help="A screenshot, or adb:SERIAL.")]
 
 
@@ -30,7 +30,9 @@ def new(
         str, Argument(metavar="PROFILE", help="A name under profiles/, or a folder.")
     ],
     image: Image,
-    package: Annotated[str, Option(metavar="NAME", help="The game's, such as com.example.game.")],
+    package: Annotated[
+        str, Option(metavar="NAME", help="The game's Android package, such as com.example.game.")
+    ],
 ) -> None:
     """Start a profile, with the size of a screenshot of its game."""
     from rollcast.emulators.android.tools.calibration import Calibration
@@ -44,7 +46,10 @@ def new(
 def region(
     profile: Profile,
     name: Annotated[str, Argument(metavar="NAME", help="A readout, a screen, or `observation`.")],
-    regions: Annotated[list[str], Argument(metavar="X,Y,W,H...", help="At the profile's size.")],
+    regions: Annotated[
+        list[str],
+        Argument(metavar="X,Y,W,H...", help="Rectangles, in pixels at the profile's screen size."),
+    ],
 ) -> None:
     """Say where a number is, what the policy sees, or which parts a screen is known by.
 
@@ -71,7 +76,10 @@ def digits(
     name: Name,
     samples: Annotated[
         list[str],
-        Argument(metavar="IMAGE=NUMBER...", help="As shown, such as a.png=493m. Without, it asks."),
+        Argument(
+            metavar="IMAGE=NUMBER...",
+            help="An image and its number as shown, such as a.png=493m. If left out, it is asked.",
+        ),
     ],
 ) -> None:
     """Learn a number's glyphs from a few frames. Numbers in one font share their digits."""
@@ -111,7 +119,11 @@ def element(
     name: Name,
     image: Image,
     where: Annotated[
-        str | None, Argument(metavar="[X,Y,W,H]", help="Without it, the image is the button alone.")
+        str | None,
+        Argument(
+            metavar="[X,Y,W,H]",
+            help="Where the button is. Leave it out if the image shows only the button.",
+        ),
     ] = None,
 ) -> None:
     """Keep a picture of a button, for `find` to look for."""
@@ -141,7 +153,12 @@ def find(profile: Profile, sources: Images) -> None:
 @app.command("set")
 def assign(
     profile: Profile,
-    assignments: Annotated[list[str], Argument(metavar="KEY=VALUE...", help="Read as TOML.")],
+    assignments: Annotated[
+        list[str],
+        Argument(
+            metavar="KEY=VALUE...", help="Profile keys and their values, which are read as TOML."
+        ),
+    ],
 ) -> None:
     """Set any keys of profile.toml, such as buttons.gas=[750,430]."""
     from rollcast.shared.config.layers import split_assignment

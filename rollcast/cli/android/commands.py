@@ -30,7 +30,7 @@ Serials = Annotated[
         "--serial",
         "-s",
         metavar="SERIAL",
-        help="A device, such as 127.0.0.1:5555. By default the config's, or all adb knows.",
+        help="A device, such as 127.0.0.1:5555. By default the config's, or all that adb lists.",
     ),
 ]
 
@@ -53,7 +53,9 @@ def doctor(game: Game = None, serials: Serials = None, assignments: Assignments 
 
 @app.command()
 def host(
-    count: Annotated[int, Option(metavar="N", min=1, help="How many devices it is to run.")] = 8,
+    count: Annotated[
+        int, Option(metavar="N", min=1, help="How many devices this host should be able to run.")
+    ] = 8,
 ) -> None:
     """Say what this machine lacks to run ReDroid."""
     from rollcast.emulators.android.tools.host_check import check_host
@@ -82,7 +84,9 @@ def setup(
             help="Install this APK, with any splits and .obb: files, a folder or a bundle.",
         ),
     ] = None,
-    wait: Annotated[int, Option(metavar="SECONDS", min=0, help="For a device to boot.")] = 300,
+    wait: Annotated[
+        int, Option(metavar="SECONDS", min=0, help="How long to wait for a device to boot.")
+    ] = 300,
     serials: Serials = None,
     assignments: Assignments = None,
 ) -> None:
@@ -143,7 +147,10 @@ def read(
     sources: Images,
     draw: Annotated[
         Path | None,
-        Option(metavar="PATH", help="Draw it too: a .png file for one image, or a folder."),
+        Option(
+            metavar="PATH",
+            help="Also draw the readings, in a .png file for one image or a folder for several.",
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -177,10 +184,20 @@ def read(
 def virtual(
     count: Annotated[int, Option(metavar="N", min=1, max=64, help="How many devices.")] = 1,
     port: Annotated[
-        int, Option(metavar="N", min=0, max=65_535, help="The first one's; 0 takes free ones.")
+        int,
+        Option(
+            metavar="N",
+            min=0,
+            max=65_535,
+            help="The first device's port. With 0, free ports are chosen.",
+        ),
     ] = 6555,
-    seed: Annotated[int, Option(metavar="N", min=0, help="For the hills and the pop-ups.")] = 0,
-    fps: Annotated[int, Option(metavar="N", min=1, max=120, help="Of scrcpy's video.")] = 15,
+    seed: Annotated[
+        int, Option(metavar="N", min=0, help="The seed of the hills and the pop-ups.")
+    ] = 0,
+    fps: Annotated[
+        int, Option(metavar="N", min=1, max=120, help="Frames a second in scrcpy's video.")
+    ] = 15,
     screencap_ms: Annotated[
         int, Option(metavar="N", min=0, max=60_000, help="How long a screencap takes.")
     ] = 300,
