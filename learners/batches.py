@@ -12,7 +12,7 @@ from rollcast.learners.prior import Prior, prior_weight
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.actions import ActionCodec
 from rollcast.shared.data.artefact import Architecture
-from rollcast.shared.data.bundle import Bundle, Transitions
+from rollcast.shared.data.bundle import Bundle, Sequences, Transitions
 from rollcast.shared.data.windows import POSITION
 from rollcast.shared.networks.layers import Observation
 from rollcast.shared.networks.policy import PolicyNetwork
@@ -103,13 +103,16 @@ class BatchLoader:
         [batch] = self._split(bundle.probe, None, bundle, reward_scale)
         return batch
 
+    def observations(self, data: Transitions | Sequences) -> Observation:
+        """All of them at once, and not augmented."""
+        device = self._device
+        return _stacked(as_tensors(data.observation, device), as_tensors(data.frames, device))
+
     def rollout(self, bundle: Bundle, reward_scale: float) -> Rollout | None:
         if (data := bundle.sequences) is None:
             return None
         return Rollout(
-            observations=_stacked(
-                as_tensors(data.observation, self._device), as_tensors(data.frames, self._device)
-            ),
+            observations=self.observations(data),
             before=self._tensor(data.before),
             after=self._tensor(data.after),
             a_t=self._tensor(self._actions.to_network(data.action)),

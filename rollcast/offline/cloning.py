@@ -17,7 +17,7 @@ from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.networks.layers import evaluating
 from rollcast.shared.networks.policy import CAUTIOUS_STD
 from rollcast.shared.networks.standardised import adopt_scales
-from rollcast.shared.networks.weights import as_tensor, as_tensors, weights_of
+from rollcast.shared.networks.weights import as_tensor, weights_of
 from rollcast.shared.records import Record
 
 _CHECKS = 20  # of the held-out score, over the whole fit
@@ -61,7 +61,7 @@ class Cloning:
     def require_gradient(self, shown: Transitions) -> None:
         """A user's head may have none where cloning needs it."""
         with evaluating(self._algorithm):
-            pi, _ = self._algorithm.policy(as_tensors(shown.observation, self._device))
+            pi, _ = self._algorithm.policy(self._loader.observations(shown))
         a_t = as_tensor(self._actions.to_network(shown.action), self._device)
         if not self._algorithm.loss(pi, a_t).requires_grad:
             what = "log_prob" if self._actions.choices else "mode"
@@ -83,7 +83,7 @@ class Cloning:
         losses, modes, actions = [], [], []
         with evaluating(self._algorithm):
             for batch in batches:
-                pi, _ = self._algorithm.policy(as_tensors(batch.observation, self._device))
+                pi, _ = self._algorithm.policy(self._loader.observations(batch))
                 actions.append(as_tensor(self._actions.to_network(batch.action), self._device))
                 losses.append(len(batch.action) * self._algorithm.loss(pi, actions[-1]).item())
                 modes.append(pi.mode())
