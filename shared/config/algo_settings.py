@@ -59,7 +59,7 @@ class CommonSettings(Section):
     """Gradients are scaled down to this norm; 0 turns clipping off."""
     loss_limit: Real = Field(default=1e12, gt=0)
     """An update is skipped if its loss is larger than this, or not finite."""
-    bfloat16: bool = True
+    bfloat16: bool = False
     """Learners run convolutions and other large layers in bfloat16, if their hardware has it."""
     normalize_observations: bool = True
     """Standardise Box observations, entities included, by their running mean and spread."""
@@ -198,6 +198,7 @@ FinalLrScale = Annotated[Real, Field(ge=0, le=1)]
 class FlashSacSettings(SacSettings):
     defaults = {
         "algo.hidden": [128, 128],
+        "algo.bfloat16": True,
         "algo.torso": "residual",
         "algo.critic_lr": 3e-4,
         "algo.tau": 0.01,
@@ -230,6 +231,7 @@ class FlashSacSettings(SacSettings):
 class DqnSettings(OffPolicySettings):
     defaults = {
         "algo.hidden": [128, 128],
+        "algo.bfloat16": True,
         "algo.torso": "layer_norm",
         "algo.cnn": "nature",
         "algo.batch_size": 128,

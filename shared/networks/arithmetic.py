@@ -40,24 +40,6 @@ class MixedPrecision(nn.Module):
             return linear(inputs.to_mkldnn(), weight, bias).to_dense()
         return linear(inputs, weight, bias)
 
-    def batched_linear(self, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        """A hidden layer of each member of an ensemble. Its outputs may be in bfloat16."""
-        if inputs.is_cpu and self.suits_bfloat16(weight[0]):  # a GPU would rather have few kernels
-            return torch.baddbmm(bias.bfloat16(), inputs.bfloat16(), weight.bfloat16())
-        inputs = inputs.to(weight.dtype)
-        if self.suits_onednn(inputs[0], weight[0]):
-            members = zip(inputs, weight, bias.squeeze(1), strict=True)
-            return torch.stack([self.linear(own, w.t(), b) for own, w, b in members])
-        return torch.baddbmm(bias, inputs, weight)
-
-
-def batched_output(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """An ensemble's last layer. On a CPU, a large matrix product with one column is slow."""
-    inputs = inputs.to(weight.dtype)
-    if weight.shape[2] == 1 and inputs.is_cpu and inputs.numel() >= _LARGE_LAYER:
-        return (inputs * weight.mT).sum(dim=2, keepdim=True) + bias
-    return torch.baddbmm(bias, inputs, weight)
-
 
 class MixedLinear(MixedPrecision, nn.Linear):
     """For a hidden layer."""
