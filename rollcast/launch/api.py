@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import threading
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,8 @@ from rollcast.shared.code.importing import require_main_guard
 from rollcast.shared.config import layers
 from rollcast.shared.errors import UserError
 from rollcast.shared.process.lifecycle import hurried
+
+_POLL_SECONDS = 0.05
 
 
 def train(
@@ -158,7 +161,8 @@ def run_blocking(
 ) -> Path:
     """An interruption stops the run in good order, and is raised again afterwards."""
     require_main_guard()
-    interrupted, evaluations = threading.Event(), relay or EvaluationRelay()
+    interrupted, finished = threading.Event(), threading.Event()
+    evaluations = relay or EvaluationRelay()
 
     async def main() -> Path:
         stop = asyncio.Event()
@@ -168,18 +172,26 @@ def run_blocking(
                 stop.set()
         return launcher.result()
 
+    def run() -> Path:
+        try:
+            return asyncio.run(main())
+        finally:
+            finished.set()
+
     with concurrent.futures.ThreadPoolExecutor(1) as thread:
-        result = thread.submit(asyncio.run, main())
+        result = thread.submit(run)
+        # This polls. An interruption inside a wait could leave a lock held that the thread needs.
         try:
             is_over = False
             while not is_over:
-                is_over = bool(concurrent.futures.wait([result], timeout=0.05).done)
+                time.sleep(_POLL_SECONDS)
+                is_over = finished.is_set()
                 is_over |= evaluations.deliver()
         finally:
             interrupted.set()
-            while not result.done():
+            while not finished.is_set():
                 try:
-                    concurrent.futures.wait([result])
+                    time.sleep(_POLL_SECONDS)
                 except KeyboardInterrupt:
                     hurried.set()
             hurried.clear()
