@@ -93,7 +93,7 @@ def test_it_is_for_its_own_page_with_its_token_and_shares_nothing():
 def shows_the_slowest_phases(lab, tab):
     profile = TimingProfile(phases=lab.json("profile", lab.run_dir, "--json")["phases"])
     cells = [text for row in timings.work_of(profile)[:5] for text in (row.member, row.phase)]
-    shown = tab.get_by_role("cell").all_text_contents()
+    shown = tab.get_by_role("cell").all_text_contents()[-15:]  # viser has a table of its own
     return len(cells) == 10 and [text for i, text in enumerate(shown) if i % 3 < 2] == cells
 
 
