@@ -21,6 +21,7 @@ from rollcast.shared.telemetry.metrics import SHIELD_MODES
 
 log = logging.getLogger(__name__)
 
+_MAX_CHUNK_BYTES = 4 << 20
 _MAX_CHUNK_INFO_KEYS = 20_000  # more would not fit in a message's header
 _END_OF_STEP_TYPE = np.array(
     [End.NO, End.NO, End.TERMINATED, End.TRUNCATED, End.TERMINATED], np.uint8
@@ -138,6 +139,11 @@ class Adder(Observer):
     def spent(self) -> int:
         """The credit used so far. It must cover the run's steps, and each policy's transitions."""
         return max(self._steps, *self._transitions.values(), 0)
+
+    @property
+    def is_full(self) -> bool:
+        """It leaves room for the `info` of the episodes that one more step may end."""
+        return self.bytes >= _MAX_CHUNK_BYTES or self._info_keys >= _MAX_CHUNK_INFO_KEYS // 2
 
     @property
     def is_empty(self) -> bool:

@@ -16,8 +16,6 @@ from rollcast.shared.config.schema import Config
 from rollcast.shared.protocol.league import StageWeights
 from rollcast.shared.telemetry.meter import Meter
 
-_MAX_CHUNK_BYTES = 4 << 20
-
 
 class Collector:
     def __init__(
@@ -57,7 +55,7 @@ class Collector:
 
     def has_room(self, credit: int) -> bool:
         """Whether the chunk that is being collected can take another step."""
-        return self.adder.spent < credit and self.adder.bytes < _MAX_CHUNK_BYTES
+        return self.adder.spent < credit and not self.adder.is_full
 
     @contextlib.asynccontextmanager
     async def borrowed(self) -> AsyncIterator[Pool]:

@@ -13,7 +13,7 @@ from rollcast.actors.policies.base import UniformPolicy
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.emulators.simulator.pool import SimulatorPool
 from rollcast.shared.config.schema import Config, EnvSettings
-from rollcast.shared.data.rows import row_dtype
+from rollcast.shared.data.rows import Episode, row_dtype
 from rollcast.shared.errors import RunFailed, UserError
 from rollcast.shared.telemetry.meter import Meter
 from rollcast.shared.telemetry.stopwatch import Stopwatch
@@ -61,6 +61,20 @@ def test_a_vectors_time_limits_never_stop_bootstrapping(mode):
     assert {(each.length, each.episode_return, each.ending) for each in experience.episodes} == {
         (length, length, "truncated") for length in (2, 3, 4)
     }
+
+
+def test_a_chunk_is_full_before_any_episode_loses_its_info():
+    info = {f"key_{number}": number for number in range(12)}
+    episode = Episode(policy="default", episode_return=0, length=1, ending="truncated", info=info)
+
+    async def use(pool):
+        adder = Adder(pool, "actor-7")
+        for _ in range(32):  # steps, each of which ends an episode in 512 environments
+            for _ in range(0 if adder.is_full else 512):
+                adder.ended(episode)
+        return adder.flush()
+
+    assert with_pool(use, "Counter").episodes == [episode] * 1_024
 
 
 def test_only_a_termination_has_no_discount():
