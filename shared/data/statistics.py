@@ -77,7 +77,8 @@ class Reservoir(Record):
         indices = np.where(numbers < size, numbers, draws.astype(int))
         values = self.values
         if (is_kept := indices < size).any():
-            values = np.pad(values, ((0, min(count, size) - len(values)), (0, 0)))
+            room = np.empty((min(count, size) - len(values), values.shape[1]), values.dtype)
+            values = np.concatenate([values, room])
             values[indices[is_kept]] = as_rows(batch[is_kept])
         return self.model_copy(update={"count": count, "values": values})
 
