@@ -68,13 +68,7 @@ class BarReader:
             for own in (columns[:ends], columns[-2 * ends :])
         )
         if _distance(first, last) < _DISTINCT:
-            backdrop = self._backdrop
-            if backdrop is None or _distance(first, backdrop) > _DISTINCT / 2:
-                return level
-            if level.value < 1 - _SLIVER / 2:  # it ends, so now this is the colour of the fill
-                self._backdrop = None
-                return level
-            return _UNREAD
+            return self._unless_backdrop(level, first)
         is_like_first = _distance(pixels, first) < _distance(pixels, last)
         split = _level_of(is_filled & is_like_first, is_seen)
         is_a_shade = _distance(first * last.max() / first.max(), last) < _DISTINCT
@@ -89,6 +83,15 @@ class BarReader:
         # The fill shades from one colour to another. A sudden change within it may be its end.
         inner = steps[_STEP_REACH : -2 * _STEP_REACH]
         return level if inner.max(initial=0) < 2 * _DISTINCT else Level(level.value, 0.0)
+
+    def _unless_backdrop(self, level: Level, colour: Array) -> Level:
+        """For a bar whose vivid part is all of this colour."""
+        if self._backdrop is None or _distance(colour, self._backdrop) > _DISTINCT / 2:
+            return level
+        if level.value < 1 - _SLIVER / 2:  # it ends, so now this is the colour of the fill
+            self._backdrop = None
+            return level
+        return _UNREAD
 
 
 def _vivid_in(hsv: Array) -> tuple[Hsv, Hsv]:
