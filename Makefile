@@ -56,6 +56,7 @@ bench: $(VENV)/.bench  ## The timed benchmarks; keep the machine quiet
 	$(BIN)/python -m benchmarks.world_speed
 	$(BIN)/python -m benchmarks.view_speed
 	$(BIN)/python -m benchmarks.dashboard_cost
+	$(BIN)/python -m benchmarks.timing_cost
 
 clean:
 	rm -rf $(VENV) build *.egg-info

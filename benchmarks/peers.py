@@ -65,7 +65,9 @@ def best_threads(peer: str, make: Maker) -> int:
 def steps_a_second(peer: str, make: Maker, seconds: float) -> float:
     """Once its warm-up and any compiling are over. Its set-up is paid for only once."""
     model = make(peer, 0)
-    stride = model.n_envs * getattr(model, "n_steps", 1)  # PPO is timed over whole rollouts
+    # It is timed over whole rollouts, or whole groups of updates.
+    is_off_policy = hasattr(model, "train_freq")
+    stride = model.n_envs * (model.train_freq.frequency if is_off_policy else model.n_steps)
     untimed = getattr(model, "learning_starts", 0) + max(100, 2 * stride)
     marks: list[tuple[float, int]] = []
 
@@ -121,6 +123,7 @@ def _like(config: Config, group: int, own_envs: bool, peer: str, seed: int) -> A
             _stacked_frames(config),
             buffer_size=config.replay.capacity,
             learning_starts=algo.warmup_steps,
+            exploration_initial_eps=0.05,  # its final value; at 1 it would act with no network
             train_freq=round(group / algo.updates_per_step),
             gradient_steps=group,
             **shared,

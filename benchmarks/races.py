@@ -92,19 +92,28 @@ _SIMBA = Peer(
     normalize=True,
     normalize_rewards=False,
 )
+_SMALL_CROSSQ = Peer("CrossQ", _MUJOCO, {"net_arch": [256, 256]})  # its critics' default is 1,024
+_MUJOCO_STEPS = 300_000
+# The algorithm and all its settings are the defaults, so it uses bfloat16 where it can.
+_OUR_DEFAULT = {
+    "env.id": "HalfCheetah-v5",
+    "steps": _MUJOCO_STEPS,
+    "eval.episodes": 1,
+    "stop.mean_return": 4_600,  # well past the goal, since one episode may be lucky
+}
 
 HALFCHEETAH = Race(
     "HalfCheetah-v5",
     goal=4_000,
     episodes=10,
     interval=2_500,
-    max_steps=300_000,
-    # Stopping well past the goal is all that is set, so it uses bfloat16 where it can.
-    ours={"rollcast": Entry(settings={"env.id": "HalfCheetah-v5", "stop.mean_return": 4_400})},
+    max_steps=_MUJOCO_STEPS,
+    ours={"rollcast": Entry(settings=_OUR_DEFAULT)},
     theirs={
         f"{SB3}'s SAC": (SB3, Peer("SAC", _MUJOCO)),
         f"{SBX}'s SAC": (SBX, Peer("SAC", _MUJOCO)),
         f"{SBX}'s CrossQ": (SBX, Peer("CrossQ", _MUJOCO)),
+        f"{SBX}'s small CrossQ": (SBX, _SMALL_CROSSQ),
         f"{SBX}'s SimBa": (SBX, _SIMBA),
     },
 )

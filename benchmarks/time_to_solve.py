@@ -9,6 +9,7 @@ are in races.py.
 
 import argparse
 import math
+import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -118,6 +119,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--race", choices=RACES, action="append", help="default: all")
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--peers", default="", help="a regular expression to find in their names")
     parser.add_argument("--limit", type=float, default=math.inf, help="seconds, for a peer")
     options = parser.parse_args()
     print(machine())
@@ -126,11 +129,11 @@ def main() -> None:
         contestants: dict[str, Contestant] = {
             name: partial(ours, race, entry) for name, entry in race.ours.items()
         }
-        for name, (library, peer) in race.theirs.items():
-            contestants[name] = theirs(race, library, peer, options.limit)
-        results = in_turns(contestants, options.seeds, "s")
+        rivals = [name for name in race.theirs if re.search(options.peers, name)]
+        contestants |= {name: theirs(race, *race.theirs[name], options.limit) for name in rivals}
+        results = in_turns(contestants, options.seeds, "s", first=options.first_seed)
         for name in race.ours:
-            for rival in race.theirs:
+            for rival in rivals:
                 compare(results, rival, name)
 
 

@@ -7,10 +7,10 @@ Contestant = Callable[[int], float]  # from the round's number, which suits a se
 
 
 def in_turns(
-    contestants: Mapping[str, Contestant], rounds: int, unit: str
+    contestants: Mapping[str, Contestant], rounds: int, unit: str, *, first: int = 0
 ) -> dict[str, list[float]]:
     results: dict[str, list[float]] = {name: [] for name in contestants}
-    for number in range(rounds):
+    for number in range(first, first + rounds):
         for name, contestant in contestants.items():
             results[name].append(contestant(number))
             print(f"  round {number + 1}, {name}: {results[name][-1]:,.2f}", flush=True)
