@@ -77,7 +77,7 @@ class Landscape:
                 trails.extend(swarm, moved / _FRAMES_PER_STEP, is_step_new=True)  # if it is paused
                 for axis in axes if swarm.has_moved.any() else ():
                     axis.cover(swarm.after[swarm.has_moved])
-            if not panel.is_paused.value:
+            if not panel.is_paused.value or not swarm.has_moved.any():  # or nobody would be shown
                 moved = moved % _FRAMES_PER_STEP + 1
                 if moved == 1:
                     await self._step(live_rollout, swarm)

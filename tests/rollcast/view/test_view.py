@@ -109,10 +109,14 @@ def opened(lab, chromium, *flags):
     return view, tab, faults
 
 
+def scene_of(tab):
+    """All that is left of the panel, without viser's notice about software rendering."""
+    whole = {"x": 0, "y": 0, "width": 560, "height": 500}
+    return tab.screenshot(clip=whole, style="[role=alert] { display: none !important }")
+
+
 def has_pixels(tab, holds, least):
-    """In the scene, which is left of the panel and below the browser's notice."""
-    shot = tab.screenshot(clip={"x": 0, "y": 190, "width": 560, "height": 310})
-    red, green, blue = np.asarray(Image.open(io.BytesIO(shot)).convert("RGB"), int).T
+    red, green, blue = np.asarray(Image.open(io.BytesIO(scene_of(tab))).convert("RGB"), int).T
     return np.count_nonzero(holds(red, green, blue)) >= least
 
 
@@ -165,6 +169,10 @@ def test_a_live_shielded_run_is_shown_steered_and_outlasted(lab, chromium):
     choose(tab, "Across", "observation[1]")
     expect(dropdown(tab, "Along")).to_have_value("observation[0]")
     until(lambda: has_pixels(tab, is_an_agent, 30), "the paused swarm")
+    paused = scene_of(tab)
+    tab.get_by_role("button", name="More").click()
+    until(lambda: scene_of(tab) != paused, "the paused swarm to go")
+    until(lambda: has_pixels(tab, is_an_agent, 30), "a swarm that began paused")
 
     broker = lab.signal("broker", signal.SIGSTOP)
     expect(tab.get_by_text("This is out of date.")).to_be_visible()
