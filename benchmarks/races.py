@@ -93,11 +93,10 @@ _SIMBA = Peer(
     normalize_rewards=False,
 )
 _SMALL_CROSSQ = Peer("CrossQ", _MUJOCO, {"net_arch": [256, 256]})  # its critics' default is 1,024
-_MUJOCO_STEPS = 300_000
+_SHORT_RUN, _LONG_RUN = 50_000, 300_000  # rollcast chooses its sizes from the budget
 # The algorithm and all its settings are the defaults, so it uses bfloat16 where it can.
 _OUR_DEFAULT = {
     "env.id": "HalfCheetah-v5",
-    "steps": _MUJOCO_STEPS,
     "eval.episodes": 1,
     "stop.mean_return": 4_600,  # well past the goal, since one episode may be lucky
 }
@@ -107,8 +106,11 @@ HALFCHEETAH = Race(
     goal=4_000,
     episodes=10,
     interval=2_500,
-    max_steps=_MUJOCO_STEPS,
-    ours={"rollcast": Entry(settings=_OUR_DEFAULT)},
+    max_steps=_LONG_RUN,
+    ours={
+        "rollcast, short run": Entry(settings={**_OUR_DEFAULT, "steps": _SHORT_RUN}),
+        "rollcast, long run": Entry(settings={**_OUR_DEFAULT, "steps": _LONG_RUN}),
+    },
     theirs={
         f"{SB3}'s SAC": (SB3, Peer("SAC", _MUJOCO)),
         f"{SBX}'s SAC": (SBX, Peer("SAC", _MUJOCO)),

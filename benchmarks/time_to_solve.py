@@ -120,19 +120,20 @@ def main() -> None:
     parser.add_argument("--race", choices=RACES, action="append", help="default: all")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--peers", default="", help="a regular expression to find in their names")
+    parser.add_argument("--only", default="", help="a regular expression for the entries' names")
     parser.add_argument("--limit", type=float, default=math.inf, help="seconds, for a peer")
     options = parser.parse_args()
     print(machine())
     for race in map(RACES.__getitem__, options.race or RACES):
         print(f"{race.env}, to {race.goal:,g}")
+        own = [name for name in race.ours if re.search(options.only, name)]
+        rivals = [name for name in race.theirs if re.search(options.only, name)]
         contestants: dict[str, Contestant] = {
-            name: partial(ours, race, entry) for name, entry in race.ours.items()
+            name: partial(ours, race, race.ours[name]) for name in own
         }
-        rivals = [name for name in race.theirs if re.search(options.peers, name)]
         contestants |= {name: theirs(race, *race.theirs[name], options.limit) for name in rivals}
         results = in_turns(contestants, options.seeds, "s", first=options.first_seed)
-        for name in race.ours:
+        for name in own:
             for rival in rivals:
                 compare(results, rival, name)
 
