@@ -56,6 +56,45 @@ def pendulum_in_other_units() -> gymnasium.Env:
     return gymnasium.wrappers.TransformReward(env, lambda reward: 10_000 * reward)
 
 
+class Catch(gymnasium.Env[np.ndarray, int]):
+    """A paddle must be under a falling, bouncing ball (after Mnih and others, arXiv 1406.6247).
+
+    The screen has an Atari frame's size, and no single frame shows which way the ball moves.
+    A game lasts 11 steps, and pays 1 or −1.
+    """
+
+    CELLS, CELL_PIXELS = 12, 7
+    LAST = CELLS - 1
+    observation_space = gymnasium.spaces.Box(0, 255, (84, 84), np.uint8)
+    action_space = gymnasium.spaces.Discrete(3)  # left, stay and right
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, Any]:
+        super().reset(seed=seed)
+        self._row, self._paddle = 0, self.CELLS // 2
+        self._column = int(self.np_random.integers(self.CELLS))
+        self._drift = int(self.np_random.integers(-1, 2))
+        return self._screen(), {}
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        self._paddle = min(max(self._paddle + int(action) - 1, 1), self.LAST - 1)
+        if not 0 <= self._column + self._drift <= self.LAST:
+            self._drift = -self._drift
+        self._row, self._column = self._row + 1, self._column + self._drift
+        has_landed, is_above = self._row == self.LAST, abs(self._column - self._paddle) <= 1
+        return self._screen(), has_landed * (1.0 if is_above else -1.0), has_landed, False, {}
+
+    def _screen(self) -> np.ndarray:
+        cells = np.zeros((self.CELLS, self.CELLS), np.uint8)
+        cells[-1, self._paddle - 1 : self._paddle + 2] = cells[self._row, self._column] = 255
+        return cells.repeat(self.CELL_PIXELS, axis=0).repeat(self.CELL_PIXELS, axis=1)
+
+
+gymnasium.register(
+    "StackedCatch-v0",
+    lambda render_mode=None: gymnasium.wrappers.FrameStackObservation(Catch(), 4),
+)
+
+
 class SeventyDoors(gymnasium.Env[int, int]):
     """One of 70 doors is named, and pays 1. Of the others, 55 are locked. A game has 100 steps.
 

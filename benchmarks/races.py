@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from benchmarks.harness import ENVS
 from benchmarks.learning.peer_settings import Peer
 from benchmarks.peers import GROUP, SB3, SBX
+from benchmarks.update_rate import LARGE_BATCHES, NATURE_DQN
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,61 @@ CARTPOLE = Race(
     theirs={SB3: (SB3, _QUICK_PPO), SBX: (SBX, _QUICK_PPO)},
 )
 
+_LARGE_PPO = Peer(
+    "PPO",
+    {"learning_rate": 1e-3, "n_steps": 32, "batch_size": 4_096, "n_epochs": 2},
+    {"net_arch": [64, 64], "activation_fn": "ReLU"},
+    envs=512,
+)
+_OUR_LARGE_PPO = LARGE_BATCHES | {
+    "steps": 800_000,
+    "algo.policy_lr": 1e-3,
+    "algo.critic_lr": 1e-3,
+    "algo.lr_schedule": "constant",
+    "eval.episodes": 1,
+}
+
+CARTPOLE_LARGE = Race(
+    "CartPole-v1",
+    goal=475,
+    episodes=30,
+    interval=32_768,
+    max_steps=5_000_000,
+    ours={"rollcast": Entry(("cartpole-ppo",), _OUR_LARGE_PPO)},
+    theirs={SB3: (SB3, _LARGE_PPO)},
+)
+
+_CATCH_DQN = Peer(
+    "DQN",
+    {
+        "learning_rate": 5e-4,
+        "batch_size": 32,
+        "buffer_size": 20_000,
+        "learning_starts": 500,
+        "train_freq": 4 * GROUP,
+        "gradient_steps": GROUP,
+        "target_update_interval": 100,
+        "exploration_fraction": 0.05,
+    },
+    network="CnnPolicy",
+)
+_OUR_CATCH_DQN = NATURE_DQN | {
+    "env.id": f"{ENVS}:Catch",
+    "env.frame_stack": 4,
+    "steps": 20_000,
+    "eval.episodes": 1,
+}
+
+CATCH = Race(
+    "benchmarks.envs:StackedCatch-v0",
+    goal=0.8,
+    episodes=100,
+    interval=500,
+    max_steps=40_000,
+    ours={"rollcast": Entry(settings=_OUR_CATCH_DQN)},
+    theirs={SB3: (SB3, _CATCH_DQN)},
+)
+
 # The RL Zoo's random steps on MuJoCo, and what SBX's README recommends for SimBa.
 _MUJOCO = _IN_GROUPS | {"learning_starts": 10_000}
 _SIMBA = Peer(
@@ -120,4 +177,10 @@ HALFCHEETAH = Race(
     },
 )
 
-RACES = {"pendulum": PENDULUM, "cartpole": CARTPOLE, "halfcheetah": HALFCHEETAH}
+RACES = {
+    "pendulum": PENDULUM,
+    "cartpole": CARTPOLE,
+    "cartpole-large": CARTPOLE_LARGE,
+    "catch": CATCH,
+    "halfcheetah": HALFCHEETAH,
+}

@@ -110,9 +110,14 @@ def acting(artefact: Artefact) -> Callable[[np.ndarray], np.ndarray]:
     from rollcast.actors.policies.network import NetworkPolicy  # not in a peer's process
     from rollcast.shared.data.spaces import ObservationCodec
 
-    policy = NetworkPolicy(artefact)
-    codec = ObservationCodec(artefact.architecture.spec.observation)
-    return lambda seen: policy.act(np.arange(len(seen)), codec.flatten(seen, len(seen))).actions
+    policy, spec = NetworkPolicy(artefact), artefact.architecture.spec
+    codec = ObservationCodec(spec.observation)
+
+    def act(observations: np.ndarray) -> np.ndarray:
+        seen = observations[:, -1] if spec.stacked else observations  # it keeps its own stack
+        return policy.act(np.arange(len(seen)), codec.flatten(seen, len(seen))).actions
+
+    return act
 
 
 def main() -> None:

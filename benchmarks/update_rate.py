@@ -29,13 +29,13 @@ class Row:
     has_large_layers: bool = False  # so it is timed in bfloat16 too
 
 
-_LARGE_BATCHES = {
+LARGE_BATCHES = {
     "actors.envs": 512,
     "algo.rollout_steps": 16_384,
     "algo.batch_size": 4_096,
     "algo.epochs": 2,
 }
-_NATURE_DQN = {
+NATURE_DQN = {
     "algo.name": "dqn",
     "algo.cnn": "nature",
     "algo.hidden": [512],
@@ -48,8 +48,8 @@ _NATURE_DQN = {
 ROWS = {
     "sac": Row(peers.PAPER_RECIPE, (peers.SB3, peers.SBX), has_large_layers=True),
     "ppo": Row("cartpole-ppo", (peers.SB3,), {}, 10 / 128, is_in_steps=True),
-    "ppo-large": Row("cartpole-ppo", (peers.SB3,), _LARGE_BATCHES, 2 / 4_096, is_in_steps=True),
-    "pixels": Row("atari", (peers.SB3,), _NATURE_DQN, 0.25, has_large_layers=True),
+    "ppo-large": Row("cartpole-ppo", (peers.SB3,), LARGE_BATCHES, 2 / 4_096, is_in_steps=True),
+    "pixels": Row("atari", (peers.SB3,), NATURE_DQN, 0.25, has_large_layers=True),
 }
 
 _SAMPLE_FACTORY = Path(__file__).with_name("sample_factory_peer.py")
