@@ -90,9 +90,12 @@ class Actor:
 
     async def _wait_for_credit(self, collector: Collector) -> wire.Credit:
         request = wire.AskCredit(have=collector.behaviour.versions)
-        credit = asyncio.ensure_future(self._link.ask(request, wire.Credit))
-        await first_of(credit, self._follow(collector))
-        return credit.result()
+        answer = asyncio.ensure_future(self._link.ask(request, wire.Credit))
+        await first_of(answer, self._follow(collector))
+        if collector.behaviour.versions == request.have:
+            return answer.result()
+        await self._refresh(collector)  # the credit's weights may be older than those fetched
+        return wire.Credit(steps=answer.result().steps)
 
     async def _run_freely(self, collector: Collector) -> None:
         async def collect() -> None:
