@@ -1,8 +1,8 @@
 """How fast a broker logs and acknowledges steps, from light clients on the real wire.
 
 Each client is a connection of its own, with one chunk under way at a time. Like real-time actors
-they ask for no credit, and so they saturate the broker. Rows have HalfCheetah's spaces, and each
-client's are those of one endless episode.
+they ask for no credit, and so they saturate the broker. They send heartbeats as often as actors do,
+but with no metrics. Rows have HalfCheetah's spaces, and each client's are of one endless episode.
 """
 
 import argparse
@@ -35,6 +35,7 @@ class Client:
         self.socket.linger = 0
         self.socket.connect(endpoint)
         self.acknowledged = 0
+        self._beat_due = 0.0
         self._rows = np.zeros(size, row_dtype(POLICY))
         self._rows["stream"], self._rows["step"] = number, np.arange(size)
         spec = Spec(policies={DEFAULT_POLICY: POLICY})
@@ -50,6 +51,9 @@ class Client:
         if isinstance(answer, wire.Done):
             self.acknowledged += 1
             self._rows["step"] += len(self._rows)
+        if (now := time.monotonic()) >= self._beat_due:
+            self._beat_due = now + wire.BEAT_SECONDS
+            self.socket.send_multipart(wire.encode(wire.Heartbeat(), wire.UNASKED))
         chunk = Chunk(
             sequence=self.acknowledged + 1,
             steps=len(self._rows) - (self.acknowledged == 0),

@@ -91,8 +91,11 @@ def with_settings_of(
 
     With `own_envs`, PPO steps its environments in turn, as the peer's manual has it.
     """
-    changes = settings.changes_of(recipe, settings.Flags(), [])
-    return functools.partial(_like, layers.resolve(changes, overrides or {}), group, own_envs)
+    return functools.partial(_like, config_of(recipe, overrides or {}), group, own_envs)
+
+
+def config_of(recipe: str, overrides: layers.Layer) -> Config:
+    return layers.resolve(settings.changes_of(recipe, settings.Flags(), []), overrides)
 
 
 def _like(config: Config, group: int, own_envs: bool, peer: str, seed: int) -> Any:

@@ -1,7 +1,7 @@
 """The tasks of `time_to_solve`, and each program's settings for them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from benchmarks.harness import ENVS
 from benchmarks.learning.peer_settings import Peer
@@ -57,6 +57,7 @@ _QUICK_PPO = Peer(
     "PPO",
     {"learning_rate": 0.015, "n_steps": 32, "batch_size": 512, "n_epochs": 4, "gamma": 0.98},
     envs=16,
+    has_array_envs=True,
 )
 _OUR_QUICK_PPO = {
     "steps": 60_000,
@@ -105,7 +106,10 @@ CARTPOLE_LARGE = Race(
     interval=32_768,
     max_steps=5_000_000,
     ours={"rollcast": Entry(("cartpole-ppo",), _OUR_LARGE_PPO)},
-    theirs={SB3: (SB3, _LARGE_PPO)},
+    theirs={
+        SB3: (SB3, replace(_LARGE_PPO, has_array_envs=True)),
+        f"{SB3}, make_vec_env": (SB3, _LARGE_PPO),
+    },
 )
 
 _CATCH_DQN = Peer(
@@ -125,6 +129,7 @@ _CATCH_DQN = Peer(
 _OUR_CATCH_DQN = NATURE_DQN | {
     "env.id": f"{ENVS}:Catch",
     "env.frame_stack": 4,
+    "algo.bfloat16": False,
     "steps": 20_000,
     "eval.episodes": 1,
 }

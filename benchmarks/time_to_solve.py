@@ -37,9 +37,9 @@ class Finish(NamedTuple):
     steps: int
     mean_return: float
 
-    def report(self, race: Race) -> float:
+    def report(self, race: Race, limit: float) -> float:
         print(f"  {self.mean_return:,.0f} at step {self.steps:,}, after {self.seconds:.1f} s")
-        return self.seconds if self.mean_return >= race.goal else math.inf
+        return self.seconds if self.mean_return >= race.goal and self.seconds <= limit else math.inf
 
 
 def mean_return(race: Race, act: Callable[[np.ndarray], np.ndarray]) -> float:
@@ -82,19 +82,18 @@ def theirs(race: Race, library: str, peer: Peer, limit: float) -> Contestant:
     warm = replace(peer, settings={**peer.settings, "learning_starts": 100})
     trial = warm if "learning_starts" in peer.settings else peer
     threads = peers.best_threads(library, partial(trial.make, race.env))
-    return lambda seed: peers.afresh(threads, train_peer, race, library, peer, seed, limit).report(
-        race
-    )
+    train = partial(peers.afresh, threads, train_peer, race, library, peer)
+    return lambda seed: train(seed, limit).report(race, limit)
 
 
-def ours(race: Race, entry: Entry, seed: int) -> float:
+def ours(race: Race, entry: Entry, limit: float, seed: int) -> float:
     kept = {"eval.interval": race.interval, "checkpoint.keep_evaluated": 10_000}
     with scratch_run() as run:
         started = time.time()
         flags = *entry.arguments, "--device=cpu", f"--seed={seed}"
         if run.train(*flags, settings={**kept, **entry.settings}).wait():
             raise RuntimeError(f"The run failed:\n{run.output()}")
-        return first_to_finish(race, RunDirectory(run.directory), started).report(race)
+        return first_to_finish(race, RunDirectory(run.directory), started).report(race, limit)
 
 
 def first_to_finish(race: Race, directory: RunDirectory, started: float) -> Finish:
@@ -126,7 +125,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--only", default="", help="a regular expression for the entries' names")
-    parser.add_argument("--limit", type=float, default=math.inf, help="seconds, for a peer")
+    parser.add_argument("--limit", type=float, default=math.inf, help="in seconds")
     options = parser.parse_args()
     print(machine())
     for race in map(RACES.__getitem__, options.race or RACES):
@@ -134,7 +133,7 @@ def main() -> None:
         own = [name for name in race.ours if re.search(options.only, name)]
         rivals = [name for name in race.theirs if re.search(options.only, name)]
         contestants: dict[str, Contestant] = {
-            name: partial(ours, race, race.ours[name]) for name in own
+            name: partial(ours, race, race.ours[name], options.limit) for name in own
         }
         contestants |= {name: theirs(race, *race.theirs[name], options.limit) for name in rivals}
         results = in_turns(contestants, options.seeds, "s", first=options.first_seed)

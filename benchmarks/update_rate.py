@@ -14,6 +14,7 @@ from pathlib import Path
 from benchmarks import peers
 from benchmarks.harness import machine, scratch_run
 from benchmarks.turns import Contestant, compare, in_turns
+from rollcast.shared.config.algo_settings import PpoSettings
 from rollcast.shared.config.layers import Layer
 
 UNTIMED_UPDATES = 100
@@ -24,9 +25,15 @@ class Row:
     recipe: str
     peers: tuple[str, ...]
     settings: Layer = field(default_factory=dict)
-    updates_per_step: float = 1
     is_in_steps: bool = False  # though it is rollcast's updates that are counted
     has_large_layers: bool = False  # so it is timed in bfloat16 too
+
+    @property
+    def updates_per_step(self) -> float:
+        algo = peers.config_of(self.recipe, self.settings).algo
+        if isinstance(algo, PpoSettings):
+            return algo.epochs / algo.batch_size
+        return algo.updates_per_step
 
 
 LARGE_BATCHES = {
@@ -47,9 +54,9 @@ NATURE_DQN = {
 
 ROWS = {
     "sac": Row(peers.PAPER_RECIPE, (peers.SB3, peers.SBX), has_large_layers=True),
-    "ppo": Row("cartpole-ppo", (peers.SB3,), {}, 10 / 128, is_in_steps=True),
-    "ppo-large": Row("cartpole-ppo", (peers.SB3,), LARGE_BATCHES, 2 / 4_096, is_in_steps=True),
-    "pixels": Row("atari", (peers.SB3,), NATURE_DQN, 0.25, has_large_layers=True),
+    "ppo": Row("cartpole-ppo", (peers.SB3,), is_in_steps=True),
+    "ppo-large": Row("cartpole-ppo", (peers.SB3,), LARGE_BATCHES, is_in_steps=True),
+    "pixels": Row("atari", (peers.SB3,), NATURE_DQN, has_large_layers=True),
 }
 
 _SAMPLE_FACTORY = Path(__file__).with_name("sample_factory_peer.py")

@@ -3,14 +3,17 @@
 from typing import Any
 
 import gymnasium
+import numpy as np
+from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
 from stable_baselines3.common.vec_env import VecEnv
 
 
 class VectorEnv(VecEnv):
-    """For timing only: it also learns from the step in which Gymnasium resets an episode."""
+    """Of CartPoles. It resets an episode in the step that ends it, as the peer expects."""
 
     def __init__(self, name: str, count: int) -> None:
         envs = self._envs = gymnasium.make_vec(name, count, "vector_entry_point")
+        assert isinstance(envs, CartPoleVectorEnv)
         super().__init__(count, envs.single_observation_space, envs.single_action_space)
 
     def reset(self) -> Any:
@@ -20,8 +23,17 @@ class VectorEnv(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> Any:
-        observations, rewards, terminated, truncated, _ = self._envs.step(self._actions)
-        return observations, rewards, terminated | truncated, [{} for _ in rewards]
+        envs = self._envs
+        observations, rewards, terminated, truncated, _ = envs.step(self._actions)
+        infos: list[dict[str, Any]] = [{} for _ in rewards]
+        for index in np.flatnonzero(truncated & ~terminated):
+            last = observations[index].copy()
+            infos[index] = {"TimeLimit.truncated": True, "terminal_observation": last}
+        if (ended := terminated | truncated).any():
+            observations[ended] = envs.np_random.uniform(envs.low, envs.high, (ended.sum(), 4))
+            envs.state[:, ended] = observations[ended].T
+            envs.steps[ended], envs.prev_done[ended] = 0, False
+        return observations, rewards, ended, infos
 
     def close(self) -> None:
         self._envs.close()

@@ -29,6 +29,7 @@ class Peer:
     settings: Mapping[str, Any] = field(default_factory=dict, hash=False)  # of the model
     policy: Mapping[str, Any] = field(default_factory=dict, hash=False)  # its `policy_kwargs`
     envs: int = 1
+    has_array_envs: bool = False  # those that rollcast steps, in place of its own loop
     network: str = "MlpPolicy"
     normalize: bool = False  # observations
     normalize_rewards: bool = True  # along with them
@@ -45,8 +46,13 @@ class Peer:
         from stable_baselines3.common.noise import NormalActionNoise
         from stable_baselines3.common.vec_env import VecNormalize
 
+        from benchmarks.vector_env import VectorEnv
+
         settings, policy = dict(self.settings), dict(self.policy)
-        envs = make_vec_env(env, self.envs, seed, env_kwargs={"render_mode": None})
+        if self.has_array_envs:
+            envs = VectorEnv(env, self.envs)
+        else:
+            envs = make_vec_env(env, self.envs, seed, env_kwargs={"render_mode": None})
         if self.normalize:
             envs = VecNormalize(envs, norm_reward=self.normalize_rewards, gamma=settings["gamma"])
         if self.action_noise:
