@@ -130,12 +130,12 @@ class Run:
 
     def append(self, actor: Member, chunk: Chunk, now: float) -> None:
         self.log_chunk(actor, chunk, now)
-        self.insert_logged()
+        self.insert_pending()
 
     def log_chunk(self, actor: Member, chunk: Chunk, now: float) -> None:
         """Once this returns, the chunk is in the log exactly once.
 
-        Call `insert_logged` before anything but this is done with the run.
+        Call `insert_pending` before anything reads replay or gives credit.
         """
         self.credit.release(actor)
         session = actor.hello.session
@@ -144,7 +144,7 @@ class Run:
             return
         self.store.validate(chunk)
         results = self.league.counted(chunk.results)
-        self.write_ahead_log.append(Appended.of(session, chunk, self.seconds(now), results))
+        self.write_ahead_log.enter(Appended.of(session, chunk, self.seconds(now), results))
         for name, feed in self.feeds.items():
             if feed.is_untrained:
                 transitions = self.ledger.counts(name).transitions
@@ -155,8 +155,8 @@ class Run:
         self.csv_logs.results(chunk.results)
         note_progress()
 
-    def insert_logged(self) -> None:
-        self.write_ahead_log.insert_logged()
+    def insert_pending(self) -> None:
+        self.write_ahead_log.insert_pending()
         for feed in self.feeds.values():
             feed.source.on_insert()
 

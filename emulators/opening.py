@@ -29,18 +29,18 @@ def open_batch(
     count: int,
     *,
     renders: bool = False,
-    in_series: bool = False,
+    shares_generator: bool = False,
     resources: Resources | None = None,
     source: object = None,
 ) -> EnvBatch:
     """Every environment that is made is added to `resources`, even if it is then refused.
 
-    A `source` is a Python object to use in place of what `env.id` names. `in_series` is for an id
-    of which `plays_in_series` holds.
+    A `source` is a Python object to use in place of what `env.id` names. Set `shares_generator`
+    only if `can_share_generator` holds.
     """
     arguments, has_stages = arguments_by_stage(config)[0], bool(config.curriculum.stages)
     # By what the actors step, so that checks, evaluations and films meet the same class.
-    prefers_vector = config.actors.envs > 1 and not (has_stages or in_series)
+    prefers_vector = config.actors.envs > 1 and not (has_stages or shares_generator)
     if source is None:
         factory = factories.find(config.env.id, renders=renders, prefers_vector=prefers_vector)
     else:
@@ -67,10 +67,10 @@ def open_batch(
     if isinstance(first, VectorEnv):
         return SoloBatch(NativeVector(first, config.env), config)
     envs = [first, *(make(arguments, 1) for _ in range(count - 1))]
-    return SoloBatch(EnvList(envs, config.env, in_series=in_series), config)
+    return SoloBatch(EnvList(envs, config.env, shares_generator=shares_generator), config)
 
 
-def plays_in_series(config: Config) -> bool:
+def can_share_generator(config: Config) -> bool:
     """Whether copies that share a generator play just the episodes that one would, in a loop."""
     spec = None if config.env.is_users_code else factories.spec_of(config.env.id)
     return spec is not None and str(spec.entry_point).startswith(_DRAW_ONLY_IN_RESET)

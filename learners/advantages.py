@@ -19,6 +19,7 @@ from rollcast.shared.networks.critics import Critic
 from rollcast.shared.networks.layers import Observation
 from rollcast.shared.networks.policy import PolicyNetwork
 from rollcast.shared.networks.shapes import shaped
+from rollcast.shared.networks.weights import as_tensor
 from rollcast.shared.records import Array
 
 # Observations that a network sees at once, so that a rollout of images needs little memory.
@@ -53,7 +54,7 @@ def vtrace(
     decay_t = gae_lambda * discount_t * rho_t[ahead]
     # After k passes each step has summed 2^k terms, and points that many steps ahead.
     while (ahead >= 0).any():
-        later = torch.from_numpy(np.where(ahead >= 0, ahead, len(ahead))).to(v_t.device)
+        later = as_tensor(np.where(ahead >= 0, ahead, len(ahead)), v_t.device)
         advantage_t = advantage_t + decay_t * pad(advantage_t, (0, 1)).index_select(0, later)
         decay_t = decay_t * pad(decay_t, (0, 1)).index_select(0, later)
         ahead = np.where(ahead >= 0, ahead[ahead], -1)

@@ -33,6 +33,8 @@ class RandomShift:
         down, right = torch.randint(-most, most + 1, (2, count, 1, 1), device=device)
         first, last = (images.narrow(3, x, 1).expand(-1, -1, -1, most, -1) for x in (0, -1))
         padded = torch.cat([first, images, last], dim=3)
+        # Each row of the result is a run of numbers in `padded`. `unfold` is a view of every such
+        # run, so one look-up by their starts copies them all.
         tops = height * torch.arange(count * planes, device=device).view(count, planes, 1)
         rows = tops + (torch.arange(height, device=device) + down).clamp(0, height - 1)
         starts = (rows * (width + 2 * most) + most + right) * channels

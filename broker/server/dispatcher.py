@@ -50,7 +50,7 @@ class Dispatcher:
         request_id = wire.UNASKED
         try:
             request_id, request = wire.decode(frames)
-            if not isinstance(request, wire.Push):
+            if not isinstance(request, wire.Push | wire.Heartbeat):  # neither reads replay
                 self.finish_pushes(now)
                 member = self._run.members.at(peer.route)  # unless a failed send has removed it
             self._run.meter.stopwatch.enter(_PHASES.get(type(request), "answer"))
@@ -77,7 +77,7 @@ class Dispatcher:
             return
         self._has_pushes = False
         self._run.meter.stopwatch.enter("store_chunk")
-        self._run.insert_logged()
+        self._run.insert_pending()
         self.advance(now)
         pushers, self._pushers = self._pushers, []
         for actor in pushers:

@@ -26,7 +26,7 @@ class Store:
         self.damaged: set[Path] = set()  # segments
         self._dtypes: dict[str, np.dtype] = {}
         self.scalers: dict[str, Scaler] = {}
-        self._entered: dict[str, list[Array]] = {}  # rows, as bytes
+        self._pending: dict[str, list[Array]] = {}  # rows, as bytes
         self._extras: tuple[str, ...] = ()
         self.spec: Spec | None = None
         if spec:
@@ -75,10 +75,10 @@ class Store:
 
     def apply(self, entry: Appended | Learned | Tally) -> None:
         self.enter(entry)
-        self.insert_entered()
+        self.insert_pending()
 
     def enter(self, entry: Appended | Learned | Tally) -> None:
-        """Count it in the ledger. Its rows wait for `insert_entered`."""
+        """Count it in the ledger. Its rows wait for `insert_pending`."""
         self.ledger.apply(entry)
         if not isinstance(entry, Appended):
             return
@@ -87,13 +87,13 @@ class Store:
             self.buffers[name].expect_corrections(indices.astype(np.int64) + waiting)
         for name, data in entry.rows.items():
             self.ledger.counts(name).include(self._rows(name, data))
-            self._entered.setdefault(name, []).append(data)
+            self._pending.setdefault(name, []).append(data)
 
-    def insert_entered(self) -> int:
+    def insert_pending(self) -> int:
         """Returns how many of their steps lacked the observation before them."""
         orphans = 0
-        while self._entered:
-            policy, pieces = self._entered.popitem()
+        while self._pending:
+            policy, pieces = self._pending.popitem()
             rows = self._rows(policy, np.concatenate(pieces) if pieces[1:] else pieces[0])
             self.scalers[policy].measure(rows, self.ledger.counts(policy))
             orphans += self.buffers[policy].append(rows)

@@ -24,22 +24,22 @@ class WriteAheadLog:
         self._start_segment()
 
     def record(self, entry: Appended | Learned) -> None:
-        self.append(entry)
-        self.insert_logged()
+        self.enter(entry)
+        self.insert_pending()
 
-    def append(self, entry: Appended | Learned) -> None:
-        """Its counts take effect at once, and its rows at `insert_logged`."""
+    def enter(self, entry: Appended | Learned) -> None:
+        """Its counts take effect at once, and its rows at `insert_pending`."""
         if self._is_full():
             self.next_segment()
         self._writer.append(entry)
         self._chunks += isinstance(entry, Appended)
         self._store.enter(entry)
 
-    def insert_logged(self) -> None:
-        self._store.ledger.tally.orphans += self._store.insert_entered()
+    def insert_pending(self) -> None:
+        self._store.ledger.tally.orphans += self._store.insert_pending()
 
     def next_segment(self) -> None:
-        self.insert_logged()
+        self.insert_pending()
         self._writer.close()
         self._start_segment()
 

@@ -36,9 +36,11 @@ class EnvList:
     the last observation of an environment that reuses its array.
     """
 
-    def __init__(self, envs: list[Any], settings: EnvSettings, *, in_series: bool = False) -> None:
-        """`in_series`, all draw from the generator of the first."""
-        self._in_series = in_series
+    def __init__(
+        self, envs: list[Any], settings: EnvSettings, *, shares_generator: bool = False
+    ) -> None:
+        """With `shares_generator`, all draw from the generator of the first."""
+        self._shares_generator = shares_generator
         env = envs[0]
         if not _takes_seed(env):
             raise _old_api("reset() takes no seed")
@@ -105,7 +107,7 @@ class EnvList:
         observations = np.empty(len(slots), self._dtype)
         for slot, flat in zip(slots.tolist(), observations[:, None], strict=True):
             own_seed = None if seed is None else seed + slot
-            if self._in_series and slot:
+            if self._shares_generator and slot:
                 self._envs[slot].np_random, own_seed = self._envs[0].np_random, None
             observation, info = reset(self._envs[slot], own_seed)
             self._read_mask(self._codec.fill(flat, observation), slot, info)

@@ -32,7 +32,7 @@ class Open(Record):
     count: int
     seed: int
     renders: bool = False
-    in_series: bool = False
+    shares_generator: bool = False
     member: Owner | None = None
     files: Fingerprint = Field(default_factory=user_code.expected.copy)
 

@@ -93,10 +93,10 @@ class SimulatorPool:
         meter: Meter,
         *,
         renders: bool = False,
-        in_series: bool = False,
+        shares_generator: bool = False,
         member: messages.Owner | None = None,
     ) -> None:
-        self._renders, self._in_series, self._member = renders, in_series, member
+        self._renders, self._shares_generator, self._member = renders, shares_generator, member
         self._config, self._timeout = config, config.env.step_timeout
         self._count = count
         self._meter = meter
@@ -228,7 +228,7 @@ class SimulatorPool:
             count=self._count,
             seed=seeds.derive(self._seed, self._crashes),
             renders=self._renders,
-            in_series=self._in_series,
+            shares_generator=self._shares_generator,
             member=self._member,
         )
         while True:

@@ -94,7 +94,7 @@ class Simulator:
             request.config,
             request.count,
             renders=request.renders,
-            in_series=request.in_series,
+            shares_generator=request.shares_generator,
             resources=self._resources,
         )
         return Opened(

@@ -150,7 +150,11 @@ def broker(
 
 def learner(
     part: Annotated[
-        LearnerPart, Argument(case_sensitive=False, help="Which part to train, or both.")
+        LearnerPart,
+        Argument(
+            case_sensitive=False,
+            help="Which part to train, or both. `actor` is another name for `policy`.",
+        ),
     ],
     broker: BrokerAt,
     policy: Annotated[

@@ -20,7 +20,7 @@ from rollcast.actors.startup import load_torch
 from rollcast.broker.control_order import require_playable
 from rollcast.broker.validation import game_for
 from rollcast.emulators.environments import game_of, tabs_of
-from rollcast.emulators.opening import plays_in_series
+from rollcast.emulators.opening import can_share_generator
 from rollcast.emulators.pool import FilmablePool
 from rollcast.emulators.simulator.pool import SimulatorPool
 from rollcast.offline import eval_opponents
@@ -83,10 +83,10 @@ class EvalEnvironment:
             spec = self.run.identity().spec if self.run else None
             has_sides = bool(config.policies or config.curriculum.stages or (spec and spec.seats))
             count = min(num_envs, config.actors.envs) if has_sides else 1
-            if in_series := not has_sides and plays_in_series(config):
+            if shares_generator := not has_sides and can_share_generator(config):
                 count = config.env_kind.envs_to_play(num_envs)
             async with SimulatorPool(
-                config, count, seed, Meter(), renders=renders, in_series=in_series
+                config, count, seed, Meter(), renders=renders, shares_generator=shares_generator
             ) as pool:
                 yield pool
 

@@ -12,7 +12,7 @@ _LARGE_LAYER = 1 << 16  # weights
 _LARGE_PRODUCT, _NARROWEST = 1 << 23, 64  # multiplications, and units
 
 
-class MixedPrecision(nn.Module):
+class Accelerated(nn.Module):
     """A network that says, with `autocast` or `linear`, which of its layers may be sped up."""
 
     uses_bfloat16 = False
@@ -41,7 +41,7 @@ class MixedPrecision(nn.Module):
         return linear(inputs, weight, bias)
 
 
-class MixedLinear(MixedPrecision, nn.Linear):
+class AcceleratedLinear(Accelerated, nn.Linear):
     """For a hidden layer."""
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -50,14 +50,14 @@ class MixedLinear(MixedPrecision, nn.Linear):
 
 def use_bfloat16(network: nn.Module) -> None:
     for module in network.modules():
-        if isinstance(module, MixedPrecision):
+        if isinstance(module, Accelerated):
             module.uses_bfloat16 = True
 
 
 def use_onednn(network: nn.Module) -> None:
     """It is still float32, but has no second derivatives."""
     for module in network.modules():
-        if isinstance(module, MixedPrecision):
+        if isinstance(module, Accelerated):
             module.uses_onednn = True
 
 

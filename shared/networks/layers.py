@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from rollcast.shared.networks.arithmetic import MixedLinear, MixedPrecision
+from rollcast.shared.networks.arithmetic import Accelerated, AcceleratedLinear
 
 Observation = Mapping[str, Tensor]
 
@@ -35,11 +35,11 @@ def mlp(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
     """The first layer keeps float32, which would otherwise round the inputs to three digits."""
     layers: list[nn.Module] = [nn.Linear(inputs, hidden[0]), nn.ReLU(inplace=True)]
     for before, after in itertools.pairwise(hidden):
-        layers += [MixedLinear(before, after), nn.ReLU(inplace=True)]
+        layers += [AcceleratedLinear(before, after), nn.ReLU(inplace=True)]
     return nn.Sequential(*layers, nn.Linear(hidden[-1], outputs))
 
 
-class MlpEnsemble(MixedPrecision):
+class MlpEnsemble(Accelerated):
     """Independent MLPs on the same input, with each layer of them all as one batched product."""
 
     def __init__(self, members: int, inputs: int, hidden: Sequence[int], outputs: int) -> None:

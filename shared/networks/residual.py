@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import batch_norm
 
-from rollcast.shared.networks.arithmetic import MixedPrecision
+from rollcast.shared.networks.arithmetic import Accelerated
 
 _EXPANSION = 4
 _MOMENTUM = 0.01
@@ -70,7 +70,7 @@ class Block(nn.Module):
         return skip + change
 
 
-class ResidualNetwork(MixedPrecision):
+class ResidualNetwork(Accelerated):
     """An embedding, a block of each width, and an RMS norm.
 
     The paper also normalises the inputs by the batch. Here the encoder has standardised them.

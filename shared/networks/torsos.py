@@ -5,7 +5,7 @@ import itertools
 from torch import nn
 
 from rollcast.shared.data.artefact import Architecture
-from rollcast.shared.networks.arithmetic import MixedLinear
+from rollcast.shared.networks.arithmetic import AcceleratedLinear
 from rollcast.shared.networks.layers import mlp
 from rollcast.shared.networks.residual import ResidualTorso
 
@@ -21,6 +21,6 @@ def build_torso(features: int, architecture: Architecture, outputs: int) -> nn.S
     if architecture.torso == "layer_norm":
         layers: list[nn.Module] = []
         for before, after in itertools.pairwise((features, *hidden)):
-            layers += [MixedLinear(before, after), nn.LayerNorm(after), nn.ReLU(inplace=True)]
+            layers += [AcceleratedLinear(before, after), nn.LayerNorm(after), nn.ReLU(inplace=True)]
         return nn.Sequential(*layers, nn.Linear(hidden[-1], outputs))
     return mlp(features, hidden, outputs)

@@ -15,12 +15,7 @@ class PolyakAverage:
 
     def __init__(self, average: nn.Module, online: nn.Module) -> None:
         self._average, self._online = average, online
-        # By name, since moving a module to a device replaces its buffers.
-        self._buffers = [
-            (own, latest, name)
-            for own, latest in zip(average.modules(), online.modules(), strict=True)
-            for name, _ in own.named_buffers(recurse=False)
-        ]
+        self._buffers = list(zip(_buffer_places(average), _buffer_places(online), strict=True))
 
     @cached_property
     def _parameters(self) -> tuple[list[Tensor], list[Tensor]]:
@@ -30,8 +25,15 @@ class PolyakAverage:
     @torch.no_grad()
     def update(self, tau: float) -> None:
         get_ema_multi_avg_fn(1 - tau)(*self._parameters, None)
-        for own, latest, name in self._buffers:
-            getattr(own, name).copy_(getattr(latest, name))
+        for own, latest in self._buffers:
+            getattr(*own).copy_(getattr(*latest))
+
+
+def _buffer_places(network: nn.Module) -> list[tuple[nn.Module, str]]:
+    """Each one's owner and name, since moving a module to a device replaces its buffers."""
+    return [
+        (each, name) for each in network.modules() for name, _ in each.named_buffers(recurse=False)
+    ]
 
 
 def polyak_update(average: nn.Module, online: nn.Module, tau: float) -> None:

@@ -154,7 +154,9 @@ DEVICE_METRICS = {
 # What an algorithm can record by name. Any other name is a label of `OWN`.
 ALGORITHM_METRICS = {
     # The critic part
-    "critic_loss": _gauge("Half the squared error, summed over the twins or standardised."),
+    "critic_loss": _gauge(
+        "Cross-entropy for FlashSAC, quantile Huber loss for DQN, and else half the squared error."
+    ),
     "twin_loss": _gauge("Half the squared TD error of each critic.", "twin", _TWINS),
     "critic_gradient_norm": _gauge("Norm of the critics' gradient before clipping."),
     "q_mean": _gauge("Mean predicted Q-value."),

@@ -8,6 +8,7 @@ import torch
 from gymnasium import spaces
 from torch import nn
 
+from rollcast.broker.replay.batches import BatchReader
 from rollcast.broker.replay.buffer import ReplayBuffer
 from rollcast.emulators.adapters.gym_spaces import describe
 from rollcast.learners.trainer import Trainer
@@ -60,6 +61,7 @@ class Subject:
         base = {"algo.name": algo, "algo.hidden": [8], "algo.attention_width": 4, "steps": 100}
         self.config = resolve(base, {"algo.batch_size": 4}, settings)
         self.spec = describe(seen, action)
+        self.spec.frames = self.config.env.frame_stack
         self._state = state
         if state is not None:
             self.spec.state = self.spec.observation
@@ -80,12 +82,11 @@ class Subject:
         bundle = Bundle(number=number, first_batch=2 * number, batches=2, env_steps=env_steps)
         bundle.progress = min(1, env_steps / self.config.steps)
         bundle.scales = dict.fromkeys(self.spec.stored, AS_IT_IS)
+        reader = BatchReader(buffer, self.spec, self.config.algo.model_copy(update={"gamma": 0.9}))
         if extras:
-            bundle.sequences = buffer.sequences(np.arange(1, 9), gamma=0.9)
+            bundle.sequences = reader.rollout(np.arange(1, 9))
         else:
-            bundle.transitions = buffer.transitions(
-                np.arange(1, 9).reshape(2, 4), gamma=0.9, n_step=1
-            )
+            bundle.transitions = reader.transitions(np.arange(1, 9).reshape(2, 4, 1), n_step=1)
         torch.manual_seed(number)
         return self.trainer.train(bundle, peer)[self.trainer.parts[-1]]
 

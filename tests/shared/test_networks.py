@@ -68,7 +68,7 @@ def test_a_soft_update_averages_parameters_and_copies_buffers():
     average, online = nn.BatchNorm1d(1), nn.BatchNorm1d(1)
     nn.init.constant_(online.weight, 11)
     online.running_mean.fill_(5)
-    polyak_update(average, online, 0.1)
+    polyak_update(average, nn.Sequential(nn.Dropout(), online), 0.1)  # which a target may lack
     assert (average.weight.item(), average.running_mean.item()) == pytest.approx((2, 5))
 
 

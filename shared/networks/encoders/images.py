@@ -8,7 +8,7 @@ from torch.nn.functional import max_pool2d
 from torch.nn.utils.parametrizations import spectral_norm
 
 from rollcast.shared.data.artefact import Architecture
-from rollcast.shared.networks.arithmetic import MixedPrecision
+from rollcast.shared.networks.arithmetic import Accelerated
 from rollcast.shared.networks.standardised import standardised
 
 _SQUEEZED_FEATURES = 64
@@ -132,7 +132,7 @@ class Pooled(nn.Module):
         return maps if window == [1, 1] else max_pool2d(maps, window, ceil_mode=True)
 
 
-class Cnn(MixedPrecision):
+class Cnn(Accelerated):
     """The architecture's own for an image, and two convolutions for a grid."""
 
     def __init__(self, name: str, architecture: Architecture) -> None:

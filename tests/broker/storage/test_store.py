@@ -52,9 +52,9 @@ def test_chunks_that_are_inserted_together_leave_what_a_replay_of_the_log_does(t
     for sequence in range(1, 301):  # round the ring, and over several segments
         corrections = {"default": np.array([3], np.uint32)}
         chunk = episode_chunk(sequence, corrections=corrections)
-        write_ahead_log.append(Appended.of("actor", chunk, 0.0, []))
+        write_ahead_log.enter(Appended.of("actor", chunk, 0.0, []))
         if sequence % 50 == 0:
-            write_ahead_log.insert_logged()
+            write_ahead_log.insert_pending()
     write_ahead_log.close()
 
     replayed = Store.load(tmp_path, CONFIG, SPEC)
