@@ -10,7 +10,7 @@ from rollcast.shared.data.windows import SEQUENCE_STEPS
 # The most numbers in an observation and an action together.
 _SMALL_TASK, _MEDIUM_TASK, _LARGE_TASK, _SMALL_TABLE = 6, 12, 128, 64
 _TRIES_OF_A_CHOICE = 150  # steps of exploration
-_LONG_RUN = 200_000  # steps
+_LONG_RUN, _VERY_LONG_RUN = 200_000, 500_000  # steps
 _REPLAY_BYTES, _BATCH_BYTES = 4 << 30, 32 << 20
 _REPLAY_ROWS = 1_000_000
 
@@ -79,10 +79,9 @@ def _for_flashsac(task: Task) -> dict[str, Any]:
 
 
 def _for_dqn(task: Task) -> dict[str, Any]:
-    if task.has_images and task.has_gpu:
-        hidden, batch, ratio, lr, tau = [512], 256, 1 / 8, 1e-4, 0.005
-    elif task.has_images:
-        hidden, batch, ratio, lr, tau = [512], 32, 1 / 4, 1e-4, 0.005
+    if task.has_images:
+        hidden, batch, ratio = ([512], 256, 1 / 8) if task.has_gpu else ([512], 32, 1 / 4)
+        lr, tau = _rates_for_images(task.steps)
     elif task.has_grids:
         hidden, batch, ratio, lr, tau = [128], 64, 1 / 4, 5e-4, 0.01
     else:
@@ -104,6 +103,13 @@ def _for_dqn(task: Task) -> dict[str, Any]:
         # good one may be found late, and only once.
         sizes |= {"algo.n_step": 1, "algo.updates_per_step": 2 * ratio, "algo.final_lr_scale": 0.5}
     return sizes
+
+
+def _rates_for_images(steps: int) -> tuple[float, float]:
+    """DQN's learning rate and τ. At the papers' rates, a short run ends before it learns much."""
+    if steps < _LONG_RUN:
+        return 5e-4, 0.02
+    return (2.5e-4, 0.01) if steps < _VERY_LONG_RUN else (1e-4, 0.005)
 
 
 def _share(steps: int, share: float, least: int, most: int) -> int:

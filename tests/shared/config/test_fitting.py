@@ -68,6 +68,14 @@ def test_sizes_grow_with_the_spaces_the_steps_and_the_device():
     assert cpu.replay.capacity * 84 * 84 < 5e9
 
 
+@pytest.mark.parametrize(
+    ("steps", "lr", "tau"), [(20_000, 5e-4, 0.02), (200_000, 2.5e-4, 0.01), (500_000, 1e-4, 0.005)]
+)
+def test_a_shorter_run_from_a_screen_learns_at_higher_rates(steps, lr, tau):
+    algo = fitted(spec_of(CHOOSE, seen=SCREEN), {"steps": steps}).algo
+    assert (algo.critic_lr, algo.tau) == (lr, tau)
+
+
 @pytest.mark.parametrize("action", [PUSH, CHOOSE], ids=str)
 def test_a_batch_of_large_screens_fits_in_a_message(action):
     spec = spec_of(action, seen=Box(0, 255, (480, 640, 3), np.uint8))
