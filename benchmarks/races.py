@@ -112,6 +112,7 @@ CARTPOLE_LARGE = Race(
     },
 )
 
+# The quickest of five settings on seed 101. The others were within a third of it.
 _CATCH_DQN = Peer(
     "DQN",
     {
@@ -121,7 +122,7 @@ _CATCH_DQN = Peer(
         "learning_starts": 500,
         "train_freq": 4 * GROUP,
         "gradient_steps": GROUP,
-        "target_update_interval": 100,
+        "target_update_interval": 400,
         "exploration_fraction": 0.05,
     },
     network="CnnPolicy",
