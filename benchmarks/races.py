@@ -132,7 +132,8 @@ _OUR_CATCH_DQN = NATURE_DQN | {
     "env.frame_stack": 4,
     "algo.bfloat16": False,
     "steps": 20_000,
-    "eval.episodes": 1,
+    "eval.episodes": 30,
+    "stop.mean_return": 1,
 }
 
 CATCH = Race(
