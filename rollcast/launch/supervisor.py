@@ -24,6 +24,7 @@ from rollcast.shared.transport.connection import Address, Connection, Disconnect
 _POLL_SECONDS = 0.5
 _STOP_SECONDS = 6.0
 _STALE_SECONDS = 3.0
+_SIGNAL_SECONDS = 2.0  # that a scheduler may take to signal every process
 
 
 class Supervisor:
@@ -116,6 +117,8 @@ class Supervisor:
             is_mistake = code == UserError.exit_code
             if is_mistake and job.process.has_environments:  # however many good steps came first
                 raise UserError(job.health.last_words(code))
+            if code == 0:  # it may be the first to have heard a signal to the whole job
+                await asyncio.sleep(_SIGNAL_SECONDS)
             if code >= 0:
                 await self._poll()  # it may have left because the run is over
             if self._is_over:

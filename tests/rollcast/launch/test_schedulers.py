@@ -1,11 +1,13 @@
 """A run under a batch scheduler, on a terminal that goes away, and on other systems."""
 
+import contextlib
 import os
 import pty
 import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from rollcast.shared.process import cores
@@ -22,9 +24,14 @@ def was_stopped_in_good_order(lab):
 
 def test_a_warning_to_every_process_of_a_job_checkpoints_it(lab):
     train = lab.train("Counter", LONG, {}, "--actors=1")
-    lab.when(lambda status: status.weights_version > 5)
-    for process in lab.living():
-        process.send_signal(signal.SIGUSR1)
+    members = lab.when(lambda status: status.weights_version > 5).members
+    [critic] = [psutil.Process(each.pid) for each in members if each.role == "critic"]
+    others = [process for process in lab.living() if process != critic]
+    critic.send_signal(signal.SIGUSR1)
+    critic.wait(PATIENCE)  # it hears first, and is gone before the launcher hears
+    for process in others:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.send_signal(signal.SIGUSR1)
     assert "Restarting" not in train.ends_with(0)
     assert was_stopped_in_good_order(lab)
 
