@@ -38,7 +38,7 @@ class Finish(NamedTuple):
     mean_return: float
 
     def report(self, race: Race, limit: float) -> float:
-        print(f"  {self.mean_return:,.0f} at step {self.steps:,}, after {self.seconds:.1f} s")
+        print(f"  {self.mean_return:,.2f} at step {self.steps:,}, after {self.seconds:.1f} s")
         return self.seconds if self.mean_return >= race.goal and self.seconds <= limit else math.inf
 
 
