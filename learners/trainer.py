@@ -1,5 +1,6 @@
 """Takes some or all of an algorithm's parts through bundles, on one set of networks."""
 
+import contextlib
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -67,13 +68,12 @@ class Trainer:
         self._state = AlgorithmState(self.algorithm, device)
         if config.algo.bfloat16 and arithmetic.has_bfloat16(device):
             arithmetic.use_bfloat16(self.algorithm)
-        is_users = config.algo.name not in ALGORITHMS  # and so may need second derivatives
-        if arithmetic.prefers_onednn(device) and not is_users:
-            arithmetic.use_onednn(self.algorithm)
+        uses_onednn = arithmetic.prefers_onednn(self.algorithm, config.algo.batch_size, device)
+        self._products = arithmetic.onednn_products if uses_onednn else contextlib.nullcontext
         self._device = device
         self._plain = PlainAttributes(self.algorithm)
         loader = BatchLoader(config, self._architecture, device)
-        ownership = OwnershipCheck(self.algorithm, is_on=is_users)
+        ownership = OwnershipCheck(self.algorithm, is_on=config.algo.name not in ALGORITHMS)
         self._loop = UpdateLoop(self._state, loader, meter.stopwatch, ownership)
         self.parts = [part for part in self._state.parts if part in parts]
         self.peers = [part for part in self._state.parts if part not in parts]
@@ -113,7 +113,8 @@ class Trainer:
         self._state.rescale(bundle.reward_scale if set_scale == "auto" else set_scale)
         has_initial = self._loop.loader.initial is not None
         is_held = has_initial and bundle.env_steps < self._config.init.hold_steps
-        info = self._loop.run(bundle, parts, is_policy_held=is_held)
+        with self._products():
+            info = self._loop.run(bundle, parts, is_policy_held=is_held)
         self._bundles |= dict.fromkeys(parts, bundle.number)
 
         self._stopwatch.enter("export_weights")

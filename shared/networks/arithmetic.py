@@ -1,6 +1,8 @@
 """Quicker arithmetic for a learner's large layers. Weights, losses and actors keep float32."""
 
 import contextlib
+import functools
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
@@ -8,57 +10,37 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 _LARGE_LAYER = 1 << 16  # weights
-# For less, converting to oneDNN's layout and back costs more than it saves.
-_LARGE_PRODUCT, _NARROWEST = 1 << 23, 64  # multiplications, and units
+_LARGE_PRODUCT = 1 << 23  # multiplications. With less, oneDNN's cost for each call outweighs it.
 
 
 class Accelerated(nn.Module):
-    """A network that says, with `autocast` or `linear`, which of its layers may be sped up."""
+    """A network that says which of its layers may compute in bfloat16."""
 
     uses_bfloat16 = False
-    uses_onednn = False
 
     def autocast(self, like: Tensor) -> contextlib.AbstractContextManager[object]:
         if not self.uses_bfloat16:
             return contextlib.nullcontext()
         return torch.autocast(like.device.type, torch.bfloat16)
 
-    def suits_bfloat16(self, weight: Tensor) -> bool:
-        return self.uses_bfloat16 and weight.numel() >= _LARGE_LAYER
-
-    def suits_onednn(self, inputs: Tensor, weight: Tensor) -> bool:
-        return (
-            self.uses_onednn
-            and min(weight.shape) >= _NARROWEST
-            and len(inputs) * weight.numel() >= _LARGE_PRODUCT
-        )
-
-    def linear(self, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        if self.suits_bfloat16(weight):
-            return linear(inputs.bfloat16(), weight.bfloat16(), bias.bfloat16()).float()
-        if self.suits_onednn(inputs, weight):
-            return linear(inputs.to_mkldnn(), weight, bias).to_dense()
-        return linear(inputs, weight, bias)
+    def dtype_for(self, weight: Tensor) -> torch.dtype:
+        """For a small layer, converting would cost more than it saves."""
+        is_large = weight.shape[-2:].numel() >= _LARGE_LAYER
+        return torch.bfloat16 if self.uses_bfloat16 and is_large else weight.dtype
 
 
 class AcceleratedLinear(Accelerated, nn.Linear):
     """For a hidden layer."""
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.linear(inputs, self.weight, self.bias)
+        dtype = self.dtype_for(self.weight)
+        return linear(inputs.to(dtype), self.weight.to(dtype), self.bias.to(dtype)).to(inputs.dtype)
 
 
 def use_bfloat16(network: nn.Module) -> None:
     for module in network.modules():
         if isinstance(module, Accelerated):
             module.uses_bfloat16 = True
-
-
-def use_onednn(network: nn.Module) -> None:
-    """It is still float32, but has no second derivatives."""
-    for module in network.modules():
-        if isinstance(module, Accelerated):
-            module.uses_onednn = True
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -68,10 +50,39 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and not {"avx512_bf16", "amx_bf16"}.isdisjoint(_cpu_info())
 
 
-def prefers_onednn(device: torch.device) -> bool:
-    """torch's usual library, MKL, leaves AVX-512 unused on AMD's processors."""
-    has_onednn = device.type == "cpu" and torch.backends.mkldnn.is_available()
-    return has_onednn and {"AuthenticAMD", "avx512f"} <= _cpu_info()
+@contextlib.contextmanager
+def onednn_products() -> Iterator[None]:
+    """Has oneDNN multiply float32 matrices, in place of MKL. Ask `prefers_onednn` first.
+
+    torch's only switch for that also permits rounding to bfloat16, which oneDNN does only on
+    processors with AMX.
+    """
+    matmul = torch.backends.mkldnn.matmul
+    before, matmul.fp32_precision = matmul.fp32_precision, "bf16"
+    try:
+        yield
+    finally:
+        matmul.fp32_precision = before
+
+
+def prefers_onednn(network: nn.Module, batch_size: int, device: torch.device) -> bool:
+    """MKL leaves AVX-512 unused on AMD's processors, so large products take twice as long."""
+    layers = (each.shape[-2:].numel() for each in network.parameters() if each.ndim > 1)
+    return (
+        device.type == "cpu"
+        and batch_size * max(layers, default=0) >= _LARGE_PRODUCT
+        and {"AuthenticAMD", "avx512f"} <= _cpu_info()
+        and onednn_keeps_float32()
+    )
+
+
+@functools.cache
+def onednn_keeps_float32() -> bool:
+    """Tried on a number that needs every bit of a float32."""
+    numbers = torch.full((256, 256), 1 + torch.finfo(torch.float32).eps, dtype=torch.float32)
+    identity = torch.eye(256, dtype=torch.float32)
+    with onednn_products():
+        return torch.equal(identity @ numbers @ identity, numbers)
 
 
 def _cpu_info() -> set[str]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
 
 from rollcast.shared.networks.arithmetic import Accelerated, AcceleratedLinear
 
@@ -55,29 +54,12 @@ class MlpEnsemble(Accelerated):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """From [batch, inputs] to [member, batch, outputs]."""
-        (weight, bias), *hidden, _ = self._layers
-        if any(self._is_sped_up(inputs, each[0]) for each, _ in hidden):
-            return self._one_by_one(inputs)
-        outputs = torch.baddbmm(bias, inputs.expand(len(weight), -1, -1), weight)
-        for weight, bias in self._layers[1:]:
-            outputs = torch.baddbmm(bias, outputs.relu_(), weight)
-        return outputs
-
-    def _is_sped_up(self, inputs: Tensor, weight: Tensor) -> bool:
-        is_on_cpu = inputs.is_cpu  # a GPU would rather have few kernels
-        return is_on_cpu and (self.suits_bfloat16(weight) or self.suits_onednn(inputs, weight))
-
-    def _one_by_one(self, inputs: Tensor) -> Tensor:
-        layers = [
-            zip(map(torch.t, weight), bias.squeeze(1), strict=True) for weight, bias in self._layers
-        ]
-        outputs = []
-        for first, *hidden, last in zip(*layers, strict=True):
-            features = linear(inputs, *first).relu_()
-            for layer in hidden:
-                features = self.linear(features, *layer).relu_()
-            outputs.append(linear(features, *last))
-        return torch.stack(outputs)
+        (weight, bias), *hidden, (last_weight, last_bias) = self._layers
+        features = torch.baddbmm(bias, inputs.expand(len(weight), -1, -1), weight).relu_()
+        for weight, bias in hidden:
+            dtype = self.dtype_for(weight)
+            features = torch.baddbmm(bias.to(dtype), features.to(dtype), weight.to(dtype)).relu_()
+        return torch.baddbmm(last_bias, features.to(last_weight.dtype), last_weight)
 
     @torch.no_grad()
     def scale_outputs(self, factor: float) -> None:

@@ -1,12 +1,15 @@
 """The quicker ways to compute a layer give what the plain one does."""
 
-import copy
-
 import pytest
 import torch
 from torch.testing import assert_close
 
-from rollcast.shared.networks.arithmetic import use_bfloat16, use_onednn
+from rollcast.shared.networks.arithmetic import (
+    onednn_keeps_float32,
+    onednn_products,
+    prefers_onednn,
+    use_bfloat16,
+)
 from rollcast.shared.networks.layers import MlpEnsemble, mlp
 
 NETWORKS = pytest.mark.parametrize(
@@ -21,29 +24,52 @@ def results(network, inputs):
     return outputs, *torch.autograd.grad(outputs.square().mean(), [inputs, *network.parameters()])
 
 
-def both_ways(make, speed_up):
-    torch.manual_seed(0)
-    plain, inputs = make(), torch.randn(256, 5)
-    speed_up(quick := copy.deepcopy(plain))
-    return zip(results(quick, inputs), results(plain, inputs), strict=True)
-
-
 @NETWORKS
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+@pytest.mark.skipif(not onednn_keeps_float32(), reason="this processor would round to bfloat16")
 def test_onednn_is_as_exact_as_float32(make):
-    for quick, plain in both_ways(make, use_onednn):
-        assert_close(quick, plain, rtol=1e-4, atol=1e-6)
+    torch.manual_seed(0)
+    network, inputs = make(), torch.randn(256, 5)
+    with onednn_products():
+        quick = results(network, inputs)
+    assert_close(quick, results(network, inputs), rtol=1e-4, atol=1e-6)
+
+
+def test_onednn_is_refused_where_it_would_round():
+    torch.manual_seed(0)
+    left, right = torch.randn(2, 256, 256)
+    with onednn_products():
+        error = (left @ right - left.double() @ right.double()).abs().max()
+    assert onednn_keeps_float32() == (error < 1e-3)
+
+
+def test_onednn_leaves_the_callers_precision_as_it_was():
+    before = torch.backends.mkldnn.matmul.fp32_precision
+    with pytest.raises(KeyboardInterrupt), onednn_products():
+        raise KeyboardInterrupt
+    assert torch.backends.mkldnn.matmul.fp32_precision == before != "bf16"
+
+
+def test_onednn_is_not_for_small_products_or_other_devices():
+    assert not prefers_onednn(mlp(5, (64, 64), 3), 256, torch.device("cpu"))
+    assert not prefers_onednn(mlp(5, (256, 256), 3), 256, torch.device("meta"))
 
 
 @NETWORKS
 def test_bfloat16_errs_by_a_few_percent_at_most_and_gives_float32(make):
-    for quick, plain in both_ways(make, use_bfloat16):
+    torch.manual_seed(0)
+    network, inputs = make(), torch.randn(256, 5)
+    exact = results(network, inputs)
+    use_bfloat16(network)
+    for quick, plain in zip(results(network, inputs), exact, strict=True):
         assert quick.dtype == torch.float32
         assert 0 < (quick - plain).norm() < 0.1 * plain.norm()
 
 
 @NETWORKS
-@pytest.mark.parametrize("speed_up", [use_onednn, use_bfloat16])
-def test_a_nan_reaches_the_outputs_so_that_its_update_is_skipped(make, speed_up):
-    speed_up(network := make())
-    assert network(torch.full((256, 5), torch.nan)).isnan().all()
+@pytest.mark.parametrize("in_bfloat16", [False, True])
+def test_a_nan_reaches_the_outputs_so_that_its_update_is_skipped(make, in_bfloat16):
+    network = make()
+    if in_bfloat16:
+        use_bfloat16(network)
+    with onednn_products():
+        assert network(torch.full((256, 5), torch.nan)).isnan().all()
