@@ -105,13 +105,14 @@ class Adder(Observer):
             rows["step"][opening] = rows["action"][opening] = 0
             self._next_stream += count
 
+        is_kept = whole | opening
         if steps.corrections:
-            self._correct(steps, rows, whole, whole | opening)
-        self._row_counts[steps.policy] += int(np.count_nonzero(whole | opening))
+            self._correct(steps, rows, whole, is_kept)
         self._latest[steps.policy].put(steps.slots, rows)
         self._is_open[steps.slots] = is_open
-        kept = rows.compress(whole | opening)
-        self._rows[steps.policy].append(kept.tobytes())
+        kept = rows if is_kept.all() else rows.compress(is_kept)
+        self._rows[steps.policy].append(kept.view(np.uint8))
+        self._row_counts[steps.policy] += len(kept)
         self.bytes += kept.nbytes
         self._transitions[steps.policy] += int(np.count_nonzero(stepped))
         before = np.count_nonzero(self._is_uncounted)
@@ -152,7 +153,8 @@ class Adder(Observer):
     def flush(self) -> Experience:
         """Return and forget all that was added since the last flush, with the rows as bytes."""
         rows = {
-            name: np.frombuffer(b"".join(pieces), np.uint8) for name, pieces in self._rows.items()
+            name: np.concatenate(pieces) if pieces else np.zeros(0, np.uint8)
+            for name, pieces in self._rows.items()
         }
         corrections = {name: np.array(own, np.uint32) for name, own in self._corrections.items()}
         experience = Experience(
@@ -170,7 +172,7 @@ class Adder(Observer):
     def _clear(self) -> None:
         self._row_counts: Counter[str] = Counter()
         self._corrections: dict[str, list[int]] = {}
-        self._rows: dict[str, list[bytes]] = {name: [] for name in self._latest}
+        self._rows: dict[str, list[Array]] = {name: [] for name in self._latest}
         self._episodes: list[Episode] = []
         self._results: list[Result] = []
         self._transitions: Counter[str] = Counter()

@@ -57,7 +57,7 @@ class Optimizer(nn.Module):
         if all(each is None for each in found):
             raise ValueError("the loss depends on none of the weights that this optimiser trains")
         gradients = [
-            torch.zeros_like(weight) if each is None else each.contiguous()
+            torch.zeros_like(weight) if each is None else _laid_out_as(weight, each)
             for weight, each in zip(self.trained, found, strict=True)
         ]
         with torch.no_grad():
@@ -67,7 +67,10 @@ class Optimizer(nn.Module):
 
     @cached_property
     def _state(self) -> list[list[Tensor]]:
-        """As of the first step, by when it is on its device."""
+        """As of the first step, by when the weights have their device and their layout."""
+        for index, weight in enumerate(self.trained):
+            for name in (f"mean_{index}", f"square_{index}"):
+                setattr(self, name, _laid_out_as(weight, self.get_buffer(name)))
         buffers = list(self.buffers())
         return [buffers[index :: len(_STATE)] for index in range(len(_STATE))]
 
@@ -101,3 +104,8 @@ class Optimizer(nn.Module):
             eps=1e-8,
             maximize=False,
         )
+
+
+def _laid_out_as(weight: Tensor, tensor: Tensor) -> Tensor:
+    """The fused kernel pairs numbers by their place in memory, and `channels_last` moves those."""
+    return tensor if tensor.stride() == weight.stride() else torch.empty_like(weight).copy_(tensor)

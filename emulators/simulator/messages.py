@@ -1,5 +1,6 @@
 """What an actor and its simulator process say to each other."""
 
+import functools
 import struct
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -156,5 +157,11 @@ def unpack(data: bytes) -> Message:
     kind, body = codec.decode(codec.split(data))
     if kind == "Step":
         moves, shares, progress = body
-        return Step(moves, StageWeights(shares=shares, progress=progress))
+        return Step(moves, _stage_weights(progress, *shares))
     return Stepped(body) if kind == "Stepped" else _TYPES[kind].model_validate(body)
+
+
+@functools.lru_cache(maxsize=1)
+def _stage_weights(progress: float, *shares: float) -> StageWeights:
+    """They come with every step, and are validated only when they change."""
+    return StageWeights(shares=list(shares), progress=progress)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 _LARGE_LAYER = 1 << 16  # weights
+_LONG_BATCH = 1 << 10
 _LARGE_PRODUCT = 1 << 23  # multiplications. With less, oneDNN's cost for each call outweighs it.
 
 
@@ -37,6 +38,17 @@ class AcceleratedLinear(Accelerated, nn.Linear):
         return linear(inputs.to(dtype), self.weight.to(dtype), self.bias.to(dtype)).to(inputs.dtype)
 
 
+class InputLinear(nn.Linear):
+    """For a first layer. It keeps float32, or the inputs would be rounded to three digits."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        weight: Tensor = self.weight
+        if self.training and len(inputs) >= _LONG_BATCH:
+            # With few inputs, its gradient is several times quicker in the other layout.
+            weight = weight.t().contiguous().t()
+        return linear(inputs, weight, self.bias)
+
+
 def use_bfloat16(network: nn.Module) -> None:
     for module in network.modules():
         if isinstance(module, Accelerated):
@@ -57,7 +69,7 @@ def onednn_products() -> Iterator[None]:
     torch's only switch for that also permits rounding to bfloat16, which oneDNN does only on
     processors with AMX.
     """
-    matmul = torch.backends.mkldnn.matmul
+    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     before, matmul.fp32_precision = matmul.fp32_precision, "bf16"
     try:
         yield

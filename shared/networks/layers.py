@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from rollcast.shared.networks.arithmetic import Accelerated, AcceleratedLinear
+from rollcast.shared.networks.arithmetic import Accelerated, AcceleratedLinear, InputLinear
 
 Observation = Mapping[str, Tensor]
 
@@ -31,8 +31,7 @@ class Encoder(nn.Module):
 
 
 def mlp(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
-    """The first layer keeps float32, which would otherwise round the inputs to three digits."""
-    layers: list[nn.Module] = [nn.Linear(inputs, hidden[0]), nn.ReLU(inplace=True)]
+    layers: list[nn.Module] = [InputLinear(inputs, hidden[0]), nn.ReLU(inplace=True)]
     for before, after in itertools.pairwise(hidden):
         layers += [AcceleratedLinear(before, after), nn.ReLU(inplace=True)]
     return nn.Sequential(*layers, nn.Linear(hidden[-1], outputs))

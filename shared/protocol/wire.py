@@ -39,7 +39,6 @@ from rollcast.shared.records import (
     Name,
     PartName,
     Record,
-    Tensors,
     first_problem,
     stored_as,
 )
@@ -289,7 +288,7 @@ class FetchWeights(Message, tag="FetchWeights"):
 
 class Weights(Message, tag="Weights"):
     version: Count
-    tensors: Tensors
+    tensors: dict[str, Array]  # which the broker has found finite
 
 
 class AskSnapshot(Message, tag="AskSnapshot"):

@@ -1,3 +1,4 @@
+import copy
 from types import SimpleNamespace
 
 import numpy as np
@@ -78,6 +79,21 @@ def test_the_optimiser_is_adam_with_clipping():
         torch.nn.utils.clip_grad_norm_([theirs], 10)
         reference.step()
         torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("is_converted_first", [True, False])
+def test_weights_learn_alike_in_any_memory_layout(is_converted_first):
+    torch.manual_seed(0)
+    plain, images = nn.Conv2d(3, 4, 3), torch.randn(2, 3, 8, 8)
+    other = copy.deepcopy(plain)
+    if is_converted_first:
+        other.to(memory_format=torch.channels_last)
+    optimizers = [Optimizer(each, lr=0.1, settings=SacSettings()) for each in (plain, other)]
+    other.to(memory_format=torch.channels_last)
+    for optimizer, layer in 3 * list(zip(optimizers, (plain, other), strict=True)):
+        optimizer.minimize(layer(images).square().mean())
+    torch.testing.assert_close(other.weight, plain.weight, rtol=1e-3, atol=1e-4)
+    torch.testing.assert_close(*(each.state_dict() for each in optimizers), rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize(

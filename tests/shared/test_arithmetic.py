@@ -5,6 +5,7 @@ import torch
 from torch.testing import assert_close
 
 from rollcast.shared.networks.arithmetic import (
+    InputLinear,
     onednn_keeps_float32,
     onednn_products,
     prefers_onednn,
@@ -52,6 +53,13 @@ def test_onednn_leaves_the_callers_precision_as_it_was():
 def test_onednn_is_not_for_small_products_or_other_devices():
     assert not prefers_onednn(mlp(5, (64, 64), 3), 256, torch.device("cpu"))
     assert not prefers_onednn(mlp(5, (256, 256), 3), 256, torch.device("meta"))
+
+
+def test_an_input_layer_is_a_plain_one_on_a_long_batch():
+    torch.manual_seed(0)
+    plain, quick, inputs = torch.nn.Linear(4, 64), InputLinear(4, 64), torch.randn(4096, 4)
+    quick.load_state_dict(plain.state_dict())
+    assert_close(results(quick, inputs), results(plain, inputs))
 
 
 @NETWORKS

@@ -24,8 +24,11 @@ def for_its_rollouts(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> d
         steps = _STEPS.validate_python(given.get("algo.rollout_steps"))
     except ValidationError:  # there is none, or the config's own checks will say what is wrong
         return {}
-    capacity = defaults.get("replay.capacity", ReplaySettings().capacity)
-    return {"replay.capacity": max(capacity, ROWS_PER_ROLLOUT_STEP * steps)}
+    return _replay_for(steps, defaults.get("replay.capacity", ReplaySettings().capacity))
+
+
+def _replay_for(rollout_steps: int, capacity: int) -> dict[str, int]:
+    return {"replay.capacity": max(capacity, ROWS_PER_ROLLOUT_STEP * rollout_steps)}
 
 
 def derived_defaults(config: Config, given: Collection[str], streams: int = 0) -> dict[str, int]:
@@ -52,5 +55,5 @@ def derived_defaults(config: Config, given: Collection[str], streams: int = 0) -
             steps = min(steps, config.replay.capacity // ROWS_PER_ROLLOUT_STEP)
         if steps > config.algo.rollout_steps:
             derived["algo.rollout_steps"] = steps
-            derived["replay.capacity"] = max(config.replay.capacity, ROWS_PER_ROLLOUT_STEP * steps)
+            derived |= _replay_for(steps, config.replay.capacity)
     return {key: value for key, value in derived.items() if key not in given}

@@ -99,10 +99,12 @@ def test_a_newer_version_is_refused_by_name():
         wire.decode(codec.encode([2, "whatever that version holds"]))
 
 
-def test_weights_that_are_not_finite_cannot_be_read():
-    body = {"version": 1, "tensors": {"w": np.array([np.nan])}}
-    with pytest.raises(Malformed, match=r"tensors\.w.*NaN"):
-        wire.decode(codec.encode([1, 1, "Weights", body]))
+@pytest.mark.parametrize("field", ["weights", "snapshot"])
+def test_weights_that_are_not_finite_cannot_be_reported(field):
+    outcome = {"updates": 1, "weights": {}, field: {"w": np.array([np.nan])}}
+    body = {"policy": "a", "part": "critic", "bundle": 1, "outcome": outcome}
+    with pytest.raises(Malformed, match=rf"{field}\.w.*NaN"):
+        wire.decode(codec.encode([1, 1, "Report", body]))
 
 
 SUBSCRIPTION = {"id": "actor-0.3", "detail": "large", "is_taken": False, "is_recording": False}
