@@ -85,24 +85,27 @@ def library(peer: str) -> Any:
 
 
 def with_settings_of(
-    recipe: str, overrides: layers.Layer | None = None, *, group: int = 1, own_envs: bool = False
+    recipe: str,
+    overrides: layers.Layer | None = None,
+    *,
+    group: int = 1,
+    has_array_envs: bool = True,
 ) -> Maker:
     """The same networks, batches and number of updates as that recipe of rollcast's.
 
-    With `own_envs`, PPO steps its environments in turn, as the peer's manual has it.
+    Without `has_array_envs`, PPO steps its environments in turn, as the peer's manual has it.
     """
-    return functools.partial(_like, config_of(recipe, overrides or {}), group, own_envs)
+    return functools.partial(_like, config_of(recipe, overrides or {}), group, has_array_envs)
 
 
 def config_of(recipe: str, overrides: layers.Layer) -> Config:
     return layers.resolve(settings.changes_of(recipe, settings.Flags(), []), overrides)
 
 
-def _like(config: Config, group: int, own_envs: bool, peer: str, seed: int) -> Any:
+def _like(config: Config, group: int, has_array_envs: bool, peer: str, seed: int) -> Any:
     import torch
-    from stable_baselines3.common.env_util import make_vec_env
 
-    from benchmarks.vector_env import VectorEnv
+    from benchmarks.vector_env import make_envs
 
     algo = config.algo
     shared = {"batch_size": algo.batch_size, "gamma": algo.gamma, "seed": seed, "device": "cpu"}
@@ -135,7 +138,7 @@ def _like(config: Config, group: int, own_envs: bool, peer: str, seed: int) -> A
     envs = config.actors.count * config.actors.envs
     return library(peer).PPO(
         "MlpPolicy",
-        (make_vec_env if own_envs else VectorEnv)(config.env.id, envs),
+        make_envs(config.env.id, envs, seed, has_array_envs=has_array_envs),
         n_steps=algo.rollout_steps // envs,
         n_epochs=algo.epochs,
         policy_kwargs={"net_arch": list(algo.hidden), "activation_fn": torch.nn.ReLU},

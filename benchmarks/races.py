@@ -87,9 +87,14 @@ CARTPOLE = Race(
 
 _LARGE_PPO = Peer(
     "PPO",
-    {"learning_rate": 1e-3, "n_steps": 32, "batch_size": 4_096, "n_epochs": 2},
+    {
+        "learning_rate": 1e-3,
+        "n_steps": LARGE_BATCHES["algo.rollout_steps"] // LARGE_BATCHES["actors.envs"],
+        "batch_size": LARGE_BATCHES["algo.batch_size"],
+        "n_epochs": LARGE_BATCHES["algo.epochs"],
+    },
     {"net_arch": [64, 64], "activation_fn": "ReLU"},
-    envs=512,
+    envs=LARGE_BATCHES["actors.envs"],
 )
 _OUR_LARGE_PPO = LARGE_BATCHES | {
     "steps": 800_000,
@@ -117,10 +122,10 @@ _CATCH_DQN = Peer(
     "DQN",
     {
         "learning_rate": 5e-4,
-        "batch_size": 32,
-        "buffer_size": 20_000,
-        "learning_starts": 500,
-        "train_freq": 4 * GROUP,
+        "batch_size": NATURE_DQN["algo.batch_size"],
+        "buffer_size": NATURE_DQN["replay.capacity"],
+        "learning_starts": NATURE_DQN["algo.warmup_steps"],
+        "train_freq": round(GROUP / NATURE_DQN["algo.updates_per_step"]),
         "gradient_steps": GROUP,
         "target_update_interval": 400,
         "exploration_fraction": 0.05,

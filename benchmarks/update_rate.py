@@ -8,8 +8,9 @@ import argparse
 import subprocess
 import time
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from benchmarks import peers
 from benchmarks.harness import machine, scratch_run
@@ -28,7 +29,7 @@ class Row:
     is_in_steps: bool = False  # though it is rollcast's updates that are counted
     has_large_layers: bool = False  # so it is timed in bfloat16 too
 
-    @property
+    @cached_property
     def updates_per_step(self) -> float:
         algo = peers.config_of(self.recipe, self.settings).algo
         if isinstance(algo, PpoSettings):
@@ -42,7 +43,7 @@ LARGE_BATCHES = {
     "algo.batch_size": 4_096,
     "algo.epochs": 2,
 }
-NATURE_DQN = {
+NATURE_DQN: dict[str, Any] = {
     "algo.name": "dqn",
     "algo.cnn": "nature",
     "algo.hidden": [512],
@@ -81,8 +82,10 @@ def ours(row: Row, seconds: float, *, bfloat16: bool) -> float:
     return rate / row.updates_per_step if row.is_in_steps else rate
 
 
-def theirs(peer: str, row: Row, seconds: float, *, own_envs: bool = False) -> Contestant:
-    make = peers.with_settings_of(row.recipe, row.settings, group=peers.GROUP, own_envs=own_envs)
+def theirs(peer: str, row: Row, seconds: float, *, has_array_envs: bool = True) -> Contestant:
+    make = peers.with_settings_of(
+        row.recipe, row.settings, group=peers.GROUP, has_array_envs=has_array_envs
+    )
     threads, share = peers.best_threads(peer, make), 1 if row.is_in_steps else row.updates_per_step
     return lambda _: share * peers.afresh(threads, peers.steps_a_second, peer, make, seconds)
 
@@ -123,7 +126,8 @@ def main() -> None:
         row, seconds = ROWS[name], options.seconds
         rivals = {peer: theirs(peer, row, seconds) for peer in row.peers}
         if name == "ppo-large":
-            rivals[f"{peers.SB3}, make_vec_env"] = theirs(peers.SB3, row, seconds, own_envs=True)
+            in_turn = theirs(peers.SB3, row, seconds, has_array_envs=False)
+            rivals[f"{peers.SB3}, make_vec_env"] = in_turn
             if options.sample_factory:
                 rivals["Sample Factory"] = sample_factory(options.sample_factory, seconds)
         own: dict[str, Contestant] = {

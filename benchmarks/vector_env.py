@@ -1,18 +1,29 @@
-"""Gives Stable-Baselines3 the array-based environment that rollcast steps, not its own loop."""
+"""A peer's environments: stepped in turn, as its manual has it, or as arrays, as by rollcast."""
 
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
+from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecEnv
 
+_CARTPOLE = "CartPole-v1"
 
-class VectorEnv(VecEnv):
-    """Of CartPoles. It resets an episode in the step that ends it, as the peer expects."""
 
-    def __init__(self, name: str, count: int) -> None:
-        envs = self._envs = gymnasium.make_vec(name, count, "vector_entry_point")
+def make_envs(name: str, count: int, seed: int, *, has_array_envs: bool) -> VecEnv:
+    if not has_array_envs:
+        return make_vec_env(name, count, seed, env_kwargs={"render_mode": None})
+    if name != _CARTPOLE:
+        raise ValueError(f"only {_CARTPOLE} can be stepped as arrays, and this is {name}")
+    return CartPoles(count)
+
+
+class CartPoles(VecEnv):
+    """It resets an episode in the step that ends it, as the peer expects."""
+
+    def __init__(self, count: int) -> None:
+        envs = self._envs = gymnasium.make_vec(_CARTPOLE, count, "vector_entry_point")
         assert isinstance(envs, CartPoleVectorEnv)
         super().__init__(count, envs.single_observation_space, envs.single_action_space)
 

@@ -42,17 +42,13 @@ class Peer:
             return peers.with_settings_of(self.recipe)(library, seed)
 
         import torch
-        from stable_baselines3.common.env_util import make_vec_env
         from stable_baselines3.common.noise import NormalActionNoise
         from stable_baselines3.common.vec_env import VecNormalize
 
-        from benchmarks.vector_env import VectorEnv
+        from benchmarks.vector_env import make_envs
 
         settings, policy = dict(self.settings), dict(self.policy)
-        if self.has_array_envs:
-            envs = VectorEnv(env, self.envs)
-        else:
-            envs = make_vec_env(env, self.envs, seed, env_kwargs={"render_mode": None})
+        envs = make_envs(env, self.envs, seed, has_array_envs=self.has_array_envs)
         if self.normalize:
             envs = VecNormalize(envs, norm_reward=self.normalize_rewards, gamma=settings["gamma"])
         if self.action_noise:
