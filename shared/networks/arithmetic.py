@@ -67,7 +67,7 @@ def onednn_products() -> Iterator[None]:
     """Has oneDNN multiply float32 matrices, in place of MKL. Ask `prefers_onednn` first.
 
     torch's only switch for that also permits rounding to bfloat16, which oneDNN does only on
-    processors with AMX.
+    processors with AMX. oneDNN keeps a kernel for each shape, so shapes that vary cost up to 1 GB.
     """
     matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     before, matmul.fp32_precision = matmul.fp32_precision, "bf16"

@@ -137,6 +137,28 @@ def test_a_users_encoder_trains_in_training_mode_and_acts_with_its_statistics(al
     torch.testing.assert_close(alone, among)
 
 
+@pytest.mark.parametrize(
+    ("algo", "settings", "in_updates"),
+    [
+        ("sac", {}, True),
+        ("ppo", {"algo.rollout_steps": 8}, True),
+        ("ppo", {"algo.rollout_steps": 7}, False),
+        ("ppo", {"algo.rollout_steps": 8, "algo.memory": "gru"}, False),
+        ("sac", {"algo.encoder": f"{__file__}:Normalised"}, False),
+    ],
+)
+def test_onednn_meets_only_shapes_that_repeat(monkeypatch, algo, settings, in_updates):
+    monkeypatch.setattr("rollcast.shared.networks.arithmetic.prefers_onednn", lambda *_: True)
+    subject, seen = Subject("policy", algo, BOX, seen=BOX, **settings), set()
+
+    def note(head, _):
+        seen.add((head.training, torch.backends.mkldnn.matmul.fp32_precision == "bf16"))
+
+    subject.trainer.algorithm.policy.head.register_forward_pre_hook(note)
+    subject.train(1)
+    assert seen - {(False, False)} == {(True, in_updates)}  # advantages are in evaluation mode
+
+
 def test_a_held_policy_keeps_the_statistics_of_the_encoder_that_it_shares():
     settings = {"algo.encoder": f"{__file__}:Normalised"}
     subject = Subject("both", "sac", BOX, seen=BOX, **settings)

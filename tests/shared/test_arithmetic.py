@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from rollcast.shared.networks import arithmetic
 from rollcast.shared.networks.arithmetic import (
     InputLinear,
     onednn_keeps_float32,
@@ -35,7 +36,7 @@ def test_onednn_is_as_exact_as_float32(make):
     assert_close(quick, results(network, inputs), rtol=1e-4, atol=1e-6)
 
 
-def test_onednn_is_refused_where_it_would_round():
+def test_the_probe_tells_whether_onednn_would_round():
     torch.manual_seed(0)
     left, right = torch.randn(2, 256, 256)
     with onednn_products():
@@ -50,9 +51,22 @@ def test_onednn_leaves_the_callers_precision_as_it_was():
     assert torch.backends.mkldnn.matmul.fp32_precision == before != "bf16"
 
 
-def test_onednn_is_not_for_small_products_or_other_devices():
-    assert not prefers_onednn(mlp(5, (64, 64), 3), 256, torch.device("cpu"))
-    assert not prefers_onednn(mlp(5, (256, 256), 3), 256, torch.device("meta"))
+@pytest.mark.parametrize(
+    ("maker", "width", "device", "is_exact", "is_preferred"),
+    [
+        ("AuthenticAMD", 256, "cpu", True, True),
+        ("AuthenticAMD", 256, "cpu", False, False),
+        ("AuthenticAMD", 256, "meta", True, False),
+        ("AuthenticAMD", 64, "cpu", True, False),
+        ("GenuineIntel", 256, "cpu", True, False),
+    ],
+)
+def test_onednn_is_only_for_large_exact_products_on_amd(
+    monkeypatch, maker, width, device, is_exact, is_preferred
+):
+    monkeypatch.setattr(arithmetic, "_cpu_info", lambda: {maker, "avx512f"})
+    monkeypatch.setattr(arithmetic, "onednn_keeps_float32", lambda: is_exact)
+    assert prefers_onednn(mlp(5, (width, width), 3), 256, torch.device(device)) == is_preferred
 
 
 def test_an_input_layer_is_a_plain_one_on_a_long_batch():
