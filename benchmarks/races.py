@@ -167,7 +167,7 @@ _SHORT_RUN, _LONG_RUN = 50_000, 300_000  # rollcast chooses its sizes from the b
 _OUR_DEFAULT = {
     "env.id": "HalfCheetah-v5",
     "eval.episodes": 1,
-    "stop.mean_return": 4_600,  # well past the goal, since one episode may be lucky
+    "stop.mean_return": 4_600,  # past the goal, since one episode may be lucky
 }
 
 HALFCHEETAH = Race(
