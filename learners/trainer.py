@@ -175,7 +175,7 @@ class Trainer:
 
 def _has_fixed_shapes(config: Config, architecture: Architecture) -> bool:
     """In every update. A user's code may have any, and a rollout has any number of windows."""
-    is_built_in = config.algo.name in ALGORITHMS and architecture.encoder in ("flat", "composite")
+    is_built_in = config.algo.name in ALGORITHMS and architecture.has_built_in_encoder
     return is_built_in and (config.algorithm.data == "replay" or architecture.memory == "none")
 
 

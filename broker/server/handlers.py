@@ -173,7 +173,7 @@ def _weights(feed: LearnerFeed, request: wire.FetchWeights) -> wire.Weights | No
     version, tensors = feed.weights.get(request.part, (0, {}))
     if version <= request.newer_than:
         return None
-    return wire.Weights.model_construct(version=version, tensors=tensors)  # checked as they came
+    return wire.Weights(version=version, tensors=tensors)
 
 
 def _snapshot_taken(run: Run, learner: Member, awaited: dict[str, int]) -> wire.Done | None:

@@ -32,6 +32,10 @@ class Architecture(Record):
     scaling: Scaling = "fixed"  # as it was for every artefact that does not say
 
     @property
+    def has_built_in_encoder(self) -> bool:
+        return self.encoder in ("flat", "composite")
+
+    @property
     def convolved(self) -> list[str]:
         """The arrays that go through a CNN."""
         if self.encoder != "composite":

@@ -27,7 +27,7 @@ def scaled_arrays(architecture: Architecture) -> dict[str, Grouping]:
     spec, normalizes = architecture.spec, architecture.normalize_observations
     is_measured = architecture.scaling == "measured"
     images, sets = architecture.convolved, spec.sets if architecture.encoder == "composite" else {}
-    left_out = sets.values() if architecture.encoder in ("flat", "composite") else spec.leaves
+    left_out = sets.values() if architecture.has_built_in_encoder else spec.leaves
     found: dict[str, Grouping] = {}
     for name, leaf in spec.stored.items():
         if leaf.kind != "Box" or name in left_out:
