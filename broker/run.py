@@ -135,7 +135,7 @@ class Run:
     def log_chunk(self, actor: Member, chunk: Chunk, now: float) -> None:
         """Once this returns, the chunk is in the log exactly once.
 
-        Call `insert_pending` before anything reads replay or gives credit.
+        Call `insert_pending` before anything reads replay.
         """
         self.credit.release(actor)
         session = actor.hello.session

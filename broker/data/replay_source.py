@@ -91,6 +91,7 @@ class ReplaySource(DataSource):
 
     def allowance(self, actors: int) -> Allowance:
         """While learners lack data every actor gets credit, so a slow actor blocks no other."""
+        self.limiter.inserted = self._counts.transitions
         return Allowance(self.limiter.chunk, math.inf if self.is_starved else self.limiter.room)
 
     def due(self, number: int, *, is_draining: bool) -> int:

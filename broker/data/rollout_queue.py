@@ -36,6 +36,7 @@ class RolloutQueue(DataSource):
         self._drawn = slowest.batches
         self._cursor = self._seen = min(slowest.cursor, self._buffer.end)
         self._waiting = np.zeros(0, np.int64)  # the numbers of the rows that are not yet drawn
+        self._inserted = 0  # of the transitions in the log, those that `on_insert` has seen
         self._out: list[int] = []  # the numbers of the bundles that hold a rollout
         # If collecting stops while a rollout is learnt, a last batch of steps that overfills it
         # goes into it too, so that none is left to grow old.
@@ -59,13 +60,14 @@ class RolloutQueue(DataSource):
         # A correction is not the policy's own choice, so it says nothing of that policy.
         is_own = buffer.is_transition(new) & ~np.isin(new, buffer.corrections())
         self._waiting = np.concatenate([self._waiting, new[is_own]])
-        self._seen = buffer.end
+        self._seen, self._inserted = buffer.end, self._counts.transitions
         if buffer.oldest:  # only an eviction can spoil a row that is waiting
             self._keep((self._waiting >= buffer.oldest) & buffer.is_transition(self._waiting))
 
     def allowance(self, actors: int) -> Allowance:
         steps = self._algo.rollout_steps
-        room = (1 + min(1, self._algo.max_lag) - self._unlearnt) * steps - len(self._waiting)
+        held = len(self._waiting) + self._counts.transitions - self._inserted
+        room = (1 + min(1, self._algo.max_lag) - self._unlearnt) * steps - held
         return Allowance(max(1, min(_MAX_CHUNK_STEPS, steps // (2 * actors or 1), room)), room)
 
     def due(self, number: int, *, is_draining: bool) -> int:

@@ -22,7 +22,8 @@ class DataSource(Protocol):
     def on_insert(self) -> None:
         """Account for the rows that have arrived."""
 
-    def allowance(self, actors: int) -> Allowance: ...
+    def allowance(self, actors: int) -> Allowance:
+        """It counts every step in the log, even one that `on_insert` has yet to see."""
 
     def due(self, number: int, *, is_draining: bool) -> int:
         """How many batches that bundle could have now. Only a draining run takes a short one."""

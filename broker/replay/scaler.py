@@ -81,7 +81,10 @@ class RobustScaler:
 
     def _measure_array(self, name: str, values: Array, into: Measurements) -> None:
         by_channel = self._groupings[name] in ("image", "bytes")
-        low, high = values.min(axis=0), values.max(axis=0)
+        # Down a few long columns, NumPy is many times quicker if each is contiguous.
+        is_tall = len(values) > values[0].size
+        laid_out = np.asfortranarray(values) if is_tall else values
+        low, high = laid_out.min(axis=0), laid_out.max(axis=0)
         if by_channel:
             lows, highs = np.split(self._extremes(name, np.stack([low, high])), 2, axis=1)
             low, high = lows[0], highs[1]

@@ -72,11 +72,15 @@ class Dispatcher:
             self.advance(now)
 
     def finish_pushes(self, now: float) -> None:
-        """Chunks that came together go into replay together, for about the cost of one."""
+        """Chunks that came together go into replay together, for about the cost of one.
+
+        Credit goes out first, so that actors step while replay is filled and sampled.
+        """
         if not self._has_pushes:
             return
         self._has_pushes = False
         self._run.meter.stopwatch.enter("store_chunk")
+        self._grant_credit(now)
         self._run.insert_pending()
         self.advance(now)
         pushers, self._pushers = self._pushers, []
@@ -96,8 +100,7 @@ class Dispatcher:
             if key in self._waiting and (reply := later()):
                 del self._waiting[key]
                 self._reply(key[0].route, reply, request_id)
-        for actor, steps in run.grants(now):
-            self._give_credit(actor, steps)
+        self._grant_credit(now)
         if self._announced != (run.outcome, run.is_collecting):
             self._announced = (run.outcome, run.is_collecting)
             self.pulse(list(run.members))
@@ -191,6 +194,10 @@ class Dispatcher:
     def _queue_for_credit(self, actor: Member, request_id: int, have: wire.Versions | None) -> None:
         self._run.credit.enqueue(actor)
         self._credit_requests[actor] = request_id, have
+
+    def _grant_credit(self, now: float) -> None:
+        for actor, steps in self._run.grants(now):
+            self._give_credit(actor, steps)
 
     def _give_credit(self, actor: Member, steps: int) -> None:
         request_id, have = self._credit_requests.pop(actor)

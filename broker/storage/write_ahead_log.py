@@ -36,10 +36,13 @@ class WriteAheadLog:
         self._store.enter(entry)
 
     def insert_pending(self) -> None:
-        self._store.ledger.tally.orphans += self._store.insert_pending()
+        """A full segment is closed here if it can be, since no acknowledgement waits for this."""
+        self._insert()
+        if self._is_full():
+            self.next_segment()
 
     def next_segment(self) -> None:
-        self.insert_pending()
+        self._insert()
         self._writer.close()
         self._start_segment()
 
@@ -62,6 +65,9 @@ class WriteAheadLog:
 
     def close(self) -> None:
         self._writer.close()
+
+    def _insert(self) -> None:
+        self._store.ledger.tally.orphans += self._store.insert_pending()
 
     def _is_full(self) -> bool:
         before = self._store.segments[self._writer.path]
