@@ -25,6 +25,7 @@ from rollcast.shared.records import Array
 # Observations that a network sees at once, so that a rollout of images needs little memory.
 _AT_ONCE, _SMALL_AT_ONCE = 1_024, 4_096
 _SMALL_OBSERVATION = 256  # numbers
+_PADDING = 256  # a rollout has any number of observations, and oneDNN needs shapes that repeat
 
 
 @shaped(log_pi_t="step", log_mu_t="step")
@@ -121,7 +122,9 @@ def compute_advantages(
 ) -> Advantages:
     numbers = sum(each[0].numel() for each in rollout.observations.values())
     at_once = _SMALL_AT_ONCE if numbers <= _SMALL_OBSERVATION and not rollout.windows else _AT_ONCE
-    everything = torch.arange(int(rollout.after.max()) + 1, device=rollout.after.device)
+    last = int(rollout.after.max())
+    padded = (last // _PADDING + 1) * _PADDING
+    everything = torch.arange(padded, device=rollout.after.device).clamp_(max=last)
     values = torch.cat([critic(rollout.observations_at(i)) for i in everything.split(at_once)])
     pieces = zip(rollout.before.split(at_once), rollout.a_t.split(at_once), strict=True)
     log_pi_t = torch.cat([policy(rollout.observations_at(i))[0].log_prob(a) for i, a in pieces])

@@ -12,6 +12,7 @@ from rollcast.learners.batches import BatchLoader
 from rollcast.learners.device import require_precision
 from rollcast.learners.divergence import DivergenceGuard, Verdict, diverged
 from rollcast.learners.training.metrics import LearnerMetrics
+from rollcast.learners.training.products import Products
 from rollcast.learners.training.state import AlgorithmState
 from rollcast.learners.training.updates import UpdateInfo, UpdateLoop
 from rollcast.learners.user_algorithms.building import PlainAttributes, build_own
@@ -67,14 +68,12 @@ class Trainer:
         self._state = AlgorithmState(self.algorithm, device)
         if config.algo.bfloat16 and arithmetic.has_bfloat16(device):
             arithmetic.use_bfloat16(self.algorithm)
-        uses_onednn = _has_fixed_shapes(config, self._architecture) and arithmetic.prefers_onednn(
-            self.algorithm, config.algo.batch_size, device
-        )
+        self._products = Products(self.algorithm, config, self._architecture, device)
         self._device = device
         self._plain = PlainAttributes(self.algorithm)
         loader = BatchLoader(config, self._architecture, device)
         ownership = OwnershipCheck(self.algorithm, is_on=config.algo.name not in ALGORITHMS)
-        self._loop = UpdateLoop(self._state, loader, meter.stopwatch, ownership, uses_onednn)
+        self._loop = UpdateLoop(self._state, loader, meter.stopwatch, ownership)
         self.parts = [part for part in self._state.parts if part in parts]
         self.peers = [part for part in self._state.parts if part not in parts]
         self._guards = {part: DivergenceGuard() for part in self.parts}
@@ -113,7 +112,8 @@ class Trainer:
         self._state.rescale(bundle.reward_scale if set_scale == "auto" else set_scale)
         has_initial = self._loop.loader.initial is not None
         is_held = has_initial and bundle.env_steps < self._config.init.hold_steps
-        info = self._loop.run(bundle, parts, is_policy_held=is_held)
+        with self._products.for_bundle(bundle):
+            info = self._loop.run(bundle, parts, is_policy_held=is_held)
         self._bundles |= dict.fromkeys(parts, bundle.number)
 
         self._stopwatch.enter("export_weights")
@@ -171,12 +171,6 @@ class Trainer:
                 log.warning("Restoring the last good snapshot of the %s.", part)
                 self._metrics.count_restore()
                 self._state.restore(self._good)
-
-
-def _has_fixed_shapes(config: Config, architecture: Architecture) -> bool:
-    """In every update. A user's code may have any, and a rollout has any number of windows."""
-    is_built_in = config.algo.name in ALGORITHMS and architecture.has_built_in_encoder
-    return is_built_in and (config.algorithm.data == "replay" or architecture.memory == "none")
 
 
 def _is_finite(tensors: Tensors) -> bool:

@@ -1,6 +1,5 @@
 """The training loop: for each batch of a bundle, each part's update and then the targets'."""
 
-import contextlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,7 +13,6 @@ from rollcast.learners.training.state import AlgorithmState
 from rollcast.learners.user_algorithms.ownership import OwnershipCheck
 from rollcast.shared.data.bundle import Bundle
 from rollcast.shared.errors import UserError
-from rollcast.shared.networks.arithmetic import onednn_products
 from rollcast.shared.networks.standardised import adopt_scales
 from rollcast.shared.records import PartName
 from rollcast.shared.telemetry.stopwatch import Phase, Stopwatch
@@ -37,7 +35,6 @@ class UpdateLoop:
     loader: BatchLoader
     stopwatch: Stopwatch
     ownership: OwnershipCheck
-    uses_onednn: bool
 
     def run(self, bundle: Bundle, parts: Sequence[PartName], *, is_policy_held: bool) -> UpdateInfo:
         """While the policy that a run started from is held, only the critic learns."""
@@ -52,8 +49,7 @@ class UpdateLoop:
                 if self._is_due(state.parts[part].name, batch):
                     self.stopwatch.enter(_PHASES[part])
                     state.set_training(part, is_policy_held=is_policy_held)
-                    with self._products(bundle):
-                        td = self._update(part, batch) or td
+                    td = self._update(part, batch) or td
             if has_critic and bundle.importance is not None:
                 errors.append(self._errors(batch, td))
             if has_critic and self._is_due("target", batch):
@@ -70,12 +66,6 @@ class UpdateLoop:
         for part in parts:
             self._take_steps(part, into=info)
         return info
-
-    def _products(self, bundle: Bundle) -> contextlib.AbstractContextManager[None]:
-        """oneDNN gets only shapes that repeat. In process, a rollout may be a little longer."""
-        steps = getattr(self.state.algorithm.settings, "rollout_steps", None)
-        is_usual = bundle.sequences is None or len(bundle.sequences.before) == steps
-        return onednn_products() if self.uses_onednn and is_usual else contextlib.nullcontext()
 
     def _update(self, name: PartName, batch: Any) -> TdStats | None:
         part = self.state.parts[name]

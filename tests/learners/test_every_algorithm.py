@@ -138,7 +138,7 @@ def test_a_users_encoder_trains_in_training_mode_and_acts_with_its_statistics(al
 
 
 @pytest.mark.parametrize(
-    ("algo", "settings", "in_updates"),
+    ("algo", "settings", "is_used"),
     [
         ("sac", {}, True),
         ("ppo", {"algo.rollout_steps": 8}, True),
@@ -147,16 +147,16 @@ def test_a_users_encoder_trains_in_training_mode_and_acts_with_its_statistics(al
         ("sac", {"algo.encoder": f"{__file__}:Normalised"}, False),
     ],
 )
-def test_onednn_meets_only_shapes_that_repeat(monkeypatch, algo, settings, in_updates):
+def test_onednn_meets_only_shapes_that_repeat(monkeypatch, algo, settings, is_used):
     monkeypatch.setattr("rollcast.shared.networks.arithmetic.prefers_onednn", lambda *_: True)
     subject, seen = Subject("policy", algo, BOX, seen=BOX, **settings), set()
 
-    def note(head, _):
-        seen.add((head.training, torch.backends.mkldnn.matmul.fp32_precision == "bf16"))
+    def note(*_):
+        seen.add(torch.backends.mkldnn.matmul.fp32_precision == "bf16")
 
     subject.trainer.algorithm.policy.head.register_forward_pre_hook(note)
     subject.train(1)
-    assert seen - {(False, False)} == {(True, in_updates)}  # advantages are in evaluation mode
+    assert seen == {is_used}
 
 
 def test_a_held_policy_keeps_the_statistics_of_the_encoder_that_it_shares():

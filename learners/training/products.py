@@ -1,0 +1,37 @@
+"""Chooses the library that multiplies matrices while a bundle is learnt."""
+
+import contextlib
+
+import torch
+from torch import nn
+
+from rollcast.shared.config.algo_settings import OnPolicySettings
+from rollcast.shared.config.algorithms import ALGORITHMS
+from rollcast.shared.config.schema import Config
+from rollcast.shared.data.artefact import Architecture
+from rollcast.shared.data.bundle import Bundle
+from rollcast.shared.networks import arithmetic
+
+
+class Products:
+    """oneDNN where it is quicker, but only for shapes that repeat."""
+
+    def __init__(
+        self, networks: nn.Module, config: Config, architecture: Architecture, device: torch.device
+    ) -> None:
+        self._config, self._architecture = config, architecture
+        self._prefers_onednn = arithmetic.prefers_onednn(networks, config.algo.batch_size, device)
+
+    def for_bundle(self, bundle: Bundle) -> contextlib.AbstractContextManager[None]:
+        if self._prefers_onednn and self._has_usual_shapes(bundle):
+            return arithmetic.onednn_products()
+        return contextlib.nullcontext()
+
+    def _has_usual_shapes(self, bundle: Bundle) -> bool:
+        """A user's code may have any. So may a rollout's windows, and a rollout in process."""
+        algo, rollout = self._config.algo, bundle.sequences
+        if algo.name not in ALGORITHMS or not self._architecture.has_built_in_encoder:
+            return False
+        if rollout and isinstance(algo, OnPolicySettings):
+            return not rollout.windows and len(rollout.before) == algo.rollout_steps
+        return True
