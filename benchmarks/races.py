@@ -97,7 +97,7 @@ _LARGE_PPO = Peer(
     envs=LARGE_BATCHES["actors.envs"],
 )
 _OUR_LARGE_PPO = LARGE_BATCHES | {
-    "steps": 800_000,
+    "steps": 2_500_000,
     "algo.policy_lr": 1e-3,
     "algo.critic_lr": 1e-3,
     "algo.lr_schedule": "constant",
@@ -164,11 +164,10 @@ _SIMBA = Peer(
 _SMALL_CROSSQ = Peer("CrossQ", _MUJOCO, {"net_arch": [256, 256]})  # its critics' default is 1,024
 _SHORT_RUN, _LONG_RUN = 50_000, 300_000  # rollcast chooses its sizes from the budget
 # The algorithm and all its settings are the defaults, so it uses bfloat16 where it can.
-_OUR_DEFAULT = {
-    "env.id": "HalfCheetah-v5",
-    "eval.episodes": 1,
-    "stop.mean_return": 4_600,  # past the goal, since one episode may be lucky
-}
+_OUR_DEFAULT = {"env.id": "HalfCheetah-v5", "eval.episodes": 1}
+_OUR_SHORT_RUN = _OUR_DEFAULT | {"steps": _SHORT_RUN}
+# It is stopped far past the goal, since one episode may be lucky.
+_OUR_LONG_RUN = _OUR_DEFAULT | {"steps": _LONG_RUN, "stop.mean_return": 5_500}
 
 HALFCHEETAH = Race(
     "HalfCheetah-v5",
@@ -177,8 +176,8 @@ HALFCHEETAH = Race(
     interval=2_500,
     max_steps=_LONG_RUN,
     ours={
-        "rollcast, short run": Entry(settings={**_OUR_DEFAULT, "steps": _SHORT_RUN}),
-        "rollcast, long run": Entry(settings={**_OUR_DEFAULT, "steps": _LONG_RUN}),
+        "rollcast, short run": Entry(settings=_OUR_SHORT_RUN),
+        "rollcast, long run": Entry(settings=_OUR_LONG_RUN),
     },
     theirs={
         f"{SB3}'s SAC": (SB3, Peer("SAC", _MUJOCO)),
