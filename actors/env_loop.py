@@ -194,7 +194,9 @@ class EnvironmentLoop:
         if steps.losses and (unseen := going_on & ~steps.is_seen).any():
             self._unseen.append((steps.policy, steps.slots[unseen], steps.observations[unseen]))
             going_on &= steps.is_seen
-        if going_on.any():
+        if going_on.all():
+            self._waiting.append((steps.policy, opponent, steps.slots, steps.observations))
+        elif going_on.any():
             waiting = steps.slots[going_on], steps.observations[going_on]
             self._waiting.append((steps.policy, opponent, *waiting))
 

@@ -55,7 +55,7 @@ class NetworkPolicy(Policy):
         # Of the action as it is stored, which may have been rounded, since learners see only that.
         log_pi = pi.log_prob(torch.from_numpy(self._codec.to_network(actions)))
         return Decision(
-            actions, {"log_pi": np.nan_to_num(log_pi.numpy()), "version": self._artefact.version}
+            actions, {"log_pi": log_pi.nan_to_num().numpy(), "version": self._artefact.version}
         )
 
     @torch.inference_mode()

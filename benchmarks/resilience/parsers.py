@@ -54,6 +54,10 @@ def _as_a_file(data: bytes) -> Iterator[Path]:
         yield Path(file.name)
 
 
+def _joined(frames: list[codec.Frame]) -> bytes:
+    return b"".join(codec.with_lengths(frames))
+
+
 def _message(data: bytes) -> None:
     with contextlib.suppress(Malformed, UserError):
         wire.decode(codec.split(data))
@@ -71,9 +75,9 @@ def _messages() -> Iterator[bytes]:
         wire.Push(chunk={"sequence": 1, "steps": 2, "rows": rows, "corrections": rows}),
         wire.Control(command="pause"),
     ]
-    yield from (codec.join(wire.encode(message, 1)) for message in messages)
+    yield from (_joined(wire.encode(message, 1)) for message in messages)
     row = {"return": 1.0, "episode_return": 1.0, "policy": "p", "length": 1, "ending": "truncated"}
-    yield codec.join(codec.encode([wire.VERSION, 1, "Scores", {"episodes": [row]}]))
+    yield _joined(codec.encode([wire.VERSION, 1, "Scores", {"episodes": [row]}]))
 
 
 def _log(data: bytes) -> None:
@@ -87,7 +91,7 @@ def _log(data: bytes) -> None:
 
 def _logs() -> Iterator[bytes]:
     for path in segments.paths_in(_RUN / "replay"):
-        entries = [codec.join(codec.encode(each.tagged())) for each in segments.SegmentReader(path)]
+        entries = [_joined(codec.encode(each.tagged())) for each in segments.SegmentReader(path)]
         yield path.read_bytes()[:4_000]
         yield from (entries[0] + _BETWEEN + entry for entry in entries[1:12])
 

@@ -149,8 +149,8 @@ def pack(message: Message) -> bytes:
         body = message.moves, message.stage_weights.shares, message.stage_weights.progress
     else:
         body = message.events if isinstance(message, Stepped) else message.model_dump()
-    data = codec.join(codec.encode([type(message).__name__, body]))
-    return LENGTH.pack(len(data)) + data
+    pieces = codec.with_lengths(codec.encode([type(message).__name__, body]))
+    return b"".join([LENGTH.pack(sum(map(len, pieces))), *pieces])
 
 
 def unpack(data: bytes) -> Message:

@@ -68,14 +68,13 @@ def decode(frames: Sequence[Frame], max_header_bytes: int = MAX_HEADER_BYTES) ->
         raise Malformed(f"an undecodable header ({error!r:.200})") from None
 
 
-def join(frames: Sequence[Frame]) -> bytes:
-    """Frames as one string of bytes, for a file or a pipe: their count, lengths and contents."""
-    lengths = struct.pack(f"<I{len(frames)}I", len(frames), *map(len, frames))
-    return b"".join((lengths, *frames))
+def with_lengths(frames: Sequence[Frame]) -> list[Frame]:
+    """Pieces to join for a file or a pipe: the frames' count and lengths, and then the frames."""
+    return [struct.pack(f"<I{len(frames)}I", len(frames), *map(len, frames)), *frames]
 
 
 def split(joined: Frame) -> list[Frame]:
-    """The inverse of `join`."""
+    """The frames, from the joined pieces of `with_lengths`."""
     data = memoryview(joined)
     try:
         (count,) = struct.unpack_from("<I", data)

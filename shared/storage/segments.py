@@ -104,8 +104,10 @@ class SegmentReader:
 
 
 def _pack(entry: Entry) -> bytes:
-    data = codec.join(codec.encode(entry.tagged()))
-    return _PREFIX.pack(len(data), zlib.crc32(data)) + data
+    pieces, checksum = codec.with_lengths(codec.encode(entry.tagged())), 0
+    for piece in pieces:
+        checksum = zlib.crc32(piece, checksum)
+    return b"".join([_PREFIX.pack(sum(map(len, pieces)), checksum), *pieces])
 
 
 def _unpack(data: bytes, checksum: int) -> Entry:

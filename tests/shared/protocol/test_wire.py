@@ -34,7 +34,7 @@ def comparable(value):
 
 @given(nested(SCALARS | ARRAYS | ARRAYS.map(lambda array: array.T)))
 def test_any_value_survives_frames_and_joining(value):
-    decoded = codec.decode(codec.split(codec.join(codec.encode(value))))
+    decoded = codec.decode(codec.split(b"".join(codec.with_lengths(codec.encode(value)))))
     assert comparable(decoded) == comparable(value)
 
 
