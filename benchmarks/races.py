@@ -164,10 +164,11 @@ _SIMBA = Peer(
 _SMALL_CROSSQ = Peer("CrossQ", _MUJOCO, {"net_arch": [256, 256]})  # its critics' default is 1,024
 _SHORT_RUN, _LONG_RUN = 50_000, 300_000  # rollcast chooses its sizes from the budget
 # The algorithm and all its settings are the defaults, so it uses bfloat16 where it can.
-_OUR_DEFAULT = {"env.id": "HalfCheetah-v5", "eval.episodes": 1}
-_OUR_SHORT_RUN = _OUR_DEFAULT | {"steps": _SHORT_RUN}
-# It is stopped far past the goal, since one episode may be lucky.
-_OUR_LONG_RUN = _OUR_DEFAULT | {"steps": _LONG_RUN, "stop.mean_return": 5_500}
+_OUR_DEFAULT = {
+    "env.id": "HalfCheetah-v5",
+    "eval.episodes": 1,
+    "stop.mean_return": 5_500,  # far past the goal, since one episode may be lucky
+}
 
 HALFCHEETAH = Race(
     "HalfCheetah-v5",
@@ -176,8 +177,8 @@ HALFCHEETAH = Race(
     interval=2_500,
     max_steps=_LONG_RUN,
     ours={
-        "rollcast, short run": Entry(settings=_OUR_SHORT_RUN),
-        "rollcast, long run": Entry(settings=_OUR_LONG_RUN),
+        "rollcast, short run": Entry(settings={**_OUR_DEFAULT, "steps": _SHORT_RUN}),
+        "rollcast, long run": Entry(settings={**_OUR_DEFAULT, "steps": _LONG_RUN}),
     },
     theirs={
         f"{SB3}'s SAC": (SB3, Peer("SAC", _MUJOCO)),
