@@ -24,7 +24,7 @@ class Decision:
 
 class Policy(Protocol):
     def act(self, slots: Array, observations: Array) -> Decision:
-        """Choose for a batch of slots, given their structured observations."""
+        """Choose for a batch of slots, given their structured observations. Change neither."""
 
     def reset(self, slots: Array) -> None:
         """Forget whatever was kept for these slots, whose episodes are starting."""

@@ -91,8 +91,10 @@ class ReplaySource(DataSource):
 
     def allowance(self, actors: int) -> Allowance:
         """While learners lack data every actor gets credit, so a slow actor blocks no other."""
-        self.limiter.inserted = self._counts.transitions
-        return Allowance(self.limiter.chunk, math.inf if self.is_starved else self.limiter.room)
+        limiter = self.limiter
+        limiter.inserted = self._counts.transitions
+        owed = limiter.owed if self._counts.rows > self._buffer.end else self.owed
+        return Allowance(limiter.chunk, math.inf if owed < limiter.bundle else limiter.room)
 
     def due(self, number: int, *, is_draining: bool) -> int:
         return min(self.owed, self.limiter.bundle) if is_draining or not self.is_starved else 0

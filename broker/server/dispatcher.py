@@ -88,6 +88,8 @@ class Dispatcher:
             if actor in self._credit_requests:  # its acknowledgement must not wait
                 self._run.credit.remove(actor)
                 self._give_credit(actor, 0)
+        if not self._run.outcome:  # now, so that the next chunk does not wait for the disk
+            self._run.write_ahead_log.rotate_if_full()
 
     def reject(self, what: str, now: float) -> None:
         self._run.ledger.tally.rejected += 1

@@ -29,20 +29,20 @@ class WriteAheadLog:
 
     def enter(self, entry: Appended | Learned) -> None:
         """Its counts take effect at once, and its rows at `insert_pending`."""
-        if self._is_full():
-            self.next_segment()
+        self.rotate_if_full()
         self._writer.append(entry)
         self._chunks += isinstance(entry, Appended)
         self._store.enter(entry)
 
     def insert_pending(self) -> None:
-        """A full segment is closed here if it can be, since no acknowledgement waits for this."""
-        self._insert()
+        self._store.ledger.tally.orphans += self._store.insert_pending()
+
+    def rotate_if_full(self) -> None:
         if self._is_full():
             self.next_segment()
 
     def next_segment(self) -> None:
-        self._insert()
+        self.insert_pending()
         self._writer.close()
         self._start_segment()
 
@@ -65,9 +65,6 @@ class WriteAheadLog:
 
     def close(self) -> None:
         self._writer.close()
-
-    def _insert(self) -> None:
-        self._store.ledger.tally.orphans += self._store.insert_pending()
 
     def _is_full(self) -> bool:
         before = self._store.segments[self._writer.path]

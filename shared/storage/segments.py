@@ -51,6 +51,8 @@ class SegmentWriter:
             data = data[self._file.write(data) :]
 
     def close(self) -> None:
+        if self._file.closed:  # and its successor could not be started
+            return
         with self._file:
             os.fsync(self._file.fileno())
 
