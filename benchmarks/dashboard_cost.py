@@ -110,7 +110,7 @@ def measure(recipe: str, port: int, rounds: int, seconds: float) -> None:
     with scratch_run() as run:
         flags = [recipe, "--steps=1e9", f"--dashboard=127.0.0.1:{port}"]
         run.train(*flags, settings={"eval.interval": 0} | ROWS[recipe])
-        run.when(lambda status: status.updates["policy"] > 0)
+        run.when(lambda status: min(status.updates.values(), default=0) > 0)
         is_realtime = RunDirectory(run.directory).config().env.realtime
         with viewer(port):  # the first pictures import what draws them
             time.sleep(5)
