@@ -19,8 +19,12 @@ class Products:
     def __init__(
         self, networks: nn.Module, config: Config, architecture: Architecture, device: torch.device
     ) -> None:
-        self._config, self._architecture = config, architecture
-        self._prefers_onednn = arithmetic.prefers_onednn(networks, config.algo.batch_size, device)
+        self._algo = algo = config.algo
+        # A user's code may have any shapes.
+        is_built_in = algo.name in ALGORITHMS and architecture.has_built_in_encoder
+        self._prefers_onednn = is_built_in and arithmetic.prefers_onednn(
+            networks, algo.batch_size, device
+        )
 
     def for_bundle(self, bundle: Bundle) -> contextlib.AbstractContextManager[None]:
         if self._prefers_onednn and self._has_usual_shapes(bundle):
@@ -28,10 +32,7 @@ class Products:
         return contextlib.nullcontext()
 
     def _has_usual_shapes(self, bundle: Bundle) -> bool:
-        """A user's code may have any. So may a rollout's windows, and a rollout in process."""
-        algo, rollout = self._config.algo, bundle.sequences
-        if algo.name not in ALGORITHMS or not self._architecture.has_built_in_encoder:
-            return False
-        if rollout and isinstance(algo, OnPolicySettings):
-            return not rollout.windows and len(rollout.before) == algo.rollout_steps
+        """A rollout has any number of windows, and in process it may be a little longer."""
+        if (rollout := bundle.sequences) and isinstance(self._algo, OnPolicySettings):
+            return not rollout.windows and len(rollout.before) == self._algo.rollout_steps
         return True
