@@ -148,18 +148,23 @@ class ActionCodec:
 
     def from_network(self, unit: Array) -> Array:
         """Actions that are always inside the space, with its shape and dtype."""
-        # Infinity times the radius of a number that has only one value would be NaN.
-        actions = self.centre + self.radius * np.where(np.isnan(unit) | (self.radius == 0), 0, unit)
-        actions = np.where(self._is_whole, np.rint(actions), actions)
+        if not self.numbers and unit.dtype.kind == "i":  # choices, with nothing to scale or round
+            actions = self.centre + unit
+        else:
+            # Infinity times the radius of a number that has only one value would be NaN.
+            unit = np.where(np.isnan(unit) | (self.radius == 0), 0, unit)
+            actions = self.centre + self.radius * unit
+            actions = np.where(self._is_whole, np.rint(actions), actions)
         actions = actions.clip(self._low, self._high).astype(self._space.dtype)
         shaped: Array = actions.reshape((*unit.shape[:-1], *self._space.shape))
         return shaped
 
     def to_network(self, actions: Array) -> Array:
         batch = actions.shape[: actions.ndim - len(self._space.shape)]
-        offset = actions.reshape(*batch, self.size).clip(self._low, self._high) - self.centre
-        unit: Array = offset / np.where(self.radius > 0, self.radius, 1)
-        return unit.astype(np.float32 if self.numbers else np.int64)
+        offset: Array = actions.reshape(*batch, self.size).clip(self._low, self._high) - self.centre
+        if not self.numbers:
+            return offset.astype(np.int64)
+        return (offset / np.where(self.radius > 0, self.radius, 1)).astype(np.float32)
 
     def features(self, actions: Array) -> Array:
         """As an input to a network: its numbers in [-1, 1], and then each choice one-hot."""

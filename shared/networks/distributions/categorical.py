@@ -30,11 +30,12 @@ class Categorical(Distribution):
 
     def sample(self, random: Random = None) -> Tensor:
         """The largest logit, with Gumbel noise added, is a draw from the softmax."""
-        if random:
-            noise = torch.from_numpy(random.gumbel(size=self.logits.shape).astype(np.float32))
-        else:
+        if not random:
             noise = -torch.empty_like(self.logits).exponential_().log()
-        return (self.logits + noise).argmax(dim=2)
+            return (self.logits + noise).argmax(dim=2)
+        # A third of the cost of `random.gumbel`. In float32 a draw could be 0, and beat a mask.
+        gumbel = -np.log(random.standard_exponential(self.logits.shape))
+        return torch.from_numpy((self.logits.numpy(force=True) + gumbel).argmax(axis=2))
 
     def mode(self) -> Tensor:
         return self.logits.argmax(dim=2)

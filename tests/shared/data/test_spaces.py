@@ -107,6 +107,16 @@ def test_every_action_is_in_its_space_and_reaches_both_bounds(space):
     np.testing.assert_allclose(codec.from_network(codec.to_network(actions)), actions, rtol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.float32])
+def test_choices_count_from_their_start_and_stay_in_their_space(dtype):
+    space = spaces.MultiDiscrete([3, 1, 2], np.int8, start=[-1, 5, 0])
+    codec = ActionCodec(describe(UNIT, space).action)
+    actions = codec.from_network(np.array([[0, 0, 0], [2, 0, 1], [300, 1, -1]], dtype))
+    assert (actions.tolist(), actions.dtype) == ([[-1, 5, 0], [1, 5, 1], [1, 5, 0]], np.int8)
+    indices = codec.to_network(actions)
+    assert (indices.tolist(), indices.dtype) == ([[0, 0, 0], [2, 0, 1], [2, 0, 0]], np.int64)
+
+
 @pytest.mark.parametrize("bound", [np.inf, np.finfo(np.float32).max])
 def test_unbounded_actions_are_refused_with_the_fix(bound):
     with pytest.raises(UserError, match="finite low and high"):
