@@ -7,6 +7,11 @@ _CHUNK_BATCHES = 32  # a chunk of steps earns about this many batches
 _CHUNK_STEPS = (4, 1024)
 
 
+def chunk_steps(ratio: float) -> int:
+    fewest, most = _CHUNK_STEPS
+    return max(fewest, min(most, round(_CHUNK_BATCHES / ratio)))
+
+
 @dataclass
 class RateLimiter:
     """Each transition after the warm-up earns `ratio` batches, and sampling spends them.
@@ -25,8 +30,7 @@ class RateLimiter:
     @property
     def chunk(self) -> int:
         """The most steps that an actor is granted at once."""
-        fewest, most = _CHUNK_STEPS
-        return max(fewest, min(most, round(_CHUNK_BATCHES / self.ratio)))
+        return chunk_steps(self.ratio)
 
     @property
     def window(self) -> float:

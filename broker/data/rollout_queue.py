@@ -14,6 +14,10 @@ from rollcast.shared.schedule import Schedule
 _MAX_CHUNK_STEPS = 16_384  # each may end an episode, and those must fit in a message's header
 
 
+def chunk_steps(rollout_steps: int, actors: int) -> int:
+    return min(_MAX_CHUNK_STEPS, rollout_steps // (2 * actors or 1))
+
+
 class RolloutQueue(DataSource):
     """A bundle is one rollout, and counts as one batch.
 
@@ -68,7 +72,7 @@ class RolloutQueue(DataSource):
         steps = self._algo.rollout_steps
         held = len(self._waiting) + self._counts.transitions - self._inserted
         room = (1 + min(1, self._algo.max_lag) - self._unlearnt) * steps - held
-        return Allowance(max(1, min(_MAX_CHUNK_STEPS, steps // (2 * actors or 1), room)), room)
+        return Allowance(max(1, min(chunk_steps(steps, actors), room)), room)
 
     def due(self, number: int, *, is_draining: bool) -> int:
         # After a restart, a part that is catching up gets only the rollouts that the other had.

@@ -4,6 +4,9 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from rollcast.broker.data import rate_limiter, rollout_queue
+from rollcast.broker.storage.write_ahead_log import spare_rows
+from rollcast.shared.config.algo_settings import OffPolicySettings
 from rollcast.shared.config.schema import Config
 from rollcast.shared.data.spec import Spec
 from rollcast.shared.errors import UserError
@@ -11,7 +14,7 @@ from rollcast.shared.storage import segments
 from rollcast.shared.storage.log_end import read_ledger, row_dtypes
 from rollcast.shared.storage.run_directory import RunDirectory
 
-_LOG_OVERHEAD = 1.25  # the log is trimmed a segment at a time
+_LOG_OVERHEAD = 1.25  # for its entries' headers, and the learners' reports
 _ROWS_TO_GO_BY = 1_000  # from which on a run's own files tell what a row takes
 _SMALL_FILES = 256 << 10  # roles' logs, the status, the curve and the like
 
@@ -23,9 +26,9 @@ def require_disk(directory: RunDirectory, config: Config, spec: Spec) -> None:
     held = min(stored, capacity)
     rows_per_step = stored / ledger.env_steps if ledger.env_steps else 1
     to_come = max(0, config.steps - ledger.env_steps) * rows_per_step
-    # A full log still grows by a segment before it is trimmed.
-    rows = round(min(to_come, capacity - held + held // 8))
-    each = sum(dtype.itemsize for dtype in dtypes.values()) * _LOG_OVERHEAD
+    row_bytes = sum(dtype.itemsize for dtype in dtypes.values())
+    rows = round(min(to_come, most_rows(config, row_bytes) - held))
+    each = row_bytes * _LOG_OVERHEAD
     if held >= _ROWS_TO_GO_BY and stored <= capacity:
         each = max(each, _size([*segments.paths_in(directory.replay), *directory.tables]) / held)
     besides = _besides_rows(directory, config) if stored else 0
@@ -40,6 +43,17 @@ def require_disk(directory: RunDirectory, config: Config, spec: Spec) -> None:
             f"Free {needed - free:,} more bytes ({(needed - free) / 1e6:,.1f} MB)"
             + (f", or lower replay.capacity to well under {fitting:,}." if fitting > held else ".")
         )
+
+
+def most_rows(config: Config, row_bytes: int) -> int:
+    """That the log holds at once. It is trimmed a segment at a time, and those go by chunks."""
+    algo, capacity = config.algo, config.replay.capacity
+    if isinstance(algo, OffPolicySettings):
+        credit = rate_limiter.chunk_steps(algo.updates_per_step)
+    else:
+        credit = rollout_queue.chunk_steps(algo.rollout_steps, actors=1)
+    # An actor steps all its environments at once, and so may go past its credit.
+    return capacity + spare_rows(capacity, credit + config.actors.envs, row_bytes)
 
 
 def _besides_rows(directory: RunDirectory, config: Config) -> int:

@@ -14,6 +14,16 @@ _SEGMENTS_PER_BUFFER = 8
 _MIN_SEGMENT_ROWS, _MIN_SEGMENT_CHUNKS = 1_000, 8  # each new segment waits for the disk
 
 
+def spare_rows(capacity: int, chunk_rows: int, row_bytes: int) -> int:
+    """The most that the log holds beyond the buffer's rows: its first and its open segment."""
+    least = max(_MIN_SEGMENT_CHUNKS * chunk_rows, _segment_rows(capacity))
+    return 2 * (min(least, _SEGMENT_BYTES // row_bytes) + chunk_rows)
+
+
+def _segment_rows(capacity: int) -> int:
+    return max(_MIN_SEGMENT_ROWS, capacity // _SEGMENTS_PER_BUFFER)
+
+
 class WriteAheadLog:
     _written_tally: Tally
     _chunks: int  # in the open segment
@@ -72,7 +82,7 @@ class WriteAheadLog:
             return True
         return self._chunks >= _MIN_SEGMENT_CHUNKS and any(
             self._store.ledger.counts(name).rows - before.get(name, 0)
-            >= max(_MIN_SEGMENT_ROWS, buffer.capacity // _SEGMENTS_PER_BUFFER)
+            >= _segment_rows(buffer.capacity)
             for name, buffer in self._store.buffers.items()
         )
 
