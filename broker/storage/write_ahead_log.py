@@ -14,10 +14,10 @@ _SEGMENTS_PER_BUFFER = 8
 _MIN_SEGMENT_ROWS, _MIN_SEGMENT_CHUNKS = 1_000, 8  # each new segment waits for the disk
 
 
-def spare_rows(capacity: int, chunk_rows: int, row_bytes: int) -> int:
-    """The most that the log holds beyond the buffer's rows: its first and its open segment."""
+def peak_rows(capacity: int, chunk_rows: int, row_bytes: int) -> int:
+    """The log is trimmed a segment at a time, so it can hold two segments more than the buffer."""
     least = max(_MIN_SEGMENT_CHUNKS * chunk_rows, _segment_rows(capacity))
-    return 2 * (min(least, _SEGMENT_BYTES // row_bytes) + chunk_rows)
+    return capacity + 2 * (min(least, _SEGMENT_BYTES // row_bytes) + chunk_rows)
 
 
 def _segment_rows(capacity: int) -> int:
