@@ -9,6 +9,7 @@ from torch import distributions, nn
 from rollcast.emulators.adapters.gym_spaces import describe
 from rollcast.shared.data.actions import ActionCodec
 from rollcast.shared.data.scaling import Scale
+from rollcast.shared.networks.distributions.categorical import Categorical
 from rollcast.shared.networks.distributions.gaussian import ClippedGaussian, SquashedGaussian
 from rollcast.shared.networks.encoders.flat import FlatEncoder
 from rollcast.shared.networks.heads import HEADS, CategoricalHead, ClippedHead, GaussianHead
@@ -110,6 +111,13 @@ def test_choices_of_unequal_counts_are_independent(by_numpy):
     pi = head.distribution(outputs[:1])
     log_pi, entropy = pi.log_prob(torch.tensor([[1, 2]])), pi.entropy()
     assert (log_pi.exp().item(), entropy.item()) == pytest.approx((0.2, 0.500402 + 1.039721))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+def test_an_actor_draws_only_legal_choices_from_logits_of_any_precision(dtype):
+    logits = torch.zeros(1_000, 1, 3, dtype=dtype, requires_grad=True)
+    pi = Categorical(logits).masked(torch.tensor([True, False, True]))
+    assert pi.sample(np.random.default_rng(0)).unique().tolist() == [0, 2]
 
 
 @pytest.mark.parametrize("high", [0, 1, 2, 7, 255])

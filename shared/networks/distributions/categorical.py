@@ -33,9 +33,10 @@ class Categorical(Distribution):
         if not random:
             noise = -torch.empty_like(self.logits).exponential_().log()
             return (self.logits + noise).argmax(dim=2)
-        # A third of the cost of `random.gumbel`. In float32 a draw could be 0, and beat a mask.
+        # `random.gumbel` takes three times as long. These draws are float64, since one in float32
+        # can be exactly 0, and its infinite noise would beat a mask.
         gumbel = -np.log(random.standard_exponential(self.logits.shape))
-        return torch.from_numpy((self.logits.numpy(force=True) + gumbel).argmax(axis=2))
+        return torch.from_numpy((self.logits.float().numpy(force=True) + gumbel).argmax(axis=2))
 
     def mode(self) -> Tensor:
         return self.logits.argmax(dim=2)
