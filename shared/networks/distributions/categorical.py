@@ -30,13 +30,13 @@ class Categorical(Distribution):
 
     def sample(self, random: Random = None) -> Tensor:
         """The largest logit, with Gumbel noise added, is a draw from the softmax."""
-        if not random:
+        if random:
+            # `random.gumbel` takes three times as long. These draws are float64, since one in
+            # float32 can be exactly 0, and its infinite noise would beat a mask.
+            noise = torch.from_numpy(-np.log(random.standard_exponential(self.logits.shape)))
+        else:
             noise = -torch.empty_like(self.logits).exponential_().log()
-            return (self.logits + noise).argmax(dim=2)
-        # `random.gumbel` takes three times as long. These draws are float64, since one in float32
-        # can be exactly 0, and its infinite noise would beat a mask.
-        gumbel = -np.log(random.standard_exponential(self.logits.shape))
-        return torch.from_numpy((self.logits.float().numpy(force=True) + gumbel).argmax(axis=2))
+        return (self.logits + noise).argmax(dim=2)
 
     def mode(self) -> Tensor:
         return self.logits.argmax(dim=2)
