@@ -93,6 +93,7 @@ class ReplaySource(DataSource):
         """While learners lack data every actor gets credit, so a slow actor blocks no other."""
         limiter = self.limiter
         limiter.inserted = self._counts.transitions
+        # Rows that are logged but not yet inserted earn batches, even while the buffer is empty.
         owed = limiter.owed if self._counts.rows > self._buffer.end else self.owed
         return Allowance(limiter.chunk, math.inf if owed < limiter.bundle else limiter.room)
 
